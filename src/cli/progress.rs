@@ -1,0 +1,72 @@
+//! Progress on stderr: a bar on a terminal, and one line for each node that ran.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::terminal::{problem, say};
+use crate::engine::{NodeReport, Observer};
+use crate::error::{Error, counted};
+
+pub struct Progress {
+    bar: ProgressBar,
+    /// The width of the longest node name, or `None` to keep quiet about finished nodes.
+    name_width: Option<usize>,
+}
+
+impl Progress {
+    pub fn new(name_width: Option<usize>) -> Self {
+        Self { bar: ProgressBar::no_length(), name_width }
+    }
+
+    fn restyle(&self, template: &str) {
+        if let Ok(style) = ProgressStyle::with_template(template) {
+            self.bar.set_style(style.progress_chars("=> "));
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+impl Observer for Progress {
+    fn begin(&self, node: &str) {
+        self.restyle("{prefix} {spinner} {elapsed}");
+        self.bar.set_prefix(format!("{node:0$}", self.name_width.unwrap_or_default()));
+        self.bar.reset();
+        self.bar.enable_steady_tick(Duration::from_millis(100));
+    }
+
+    fn expect(&self, shards: usize) {
+        self.bar.set_length(shards as u64);
+        self.restyle("{prefix} [{bar:30}] {pos}/{len} shards, {eta} left");
+    }
+
+    fn shard_done(&self) {
+        self.bar.inc(1);
+    }
+
+    fn end(&self, report: &NodeReport) {
+        let Some(width) = self.name_width.filter(|_| report.shards_run > 0) else { return };
+        let NodeReport { name, rows, shards, shards_run, time, .. } = report;
+        let dropped = report.filtered.iter().map(|(reason, rows)| format!("{reason} {rows}"));
+        let dropped = dropped.take(5).collect::<Vec<_>>().join(", ");
+        let dropped = if dropped.is_empty() { dropped } else { format!("  filtered: {dropped}") };
+        let (rows, shards) = (counted(*rows, "row"), format!("{shards_run}/{shards}"));
+        self.note(&format!(
+            "{name:width$} {rows:>12} {shards:>9} shards {:5.1}s{dropped}",
+            time.as_secs_f64()
+        ));
+    }
+
+    fn note(&self, text: &str) {
+        self.bar.suspend(|| say(text));
+    }
+
+    fn warn(&self, warning: &Error) {
+        self.note(&problem("warning", warning));
+    }
+}

@@ -1,0 +1,84 @@
+//! Writing to stdout and stderr. Commit text is untrusted, and must not steer a terminal.
+
+use std::io::{ErrorKind, Write};
+
+use serde::Serialize;
+
+use crate::error::{Error, Result, excerpt};
+use crate::table::Value;
+
+/// Control characters, and those that reorder text.
+fn steers(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\t')
+        || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The escape is JSON's, so JSON stays valid and means the same.
+pub fn harmless(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if steers(character) {
+            safe += &format!("\\u{:04x}", u32::from(character))
+        } else {
+            safe.push(character)
+        }
+    }
+    safe
+}
+
+/// A value on one line of at most `limit` characters.
+pub fn brief(value: &Value, limit: usize) -> String {
+    let text = if value.is_null() { "null".into() } else { excerpt(&value.to_text(), limit) };
+    harmless(&text.replace('\n', "\\n").replace('\t', " "))
+}
+
+pub fn write_bytes(bytes: &[u8]) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        // The reader, such as `head`, has all that it wants.
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => {
+            written.map_err(|cause| Error::failed(format!("cannot write the output: {cause}")))
+        }
+    }
+}
+
+/// Data, on stdout.
+pub fn print(text: &str) -> Result<()> {
+    write_bytes(format!("{}\n", harmless(text.trim_end_matches('\n'))).as_bytes())
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&serde_json::to_string(value).map_err(Error::failed)?)
+}
+
+/// Progress and problems, on stderr.
+pub fn say(text: &str) {
+    writeln!(std::io::stderr(), "{}", harmless(text)).ok();
+}
+
+pub fn problem(label: &str, error: &Error) -> String {
+    let hint = error.hint.as_ref().map(|hint| format!("\n  hint: {hint}")).unwrap_or_default();
+    format!("{label}: {}{hint}", error.message.replace('\n', "\n  | "))
+}
+
+/// Rows of cells, in aligned columns.
+pub fn aligned(rows: &[Vec<String>]) -> String {
+    let columns = rows.iter().map(Vec::len).max().unwrap_or_default();
+    let width = |at: usize| {
+        rows.iter()
+            .filter_map(|row| row.get(at))
+            .map(|it| it.chars().count())
+            .max()
+            .unwrap_or_default()
+    };
+    let widths: Vec<usize> = (0..columns).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let padded = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.chars().count())));
+        format!("{}\n", padded.collect::<Vec<_>>().join("  ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}

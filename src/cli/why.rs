@@ -1,0 +1,139 @@
+//! `why`.
+
+use clap::Args;
+use serde_json::json;
+
+use super::Global;
+use super::terminal::{brief, print, print_json, say};
+use crate::engine::{Step, Story};
+use crate::error::{Error, Result};
+use crate::table::Value;
+
+const VALUE_CHARS: usize = 110;
+const MAX_LISTED_KEYS: usize = 10;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A row's key, a unique start of one, or a commit that a row cites
+    key: String,
+    /// Print every value whole, so that a labeller's exact question and answer show
+    #[arg(long)]
+    raw: bool,
+    /// Include private columns
+    #[arg(long)]
+    private: bool,
+}
+
+pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
+    let key = arguments.key.trim();
+    if key.is_empty() {
+        return Err(
+            Error::usage("the key is empty").hint("`oraclebuild show NODE` lists some keys")
+        );
+    }
+    global.with_last_build(|build, _| {
+        let stories = build.stories(key, arguments.private)?;
+        if let Some(failure) = &build.failure {
+            say(&format!("warning: the last build published nothing: {failure}"));
+        }
+        if global.json {
+            return print_json(&json!({"stories": stories}));
+        }
+        let mut page = Page { text: String::new(), is_raw: arguments.raw };
+        stories.iter().for_each(|story| page.story(story, ""));
+        print(&page.text)
+    })
+}
+
+struct Page {
+    text: String,
+    is_raw: bool,
+}
+
+fn verdict(step: &Step) -> String {
+    let reason = brief(&step.reason, 400);
+    match (&*step.status, &step.dropped_by, &step.condition) {
+        ("ok", ..) => "ok".into(),
+        ("failed", ..) => format!("failed: {reason}"),
+        (_, Some(node), _) => format!("not reached, dropped at {node}"),
+        (_, _, Some(condition)) if *condition != reason => {
+            format!("dropped by the filter `{reason}`: {condition}")
+        }
+        (_, _, Some(condition)) => format!("dropped by the filter `{condition}`"),
+        _ => format!("dropped: {reason}"),
+    }
+}
+
+impl Page {
+    fn line(&mut self, indent: &str, text: &str) {
+        self.text += &format!("{indent}{text}\n");
+    }
+
+    fn story(&mut self, story: &Story, indent: &str) {
+        self.line(
+            indent,
+            &format!("{} (a row of {})", brief(&story.key.clone().into(), 400), story.source),
+        );
+        for output in story.steps.iter().filter(|step| step.op == "export") {
+            let cause = story
+                .steps
+                .iter()
+                .find(|it| Some(&it.node) == output.dropped_by.as_ref())
+                .unwrap_or(output);
+            let fate = match &*output.status {
+                "ok" => format!("is in {}", output.node),
+                _ => format!("is not in {}: at {}, {}", output.node, cause.node, verdict(cause)),
+            };
+            self.line(indent, &format!("  {fate}"));
+        }
+        self.line("", "");
+        story.steps.iter().for_each(|step| self.step(step, indent));
+        for related in &story.related {
+            let mut keys: Vec<String> = related
+                .keys
+                .iter()
+                .take(MAX_LISTED_KEYS)
+                .map(|it| brief(&it.clone().into(), 400))
+                .collect();
+            keys.extend(
+                related
+                    .keys
+                    .len()
+                    .checked_sub(MAX_LISTED_KEYS + 1)
+                    .map(|more| format!("and {} more", more + 1)),
+            );
+            self.line(indent, &format!("{}: {}", related.relation, keys.join(", ")));
+            related.stories.iter().for_each(|story| self.story(story, &format!("{indent}    ")));
+        }
+    }
+
+    fn step(&mut self, step: &Step, indent: &str) {
+        self.line(indent, &format!("{} ({}): {}", step.node, step.op, verdict(step)));
+        // An export reads what the steps above it have shown.
+        for (name, value) in step
+            .inputs
+            .iter()
+            .filter(|_| self.is_raw || step.op != "export" || *step.status != *"ok")
+            .collect::<Vec<_>>()
+        {
+            self.value(&format!("{indent}  < {name}"), value, indent);
+        }
+        for (name, value) in &step.columns {
+            self.value(&format!("{indent}  {}", brief(&name.clone().into(), 200)), value, indent);
+        }
+    }
+
+    fn value(&mut self, label: &str, value: &Value, indent: &str) {
+        match value.as_str().filter(|text| self.is_raw && text.contains('\n')) {
+            // The bar keeps a line of commit text from passing for a line of the story.
+            Some(text) => {
+                self.line(label, " =");
+                text.lines().for_each(|line| self.line(indent, &format!("    | {line}")));
+            }
+            None => self.line(
+                label,
+                &format!(" = {}", brief(value, if self.is_raw { usize::MAX } else { VALUE_CHARS })),
+            ),
+        }
+    }
+}

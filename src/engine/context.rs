@@ -1,0 +1,71 @@
+//! What an op may use besides its rows. Nothing here enters a key.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::NodeReport;
+use crate::error::{Error, Result};
+use crate::store::Store;
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Asks all work to stop at its next safe point. Tells whether it had been asked before.
+pub fn interrupt() -> bool {
+    INTERRUPTED.swap(true, Ordering::SeqCst)
+}
+
+pub fn stop_if_interrupted() -> Result<()> {
+    if INTERRUPTED.load(Ordering::SeqCst) { Err(Error::interrupted()) } else { Ok(()) }
+}
+
+/// Is told how a build goes.
+pub trait Observer: Sync {
+    fn begin(&self, node: &str);
+    /// The node has this many shards to run.
+    fn expect(&self, shards: usize);
+    fn shard_done(&self);
+    fn end(&self, report: &NodeReport);
+    fn note(&self, text: &str);
+    fn warn(&self, warning: &Error);
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub offline: bool,
+    /// Look at remote sources again.
+    pub refresh: bool,
+    /// Nodes whose failed rows are tried again.
+    pub retry: Vec<String>,
+    /// Read each stored result before trusting it.
+    pub recheck: bool,
+}
+
+pub struct Cx<'a> {
+    pub store: &'a Store,
+    pub options: &'a Options,
+    pub observer: &'a dyn Observer,
+    shared: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
+}
+
+impl<'a> Cx<'a> {
+    pub fn new(store: &'a Store, options: &'a Options, observer: &'a dyn Observer) -> Self {
+        Self { store, options, observer, shared: Mutex::default() }
+    }
+
+    /// A resource that is opened once a build, however many nodes use it.
+    pub fn shared<T: Any + Send + Sync>(
+        &self,
+        name: &str,
+        open: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = shared.get(name).and_then(|it| it.clone().downcast().ok()) {
+            return Ok(known);
+        }
+        let opened = Arc::new(open()?);
+        shared.insert(name.into(), opened.clone());
+        Ok(opened)
+    }
+}

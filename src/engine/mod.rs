@@ -1,0 +1,31 @@
+//! Keys, shards, scheduling and lineage. It knows nothing of git, models or CVEs.
+
+mod build;
+mod context;
+mod gate;
+mod keys;
+mod manifest;
+mod op;
+mod publish;
+mod report;
+mod rowwise;
+mod shard;
+mod source;
+mod story;
+mod tables;
+mod tablewise;
+
+pub use build::{Job, plan, run};
+pub use context::{Cx, Observer, Options, interrupt, stop_if_interrupted};
+pub use manifest::LastBuild;
+pub use op::*;
+pub use publish::PRIVATE_FOLDER;
+pub use report::{NodeReport, Report};
+pub use shard::{Shard, Status};
+pub use source::{Pieces, Snapshot, Source, ends_shard};
+pub use story::{Step, Story};
+pub use tables::Table;
+pub use tablewise::{Input, Output, TableOp};
+
+pub type Pipeline = crate::pipeline::Pipeline<Op>;
+pub type Node = crate::pipeline::Node<Op>;

@@ -1,0 +1,134 @@
+//! Writes the output files. All are finished under other names before any is put in place.
+
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use tempfile::NamedTempFile;
+
+use super::keys::key;
+use super::shard::Shard;
+use super::tables::Tables;
+use super::{Cx, Job, Node, Op, Publisher, stop_if_interrupted};
+use crate::error::{Error, OnFile, Result};
+use crate::pipeline::Part;
+use crate::store::hash_file;
+use crate::table::{Digest, Encoder};
+
+const UNFINISHED_PREFIX: &str = ".oraclebuild-";
+/// The folder within the output folder that alone may hold private columns.
+pub const PRIVATE_FOLDER: &str = "private";
+
+struct OutputFile<'a> {
+    node: &'a Node,
+    publisher: &'a dyn Publisher,
+    name: PathBuf,
+}
+
+fn files_of<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<OutputFile<'a>> {
+    let mut files = Vec::new();
+    for node in nodes {
+        if let Op::Row(op) = &node.op
+            && let Some(publisher) = op.publisher()
+        {
+            files.extend(publisher.files().into_iter().map(|name| OutputFile {
+                node,
+                publisher,
+                name,
+            }));
+        }
+    }
+    files
+}
+
+/// Refuses a pipeline in which two nodes write one file.
+pub(super) fn check_distinct(job: &Job<'_>) -> Result<()> {
+    let mut writers = HashMap::new();
+    for OutputFile { node, name, .. } in files_of(&job.pipeline.nodes) {
+        if let Some(other) = writers.insert(name.clone(), &node.shape.name) {
+            let cause =
+                format!("`{other}` and `{}` both write {}", node.shape.name, name.display());
+            return Err(node.at.error(cause).hint("give one of them another `file`"));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn publish(job: &Job<'_>, tables: &Tables<'_>, cx: &Cx<'_>) -> Result<Vec<PathBuf>> {
+    let files = files_of(job.nodes.iter().copied());
+    let staged = files.par_iter().map(|file| {
+        stage(file, job.out, tables, cx).map_err(|error| error.within(&file.node.shape.name))
+    });
+    let staged = staged.collect::<Result<Vec<_>>>()?;
+    stop_if_interrupted()?;
+    let paths: Vec<PathBuf> = files.iter().map(|file| job.out.join(&file.name)).collect();
+    for (path, finished) in paths.iter().zip(staged) {
+        finished.map(|file| file.persist(path).on_file("write", path)).transpose()?;
+    }
+    for path in &paths {
+        remove_unfinished(path);
+    }
+    Ok(paths)
+}
+
+/// The finished file, unless the one in place is already right.
+fn stage(
+    file: &OutputFile<'_>,
+    out: &Path,
+    tables: &Tables<'_>,
+    cx: &Cx<'_>,
+) -> Result<Option<NamedTempFile>> {
+    let (built, path) = (tables.get(&file.node.shape.name)?, out.join(&file.name));
+    let mut content = Encoder::default();
+    content.bytes(env!("CARGO_PKG_VERSION")).bytes(file.name.as_os_str().as_encoded_bytes());
+    content
+        .bytes(serde_json::to_vec(&built.shape).map_err(Error::failed)?)
+        .bytes(Shard::encode_all(&built.shards));
+    let key = key([&Part::named("output".into(), content.finish())]);
+    let is_in_place =
+        |digest: &Digest| cx.store.file_digest(&path).is_ok_and(|(found, _)| found == *digest);
+    if cx
+        .store
+        .recall(&key)?
+        .and_then(|it| it.try_into().ok())
+        .is_some_and(|it| is_in_place(&Digest(it)))
+    {
+        return Ok(None);
+    }
+
+    if path.is_dir() {
+        return Err("it is a folder").on_file("write", &path);
+    }
+    let folder = path.parent().unwrap_or(out);
+    fs::create_dir_all(folder).on_file("create", folder)?;
+    if file.name.starts_with(PRIVATE_FOLDER) {
+        let ignore = out.join(PRIVATE_FOLDER).join(".gitignore");
+        fs::write(&ignore, "*\n").on_file("write", &ignore)?;
+    }
+    let mut staged = (tempfile::Builder::new().prefix(&unfinished_prefix(&path)))
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder)
+        .on_file("write to", folder)?;
+    file.publisher.write(&file.name, tables.table(&built.shape.name)?, staged.as_file_mut())?;
+    staged.as_file().sync_all().on_file("write", &path)?;
+    let digest = hash_file(staged.path())?;
+    cx.store.remember(&key, &digest.0)?;
+    Ok((!is_in_place(&digest)).then_some(staged))
+}
+
+fn unfinished_prefix(path: &Path) -> String {
+    let name = Digest::of(path.file_name().unwrap_or_default().as_encoded_bytes());
+    format!("{UNFINISHED_PREFIX}{:016x}-", name.number())
+}
+
+/// Removes what a killed run left of this file.
+fn remove_unfinished(path: &Path) {
+    let prefix = unfinished_prefix(path);
+    for entry in path.parent().and_then(|it| it.read_dir().ok()).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(&prefix) {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}

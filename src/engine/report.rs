@@ -1,0 +1,59 @@
+//! What a build did, or what a plan says it would do.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::build::Made;
+use crate::table::Text;
+
+#[derive(Default)]
+pub struct Report {
+    pub nodes: Vec<NodeReport>,
+    pub outputs: Vec<PathBuf>,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct NodeReport {
+    #[serde(skip)]
+    pub name: String,
+    /// Rows that are ok.
+    pub rows: usize,
+    pub failed: usize,
+    /// Rows that this node filtered, by the name of the condition.
+    pub filtered: BTreeMap<Text, usize>,
+    pub shards: usize,
+    pub shards_run: usize,
+    /// Rows that went into the shards that ran.
+    pub rows_run: usize,
+    /// Requests to a paid service, and their price.
+    pub requests: usize,
+    pub cost_usd: f64,
+    /// Why shards are stale.
+    #[serde(skip)]
+    pub causes: Vec<String>,
+    /// Only in a plan: whether the node stays fresh should its stale inputs come out unchanged.
+    #[serde(skip)]
+    pub is_upper_bound: bool,
+    #[serde(skip)]
+    pub time: Duration,
+}
+
+impl NodeReport {
+    pub(super) fn new(name: &str, made: &Made) -> Self {
+        let Made { shards_run, rows_run, .. } = *made;
+        let shards = if made.is_whole { 1 } else { made.shards.len() };
+        let mut report =
+            Self { name: name.into(), shards, shards_run, rows_run, ..Self::default() };
+        for shard in &made.shards {
+            report.rows += shard.ok;
+            report.failed += shard.failed;
+            for (reason, rows) in &shard.dropped {
+                *report.filtered.entry(reason.clone()).or_default() += rows;
+            }
+        }
+        report
+    }
+}

@@ -1,0 +1,225 @@
+//! A shard: some rows of one node, stored column by column, each column with its own digest so
+//! that a reader is stale only when a column that it reads has changed.
+
+use std::collections::BTreeMap;
+
+use super::Outcome;
+use crate::error::{Error, Kind, Result, excerpt};
+use crate::pipeline::{KEY, REASON, STATUS, Shape};
+use crate::store::Store;
+use crate::table::{Decoder, Digest, Encoder, Text, Value};
+
+/// In a table of children, the position of each row's parent in the parent's shard.
+pub const PARENT: &str = "_parent";
+/// The reason of a row that an earlier node dropped. It does not say which, so that a change in
+/// how a row was dropped disturbs nothing downstream.
+pub const DROPPED_UPSTREAM: &str = "dropped upstream";
+const MAX_REASON_CHARS: usize = 1000;
+const MAX_COLUMNS: usize = 2000;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Status {
+    Ok,
+    Filtered,
+    Failed,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Filtered => "filtered",
+            Self::Failed => "failed",
+        }
+    }
+
+    pub fn is(self, value: &Value) -> bool {
+        value.as_str() == Some(self.name())
+    }
+}
+
+/// What is known of a shard without reading its rows.
+#[derive(Clone, Default)]
+pub struct Shard {
+    pub(super) object: Digest,
+    pub(super) rows: usize,
+    pub(super) ok: usize,
+    pub(super) failed: usize,
+    pub(super) columns: BTreeMap<Text, Digest>,
+    /// How many rows this node filtered, by reason.
+    pub(super) dropped: BTreeMap<Text, usize>,
+    /// The reason of the first failed row.
+    pub(super) failure: Value,
+    pub(super) premise: Value,
+    /// Only in a plan: the shard is yet to be built.
+    pub(super) pending: bool,
+}
+
+impl Shard {
+    pub(super) fn pending(rows: usize) -> Self {
+        Self { rows, pending: true, ..Self::default() }
+    }
+
+    pub(super) fn encode_all(shards: &[Self]) -> Vec<u8> {
+        let mut out = Encoder::default();
+        out.count(shards.len());
+        for shard in shards {
+            out.digest(&shard.object).count(shard.rows).count(shard.ok).count(shard.failed);
+            out.count(shard.columns.len());
+            shard.columns.iter().for_each(|(name, digest)| _ = out.bytes(&**name).digest(digest));
+            out.count(shard.dropped.len());
+            shard.dropped.iter().for_each(|(reason, rows)| _ = out.bytes(&**reason).count(*rows));
+            out.value(&shard.failure).value(&shard.premise);
+        }
+        out.0
+    }
+
+    pub(super) fn decode_all(bytes: &[u8]) -> Option<Vec<Self>> {
+        Decoder(bytes).many(|it| {
+            Some(Self {
+                object: it.digest()?,
+                rows: it.count()?,
+                ok: it.count()?,
+                failed: it.count()?,
+                columns: it.many(|it| Some((it.text()?.into(), it.digest()?)))?,
+                dropped: it.many(|it| Some((it.text()?.into(), it.count()?)))?,
+                failure: it.value()?,
+                premise: it.value()?,
+                pending: false,
+            })
+        })
+    }
+
+    /// The named columns' values. A column that the shard lacks is all null.
+    pub(super) fn read(&self, store: &Store, names: &[&str]) -> Result<Vec<Vec<Value>>> {
+        store.load(&self.object, |bytes| {
+            let stored: BTreeMap<&str, &[u8]> =
+                Decoder(bytes).many(|it| Some((it.text()?, it.bytes()?)))?;
+            let column = |name: &&str| match stored.get(name) {
+                Some(bytes) => {
+                    let mut cells = Decoder(bytes);
+                    (0..self.rows).map(|_| cells.value()).collect()
+                }
+                None => Some(vec![Value::Null; self.rows]),
+            };
+            names.iter().map(column).collect()
+        })
+    }
+
+    pub(super) fn column(&self, store: &Store, name: &str) -> Result<Vec<Value>> {
+        Ok(self.read(store, &[name])?.pop().unwrap_or_default())
+    }
+
+    pub fn keys(&self, store: &Store) -> Result<Vec<Value>> {
+        self.column(store, KEY)
+    }
+}
+
+#[derive(Default)]
+struct Cells {
+    bytes: Encoder,
+    count: usize,
+}
+
+impl Cells {
+    fn pad_to(&mut self, rows: usize) {
+        (self.count..rows).for_each(|_| _ = self.bytes.value(&Value::Null));
+        self.count = self.count.max(rows);
+    }
+}
+
+pub(super) struct ShardWriter {
+    declared: Vec<Text>,
+    columns: BTreeMap<Text, Cells>,
+    shard: Shard,
+    pub bytes: usize,
+}
+
+impl ShardWriter {
+    pub fn new(shape: &Shape) -> Self {
+        let declared: Vec<Text> = shape.columns.iter().map(|it| it.name.as_str().into()).collect();
+        let names = declared.iter().cloned().chain([STATUS.into(), REASON.into()]);
+        let columns = names.map(|name| (name, Cells::default())).collect();
+        Self { declared, columns, shard: Shard::default(), bytes: 0 }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.shard.rows
+    }
+
+    /// Sets a cell of the row that the next `push` completes. The first value given stays.
+    pub fn set(&mut self, name: &str, value: &Value) {
+        let cells = match self.columns.get_mut(name) {
+            Some(cells) => cells,
+            None => self.columns.entry(name.into()).or_default(),
+        };
+        if cells.count <= self.shard.rows {
+            cells.pad_to(self.shard.rows);
+            let before = cells.bytes.0.len();
+            self.bytes += cells.bytes.value(value).0.len() - before;
+            cells.count += 1;
+        }
+    }
+
+    pub fn push(&mut self, outcome: Outcome) -> Result<()> {
+        let status = match outcome {
+            Outcome::Row(values) => {
+                for (at, value) in values.iter().enumerate().take(self.declared.len()) {
+                    self.set(&self.declared[at].clone(), value);
+                }
+                Status::Ok
+            }
+            Outcome::Named(values) => {
+                let own = values
+                    .iter()
+                    .filter(|(name, _)| ![KEY, STATUS, REASON, PARENT].contains(&&**name));
+                own.for_each(|(name, value)| self.set(name, value));
+                if self.columns.len() > MAX_COLUMNS {
+                    return Err(Error::failed(format!(
+                        "the rows have more than {MAX_COLUMNS} columns"
+                    ))
+                    .hint("nest fields whose names vary under one column"));
+                }
+                Status::Ok
+            }
+            Outcome::Filtered(reason) => {
+                if *reason != *DROPPED_UPSTREAM {
+                    *self.shard.dropped.entry(reason.clone()).or_default() += 1;
+                }
+                self.set(REASON, &reason.into());
+                Status::Filtered
+            }
+            Outcome::Failed(reason) => {
+                let reason = Value::from(excerpt(&reason, MAX_REASON_CHARS));
+                self.set(REASON, &reason);
+                if self.shard.failed == 0 {
+                    self.shard.failure = reason;
+                }
+                Status::Failed
+            }
+            Outcome::Later(reason) => {
+                return Err(Error::new(Kind::Stopped, reason)
+                    .hint("finished work is kept; run again to resume"));
+            }
+            Outcome::Children(_) => {
+                return Err(Error::failed("an op made child rows without declaring them"));
+            }
+        };
+        self.set(STATUS, &status.name().into());
+        self.shard.rows += 1;
+        self.shard.ok += usize::from(status == Status::Ok);
+        self.shard.failed += usize::from(status == Status::Failed);
+        Ok(())
+    }
+
+    pub fn finish(mut self, store: &Store) -> Result<Shard> {
+        let mut object = Encoder::default();
+        object.count(self.columns.len());
+        for (name, mut cells) in self.columns {
+            cells.pad_to(self.shard.rows);
+            object.bytes(&*name).bytes(&cells.bytes.0);
+            self.shard.columns.insert(name, cells.bytes.finish());
+        }
+        Ok(Shard { object: store.put(&object.0)?, ..self.shard })
+    }
+}

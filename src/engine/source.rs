@@ -1,0 +1,120 @@
+//! Sources: a cheap look at the world, then rows only for the pieces that changed.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use super::build::Made;
+use super::keys::{Memo, key};
+use super::shard::{Shard, ShardWriter};
+use super::{Cx, Outcome, stop_if_interrupted};
+use crate::error::Result;
+use crate::pipeline::{KEY, Part, Shape};
+use crate::store::Store;
+use crate::table::{Digest, Text};
+
+const MEAN_SHARD_ROWS: u64 = 256;
+const MAX_SHARD_BYTES: usize = 4 << 20;
+
+pub trait Source: Send + Sync {
+    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>>;
+}
+
+type ReadRows<'a> = Box<dyn FnOnce(&Pieces<'_>) -> Result<Vec<Shard>> + 'a>;
+
+pub struct Snapshot<'a> {
+    /// Together they determine the rows: file digests, ref tips.
+    pub parts: Vec<Part>,
+    /// Called only if these parts have not been seen.
+    pub read: ReadRows<'a>,
+}
+
+/// Whether a shard ends after the row with this key. It depends on the key alone, so a new row
+/// moves no other cut.
+pub fn ends_shard(key: &str) -> bool {
+    Digest::of(key).number().is_multiple_of(MEAN_SHARD_ROWS)
+}
+
+/// Cuts rows with new keys into shards.
+pub struct Cutter<'a> {
+    shape: &'a Shape,
+    store: &'a Store,
+    writer: ShardWriter,
+    shards: Vec<Shard>,
+}
+
+impl<'a> Cutter<'a> {
+    pub(super) fn new(shape: &'a Shape, store: &'a Store) -> Self {
+        Self { shape, store, writer: ShardWriter::new(shape), shards: Vec::new() }
+    }
+
+    pub fn push(&mut self, key: Text, outcome: Outcome) -> Result<()> {
+        let ends = ends_shard(&key);
+        self.writer.set(KEY, &key.into());
+        self.writer.push(outcome)?;
+        if ends || self.writer.bytes >= MAX_SHARD_BYTES { self.cut() } else { Ok(()) }
+    }
+
+    fn cut(&mut self) -> Result<()> {
+        let full = std::mem::replace(&mut self.writer, ShardWriter::new(self.shape));
+        if full.rows() > 0 {
+            self.shards.push(full.finish(self.store)?);
+        }
+        stop_if_interrupted()
+    }
+
+    pub(super) fn finish(mut self) -> Result<Vec<Shard>> {
+        self.cut().map(|()| self.shards)
+    }
+}
+
+/// Remembers a source's rows piece by piece: a file, a stretch of history.
+pub struct Pieces<'a> {
+    memo: Memo<'a>,
+    shards_run: AtomicUsize,
+    rows_run: AtomicUsize,
+    is_provisional: AtomicBool,
+}
+
+impl Pieces<'_> {
+    /// The shards of the piece whose content `id` stands for. `fill` runs only for a new one.
+    pub fn piece(
+        &self,
+        id: Digest,
+        fill: impl FnOnce(&mut Cutter<'_>) -> Result<()>,
+    ) -> Result<Vec<Shard>> {
+        let Memo { shape, cx, .. } = self.memo;
+        let key = key(shape.parts.iter().chain([&Part::named("piece".into(), id)]));
+        if let Some(shards) = self.memo.recall(&key)? {
+            return Ok(shards);
+        }
+        let mut cutter = Cutter::new(shape, cx.store);
+        fill(&mut cutter)?;
+        let shards = cutter.finish()?;
+        self.memo.remember(&key, &shards)?;
+        self.shards_run.fetch_add(shards.len(), Relaxed);
+        self.rows_run.fetch_add(shards.iter().map(|shard| shard.rows).sum(), Relaxed);
+        shards.iter().for_each(|_| cx.observer.shard_done());
+        Ok(shards)
+    }
+
+    /// Says that the same snapshot may give more rows later, so it must be read again.
+    pub fn provisional(&self) {
+        self.is_provisional.store(true, Relaxed);
+    }
+}
+
+pub(super) fn build(source: &dyn Source, memo: Memo<'_>) -> Result<Made> {
+    let snapshot = source.snapshot(memo.cx)?;
+    let parts = [&memo.shape.parts[..], &snapshot.parts].concat();
+    let key = key(&parts);
+    if let Some(shards) = memo.recall(&key)? {
+        return Ok(Made { shards, parts, ..Made::default() });
+    }
+    let pieces =
+        Pieces { memo, shards_run: 0.into(), rows_run: 0.into(), is_provisional: false.into() };
+    let shards = (snapshot.read)(&pieces)?;
+    if !pieces.is_provisional.into_inner() {
+        memo.remember(&key, &shards)?;
+    }
+    let (shards_run, rows_run) = (pieces.shards_run.into_inner(), pieces.rows_run.into_inner());
+    Ok(Made { shards, parts, shards_run, rows_run, ..Made::default() })
+}

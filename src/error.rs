@@ -1,0 +1,132 @@
+//! The one error type: the thing, the cause, and what to do.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The command line or the pipeline file is wrong.
+    Usage,
+    Failed,
+    /// Work is outstanding, and a later run resumes it.
+    Stopped,
+    Interrupted,
+    /// A stored object is missing or damaged, so it can be built again.
+    Damaged,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string(), hint: None }
+    }
+
+    pub fn usage(message: impl fmt::Display) -> Self {
+        Self::new(Kind::Usage, message)
+    }
+
+    pub fn failed(message: impl fmt::Display) -> Self {
+        Self::new(Kind::Failed, message)
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(Kind::Interrupted, "interrupted")
+            .hint("finished work is kept; run again to resume")
+    }
+
+    pub fn hint(mut self, hint: impl fmt::Display) -> Self {
+        self.hint = Some(hint.to_string());
+        self
+    }
+
+    /// Puts the thing that the error concerns in front of it.
+    pub fn within(mut self, thing: impl fmt::Display) -> Self {
+        if self.kind != Kind::Interrupted {
+            self.message = format!("{thing}: {}", self.message);
+        }
+        self
+    }
+
+    /// Hints at the known name nearest to a misspelt one, or else lists them.
+    pub fn suggest<S: AsRef<str>>(self, typed: &str, known: impl IntoIterator<Item = S>) -> Self {
+        let known: Vec<S> = known.into_iter().collect();
+        let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
+        let typed = typed.to_lowercase();
+        let distance = |name: &&str| strsim::osa_distance(&typed, &name.to_lowercase());
+        match known.iter().copied().min_by_key(distance) {
+            Some(near) if distance(&near) <= typed.len().div_ceil(3) => {
+                self.hint(format!("did you mean `{near}`?"))
+            }
+            Some(_) => {
+                self.hint(format!("use one of: {}", known[..known.len().min(50)].join(", ")))
+            }
+            None => self,
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// Names the file behind a failed read or write.
+pub trait OnFile<T> {
+    fn on_file(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: fmt::Display> OnFile<T> for std::result::Result<T, E> {
+    fn on_file(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::failed(format!("cannot {verb} {}: {cause}", path.display())))
+    }
+}
+
+/// A line in a file that the user wrote.
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub file: Arc<Path>,
+    pub line: u64,
+}
+
+impl Location {
+    pub fn error(&self, message: impl fmt::Display) -> Error {
+        Error::usage(format!("{self}: {message}"))
+    }
+
+    /// The folder that paths written here are relative to.
+    pub fn folder(&self) -> &Path {
+        self.file.parent().unwrap_or(Path::new(""))
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file.display(), self.line)
+    }
+}
+
+/// The first `limit` characters of `text`.
+pub fn first_chars(text: &str, limit: usize) -> &str {
+    text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
+}
+
+/// `text`, short enough to quote in a message.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let head = first_chars(text, limit);
+    if head.len() < text.len() { format!("{head}…") } else { head.to_owned() }
+}
+
+/// A count with its noun: "1 row", "2 rows".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

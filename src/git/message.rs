@@ -1,0 +1,101 @@
+//! A commit message, taken apart and cleared of who wrote it.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+macro_rules! patterns {
+    ($($name:ident = $pattern:expr;)*) => {$(
+        static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).expect("a valid pattern"));
+    )*};
+}
+
+patterns! {
+    ADDRESS = r"<[^<>\s@]+@[^<>\s@]+>|<?[\p{L}\p{N}_](?:[\p{L}\p{N}_.%+'\[\]-]{0,63}[\p{L}\p{N}_\]])?@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}>?";
+    IDENTITY = r"(?i-u)^[\s*\[-]*((?:[a-z]+-)+by|(?:reported|reviewed|tested|acked|signed off|patch|found|submitted|co-authored) by|cc|authors?|co-authors?|committer|reviewers?|reporter|thanks-to|credits?(?:-to)?)\s*:";
+    CHERRY_PICK = r"(?i-u)(?:cherry[- ]?picked from(?: commit)?|back-?port(?:ed)? (?:of|from)(?: commit)?|upstream[- ]commit:?)\s+([0-9a-f]{7,64})\b|\bcommit ([0-9a-f]{40,64}) upstream\b";
+    CVE = r"(?i-u)CVE[-_ ]((?:19|20)[0-9]{2})[-_]([0-9]{4,7})(?:[^0-9]|$)";
+}
+
+pub struct Message {
+    /// The first paragraph on one line, as git shows it.
+    pub subject: String,
+    pub body: String,
+    /// The kinds of identity trailer that were removed, such as `reported-by`.
+    pub trailers: BTreeSet<String>,
+    /// The ids, whole or short, that the message says this commit was copied from.
+    pub copied_from: BTreeSet<String>,
+    pub cves: BTreeSet<String>,
+}
+
+impl Message {
+    pub fn parse(text: &str) -> Self {
+        let mut trailers = BTreeSet::new();
+        let mut lines = text.lines().map(str::trim_end).skip_while(|line| line.is_empty());
+        let first = lines.next();
+        let mut in_trailer = false;
+        let mut lines = lines.filter(|line| {
+            let trailer = line.contains(':').then(|| IDENTITY.captures(line)).flatten();
+            trailers.extend(trailer.iter().map(|it| it[1].to_lowercase().replace(' ', "-")));
+            // A long trailer is folded onto an indented line.
+            in_trailer = trailer.is_some()
+                || in_trailer && line.starts_with([' ', '\t']) && line.contains('@');
+            !in_trailer
+        });
+        let subject: Vec<&str> =
+            first.into_iter().chain(lines.by_ref().take_while(|it| !it.is_empty())).collect();
+        let body = lines.collect::<Vec<_>>().join("\n");
+        let copied = CHERRY_PICK.captures_iter(text).filter_map(|it| it.get(1).or(it.get(2)));
+        Self {
+            subject: mask_addresses(&subject.join(" ")).into(),
+            body: mask_addresses(body.trim_matches('\n')).into(),
+            trailers,
+            copied_from: copied.map(|id| id.as_str().to_lowercase()).collect(),
+            cves: CVE.captures_iter(text).map(|it| format!("CVE-{}-{}", &it[1], &it[2])).collect(),
+        }
+    }
+}
+
+pub fn mask_addresses(text: &str) -> Cow<'_, str> {
+    if text.contains('@') { ADDRESS.replace_all(text, "[address]") } else { text.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn identities_go_and_the_rest_stays() {
+        let message = Message::parse(
+            "\nFix cve-2099-0001\nin two lines\n\nAsk ann.lee+x@mail.example.org.\nFixes: #1, CVE-2099-12345\n\n\
+             Reported-by: Ann\nCo-Authored-By: B\n  <b@example.org>\n(cherry picked from commit ABCDEF1234)\n",
+        );
+        assert_eq!(message.subject, "Fix cve-2099-0001 in two lines");
+        assert_eq!(
+            message.body,
+            "Ask [address].\nFixes: #1, CVE-2099-12345\n\n(cherry picked from commit ABCDEF1234)"
+        );
+        assert_eq!(Vec::from_iter(message.trailers), ["co-authored-by", "reported-by"]);
+        assert_eq!(Vec::from_iter(message.copied_from), ["abcdef1234"]);
+        assert_eq!(Vec::from_iter(message.cves), ["CVE-2099-0001", "CVE-2099-12345"]);
+    }
+
+    #[test]
+    fn code_is_not_taken_for_an_address() {
+        for code in [
+            "+@app.route('/')",
+            "-@items.size",
+            "left-pad@1.3.0",
+            "@@ -1 +1 @@ def a.bc",
+            "x = 1+@count.to_i",
+        ] {
+            assert_eq!(mask_addresses(code), code);
+        }
+        assert_eq!(
+            mask_addresses("+by <root@localhost>, 1+bot[bot]@users.example.org"),
+            "+by [address], [address]"
+        );
+    }
+}

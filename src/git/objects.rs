@@ -1,0 +1,136 @@
+//! Reading objects, and the ways in which that fails for one row.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use gix_hash::{Kind as HashKind, ObjectId as Id};
+use gix_object::{Exists, Find, FindHeader, Kind};
+
+use crate::error::{OnFile, Result};
+
+/// Both sides of a change are held in memory, with an entry for each line.
+const MAX_OBJECT_MIB: u64 = 128;
+const DELTA_CACHE_BYTES: usize = 32 << 20;
+
+/// Only a full id: a short one may name another object in another clone.
+pub fn parse_id(hex: impl AsRef<[u8]>) -> Option<Id> {
+    Id::from_hex(hex.as_ref()).ok()
+}
+
+#[derive(Debug)]
+pub enum Fault {
+    Missing(Vec<Id>),
+    /// The commit's parent, which a shallow clone left out.
+    ShallowBoundary(Id),
+    Unreadable(Id, String),
+    TooLarge(String),
+}
+
+impl Fault {
+    /// The objects that would mend this fault by appearing.
+    pub fn awaited(&self) -> &[Id] {
+        match self {
+            Self::Missing(ids) => ids,
+            Self::ShallowBoundary(id) | Self::Unreadable(id, _) => std::slice::from_ref(id),
+            Self::TooLarge(_) => &[],
+        }
+    }
+}
+
+/// A status word, a colon, and the cause.
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing(ids) => {
+                let first = ids.first().map(Id::to_string).unwrap_or_default();
+                write!(f, "missing-object: the repository lacks {first}")
+            }
+            Self::ShallowBoundary(id) => {
+                write!(f, "shallow-boundary: the shallow clone lacks the parent {id}")
+            }
+            Self::Unreadable(id, cause) => write!(f, "unreadable-object: {id} {cause}"),
+            Self::TooLarge(what) => write!(f, "too-large: {what}"),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Database(Arc<gix_odb::Store>);
+
+impl Database {
+    pub fn open(folder: &Path, hash: HashKind) -> Result<Self> {
+        let store = gix_odb::Store::at_opts(
+            folder.into(),
+            hash,
+            &mut std::iter::empty(),
+            Default::default(),
+        );
+        Ok(Self(Arc::new(store.on_file("read the git objects in", folder)?)))
+    }
+}
+
+pub struct Objects {
+    handles: Vec<gix_odb::HandleArc>,
+    pub(super) hash: HashKind,
+    pub(super) is_shallow: bool,
+}
+
+impl Objects {
+    pub(super) fn new<'a>(
+        databases: impl Iterator<Item = &'a Database>,
+        hash: HashKind,
+        is_shallow: bool,
+    ) -> Self {
+        let handle = |database: &Database| {
+            let mut handle = database.0.to_cache_arc();
+            // Otherwise each missing object makes gix list the packs again.
+            handle.refresh_never();
+            handle.with_pack_cache(|| {
+                Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(DELTA_CACHE_BYTES))
+            })
+        };
+        Self { handles: databases.map(handle).collect(), hash, is_shallow }
+    }
+
+    pub fn has(&self, id: &Id) -> bool {
+        id.kind() == self.hash && self.handles.iter().any(|handle| handle.exists(id))
+    }
+
+    /// Whether the object is there and sound.
+    pub fn can_read(&mut self, id: &Id) -> bool {
+        self.find(id).is_ok()
+    }
+
+    pub(super) fn find(&mut self, id: &Id) -> Result<(Kind, Vec<u8>), Fault> {
+        if id.kind() == self.hash && id.is_empty_tree() {
+            return Ok((Kind::Tree, Vec::new()));
+        }
+        let unreadable =
+            |cause: &dyn fmt::Display| Fault::Unreadable(*id, format!("is damaged: {cause}"));
+        for handle in self.handles.iter().filter(|_| id.kind() == self.hash) {
+            let mut bytes = Vec::new();
+            if let Some(found) =
+                handle.try_find(id, &mut bytes).map_err(|cause| unreadable(&cause))?
+            {
+                let (kind, length) = (found.kind, found.data.len());
+                bytes.truncate(length);
+                return Ok((kind, bytes));
+            }
+        }
+        Err(Fault::Missing(vec![*id]))
+    }
+
+    pub(super) fn read(&mut self, id: &Id, expected: Kind) -> Result<Vec<u8>, Fault> {
+        if expected == Kind::Blob {
+            let header = self.handles.iter().find_map(|handle| handle.try_header(id).ok()?);
+            if header.is_some_and(|it| it.size > MAX_OBJECT_MIB << 20) {
+                return Err(Fault::TooLarge(format!("the file {id} is over {MAX_OBJECT_MIB} MiB")));
+            }
+        }
+        match self.find(id)? {
+            (kind, bytes) if kind == expected => Ok(bytes),
+            (kind, _) => Err(Fault::Unreadable(*id, format!("is a {kind}, not a {expected}"))),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What a path says about a file: its kind and its language.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FileKind {
+    Source,
+    Test,
+    /// A changelog, release notes or an advisory.
+    Notes,
+    Other,
+    Lock,
+    Vendored,
+    Generated,
+}
+
+const LANGUAGES: [(&str, &str); 38] = [
+    ("C", "c h"),
+    ("C++", "cc cpp cxx c++ hh hpp hxx ipp"),
+    ("C#", "cs cshtml razor"),
+    ("Objective-C", "m mm"),
+    ("Java", "java jsp"),
+    ("Kotlin", "kt"),
+    ("Scala", "scala"),
+    ("Groovy", "groovy"),
+    ("Clojure", "clj cljs cljc"),
+    ("Go", "go"),
+    ("Rust", "rs"),
+    ("Zig", "zig"),
+    ("Swift", "swift"),
+    ("Dart", "dart"),
+    ("Python", "py pyi pyx"),
+    ("Ruby", "rb erb rake haml"),
+    ("PHP", "php phtml"),
+    ("Perl", "pl pm"),
+    ("JavaScript", "js jsx mjs cjs vue svelte coffee"),
+    ("TypeScript", "ts tsx mts cts"),
+    ("Shell", "sh bash zsh"),
+    ("PowerShell", "ps1 psm1"),
+    ("Lua", "lua"),
+    ("R", "r"),
+    ("Julia", "jl"),
+    ("Haskell", "hs lhs"),
+    ("OCaml", "ml mli"),
+    ("F#", "fs fsi"),
+    ("Erlang", "erl hrl"),
+    ("Elixir", "ex exs"),
+    ("Lisp", "lisp el scm"),
+    ("Fortran", "f f90"),
+    ("Assembly", "s asm"),
+    ("SQL", "sql"),
+    ("Solidity", "sol"),
+    ("Vim script", "vim"),
+    ("Visual Basic", "vb"),
+    ("Tcl", "tcl"),
+];
+const LOCK_FILES: &str = "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json go.sum package.resolved";
+const LOCK_ENDINGS: &str = ".lock .lockb .lockfile .lock.hcl";
+const VENDOR_FOLDERS: &str = "vendor _vendor vendored node_modules bower_components third_party third-party thirdparty 3rdparty godeps";
+const GENERATED_FOLDERS: &str = "generated __generated__ dist";
+const GENERATED_ENDINGS: &str = ".min.js .min.css .js.map .css.map .pb.go .pb.cc .pb.h _pb2.py _pb2_grpc.py .g.dart .designer.cs _generated.go";
+const TEST_FOLDERS: &str =
+    "test tests testing testsuite testdata spec specs __tests__ fixtures regress e2e";
+const DOC_FOLDERS: &str = "doc docs example examples samples .github";
+const NOTE_NAMES: &str =
+    "changelog changes history news release-notes release_notes releasenotes releases whatsnew";
+const NOTE_FOLDERS: &str = "changelog changelogs changelog.d changes .changeset news news.d newsfragments release-notes releasenotes advisories";
+
+fn listed(list: &str, word: &str) -> bool {
+    list.split(' ').any(|it| it == word)
+}
+
+pub fn language_of(path: &str) -> Option<&'static str> {
+    let extension = path.rsplit('/').next()?.rsplit_once('.')?.1.to_lowercase();
+    LANGUAGES.iter().find(|(_, extensions)| listed(extensions, &extension)).map(|(name, _)| *name)
+}
+
+impl FileKind {
+    pub fn of(path: &str) -> Self {
+        let lower = path.to_lowercase();
+        let (folders, name) = lower.rsplit_once('/').unwrap_or(("", &lower));
+        let is_in = |list: &str| folders.split('/').any(|folder| listed(list, folder));
+        let ends_in = |list: &str| list.split(' ').any(|ending| name.ends_with(ending));
+        let is_code = language_of(path).is_some();
+        let stem = path.rsplit_once('.').map_or(path, |it| it.0);
+        let is_named_test = name.starts_with("test_")
+            || ["_test", "_tests", "_spec", ".test", ".spec", "Test", "Tests"]
+                .iter()
+                .any(|it| stem.ends_with(it));
+        let is_named_notes = NOTE_NAMES.split(' ').any(|it| name.starts_with(it))
+            && !ends_in(".html .json .css .png .svg .yml .yaml");
+        match () {
+            () if listed(LOCK_FILES, name) || ends_in(LOCK_ENDINGS) => Self::Lock,
+            () if is_in(VENDOR_FOLDERS) => Self::Vendored,
+            () if is_in(GENERATED_FOLDERS)
+                || ends_in(GENERATED_ENDINGS)
+                || name.starts_with("zz_generated") =>
+            {
+                Self::Generated
+            }
+            () if is_in(TEST_FOLDERS) || is_code && is_named_test => Self::Test,
+            () if is_code && !is_in(DOC_FOLDERS) => Self::Source,
+            () if !is_code && (is_named_notes || is_in(NOTE_FOLDERS)) => Self::Notes,
+            () => Self::Other,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::FileKind::{self, *};
+
+    #[test]
+    fn kinds() {
+        for (path, kind) in [
+            ("lib/history.rb", Source),
+            ("src/Contest.java", Source),
+            ("src/ParserTest.java", Test),
+            ("pkg/a_test.go", Test),
+            ("tests/data/case1", Test),
+            ("web/CHANGELOG.md", Notes),
+            ("docs/conf.py", Other),
+            ("Cargo.lock", Lock),
+            ("vendor/x/a_test.go", Vendored),
+            ("static/app.min.js", Generated),
+        ] {
+            assert_eq!(FileKind::of(path), kind, "{path}");
+        }
+    }
+}

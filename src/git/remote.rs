@@ -1,0 +1,139 @@
+//! URLs and bundles, each kept as a bare clone in the cache.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Access;
+use super::program::{git, output, without_credentials};
+use crate::error::{Error, Kind, OnFile, Result};
+use crate::store::hash_file;
+use crate::table::Digest;
+
+/// `scheme://...`, or ssh's `host:path`.
+pub fn is_url(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(before, _)| !before.is_empty() && !before.contains('/'))
+}
+
+/// `owner/project` for a server's URL, and the last part of anything else.
+pub fn name_in(address: &str) -> String {
+    let address = without_credentials(address);
+    let address = address.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
+    let address =
+        [".git", ".bundle"].iter().find_map(|it| address.strip_suffix(it)).unwrap_or(address);
+    let on_server = match address.split_once("://") {
+        Some(("file", _)) => None,
+        Some((_, rest)) => rest.split_once('/').map(|it| it.1),
+        None => address.split_once(':').filter(|_| is_url(address)).map(|it| it.1),
+    };
+    let parts: Vec<&str> =
+        on_server.unwrap_or(address).split('/').filter(|it| !it.is_empty()).collect();
+    parts[parts.len().saturating_sub(if on_server.is_some() { 2 } else { 1 })..].join("/")
+}
+
+pub fn folder_for(access: &Access<'_>, identity: Digest) -> PathBuf {
+    access.cache.join("repositories").join(&identity.to_string()[..32])
+}
+
+pub fn clone_url(url: &str, access: &Access<'_>) -> Result<PathBuf> {
+    let shown = without_credentials(url);
+    let folder = folder_for(access, Digest::of(&shown));
+    let is_cached = folder.exists();
+    if is_cached && (!access.refresh || access.offline) {
+        (access.note)(&format!("using the cached clone of {shown}; --refresh fetches new commits"));
+        return Ok(folder);
+    }
+    if access.offline {
+        return Err(Error::new(Kind::Stopped, format!("{shown} is not in the cache"))
+            .hint("run once without --offline"));
+    }
+    (access.note)(&format!("fetching {shown}"));
+    let fetched = if is_cached {
+        let refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+        output(
+            git(&folder)
+                .args(["fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", url])
+                .args(refs),
+        )
+        .map(drop)
+    } else {
+        clone_into(&folder, "--bare", url.as_ref(), access)
+    };
+    fetched.map(|()| folder).map_err(|error| {
+        error.within(format!("cannot fetch {shown}"))
+            .hint("check the address; git may not prompt here, so a private repository needs a credential helper or an ssh agent")
+    })
+}
+
+pub fn clone_bundle(bundle: &Path, access: &Access<'_>) -> Result<PathBuf> {
+    let folder = folder_for(
+        access,
+        access.store.map_or_else(|| hash_file(bundle), |it| Ok(it.file_digest(bundle)?.0))?,
+    );
+    if !folder.exists() {
+        clone_into(&folder, "--mirror", bundle.as_os_str(), access).map_err(|error| {
+            error
+                .within(format!("cannot read {} as a git bundle", bundle.display()))
+                .hint("make one that holds a whole history with `git bundle create FILE --all`")
+        })?;
+    }
+    Ok(folder)
+}
+
+fn clone_into(folder: &Path, mode: &str, source: &OsStr, access: &Access<'_>) -> Result<()> {
+    create_whole(folder, access, |unfinished| {
+        output(
+            git(unfinished)
+                .args(["clone", "--quiet", "--template=", mode, "--"])
+                .arg(source)
+                .arg("."),
+        )?;
+        // The address may hold a password.
+        let config = output(git(unfinished).args([
+            "config",
+            "--local",
+            "--name-only",
+            "--get-regexp",
+            r"^remote\..*\.url$",
+        ]))?;
+        config.lines().try_for_each(|key| {
+            output(git(unfinished).args(["config", "--unset-all", key])).map(drop)
+        })
+    })
+}
+
+/// Makes a folder that appears whole or not at all.
+pub fn create_whole(
+    folder: &Path,
+    access: &Access<'_>,
+    fill: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
+    let scratch = access.store.map_or(access.cache.into(), |store| store.scratch());
+    let holder = tempfile::tempdir_in(&scratch).on_file("write to", &scratch)?;
+    let unfinished = holder.path().join("repository");
+    fs::create_dir(&unfinished).on_file("create", &unfinished)?;
+    fill(&unfinished)?;
+    let parent = folder.parent().unwrap_or(folder);
+    fs::create_dir_all(parent)
+        .and_then(|()| fs::rename(&unfinished, folder))
+        .on_file("create", folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::name_in;
+
+    #[test]
+    fn a_name_holds_no_folder_host_or_password() {
+        for (address, name) in [
+            ("https://me:secret@example.org/rack/rack.git/", "rack/rack"),
+            ("git@example.org:rack/rack.git", "rack/rack"),
+            ("https://example.org/solo?token=secret", "solo"),
+            ("file:///home/me/work/rack", "rack"),
+            ("/home/me/rack/.git", "rack"),
+            ("../rack.bundle", "rack"),
+        ] {
+            assert_eq!(name_in(address), name);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! A repository as the user has it. It is only ever read; what must be fetched goes to the cache.
+
+use std::path::{Path, PathBuf};
+
+use super::objects::{Database, HashKind, Objects};
+use super::program::{git, output, without_credentials};
+use super::promisor::Promisor;
+use super::remote;
+use crate::error::{Error, OnFile, Result};
+use crate::store::Store;
+
+/// What opening and completing a repository may use.
+pub struct Access<'a> {
+    /// The folder for clones and fetched objects.
+    pub cache: &'a Path,
+    pub store: Option<&'a Store>,
+    pub offline: bool,
+    pub refresh: bool,
+    pub note: &'a (dyn Fn(&str) + Sync),
+}
+
+pub struct Repository {
+    /// Never a local path.
+    pub name: String,
+    pub is_shallow: bool,
+    pub(super) folder: PathBuf,
+    /// Whether `folder` is our own clone of a URL or bundle.
+    pub(super) is_copy: bool,
+    pub(super) hash: HashKind,
+    pub(super) promisor: Option<Promisor>,
+    database: Database,
+}
+
+impl Repository {
+    /// `written` is a URL, or else names the folder or bundle at `path`.
+    pub fn open(written: &str, path: &Path, access: &Access<'_>) -> Result<Self> {
+        if !path.exists() && remote::is_url(written) {
+            return Self::read(
+                remote::clone_url(written, access)?,
+                Some(remote::name_in(written)),
+                access,
+            );
+        }
+        if !path.exists() {
+            return Err(Error::usage(format!("there is no repository at {}", without_credentials(&path.display().to_string())))
+                .hint("give the folder of a clone, a bundle file, or a URL such as https://HOST/OWNER/NAME"));
+        }
+        let real = path.canonicalize().on_file("open", path)?;
+        if real.is_file() {
+            return Self::read(
+                remote::clone_bundle(&real, access)?,
+                Some(remote::name_in(&real.to_string_lossy())),
+                access,
+            );
+        }
+        Self::read(real, None, access)
+    }
+
+    fn read(folder: PathBuf, copied_name: Option<String>, access: &Access<'_>) -> Result<Self> {
+        let questions = [
+            "--show-object-format",
+            "--is-shallow-repository",
+            "--path-format=absolute",
+            "--git-path",
+            "objects",
+            "--git-path",
+            "config",
+        ];
+        let answers = output(git(&folder).arg("rev-parse").args(questions)).map_err(|error| {
+            match error.hint {
+                Some(_) => error,
+                None => Error::usage(format!(
+                    "cannot open {} as a git repository: {error}",
+                    folder.display()
+                ))
+                .hint("give the top folder of a clone, a bundle file, or a URL"),
+            }
+        })?;
+        let [format, shallow, objects, config] = answers.lines().collect::<Vec<_>>()[..] else {
+            return Err(Error::failed(format!("git cannot describe {}", folder.display()))
+                .hint("install git 2.31 or later"));
+        };
+        let hash = if format == "sha256" { HashKind::Sha256 } else { HashKind::Sha1 };
+        let origin = || output(git(&folder).args(["config", "--local", "remote.origin.url"])).ok();
+        let is_copy = copied_name.is_some();
+        let name = copied_name.unwrap_or_else(|| {
+            remote::name_in(origin().as_deref().map_or(&folder.to_string_lossy(), str::trim))
+        });
+        Ok(Self {
+            promisor: Promisor::of(&folder, config.as_ref(), hash, access)?,
+            database: Database::open(objects.as_ref(), hash)?,
+            is_shallow: shallow == "true",
+            name,
+            folder,
+            is_copy,
+            hash,
+        })
+    }
+
+    /// A reader for one thread.
+    pub fn objects(&self) -> Objects {
+        let fetched = self.promisor.as_ref().map(Promisor::database);
+        Objects::new([&self.database].into_iter().chain(&fetched), self.hash, self.is_shallow)
+    }
+
+    /// Whether this is a partial clone, whose server can supply what it lacks.
+    pub fn is_partial(&self) -> bool {
+        self.promisor.is_some()
+    }
+}

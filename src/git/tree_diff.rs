@@ -1,0 +1,163 @@
+//! The files that a commit changes against its first parent, in git's order.
+
+use std::cmp::Ordering;
+
+use gix_object::Kind;
+
+use super::objects::{Fault, Id, Objects};
+
+const TREE: u32 = 0o040000;
+const FILE: u32 = 0o100000;
+const SYMLINK: u32 = 0o120000;
+const SUBMODULE: u32 = 0o160000;
+const TYPE_BITS: u32 = 0o170000;
+/// A few small trees that repeat each other can name billions of files.
+const MAX_PATH_MIB: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Side {
+    pub mode: u32,
+    pub id: Id,
+}
+
+impl Side {
+    pub fn is_submodule(&self) -> bool {
+        self.mode == SUBMODULE
+    }
+
+    pub fn has_type_of(&self, other: &Self) -> bool {
+        self.mode & TYPE_BITS == other.mode & TYPE_BITS
+    }
+}
+
+pub struct Change {
+    pub path: Vec<u8>,
+    pub old: Option<Side>,
+    pub new: Option<Side>,
+}
+
+impl Change {
+    pub(super) fn blobs(&self) -> impl Iterator<Item = Id> + use<> {
+        [self.old, self.new].into_iter().flatten().filter(|it| !it.is_submodule()).map(|it| it.id)
+    }
+
+    pub fn path_text(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.path)
+    }
+}
+
+type Entry<'a> = (&'a [u8], Side);
+
+/// Old trees hold modes such as 100664, which git reads as one of five.
+fn usual_mode(mode: u32) -> u32 {
+    match mode & TYPE_BITS {
+        FILE if mode & 0o100 != 0 => FILE | 0o755,
+        FILE => FILE | 0o644,
+        kind @ (TREE | SYMLINK) => kind,
+        _ => SUBMODULE,
+    }
+}
+
+fn entries(mut tree: &[u8], id_bytes: usize) -> Option<Vec<Entry<'_>>> {
+    let mut entries = Vec::new();
+    while !tree.is_empty() {
+        let mode = tree.split_off(..=memchr::memchr(b' ', tree)?)?.split_last()?.1;
+        let mode = mode.iter().fold(0_u32, |mode, digit| mode << 3 | u32::from(digit & 7));
+        let name = tree.split_off(..=memchr::memchr(0, tree)?)?.split_last()?.1;
+        entries.push((
+            name,
+            Side { mode: usual_mode(mode), id: Id::try_from(tree.split_off(..id_bytes)?).ok()? },
+        ));
+    }
+    Some(entries)
+}
+
+/// A folder sorts as if its name ended in a slash.
+fn tree_order(a: &Entry<'_>, b: &Entry<'_>) -> Ordering {
+    let slash = |it: &Entry<'_>| (it.1.mode == TREE).then_some(&b'/');
+    if a.0 == b.0 {
+        slash(a).cmp(&slash(b))
+    } else {
+        a.0.iter().chain(slash(a)).cmp(b.0.iter().chain(slash(b)))
+    }
+}
+
+impl Objects {
+    pub fn changes(&mut self, commit: &Id) -> Result<Vec<Change>, Fault> {
+        let commit = self.commit(commit)?;
+        let parent = commit.parents.first().map(|id| match self.commit(id) {
+            Err(Fault::Missing(_)) if self.is_shallow => Err(Fault::ShallowBoundary(*id)),
+            parent => parent,
+        });
+        let root = |id: Id| Side { mode: TREE, id };
+        let old = parent.transpose()?.map(|it| root(it.tree));
+        let mut open = vec![Change { path: Vec::new(), old, new: Some(root(commit.tree)) }];
+        let (mut changes, mut missing, mut path_bytes) = (Vec::new(), Vec::new(), 0);
+        while let Some(change) = open.pop() {
+            if change.old.or(change.new).is_some_and(|it| it.mode != TREE) {
+                changes.push(change);
+                continue;
+            }
+            let within = match self.changes_within(&change) {
+                // All are listed, so that one fetch can get them.
+                Err(Fault::Missing(ids)) => {
+                    missing.extend(ids);
+                    continue;
+                }
+                within => within?,
+            };
+            path_bytes +=
+                within.iter().map(|it| it.path.len() + size_of::<Change>()).sum::<usize>();
+            if path_bytes > MAX_PATH_MIB << 20 {
+                return Err(Fault::TooLarge(format!(
+                    "the list of changed files is over {MAX_PATH_MIB} MiB"
+                )));
+            }
+            open.extend(within.into_iter().rev());
+        }
+        if missing.is_empty() { Ok(changes) } else { Err(Fault::Missing(missing)) }
+    }
+
+    fn changes_within(&mut self, folder: &Change) -> Result<Vec<Change>, Fault> {
+        if folder.old == folder.new {
+            return Ok(Vec::new());
+        }
+        let [old, new] = match [folder.old, folder.new]
+            .map(|side| side.map_or(Ok(Vec::new()), |it| self.read(&it.id, Kind::Tree)))
+        {
+            [Err(Fault::Missing(old)), Err(Fault::Missing(new))] => {
+                return Err(Fault::Missing([old, new].concat()));
+            }
+            [old, new] => [old?, new?],
+        };
+        let parse = |bytes, side: Option<Side>| {
+            let malformed = || {
+                Fault::Unreadable(
+                    side.map_or(self.hash.null(), |it| it.id),
+                    "is a malformed tree".into(),
+                )
+            };
+            entries(bytes, self.hash.len_in_bytes())
+                .map(|it| it.into_iter().peekable())
+                .ok_or_else(malformed)
+        };
+        let (mut old, mut new) = (parse(&old, folder.old)?, parse(&new, folder.new)?);
+        let mut changes = Vec::new();
+        loop {
+            let order = match (old.peek(), new.peek()) {
+                (Some(a), Some(b)) => tree_order(a, b),
+                (a, b) => b.is_some().cmp(&a.is_some()),
+            };
+            let (old, new) = (old.next_if(|_| order.is_le()), new.next_if(|_| order.is_ge()));
+            let Some((name, _)) = old.or(new) else { return Ok(changes) };
+            if old != new {
+                let path = if folder.path.is_empty() {
+                    name.into()
+                } else {
+                    [&folder.path, &b"/"[..], name].concat()
+                };
+                changes.push(Change { path, old: old.map(|it| it.1), new: new.map(|it| it.1) });
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! From a path, folder or glob to the files that it stands for.
+
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use walkdir::WalkDir;
+
+use crate::error::{Error, OnFile, Result};
+
+/// The files in sorted order. As in a shell, a wildcard passes over hidden names.
+/// `full` is `written` joined to the folder that it is relative to, whose name is no pattern.
+pub fn expand(full: &Path, written: &str) -> Result<Vec<PathBuf>> {
+    if full.exists() && !full.is_dir() {
+        return Ok(vec![full.into()]);
+    }
+    let is_wild = |part: &&str| !full.exists() && part.contains(['*', '?', '[', '{']);
+    let wild: Vec<&str> = written
+        .split('/')
+        .filter(|it| !matches!(*it, "" | "."))
+        .skip_while(|it| !is_wild(it))
+        .collect();
+    let root = full.ancestors().nth(wild.len()).unwrap_or(full);
+    let pattern = if wild.is_empty() { "**".into() } else { wild.join("/") };
+    let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
+    let glob = glob
+        .map_err(|cause| Error::usage(format!("`{written}` is not a glob: {}", cause.kind())))?
+        .compile_matcher();
+    let start = if root.as_os_str().is_empty() { Path::new(".") } else { root };
+    if !start.is_dir() {
+        return Ok(Vec::new());
+    }
+    let depth = if pattern.contains("**") { usize::MAX } else { wild.len() };
+    let with_hidden = wild.iter().any(|part| part.starts_with('.'));
+    let walk =
+        WalkDir::new(start).min_depth(1).max_depth(depth).follow_links(true).sort_by_file_name();
+    let mut files = Vec::new();
+    for entry in walk
+        .into_iter()
+        .filter_entry(|it| with_hidden || !it.file_name().as_encoded_bytes().starts_with(b"."))
+    {
+        let within = |path: &Path| path.strip_prefix(start).unwrap_or(path).to_owned();
+        let entry = match entry {
+            // A broken link matters only if it is one of the files asked for.
+            Err(cause)
+                if cause.io_error().is_some_and(|it| it.kind() == std::io::ErrorKind::NotFound)
+                    && cause.path().is_some_and(|path| !glob.is_match(within(path))) =>
+            {
+                continue;
+            }
+            entry => entry.on_file("list", start)?,
+        };
+        if !entry.file_type().is_dir() && glob.is_match(within(entry.path())) {
+            files.push(root.join(within(entry.path())));
+        }
+    }
+    Ok(files)
+}

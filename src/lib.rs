@@ -1,0 +1,15 @@
+//! `make` for datasets. The command line is the interface: see the README.
+
+mod cli;
+mod engine;
+mod error;
+mod git;
+mod input;
+mod model;
+mod ops;
+mod pipeline;
+mod release;
+mod store;
+mod table;
+
+pub use cli::main;

@@ -1,0 +1,161 @@
+//! `check`: fails the rows that break a rule, and with them the run.
+
+use std::collections::HashMap;
+
+use super::OpKind;
+use super::group::distinct_texts;
+use crate::engine::{Input, Op, Output, TableOp};
+use crate::error::Result;
+use crate::pipeline::{Expr, Row, Settings, Yaml};
+use crate::table::{Digest, Text, Value};
+
+pub const KIND: OpKind = OpKind {
+    name: "check",
+    version: 1,
+    is_source: false,
+    keys: &["assert", "unique", "apart"],
+    build,
+};
+
+/// Comparing a row with the holders of a feature takes time in their number. Past this many, only
+/// the first are compared: near copies that common have other rows in common too.
+const MAX_HOLDERS: usize = 200;
+
+struct Check {
+    assertions: Vec<(String, Expr)>,
+    unique: Vec<(String, Expr)>,
+    apart: Option<Apart>,
+}
+
+/// Rows on different sides must not be near copies of each other.
+struct Apart {
+    side: Expr,
+    features: Expr,
+    min_overlap: f64,
+    min_shared: usize,
+}
+
+#[derive(Default)]
+struct Checked {
+    key: Text,
+    failure: Option<String>,
+    unique: Vec<Option<Digest>>,
+    side: Text,
+    /// Sorted.
+    features: Vec<u64>,
+}
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    let apart = settings.raw("apart").map(|yaml| Apart::read(yaml, settings)).transpose()?;
+    let (assertions, unique) = (settings.named_exprs("assert")?, settings.named_exprs("unique")?);
+    if assertions.is_empty() && unique.is_empty() && apart.is_none() {
+        return Err(settings.at.error("a check needs `assert`, `unique` or `apart`"));
+    }
+    settings.tolerate_no_failure();
+    Ok(Op::Table(Box::new(Check { assertions, unique, apart })))
+}
+
+impl Apart {
+    fn read(yaml: &Yaml, settings: &mut Settings<'_>) -> Result<Self> {
+        yaml.allow_only(&["side", "features", "min_overlap", "min_shared"], "`apart`")?;
+        let mut number = |key: &str| yaml.get(key).map(|it| settings.filled(key, it)).transpose();
+        Ok(Self {
+            min_overlap: number("min_overlap")?.as_ref().map_or(Ok(1.0), Yaml::share)?,
+            min_shared: number("min_shared")?.as_ref().map_or(Ok(1), Yaml::count)?,
+            side: settings.compile(yaml.need("side")?)?,
+            features: settings.compile(yaml.need("features")?)?,
+        })
+    }
+
+    /// For each row with a near copy on another side, the reason to fail it.
+    fn crossings(&self, rows: &[Checked]) -> Vec<(usize, String)> {
+        let mut holders: HashMap<u64, HashMap<&Text, Vec<usize>>> = HashMap::new();
+        for (at, row) in rows.iter().enumerate() {
+            for feature in &row.features {
+                holders.entry(*feature).or_default().entry(&row.side).or_default().push(at);
+            }
+        }
+        let crossing = |(at, row): (usize, &Checked)| {
+            let needed = self
+                .min_shared
+                .max((row.features.len() as f64 * self.min_overlap - 1e-9).ceil() as usize)
+                .max(1);
+            let others = |feature: &u64| {
+                let other_sides = holders[feature].iter().filter(|(side, _)| ***side != row.side);
+                other_sides
+                    .flat_map(|(_, rows)| rows.iter().take(MAX_HOLDERS).copied())
+                    .collect::<Vec<_>>()
+            };
+            // A near copy lacks few features, so it has one of any few: the rarest are enough.
+            let mut lists: Vec<Vec<usize>> = row.features.iter().map(others).collect();
+            lists.sort_by_cached_key(|it| (it.len(), it.iter().min().copied()));
+            let mut candidates = lists[..(row.features.len() + 1).saturating_sub(needed)].concat();
+            candidates.sort_unstable();
+            candidates.dedup();
+            candidates.into_iter().map(|other| &rows[other]).find_map(|other| {
+                let shared = row.features.iter().filter(|it| other.features.binary_search(it).is_ok()).count();
+                let most = row.features.len().max(other.features.len());
+                let (side, key, other_side) = (&row.side, &other.key, &other.side);
+                (shared >= needed && shared as f64 / most as f64 >= self.min_overlap - 1e-9).then(|| {
+                    (at, format!("{} in {side} shares {shared} of {most} features with {key} in {other_side}", row.key))
+                })
+            })
+        };
+        rows.iter().enumerate().filter_map(crossing).collect()
+    }
+}
+
+impl Check {
+    fn inspect(&self, key: &Text, row: &Row) -> Result<Checked, String> {
+        let mut checked = Checked { key: key.clone(), ..Checked::default() };
+        for (name, assertion) in &self.assertions {
+            if !assertion.eval(row)?.is_true() {
+                checked.failure.get_or_insert(format!("{key} breaks `{name}`"));
+            }
+        }
+        for (_, value) in &self.unique {
+            checked.unique.push(
+                Some(value.eval(row)?).filter(|it| !it.is_null()).as_ref().map(Value::digest),
+            );
+        }
+        if let Some(apart) = &self.apart {
+            checked.side = apart.side.eval(row)?.to_text();
+            if !checked.side.is_empty() {
+                checked.features = distinct_texts(&apart.features.eval(row)?)
+                    .iter()
+                    .map(|it| Digest::of(&**it).number())
+                    .collect();
+                checked.features.sort_unstable();
+            }
+        }
+        Ok(checked)
+    }
+}
+
+impl TableOp for Check {
+    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
+        let rows = input.map(0, |key, row| {
+            self.inspect(&key, row).unwrap_or_else(|reason| Checked {
+                key,
+                failure: Some(reason),
+                ..Checked::default()
+            })
+        })?;
+        let mut failures: Vec<Option<String>> =
+            rows.iter().map(|row| row.failure.clone()).collect();
+        let mut firsts = HashMap::new();
+        for (row, failure) in rows.iter().zip(&mut failures) {
+            for ((name, _), value) in self.unique.iter().zip(&row.unique) {
+                let first = value
+                    .map_or(&row.key, |value| *firsts.entry((name, value)).or_insert(&row.key));
+                if *first != row.key {
+                    failure.get_or_insert(format!("{} repeats the `{name}` of {first}", row.key));
+                }
+            }
+        }
+        for (at, reason) in self.apart.iter().flat_map(|apart| apart.crossings(&rows)) {
+            failures[at].get_or_insert(reason);
+        }
+        failures.into_iter().try_for_each(|failure| out.label(failure.map_or(Ok(Vec::new()), Err)))
+    }
+}

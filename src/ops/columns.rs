@@ -1,0 +1,91 @@
+//! Computed columns, as `select` and `export` declare them.
+
+use crate::error::Result;
+use crate::pipeline::{Entry, Expr, Row, Settings, Yaml, parse_type};
+use crate::table::{Column, Type, Value};
+
+pub const DESCRIPTIVE_KEYS: [&str; 3] = ["type", "doc", "role"];
+
+pub struct Computed {
+    name: String,
+    value: Expr,
+    ty: Option<Type>,
+}
+
+/// The entries of `columns:`, which is a map, a file that holds one, or a list of those.
+/// A later entry replaces an earlier one of the same name, and an empty one removes it.
+fn entries(settings: &mut Settings<'_>) -> Result<Vec<Entry>> {
+    let mut entries: Vec<Entry> = Vec::new();
+    let Some(columns) = settings.unkeyed(|it| Ok(it.raw("columns")))? else { return Ok(entries) };
+    for item in columns.items() {
+        let maps = match item.is_map() {
+            true => vec![item.clone()],
+            false => {
+                let places = settings.places_in(item)?;
+                settings
+                    .unkeyed(|it| places.iter().map(|place| it.tree("columns", place)).collect())?
+            }
+        };
+        for map in &maps {
+            for entry in map.entries()? {
+                match entries.iter().position(|it| it.name == entry.name) {
+                    Some(at) if entry.value.is_null() => _ = entries.remove(at),
+                    Some(at) => entries[at] = entry.clone(),
+                    None => entries.push(entry.clone()),
+                }
+            }
+        }
+    }
+    Ok(entries)
+}
+
+/// What an entry says of its column besides the value.
+pub fn describe(entry: &Entry) -> Result<Column> {
+    if ["_key", "_status", "_reason", "_parent", ""].contains(&&*entry.name)
+        || entry.name.starts_with('*')
+    {
+        return Err(entry
+            .at
+            .error(format!("`{}` cannot be the name of a column", entry.name))
+            .hint("choose another"));
+    }
+    let text = |key: &str| entry.value.get(key).map(Yaml::text).transpose();
+    let ty = entry.value.get("type").map(parse_type).transpose()?;
+    Ok(Column {
+        name: entry.name.clone(),
+        ty,
+        doc: text("doc")?,
+        role: text("role")?,
+        ..Column::default()
+    })
+}
+
+pub fn declare(settings: &mut Settings<'_>) -> Result<Vec<Computed>> {
+    let mut computed = Vec::new();
+    for entry in entries(settings)? {
+        let mut source = &entry.value;
+        if source.is_map() {
+            source.allow_only(&[&["value"], &DESCRIPTIVE_KEYS[..]].concat(), "a column")?;
+            source = source.need("value")?;
+        }
+        let (column, value) = (describe(&entry)?, settings.compile(source)?);
+        // A doc changes no row, so it stays out of the key.
+        let ty = column.ty.as_ref().map(Type::to_string);
+        let definition = Value::list([source.to_value(), ty.into()]);
+        settings.add_part(format!("column {}", entry.name), definition.digest());
+        let (copies, ty) = (settings.named_by(&value), column.ty.clone());
+        settings.declare([Column { copies, ..column }])?;
+        computed.push(Computed { name: entry.name, value, ty });
+    }
+    Ok(computed)
+}
+
+pub fn compute(columns: &[Computed], row: &Row) -> Result<Vec<Value>, String> {
+    let one = |Computed { name, value, ty }: &Computed| {
+        let value = value
+            .eval(row)
+            .and_then(|value| ty.as_ref().map_or(Ok(value.clone()), |ty| ty.fit(&value)));
+        value.map_err(|cause| format!("column `{name}`: {cause}"))
+    };
+    columns.iter().map(one).collect()
+}

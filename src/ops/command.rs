@@ -1,0 +1,285 @@
+//! `command`: a program of the user's, run once for each stale shard, JSON lines in and out.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Component, Path, PathBuf};
+use std::process::{Child, ExitStatus};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use super::OpKind;
+use crate::engine::{Answers, Cx, Op, Outcome, RowOp, stop_if_interrupted};
+use crate::error::{Error, Location, OnFile, Result, counted};
+use crate::input;
+use crate::pipeline::{
+    Part, Place, REASON, STATUS, Settings, WHOLE_PRIVATE_ROW, WHOLE_ROW, Yaml, existing,
+};
+use crate::store::Stamp;
+use crate::table::{Digest, Value};
+
+pub const KIND: OpKind = OpKind {
+    name: "command",
+    version: 1,
+    is_source: false,
+    keys: &["run", "files", "env", "private", "timeout"],
+    build,
+};
+
+const STDERR_TAIL_BYTES: u64 = 2000;
+
+struct Command {
+    arguments: Vec<String>,
+    files: Vec<Place>,
+    env: BTreeMap<String, OsString>,
+    timeout: Option<Duration>,
+    row: usize,
+    at: Location,
+    found: OnceLock<Found>,
+}
+
+/// What the key was computed from.
+struct Found {
+    /// Absolute, or within the scratch folder.
+    program: PathBuf,
+    /// Each file's name in the scratch folder, its place, and its stamp.
+    files: BTreeMap<PathBuf, (PathBuf, Stamp)>,
+}
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    let arguments = settings.need("run", |yaml| match yaml.to_value() {
+        Value::List(items) if !items.is_empty() => yaml.texts(),
+        _ => Err(yaml
+            .expected("a list of arguments")
+            .hint("write it as [python3, script.py]; no shell is involved")),
+    })?;
+    let mut env =
+        BTreeMap::from_iter(std::env::var_os("PATH").map(|path| ("PATH".to_owned(), path)));
+    env.extend(settings.unkeyed(|it| it.get("env", environment))?.unwrap_or_default());
+    for (name, value) in &env {
+        settings.add_part(format!("variable {name}"), Digest::of(value.as_encoded_bytes()));
+    }
+    let seconds = |it: &Yaml| {
+        Duration::try_from_secs_f64(it.number()?).map_err(|_| it.expected("a number of seconds"))
+    };
+    let timeout = settings.unkeyed(|it| it.get("timeout", seconds))?;
+    let with_private = settings.get("private", Yaml::flag)? == Some(true);
+    let row = settings.own_slot(if with_private { WHOLE_PRIVATE_ROW } else { WHOLE_ROW });
+    settings.declare_open();
+    let (files, at) = (settings.places("files")?, settings.at.clone());
+    Ok(Op::Row(Box::new(Command {
+        arguments,
+        files,
+        env,
+        timeout,
+        row,
+        at,
+        found: OnceLock::new(),
+    })))
+}
+
+/// A map of values, or a list of names whose values are the caller's.
+fn environment(yaml: &Yaml) -> Result<Vec<(String, OsString)>> {
+    if yaml.is_map() {
+        return yaml
+            .entries()?
+            .iter()
+            .map(|it| Ok((it.name.clone(), it.value.text()?.into())))
+            .collect();
+    }
+    Ok(yaml
+        .texts()?
+        .into_iter()
+        .filter_map(|name| Some((name.clone(), std::env::var_os(name)?)))
+        .collect())
+}
+
+fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+}
+
+/// `path` without `.`, if it stays within the folder that it starts from.
+fn contained(path: &Path) -> Option<PathBuf> {
+    let parts = path.components().filter(|it| *it != Component::CurDir);
+    parts.map(|it| matches!(it, Component::Normal(_)).then_some(it)).collect()
+}
+
+impl Command {
+    fn find_program(&self, files: &BTreeMap<PathBuf, (PathBuf, Stamp)>) -> Result<PathBuf> {
+        let name = &self.arguments[0];
+        let listed =
+            contained(Path::new(name)).filter(|it| name.contains('/') && files.contains_key(it));
+        let folders = self.env.get("PATH").into_iter().flat_map(std::env::split_paths);
+        let installed = match name.contains('/') {
+            true => Some(PathBuf::from(name)).filter(|it| it.is_absolute() && is_program(it)),
+            false => folders
+                .filter_map(|it| std::path::absolute(it.join(name)).ok())
+                .find(|it| is_program(it)),
+        };
+        listed.or(installed).ok_or_else(|| {
+            self.at
+                .error(format!("there is no program `{name}`"))
+                .hint("name one on PATH, or list a script under `files` and run it as ./SCRIPT")
+        })
+    }
+
+    /// The program's standard output.
+    fn execute(&self, found: &Found, rows: &[Vec<Value>], cx: &Cx) -> Result<File> {
+        let (scratch, name) = (cx.store.scratch(), &self.arguments[0]);
+        let folder = tempfile::tempdir_in(&scratch).on_file("write to", &scratch)?;
+        for (name, (source, stamp)) in &found.files {
+            let copy = folder.path().join(name);
+            let made = fs::create_dir_all(copy.parent().unwrap_or(&copy));
+            made.and_then(|()| fs::copy(source, &copy)).on_file("copy", source)?;
+            stamp.ensure_unchanged(source)?;
+        }
+        // Files, not pipes: a program may then read and write in any order without a deadlock.
+        let temporary = || tempfile::tempfile_in(&scratch).on_file("write to", &scratch);
+        let (mut stdin, mut stdout, mut stderr) = (temporary()?, temporary()?, temporary()?);
+        let mut lines = BufWriter::new(&mut stdin);
+        let written =
+            rows.iter().try_for_each(|row| writeln!(lines, "{}", row[self.row].to_json()));
+        written.and_then(|()| lines.rewind()).on_file("write to", &scratch)?;
+        drop(lines);
+
+        let mut command = std::process::Command::new(folder.path().join(&found.program));
+        if found.program.is_relative() {
+            command.arg0(name);
+        }
+        command
+            .args(&self.arguments[1..])
+            .current_dir(folder.path())
+            .env_clear()
+            .envs(&self.env)
+            .stdin(stdin);
+        let copy = |file: &File| file.try_clone().on_file("write to", &scratch);
+        command.stdout(copy(&stdout)?).stderr(copy(&stderr)?);
+        let mut child = spawn(&mut command).on_file("run", Path::new(name))?;
+        let status =
+            self.wait(&mut child).inspect_err(|_| _ = child.kill().and_then(|()| child.wait()))?;
+        if !status.success() {
+            let said = tail(&mut stderr).unwrap_or_default();
+            return Err(Error::failed(
+                format!("`{name}` failed ({status})\n{}", said.trim()).trim_end(),
+            )
+            .hint(
+                "its folder holds only what `files` lists, and its environment only PATH and `env`",
+            ));
+        }
+        stdout.rewind().on_file("read from", &scratch).map(|()| stdout)
+    }
+
+    fn wait(&self, child: &mut Child) -> Result<ExitStatus> {
+        let (started, name) = (Instant::now(), &self.arguments[0]);
+        loop {
+            if let Some(status) = child.try_wait().on_file("wait for", Path::new(name))? {
+                return Ok(status);
+            }
+            stop_if_interrupted()?;
+            if let Some(limit) = self.timeout.filter(|limit| started.elapsed() > *limit) {
+                return Err(Error::failed(format!(
+                    "`{name}` took more than {limit:?} for one shard"
+                ))
+                .hint("raise `timeout`"));
+            }
+            std::thread::sleep(
+                (started.elapsed() / 20)
+                    .clamp(Duration::from_micros(500), Duration::from_millis(50)),
+            );
+        }
+    }
+}
+
+/// A script that was just copied is busy while another thread's child still holds it open.
+fn spawn(command: &mut std::process::Command) -> io::Result<Child> {
+    for _ in 0..100 {
+        match command.spawn() {
+            Err(cause) if cause.kind() == io::ErrorKind::ExecutableFileBusy => {
+                std::thread::sleep(Duration::from_millis(10))
+            }
+            spawned => return spawned,
+        }
+    }
+    command.spawn()
+}
+
+fn tail(file: &mut File) -> io::Result<String> {
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(STDERR_TAIL_BYTES)))?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A line's row. It may say that the row failed, is filtered, or has no answer yet.
+fn outcome(record: input::Record) -> Outcome {
+    let text = |name: &str| record.iter().find(|it| *it.0 == *name).and_then(|it| it.1.as_str());
+    let reason = text(REASON).unwrap_or("the command gave no reason");
+    match text(STATUS) {
+        Some("failed") => Outcome::Failed(reason.into()),
+        Some("filtered") => Outcome::Filtered(reason.into()),
+        Some("later") => Outcome::Later(reason.into()),
+        _ => Outcome::Named(record),
+    }
+}
+
+impl RowOp for Command {
+    fn parts(&self, cx: &Cx) -> Result<Vec<Part>> {
+        let (mut parts, mut files) = (Vec::new(), BTreeMap::new());
+        for place in &self.files {
+            let paths = input::expand(&place.path(), &place.written)?;
+            if paths.is_empty() {
+                existing(place)?;
+            }
+            for path in paths {
+                // A file from outside the pipeline's folder goes by its name alone.
+                let within = path.strip_prefix(&place.folder).ok().and_then(contained);
+                let name = within.unwrap_or_else(|| path.file_name().unwrap_or_default().into());
+                let (digest, stamp) = cx.store.file_digest(&path)?;
+                parts.push(Part::named(format!("file {}", name.display()), digest));
+                if files
+                    .insert(name.clone(), (path.clone(), stamp))
+                    .is_some_and(|(other, _)| other != path)
+                {
+                    return Err(place
+                        .at
+                        .error(format!("two of the files are named {}", name.display())));
+                }
+            }
+        }
+        let program = self.find_program(&files)?;
+        if program.is_absolute() {
+            parts.push(Part::named("program".into(), cx.store.file_digest(&program)?.0));
+        }
+        self.found.get_or_init(|| Found { program, files });
+        Ok(parts)
+    }
+
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        let name = &self.arguments[0];
+        let found =
+            self.found.get().ok_or_else(|| Error::failed("the program was not looked for"))?;
+        let rule = "it must print one JSON object on one line for each line that it reads, and log to stderr";
+        let mut outcomes = Vec::new();
+        for line in BufReader::new(self.execute(found, rows, cx)?).lines() {
+            let line = line.on_file("read the output of", Path::new(name))?;
+            if !line.trim().is_empty() {
+                let bad = |cause| {
+                    Error::failed(format!(
+                        "line {} of the output of `{name}`: {cause}",
+                        outcomes.len() + 1
+                    ))
+                };
+                outcomes.push(outcome(
+                    input::parse_object(&line).map_err(|cause| bad(cause).hint(rule))?,
+                ));
+            }
+        }
+        if outcomes.len() != rows.len() {
+            let (printed, given) = (counted(outcomes.len(), "line"), counted(rows.len(), "row"));
+            return Err(Error::failed(format!("`{name}` printed {printed} for {given}")).hint(rule));
+        }
+        Ok(outcomes.into_iter().collect())
+    }
+}

@@ -1,0 +1,82 @@
+//! `git_changes`: what a commit touches. It diffs only changelogs, so it can run on every commit.
+
+use std::collections::BTreeMap;
+
+use super::OpKind;
+use super::git_repo::RowCommits;
+use crate::engine::{Answers, Cx, Op, RowOp, StaleRows};
+use crate::error::Result;
+use crate::git::{Fault, FileKind, Id, Objects, added_notes, language_of};
+use crate::pipeline::Settings;
+use crate::table::{Column, Type, Value};
+
+pub const KIND: OpKind =
+    OpKind { name: "git_changes", version: 1, is_source: false, keys: &["repo", "commits"], build };
+
+const MAX_PATHS: usize = 100;
+const MAX_NOTE_CHARS: usize = 2000;
+
+struct Changes(RowCommits);
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    settings.declare([
+        Column::new("paths", Type::list(Type::Text), "The first 100 changed paths, source files first."),
+        Column::new("files", Type::Int, "How many files changed."),
+        Column::new("source_files", Type::Int, "How many of them are the project's own code, tests aside."),
+        Column::new("test_files", Type::Int, "How many of them are tests."),
+        Column::new("language", Type::Text, "The language of most changed source files, or else of the tests; null if no code changed."),
+        Column::new("notes", Type::Text, "The first 2,000 characters that the commit adds to changelogs and release notes."),
+    ])?;
+    Ok(Op::Row(Box::new(Changes(RowCommits::read(settings, "commits")?))))
+}
+
+/// The commonest language; of two equals, the first by name. A `.h` file fits several, so it
+/// decides only where nothing else does.
+fn main_language<'a>(paths: impl Iterator<Item = &'a str>) -> Option<&'static str> {
+    let mut counts = BTreeMap::new();
+    for (path, language) in paths.filter_map(|path| Some((path, language_of(path)?))) {
+        *counts.entry(language).or_insert(0) += usize::from(!path.ends_with(".h"));
+    }
+    counts.into_iter().rev().max_by_key(|it| it.1).map(|it| it.0)
+}
+
+fn describe(objects: &mut Objects, commits: &[Id]) -> Result<Vec<Value>, Fault> {
+    let mut files = Vec::new();
+    for commit in commits {
+        files.extend(
+            objects
+                .changes(commit)?
+                .into_iter()
+                .map(|it| (FileKind::of(&it.path_text()), it.path_text().into_owned(), it)),
+        );
+    }
+    files.sort_by_key(|(kind, ..)| *kind != FileKind::Source);
+    let of_kind = |kind: FileKind| files.iter().filter(move |it| it.0 == kind);
+    let language = |kind: FileKind| main_language(of_kind(kind).map(|it| &*it.1));
+    Ok(vec![
+        Value::list(files.iter().take(MAX_PATHS).map(|it| &*it.1)),
+        files.len().into(),
+        of_kind(FileKind::Source).count().into(),
+        of_kind(FileKind::Test).count().into(),
+        language(FileKind::Source).or_else(|| language(FileKind::Test)).into(),
+        added_notes(objects, of_kind(FileKind::Notes).map(|it| &it.2), MAX_NOTE_CHARS)?.into(),
+    ])
+}
+
+impl RowOp for Changes {
+    fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        self.0.prepare(
+            stale,
+            &|path| FileKind::of(&String::from_utf8_lossy(path)) == FileKind::Notes,
+            cx,
+        )
+    }
+
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        self.0.answer(rows, cx, |objects, commits| Ok(describe(objects, commits)))
+    }
+
+    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
+        self.0.premise_holds(premise, cx)
+    }
+}

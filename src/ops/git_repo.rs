@@ -1,0 +1,141 @@
+//! What the git ops share: finding the repository, and rows that wait for a missing object.
+
+use std::sync::Arc;
+
+use crate::engine::{Answers, Cx, Outcome, StaleRows, stop_if_interrupted};
+use crate::error::{Error, Result};
+use crate::git::{Access, Fault, Id, Objects, Repository, parse_id};
+use crate::pipeline::{Expr, Place, Row, Settings};
+use crate::table::Value;
+
+/// The `repo` setting. Where a repository lies is in no key: an object's id stands for its content.
+pub struct RepoSetting(Option<Place>);
+
+fn with_access<T>(cx: &Cx, act: impl FnOnce(&Access<'_>) -> T) -> T {
+    let (offline, refresh) = (cx.options.offline, cx.options.refresh);
+    act(&Access {
+        cache: cx.store.root(),
+        store: Some(cx.store),
+        offline,
+        refresh,
+        note: &|text| cx.observer.note(text),
+    })
+}
+
+impl RepoSetting {
+    pub fn read(settings: &Settings<'_>) -> Result<Self> {
+        settings.required("repo", settings.has("repo").then_some(()))?;
+        settings.place("repo").map(Self)
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn open(&self, cx: &Cx) -> Result<Arc<Repository>> {
+        let place = self
+            .0
+            .as_ref()
+            .ok_or_else(|| Error::usage("`repo` is not set").hint("give it with --set"))?;
+        let path = place.path();
+        cx.shared(&format!("repository {}", path.display()), || {
+            with_access(cx, |access| Repository::open(&place.written, &path, access))
+        })
+    }
+}
+
+/// The commits that a row stands for, in a repository.
+pub struct RowCommits {
+    repo: RepoSetting,
+    commits: Option<Expr>,
+    key: usize,
+}
+
+impl RowCommits {
+    /// `setting` gives a commit or a list of them; by default the row's key does.
+    pub fn read(settings: &mut Settings<'_>, setting: &str) -> Result<Self> {
+        Ok(Self {
+            repo: RepoSetting::read(settings)?,
+            commits: settings.expr(setting)?,
+            key: settings.own_slot("_key"),
+        })
+    }
+
+    fn of(&self, row: &Row) -> Result<Vec<Id>, String> {
+        let named = self.commits.as_ref().map_or(Ok(row[self.key].clone()), |it| it.eval(row))?;
+        let id = |it: &Value| {
+            parse_id(it.to_text().trim())
+                .ok_or_else(|| format!("bad-commit: {} is not a full commit id", it.quoted()))
+        };
+        if named.items().is_empty() {
+            Err("bad-commit: the row names none".into())
+        } else {
+            named.items().iter().map(id).collect()
+        }
+    }
+
+    /// Has a partial clone fetch, in bulk, the `wanted` files of all stale rows.
+    pub fn prepare(
+        &self,
+        stale: StaleRows<'_>,
+        wanted: &(dyn Fn(&[u8]) -> bool + Sync),
+        cx: &Cx,
+    ) -> Result<()> {
+        if !self.repo.is_set() {
+            return Ok(());
+        }
+        let repository = self.repo.open(cx)?;
+        if !repository.is_partial() {
+            return Ok(());
+        }
+        let mut commits = Vec::new();
+        stale(&mut |row| commits.extend(self.of(row).into_iter().flatten()))?;
+        with_access(cx, |access| repository.complete(&commits, wanted, access))
+    }
+
+    /// Answers each row. Objects that were missing become the shard's premise.
+    pub fn answer(
+        &self,
+        rows: &[Vec<Value>],
+        cx: &Cx,
+        mut answer: impl FnMut(&mut Objects, &[Id]) -> Result<Result<Vec<Value>, Fault>>,
+    ) -> Result<Answers> {
+        let repository = self.repo.open(cx)?;
+        let mut objects = repository.objects();
+        let (mut outcomes, mut awaited) = (Vec::new(), Vec::new());
+        for row in rows {
+            stop_if_interrupted()?;
+            let answered = match self.of(row) {
+                Ok(commits) => answer(&mut objects, &commits)?.map_err(|fault| {
+                    awaited.extend(fault.awaited().iter().map(Id::to_string));
+                    fault.to_string()
+                }),
+                Err(reason) => Err(reason),
+            };
+            outcomes.push(Outcome::from(answered));
+        }
+        let premise = (!awaited.is_empty()).then(|| {
+            let asked = repository.is_partial() && !cx.options.offline;
+            Value::map([
+                ("missing", Value::list(awaited)),
+                ("asked_server", asked.into()),
+                ("shallow", repository.is_shallow.into()),
+            ])
+        });
+        Ok(Answers { outcomes, premise: premise.into() })
+    }
+
+    /// Whether the objects are still missing, in the same way, and no server is worth asking.
+    pub fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
+        let repository = self.repo.open(cx)?;
+        let can_ask = repository.is_partial() && !cx.options.offline;
+        let should_ask =
+            can_ask && (cx.options.refresh || !premise.field("asked_server").is_true());
+        let mut objects = repository.objects();
+        let mut ids =
+            premise.field("missing").items().iter().filter_map(|it| parse_id(it.as_str()?));
+        Ok(!should_ask
+            && premise.field("shallow").is_true() == repository.is_shallow
+            && !ids.any(|id| objects.can_read(&id)))
+    }
+}

@@ -1,0 +1,218 @@
+//! `read`: keyed rows from JSONL, CSV and Parquet files.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::OpKind;
+use crate::engine::{Cx, Op, Outcome, Pieces, Shard, Snapshot, Source, stop_if_interrupted};
+use crate::error::{Error, Location, Result};
+use crate::input::{self, Expected, Format, Record, at_line};
+use crate::pipeline::{Part, Place, Settings, Yaml, existing, parse_type};
+use crate::store::Stamp;
+use crate::table::{Column, Digest, Encoder, Sorter, Text, Type, Value};
+
+pub const KIND: OpKind = OpKind {
+    name: "read",
+    version: 1,
+    is_source: true,
+    keys: &["path", "key", "format", "types"],
+    build,
+};
+
+struct Read {
+    places: Vec<Place>,
+    key: Vec<String>,
+    format: Option<Format>,
+    types: Vec<(String, Type)>,
+    at: Location,
+}
+
+struct InputFile {
+    path: PathBuf,
+    format: Format,
+    content: Digest,
+    stamp: Stamp,
+}
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    settings.required("path", settings.has("path").then_some(()))?;
+    let key = settings.need("key", Yaml::texts)?;
+    settings.required("key", key.first())?;
+    let format = settings.get("format", |yaml| {
+        let name = yaml.text()?;
+        Format::named(&name).ok_or_else(|| yaml.expected("a format").suggest(&name, Format::NAMES))
+    })?;
+    let typed = |map: &Yaml| {
+        map.entries()?.iter().map(|it| Ok((it.name.clone(), parse_type(&it.value)?))).collect()
+    };
+    let types: Vec<(String, Type)> = settings.get("types", typed)?.unwrap_or_default();
+    settings.declare(types.iter().map(|(name, ty)| Column {
+        name: name.clone(),
+        ty: Some(ty.clone()),
+        ..Column::default()
+    }))?;
+    settings.declare_open();
+    Ok(Op::Source(Box::new(Read {
+        places: settings.places("path")?,
+        key,
+        format,
+        types,
+        at: settings.at.clone(),
+    })))
+}
+
+impl Source for Read {
+    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
+        let file = |path: PathBuf| {
+            let format = self.format.map_or_else(|| Format::of(&path), Ok)?;
+            let (digest, stamp) = cx.store.file_digest(&path)?;
+            let content = Encoder::default().digest(&digest).bytes(format!("{format:?}")).finish();
+            Ok(InputFile { path, format, content, stamp })
+        };
+        let files = self.paths()?.into_par_iter().map(file).collect::<Result<Vec<_>>>()?;
+        let name =
+            |it: &InputFile| it.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let parts = files
+            .iter()
+            .map(|it| Part { label: format!("file {}", name(it)), digest: it.content })
+            .collect();
+        let read = move |pieces: &Pieces<'_>| {
+            let shards = files
+                .par_iter()
+                .map(|file| self.read_file(file, pieces, cx))
+                .collect::<Result<Vec<_>>>()?;
+            if files.len() > 1 {
+                check_distinct(&files, &shards, cx)?;
+            }
+            Ok(shards.concat())
+        };
+        Ok(Snapshot { parts, read: Box::new(read) })
+    }
+}
+
+impl Read {
+    fn paths(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for place in &self.places {
+            let mut found = input::expand(&place.path(), &place.written)?;
+            if place.path().is_dir() && self.format.is_none() {
+                found.retain(|path| Format::of(path).is_ok());
+            }
+            if found.is_empty() {
+                if !place.written.contains(['*', '?', '[', '{']) {
+                    existing(place)?;
+                }
+                return Err(place.at.error(format!("no file matches {}", place.path().display()))
+                    .hint("a path in the pipeline is relative to its file, and one in --set to your folder"));
+            }
+            paths.extend(found);
+        }
+        let mut seen = std::collections::HashSet::new();
+        paths.retain(|path| seen.insert(path.clone()));
+        Ok(paths)
+    }
+
+    fn read_file(&self, file: &InputFile, pieces: &Pieces<'_>, cx: &Cx) -> Result<Vec<Shard>> {
+        let InputFile { path, format, content, stamp } = file;
+        pieces.piece(*content, |cutter| {
+            let as_text = self
+                .types
+                .iter()
+                .filter(|(_, ty)| *ty == Type::Text)
+                .map(|(name, _)| &**name)
+                .collect();
+            let mut sorter = Sorter::new(&cx.store.scratch());
+            input::read_table(
+                path,
+                *format,
+                &Expected { column: &self.key[0], as_text },
+                &mut |line, mut record| {
+                    stop_if_interrupted()?;
+                    let key = self.key_of(&record, path, line)?;
+                    for (name, ty) in &self.types {
+                        if let Some(field) = position(&record, name).map(|at| &mut record[at]) {
+                            let misfit =
+                                |cause| at_line(path, line, format!("column `{name}`: {cause}"));
+                            *field = (name.as_str().into(), ty.fit(&field.1).map_err(misfit)?);
+                        }
+                    }
+                    sorter.push(
+                        key,
+                        &Value::list([
+                            line.into(),
+                            Value::Map(std::sync::Arc::new(record.into_iter().collect())),
+                        ]),
+                    )
+                },
+            )?;
+            stamp.ensure_unchanged(path)?;
+            let mut previous: Option<(Text, Value)> = None;
+            sorter.drain(|key, entry| {
+                let [line, Value::Map(fields)] = entry.items() else { return Ok(()) };
+                if let Some((_, first)) =
+                    previous.replace((key.clone(), line.clone())).filter(|it| it.0 == key)
+                {
+                    return Err(duplicate(
+                        &key,
+                        format!("{0}:{first} and {0}:{line}", path.display()),
+                    ));
+                }
+                cutter.push(
+                    key,
+                    Outcome::Named(fields.iter().map(|(k, v)| (k.clone(), v.clone())).collect()),
+                )
+            })
+        })
+    }
+
+    fn key_of(&self, record: &Record, path: &Path, line: u64) -> Result<Text> {
+        let part = |name: &String| match position(record, name).map(|at| &record[at].1) {
+            None => Err(self
+                .at
+                .error(format!("the row at {}:{line} has no key column `{name}`", path.display()))
+                .suggest(name, record.iter().map(|(name, _)| name))),
+            Some(value @ (Value::List(_) | Value::Map(_))) => Err(at_line(
+                path,
+                line,
+                format!("the key `{name}` is {}, not text or a number", value.quoted()),
+            )),
+            Some(value) => match value.to_text().trim() {
+                "" => Err(at_line(path, line, format!("the key `{name}` is empty"))
+                    .hint("fill it in, or delete the row")),
+                text => Ok(text.to_owned()),
+            },
+        };
+        Ok(self.key.iter().map(part).collect::<Result<Vec<_>>>()?.join("/").into())
+    }
+}
+
+/// Where the field is, in whichever letter case and spacing the header had it.
+fn position(record: &Record, name: &str) -> Option<usize> {
+    let alike =
+        || record.iter().position(|(it, _)| it.eq_ignore_ascii_case(&name.replace(' ', "_")));
+    record.iter().position(|(it, _)| **it == *name).or_else(alike)
+}
+
+fn check_distinct(files: &[InputFile], shards: &[Vec<Shard>], cx: &Cx) -> Result<()> {
+    let mut owners: HashMap<Text, &Path> = HashMap::new();
+    for (file, shards) in files.iter().zip(shards) {
+        for shard in shards {
+            for key in shard.keys(cx.store)?.iter().map(Value::to_text) {
+                if let Some(first) = owners.insert(key.clone(), &file.path) {
+                    return Err(duplicate(
+                        &key,
+                        format!("{} and {}", first.display(), file.path.display()),
+                    ));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn duplicate(key: &str, places: String) -> Error {
+    Error::failed(format!("duplicate key {}, in {places}", Value::from(key).quoted()))
+        .hint("delete one of the rows, or choose a `key` that tells them apart")
+}

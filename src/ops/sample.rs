@@ -1,0 +1,114 @@
+//! `sample`: keeps the rows whose keys hash lowest, so that new rows disturb few earlier choices.
+
+use std::collections::HashMap;
+
+use super::OpKind;
+use crate::engine::{Input, Op, Outcome, Output, TableOp};
+use crate::error::Result;
+use crate::pipeline::{Expr, Row, Settings, Yaml};
+use crate::table::{Encoder, Text, Value};
+
+pub const KIND: OpKind = OpKind {
+    name: "sample",
+    version: 1,
+    is_source: false,
+    keys: &["size", "fraction", "match", "ratio", "per", "seed"],
+    build,
+};
+
+struct Sample {
+    amount: Amount,
+    per: Option<Expr>,
+    seed: String,
+}
+
+enum Amount {
+    Size(usize),
+    Fraction(f64),
+    /// This many other rows for each row of which the expression holds.
+    Matching(Expr, f64),
+}
+
+struct Candidate {
+    stratum: Text,
+    is_matched: bool,
+    draw: f64,
+}
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    let ratio = settings.get("ratio", |it| {
+        it.number().ok().filter(|it| *it >= 0.0).ok_or_else(|| it.expected("a number, 0 or more"))
+    })?;
+    let given = (
+        settings.get("size", Yaml::count)?,
+        settings.get("fraction", Yaml::share)?,
+        settings.expr("match")?,
+    );
+    let amount = match (given, ratio) {
+        ((Some(size), None, None), None) => Amount::Size(size),
+        ((None, Some(fraction), None), None) => Amount::Fraction(fraction),
+        ((None, None, Some(matched)), ratio) => Amount::Matching(matched, ratio.unwrap_or(1.0)),
+        _ => {
+            return Err(settings.at.error(
+                "a sample needs exactly one of `size`, `fraction` and `match` (with `ratio`)",
+            ));
+        }
+    };
+    let (per, seed) =
+        (settings.expr("per")?, settings.get("seed", Yaml::text)?.unwrap_or_default());
+    Ok(Op::Table(Box::new(Sample { amount, per, seed })))
+}
+
+/// A number from 0 up to 1 that depends on the purpose, the seed and the key alone.
+pub fn draw(purpose: &str, seed: &str, key: &str) -> f64 {
+    let hash = Encoder::default().bytes(purpose).bytes(seed).bytes(key).finish();
+    (hash.number() >> 11) as f64 / (1_u64 << 53) as f64
+}
+
+impl Sample {
+    fn candidate(&self, key: &str, row: &Row) -> Result<Candidate, String> {
+        Ok(Candidate {
+            stratum: self.per.as_ref().map_or(Ok(Value::Null), |per| per.eval(row))?.to_text(),
+            is_matched: if let Amount::Matching(matched, _) = &self.amount {
+                matched.eval(row)?.is_true()
+            } else {
+                false
+            },
+            draw: draw("sample", &self.seed, key),
+        })
+    }
+}
+
+impl TableOp for Sample {
+    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
+        let rows = input.map(0, |key, row| self.candidate(&key, row))?;
+        let mut strata: HashMap<&Text, (usize, Vec<f64>)> = HashMap::new();
+        for row in rows.iter().flatten() {
+            let (matched, draws) = strata.entry(&row.stratum).or_default();
+            if row.is_matched { *matched += 1 } else { draws.push(row.draw) }
+        }
+        let limit = |(stratum, (matched, mut draws)): (_, (usize, Vec<f64>))| {
+            draws.sort_by(f64::total_cmp);
+            let first_left_out = |count: usize| draws.get(count).copied().unwrap_or(1.0);
+            let limit = match self.amount {
+                Amount::Size(size) => first_left_out(size),
+                Amount::Fraction(fraction) => fraction,
+                Amount::Matching(_, ratio) => {
+                    first_left_out((matched as f64 * ratio).round() as usize)
+                }
+            };
+            (stratum, limit)
+        };
+        let limits: HashMap<&Text, f64> = strata.into_iter().map(limit).collect();
+        rows.iter().try_for_each(|row| {
+            out.label(match row {
+                Err(reason) => Outcome::Failed(reason.clone()),
+                Ok(row) if row.is_matched => {
+                    Outcome::Filtered("is one of the rows to match".into())
+                }
+                Ok(row) if row.draw < limits[&row.stratum] => Outcome::Row(Vec::new()),
+                Ok(_) => Outcome::Filtered("not drawn".into()),
+            })
+        })
+    }
+}

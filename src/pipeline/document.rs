@@ -1,0 +1,71 @@
+//! The top level of a pipeline file, merged with the files that it includes.
+
+use std::path::{Path, PathBuf};
+
+use super::settings::{Place, existing};
+use super::yaml::{Entry, Yaml};
+use crate::error::Result;
+
+const VERSION: usize = 1;
+const KEYS: [&str; 7] = ["version", "doc", "params", "models", "nodes", "include", "default"];
+
+#[derive(Default)]
+pub struct Document {
+    pub params: Vec<Entry>,
+    pub nodes: Vec<Entry>,
+    /// The outermost file's `default`.
+    pub default: Option<Yaml>,
+    merged: Vec<PathBuf>,
+}
+
+impl Document {
+    pub fn load(path: &Path) -> Result<Self> {
+        let mut document = Self::default();
+        document.default = document.merge(path)?;
+        Ok(document)
+    }
+
+    /// Each file is merged once, however often it is included.
+    fn merge(&mut self, path: &Path) -> Result<Option<Yaml>> {
+        let real = path.canonicalize().unwrap_or_else(|_| path.into());
+        if self.merged.contains(&real) {
+            return Ok(None);
+        }
+        self.merged.push(real);
+        let file = Yaml::load(path)?;
+        file.allow_only(&KEYS, "a pipeline")?;
+        if let Some(version) = file.get("version").filter(|it| it.count().ok() != Some(VERSION)) {
+            return Err(version
+                .expected("version 1")
+                .hint("a later version needs a later oraclebuild"));
+        }
+        for item in file.get("include").map_or(&[][..], Yaml::items) {
+            let place = Place {
+                written: item.text()?,
+                folder: item.at.folder().into(),
+                at: item.at.clone(),
+            };
+            self.merge(&existing(&place)?)?;
+        }
+        let entries = |key: &str| file.get(key).map_or(Ok(&[][..]), Yaml::entries);
+        for model in entries("models")? {
+            model.value.entries()?;
+        }
+        // The including file has the last word on a param.
+        for param in entries("params")? {
+            self.params.retain(|known| known.name != param.name);
+            self.params.push(param.clone());
+        }
+        for node in entries("nodes")? {
+            if let Some(Entry { name, at, .. }) = self.nodes.iter().find(|it| it.name == node.name)
+            {
+                return Err(node
+                    .at
+                    .error(format!("there is already a node `{name}`, at {at}"))
+                    .hint("rename one"));
+            }
+            self.nodes.push(node.clone());
+        }
+        Ok(file.get("default").cloned())
+    }
+}

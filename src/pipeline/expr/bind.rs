@@ -1,0 +1,75 @@
+//! Finds each name that compiled code reads, and ties it to a slot of the row or to a constant.
+//! Code can then read nothing that its key does not cover.
+
+use std::collections::HashSet;
+
+use minijinja::machinery::{Instruction, Instructions};
+
+use super::{convert, line_within};
+use crate::error::{Location, Result};
+use crate::table::Value;
+
+pub enum Binding {
+    /// `name.field` is this slot.
+    Field(usize),
+    /// `name` alone is this slot.
+    Whole(usize),
+    /// `name.field` is known already.
+    Constant(Value),
+}
+
+pub trait Scope {
+    /// `field` is what follows the name, as in `name.field` or `name['field']`.
+    fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding>;
+}
+
+pub fn bind_names(
+    code: &mut Instructions<'static>,
+    start: &Location,
+    scope: &mut dyn Scope,
+) -> Result<Vec<(&'static str, usize)>> {
+    let mut locals = HashSet::from(["loop"]);
+    let mut slots = Vec::new();
+    for index in 0.. {
+        let name = match code.get(index) {
+            None => break,
+            Some(Instruction::StoreLocal(name)) => {
+                locals.insert(*name);
+                continue;
+            }
+            Some(Instruction::Lookup(name)) => *name,
+            Some(_) => continue,
+        };
+        let (field, after) = match (code.get(index + 1), code.get(index + 2)) {
+            (Some(Instruction::GetAttr(field)), _) => (Some(field.to_string()), index + 2),
+            (Some(Instruction::LoadConst(key)), Some(Instruction::GetItem)) => {
+                (key.as_str().map(str::to_owned), index + 3)
+            }
+            _ => (None, index + 1),
+        };
+        if locals.contains(name) {
+            continue;
+        }
+        let at = line_within(start, code.get_line(index).unwrap_or(1));
+        let load = match scope.bind(name, field.as_deref(), &at)? {
+            Binding::Whole(slot) => {
+                slots.push((name, slot));
+                continue;
+            }
+            Binding::Constant(value) => Instruction::LoadConst(convert::to_jinja(&value)),
+            Binding::Field(slot) => {
+                let name: &str = format!("#{slot}").leak();
+                slots.push((name, slot));
+                Instruction::Lookup(name)
+            }
+        };
+        for (offset, new) in [(0, load), (1, Instruction::Jump(after))] {
+            if let Some(old) = code.get_mut(index + offset) {
+                *old = new;
+            }
+        }
+    }
+    slots.sort_unstable();
+    slots.dedup();
+    Ok(slots)
+}

@@ -1,0 +1,124 @@
+//! The filters, tests and functions that expressions may call.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use minijinja::machinery::{Instruction, Instructions};
+use minijinja::value::Rest;
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
+use regex::Regex;
+
+use super::convert::from_jinja;
+use super::line_within;
+use super::nulls::{self, is_null};
+use crate::error::{Location, Result};
+use crate::table::sha256_hex;
+
+const FUNCTIONS: &str = "coalesce range dict namespace loop";
+/// For suggestions only: the environment decides what exists.
+const FILTERS: &str = "abs batch bool capitalize default dictsort first float groupby indent int \
+    items join last length lines list lower map max min regex_findall regex_replace reject \
+    rejectattr replace reverse round select selectattr sha256 slice sort split string sum title \
+    tojson trim unique upper zip";
+const TESTS: &str = "matching none defined true false number string sequence mapping odd even in \
+    startingwith endingwith divisibleby";
+const MAX_CACHED_PATTERNS: usize = 256;
+
+pub fn environment() -> &'static Environment<'static> {
+    static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+        let mut env = Environment::new();
+        env.set_undefined_behavior(UndefinedBehavior::Chainable);
+        env.set_formatter(|out, _, value| Ok(write!(out, "{}", from_jinja(value)?)?));
+        nulls::add_guards(&mut env);
+        env.add_function("coalesce", |Rest(values): Rest<Value>| {
+            values.into_iter().find(|value| !is_null(value)).unwrap_or(().into())
+        });
+        for name in ["default", "d"] {
+            env.add_filter(name, |value: Value, other: Option<Value>, if_false: Option<bool>| {
+                let absent = is_null(&value) || if_false == Some(true) && !value.is_true();
+                if absent { other.unwrap_or("".into()) } else { value }
+            });
+        }
+        env.add_test("none", |value: Value| is_null(&value));
+        env.add_test("matching", |value: Value, pattern: &str| {
+            let text = from_jinja(&value)?;
+            with_regex(pattern, |regex| !text.is_null() && regex.is_match(&text.to_text()))
+        });
+        env.add_filter("regex_replace", |text: String, pattern: &str, new: &str| {
+            with_regex(pattern, |regex| regex.replace_all(&text, new).into_owned())
+        });
+        env.add_filter("regex_findall", |text: String, pattern: &str| {
+            with_regex(pattern, |regex| {
+                let found = regex.captures_iter(&text).filter_map(|it| it.get(1).or(it.get(0)));
+                found.map(|it| Value::from(it.as_str())).collect::<Vec<_>>()
+            })
+        });
+        env.add_filter("sha256", |value: Value| {
+            from_jinja(&value).map(|it| sha256_hex(&*it.to_text()))
+        });
+        env
+    });
+    &ENVIRONMENT
+}
+
+fn with_regex<T>(pattern: &str, apply: impl FnOnce(&Regex) -> T) -> Result<T, Error> {
+    thread_local!(static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default());
+    COMPILED.with_borrow_mut(|compiled| {
+        if !compiled.contains_key(pattern) {
+            if compiled.len() >= MAX_CACHED_PATTERNS {
+                compiled.clear();
+            }
+            // In a quoted string `\b` is a backspace, but whoever wrote it meant a word's edge.
+            let regex = Regex::new(&pattern.replace('\u{8}', r"\b")).map_err(|cause| {
+                Error::new(ErrorKind::InvalidOperation, crate::pipeline::bad_regex(pattern, &cause))
+            })?;
+            compiled.insert(pattern.into(), regex);
+        }
+        Ok(apply(&compiled[pattern]))
+    })
+}
+
+/// Finds unknown calls and bad patterns before any row meets them.
+pub fn check_calls(code: &Instructions<'_>, start: &Location) -> Result<()> {
+    let exists = |kind: &str, name: &str| {
+        environment().empty_state().perform_test(kind, &[name.into()]).unwrap_or(false)
+    };
+    for (index, instruction) in (0..).map_while(|index| Some((index, code.get(index)?))) {
+        let at = line_within(start, code.get_line(index).unwrap_or(1));
+        let unknown = |kind: &str, name: &str, known: &str| {
+            Err(at
+                .error(format!("there is no {kind} `{name}`"))
+                .suggest(name, known.split_whitespace()))
+        };
+        let pattern_is_back = match *instruction {
+            Instruction::ApplyFilter(name, ..) if !exists("filter", name) => {
+                return unknown("filter", name, FILTERS);
+            }
+            Instruction::PerformTest(name, ..) if !exists("test", name) => {
+                return unknown("test", name, TESTS);
+            }
+            Instruction::CallFunction(name, _) if !FUNCTIONS.split(' ').any(|it| it == name) => {
+                return unknown("function", name, FUNCTIONS);
+            }
+            Instruction::CallMethod(name, _) if !matches!(name, "cycle" | "changed") => {
+                return Err(at.error(format!("values have no method `{name}`")).hint(
+                    "use a filter or a test, as in `x | lower` or `x is startingwith('a')`",
+                ));
+            }
+            Instruction::PerformTest("matching", ..)
+            | Instruction::ApplyFilter("regex_findall", ..) => 1,
+            Instruction::ApplyFilter("regex_replace", ..) => 2,
+            _ => continue,
+        };
+        // The pattern is a literal only if every argument from it on is one.
+        let literal = |back: u32| match code.get(index.checked_sub(back)?) {
+            Some(Instruction::LoadConst(value)) => value.as_str(),
+            _ => None,
+        };
+        if let (Some(pattern), Some(_)) = (literal(pattern_is_back), literal(1)) {
+            with_regex(pattern, |_| ()).map_err(|cause| at.error(super::describe(&cause)))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! Expressions and templates: minijinja's, with every name bound when the pipeline is loaded.
+
+mod bind;
+mod builtins;
+mod convert;
+mod nulls;
+
+use std::collections::BTreeMap;
+
+use minijinja::machinery::{self, CodeGenerator, Instruction, Instructions};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Object;
+use minijinja::{AutoEscape, Value as Jinja};
+
+pub use bind::{Binding, Scope};
+
+use crate::error::{Error, Location, Result, excerpt};
+use crate::table::Value;
+
+/// minijinja's compiler recurses on each operator of a chain.
+const MAX_TAG_TOKENS: usize = 1000;
+
+/// What a row holds when an expression is evaluated: one value for each bound slot.
+pub type Row = [Value];
+
+pub struct Expr {
+    /// The expression as written, short enough for a message.
+    pub text: String,
+    program: Program,
+}
+
+enum Program {
+    Constant(Value),
+    Slot(usize),
+    Code { code: Instructions<'static>, slots: Vec<(&'static str, usize)>, is_template: bool },
+}
+
+impl Expr {
+    pub fn constant(value: Value) -> Self {
+        Self { text: value.quoted(), program: Program::Constant(value) }
+    }
+
+    /// An expression. Text with `{{ }}` in it is read as `interpolated` reads it.
+    pub fn compile(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
+        match Self::build(source, false, at, scope) {
+            Err(_) if Self::has_tags(source) && machinery::parse_expr(source).is_err() => {
+                Self::interpolated(source, at, scope)
+            }
+            built => built,
+        }
+    }
+
+    pub fn template(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
+        Self::build(source, true, at, scope)
+    }
+
+    /// A template, except that exactly one `{{ }}` keeps the type of what is in it.
+    pub fn interpolated(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
+        let inner = source.trim().strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
+        match inner.filter(|inner| machinery::parse_expr(inner).is_ok()) {
+            Some(inner) => Self::build(inner, false, at, scope),
+            None => Self::template(source, at, scope),
+        }
+    }
+
+    pub fn has_tags(source: &str) -> bool {
+        source.contains("{{") || source.contains("{%")
+    }
+
+    fn build(
+        source: &str,
+        is_template: bool,
+        at: &Location,
+        scope: &mut dyn Scope,
+    ) -> Result<Self> {
+        let text = excerpt(&source.split_whitespace().collect::<Vec<_>>().join(" "), 200);
+        // Instructions borrow their source, and a pipeline lives as long as the process.
+        let source: &'static str = String::leak(source.into());
+        let syntax_error = |cause: minijinja::Error| {
+            let at = line_within(at, cause.line().unwrap_or(1));
+            at.error(format!("cannot read `{}`: {}", excerpt(&text, 60), describe(&cause)))
+        };
+        refuse_huge(source, is_template, at)?;
+        let mut generator = CodeGenerator::new("", source);
+        if is_template {
+            let tree =
+                machinery::parse(source, "", SyntaxConfig::default()).map_err(syntax_error)?;
+            generator.compile_stmt(&tree);
+        } else {
+            generator.compile_expr(&machinery::parse_expr(source).map_err(syntax_error)?);
+        }
+        let (mut code, _) = generator.finish();
+        builtins::check_calls(&code, at)?;
+        let slots = bind::bind_names(&mut code, at, scope)?;
+        let program = match (&slots[..], code.get(0), code.get(1), code.get(2)) {
+            (
+                [(_, slot)],
+                Some(Instruction::Lookup(_)),
+                None | Some(Instruction::Jump(2)),
+                None,
+            ) => Program::Slot(*slot),
+            _ => {
+                nulls::propagate(&mut code);
+                Program::Code { code, slots, is_template }
+            }
+        };
+        Ok(Self { text, program })
+    }
+
+    /// The slot that this expression merely names.
+    pub fn slot(&self) -> Option<usize> {
+        if let Program::Slot(slot) = self.program { Some(slot) } else { None }
+    }
+
+    /// The value, or the reason for which this row has none.
+    pub fn eval(&self, row: &Row) -> Result<Value, String> {
+        let (code, slots, is_template) = match &self.program {
+            Program::Constant(value) => return Ok(value.clone()),
+            Program::Slot(slot) => return Ok(row[*slot].clone()),
+            Program::Code { code, slots, is_template } => (code, slots, *is_template),
+        };
+        let bound = slots.iter().map(|(name, slot)| (*name, convert::to_jinja(&row[*slot])));
+        let (root, blocks) = (Jinja::from_object(Bound(bound.collect())), BTreeMap::new());
+        let mut rendered = String::new();
+        let mut out = machinery::make_string_output(&mut rendered);
+        let result = machinery::eval(
+            builtins::environment(),
+            code,
+            root,
+            &blocks,
+            &mut out,
+            AutoEscape::None,
+        );
+        let value = match result {
+            Ok(_) if is_template => Ok(rendered.into()),
+            Ok((value, _)) => convert::from_jinja(&value.unwrap_or_default()),
+            Err(cause) => Err(cause),
+        };
+        value.map_err(|cause| format!("`{}`: {}", excerpt(&self.text, 80), describe(&cause)))
+    }
+}
+
+#[derive(Debug)]
+struct Bound(Vec<(&'static str, Jinja)>);
+
+impl Object for Bound {
+    fn get_value_by_str(self: &std::sync::Arc<Self>, name: &str) -> Option<Jinja> {
+        self.0.iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone())
+    }
+}
+
+fn refuse_huge(source: &str, is_template: bool, at: &Location) -> Result<(), Error> {
+    let mut in_tag = 0;
+    for (token, _) in
+        machinery::tokenize(source, !is_template, SyntaxConfig::default()).map_while(Result::ok)
+    {
+        let ends = matches!(token, machinery::Token::VariableEnd | machinery::Token::BlockEnd);
+        in_tag = if ends { 0 } else { in_tag + 1 };
+        if in_tag > MAX_TAG_TOKENS {
+            return Err(at
+                .error(format!("an expression has more than {MAX_TAG_TOKENS} parts"))
+                .hint("split it, or move a long list into a param"));
+        }
+    }
+    Ok(())
+}
+
+fn describe(cause: &minijinja::Error) -> String {
+    cause.detail().map_or_else(|| cause.kind().to_string(), str::to_owned)
+}
+
+fn line_within(start: &Location, line: usize) -> Location {
+    Location { file: start.file.clone(), line: start.line + (line as u64).saturating_sub(1) }
+}
+
+#[cfg(test)]
+mod tests;

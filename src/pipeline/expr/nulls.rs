@@ -1,0 +1,87 @@
+//! Null in, null out. minijinja would order null below every number, print it as a word and
+//! refuse it in sums, so each such instruction is sent through a guard on its operands.
+
+use minijinja::machinery::{Instruction, Instructions};
+use minijinja::value::{Rest, ValueKind};
+use minijinja::{Environment, Error, ErrorKind, Value};
+
+const NO_CACHE: u8 = !0;
+
+/// The guard that an instruction needs, and its number of operands.
+fn guard_of(instruction: &Instruction<'_>) -> Option<(&'static str, u16)> {
+    use Instruction::*;
+    Some(match instruction {
+        Lt | Lte | Gt | Gte => ("?ordered", 2),
+        CompareAndPreserve(op) if format!("{op:?}").starts_with(['L', 'G']) => ("?ordered", 2),
+        Add | Sub | Mul | Div | IntDiv | Rem | Pow => ("?all", 2),
+        Neg => ("?all", 1),
+        In => ("?within", 2),
+        StringConcat => ("?texts", 2),
+        Slice => ("?first", 4),
+        ApplyFilter("default" | "d" | "tojson", ..) => return None,
+        ApplyFilter("join", Some(count), _) => ("?items", *count),
+        ApplyFilter(_, Some(count), _) => ("?first", *count),
+        _ => return None,
+    })
+}
+
+pub fn propagate(code: &mut Instructions<'static>) {
+    let end = code.add(Instruction::Jump(u32::MAX));
+    for index in 0..end {
+        let Some((guard, operands)) = code.get(index).and_then(guard_of) else { continue };
+        let detour = code.add(Instruction::ApplyFilter(guard, Some(operands), NO_CACHE));
+        let Some(place) = code.get_mut(index) else { continue };
+        let guarded = std::mem::replace(place, Instruction::Jump(detour));
+        // A link of `a < b < c` leaves two values on the stack.
+        let leaves_two = matches!(guarded, Instruction::CompareAndPreserve(_));
+        code.add(Instruction::DupTop);
+        code.add(Instruction::JumpIfFalse(if leaves_two { detour + 6 } else { index + 1 }));
+        code.add(Instruction::UnpackList(operands.into()));
+        code.add(guarded);
+        code.add(Instruction::Jump(index + 1));
+        if leaves_two {
+            code.add(Instruction::DupTop);
+            code.add(Instruction::Jump(index + 1));
+        }
+    }
+}
+
+pub fn is_null(value: &Value) -> bool {
+    value.is_none() || value.is_undefined()
+}
+
+/// Null, or the operands in the order that unpacks them back onto the stack.
+fn pass(stop: bool, operands: impl DoubleEndedIterator<Item = Value>) -> Value {
+    if stop { Value::from(()) } else { operands.rev().collect::<Vec<_>>().into() }
+}
+
+fn as_text(value: Value) -> Value {
+    match value.kind() {
+        ValueKind::String => value,
+        _ => super::convert::from_jinja(&value).unwrap_or_default().to_string().into(),
+    }
+}
+
+pub fn add_guards(env: &mut Environment<'static>) {
+    env.add_filter("?all", |Rest(all): Rest<Value>| pass(all.iter().any(is_null), all.into_iter()));
+    env.add_filter("?first", |Rest(all): Rest<Value>| {
+        pass(all.first().is_none_or(is_null), all.into_iter())
+    });
+    env.add_filter("?texts", |a: Value, b: Value| pass(false, [a, b].into_iter().map(as_text)));
+    env.add_filter("?items", |list: Value, Rest(rest): Rest<Value>| {
+        let items: Vec<Value> = list.try_iter()?.map(as_text).collect();
+        Ok::<_, Error>(pass(is_null(&list), [items.into()].into_iter().chain(rest)))
+    });
+    env.add_filter("?within", |item: Value, within: Value| {
+        let stop = is_null(&within) || is_null(&item) && within.kind() == ValueKind::String;
+        pass(stop, [item, within].into_iter())
+    });
+    env.add_filter("?ordered", |a: Value, b: Value| {
+        let kinds = [a.kind(), b.kind()];
+        if kinds.contains(&ValueKind::String) && kinds.contains(&ValueKind::Number) {
+            let cause = "cannot order text against a number; convert one with `| int` or `| float`";
+            return Err(Error::new(ErrorKind::InvalidOperation, cause));
+        }
+        Ok(pass(is_null(&a) || is_null(&b), [a, b].into_iter()))
+    });
+}

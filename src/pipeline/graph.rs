@@ -1,0 +1,157 @@
+//! Orders the nodes, and checks what each reads against what the others declare.
+
+use std::collections::HashMap;
+
+use super::node::Node;
+use super::shape::{Keys, Read, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW, standard_columns};
+use crate::error::{Error, Location, Result};
+use crate::table::Column;
+
+/// The nodes, checked, each after all that it needs.
+pub fn link<Op>(nodes: Vec<Node<Op>>) -> Result<Vec<Node<Op>>> {
+    let ranks = rank(&nodes)?;
+    let mut ranked: Vec<_> = ranks.into_iter().zip(nodes).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let mut linked = Linked(HashMap::new());
+    let check = |(_, mut node): (usize, Node<Op>)| {
+        linked.check(&mut node)?;
+        linked.0.insert(node.shape.name.clone(), node.shape.clone());
+        Ok(node)
+    };
+    ranked.into_iter().map(check).collect()
+}
+
+/// Each node's place in the order of building, which is the file's where that is possible.
+fn rank<Op>(nodes: &[Node<Op>]) -> Result<Vec<usize>> {
+    let index: HashMap<&str, usize> =
+        nodes.iter().zip(0..).map(|(it, at)| (&*it.shape.name, at)).collect();
+    for (read, at) in nodes.iter().flat_map(|node| &node.mentions) {
+        if !index.contains_key(&*read.node) {
+            let names = nodes.iter().map(|it| &*it.shape.name).chain(["params"]);
+            return Err(at
+                .error(format!("there is no node `{}`", read.node))
+                .suggest(&read.node, names));
+        }
+    }
+    let mut ranks = vec![None; nodes.len()];
+    let mut ranked = 0;
+    for start in 0..nodes.len() {
+        let mut path = vec![start];
+        while let Some(&last) = path.last().filter(|&&last| ranks[last].is_none()) {
+            let needs = nodes[last].shape.needs();
+            let Some(next) = needs.iter().map(|it| index[it]).find(|&it| ranks[it].is_none())
+            else {
+                ranks[last] = Some(ranked);
+                ranked += 1;
+                path.pop();
+                continue;
+            };
+            if let Some(first) = path.iter().position(|&it| it == next) {
+                let names: Vec<&str> =
+                    path[first..].iter().chain([&next]).map(|&it| &*nodes[it].shape.name).collect();
+                let error =
+                    nodes[last].at.error(format!("nodes form a cycle: {}", names.join(" needs ")));
+                return Err(error.hint("a node can read only nodes that do not read it"));
+            }
+            path.push(next);
+        }
+    }
+    Ok(ranks.into_iter().flatten().collect())
+}
+
+struct Linked(HashMap<String, Shape>);
+
+impl Linked {
+    /// The key spaces whose rows a row of `node` has one of: its own, then its ancestors'.
+    fn lineage<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a str> {
+        let root = |name: &str| &self.0[&self.0[name].space];
+        let parent =
+            move |it: &&'a Shape| it.over().filter(|_| it.keys == Keys::Children).map(root);
+        std::iter::successors(Some(root(node)), parent).map(|it| &*it.name)
+    }
+
+    fn check<Op>(&self, node: &mut Node<Op>) -> Result<()> {
+        node.shape.space = self.space_of(node)?;
+        let mut private = None;
+        for feed in &node.shape.feeds {
+            if self.0[&feed.over].private {
+                private.get_or_insert((feed.over.clone(), node.at.clone()));
+            }
+            for read in &feed.reads {
+                let (source, at) = (&self.0[&read.node], node.mention(read));
+                let single = self.0[&source.space].keys == Keys::Single;
+                if !single && !self.lineage(&feed.over).any(|space| space == source.space) {
+                    let cause = format!("`{read}` is not keyed like the rows of `{}`", feed.over);
+                    return Err(at
+                        .error(cause)
+                        .hint("bring it over with a `lookup` or `collect` node"));
+                }
+                let is_private = match &*read.column {
+                    WHOLE_ROW => false,
+                    WHOLE_PRIVATE_ROW => source.columns.iter().any(|it| it.private),
+                    _ => column_of(source, read, at)?.is_some_and(|column| column.private),
+                };
+                if is_private || source.private {
+                    private.get_or_insert((read.to_string(), at.clone()));
+                }
+            }
+        }
+        if let (Some((what, at)), Some(because)) = (&private, node.public_because) {
+            return Err(at
+                .error(format!("`{what}` is private, so `{}` cannot read it", node.shape.name))
+                .hint(because));
+        }
+        node.shape.private = private.is_some();
+        node.shape.columns.iter_mut().for_each(|column| self.inherit(column));
+        Ok(())
+    }
+
+    fn space_of<Op>(&self, node: &Node<Op>) -> Result<String> {
+        let Shape { name, keys, .. } = &node.shape;
+        match (keys, node.shape.over()) {
+            (Keys::Same, Some(over)) => Ok(self.0[over].space.clone()),
+            (Keys::Into(ancestor), Some(over)) => {
+                let space = &self.0[ancestor].space;
+                if self.lineage(over).any(|it| it == space) {
+                    return Ok(space.clone());
+                }
+                Err(node
+                    .at
+                    .error(format!(
+                        "the rows of `{over}` do not descend from those of `{ancestor}`"
+                    ))
+                    .hint("`into` names a node that was exploded; to gather by a value, use `by`"))
+            }
+            _ => Ok(name.clone()),
+        }
+    }
+
+    fn inherit(&self, column: &mut Column) {
+        let Some((node, name)) = &column.copies else { return };
+        let standard = standard_columns();
+        let Some(source) = self.0[node].columns.iter().chain(&standard).find(|it| it.name == *name)
+        else {
+            return;
+        };
+        column.ty = column.ty.take().or(source.ty.clone());
+        column.doc = column.doc.take().or(source.doc.clone());
+        column.role = column.role.take().or(source.role.clone());
+    }
+}
+
+/// The declared column that `read` names. `None` stands for one that is sure to exist, or that
+/// only the data can confirm.
+fn column_of<'a>(source: &'a Shape, read: &Read, at: &Location) -> Result<Option<&'a Column>> {
+    let standard = standard_columns().iter().any(|it| it.name == read.column);
+    match source.column(&read.column) {
+        None if !(source.open || standard) => Err(no_such_column(source, read, at)),
+        column => Ok(column),
+    }
+}
+
+pub fn no_such_column(source: &Shape, read: &Read, at: &Location) -> Error {
+    let standard = standard_columns();
+    let names = source.columns.iter().chain(&standard).map(|it| &it.name);
+    at.error(format!("`{}` has no column `{}`", read.node, read.column))
+        .suggest(&read.column, names)
+}

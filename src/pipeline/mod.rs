@@ -1,0 +1,92 @@
+//! From a pipeline file to a checked graph, given a registry of ops.
+
+mod document;
+mod expr;
+mod graph;
+mod node;
+mod params;
+mod settings;
+mod shape;
+mod yaml;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+pub use expr::{Binding, Expr, Row, Scope};
+pub use graph::no_such_column;
+pub use node::{Node, OpKind};
+pub use params::Params;
+pub use settings::{Place, Settings, compile_in, existing, parse_type};
+pub use shape::*;
+pub use yaml::{Entry, Yaml};
+
+use crate::error::{Error, Result, excerpt};
+use document::Document;
+
+pub struct Pipeline<Op> {
+    pub file: PathBuf,
+    pub params: Params,
+    /// Each after all that it needs.
+    pub nodes: Vec<Node<Op>>,
+    default: Vec<String>,
+}
+
+impl<Op> Pipeline<Op> {
+    pub fn load(
+        file: &Path,
+        overrides: &[(String, String)],
+        registry: &[OpKind<Op>],
+    ) -> Result<Self> {
+        if !file.is_file() {
+            return Err(Error::usage(format!("there is no pipeline file {}", file.display()))
+                .hint("run in the folder that holds it, or name it with -f"));
+        }
+        let document = Document::load(file)?;
+        if document.nodes.is_empty() {
+            return Err(Error::usage(format!("{} has no nodes", file.display()))
+                .hint("list them under `nodes:`"));
+        }
+        let params = Params::new(&document.params, overrides)?;
+        let nodes = document.nodes.iter().map(|entry| Node::read(entry, &params, registry));
+        let nodes = graph::link(nodes.collect::<Result<_>>()?)?;
+        let mut pipeline = Self { file: file.into(), params, nodes, default: Vec::new() };
+        for item in document.default.as_ref().map_or(&[][..], Yaml::items) {
+            let name = item.text()?;
+            pipeline.node(&name).map_err(|error| error.within(&item.at))?;
+            pipeline.default.push(name);
+        }
+        Ok(pipeline)
+    }
+
+    pub fn node(&self, name: &str) -> Result<&Node<Op>> {
+        self.nodes.iter().find(|node| node.shape.name == name).ok_or_else(|| {
+            let names = self.nodes.iter().map(|node| &node.shape.name);
+            Error::usage(format!("there is no node `{name}`")).suggest(name, names)
+        })
+    }
+
+    /// The targets and all that they need, in order. No target means the pipeline's default.
+    pub fn needed_for(&self, targets: &[String]) -> Result<Vec<&Node<Op>>> {
+        let targets = if targets.is_empty() { &self.default } else { targets };
+        let mut wanted = HashSet::new();
+        for target in targets {
+            wanted.insert(self.node(target)?.shape.name.as_str());
+        }
+        let mut needed = Vec::new();
+        for node in self.nodes.iter().rev() {
+            if targets.is_empty() || wanted.contains(node.shape.name.as_str()) {
+                wanted.extend(node.shape.needs());
+                needed.push(node);
+            }
+        }
+        needed.reverse();
+        Ok(needed)
+    }
+}
+
+/// A pattern's fault on one line; the library draws it over several.
+pub fn bad_regex(pattern: &str, cause: &regex::Error) -> String {
+    let cause = cause.to_string();
+    let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+    format!("`{}` is not a regular expression: {cause}", excerpt(pattern, 60))
+}

@@ -1,0 +1,106 @@
+//! One node of the file, read by its op.
+
+use super::expr::Expr;
+use super::params::Params;
+use super::settings::Settings;
+use super::shape::{Keys, Read, Shape};
+use super::yaml::{Entry, Yaml};
+use crate::error::{Location, Result};
+use crate::table::Digest;
+
+const DEFAULT_MAX_FAILED: f64 = 0.05;
+const RESERVED: [&str; 13] = [
+    "params", "loop", "true", "false", "none", "and", "or", "not", "in", "is", "if", "else", "self",
+];
+
+/// An op as the registry lists it.
+pub struct OpKind<Op> {
+    pub name: &'static str,
+    /// Raised whenever the same settings and inputs would give other rows.
+    pub version: u32,
+    pub is_source: bool,
+    /// The keys that it takes, besides those of every node.
+    pub keys: &'static [&'static str],
+    pub build: fn(&mut Settings<'_>) -> Result<Op>,
+}
+
+pub struct Node<Op> {
+    pub shape: Shape,
+    pub op: Op,
+    pub at: Location,
+    /// The conditions of `where`, by name.
+    pub conditions: Vec<(String, Expr)>,
+    pub max_failed: f64,
+    pub mentions: Vec<(Read, Location)>,
+    pub(super) public_because: Option<&'static str>,
+}
+
+impl<Op> Node<Op> {
+    pub(super) fn read(entry: &Entry, params: &Params, registry: &[OpKind<Op>]) -> Result<Self> {
+        let Entry { name, at, value: yaml } = entry;
+        check_name(name, at)?;
+        let kind = kind_of(entry, registry)?;
+        let common: &[&str] = if kind.is_source { &[] } else { &["over", "where"] };
+        let keys = [&["op", "doc", "max_failed"], common, kind.keys].concat();
+        yaml.allow_only(&keys, &format!("a {} node", kind.name))?;
+
+        let keys = if kind.is_source { Keys::New } else { Keys::Same };
+        let mut settings = Settings {
+            yaml,
+            params,
+            shape: Shape { name: name.clone(), op: kind.name.into(), keys, ..Shape::default() },
+            mentions: Vec::new(),
+            max_failed: DEFAULT_MAX_FAILED,
+            public_because: None,
+            feed: 0,
+            keyed: true,
+            at: at.clone(),
+        };
+        settings.add_part("op".into(), Digest::of(format!("{} {}", kind.name, kind.version)));
+        settings.shape.doc = yaml.get("doc").map(Yaml::text).transpose()?;
+        let mut conditions = Vec::new();
+        if !kind.is_source {
+            conditions = settings.feed("over", |it| it.named_exprs("where"))?;
+        }
+        let op = (kind.build)(&mut settings)?;
+        let max_failed = settings.unkeyed(|it| it.get("max_failed", Yaml::share))?;
+
+        let Settings { mut shape, mentions, public_because, .. } = settings;
+        shape.conditions =
+            conditions.iter().map(|(name, it)| (name.clone(), it.text.clone())).collect();
+        let max_failed = max_failed.unwrap_or(settings.max_failed);
+        Ok(Self { shape, op, at: at.clone(), conditions, max_failed, mentions, public_because })
+    }
+
+    /// Where the node first names this column, or else this node.
+    pub fn mention(&self, read: &Read) -> &Location {
+        let exact = self.mentions.iter().find(|(it, _)| it == read);
+        let loose = || self.mentions.iter().find(|(it, _)| it.node == read.node);
+        exact.or_else(loose).map_or(&self.at, |(_, at)| at)
+    }
+}
+
+fn kind_of<'a, Op>(entry: &Entry, registry: &'a [OpKind<Op>]) -> Result<&'a OpKind<Op>> {
+    let names = || registry.iter().map(|kind| kind.name);
+    entry.value.entries()?;
+    let Some(op) = entry.value.get("op") else {
+        return Err(entry
+            .at
+            .error(format!("the node `{}` needs `op`", entry.name))
+            .suggest("", names()));
+    };
+    let name = op.text()?;
+    let unknown = || op.at.error(format!("there is no op `{name}`")).suggest(&name, names());
+    registry.iter().find(|kind| kind.name == name).ok_or_else(unknown)
+}
+
+/// A name must be one that expressions can spell, or (with `-`) at least a safe file name.
+fn check_name(name: &str, at: &Location) -> Result<()> {
+    let plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
+    if plain && name.starts_with(|it: char| it.is_ascii_alphabetic()) && !RESERVED.contains(&name) {
+        return Ok(());
+    }
+    Err(at.error(format!("`{name}` cannot be the name of a node")).hint(
+        "use letters, digits and `_`, start with a letter, and avoid the words of expressions",
+    ))
+}

@@ -1,0 +1,189 @@
+//! Params: their declarations, and the values that `--set` gives them.
+
+use std::path::{Path, PathBuf};
+
+use super::expr::{Binding, Expr, Scope};
+use super::yaml::{Body, Entry, Yaml};
+use crate::error::{Error, Location, Result};
+use crate::table::{Type, Value, time};
+
+const TYPES: [&str; 8] = ["string", "int", "float", "bool", "date", "path", "list", "data"];
+
+pub struct Param {
+    pub name: String,
+    ty: &'static str,
+    /// For `data`, what the file holds. Otherwise as it was written.
+    pub value: Value,
+    /// The folder that the value is relative to, when it is used as a path.
+    folder: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Params(Vec<Param>);
+
+impl Params {
+    pub fn new(declared: &[Entry], overrides: &[(String, String)]) -> Result<Self> {
+        for (name, _) in overrides {
+            if !declared.iter().any(|entry| entry.name == *name) {
+                let error = Error::usage(format!("--set {name}: the pipeline has no such param"));
+                return Err(error.suggest(name, declared.iter().map(|entry| &entry.name)));
+            }
+        }
+        let param = |entry: &Entry| {
+            let set = overrides.iter().rfind(|(name, _)| *name == entry.name);
+            Param::new(entry, set.map(|(_, text)| text.as_str()))
+        };
+        declared.iter().map(param).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn get(&self, name: &str, at: &Location) -> Result<&Param> {
+        self.0.iter().find(|param| param.name == name).ok_or_else(|| {
+            let names = self.0.iter().map(|param| &param.name);
+            at.error(format!("there is no param `{name}`"))
+                .hint("declare it under `params:`")
+                .suggest(name, names)
+        })
+    }
+
+    pub fn binding(&self, field: Option<&str>, at: &Location) -> Result<&Param> {
+        let bare = || at.error("`params` stands alone").hint("name one, as in `params.model`");
+        self.get(field.ok_or_else(bare)?, at)
+    }
+
+    /// The value of each param that is a path, as an absolute one.
+    pub fn paths(&self) -> impl Iterator<Item = (&str, PathBuf)> {
+        self.0.iter().filter(|param| param.ty == "path").filter_map(|param| {
+            let path = std::path::absolute(join(&param.folder, param.value.as_str()?)).ok()?;
+            Some((param.name.as_str(), path))
+        })
+    }
+
+    /// `yaml` with each `{{ }}` in its text filled in from the params.
+    pub fn fill(&self, yaml: &Yaml) -> Result<Yaml> {
+        let body = match &yaml.body {
+            Body::Scalar(Value::Text(text)) if Expr::has_tags(text) => {
+                return Ok(Yaml::from_value(&self.fill_text(text, &yaml.at)?.0, &yaml.at));
+            }
+            Body::Scalar(_) => yaml.body.clone(),
+            Body::List(items) => {
+                Body::List(items.iter().map(|it| self.fill(it)).collect::<Result<_>>()?)
+            }
+            Body::Map(entries) => {
+                let fill = |it: &Entry| Ok(Entry { value: self.fill(&it.value)?, ..it.clone() });
+                Body::Map(entries.iter().map(fill).collect::<Result<_>>()?)
+            }
+        };
+        Ok(Yaml { at: yaml.at.clone(), body })
+    }
+
+    /// The filled value, and the folder that it is relative to as a path: that of the param that
+    /// it starts with, or else that of the file that it is written in.
+    pub fn fill_text(&self, text: &str, at: &Location) -> Result<(Value, PathBuf)> {
+        if !Expr::has_tags(text) {
+            return Ok((text.into(), at.folder().into()));
+        }
+        let mut scope = OnlyParams { params: self, first: None };
+        let value =
+            Expr::interpolated(text, at, &mut scope)?.eval(&[]).map_err(|it| at.error(it))?;
+        let leading = scope.first.filter(|_| text.starts_with("{{"));
+        Ok((value, leading.map_or(at.folder(), |param| &param.folder).into()))
+    }
+}
+
+struct OnlyParams<'a> {
+    params: &'a Params,
+    first: Option<&'a Param>,
+}
+
+impl Scope for OnlyParams<'_> {
+    fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding> {
+        if name != "params" {
+            return Err(at
+                .error(format!(
+                    "this setting is the same for every row, so it cannot read `{name}`"
+                ))
+                .hint("only `params.NAME` can stand here"));
+        }
+        let param = self.params.binding(field, at)?;
+        self.first.get_or_insert(param);
+        Ok(Binding::Constant(param.value.clone()))
+    }
+}
+
+impl Param {
+    fn new(entry: &Entry, set: Option<&str>) -> Result<Self> {
+        let Entry { name, at, value: declared } = entry;
+        let default = if declared.is_map() {
+            declared.allow_only(&["type", "default", "doc"], "a param")?;
+            declared.get("default").map(Yaml::to_value).unwrap_or_default()
+        } else {
+            declared.to_value()
+        };
+        let ty = match (declared.get("type"), &default) {
+            (Some(ty), _) => type_named(ty)?,
+            (_, Value::Bool(_)) => "bool",
+            (_, Value::Int(_)) => "int",
+            (_, Value::Float(_)) => "float",
+            (_, Value::List(_)) => "list",
+            _ => "string",
+        };
+        let folder = if set.is_some() { Path::new("") } else { at.folder() };
+        let given = match set {
+            Some("") if ty != "string" => Value::Null,
+            Some(text) => text.into(),
+            None => default,
+        };
+        let value = match (ty, &given) {
+            ("data", Value::Text(file)) => {
+                Yaml::load(&join(folder, file)).map(|it| it.to_value()).map_err(|it| it.message)
+            }
+            _ => fit(ty, &given),
+        };
+        let value = value.map_err(|cause| match set {
+            Some(_) => Error::usage(format!("--set {name}: {cause}")),
+            None => at.error(format!("param `{name}`: {cause}")),
+        })?;
+        Ok(Self { name: name.clone(), ty, value, folder: folder.into() })
+    }
+}
+
+fn type_named(ty: &Yaml) -> Result<&'static str> {
+    let spelt = ty.text()?;
+    let usual = Type::parse(&spelt).map_or(spelt.to_lowercase(), |ty| match ty {
+        Type::Timestamp => "date".into(),
+        ty => ty.to_string(),
+    });
+    let unknown =
+        || ty.at.error(format!("a param cannot be of type `{spelt}`")).suggest(&spelt, TYPES);
+    TYPES.into_iter().find(|known| *known == usual).ok_or_else(unknown)
+}
+
+fn fit(ty: &str, value: &Value) -> Result<Value, String> {
+    match (ty, value) {
+        ("list", Value::Text(text)) => Ok(split_list(text)),
+        ("list", _) => Ok(Value::list(value.items().to_vec())),
+        ("data", _) | (_, Value::Null) => Ok(value.clone()),
+        ("date", _) => match time::parse(&value.to_text()) {
+            Ok(time) => Ok(time.to_string().into()),
+            Err(cause) => Err(format!("{} {cause}", value.quoted())),
+        },
+        _ => Type::parse(ty).unwrap_or(Type::Text).fit(value),
+    }
+}
+
+/// `a,b`, `[a, b]` or a JSON list.
+fn split_list(text: &str) -> Value {
+    if let Ok(items) = serde_json::from_str::<Vec<serde_json::Value>>(text) {
+        return Value::list(items);
+    }
+    let bare = text.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(text);
+    Value::list(bare.split(',').map(str::trim).filter(|item| !item.is_empty()))
+}
+
+/// `path` as seen from `folder`. A shell leaves the `~` of `--set a=~/b` alone.
+pub fn join(folder: &Path, path: &str) -> PathBuf {
+    match (path.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    }
+}

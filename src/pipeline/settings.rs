@@ -1,0 +1,323 @@
+//! A node's YAML as its op reads it. Whatever an op reads here enters the node's keys and edges,
+//! so no op keeps a list of its own.
+
+use std::path::{Path, PathBuf};
+
+use super::expr::{Binding, Expr, Scope};
+use super::params::{self, Params};
+use super::shape::{Feed, Keys, Part, Read, Shape, WHOLE_ROW};
+use super::yaml::{Body, Yaml};
+use crate::error::{Location, Result};
+use crate::input::read_text;
+use crate::table::{Column, Digest, Encoder, Type, Value};
+
+pub struct Settings<'a> {
+    pub(super) yaml: &'a Yaml,
+    pub(super) params: &'a Params,
+    pub(super) shape: Shape,
+    /// Where each node and column is first named.
+    pub(super) mentions: Vec<(Read, Location)>,
+    pub(super) max_failed: f64,
+    /// Why this node may not read private columns.
+    pub(super) public_because: Option<&'static str>,
+    /// The feed that expressions now read from.
+    pub(super) feed: usize,
+    pub(super) keyed: bool,
+    pub at: Location,
+}
+
+/// A path as it was written, and the folder that it is relative to.
+#[derive(Clone)]
+pub struct Place {
+    pub written: String,
+    pub folder: PathBuf,
+    pub at: Location,
+}
+
+impl Place {
+    pub fn path(&self) -> PathBuf {
+        params::join(&self.folder, &self.written)
+    }
+}
+
+impl<'a> Settings<'a> {
+    pub fn name(&self) -> &str {
+        &self.shape.name
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.yaml.get(key).is_some()
+    }
+
+    pub fn required<T>(&self, key: &str, value: Option<T>) -> Result<T> {
+        let Shape { name, op, .. } = &self.shape;
+        value.ok_or_else(|| self.at.error(format!("the {op} node `{name}` needs `{key}`")))
+    }
+
+    pub fn add_part(&mut self, label: String, digest: Digest) {
+        let part = Part::named(label, digest);
+        if self.keyed && !self.shape.parts.contains(&part) {
+            self.shape.parts.push(part);
+        }
+    }
+
+    fn add_tree(&mut self, label: String, yaml: &Yaml) {
+        let mut encoded = Encoder::default();
+        yaml.encode(&mut encoded);
+        self.add_part(label, encoded.finish());
+    }
+
+    /// Reads settings that cannot change a row, and so stay out of the keys.
+    pub fn unkeyed<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let keyed = std::mem::replace(&mut self.keyed, false);
+        let result = read(self);
+        self.keyed = keyed;
+        result
+    }
+
+    /// A setting as it was written, for one that holds expressions.
+    pub fn raw(&mut self, key: &str) -> Option<&'a Yaml> {
+        let yaml = self.yaml.get(key)?;
+        self.add_tree(format!("setting {key}"), yaml);
+        Some(yaml)
+    }
+
+    /// A setting with its `{{ }}` filled in, as `convert` reads it.
+    pub fn get<T>(
+        &mut self,
+        key: &str,
+        convert: impl FnOnce(&Yaml) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Some(yaml) = self.yaml.get(key) else { return Ok(None) };
+        let filled = self.params.fill(yaml)?;
+        self.add_tree(format!("setting {key}"), &filled);
+        if filled.is_null() { Ok(None) } else { convert(&filled).map(Some) }
+    }
+
+    pub fn need<T>(&mut self, key: &str, convert: impl FnOnce(&Yaml) -> Result<T>) -> Result<T> {
+        let value = self.get(key, convert)?;
+        self.required(key, value)
+    }
+
+    /// The paths in a setting. Where a thing lies never enters a key.
+    pub fn places(&self, key: &str) -> Result<Vec<Place>> {
+        let items = self.yaml.get(key).map_or(&[][..], Yaml::items);
+        items
+            .iter()
+            .map(|item| self.places_in(item))
+            .collect::<Result<Vec<_>>>()
+            .map(|it| it.concat())
+    }
+
+    pub fn places_in(&self, item: &Yaml) -> Result<Vec<Place>> {
+        let (value, folder) = self.params.fill_text(&item.text()?, &item.at)?;
+        let written = value.items().iter().map(Value::to_string).filter(|it| !it.is_empty());
+        Ok(written
+            .map(|written| Place { written, folder: folder.clone(), at: item.at.clone() })
+            .collect())
+    }
+
+    pub fn place(&self, key: &str) -> Result<Option<Place>> {
+        let mut places = self.places(key)?;
+        match places.get(1) {
+            Some(second) => Err(second.at.error(format!("`{key}` takes one path"))),
+            None => Ok(places.pop()),
+        }
+    }
+
+    /// A YAML or JSON file, keyed by its content.
+    pub fn tree(&mut self, label: &str, place: &Place) -> Result<Yaml> {
+        let tree = Yaml::load(&existing(place)?)?;
+        self.add_tree(format!("{label} file"), &tree);
+        Ok(tree)
+    }
+
+    /// `yaml` with its `{{ }}` filled in, keyed by the result.
+    pub fn filled(&mut self, label: &str, yaml: &Yaml) -> Result<Yaml> {
+        let filled = self.params.fill(yaml)?;
+        self.add_tree(label.into(), &filled);
+        Ok(filled)
+    }
+
+    pub fn template_file(&mut self, key: &str) -> Result<Option<Expr>> {
+        let Some(place) = self.place(key)? else { return Ok(None) };
+        let path = existing(&place)?;
+        let source = read_text(&path)?;
+        self.add_part(format!("{key} file"), Digest::of(&source));
+        Expr::template(&source, &Location { file: path.into(), line: 1 }, self).map(Some)
+    }
+
+    pub fn expr(&mut self, key: &str) -> Result<Option<Expr>> {
+        self.raw(key).map(|yaml| self.compile(yaml)).transpose()
+    }
+
+    pub fn need_expr(&mut self, key: &str) -> Result<Expr> {
+        let expr = self.expr(key)?;
+        self.required(key, expr)
+    }
+
+    pub fn compile(&mut self, yaml: &Yaml) -> Result<Expr> {
+        compile_in(yaml, self)
+    }
+
+    /// A map of named expressions, or one or a list of them, each named by its own text.
+    pub fn named_exprs(&mut self, key: &str) -> Result<Vec<(String, Expr)>> {
+        let Some(yaml) = self.raw(key) else { return Ok(Vec::new()) };
+        if let Body::Map(entries) = &yaml.body {
+            return entries
+                .iter()
+                .map(|it| Ok((it.name.clone(), self.compile(&it.value)?)))
+                .collect();
+        }
+        yaml.items()
+            .iter()
+            .map(|it| self.compile(it).map(|expr| (expr.text.clone(), expr)))
+            .collect()
+    }
+
+    /// The slot in which each row will hold this column.
+    pub fn slot(&mut self, node: &str, column: &str, at: &Location) -> usize {
+        let read = Read { node: node.into(), column: column.into() };
+        let reads = &mut self.shape.feeds[self.feed].reads;
+        reads.iter().position(|known| *known == read).unwrap_or_else(|| {
+            reads.push(read.clone());
+            self.mentions.push((read, at.clone()));
+            reads.len() - 1
+        })
+    }
+
+    /// The slot for a column of the node that the current feed goes over.
+    pub fn own_slot(&mut self, column: &str) -> usize {
+        let (over, at) = (self.shape.feeds[self.feed].over.clone(), self.at.clone());
+        self.slot(&over, column, &at)
+    }
+
+    /// The `(node, column)` that an expression merely names.
+    pub fn named_by(&self, expr: &Expr) -> Option<(String, String)> {
+        let Read { node, column } = self.shape.feeds[self.feed].reads.get(expr.slot()?)?.clone();
+        Some((node, column))
+    }
+
+    /// The nodes that a setting names.
+    pub fn nodes(&mut self, key: &str) -> Result<Vec<String>> {
+        let names = self.unkeyed(|it| it.get(key, Yaml::texts))?.unwrap_or_default();
+        let at = self.yaml.get(key).map_or(&self.at, |yaml| &yaml.at).clone();
+        for node in &names {
+            let read = Read { node: node.clone(), column: super::shape::STATUS.into() };
+            self.mentions.push((read, at.clone()));
+        }
+        Ok(names)
+    }
+
+    pub fn node(&mut self, key: &str) -> Result<String> {
+        match (<[String; 1]>::try_from(self.nodes(key)?), self.yaml.get(key)) {
+            (Ok([node]), _) => Ok(node),
+            (_, Some(yaml)) => Err(yaml.expected("the name of one node")),
+            (_, None) => self.required(key, None),
+        }
+    }
+
+    /// Adds a feed over the node that `key` names. Expressions compiled in `read` are on its rows.
+    pub fn feed<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let over = self.node(key)?;
+        self.shape.feeds.push(Feed { over, reads: Vec::new() });
+        self.feed = self.shape.feeds.len() - 1;
+        let result = read(self);
+        self.feed = 0;
+        result
+    }
+
+    pub fn declare(&mut self, columns: impl IntoIterator<Item = Column>) -> Result<()> {
+        for column in columns {
+            if self.shape.column(&column.name).is_some() {
+                let (node, column) = (self.name(), column.name);
+                return Err(self
+                    .at
+                    .error(format!("`{node}` has two columns named `{column}`"))
+                    .hint("rename one"));
+            }
+            self.shape.columns.push(column);
+        }
+        Ok(())
+    }
+
+    /// Declares that the data decides which further columns there are.
+    pub fn declare_open(&mut self) {
+        self.shape.open = true;
+    }
+
+    pub fn declare_keys(&mut self, keys: Keys) {
+        self.shape.keys = keys;
+    }
+
+    pub fn run_after(&mut self, nodes: Vec<String>) {
+        self.shape.after.extend(nodes);
+    }
+
+    /// Unless the node's `max_failed` says otherwise, one failed row fails the run.
+    pub fn tolerate_no_failure(&mut self) {
+        self.max_failed = 0.0;
+    }
+
+    pub fn keep_public(&mut self, because: &'static str) {
+        self.public_because = Some(because);
+    }
+
+    pub fn over_name(&self) -> &str {
+        &self.shape.feeds[self.feed].over
+    }
+
+    /// A digest of every part so far.
+    pub fn digest(&self) -> Digest {
+        self.shape
+            .parts
+            .iter()
+            .fold(&mut Encoder::default(), |all, it| all.digest(&it.digest))
+            .finish()
+    }
+}
+
+impl Scope for Settings<'_> {
+    fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding> {
+        if name == "params" {
+            let param = self.params.binding(field, at)?;
+            self.add_part(format!("param {}", param.name), param.value.digest());
+            return Ok(Binding::Constant(param.value.clone()));
+        }
+        let Some(column) = field.filter(|column| !column.starts_with(WHOLE_ROW)) else {
+            let over = self.over_name();
+            return Err(at.error(format!("`{name}` stands alone, and names no column")).hint(
+                format!("write NODE.COLUMN, as in `{over}.{name}`, or '{name}' for the text"),
+            ));
+        };
+        Ok(Binding::Field(self.slot(name, column, at)))
+    }
+}
+
+/// An expression, or a number, flag or null written in its place.
+pub fn compile_in(yaml: &Yaml, scope: &mut dyn Scope) -> Result<Expr> {
+    match &yaml.body {
+        Body::Scalar(Value::Text(source)) => Expr::compile(source, &yaml.at, scope),
+        Body::Scalar(value) => Ok(Expr::constant(value.clone())),
+        _ => Err(yaml.expected("an expression").hint("quote one that starts with `[` or `{`")),
+    }
+}
+
+pub fn parse_type(yaml: &Yaml) -> Result<Type> {
+    let text = yaml.text()?;
+    let unknown =
+        || yaml.at.error(format!("`{text}` is not a type")).suggest(&text, Type::SPELLINGS);
+    Type::parse(&text).ok_or_else(unknown)
+}
+
+pub fn existing(place: &Place) -> Result<PathBuf> {
+    let path = place.path();
+    if path.exists() {
+        return Ok(path);
+    }
+    let folder = path.parent().filter(|it| it.is_dir()).unwrap_or(Path::new("."));
+    let beside = folder.read_dir().into_iter().flatten().flatten();
+    let names = beside.map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Err(place.at.error(format!("there is no file {}", path.display())).suggest(&name, names))
+}

@@ -1,0 +1,127 @@
+//! What is known of a node without its op: enough to read its table and tell a row's story.
+//! A build's manifest stores it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::table::{Column, Digest, Encoder, Type};
+
+pub const KEY: &str = "_key";
+pub const STATUS: &str = "_status";
+pub const REASON: &str = "_reason";
+/// As a column's name: a map of the node's public columns.
+pub const WHOLE_ROW: &str = "*";
+/// As a column's name: a map of all the node's columns.
+pub const WHOLE_PRIVATE_ROW: &str = "**";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Read {
+    pub node: String,
+    pub column: String,
+}
+
+impl fmt::Display for Read {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.node, self.column)
+    }
+}
+
+/// The rows of one node, and the columns read for each. `reads` numbers the slots of a row.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Feed {
+    pub over: String,
+    pub reads: Vec<Read>,
+}
+
+/// How a node's keys come about.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keys {
+    /// Those of the node that it goes over.
+    #[default]
+    Same,
+    New,
+    /// Each row is the child of a row of the node that it goes over.
+    Children,
+    /// Those of this ancestor.
+    Into(String),
+    /// One row, which any node can read.
+    Single,
+}
+
+/// One ingredient of a key. Only the digest is hashed; the label is what `plan` calls it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub label: String,
+    pub digest: Digest,
+}
+
+impl Part {
+    /// A part whose label is hashed too, so that two settings cannot stand in for each other.
+    pub fn named(label: String, digest: Digest) -> Self {
+        Self { digest: Encoder::default().bytes(&label).digest(&digest).finish(), label }
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Shape {
+    pub name: String,
+    pub op: String,
+    pub doc: Option<String>,
+    /// First the rows that the node goes over; a source has none.
+    pub feeds: Vec<Feed>,
+    /// Nodes that must succeed first, though nothing of theirs is read.
+    pub after: Vec<String>,
+    pub keys: Keys,
+    /// The node that made this one's keys.
+    pub space: String,
+    pub columns: Vec<Column>,
+    /// Whether the data adds columns to the declared ones.
+    pub open: bool,
+    pub private: bool,
+    /// Each named condition of `where`, as written.
+    pub conditions: Vec<(String, String)>,
+    pub parts: Vec<Part>,
+}
+
+impl Shape {
+    pub fn over(&self) -> Option<&str> {
+        self.feeds.first().map(|feed| feed.over.as_str())
+    }
+
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    /// The column that `name` reads. A file's header may be in another letter case.
+    pub fn column_read_as(&self, name: &str) -> Option<&Column> {
+        let alike =
+            || self.columns.iter().find(|it| self.open && it.name.eq_ignore_ascii_case(name));
+        self.column(name).or_else(alike)
+    }
+
+    /// The nodes that this one needs, each once.
+    pub fn needs(&self) -> Vec<&str> {
+        let mut needs: Vec<&str> = Vec::new();
+        let read = self.feeds.iter().flat_map(|feed| feed.reads.iter().map(|read| &read.node));
+        let into = if let Keys::Into(node) = &self.keys { Some(node) } else { None };
+        for node in
+            self.feeds.iter().map(|feed| &feed.over).chain(read).chain(&self.after).chain(into)
+        {
+            if !needs.contains(&node.as_str()) {
+                needs.push(node);
+            }
+        }
+        needs
+    }
+}
+
+/// The columns that every node has.
+pub fn standard_columns() -> [Column; 3] {
+    [
+        Column::new(KEY, Type::Text, "The row's key."),
+        Column::new(STATUS, Type::Text, "ok, filtered or failed."),
+        Column::new(REASON, Type::Text, "Why the row is not ok."),
+    ]
+}

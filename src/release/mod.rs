@@ -1,0 +1,21 @@
+//! The files of a dataset: Parquet, JSON lines and the data dictionary.
+
+mod dictionary;
+mod jsonl;
+mod parquet;
+
+pub use dictionary::dictionary;
+pub use jsonl::{json_line, write_jsonl, write_jsonl_gz};
+pub use parquet::write_parquet;
+
+use crate::error::{Error, Result};
+use crate::table::Value;
+
+/// Rows in batches, each with one value for each column, already fitted to the column's type.
+pub trait Batches: Iterator<Item = Result<Vec<Vec<Value>>>> {}
+
+impl<T: Iterator<Item = Result<Vec<Vec<Value>>>>> Batches for T {}
+
+fn unwritable(cause: impl std::fmt::Display) -> Error {
+    Error::failed(format!("cannot write the file: {cause}"))
+}

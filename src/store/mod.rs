@@ -1,0 +1,65 @@
+//! The cache folder: objects by digest, and an index of what was built. It holds bytes and does
+//! not know what they mean.
+
+mod files;
+mod index;
+mod objects;
+mod packed;
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+pub use files::{Stamp, hash_file};
+
+use crate::error::{OnFile, Result};
+use index::Index;
+
+const INDEX_FILE: &str = "index.sqlite";
+
+pub struct Store {
+    root: PathBuf,
+    index: Index,
+}
+
+impl Store {
+    pub fn exists(root: &Path) -> bool {
+        root.join(INDEX_FILE).exists()
+    }
+
+    pub fn open(root: &Path) -> Result<Self> {
+        let root = std::path::absolute(root).on_file("find the cache", root)?;
+        if !root.exists() {
+            fs::create_dir_all(&root).on_file("create the cache", &root)?;
+            // The cache holds private columns, which must not be committed by accident.
+            fs::write(root.join(".gitignore"), "*\n").on_file("write to", &root)?;
+        }
+        let store = Self { index: Index::open(&root.join(INDEX_FILE))?, root };
+        fs::create_dir_all(store.scratch()).on_file("write to", &store.root)?;
+        Ok(store)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// A folder on the cache's disk for unfinished files.
+    pub fn scratch(&self) -> PathBuf {
+        self.root.join("unfinished")
+    }
+
+    /// Takes the lock that lets one build at a time write, unless another process holds it.
+    /// The lock ends with the returned file, or with the process.
+    pub fn try_lock(&self) -> Result<Option<File>> {
+        let path = self.root.join("build.lock");
+        let file = File::create(&path).on_file("create", &path)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            locked => locked.on_file("lock", &path)?,
+        }
+        // Whatever is here now was left by a build that was killed.
+        let scratch = self.scratch();
+        fs::remove_dir_all(&scratch).ok();
+        fs::create_dir_all(&scratch).on_file("create", &scratch)?;
+        Ok(Some(file))
+    }
+}

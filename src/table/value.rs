@@ -1,0 +1,219 @@
+//! The value of one cell.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use crate::error::excerpt;
+
+pub type Text = Arc<str>;
+/// Sorted, so that the order in which fields were written never reaches a digest.
+pub type Fields = BTreeMap<Text, Value>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// Only for what `Int` cannot hold, so that each integer has one form.
+    UInt(u64),
+    /// Always finite.
+    Float(f64),
+    Text(Text),
+    List(Arc<[Value]>),
+    Map(Arc<Fields>),
+}
+
+impl Value {
+    pub fn map<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
+        fields.into_iter().map(|(name, value)| (name.into(), value)).collect::<Fields>().into()
+    }
+
+    pub fn list<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Self {
+        Self::List(items.into_iter().map(Into::into).collect())
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    pub fn is_true(&self) -> bool {
+        match self {
+            Self::Null => false,
+            Self::Bool(value) => *value,
+            Self::Text(text) => !text.is_empty(),
+            Self::List(items) => !items.is_empty(),
+            Self::Map(fields) => !fields.is_empty(),
+            number => number.as_f64() != Some(0.0),
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn as_usize(&self) -> Option<usize> {
+        if let Self::Int(number) = self { usize::try_from(*number).ok() } else { None }
+    }
+
+    pub fn as_integer(&self) -> Option<i128> {
+        match self {
+            Self::Int(number) => Some((*number).into()),
+            Self::UInt(number) => Some((*number).into()),
+            _ => None,
+        }
+    }
+
+    pub fn as_f64(&self) -> Option<f64> {
+        match self {
+            Self::Int(number) => Some(*number as f64),
+            Self::UInt(number) => Some(*number as f64),
+            Self::Float(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    /// A field of a map, or null.
+    pub fn field(&self, name: &str) -> &Value {
+        match self {
+            Self::Map(fields) => fields.get(name).unwrap_or(&Self::Null),
+            _ => &Self::Null,
+        }
+    }
+
+    /// A list's items; null has none, and any other value is its own only item.
+    pub fn items(&self) -> &[Value] {
+        match self {
+            Self::List(items) => items,
+            Self::Null => &[],
+            one => std::slice::from_ref(one),
+        }
+    }
+
+    /// The form in which a value is a key or is matched against one: 7 and "7" are the same.
+    pub fn to_text(&self) -> Text {
+        match self {
+            Self::Text(text) => text.clone(),
+            other => other.to_string().into(),
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    /// The value as a message quotes it.
+    pub fn quoted(&self) -> String {
+        excerpt(&self.to_json(), 60)
+    }
+
+    /// A total order: null, booleans, numbers, text, lists, maps.
+    pub fn order(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Bool(a), Self::Bool(b)) => a.cmp(b),
+            (Self::Text(a), Self::Text(b)) => a.cmp(b),
+            (Self::List(a), Self::List(b)) => (a.iter().zip(b.iter()).map(|(a, b)| a.order(b)))
+                .find(|order| order.is_ne())
+                .unwrap_or(a.len().cmp(&b.len())),
+            (Self::Map(_), Self::Map(_)) => self.to_json().cmp(&other.to_json()),
+            _ => match (self.as_f64(), other.as_f64()) {
+                // Large integers can differ where their floats do not.
+                (Some(a), Some(b)) => a.total_cmp(&b).then(self.whole().cmp(&other.whole())),
+                _ => self.rank().cmp(&other.rank()),
+            },
+        }
+    }
+
+    fn whole(&self) -> i128 {
+        self.as_integer().unwrap_or(self.as_f64().unwrap_or_default() as i128)
+    }
+
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Null => 0,
+            Self::Bool(_) => 1,
+            Self::Int(_) | Self::UInt(_) | Self::Float(_) => 2,
+            Self::Text(_) => 3,
+            Self::List(_) => 4,
+            Self::Map(_) => 5,
+        }
+    }
+}
+
+/// Text as it is, null as nothing, and all else as JSON.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => Ok(()),
+            Self::Text(text) => f.write_str(text),
+            other => f.write_str(&other.to_json()),
+        }
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => out.serialize_unit(),
+            Self::Bool(value) => out.serialize_bool(*value),
+            Self::Int(number) => out.serialize_i64(*number),
+            Self::UInt(number) => out.serialize_u64(*number),
+            Self::Float(number) => out.serialize_f64(*number),
+            Self::Text(text) => out.serialize_str(text),
+            Self::List(items) => items.serialize(out),
+            Self::Map(fields) => fields.serialize(out),
+        }
+    }
+}
+
+impl From<serde_json::Value> for Value {
+    fn from(json: serde_json::Value) -> Self {
+        use serde_json::Value as Json;
+        match json {
+            Json::Null => Self::Null,
+            Json::Bool(value) => value.into(),
+            Json::Number(number) => match (number.as_i64(), number.as_u64()) {
+                (Some(signed), _) => signed.into(),
+                (_, Some(unsigned)) => unsigned.into(),
+                _ => number.as_f64().into(),
+            },
+            Json::String(text) => text.into(),
+            Json::Array(items) => Self::list(items),
+            Json::Object(fields) => {
+                fields.into_iter().map(|(k, v)| (k.into(), v.into())).collect::<Fields>().into()
+            }
+        }
+    }
+}
+
+macro_rules! value_from {
+    ($($source:ty => |$it:ident| $make:expr;)*) => {$(
+        impl From<$source> for Value {
+            fn from($it: $source) -> Self {
+                $make
+            }
+        }
+    )*};
+}
+
+value_from! {
+    bool => |it| Self::Bool(it);
+    i64 => |it| Self::Int(it);
+    u64 => |it| i64::try_from(it).map_or(Self::UInt(it), Self::Int);
+    usize => |it| (it as u64).into();
+    f64 => |it| if it.is_finite() { Self::Float(it) } else { Self::Null };
+    &str => |it| Self::Text(it.into());
+    String => |it| Self::Text(it.into());
+    Text => |it| Self::Text(it);
+    Fields => |it| Self::Map(Arc::new(it));
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(option: Option<T>) -> Self {
+        option.map_or(Self::Null, Into::into)
+    }
+}
