@@ -16,7 +16,7 @@ patterns! {
     ADDRESS = r"<[^<>\s@]+@[^<>\s@]+>|<?[\p{L}\p{N}_](?:[\p{L}\p{N}_.%+'\[\]-]{0,63}[\p{L}\p{N}_\]])?@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}>?";
     IDENTITY = r"(?i-u)^[\s*\[-]*((?:[a-z]+-)+by|(?:reported|reviewed|tested|acked|signed off|patch|found|submitted|co-authored) by|cc|authors?|co-authors?|committer|reviewers?|reporter|thanks-to|credits?(?:-to)?)\s*:";
     CHERRY_PICK = r"(?i-u)(?:cherry[- ]?picked from(?: commit)?|back-?port(?:ed)? (?:of|from)(?: commit)?|upstream[- ]commit:?)\s+([0-9a-f]{7,64})\b|\bcommit ([0-9a-f]{40,64}) upstream\b";
-    CVE = r"(?i-u)CVE[-_ ]((?:19|20)[0-9]{2})[-_]([0-9]{4,7})(?:[^0-9]|$)";
+    CVE = r"(?i-u)CVE[-_ ]((?:19|20)[0-9]{2})[-_]([0-9]{4,})";
 }
 
 pub struct Message {

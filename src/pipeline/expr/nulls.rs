@@ -2,7 +2,7 @@
 //! refuse it in sums, so each such instruction is sent through a guard on its operands.
 
 use minijinja::machinery::{Instruction, Instructions};
-use minijinja::value::{Rest, ValueKind};
+use minijinja::value::{Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, Value};
 
 const NO_CACHE: u8 = !0;
@@ -64,13 +64,14 @@ fn as_text(value: Value) -> Value {
 
 pub fn add_guards(env: &mut Environment<'static>) {
     env.add_filter("?all", |Rest(all): Rest<Value>| pass(all.iter().any(is_null), all.into_iter()));
-    env.add_filter("?first", |Rest(all): Rest<Value>| {
+    env.add_filter("?first", |all: Rest<ValueOrKwargs>| {
+        let all: Vec<Value> = all.0.into_iter().map(Value::from).collect();
         pass(all.first().is_none_or(is_null), all.into_iter())
     });
     env.add_filter("?texts", |a: Value, b: Value| pass(false, [a, b].into_iter().map(as_text)));
-    env.add_filter("?items", |list: Value, Rest(rest): Rest<Value>| {
+    env.add_filter("?items", |list: Value, Rest(rest): Rest<ValueOrKwargs>| {
         let items: Vec<Value> = list.try_iter()?.map(as_text).collect();
-        Ok::<_, Error>(pass(is_null(&list), [items.into()].into_iter().chain(rest)))
+        Ok::<_, Error>(pass(is_null(&list), [items.into()].into_iter().chain(rest.into_iter().map(Value::from))))
     });
     env.add_filter("?within", |item: Value, within: Value| {
         let stop = is_null(&within) || is_null(&item) && within.kind() == ValueKind::String;

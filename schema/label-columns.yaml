@@ -1,0 +1,66 @@
+# The columns that only security-commits has.
+
+is_security_fix:
+  value: true
+  type: bool
+  role: label
+  doc: >
+    The verdict on the message, or on that of a twin. It is true for every row here; see
+    `is_security_fix_diff` and `quality_tier` for how far it was confirmed.
+is_security_fix_regate:
+  value: regate.is_security_fix
+  role: label
+  doc: True if the subject looked routine and the re-gate kept the commit; null if it was not re-gated.
+regate_reason: {value: regate.reason, role: audit}
+is_security_fix_diff: {value: judged.is_security_fix, type: bool, role: label, doc: The verdict on the diff; null if it could not be told.}
+category: {value: labels.category, type: string, role: label, doc: The kind of flaw.}
+cwe:
+  value: coalesce(labels.named_cwe, labels.category_cwe)
+  type: string
+  role: label
+  doc: The weakness, as CWE-NUMBER.
+cwe_source:
+  value: "'labeller' if labels.named_cwe else 'category' if labels.category_cwe"
+  type: string
+  role: provenance
+  doc: labeller if the labeller named the CWE; category if it is only the category's usual one.
+label_confidence:
+  value: labels.confidence
+  type: float
+  role: label
+  doc: From 0 to 1, surest highest. From rules it is a rank, not a probability.
+label_disagreement:
+  value: judged.is_security_fix is false
+  type: bool
+  role: label
+  doc: Whether the diff was judged to be no security fix, though the message was flagged.
+signals:
+  value: (triage.signals or []) + (['flagged-twin'] if candidates.by_twin else []) + (judged.signals or [])
+  type: list<string>
+  role: audit
+  doc: The evidence that the labellers found, for and against.
+sink: {value: judged.sink, type: string, role: audit, doc: The operation that the input reached unguarded.}
+tainted_input: {value: judged.tainted_input, type: string, role: audit, doc: The input that an attacker controls.}
+labeller:
+  value: judged.labeller if labels.is_diff_verified else triage._model
+  type: string
+  role: provenance
+  doc: Who gave the label. `rules` is the embedded labeller; any other name is a model's.
+provenance:
+  value: >-
+    'message-only' if not labels.is_diff_verified
+    else 'diff-verified-cross-language' if cross_language._status == 'ok' else 'diff-verified'
+  type: string
+  role: provenance
+  doc: message-only, or diff-verified or diff-verified-cross-language where the labeller also confirmed the diff.
+quality_tier:
+  value: "'gold' if labels.is_diff_verified and judged.labeller != 'rules' and judged.confidence >= 0.8 else 'weak'"
+  type: string
+  role: provenance
+  doc: gold if a model confirmed the diff with a confidence of 0.8 or more. What rules alone say is weak.
+vuln_summary: {value: judged.vuln_summary, type: string, role: audit, doc: What was wrong; null where the labeller cannot know.}
+fix_summary: {value: judged.fix_summary, type: string, role: audit, doc: What the commit does about it; null where the labeller cannot know.}
+rule_idea: {value: judged.rule_idea, type: string, role: audit, doc: What a static rule would look for; null where the labeller cannot know.}
+regate_record: {value: regate._record, role: provenance, doc: The hash of the re-gate pass's record.}
+diff_record: {value: diff_judge._record, role: provenance, doc: The hash of the diff pass's record.}
+cross_language_record: {value: cross_language._record, role: provenance, doc: The hash of the cross-language pass's record.}
