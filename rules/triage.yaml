@@ -6,13 +6,15 @@ doc: >
 inputs:
   subject: commits.subject[:500]
   body: commits.body[:3000]
-  # A large merge adds other commits' notes.
-  notes: changes.notes if not commits.is_large_merge
+  # With a large merge, or with no code, the notes tell of other commits.
+  notes: changes.notes if changes.source_files and not commits.is_large_merge
   paths: changes.paths[:10]
   trailers: commits.trailers
   cves: commits.cve | length
   files: changes.files
   source_files: changes.source_files
+  test_files: changes.test_files
+  doc_files: changes.doc_files
   is_large_merge: commits.is_large_merge
 
 signals:
@@ -55,7 +57,7 @@ signals:
     match: ['overflow|underflow|overrun', 'off[ -]by[ -]one', 'null[ -](pointer|ptr|deref)', 'uninitiali[sz]ed', 'dangling', 'seg(mentation )?fault', '\bcrash', '(zero|null|nul)[ -]terminat']
     in: {subject: 1.5, body: 0.8, notes: 0.6}
   exhaustion:
-    match: ['exhaust', 'unbounded', '(infinite|endless|eternal|busy|never-ending)[ -](loop|recursion)', 'stack ?overflow(error|exception)?\b[^.]', 'quadratic|exponential|backtrack', 'deep(ly)?[ -]nest', 'excessive', 'out of memory|\boom\b']
+    match: ['exhaust', 'unbounded', '(infinite|endless|eternal|busy|never-ending)[ -](loop|recursion)', 'stack ?overflow(error|exception)?\b[^.]', 'quadratic|exponential|backtrack|pathological|o\(n(\^|\*\*)?2\)', 'deep(ly)?[ -]nest', 'excessive', 'out of memory|\boom\b']
     in: {subject: 2.2, body: 1.4, notes: 1.6}
   bypass:
     match: ['bypass', 'circumvent', 'spoof', '\bforge[dr]?\b', 'tamper', 'hijack', '\btrick(ed)?\b|\bfool(ed)?\b', '\babus(e|ing)', 'unauthori[sz]ed|unauthenticated', 'impersonat']
@@ -72,7 +74,7 @@ signals:
 
   # The wording of guards, and of what they guard against.
   hostile-input:
-    match: ['crafted', 'untrusted', 'user[ -](supplied|controlled|provided|input)', 'malformed', '\brogue\b|hostile', '\bunsafe|dangerous', '(nul|null|zero)[ -]?(byte|char)', 'control (char|code|byte)', '\bcrlf\b', '(too|overly|very|extremely) (long|large|big|deep|many)', 'oversized|overlong|\bhuge\b']
+    match: ['crafted', 'untrusted', 'user[ -](supplied|controlled|provided|input)', 'malformed', '\brogue\b|hostile', '\bunsafe|dangerous', '(nul|null|zero)[ -]?(byte|char)', 'control (char|code|byte)|non-?printable', '\bcrlf\b', '(too|overly|very|extremely) (long|large|big|deep|many)', 'oversized|overlong|\bhuge\b']
     in: {subject: 2, body: 1.2, notes: 1.2}
   escaping:
     match: ['\b(un)?escap(e|es|ed|ing)\b', '\b(un)?saniti[sz](e|es|ed|ing|ation)\b', '(white|black|allow|deny|block)[ -]?list', '\bquot(e|ing)\b']
@@ -105,8 +107,11 @@ signals:
 
   # What speaks against.
   no-source:
-    when: source_files == 0 and files > 0
-    weight: -3
+    when: source_files == 0
+    weight: -2
+  only-docs-or-tests:
+    when: files is not none and files == doc_files + test_files
+    weight: -5
   sweeping:
     when: files > 25
     weight: -1.5

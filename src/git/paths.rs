@@ -6,6 +6,7 @@ pub enum FileKind {
     Test,
     /// A changelog, release notes or an advisory.
     Notes,
+    Docs,
     Other,
     Lock,
     Vendored,
@@ -59,7 +60,9 @@ const GENERATED_FOLDERS: &str = "generated __generated__ dist";
 const GENERATED_ENDINGS: &str = ".min.js .min.css .js.map .css.map .pb.go .pb.cc .pb.h _pb2.py _pb2_grpc.py .g.dart .designer.cs _generated.go";
 const TEST_FOLDERS: &str =
     "test tests testing testsuite testdata spec specs __tests__ fixtures regress e2e";
-const DOC_FOLDERS: &str = "doc docs example examples samples .github";
+const DOC_FOLDERS: &str = "doc docs example examples samples";
+const DOC_ENDINGS: &str =
+    ".md .mdx .rst .rdoc .adoc .txt .textile .pod .po readme authors thanks license";
 const NOTE_NAMES: &str =
     "changelog changes history news release-notes release_notes releasenotes releases whatsnew";
 const NOTE_FOLDERS: &str = "changelog changelogs changelog.d changes .changeset news news.d newsfragments release-notes releasenotes advisories";
@@ -99,6 +102,9 @@ impl FileKind {
             () if is_in(TEST_FOLDERS) || is_code && is_named_test => Self::Test,
             () if is_code && !is_in(DOC_FOLDERS) => Self::Source,
             () if !is_code && (is_named_notes || is_in(NOTE_FOLDERS)) => Self::Notes,
+            () if is_in(DOC_FOLDERS) || !name.starts_with("cmakelists") && ends_in(DOC_ENDINGS) => {
+                Self::Docs
+            }
             () => Self::Other,
         }
     }
@@ -117,7 +123,8 @@ mod tests {
             ("pkg/a_test.go", Test),
             ("tests/data/case1", Test),
             ("web/CHANGELOG.md", Notes),
-            ("docs/conf.py", Other),
+            ("docs/conf.py", Docs),
+            ("Dockerfile", Other),
             ("Cargo.lock", Lock),
             ("vendor/x/a_test.go", Vendored),
             ("static/app.min.js", Generated),

@@ -24,7 +24,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         Column::new("files", Type::Int, "How many files changed."),
         Column::new("source_files", Type::Int, "How many of them are the project's own code, tests aside."),
         Column::new("test_files", Type::Int, "How many of them are tests."),
-        Column::new("language", Type::Text, "The language of most changed source files, or else of the tests; null if no code changed."),
+        Column::new("doc_files", Type::Int, "How many of them are documentation, examples or changelogs."),
+Column::new("language", Type::Text, "The language of most changed source files, or else of the tests; null if no code changed."),
         Column::new("notes", Type::Text, "The first 2,000 characters that the commit adds to changelogs and release notes."),
     ])?;
     Ok(Op::Row(Box::new(Changes(RowCommits::read(settings, "commits")?))))
@@ -58,6 +59,7 @@ fn describe(objects: &mut Objects, commits: &[Id]) -> Result<Vec<Value>, Fault> 
         files.len().into(),
         of_kind(FileKind::Source).count().into(),
         of_kind(FileKind::Test).count().into(),
+        of_kind(FileKind::Docs).chain(of_kind(FileKind::Notes)).count().into(),
         language(FileKind::Source).or_else(|| language(FileKind::Test)).into(),
         added_notes(objects, of_kind(FileKind::Notes).map(|it| &it.2), MAX_NOTE_CHARS)?.into(),
     ])

@@ -48,7 +48,9 @@ fn numeric_date_as_iso(text: &str) -> Result<Option<String>, String> {
         (_, 4) if a > 12 || a == b => (c, b, a),
         (_, 4) if b > 12 => (c, a, b),
         _ => {
-            return Err("is ambiguous: day or month could come first; write it as YYYY-MM-DD".into());
+            return Err(
+                "is ambiguous: day or month could come first; write it as YYYY-MM-DD".into()
+            );
         }
     };
     let clock = found.get(4).map_or("", |clock| clock.as_str());

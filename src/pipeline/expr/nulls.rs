@@ -71,7 +71,10 @@ pub fn add_guards(env: &mut Environment<'static>) {
     env.add_filter("?texts", |a: Value, b: Value| pass(false, [a, b].into_iter().map(as_text)));
     env.add_filter("?items", |list: Value, Rest(rest): Rest<ValueOrKwargs>| {
         let items: Vec<Value> = list.try_iter()?.map(as_text).collect();
-        Ok::<_, Error>(pass(is_null(&list), [items.into()].into_iter().chain(rest.into_iter().map(Value::from))))
+        Ok::<_, Error>(pass(
+            is_null(&list),
+            [items.into()].into_iter().chain(rest.into_iter().map(Value::from)),
+        ))
     });
     env.add_filter("?within", |item: Value, within: Value| {
         let stop = is_null(&within) || is_null(&item) && within.kind() == ValueKind::String;
