@@ -197,9 +197,15 @@ impl<'a> Build<'a> {
         }
         self.has_too_many_failures = true;
         let limit = node.max_failed;
+        let about = node
+            .shape
+            .doc
+            .as_ref()
+            .map(|doc| format!("\n  {name}: {}", doc.trim()))
+            .unwrap_or_default();
         Err(Error::failed(format!(
             "{summary}, above its max_failed share of {limit}; the first: {first_reason}"
         ))
-        .hint(format!("nothing was published; {list}")))
+        .hint(format!("nothing was published; {list}{about}")))
     }
 }

@@ -1,0 +1,31 @@
+//! What a released version stored must open in every later one. The cache in tests/stored/format-1
+//! was written by the first, so its keys are golden: never write it again.
+
+use serde_json::json;
+
+use crate::support::{Project, executed, in_checkout};
+
+fn stored() -> Project {
+    let project = Project::empty();
+    project.copy(&in_checkout("tests/stored/format-1"), "");
+    project
+}
+
+#[test]
+fn a_format_1_cache_opens_whole_and_every_key_still_hits() {
+    let project = stored();
+    project.ok("why a").prints(&["is in data", "children in words: a/0, a/1"]);
+    project.ok("show patches --cell patch").prints(&["+made up"]);
+    assert_eq!(executed(&project.run("--recheck")), json!({}));
+    assert_eq!(project.read("out/data.jsonl"), project.read("expected.jsonl"));
+}
+
+#[test]
+fn a_cache_of_a_later_format_is_refused() {
+    let project = stored();
+    rusqlite::Connection::open(project.path("cache/index.sqlite"))
+        .unwrap()
+        .pragma_update(None, "user_version", 2)
+        .unwrap();
+    project.try_to("run").exits(1, &["store format 2", "upgrade"]);
+}

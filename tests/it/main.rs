@@ -1,0 +1,16 @@
+//! Runs the program as its users do. One test binary, because each takes long to link.
+
+mod clones;
+mod command;
+mod errors;
+mod formats;
+mod history;
+mod incremental;
+mod ops;
+mod patches;
+mod property;
+mod read;
+mod repo;
+mod support;
+mod verify;
+mod why;

@@ -1,0 +1,95 @@
+//! Files as users save them.
+
+use serde_json::json;
+
+use crate::support::{Project, notes};
+
+fn reading(name: &str, content: impl AsRef<[u8]>, settings: &str) -> Project {
+    let project = Project::empty();
+    project.write(name, content);
+    project.write(
+        "pipeline.yaml",
+        format!("nodes: {{rows: {{op: read, path: {name}, key: id, {settings}}}}}"),
+    );
+    project
+}
+
+#[test]
+fn each_spelling_of_a_csv_file_gives_the_same_rows() {
+    let clean =
+        "id,full_name,score,ok,zip,day\n1,\"A, b\",1.5,true,007,2024-03-25\n2,é,,false,12,\n";
+    let utf16: Vec<u8> =
+        format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let spellings = [
+        clean.into(),
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        format!("Report, March\n,,\n\n{clean},,,,,\n\n"),
+        clean.replace("id,full_name", " ID ,Full Name").replace("true", "TRUE").replace("2024-03-25", "25 March 2024"),
+        "sep=;\nid;full_name;score;ok;zip;day\n2;é;;false;12\n1;A, b;1,5;true;007;25.03.2024".into(),
+        "id\tfull_name\tscore\tok\tzip\tday\t\n1\tA, b\t1.5\ttrue\t007\t3/25/2024\t\n2\té\t\tfalse\t12\t\t\n".into(),
+    ];
+    for bytes in spellings.map(String::into_bytes).into_iter().chain([utf16]) {
+        let project = reading("in.CSV", &bytes, "types: {day: date}");
+        project.run("");
+        let expected = [
+            json!({"_key": "1", "id": 1, "full_name": "A, b", "score": 1.5, "ok": true, "zip": "007", "day": "2024-03-25T00:00:00Z"}),
+            json!({"_key": "2", "id": 2, "full_name": "é", "score": null, "ok": false, "zip": "12", "day": null}),
+        ];
+        assert_eq!(project.rows("rows"), expected, "{}", String::from_utf8_lossy(&bytes));
+    }
+}
+
+#[test]
+fn a_bad_file_names_the_line_and_the_cause() {
+    let deep = format!("{{\"id\":1,\"a\":{}", "[".repeat(100_000));
+    for (name, content, expected) in [
+        ("a.jsonl", &b"{\"id\":1}\n\n{\"id\":"[..], "a.jsonl:3: not valid JSON"),
+        ("a.jsonl", b"[1]", "a.jsonl:1: [1] is not a JSON object"),
+        ("a.jsonl", deep.as_bytes(), "a.jsonl:1: not valid JSON"),
+        (
+            "a.jsonl",
+            b"{\"id\":1}\n{\"id\":\"1\"}",
+            "duplicate key \"1\", in a.jsonl:1 and a.jsonl:2",
+        ),
+        ("a.jsonl", b"{\"id\":null}", "a.jsonl:1: the key `id` is empty"),
+        ("a.csv", b"id,a\n1,\"open\n2,b\n", "a.csv:2: a quote is opened and never closed"),
+        ("a.csv", b"id,a\n1,b,c\n", "a.csv:2: cell 3 has no column"),
+        ("a.csv", b"id,a\n1,caf\xe9\n", "a.csv:2: the text is not UTF-8"),
+        ("a.csv", b"id,A,a\n1,2,3\n", "two columns named `a`"),
+        ("a.csv", b"id,day\n1,01/02/2024\n", "a.csv:2: column `day`"),
+        ("a.parquet", b"PAR1 and no more", "cannot read the Parquet file"),
+    ] {
+        reading(name, content, "types: {day: date}").try_to("run").exits(1, &[expected]);
+    }
+}
+
+#[test]
+fn files_are_read_one_by_one_and_may_not_share_a_key() {
+    let project = reading("in/a.jsonl", notes(3), "");
+    project.edit("pipeline.yaml", "in/a.jsonl", "in/*.jsonl");
+    project.write("in/.hidden.jsonl", "junk");
+    project.run("");
+    project.write("in/b.jsonl", "{\"id\": 9}");
+    let node = &project.run("")["rows"];
+    assert_eq!(["rows", "shards", "shards_run"].map(|it| &node[it]), [4, 2, 1]);
+    project.write("in/b.jsonl", "{\"id\": 2}");
+    project.try_to("run").exits(1, &["duplicate key \"2\", in in/a.jsonl and in/b.jsonl"]);
+}
+
+#[test]
+fn a_damaged_parquet_file_never_panics() {
+    let project = Project::over_notes(&notes(50), "data: {op: export, over: notes}");
+    project.run("");
+    let whole = std::fs::read(project.path("out/data.parquet")).unwrap();
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..25 {
+        let mut bytes = whole.clone();
+        (0..3).for_each(|_| bytes[random.usize(..whole.len())] = random.u8(..));
+        let ran = reading("a.parquet", bytes, "").try_to("run");
+        assert!(
+            matches!(ran.code, Some(0..=2)) && !ran.stderr.contains("panicked"),
+            "{}",
+            ran.stderr
+        );
+    }
+}
