@@ -72,22 +72,28 @@ def start(history: History) -> None:
             "2023-02-06",
             "Search notes by title",
             "pinboard/search.py",
-            "def search(db, title):\n"
-            "    return db.execute(f\"SELECT id FROM notes WHERE title = '{title}'\")\n",
+            (
+                "def search(db, title):\n"
+                "    return db.execute(f\"SELECT id FROM notes WHERE title = '{title}'\")\n"
+            ),
         ),
         (
             "2023-02-20",
             "Read multi-part uploads",
             "pinboard/upload.py",
-            "def read_parts(stream):\n    parts = []\n    for part in stream:\n"
-            "        parts.append(part)\n    return parts\n",
+            (
+                "def read_parts(stream):\n    parts = []\n    for part in stream:\n"
+                "        parts.append(part)\n    return parts\n"
+            ),
         ),
         (
             "2023-03-06",
             "Sign in with a token",
             "pinboard/session.py",
-            "def is_valid(token, expected):\n    return token == expected\n\n\n"
-            "def after_login(request):\n    return redirect(request.next)\n",
+            (
+                "def is_valid(token, expected):\n    return token == expected\n\n\n"
+                "def after_login(request):\n    return redirect(request.next)\n"
+            ),
         ),
         (
             "2023-03-20",
