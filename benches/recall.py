@@ -21,7 +21,8 @@ LOW_THRESHOLD = "threshold=1"
 
 def oraclebuild(cache: Path, *arguments: str) -> str:
     program = ROOT / "target/release/oraclebuild"
-    command = [program, "-f", ROOT / "pipeline.yaml", "--cache", cache, "--json", *arguments]
+    command = [str(program), f"--file={ROOT}/pipeline.yaml", f"--cache={cache}", "--json"]
+    command += arguments
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
