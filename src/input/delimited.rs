@@ -2,14 +2,13 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use csv::{ByteRecord, ReaderBuilder};
-use regex::Regex;
 
+use super::cells::{Looks, Reading};
 use super::{Expected, Visit, at_line, not_utf8, open_text};
 use crate::error::{Error, OnFile, Result};
-use crate::table::{Text, Type, Value};
+use crate::table::Text;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const HEADER_WITHIN_BYTES: u64 = 1 << 20;
@@ -22,36 +21,44 @@ struct Header {
     /// How many records come before the first row.
     skip: usize,
     names: Vec<Text>,
+    /// Whether the author put a space after each separator.
+    is_padded: bool,
 }
 
 pub fn read(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Result<()> {
     let Some(header) = find_header(path, expected.column)? else { return Ok(()) };
     let mut looks = vec![Looks::default(); header.names.len()];
-    each_row(path, &header, |_, cells| {
-        looks
-            .iter_mut()
-            .zip(cells)
-            .for_each(|(looks, cell)| looks.add(cell.trim(), header.separator));
+    each_row(path, &header, |line, cells| {
+        looks.iter_mut().zip(cells).for_each(|(looks, cell)| looks.add(line, cell));
         Ok(())
     })?;
-    let is_text = |name: &Text| expected.as_text.iter().any(|it| it.eq_ignore_ascii_case(name));
-    let types: Vec<Type> = header
-        .names
-        .iter()
-        .zip(&looks)
-        .map(|(name, it)| if is_text(name) { Type::Text } else { it.ty() })
-        .collect();
+    let reading = |(name, looks): (&Text, &Looks)| {
+        let is_named = |known: &str| column_name(known).eq_ignore_ascii_case(name);
+        if expected.as_text.iter().any(|it| is_named(it)) {
+            return Reading::Text;
+        }
+        let (reading, doubt) = looks.reading(is_named(expected.column));
+        if let Some((line, cause)) = doubt {
+            let warning =
+                at_line(path, line, format!("{cause}, so the column `{name}` is read as text"));
+            (expected.warn)(
+                &warning.hint(format!("mend the cell, or say so with `types: {{{name}: string}}`")),
+            );
+        }
+        reading
+    };
+    let readings: Vec<Reading> = header.names.iter().zip(&looks).map(reading).collect();
     each_row(path, &header, |line, cells| {
-        let value = |at: usize| match (cells.get(at).filter(|it| !it.trim().is_empty()), &types[at])
-        {
-            (None, _) => Value::Null,
-            (Some(cell), Type::Text) => (*cell).into(),
-            (Some(cell), ty) => {
-                ty.fit(&cell.replace(',', ".").into()).unwrap_or_else(|_| (*cell).into())
-            }
-        };
-        let named = header.names.iter().enumerate().filter(|(_, name)| !name.is_empty());
-        visit(line, named.map(|(at, name)| (name.clone(), value(at))).collect())
+        let cells = cells
+            .iter()
+            .map(|it| if header.is_padded { it.trim() } else { it })
+            .chain(std::iter::repeat(""));
+        let named =
+            header.names.iter().zip(&readings).zip(cells).filter(|((name, _), _)| !name.is_empty());
+        visit(
+            line,
+            named.map(|((name, reading), cell)| (name.clone(), reading.value(cell))).collect(),
+        )
     })
 }
 
@@ -77,12 +84,13 @@ fn find_header(path: &Path, known: &str) -> Result<Option<Header>> {
     open_text(path)?.take(HEADER_WITHIN_BYTES).read_to_end(&mut start).on_file("read", path)?;
     let known = column_name(known);
     let rows_under = |separator: u8| {
-        let names = |row: ByteRecord| {
-            row.iter().map(|it| column_name(&String::from_utf8_lossy(it))).collect()
-        };
-        let rows =
-            records(&start[..], separator).take(HEADER_WITHIN_ROWS).flatten().map(names).zip(1..);
-        rows.map(move |(names, skip)| Header { separator, skip, names })
+        let rows = records(&start[..], separator).take(HEADER_WITHIN_ROWS).flatten().zip(1..);
+        rows.map(move |(row, skip)| Header {
+            names: row.iter().map(|it| column_name(&String::from_utf8_lossy(it))).collect(),
+            is_padded: row.len() > 1 && row.iter().skip(1).all(|it| it.starts_with(b" ")),
+            separator,
+            skip,
+        })
     };
     let width = |header: &Header| header.names.iter().filter(|it| !it.is_empty()).count();
     let first_match = |separator: u8| {
@@ -156,57 +164,4 @@ fn each_row(
         visit(line, &cells)?;
     }
     Ok(())
-}
-
-/// What a column's cells have looked like. It gets a type only if every cell keeps its meaning,
-/// so `007` and a number too long for a float stay text.
-#[derive(Clone, Default)]
-struct Looks {
-    flag: bool,
-    whole: bool,
-    long_whole: bool,
-    fraction: bool,
-    /// A cell such as `1,234`, which may be a thousand or one.
-    unsure_comma: bool,
-    sure_comma: bool,
-    text: bool,
-}
-
-impl Looks {
-    fn add(&mut self, cell: &str, separator: u8) {
-        static NUMBER: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(r"^-?(0|[1-9][0-9]*)([.,][0-9]+([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})?$")
-                .ok()
-        });
-        if self.text || cell.is_empty() {
-            return;
-        }
-        let is_number = NUMBER.as_ref().is_some_and(|it| it.is_match(cell));
-        let seen = match cell.split_once(',') {
-            _ if ["true", "false"].iter().any(|it| cell.eq_ignore_ascii_case(it)) => &mut self.flag,
-            _ if !is_number => &mut self.text,
-            Some(_) if separator == b',' => &mut self.text,
-            Some((whole, decimals)) if decimals.len() == 3 && whole != "0" => {
-                &mut self.unsure_comma
-            }
-            Some(_) => &mut self.sure_comma,
-            None if cell.contains(['.', 'e', 'E']) => &mut self.fraction,
-            None if cell.len() <= 15 => &mut self.whole,
-            None if cell.parse::<i64>().is_ok() => &mut self.long_whole,
-            None => &mut self.text,
-        };
-        *seen = true;
-    }
-
-    fn ty(&self) -> Type {
-        let fraction = self.fraction || self.sure_comma;
-        let whole = self.whole || self.long_whole;
-        let unclear = self.unsure_comma && !self.sure_comma || self.long_whole && fraction;
-        match (self.text || unclear, self.flag, fraction, whole) {
-            (false, true, false, false) => Type::Bool,
-            (false, false, true, _) => Type::Float,
-            (false, false, false, true) => Type::Int,
-            _ => Type::Text,
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! Reading the user's files: text, and tables as JSONL, CSV or Parquet.
 
+mod cells;
 mod delimited;
 mod files;
 mod jsonl;
@@ -49,12 +50,12 @@ impl Format {
 }
 
 /// What a caller knows of a table beforehand. A CSV file needs it; the others say it themselves.
-#[derive(Default)]
 pub struct Expected<'a> {
     /// A column that the header is sure to have.
     pub column: &'a str,
     /// Columns to leave as text, whatever they look like.
     pub as_text: Vec<&'a str>,
+    pub warn: &'a dyn Fn(&Error),
 }
 
 pub fn read_table(

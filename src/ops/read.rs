@@ -83,6 +83,9 @@ impl Source for Read {
                 .par_iter()
                 .map(|file| self.read_file(file, pieces, cx))
                 .collect::<Result<Vec<_>>>()?;
+            for (file, _) in files.iter().zip(&shards).filter(|(_, shards)| shards.is_empty()) {
+                cx.observer.warn(&Error::failed(format!("{} has no rows", file.path.display())));
+            }
             if files.len() > 1 {
                 check_distinct(&files, &shards, cx)?;
             }
@@ -127,7 +130,7 @@ impl Read {
             input::read_table(
                 path,
                 *format,
-                &Expected { column: &self.key[0], as_text },
+                &Expected { column: &self.key[0], as_text, warn: &|it| cx.observer.warn(it) },
                 &mut |line, mut record| {
                     stop_if_interrupted()?;
                     let key = self.key_of(&record, path, line)?;
@@ -178,6 +181,9 @@ impl Read {
                 line,
                 format!("the key `{name}` is {}, not text or a number", value.quoted()),
             )),
+            Some(number @ Value::Float(_)) => {
+                Ok(Type::Int.fit(number).unwrap_or(number.clone()).to_string())
+            }
             Some(value) => match value.to_text().trim() {
                 "" => Err(at_line(path, line, format!("the key `{name}` is empty"))
                     .hint("fill it in, or delete the row")),

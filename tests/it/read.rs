@@ -25,6 +25,7 @@ fn each_spelling_of_a_csv_file_gives_the_same_rows() {
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
         format!("Report, March\n,,\n\n{clean},,,,,\n\n"),
         clean.replace("id,full_name", " ID ,Full Name").replace("true", "TRUE").replace("2024-03-25", "25 March 2024"),
+        "id; full_name; score; ok; zip; day\n1.0; A, b; 1.5; true; 007; 2024/03/25\n2.0; é; ; false; 12;".into(),
         "sep=;\nid;full_name;score;ok;zip;day\n2;é;;false;12\n1;A, b;1,5;true;007;25.03.2024".into(),
         "id\tfull_name\tscore\tok\tzip\tday\t\n1\tA, b\t1.5\ttrue\t007\t3/25/2024\t\n2\té\t\tfalse\t12\t\t\n".into(),
     ];
