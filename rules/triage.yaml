@@ -57,7 +57,7 @@ signals:
     match: ['overflow|underflow|overrun', 'off[ -]by[ -]one', 'null[ -](pointer|ptr|deref)', 'uninitiali[sz]ed', 'dangling', 'seg(mentation )?fault', '\bcrash', '(zero|null|nul)[ -]terminat']
     in: {subject: 1.5, body: 0.8, notes: 0.6}
   exhaustion:
-    match: ['exhaust', 'unbounded', '(infinite|endless|eternal|busy|never-ending)[ -](loop|recursion)', 'stack ?overflow(error|exception)?\b[^.]', 'quadratic|exponential|backtrack|pathological|o\(n(\^|\*\*)?2\)', 'deep(ly)?[ -]nest', 'excessive', 'out of memory|\boom\b']
+    match: ['exhaust', 'unbounded', '(infinite|endless|eternal|busy|never-ending)[ -](loop|recursion)', 'stack ?overflow(error|exception)?\b[^.]', 'quadratic|exponential|backtrack|pathological|o\(n(\^|\*\*)?2\)', 'deep(ly)?[ -]nest', 'excessive']
     in: {subject: 2.2, body: 1.4, notes: 1.6}
   bypass:
     match: ['bypass', 'circumvent', 'spoof', '\bforge[dr]?\b', 'tamper', 'hijack', '\btrick(ed)?\b|\bfool(ed)?\b', '\babus(e|ing)', 'unauthori[sz]ed|unauthenticated', 'impersonat']
@@ -85,6 +85,9 @@ signals:
   limit:
     match: ['\b(limit|cap|bound|restrict|enforce)(s|ed|ing)? (on |to )?(the |a )?(\w+ ){0,2}(number|size|length|depth|amount|count|nesting|recursion|max)', '(size|length|depth|nesting|recursion|upper) (limit|bound|cap)', '\bmax(imum)?[ _](\w+[ _]){0,2}(size|length|depth|number|parts)', '(bounds?|boundary|length|size|range|overflow)[ -]check', 'check\w* (\w+ ){0,3}(bounds|boundary|length|size)']
     in: {subject: 1.8, body: 0.8, notes: 1}
+  containment:
+    match: ['(resolv|normali[sz]|canonicali[sz]|clean)\w* (\w+ ){0,2}(path|file ?name|symlink)', '(outside|escape|out of) (of )?(the |its )?(\w+ )?(root|director|folder|sandbox|jail)', 'absolute paths?\b|dot[ -]?dot']
+    in: {subject: 1.5, body: 0.7, notes: 0.8}
   guard:
     match: ['\b(prevent|avoid|ensure|guard|verify|validate|check|make sure)(s|ed|ing)?\b', '\b(do not|don.t|never)\b']
     in: {subject: 0.7, body: 0.2}
@@ -111,7 +114,7 @@ signals:
     weight: -2
   only-docs-or-tests:
     when: files is not none and files == doc_files + test_files
-    weight: -5
+    weight: -9
   sweeping:
     when: files > 25
     weight: -1.5

@@ -99,6 +99,8 @@ fn copies_of_a_change_are_one_group_and_generic_subjects_join_nothing() {
     let (subject, cve) = (add("Fix XSS in the title (#12)"), add("Fix CVE-2099-0001"));
     let both = add("Fix CVE-2099-0001 and CVE-2099-0002");
     let forks = [add("Merge commit from fork"), add("Merge commit from fork")];
+    let syncs = ["CVE-2099-0007", "CVE-2099-0008"]
+        .map(|id| add(&format!("Merge branch 'sec-work' into old-line\n\nFix {id}")));
     let diff = repo.write("old/guard.py", GUARD).commit("Fix path traversal");
     repo.clock.set(YEAR_2025);
     let (subject_twin, cve_twin) =
@@ -118,7 +120,9 @@ fn copies_of_a_change_are_one_group_and_generic_subjects_join_nothing() {
         assert_eq!(facts(first), [json!(first), json!("train"), json!(true)]);
         assert_eq!(facts(twin), [json!(first), json!("train"), json!(false)]);
     }
-    [&both, &forks[0], &forks[1]].iter().for_each(|alone| assert_eq!(facts(alone)[0], **alone));
+    [&both, &forks[0], &forks[1], &syncs[0], &syncs[1]]
+        .iter()
+        .for_each(|alone| assert_eq!(facts(alone)[0], **alone));
     assert_eq!(facts(&large), [json!(large), json!("excluded"), json!(true)]);
 }
 
