@@ -33,7 +33,7 @@
 - name: deserialization
   cwe: [CWE-502]
   about: Untrusted data chooses the types that are built or the code that runs while decoding.
-  match: ['(unsafe|insecure|untrusted|polymorphic) deseriali[sz]', '\bgadgets?\b', '\bunpickl|\bpickle', 'marshal\.load', '(safe|unsafe)_load', 'yaml\.load', 'object injection']
+  match: ['(unsafe|insecure|untrusted|polymorphic) deseriali[sz]', 'gadget[ -](type|class|chain)|seriali[sz]ation gadget', '\bunpickl|\bpickle', 'marshal\.load', '(safe|unsafe)_load', 'yaml\.load', 'object injection']
 
 - name: code-injection
   cwe: [CWE-94, CWE-95, CWE-1321]

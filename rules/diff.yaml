@@ -1,7 +1,7 @@
 version: 1
 doc: >
   Looks for guards among a diff's added lines. Patterns cannot follow data, so the verdict is yes
-  where a guard is added, no where no code changes, and null otherwise. Inputs, sinks and summaries
+  where a guard is added, no where only docs, tests or left-out files change, and null otherwise. Inputs, sinks and summaries
   stay null.
 
 inputs:
@@ -9,8 +9,7 @@ inputs:
   added: patches.view[:8000] | regex_findall('(?m)^\+([^+].*)') | join('\n')
   deleted: patches.view[:8000] | regex_findall('(?m)^-([^-].*)') | join('\n')
   source_lines: patches.lines_added + patches.lines_deleted
-  language: changes.language
-  files: changes.files
+  other_files: changes.files - changes.doc_files - changes.test_files
 
 signals:
   adds-advisory-id:
@@ -50,7 +49,7 @@ classify:
   when: score >= 1
 
 let:
-  verdict: false if language is none and not source_lines else true if score >= 1 and source_lines
+  verdict: false if other_files == 0 or not (added or deleted) else true if score >= 1 and source_lines
 
 answer:
   is_security_fix: verdict

@@ -12,10 +12,10 @@ inputs:
 
 signals:
   names-a-fix:
-    match: '\b(fix|prevent|mitigat|address|resolv|patch|protect)\w* .{0,60}(CVE-\d|GHSA-|vulnerab|security|xss|injection|traversal|overflow|denial of service|\bre-?dos\b)'
+    match: '\b(fix|prevent|avoid|stop|block|mitigat|address|resolv|patch|protect)\w* .{0,60}(CVE-\d|GHSA-|vulnerab|security|xss|[cs]srf|xxe|injection|traversal|overflow|after[ -]free|smuggl|bypass|denial of service|\b(re-?)?dos\b)'
     in: {subject: 1, body: 1}
   dependency:
-    match: ['\b(bump|upgrad|updat)\w* .{0,80}\bto v?\d', '\bdep(s|endenc\w+)\b', '^(\S+ )?vendor']
+    match: ['\b(bump|upgrad|updat)\w* .{0,80}\bto (\S+ )?v?\d', '^(\S+: )?bump', '\bdep(s|endenc\w+)\b', '^(\S+ )?vendor']
     in: {subject: 0}
 
 let:

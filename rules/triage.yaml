@@ -111,7 +111,7 @@ signals:
   # What speaks against.
   no-source:
     when: source_files == 0
-    weight: -2
+    weight: -1.5
   only-docs-or-tests:
     when: files is not none and files == doc_files + test_files
     weight: -9
@@ -147,5 +147,6 @@ answer:
   is_security_fix: is_flagged
   signals: signals
   category: coalesce(class.name, 'other') if is_flagged
+  cwe: (subject ~ ' ' ~ body) | upper | regex_findall('\bCWE-\d+') | first if is_flagged
   # A rank, not a calibrated probability: 0.5 at a score of 3, and always below 1.
   confidence: (([score, 0] | max) / (([score, 0] | max) + 3)) | round(3)

@@ -19,7 +19,12 @@ pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
     }
     let stale: Vec<&NodeReport> = report.nodes.iter().filter(|node| node.shards_run > 0).collect();
     if stale.is_empty() {
-        return print("up to date: no shard is stale");
+        let files: String =
+            report.outputs.iter().map(|it| format!("\nwould write {}", it.display())).collect();
+        return print(&format!(
+            "{}no shard is stale{files}",
+            if files.is_empty() { "up to date: " } else { "" }
+        ));
     }
     let line = |node: &&NodeReport| {
         let bound = if node.is_upper_bound { "up to " } else { "" };

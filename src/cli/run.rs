@@ -73,20 +73,17 @@ pub fn report_json(report: &Report, more: impl Fn(&NodeReport, &mut Json)) -> Js
         more(node, &mut fields);
         (node.name.clone(), fields)
     };
+    let outputs: Vec<_> = report.outputs.iter().map(|path| path.to_string_lossy()).collect();
     let cost: f64 = report.nodes.iter().fold(0.0, |cost, node| cost + node.cost_usd);
-    json!({"nodes": report.nodes.iter().map(node).collect::<Map<_, _>>(), "cost_usd": cost})
+    json!({"nodes": report.nodes.iter().map(node).collect::<Map<_, _>>(), "cost_usd": cost, "outputs": outputs})
 }
 
 pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
     let report = arguments.perform(global, engine::run, true)?;
-    let outputs: Vec<String> =
-        report.outputs.iter().map(|path| path.display().to_string()).collect();
     if report.nodes.iter().all(|node| node.shards_run == 0) {
         say("up to date: no shard ran");
     } else {
-        outputs.iter().for_each(|path| say(&format!("output {path}")));
+        report.outputs.iter().for_each(|path| say(&format!("output {}", path.display())));
     }
-    let mut json = report_json(&report, |_, _| ());
-    json["outputs"] = outputs.into();
-    if global.json { print_json(&json) } else { Ok(()) }
+    if global.json { print_json(&report_json(&report, |_, _| ())) } else { Ok(()) }
 }

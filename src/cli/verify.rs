@@ -46,6 +46,7 @@ struct Claim {
     hash: Value,
     change_id: Value,
     format: Value,
+    status: Value,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -128,6 +129,9 @@ pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
         print(&summary.text())?
     }
     match summary.rows.len() {
+        0 if verified == 0 && no_patch > 0 => {
+            Err(Error::failed("no row has a patch, so nothing was verified"))
+        }
         0 => Ok(()),
         failed => Err(Error::failed(format!("{} did not verify", counted(failed, "row"))).hint(
             match missing {
@@ -172,6 +176,7 @@ fn read_claims(dataset: &Path) -> Result<Vec<Claim>> {
                 hash,
                 change_id: cell("change_id"),
                 format: cell("patch_format"),
+                status: cell("diff_status"),
             });
             Ok(())
         },
@@ -220,7 +225,8 @@ impl Claim {
             expected: self.hash.clone(),
             actual,
         };
-        if self.hash.is_null() && self.change_id.is_null() {
+        let admits_no_patch = !matches!(self.status.as_str(), None | Some("ok" | "empty"));
+        if admits_no_patch && self.hash.is_null() && self.change_id.is_null() {
             return (finding(Verdict::NoPatch, "", None), None);
         }
         let commits = match self.format.as_str() {

@@ -57,7 +57,7 @@ fn verdict(step: &Step) -> String {
         ("failed", ..) => format!("failed: {reason}"),
         (_, Some(node), _) => format!("not reached, dropped at {node}"),
         (_, _, Some(condition)) if *condition != reason => {
-            format!("dropped by the filter `{reason}`: {condition}")
+            format!("dropped by the filter `{reason}`; to pass takes: {condition}")
         }
         (_, _, Some(condition)) => format!("dropped by the filter `{condition}`"),
         _ => format!("dropped: {reason}"),

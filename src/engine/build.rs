@@ -41,7 +41,7 @@ pub fn run(job: &Job<'_>, cx: &Cx<'_>) -> Result<Report> {
     with_recheck(cx, |cx| {
         let mut build = Build::new(job, cx, false)?;
         let built = job.nodes.iter().try_for_each(|node| build.step(node));
-        let outputs = built.and_then(|()| publish::publish(job, &build.tables, cx));
+        let outputs = built.and_then(|()| publish::publish(job, &build.tables));
         // A failed check is a build too: `why` and `show` tell what it found.
         if outputs.is_ok() || build.has_too_many_failures {
             LastBuild::save(job.pipeline, build.tables, build.last, outputs.as_ref().err())?;
@@ -57,7 +57,7 @@ pub fn plan(job: &Job<'_>, cx: &Cx<'_>) -> Result<Report> {
     with_recheck(cx, |cx| {
         let mut build = Build::new(job, cx, true)?;
         job.nodes.iter().try_for_each(|node| build.step(node))?;
-        Ok(build.report)
+        Ok(Report { outputs: publish::outdated(job, &build.tables)?, ..build.report })
     })
 }
 
@@ -139,8 +139,14 @@ impl<'a> Build<'a> {
         let failure =
             made.shards.iter().find(|shard| shard.failed > 0).map(|it| it.failure.to_string());
         self.tables.built.push(Built::new(&node.shape, made.shards, made.parts));
-        if let Some(reason) = failure.filter(|_| !self.is_plan) {
-            self.judge_failures(node, &report, &reason)?;
+        if let Some(reason) = failure {
+            let reason = if node.shape.private { "(private)" } else { &reason };
+            match self.judge_failures(node, &report, reason) {
+                Err(error) if self.is_plan => {
+                    self.cx.observer.warn(&error.within("the run may fail"))
+                }
+                judged => judged?,
+            }
         }
         self.report.nodes.push(report);
         Ok(())
@@ -188,7 +194,8 @@ impl<'a> Build<'a> {
     ) -> Result<()> {
         let NodeReport { name, failed, rows, .. } = report;
         let summary = format!("{name}: {failed} of {} failed", counted(failed + rows, "row"));
-        let list = format!("`oraclebuild show {name} --status failed` lists them");
+        let flag = if node.shape.private { " --private" } else { "" };
+        let list = format!("`oraclebuild show {name} --status failed{flag}` lists them");
         if *failed as f64 / (failed + rows) as f64 <= node.max_failed {
             self.cx
                 .observer

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::Cx;
-use super::shard::{PARENT, Shard};
+use super::shard::Shard;
 use super::tables::Tables;
 use crate::error::{Kind, Result};
-use crate::pipeline::{KEY, Keys, Part, Read, STATUS, Shape};
+use crate::pipeline::{KEY, Keys, PARENT, Part, Read, STATUS, Shape};
 use crate::table::{Digest, Encoder, Type};
 
 /// Names the key format, and the layout of what is remembered: see docs/formats.md.
@@ -50,8 +50,6 @@ pub fn inputs(
                     .count(origin.columns.len())
                     .count(origin.parents.len())
                     .count(origin.is_single.into());
-                is_pending |= origin.is_whole_row
-                    && tables.get(&read.node)?.shards.iter().any(|it| it.pending);
                 for (shard, name) in origin
                     .columns
                     .into_iter()

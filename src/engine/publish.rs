@@ -9,11 +9,11 @@ use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
 use super::keys::key;
-use super::shard::Shard;
+
 use super::tables::Tables;
-use super::{Cx, Job, Node, Op, Publisher, stop_if_interrupted};
+use super::{Job, Node, Op, Publisher, stop_if_interrupted};
 use crate::error::{Error, OnFile, Result};
-use crate::pipeline::Part;
+use crate::pipeline::{KEY, Part};
 use crate::store::hash_file;
 use crate::table::{Digest, Encoder};
 
@@ -56,10 +56,10 @@ pub(super) fn check_distinct(job: &Job<'_>) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn publish(job: &Job<'_>, tables: &Tables<'_>, cx: &Cx<'_>) -> Result<Vec<PathBuf>> {
+pub(super) fn publish(job: &Job<'_>, tables: &Tables<'_>) -> Result<Vec<PathBuf>> {
     let files = files_of(job.nodes.iter().copied());
     let staged = files.par_iter().map(|file| {
-        stage(file, job.out, tables, cx).map_err(|error| error.within(&file.node.shape.name))
+        stage(file, job.out, tables).map_err(|error| error.within(&file.node.shape.name))
     });
     let staged = staged.collect::<Result<Vec<_>>>()?;
     stop_if_interrupted()?;
@@ -73,31 +73,45 @@ pub(super) fn publish(job: &Job<'_>, tables: &Tables<'_>, cx: &Cx<'_>) -> Result
     Ok(paths)
 }
 
-/// The finished file, unless the one in place is already right.
-fn stage(
-    file: &OutputFile<'_>,
-    out: &Path,
-    tables: &Tables<'_>,
-    cx: &Cx<'_>,
-) -> Result<Option<NamedTempFile>> {
-    let (built, path) = (tables.get(&file.node.shape.name)?, out.join(&file.name));
-    let mut content = Encoder::default();
-    content.bytes(env!("CARGO_PKG_VERSION")).bytes(file.name.as_os_str().as_encoded_bytes());
-    content
-        .bytes(serde_json::to_vec(&built.shape).map_err(Error::failed)?)
-        .bytes(Shard::encode_all(&built.shards));
-    let key = key([&Part::named("output".into(), content.finish())]);
-    let is_in_place =
-        |digest: &Digest| cx.store.file_digest(&path).is_ok_and(|(found, _)| found == *digest);
-    if cx
-        .store
-        .recall(&key)?
-        .and_then(|it| it.try_into().ok())
-        .is_some_and(|it| is_in_place(&Digest(it)))
-    {
-        return Ok(None);
+impl OutputFile<'_> {
+    /// The key under which the file's digest is remembered.
+    fn key(&self, tables: &Tables<'_>) -> Result<Digest> {
+        let built = tables.get(&self.node.shape.name)?;
+        let mut content = Encoder::default();
+        content.bytes(env!("CARGO_PKG_VERSION")).bytes(self.name.as_os_str().as_encoded_bytes());
+        content.bytes(serde_json::to_vec(&built.shape).map_err(Error::failed)?);
+        // The rows' keys lie in the node that made them.
+        for (shard, root) in built.shards.iter().zip(&tables.get(&built.shape.space)?.shards) {
+            content
+                .digest(&shard.object)
+                .digest(&root.columns.get(KEY).copied().unwrap_or_default());
+        }
+        Ok(key([&Part::named("output".into(), content.finish())]))
     }
 
+    fn is_up_to_date(&self, out: &Path, tables: &Tables<'_>) -> Result<bool> {
+        let expected = tables.store.recall(&self.key(tables)?)?;
+        Ok(expected.is_some_and(|it| {
+            tables.store.file_digest(&out.join(&self.name)).is_ok_and(|(found, _)| *it == found.0)
+        }))
+    }
+}
+
+/// The files that a run would write.
+pub(super) fn outdated(job: &Job<'_>, tables: &Tables<'_>) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for file in files_of(job.nodes.iter().copied()) {
+        paths.extend((!file.is_up_to_date(job.out, tables)?).then(|| job.out.join(file.name)));
+    }
+    Ok(paths)
+}
+
+/// The finished file, unless the one in place is already right.
+fn stage(file: &OutputFile<'_>, out: &Path, tables: &Tables<'_>) -> Result<Option<NamedTempFile>> {
+    if file.is_up_to_date(out, tables)? {
+        return Ok(None);
+    }
+    let path = out.join(&file.name);
     if path.is_dir() {
         return Err("it is a folder").on_file("write", &path);
     }
@@ -111,11 +125,10 @@ fn stage(
         .permissions(fs::Permissions::from_mode(0o666))
         .tempfile_in(folder)
         .on_file("write to", folder)?;
-    file.publisher.write(&file.name, tables.table(&built.shape.name)?, staged.as_file_mut())?;
+    file.publisher.write(&file.name, tables.table(&file.node.shape.name)?, staged.as_file_mut())?;
     staged.as_file().sync_all().on_file("write", &path)?;
-    let digest = hash_file(staged.path())?;
-    cx.store.remember(&key, &digest.0)?;
-    Ok((!is_in_place(&digest)).then_some(staged))
+    tables.store.remember(&file.key(tables)?, &hash_file(staged.path())?.0)?;
+    Ok((!file.is_up_to_date(out, tables)?).then_some(staged))
 }
 
 fn unfinished_prefix(path: &Path) -> String {

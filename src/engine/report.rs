@@ -12,6 +12,7 @@ use crate::table::Text;
 #[derive(Default)]
 pub struct Report {
     pub nodes: Vec<NodeReport>,
+    /// In a plan, only those that are out of date.
     pub outputs: Vec<PathBuf>,
 }
 

@@ -5,11 +5,11 @@ use rayon::prelude::*;
 use super::build::Made;
 use super::gate::{Gated, gate};
 use super::keys::{self, Memo, key};
-use super::shard::{DROPPED_UPSTREAM, PARENT, Shard, ShardWriter};
+use super::shard::{DROPPED_UPSTREAM, Shard, ShardWriter};
 use super::tables::Tables;
 use super::{GatherOp, Node, Op, Outcome, RowOp, stop_if_interrupted};
 use crate::error::{Error, Kind, Result};
-use crate::pipeline::{KEY, Keys, Row};
+use crate::pipeline::{KEY, Keys, PARENT, Row};
 use crate::table::Digest;
 
 struct Rowwise<'a> {

@@ -1,16 +1,14 @@
 //! A shard: some rows of one node, stored column by column, each column with its own digest so
 //! that a reader is stale only when a column that it reads has changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Outcome;
 use crate::error::{Error, Kind, Result, excerpt};
-use crate::pipeline::{KEY, REASON, STATUS, Shape};
+use crate::pipeline::{KEY, NULLS, REASON, STATUS, Shape, is_reserved};
 use crate::store::Store;
 use crate::table::{Decoder, Digest, Encoder, Text, Value};
 
-/// In a table of children, the position of each row's parent in the parent's shard.
-pub const PARENT: &str = "_parent";
 /// The reason of a row that an earlier node dropped. It does not say which, so that a change in
 /// how a row was dropped disturbs nothing downstream.
 pub const DROPPED_UPSTREAM: &str = "dropped upstream";
@@ -170,10 +168,13 @@ impl ShardWriter {
                 Status::Ok
             }
             Outcome::Named(values) => {
-                let own = values
-                    .iter()
-                    .filter(|(name, _)| ![KEY, STATUS, REASON, PARENT].contains(&&**name));
-                own.for_each(|(name, value)| self.set(name, value));
+                let own = values.iter().filter(|(name, _)| !is_reserved(name));
+                own.clone().for_each(|(name, value)| self.set(name, value));
+                let nulls: BTreeSet<&Text> =
+                    own.filter(|it| it.1.is_null()).map(|it| &it.0).collect();
+                if !nulls.is_empty() {
+                    self.set(NULLS, &Value::list(nulls.into_iter().cloned()));
+                }
                 if self.columns.len() > MAX_COLUMNS {
                     return Err(Error::failed(format!(
                         "the rows have more than {MAX_COLUMNS} columns"

@@ -5,10 +5,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::LastBuild;
-use super::shard::{DROPPED_UPSTREAM, PARENT, Status};
+use super::shard::{DROPPED_UPSTREAM, Status};
 use super::tables::{Built, Tables};
 use crate::error::{Error, Result, counted};
-use crate::pipeline::{KEY, Keys, REASON, Read, STATUS, WHOLE_ROW};
+use crate::pipeline::{KEY, Keys, PARENT, REASON, Read, STATUS, WHOLE_ROW};
 use crate::table::{Fields, Link, Text, Value};
 
 /// Related rows beyond this many are listed by key alone.
@@ -244,10 +244,11 @@ impl<'a> Teller<'a> {
             node: shape.name.clone(),
             op: shape.op.clone(),
             condition: condition.map(|(_, text)| text.clone()),
-            reason: if Status::Failed.is(&status) {
-                shown(&shape.name, REASON, reason)
-            } else {
+            // A reason in the op's own words may quote the row.
+            reason: if reason.is_null() || is_inherited || condition.is_some() {
                 reason
+            } else {
+                shown(&shape.name, REASON, reason)
             },
             status: status.to_text(),
             dropped_by,

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::shard::{PARENT, Shard, Status};
+use super::shard::{Shard, Status};
 use crate::error::{Error, Result};
 use crate::pipeline::{
-    Feed, KEY, Keys, Part, REASON, Read, STATUS, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW,
+    Feed, KEY, Keys, NULLS, PARENT, Part, Read, STATUS, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW,
+    is_reserved,
 };
 use crate::store::Store;
-use crate::table::{Column, Text, Value};
+use crate::table::{Column, Fields, Text, Value};
 
 #[derive(Clone)]
 pub struct Built {
@@ -24,9 +25,7 @@ impl Built {
         let mut shape = shape.clone();
         let found: BTreeSet<&Text> = shards.iter().flat_map(|shard| shard.columns.keys()).collect();
         let known: BTreeSet<String> = shape.columns.iter().map(|it| it.name.clone()).collect();
-        let is_new = |name: &&Text| {
-            ![KEY, STATUS, REASON, PARENT].contains(&&***name) && !known.contains(&***name)
-        };
+        let is_new = |name: &&Text| !is_reserved(name) && !known.contains(&***name);
         let added = found.into_iter().filter(is_new);
         shape
             .columns
@@ -44,7 +43,8 @@ pub struct Tables<'a> {
 pub(super) struct Origin<'a> {
     /// Each stored column that the read is made of, in the shard that holds it.
     pub columns: Vec<(&'a Shard, &'a str)>,
-    pub is_whole_row: bool,
+    /// For a whole row, the node whose row it is.
+    pub whole_row_of: Option<&'a Shape>,
     /// The shards whose `_parent` columns lead from the reader's rows up to those rows.
     pub parents: Vec<&'a Shard>,
     pub is_single: bool,
@@ -100,15 +100,22 @@ impl<'a> Tables<'a> {
         let (shard, key) = (self.shard(&read.node, index)?, (self.shard(&root.name, index)?, KEY));
         let is_whole_row = [WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&&*read.column);
         let columns = if is_whole_row {
-            let shown =
-                source.shape.columns.iter().filter(|it| !it.private || read.column != WHOLE_ROW);
-            shown.map(|it| (shard, it.name.as_str())).chain([key]).collect()
+            let is_hidden = |name: &str| {
+                read.column == WHOLE_ROW && source.shape.column(name).is_some_and(|it| it.private)
+            };
+            let shown = shard.columns.keys().filter(|name| !is_reserved(name) && !is_hidden(name));
+            [(shard, NULLS), key].into_iter().chain(shown.map(|name| (shard, &**name))).collect()
         } else {
             let name =
                 source.shape.column_read_as(&read.column).map_or(&read.column, |it| &it.name);
             vec![if read.column == KEY { key } else { (shard, name.as_str()) }]
         };
-        Ok(Origin { columns, is_whole_row, parents, is_single })
+        Ok(Origin {
+            columns,
+            whole_row_of: is_whole_row.then_some(&source.shape),
+            parents,
+            is_single,
+        })
     }
 
     /// For each of `rows` rows, the position that `parents` leads to.
@@ -147,15 +154,10 @@ impl<'a> Tables<'a> {
                 .collect();
             for (row, at) in rows.iter_mut().zip(self.positions(count, &origin.parents)?) {
                 let at = if origin.is_single { 0 } else { at };
-                row.push(match origin.is_whole_row {
-                    true => Value::Map(
-                        BTreeMap::from_iter(
-                            columns.iter().map(|(name, it)| (name.clone(), it[at].clone())),
-                        )
-                        .into(),
-                    ),
-                    false => columns[0].1[at].clone(),
-                });
+                row.push(origin.whole_row_of.map_or_else(
+                    || columns[0].1[at].clone(),
+                    |shape| whole_row(shape, &columns, at),
+                ));
             }
         }
         Ok(rows)
@@ -169,6 +171,15 @@ impl<'a> Tables<'a> {
         }
         Ok(shard.column(self.store, STATUS)?.iter().map(|it| Status::Ok.is(it)).collect())
     }
+}
+
+/// A row as it was given: a field that only its neighbours have is not in it. `NULLS` is first.
+fn whole_row(shape: &Shape, columns: &[(Text, &Vec<Value>)], at: usize) -> Value {
+    let nulls: BTreeSet<&str> = columns[0].1[at].items().iter().filter_map(Value::as_str).collect();
+    let given = columns[1..]
+        .iter()
+        .filter(|(name, cells)| !shape.open || !cells[at].is_null() || nulls.contains(&**name));
+    given.map(|(name, cells)| (name.clone(), cells[at].clone())).collect::<Fields>().into()
 }
 
 /// One built node, for reading.

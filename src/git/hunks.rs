@@ -3,17 +3,43 @@
 use std::ops::Range;
 
 use gix_imara_diff::sources::byte_lines;
-use gix_imara_diff::{Algorithm, Diff, Hunk, InternedInput, Token};
+use gix_imara_diff::{Algorithm, Diff, Hunk, IndentHeuristic, IndentLevel, InternedInput, Token};
+
+use super::myers::changed_lines;
 
 const CONTEXT: u32 = 3;
 const MAX_FUNCTION_BYTES: usize = 80;
 
+fn edits(input: &InternedInput<&[u8]>) -> Vec<Hunk> {
+    let sides = [&input.before, &input.after]
+        .map(|side| side.iter().map(|token| token.0).collect::<Vec<_>>());
+    let changed = changed_lines([&sides[0], &sides[1]], input.interner.num_tokens() as usize);
+
+    // A `Diff` can only be computed, so it is given stand-ins that have just that one solution:
+    // the kept lines count up from 1 on both sides, and the changed ones match nothing.
+    let lines = sides[0].len() as u32;
+    let [before, after] = [(&changed[0], 0), (&changed[1], lines + 1)].map(|(changed, lone)| {
+        let mut kept = 1..;
+        changed
+            .iter()
+            .map(|&it| Token(if it { lone } else { kept.next().unwrap_or(lone) }))
+            .collect::<Vec<_>>()
+    });
+    let mut diff = Diff::default();
+    diff.compute_with(Algorithm::Myers, &before, &after, lines + 2);
+
+    // To git a form feed is text, not indentation.
+    let indent = |token: Token| {
+        let line = input.interner[token].iter().map(|&byte| if byte == 0x0c { b'x' } else { byte });
+        IndentLevel::for_ascii_line(line, 8)
+    };
+    diff.postprocess_with_heuristic(input, IndentHeuristic::new(indent));
+    diff.hunks().collect()
+}
+
 pub fn write_hunks(old: &[u8], new: &[u8], out: &mut Vec<u8>) {
     let input = InternedInput::new(byte_lines(old), byte_lines(new));
-    let mut diff = Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_lines(&input);
-    let edits: Vec<Hunk> = diff.hunks().collect();
-
+    let edits = edits(&input);
     let write_lines = |out: &mut Vec<u8>, sign: u8, side: &[Token], lines: Range<u32>| {
         for token in &side[lines.start as usize..lines.end as usize] {
             let line = input.interner[*token];

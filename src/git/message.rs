@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
+
+const MASK: &str = "[address]";
 
 macro_rules! patterns {
     ($($name:ident = $pattern:expr;)*) => {$(
@@ -14,7 +16,8 @@ macro_rules! patterns {
 
 patterns! {
     ADDRESS = r"<[^<>\s@]+@[^<>\s@]+>|<?[\p{L}\p{N}_](?:[\p{L}\p{N}_.%+'\[\]-]{0,63}[\p{L}\p{N}_\]])?@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}>?";
-    IDENTITY = r"(?i-u)^[\s*\[-]*((?:[a-z]+-)+by|(?:reported|reviewed|tested|acked|signed off|patch|found|submitted|co-authored) by|cc|authors?|co-authors?|committer|reviewers?|reporter|thanks-to|credits?(?:-to)?)\s*:";
+    IDENTITY = r"(?i)^[\s*\[>-]*((?:[a-z0-9.]+-)+by|(?:[a-z]+ed(?: off)?|patch|found|written) by|(?:original[- ]|co-)?authors?|committer|reviewers?|reporter|lgtms?|thanks-to|credits?(?:-to)?|git-svn-id|cc|from|to)\s*:";
+    NOT_IDENTITY = r"^\W*(?:(?i:(?:order|group|sort|filter|caus|trigger|us|replac|requir|introduc|affect|block)e?d?[- ]by)\s*:|(?:CC|(?i:from|to))\s*:[^@]*$)";
     CHERRY_PICK = r"(?i-u)(?:cherry[- ]?picked from(?: commit)?|back-?port(?:ed)? (?:of|from)(?: commit)?|upstream[- ]commit:?)\s+([0-9a-f]{7,64})\b|\bcommit ([0-9a-f]{40,64}) upstream\b";
     CVE = r"(?i-u)CVE[-_ ]((?:19|20)[0-9]{2})[-_]([0-9]{4,})";
 }
@@ -38,6 +41,7 @@ impl Message {
         let mut in_trailer = false;
         let mut lines = lines.filter(|line| {
             let trailer = line.contains(':').then(|| IDENTITY.captures(line)).flatten();
+            let trailer = trailer.filter(|_| !NOT_IDENTITY.is_match(line));
             trailers.extend(trailer.iter().map(|it| it[1].to_lowercase().replace(' ', "-")));
             // A long trailer is folded onto an indented line.
             in_trailer = trailer.is_some()
@@ -58,8 +62,23 @@ impl Message {
     }
 }
 
-pub fn mask_addresses(text: &str) -> Cow<'_, str> {
-    if text.contains('@') { ADDRESS.replace_all(text, "[address]") } else { text.into() }
+fn mask_addresses(text: &str) -> Cow<'_, str> {
+    if text.contains('@') { ADDRESS.replace_all(text, MASK) } else { text.into() }
+}
+
+/// In code, `logo@2x.png` is a file, and `https://a.com@b.com` may be the very flaw.
+pub fn mask_addresses_in_code(line: &str) -> Cow<'_, str> {
+    if !line.contains('@') {
+        return line.into();
+    }
+    ADDRESS.replace_all(line, |found: &Captures<'_>| {
+        let (before, text) = (&line[..found.get_match().start()], &found[0]);
+        let word = before.rsplitn(2, [' ', '/']).collect::<Vec<_>>();
+        let is_in_url = matches!(word[..], [_, rest] if rest.ends_with(":/"));
+        let is_image =
+            [".png", ".jpg", ".gif", ".svg", ".webp"].iter().any(|it| text.ends_with(it));
+        if is_in_url || is_image { text.to_owned() } else { MASK.into() }
+    })
 }
 
 #[cfg(test)]
@@ -83,15 +102,37 @@ mod tests {
     }
 
     #[test]
+    fn trailers_are_told_from_prose() {
+        for line in [
+            "Project-DCO-1.1-Signed-off-by: A",
+            "> Signed-off-by: A",
+            "Suggested by: A",
+            "From: A <a@b.org>",
+            "Cc: A",
+            "LGTMs: a",
+            "Original-Author: A",
+        ] {
+            assert_eq!(Message::parse(&format!("s\n\n{line}")).body, "", "{line}");
+        }
+        for line in ["Order-by: is quoted", "Caused by: a loop", "CC: defaults to gcc", "From: 1.0"]
+        {
+            assert_eq!(Message::parse(&format!("s\n\n{line}")).body, line);
+        }
+    }
+
+    #[test]
     fn code_is_not_taken_for_an_address() {
         for code in [
             "+@app.route('/')",
             "-@items.size",
             "left-pad@1.3.0",
+            "logo@2x.png",
+            "'https://a.com@b.com/'",
+            "ftp://a:b@c.com",
             "@@ -1 +1 @@ def a.bc",
             "x = 1+@count.to_i",
         ] {
-            assert_eq!(mask_addresses(code), code);
+            assert_eq!(mask_addresses_in_code(code), code);
         }
         assert_eq!(
             mask_addresses("+by <root@localhost>, 1+bot[bot]@users.example.org"),

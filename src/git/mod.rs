@@ -5,6 +5,7 @@ mod commit;
 mod history;
 mod hunks;
 mod message;
+mod myers;
 mod objects;
 mod patch;
 mod paths;

@@ -13,7 +13,7 @@ pub enum FileKind {
     Generated,
 }
 
-const LANGUAGES: [(&str, &str); 38] = [
+const LANGUAGES: [(&str, &str); 39] = [
     ("C", "c h"),
     ("C++", "cc cpp cxx c++ hh hpp hxx ipp"),
     ("C#", "cs cshtml razor"),
@@ -34,6 +34,7 @@ const LANGUAGES: [(&str, &str); 38] = [
     ("Perl", "pl pm"),
     ("JavaScript", "js jsx mjs cjs vue svelte coffee"),
     ("TypeScript", "ts tsx mts cts"),
+    ("HTML", "html htm jinja jinja2 twig hbs mustache ejs gohtml"),
     ("Shell", "sh bash zsh"),
     ("PowerShell", "ps1 psm1"),
     ("Lua", "lua"),
@@ -56,10 +57,14 @@ const LANGUAGES: [(&str, &str); 38] = [
 const LOCK_FILES: &str = "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json go.sum package.resolved";
 const LOCK_ENDINGS: &str = ".lock .lockb .lockfile .lock.hcl";
 const VENDOR_FOLDERS: &str = "vendor _vendor vendored node_modules bower_components third_party third-party thirdparty 3rdparty godeps";
-const GENERATED_FOLDERS: &str = "generated __generated__ dist";
+const GENERATED_FOLDERS: &str = "generated __generated__";
 const GENERATED_ENDINGS: &str = ".min.js .min.css .js.map .css.map .pb.go .pb.cc .pb.h _pb2.py _pb2_grpc.py .g.dart .designer.cs _generated.go";
-const TEST_FOLDERS: &str =
-    "test tests testing testsuite testdata spec specs __tests__ fixtures regress e2e";
+const TEST_FOLDERS: &str = "test tests testsuite testdata __tests__";
+/// Below one of these, a folder named `example`, `spec` or `dist` is a package like any other.
+const SOURCE_ROOTS: &str = "src source lib app pkg internal";
+/// Below one of these, so is a folder of any name.
+const PACKAGE_ROOTS: [&str; 4] = ["src/main/", "app/controllers/", "app/models/", "app/views/"];
+const OUTER_TEST_FOLDERS: &str = "spec specs fixtures regress e2e";
 const DOC_FOLDERS: &str = "doc docs example examples samples";
 const DOC_ENDINGS: &str =
     ".md .mdx .rst .rdoc .adoc .txt .textile .pod .po readme authors thanks license";
@@ -80,7 +85,12 @@ impl FileKind {
     pub fn of(path: &str) -> Self {
         let lower = path.to_lowercase();
         let (folders, name) = lower.rsplit_once('/').unwrap_or(("", &lower));
+        let packages = PACKAGE_ROOTS.iter().filter_map(|root| lower.find(root)).min();
+        let folders = &folders[..packages.unwrap_or(folders.len())];
         let is_in = |list: &str| folders.split('/').any(|folder| listed(list, folder));
+        let is_under = |list: &str| {
+            folders.split('/').take_while(|it| !listed(SOURCE_ROOTS, it)).any(|it| listed(list, it))
+        };
         let ends_in = |list: &str| list.split(' ').any(|ending| name.ends_with(ending));
         let is_code = language_of(path).is_some();
         let stem = path.rsplit_once('.').map_or(path, |it| it.0);
@@ -94,15 +104,23 @@ impl FileKind {
             () if listed(LOCK_FILES, name) || ends_in(LOCK_ENDINGS) => Self::Lock,
             () if is_in(VENDOR_FOLDERS) => Self::Vendored,
             () if is_in(GENERATED_FOLDERS)
+                || is_under("dist")
                 || ends_in(GENERATED_ENDINGS)
                 || name.starts_with("zz_generated") =>
             {
                 Self::Generated
             }
-            () if is_in(TEST_FOLDERS) || is_code && is_named_test => Self::Test,
-            () if is_code && !is_in(DOC_FOLDERS) => Self::Source,
+            () if is_in(TEST_FOLDERS)
+                || is_under(OUTER_TEST_FOLDERS)
+                || is_code && is_named_test =>
+            {
+                Self::Test
+            }
+            () if is_code && !is_under(DOC_FOLDERS) => Self::Source,
             () if !is_code && (is_named_notes || is_in(NOTE_FOLDERS)) => Self::Notes,
-            () if is_in(DOC_FOLDERS) || !name.starts_with("cmakelists") && ends_in(DOC_ENDINGS) => {
+            () if is_under(DOC_FOLDERS)
+                || !name.starts_with("cmakelists") && ends_in(DOC_ENDINGS) =>
+            {
                 Self::Docs
             }
             () => Self::Other,
@@ -126,6 +144,12 @@ mod tests {
             ("docs/conf.py", Docs),
             ("Dockerfile", Other),
             ("Cargo.lock", Lock),
+            ("web/src/main/java/com/example/test/Login.java", Source),
+            ("src/test/java/a/B.java", Test),
+            ("src/dist/manifest.rs", Source),
+            ("app/controllers/vendor/orders.rb", Source),
+            ("templates/error.html", Source),
+            ("spec/lib/a.rb", Test),
             ("vendor/x/a_test.go", Vendored),
             ("static/app.min.js", Generated),
         ] {

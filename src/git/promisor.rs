@@ -37,7 +37,12 @@ impl Promisor {
         let found = output(git(clone).args(["config", "--local", "--get-regexp", pattern]))
             .unwrap_or_default();
         let remote = found.lines().find_map(|line| {
-            let promising = || line.strip_prefix("remote.")?.strip_suffix(".promisor true");
+            let promising = || {
+                let (remote, value) = line.strip_prefix("remote.")?.rsplit_once(".promisor")?;
+                ["", "true", "yes", "on", "1"]
+                    .contains(&&*value.trim().to_lowercase())
+                    .then_some(remote)
+            };
             line.strip_prefix("extensions.partialclone ").or_else(promising)
         });
         let Some(remote) = remote else { return Ok(None) };

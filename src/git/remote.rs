@@ -18,13 +18,21 @@ pub fn is_url(text: &str) -> bool {
 /// `owner/project` for a server's URL, and the last part of anything else.
 pub fn name_in(address: &str) -> String {
     let address = without_credentials(address);
-    let address = address.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
+    let is_web = address.starts_with("http") && is_url(&address);
+    let address = address
+        .split(|it| is_web && "?#".contains(it))
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches('/');
     let address =
         [".git", ".bundle"].iter().find_map(|it| address.strip_suffix(it)).unwrap_or(address);
     let on_server = match address.split_once("://") {
         Some(("file", _)) => None,
         Some((_, rest)) => rest.split_once('/').map(|it| it.1),
-        None => address.split_once(':').filter(|_| is_url(address)).map(|it| it.1),
+        None => address
+            .split_once(':')
+            .filter(|it| is_url(address) && !it.1.starts_with(['/', '~']))
+            .map(|it| it.1),
     };
     let parts: Vec<&str> =
         on_server.unwrap_or(address).split('/').filter(|it| !it.is_empty()).collect();
@@ -132,6 +140,8 @@ mod tests {
             ("file:///home/me/work/rack", "rack"),
             ("/home/me/rack/.git", "rack"),
             ("../rack.bundle", "rack"),
+            ("me@box:/home/me/rack", "rack"),
+            ("/x#y/rack.git", "rack"),
         ] {
             assert_eq!(name_in(address), name);
         }

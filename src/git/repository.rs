@@ -60,6 +60,7 @@ impl Repository {
         let questions = [
             "--show-object-format",
             "--is-shallow-repository",
+            "--show-prefix",
             "--path-format=absolute",
             "--git-path",
             "objects",
@@ -76,12 +77,24 @@ impl Repository {
                 .hint("give the top folder of a clone, a bundle file, or a URL"),
             }
         })?;
-        let [format, shallow, objects, config] = answers.lines().collect::<Vec<_>>()[..] else {
+        let [format, shallow, prefix, objects, config] = answers.lines().collect::<Vec<_>>()[..]
+        else {
             return Err(Error::failed(format!("git cannot describe {}", folder.display()))
                 .hint("install git 2.31 or later"));
         };
+        if !prefix.is_empty() {
+            return Err(Error::usage(format!(
+                "{} is a folder within a repository",
+                folder.display()
+            ))
+            .hint("give the top folder of a clone"));
+        }
         let hash = if format == "sha256" { HashKind::Sha256 } else { HashKind::Sha1 };
-        let origin = || output(git(&folder).args(["config", "--local", "remote.origin.url"])).ok();
+        let origin = || {
+            output(git(&folder).args(["config", "--local", "remote.origin.url"]))
+                .ok()
+                .filter(|it| !it.trim().ends_with('.'))
+        };
         let is_copy = copied_name.is_some();
         let name = copied_name.unwrap_or_else(|| {
             remote::name_in(origin().as_deref().map_or(&folder.to_string_lossy(), str::trim))

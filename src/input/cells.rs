@@ -27,7 +27,10 @@ fn number(cell: &str, mark: char) -> Option<Value> {
     let kept =
         cell.chars().filter(|it| *it == mark || it.is_ascii_alphanumeric() || "+-".contains(*it));
     let plain: String = kept.map(|it| if it == mark { '.' } else { it }).collect();
+    // A float is printed with 17 digits at most; any more would be lost.
+    let digits = plain.split(['e', 'E']).next()?.replace(['-', '.'], "");
     if plain.contains(['.', 'e', 'E']) {
+        (digits.trim_matches('0').len() <= 17).then_some(())?;
         plain.parse::<f64>().ok().map(Value::from)
     } else {
         plain.parse::<i64>().ok().map(Value::from)
@@ -160,6 +163,7 @@ mod tests {
             ("1|2|007", false, r#"["1","2","007"]"#, false),
             ("9007199254740993|1", false, "[9007199254740993,1]", false),
             ("9007199254740993|0.5", false, r#"["9007199254740993","0.5"]"#, false),
+            ("12345678901234567.89", false, r#"["12345678901234567.89"]"#, false),
             ("1.0|2.0", true, "[1,2]", false),
             ("1.1|1.10", true, r#"["1.1","1.10"]"#, false),
             ("TRUE|false", false, "[true,false]", false),

@@ -151,8 +151,9 @@ fn each_row(
         }
         let is_unnamed = |at: usize| header.names.get(at).is_none_or(|name| name.is_empty());
         // An unnamed first column is the row number that data frames write.
-        if let Some(at) =
-            (1..cells.len()).find(|&at| is_unnamed(at) && !cells[at].trim().is_empty())
+        let is_row_number = |at: usize| at == 0 && cells[0].trim().parse::<u64>().is_ok();
+        if let Some(at) = (0..cells.len())
+            .find(|&at| is_unnamed(at) && !is_row_number(at) && !cells[at].trim().is_empty())
         {
             return Err(at_line(
                 path,

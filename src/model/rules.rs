@@ -55,6 +55,14 @@ impl Rules {
             .iter()
             .map(|it| settings.compile(&it.value))
             .collect::<Result<_>>()?;
+        if let Some(Entry { name, at, .. }) = section("inputs")?
+            .iter()
+            .find(|it| ["score", "signals", "class", "params"].contains(&&*it.name))
+        {
+            return Err(at
+                .error(format!("the rules define `{name}` themselves"))
+                .hint("give the input another name"));
+        }
         let classify = file.get("classify");
         let table = classify
             .map(|it| settings.filled("table of classes", it.need("table")?))

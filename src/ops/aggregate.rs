@@ -157,7 +157,7 @@ impl State {
         let counts = match function {
             Value => true,
             Count | Any => input.is_true(),
-            All => !input.is_true(),
+            All => !input.is_true() && !input.is_null(),
             _ => !input.is_null(),
         };
         if !counts {

@@ -1,13 +1,13 @@
 //! `check`: fails the rows that break a rule, and with them the run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::OpKind;
 use super::group::distinct_texts;
-use crate::engine::{Input, Op, Output, TableOp};
-use crate::error::Result;
+use crate::engine::{Input, Op, Output, TableOp, stop_if_interrupted};
+use crate::error::{Error, Result};
 use crate::pipeline::{Expr, Row, Settings, Yaml};
-use crate::table::{Digest, Text, Value};
+use crate::table::{Digest, Text};
 
 pub const KIND: OpKind = OpKind {
     name: "check",
@@ -17,9 +17,9 @@ pub const KIND: OpKind = OpKind {
     build,
 };
 
-/// Comparing a row with the holders of a feature takes time in their number. Past this many, only
-/// the first are compared: near copies that common have other rows in common too.
-const MAX_HOLDERS: usize = 200;
+/// Rows are compared only where they share a rare feature. If no feature is rare, that takes time in
+/// the square of their number, and past this many comparisons for each row the check is refused.
+const MAX_COMPARISONS_PER_ROW: usize = 5000;
 
 struct Check {
     assertions: Vec<(String, Expr)>,
@@ -68,40 +68,55 @@ impl Apart {
     }
 
     /// For each row with a near copy on another side, the reason to fail it.
-    fn crossings(&self, rows: &[Checked]) -> Vec<(usize, String)> {
-        let mut holders: HashMap<u64, HashMap<&Text, Vec<usize>>> = HashMap::new();
-        for (at, row) in rows.iter().enumerate() {
+    fn crossings(&self, rows: &[Checked]) -> Result<Vec<(usize, String)>> {
+        let mut holders: HashMap<u64, BTreeMap<&Text, Vec<&Checked>>> = HashMap::new();
+        // One row stands for all its exact copies on a side.
+        let mut distinct = HashSet::new();
+        for row in rows.iter().filter(|row| distinct.insert((&row.side, &row.features))) {
             for feature in &row.features {
-                holders.entry(*feature).or_default().entry(&row.side).or_default().push(at);
+                holders.entry(*feature).or_default().entry(&row.side).or_default().push(row);
             }
         }
-        let crossing = |(at, row): (usize, &Checked)| {
-            let needed = self
-                .min_shared
-                .max((row.features.len() as f64 * self.min_overlap - 1e-9).ceil() as usize)
-                .max(1);
+        let (mut crossings, mut budget) = (Vec::new(), MAX_COMPARISONS_PER_ROW * rows.len());
+        for (at, row) in rows.iter().enumerate() {
+            stop_if_interrupted()?;
             let others = |feature: &u64| {
-                let other_sides = holders[feature].iter().filter(|(side, _)| ***side != row.side);
-                other_sides
-                    .flat_map(|(_, rows)| rows.iter().take(MAX_HOLDERS).copied())
-                    .collect::<Vec<_>>()
+                holders[feature].iter().filter(|(side, _)| ***side != row.side).map(|it| it.1)
             };
             // A near copy lacks few features, so it has one of any few: the rarest are enough.
-            let mut lists: Vec<Vec<usize>> = row.features.iter().map(others).collect();
-            lists.sort_by_cached_key(|it| (it.len(), it.iter().min().copied()));
-            let mut candidates = lists[..(row.features.len() + 1).saturating_sub(needed)].concat();
-            candidates.sort_unstable();
-            candidates.dedup();
-            candidates.into_iter().map(|other| &rows[other]).find_map(|other| {
-                let shared = row.features.iter().filter(|it| other.features.binary_search(it).is_ok()).count();
+            let mut rarest: Vec<&u64> = row.features.iter().collect();
+            rarest.sort_by_cached_key(|feature| others(feature).map(Vec::len).sum::<usize>());
+            rarest.truncate((rarest.len() + 1).saturating_sub(self.needed(row.features.len())));
+            for other in rarest.into_iter().flat_map(others).flatten() {
+                budget = budget.checked_sub(1).ok_or_else(|| {
+                    Error::failed("`apart` would have to compare nearly every pair of rows")
+                        .hint("give it `features` that fewer rows have in common")
+                })?;
+                let shared = row
+                    .features
+                    .iter()
+                    .filter(|it| other.features.binary_search(it).is_ok())
+                    .count();
                 let most = row.features.len().max(other.features.len());
-                let (side, key, other_side) = (&row.side, &other.key, &other.side);
-                (shared >= needed && shared as f64 / most as f64 >= self.min_overlap - 1e-9).then(|| {
-                    (at, format!("{} in {side} shares {shared} of {most} features with {key} in {other_side}", row.key))
-                })
-            })
-        };
-        rows.iter().enumerate().filter_map(crossing).collect()
+                if shared >= self.needed(most) {
+                    let (one, other) = (
+                        format!("{} in {}", row.key, row.side),
+                        format!("{} in {}", other.key, other.side),
+                    );
+                    crossings.push((
+                        at,
+                        format!("{one} shares {shared} of {most} features with {other}"),
+                    ));
+                    break;
+                }
+            }
+        }
+        Ok(crossings)
+    }
+
+    /// How many of a row's features a near copy has.
+    fn needed(&self, features: usize) -> usize {
+        ((features as f64 * self.min_overlap - 1e-9).ceil() as usize).max(self.min_shared).max(1)
     }
 }
 
@@ -115,7 +130,9 @@ impl Check {
         }
         for (_, value) in &self.unique {
             checked.unique.push(
-                Some(value.eval(row)?).filter(|it| !it.is_null()).as_ref().map(Value::digest),
+                Some(value.eval(row)?)
+                    .filter(|it| !it.is_null())
+                    .map(|it| Digest::of(&*it.to_key())),
             );
         }
         if let Some(apart) = &self.apart {
@@ -153,7 +170,9 @@ impl TableOp for Check {
                 }
             }
         }
-        for (at, reason) in self.apart.iter().flat_map(|apart| apart.crossings(&rows)) {
+        for (at, reason) in
+            self.apart.as_ref().map_or(Ok(Vec::new()), |apart| apart.crossings(&rows))?
+        {
             failures[at].get_or_insert(reason);
         }
         failures.into_iter().try_for_each(|failure| out.label(failure.map_or(Ok(Vec::new()), Err)))

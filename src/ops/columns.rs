@@ -41,14 +41,6 @@ fn entries(settings: &mut Settings<'_>) -> Result<Vec<Entry>> {
 
 /// What an entry says of its column besides the value.
 pub fn describe(entry: &Entry) -> Result<Column> {
-    if ["_key", "_status", "_reason", "_parent", ""].contains(&&*entry.name)
-        || entry.name.starts_with('*')
-    {
-        return Err(entry
-            .at
-            .error(format!("`{}` cannot be the name of a column", entry.name))
-            .hint("choose another"));
-    }
     let text = |key: &str| entry.value.get(key).map(Yaml::text).transpose();
     let ty = entry.value.get("type").map(parse_type).transpose()?;
     Ok(Column {

@@ -16,7 +16,7 @@ use crate::engine::{Answers, Cx, Op, Outcome, RowOp, stop_if_interrupted};
 use crate::error::{Error, Location, OnFile, Result, counted};
 use crate::input;
 use crate::pipeline::{
-    Part, Place, REASON, STATUS, Settings, WHOLE_PRIVATE_ROW, WHOLE_ROW, Yaml, existing,
+    KEY, Part, Place, REASON, STATUS, Settings, WHOLE_PRIVATE_ROW, WHOLE_ROW, Yaml, existing,
 };
 use crate::store::Stamp;
 use crate::table::{Digest, Value};
@@ -156,10 +156,9 @@ impl Command {
             .envs(&self.env)
             .stdin(stdin);
         let copy = |file: &File| file.try_clone().on_file("write to", &scratch);
-        command.stdout(copy(&stdout)?).stderr(copy(&stderr)?);
+        command.stdout(copy(&stdout)?).stderr(copy(&stderr)?).process_group(0);
         let mut child = spawn(&mut command).on_file("run", Path::new(name))?;
-        let status =
-            self.wait(&mut child).inspect_err(|_| _ = child.kill().and_then(|()| child.wait()))?;
+        let status = self.wait(&mut child).inspect_err(|_| end_with_children(&mut child))?;
         if !status.success() {
             let said = tail(&mut stderr).unwrap_or_default();
             return Err(Error::failed(
@@ -206,6 +205,13 @@ fn spawn(command: &mut std::process::Command) -> io::Result<Child> {
     command.spawn()
 }
 
+/// The standard library can signal a process, but not its group.
+fn end_with_children(child: &mut Child) {
+    let kill = format!("kill -s KILL -- -{}", child.id());
+    std::process::Command::new("sh").args(["-c", &kill]).output().ok();
+    child.kill().and_then(|()| child.wait()).ok();
+}
+
 fn tail(file: &mut File) -> io::Result<String> {
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(STDERR_TAIL_BYTES)))?;
     let mut bytes = Vec::new();
@@ -217,10 +223,10 @@ fn outcome(record: input::Record) -> Outcome {
     let text = |name: &str| record.iter().find(|it| *it.0 == *name).and_then(|it| it.1.as_str());
     let reason = text(REASON).unwrap_or("the command gave no reason");
     match text(STATUS) {
-        Some("failed") => Outcome::Failed(reason.into()),
+        None | Some("ok") => Outcome::Named(record),
         Some("filtered") => Outcome::Filtered(reason.into()),
         Some("later") => Outcome::Later(reason.into()),
-        _ => Outcome::Named(record),
+        Some(_) => Outcome::Failed(reason.into()),
     }
 }
 
@@ -237,7 +243,8 @@ impl RowOp for Command {
                 let within = path.strip_prefix(&place.folder).ok().and_then(contained);
                 let name = within.unwrap_or_else(|| path.file_name().unwrap_or_default().into());
                 let (digest, stamp) = cx.store.file_digest(&path)?;
-                parts.push(Part::named(format!("file {}", name.display()), digest));
+                let kind = if is_program(&path) { "script" } else { "file" };
+                parts.push(Part::named(format!("{kind} {}", name.display()), digest));
                 if files
                     .insert(name.clone(), (path.clone(), stamp))
                     .is_some_and(|(other, _)| other != path)
@@ -271,9 +278,15 @@ impl RowOp for Command {
                         outcomes.len() + 1
                     ))
                 };
-                outcomes.push(outcome(
-                    input::parse_object(&line).map_err(|cause| bad(cause).hint(rule))?,
-                ));
+                let record = input::parse_object(&line).map_err(|cause| bad(cause).hint(rule))?;
+                let key = rows.get(outcomes.len()).map(|row| row[self.row].field(KEY));
+                if record.iter().any(|(name, value)| {
+                    **name == *KEY && key.is_some_and(|it| it.to_key() != value.to_key())
+                }) {
+                    return Err(bad("its `_key` is another row's".into())
+                        .hint("it must print its lines in the order read"));
+                }
+                outcomes.push(outcome(record));
             }
         }
         if outcomes.len() != rows.len() {

@@ -38,7 +38,7 @@ impl Explode {
         let child = |(index, item): (usize, &Value)| {
             let name: Text = match &self.key {
                 None => index.to_string().into(),
-                Some(field) => item.field(field).to_text(),
+                Some(field) => item.field(field).to_key(),
             };
             if name.is_empty() || !names.insert(name.clone()) {
                 return Err(format!(

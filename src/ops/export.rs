@@ -49,7 +49,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     }
     let columns = columns::declare(settings)?;
     let whole_row = columns.is_empty().then(|| {
-        settings.declare_open();
+        settings.declare_copies();
         settings.own_slot(if is_private { WHOLE_PRIVATE_ROW } else { WHOLE_ROW })
     });
     let checks = settings.nodes("checks")?;

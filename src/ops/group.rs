@@ -73,7 +73,7 @@ fn joining(Entry { name, value, .. }: &Entry, settings: &mut Settings<'_>) -> Re
 /// A value, or the items of a list, as texts to match on. Null and empty text match nothing.
 pub fn distinct_texts(value: &Value) -> Vec<Text> {
     let mut texts: Vec<Text> =
-        value.items().iter().map(Value::to_text).filter(|it| !it.is_empty()).collect();
+        value.items().iter().map(Value::to_key).filter(|it| !it.is_empty()).collect();
     texts.sort();
     texts.dedup();
     texts

@@ -1,6 +1,6 @@
 //! `read`: keyed rows from JSONL, CSV and Parquet files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -9,7 +9,7 @@ use super::OpKind;
 use crate::engine::{Cx, Op, Outcome, Pieces, Shard, Snapshot, Source, stop_if_interrupted};
 use crate::error::{Error, Location, Result};
 use crate::input::{self, Expected, Format, Record, at_line};
-use crate::pipeline::{Part, Place, Settings, Yaml, existing, parse_type};
+use crate::pipeline::{KEY, Part, Place, Settings, Yaml, existing, is_reserved, parse_type};
 use crate::store::Stamp;
 use crate::table::{Column, Digest, Encoder, Sorter, Text, Type, Value};
 
@@ -126,7 +126,7 @@ impl Read {
                 .filter(|(_, ty)| *ty == Type::Text)
                 .map(|(name, _)| &**name)
                 .collect();
-            let mut sorter = Sorter::new(&cx.store.scratch());
+            let (mut sorter, mut fields) = (Sorter::new(&cx.store.scratch()), BTreeSet::new());
             input::read_table(
                 path,
                 *format,
@@ -134,6 +134,12 @@ impl Read {
                 &mut |line, mut record| {
                     stop_if_interrupted()?;
                     let key = self.key_of(&record, path, line)?;
+                    for (name, value) in &mut record {
+                        if is_reserved(name) && (**name != *KEY || value.to_key() != key) {
+                            *name = format!("data{name}").into();
+                        }
+                    }
+                    fields.extend(record.iter().map(|(name, _)| name.to_lowercase()));
                     for (name, ty) in &self.types {
                         if let Some(field) = position(&record, name).map(|at| &mut record[at]) {
                             let misfit =
@@ -151,6 +157,17 @@ impl Read {
                 },
             )?;
             stamp.ensure_unchanged(path)?;
+            let is_absent =
+                |name: &&String| !fields.is_empty() && !fields.contains(&name.to_lowercase());
+            if let Some(name) = self.types.iter().map(|(name, _)| name).find(is_absent) {
+                return Err(self
+                    .at
+                    .error(format!(
+                        "`types` names `{name}`, which no row of {} has",
+                        path.display()
+                    ))
+                    .suggest(name, &fields));
+            }
             let mut previous: Option<(Text, Value)> = None;
             sorter.drain(|key, entry| {
                 let [line, Value::Map(fields)] = entry.items() else { return Ok(()) };
@@ -181,10 +198,7 @@ impl Read {
                 line,
                 format!("the key `{name}` is {}, not text or a number", value.quoted()),
             )),
-            Some(number @ Value::Float(_)) => {
-                Ok(Type::Int.fit(number).unwrap_or(number.clone()).to_string())
-            }
-            Some(value) => match value.to_text().trim() {
+            Some(value) => match value.to_key().trim() {
                 "" => Err(at_line(path, line, format!("the key `{name}` is empty"))
                     .hint("fill it in, or delete the row")),
                 text => Ok(text.to_owned()),

@@ -12,13 +12,14 @@ pub const KIND: OpKind = OpKind {
     name: "sample",
     version: 1,
     is_source: false,
-    keys: &["size", "fraction", "match", "ratio", "per", "seed"],
+    keys: &["size", "fraction", "match", "ratio", "per", "prefer", "seed"],
     build,
 };
 
 struct Sample {
     amount: Amount,
     per: Option<Expr>,
+    prefer: Option<Expr>,
     seed: String,
 }
 
@@ -56,7 +57,11 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     };
     let (per, seed) =
         (settings.expr("per")?, settings.get("seed", Yaml::text)?.unwrap_or_default());
-    Ok(Op::Table(Box::new(Sample { amount, per, seed })))
+    let prefer = settings.expr("prefer")?;
+    if prefer.is_some() && matches!(amount, Amount::Fraction(_)) {
+        return Err(settings.at.error("`prefer` needs `size` or `match`"));
+    }
+    Ok(Op::Table(Box::new(Sample { amount, per, prefer, seed })))
 }
 
 /// A number from 0 up to 1 that depends on the purpose, the seed and the key alone.
@@ -67,14 +72,16 @@ pub fn draw(purpose: &str, seed: &str, key: &str) -> f64 {
 
 impl Sample {
     fn candidate(&self, key: &str, row: &Row) -> Result<Candidate, String> {
+        let is_preferred =
+            self.prefer.as_ref().map_or(Ok(true), |it| it.eval(row).map(|it| it.is_true()))?;
         Ok(Candidate {
-            stratum: self.per.as_ref().map_or(Ok(Value::Null), |per| per.eval(row))?.to_text(),
+            stratum: self.per.as_ref().map_or(Ok(Value::Null), |per| per.eval(row))?.to_key(),
             is_matched: if let Amount::Matching(matched, _) = &self.amount {
                 matched.eval(row)?.is_true()
             } else {
                 false
             },
-            draw: draw("sample", &self.seed, key),
+            draw: draw("sample", &self.seed, key) + f64::from(u8::from(!is_preferred)),
         })
     }
 }
@@ -89,7 +96,7 @@ impl TableOp for Sample {
         }
         let limit = |(stratum, (matched, mut draws)): (_, (usize, Vec<f64>))| {
             draws.sort_by(f64::total_cmp);
-            let first_left_out = |count: usize| draws.get(count).copied().unwrap_or(1.0);
+            let first_left_out = |count: usize| draws.get(count).copied().unwrap_or(f64::INFINITY);
             let limit = match self.amount {
                 Amount::Size(size) => first_left_out(size),
                 Amount::Fraction(fraction) => fraction,

@@ -46,7 +46,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
             })?;
             Rule::Date { date, at }
         }
-        (None, Some(shares)) => {
+        (None, Some(shares)) if !settings.has("at") => {
             Rule::Shares { shares, seed: settings.get("seed", Yaml::text)?.unwrap_or_default() }
         }
         _ => return Err(settings.at.error("a split needs either `date` with `at`, or `shares`")),
@@ -90,7 +90,7 @@ impl Split {
         };
         let group = optional(&self.group)?;
         Ok(Member {
-            group: if group.is_null() { (false, key) } else { (true, group.to_text()) },
+            group: if group.is_null() { (false, key) } else { (true, group.to_key()) },
             date: date.map(parse).transpose()?,
             is_excluded: optional(&self.exclude)?.is_true(),
         })

@@ -51,7 +51,9 @@ fn rank<Op>(nodes: &[Node<Op>]) -> Result<Vec<usize>> {
                     path[first..].iter().chain([&next]).map(|&it| &*nodes[it].shape.name).collect();
                 let error =
                     nodes[last].at.error(format!("nodes form a cycle: {}", names.join(" needs ")));
-                return Err(error.hint("a node can read only nodes that do not read it"));
+                return Err(error.hint(
+                    "a node cannot read its own columns, nor a node that reads it; split it in two",
+                ));
             }
             path.push(next);
         }
@@ -72,7 +74,12 @@ impl Linked {
 
     fn check<Op>(&self, node: &mut Node<Op>) -> Result<()> {
         node.shape.space = self.space_of(node)?;
-        let mut private = None;
+        let mut private = match &node.shape.keys {
+            Keys::Into(ancestor) if self.0[ancestor].private => {
+                Some((ancestor.clone(), node.at.clone()))
+            }
+            _ => None,
+        };
         for feed in &node.shape.feeds {
             if self.0[&feed.over].private {
                 private.get_or_insert((feed.over.clone(), node.at.clone()));
@@ -102,6 +109,10 @@ impl Linked {
                 .hint(because));
         }
         node.shape.private = private.is_some();
+        if let Some(over) = node.shape.over().filter(|_| node.copies_over) {
+            let copied = self.0[over].columns.iter().filter(|it| node.shape.private || !it.private);
+            node.shape.columns = copied.map(|it| Column { link: None, ..it.clone() }).collect();
+        }
         node.shape.columns.iter_mut().for_each(|column| self.inherit(column));
         Ok(())
     }

@@ -9,8 +9,9 @@ use crate::error::{Location, Result};
 use crate::table::Digest;
 
 const DEFAULT_MAX_FAILED: f64 = 0.05;
-const RESERVED: [&str; 13] = [
-    "params", "loop", "true", "false", "none", "and", "or", "not", "in", "is", "if", "else", "self",
+const RESERVED: [&str; 14] = [
+    "params", "loop", "true", "false", "none", "null", "and", "or", "not", "in", "is", "if",
+    "else", "self",
 ];
 
 /// An op as the registry lists it.
@@ -33,6 +34,7 @@ pub struct Node<Op> {
     pub max_failed: f64,
     pub mentions: Vec<(Read, Location)>,
     pub(super) public_because: Option<&'static str>,
+    pub(super) copies_over: bool,
 }
 
 impl<Op> Node<Op> {
@@ -54,6 +56,7 @@ impl<Op> Node<Op> {
             public_because: None,
             feed: 0,
             keyed: true,
+            copies_over: false,
             at: at.clone(),
         };
         settings.add_part("op".into(), Digest::of(format!("{} {}", kind.name, kind.version)));
@@ -65,11 +68,20 @@ impl<Op> Node<Op> {
         let op = (kind.build)(&mut settings)?;
         let max_failed = settings.unkeyed(|it| it.get("max_failed", Yaml::share))?;
 
-        let Settings { mut shape, mentions, public_because, .. } = settings;
+        let Settings { mut shape, mentions, public_because, copies_over, .. } = settings;
         shape.conditions =
             conditions.iter().map(|(name, it)| (name.clone(), it.text.clone())).collect();
         let max_failed = max_failed.unwrap_or(settings.max_failed);
-        Ok(Self { shape, op, at: at.clone(), conditions, max_failed, mentions, public_because })
+        Ok(Self {
+            shape,
+            op,
+            at: at.clone(),
+            conditions,
+            max_failed,
+            mentions,
+            public_because,
+            copies_over,
+        })
     }
 
     /// Where the node first names this column, or else this node.

@@ -50,11 +50,11 @@ impl Params {
         self.get(field.ok_or_else(bare)?, at)
     }
 
-    /// The value of each param that is a path, as an absolute one.
+    /// Where each param that names a file or folder points. A URL may hold a password, so is left out.
     pub fn paths(&self) -> impl Iterator<Item = (&str, PathBuf)> {
         self.0.iter().filter(|param| param.ty == "path").filter_map(|param| {
             let path = std::path::absolute(join(&param.folder, param.value.as_str()?)).ok()?;
-            Some((param.name.as_str(), path))
+            path.exists().then_some((param.name.as_str(), path))
         })
     }
 

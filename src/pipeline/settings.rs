@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::expr::{Binding, Expr, Scope};
 use super::params::{self, Params};
-use super::shape::{Feed, Keys, Part, Read, Shape, WHOLE_ROW};
+use super::shape::{Feed, Keys, Part, Read, Shape, WHOLE_ROW, is_reserved};
 use super::yaml::{Body, Yaml};
 use crate::error::{Location, Result};
 use crate::input::read_text;
@@ -23,6 +23,7 @@ pub struct Settings<'a> {
     /// The feed that expressions now read from.
     pub(super) feed: usize,
     pub(super) keyed: bool,
+    pub(super) copies_over: bool,
     pub at: Location,
 }
 
@@ -163,16 +164,19 @@ impl<'a> Settings<'a> {
     /// A map of named expressions, or one or a list of them, each named by its own text.
     pub fn named_exprs(&mut self, key: &str) -> Result<Vec<(String, Expr)>> {
         let Some(yaml) = self.raw(key) else { return Ok(Vec::new()) };
-        if let Body::Map(entries) = &yaml.body {
-            return entries
-                .iter()
-                .map(|it| Ok((it.name.clone(), self.compile(&it.value)?)))
-                .collect();
+        let mut compile = |name: Option<&String>, yaml: &Yaml| match self.compile(yaml)? {
+            expr if expr.is_template() => Err(yaml
+                .at
+                .error(format!("`{}` gives text, which is always true", expr.text))
+                .hint("write the expression without `{{ }}`")),
+            expr => Ok((name.unwrap_or(&expr.text).clone(), expr)),
+        };
+        match &yaml.body {
+            Body::Map(entries) => {
+                entries.iter().map(|it| compile(Some(&it.name), &it.value)).collect()
+            }
+            _ => yaml.items().iter().map(|it| compile(None, it)).collect(),
         }
-        yaml.items()
-            .iter()
-            .map(|it| self.compile(it).map(|expr| (expr.text.clone(), expr)))
-            .collect()
     }
 
     /// The slot in which each row will hold this column.
@@ -229,6 +233,12 @@ impl<'a> Settings<'a> {
 
     pub fn declare(&mut self, columns: impl IntoIterator<Item = Column>) -> Result<()> {
         for column in columns {
+            if is_reserved(&column.name) {
+                return Err(self
+                    .at
+                    .error(format!("`{}` cannot be the name of a column", column.name))
+                    .hint("choose another"));
+            }
             if self.shape.column(&column.name).is_some() {
                 let (node, column) = (self.name(), column.name);
                 return Err(self
@@ -244,6 +254,11 @@ impl<'a> Settings<'a> {
     /// Declares that the data decides which further columns there are.
     pub fn declare_open(&mut self) {
         self.shape.open = true;
+    }
+
+    /// Declares the columns of the `over` node, with their types and docs, as this node's.
+    pub fn declare_copies(&mut self) {
+        (self.shape.open, self.copies_over) = (true, true);
     }
 
     pub fn declare_keys(&mut self, keys: Keys) {

@@ -10,6 +10,10 @@ use crate::table::{Column, Digest, Encoder, Type};
 pub const KEY: &str = "_key";
 pub const STATUS: &str = "_status";
 pub const REASON: &str = "_reason";
+/// In a table of children, the position of each row's parent in the parent's shard.
+pub const PARENT: &str = "_parent";
+/// Where the data names the columns, those that a row gave as null rather than left out.
+pub const NULLS: &str = "_nulls";
 /// As a column's name: a map of the node's public columns.
 pub const WHOLE_ROW: &str = "*";
 /// As a column's name: a map of all the node's columns.
@@ -124,4 +128,9 @@ pub fn standard_columns() -> [Column; 3] {
         Column::new(STATUS, Type::Text, "ok, filtered or failed."),
         Column::new(REASON, Type::Text, "Why the row is not ok."),
     ]
+}
+
+/// Whether the engine keeps this column name for itself.
+pub fn is_reserved(name: &str) -> bool {
+    ["", KEY, STATUS, REASON, PARENT, NULLS, WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&name)
 }

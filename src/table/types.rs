@@ -160,7 +160,11 @@ impl Type {
             (Self::Float, Value::Text(text)) => {
                 text.trim().parse().ok().filter(|it: &f64| it.is_finite()).map(Value::Float)
             }
-            (Self::Float, number) => number.as_f64().map(Value::Float),
+            (Self::Float, number) => {
+                let is_exact =
+                    |float: &f64| number.as_integer().is_none_or(|it| it == *float as i128);
+                number.as_f64().filter(is_exact).map(Value::Float)
+            }
             (Self::List(item), Value::List(items)) => {
                 Some(Value::List(items.iter().map(|it| item.fit(it)).collect::<Result<_, _>>()?))
             }
@@ -235,6 +239,7 @@ mod tests {
     #[test]
     fn fitting_never_loses_data() {
         assert!(Type::Int.fit(&1.5.into()).is_err());
+        assert!(Type::Float.fit(&Value::Int((1 << 53) + 1)).is_err());
         assert!(Type::Bool.fit(&"perhaps".into()).is_err());
         assert!(Type::parse("struct<a: int>").unwrap().fit(&json!({"b": 1}).into()).is_err());
         assert_eq!(Type::Int.fit(&" 12".into()), Ok(Value::Int(12)));

@@ -94,7 +94,16 @@ impl Value {
         }
     }
 
-    /// The form in which a value is a key or is matched against one: 7 and "7" are the same.
+    /// The form in which a value is a key or is matched against one: 7, 7.0 and "7" are the same.
+    pub fn to_key(&self) -> Text {
+        match self {
+            Self::Float(number) if number.fract() == 0.0 && number.abs() < 9e15 => {
+                (*number as i64).to_string().into()
+            }
+            other => other.to_text(),
+        }
+    }
+
     pub fn to_text(&self) -> Text {
         match self {
             Self::Text(text) => text.clone(),

@@ -82,6 +82,10 @@ fn a_url_is_fetched_once_and_then_on_refresh() {
     project.run(&set);
     repo.commit("new");
     assert_eq!(project.run(&set)["commits"]["rows"], 3);
+    for (name, bytes) in files_in(&project.path("cache")) {
+        let bytes = zstd::decode_all(&*bytes).unwrap_or(bytes);
+        assert!(!String::from_utf8_lossy(&bytes).contains("file:"), "{name:?} holds the URL");
+    }
     assert_eq!(project.run(&format!("{set} --refresh"))["commits"]["rows"], 4);
 }
 

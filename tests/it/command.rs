@@ -43,6 +43,7 @@ fn a_command_that_misbehaves_fails_the_run_and_is_not_remembered() {
     for (script, code, cause) in [
         ("echo broke >&2; exit 4", 1, "broke"),
         ("head -n 1", 1, "printed 1 line for 3 rows"),
+        ("sort -r", 1, "another row's"),
         ("echo hello", 1, "not valid JSON"),
         ("exec sleep 30", 1, "took more than"),
         (r#"sed 's/.*/{"_status":"later","_reason":"busy"}/'"#, 3, "busy"),
@@ -77,4 +78,15 @@ fn ctrl_c_keeps_finished_shards() {
         (node["shards_run"].as_u64().unwrap() + 2, &node["rows"]),
         (node["shards"].as_u64().unwrap(), &json!(2000))
     );
+}
+
+#[test]
+fn a_line_holds_its_own_row_and_nothing_of_its_neighbours() {
+    let project = running("tee -a PROJECT/seen", 2000, "");
+    project.run("");
+    project.write("seen", "");
+    project.write("in.jsonl", notes(2000) + "{\"id\":\"z\",\"extra\":1,\"n\":null,\"_status\":5}");
+    assert_eq!(project.run("")["it"]["shards_run"], 1);
+    let last = "{\"_key\":\"1999\",\"id\":1999,\"n\":9,\"text\":\"note 1999\"}\n{\"_key\":\"z\",\"data_status\":5,\"extra\":1,\"id\":\"z\",\"n\":null}\n";
+    assert!(project.read("seen").ends_with(last));
 }

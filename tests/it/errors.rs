@@ -18,6 +18,9 @@ fn mistakes_exit_2_with_their_line_and_a_suggestion() {
         ("a: {op: select, over: notes, where: params.x}", "no param `x`"),
         ("a: {op: select, over: notes, where: text}", "as in `notes.text`"),
         ("a: {op: select, over: notes, where: notes.n >}", "cannot read"),
+        ("a: {op: select, over: notes, where: '{{ notes.n }} > 1'}", "always true"),
+        ("a: {op: explode, over: notes, items: notes.n, as: _key}", "cannot be the name"),
+        ("a: {op: read, path: in.jsonl, key: id, types: {txet: string}}", "did you mean `text`"),
         ("a: {op: select}", "needs `over`"),
         ("a: {op: select, over: a}", "cycle: a needs a"),
         (
@@ -96,6 +99,7 @@ fn private_columns_reach_only_the_private_folder() {
     for node in [
         "{op: export, over: commits, columns: {name: who.name}}",
         "{op: export, over: who, file: private}",
+        "{op: export, over: theirs}\n  theirs: {op: collect, over: commits, into: who}",
         "{op: model, over: commits, model: 'openai:m', schema: schema.yaml, prompt: prompt.j2}",
     ] {
         project.write("pipeline.yaml", format!("{pipeline}  leak: {node}"));

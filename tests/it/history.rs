@@ -224,5 +224,42 @@ fn a_shallow_clone_still_gives_its_rows() {
         ["diff_status", "patch_sha256", "provenance"].map(|it| rows[0][it].clone()),
         [json!("shallow-boundary"), json!(null), json!("message-only")]
     );
-    project.ok("verify").prints(&["1 row had no patch"]);
+    project.try_to("verify").exits(1, &["nothing was verified"]).prints(&["1 row had no patch"]);
+}
+
+#[test]
+fn a_flag_passes_to_copies_and_not_to_look_alikes() {
+    let project = Project::history();
+    let repo = Repo::new(&project, "repo");
+    let mut file = 0;
+    let mut add = |message: &str| {
+        file += 1;
+        repo.write(format!("src/main/java/com/example/F{file}.java"), format!("x = {file};\n"))
+            .commit(message)
+    };
+    let web_edit = add("Update parser.py\n\nFixes CVE-2099-1234, a use-after-free (CWE-416).");
+    let overflows = [add("Fix buffer overflow"), add("Fix buffer overflow")];
+    let lock = add("Release the lock first to avoid a use-after-free");
+    let fix = add("Fix open redirect in the login view, closes #77");
+    let picked = add(&format!("Tweak\n\nBackport of {}", &fix[..7]));
+    let reworded = add("3.2: Fixed open redirect in the login view, closes #77");
+    let follow_up = add("Finish #77");
+    ["Update parser.py", "chore: reformat for #77"].iter().for_each(|message| _ = add(message));
+
+    project.run("--set repo=repo");
+    let rows = project.rows("security_commits");
+    let [first, second] = &overflows;
+    assert_eq!(
+        project.column("security_commits", "sha"),
+        json!([web_edit, first, second, lock, fix, picked, reworded, follow_up])
+    );
+    assert_eq!(
+        project.column("security_commits", "group"),
+        json!([web_edit, first, second, lock, fix, fix, fix, fix])
+    );
+    assert_eq!(
+        ["cwe", "cwe_source", "language"].map(|it| &rows[0][it]),
+        ["CWE-416", "labeller", "Java"]
+    );
+    assert_eq!(rows[4]["near_dup_subject_hash"], rows[6]["near_dup_subject_hash"]);
 }

@@ -157,3 +157,18 @@ fn a_moved_project_is_still_fresh() {
     moved.ok("-f elsewhere/pipeline.yaml why 7");
     assert_eq!(executed(&moved.run("-f elsewhere/pipeline.yaml")), json!({}));
 }
+
+#[test]
+fn a_renamed_key_reaches_an_export_that_holds_only_the_key() {
+    let project = Project::over_notes(
+        "{\"id\":\"a\"}",
+        "one: {op: select, over: notes, columns: {n: 1}}\ndata: {op: export, over: one, formats: [jsonl]}",
+    );
+    project.run("");
+    project.write("in.jsonl", "{\"id\":\"z\"}");
+    project.ok("plan").prints(&["notes"]);
+    project.run("");
+    assert_eq!(project.read("out/data.jsonl"), "{\"_key\":\"z\",\"n\":1}\n");
+    fs::remove_file(project.path("out/data.jsonl")).unwrap();
+    project.ok("plan").prints(&["would write out/data.jsonl"]);
+}

@@ -56,7 +56,7 @@ fn one_collected_row_is_read_by_any_node() {
          share: {{op: select, over: notes, columns: {{rest: all.sum - notes.n}}}}",
         functions.join(", ")
     ));
-    let expected = json!({"_key": "all", "sum": 7, "mean": 7.0 / 3.0, "min": 1, "max": 4, "first": 1, "last": 4, "count": 3, "any": true, "all": false, "mode": "x"});
+    let expected = json!({"_key": "all", "sum": 7, "mean": 7.0 / 3.0, "min": 1, "max": 4, "first": 1, "last": 4, "count": 3, "any": true, "all": true, "mode": "x"});
     assert_eq!(project.rows("all"), [expected]);
     assert_eq!(project.column("share", "rest"), json!([6, 5, 3, null]));
 }
@@ -100,13 +100,16 @@ fn samples_and_shares_stay_put_as_rows_arrive() {
     let project = Project::over_notes(
         &notes(1000),
         "part: {op: sample, over: notes, fraction: 0.2}
-         few: {op: sample, over: notes, size: 3, per: notes.n}
+         few: {op: sample, over: notes, size: 3, per: notes.n, prefer: notes.id < 20}
          matched: {op: sample, over: notes, match: notes.id < 4, ratio: 2, per: notes.n}
          split: {op: split, over: notes, shares: {train: 0.9, eval: 0.1}}",
     );
     let nodes = project.run("");
     assert!((160..240).contains(&nodes["part"]["rows"].as_u64().unwrap()));
-    assert_eq!(nodes["few"]["rows"], 30);
+    assert_eq!(
+        (&nodes["few"]["rows"], &project.column("few", "_key")[19]),
+        (&json!(30), &json!("19"))
+    );
     let mut strata: Vec<char> = project
         .rows("matched")
         .iter()
@@ -216,4 +219,51 @@ fn graph_as_text_and_mermaid() {
         "n_notes --> n_end\n",
         "n_a -.-> n_end\n",
     ]);
+}
+
+#[test]
+fn a_param_in_braces_is_part_of_its_expression() {
+    let project = Project::over_notes(
+        &notes(9),
+        "a: {op: select, over: notes, where: 'notes.n > {{ params.least }}'}\nb: {op: select, over: notes, where: \"notes.text == 'note {{ params.least }}'\"}",
+    );
+    project.edit("pipeline.yaml", "version: 1", "params: {least: 5}");
+    let nodes = project.run("");
+    assert_eq!([&nodes["a"]["rows"], &nodes["b"]["rows"]], [3, 1]);
+}
+
+#[test]
+fn a_whole_float_matches_its_integer() {
+    let project = Project::over_notes(
+        &notes(2),
+        "same: {op: lookup, over: notes, from: notes, on: notes.id * 1.0}",
+    );
+    project.run("");
+    assert_eq!(project.column("same", "_match"), json!([["0"], ["1"]]));
+}
+
+#[test]
+fn an_export_without_columns_keeps_types_and_roles() {
+    let project = built(
+        "told: {op: select, over: notes, columns: {day: {value: notes.day, type: date, role: audit, doc: When.}}}\ndata: {op: export, over: told}",
+    );
+    assert!(
+        project
+            .read("out/data.dictionary.md")
+            .contains("| `day` | `timestamp` | audit: **leaks the label** | When. |")
+    );
+}
+
+#[test]
+fn a_copy_is_found_among_many_rows_with_common_features() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut rows: Vec<Value> = (0..2000)
+        .map(|id| json!({"id": id, "side": "train", "words": random.choose_multiple(0..30, 8)}))
+        .collect();
+    rows.push(json!({"id": "copy", "side": "eval", "words": rows[1999]["words"]}));
+    let project = Project::over_notes(
+        &lines(rows),
+        "sound: {op: check, over: notes, apart: {side: notes.side, features: notes.words}}",
+    );
+    project.try_to("run").exits(1, &["1999 in train shares 8 of 8 features with copy in eval"]);
 }

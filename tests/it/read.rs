@@ -56,11 +56,14 @@ fn a_bad_file_names_the_line_and_the_cause() {
         ("a.csv", b"id,a\n1,\"open\n2,b\n", "a.csv:2: a quote is opened and never closed"),
         ("a.csv", b"id,a\n1,b,c\n", "a.csv:2: cell 3 has no column"),
         ("a.csv", b"id,a\n1,caf\xe9\n", "a.csv:2: the text is not UTF-8"),
+        ("a.csv", b",id\nann,1\n", "a.csv:2: cell 1 has no column"),
         ("a.csv", b"id,A,a\n1,2,3\n", "two columns named `a`"),
         ("a.csv", b"id,day\n1,01/02/2024\n", "a.csv:2: column `day`"),
         ("a.parquet", b"PAR1 and no more", "cannot read the Parquet file"),
     ] {
-        reading(name, content, "types: {day: date}").try_to("run").exits(1, &[expected]);
+        reading(name, content, if expected.contains("`day`") { "types: {day: date}" } else { "" })
+            .try_to("run")
+            .exits(1, &[expected]);
     }
 }
 

@@ -40,7 +40,7 @@ fn each_kind_of_tampering_fails_with_its_cause() {
     let (builder, stranger, _) = published();
     let mut rows = builder.rows("security_commits");
     rows[0]["patch_sha256"] = json!("0".repeat(64));
-    rows[1]["patch_sha256"] = json!(null);
+    (rows[1]["patch_sha256"], rows[1]["change_id"]) = (json!(null), json!(null));
     rows[2]["sha"] = rows[8]["sha"].clone();
     (rows[3]["sha"], rows[3]["patch_commits"]) = (json!("1".repeat(40)), json!(["1".repeat(40)]));
     (rows[4]["patch_sha256"], rows[4]["change_id"]) =
@@ -53,7 +53,7 @@ fn each_kind_of_tampering_fails_with_its_cause() {
     assert_eq!(["verified", "hash_mismatch", "missing"].map(|it| &summary[it]), [4, 4, 1]);
     let causes = [
         "same change, but other patch",
-        "same change, but other patch",
+        "other patch bytes",
         "not among",
         "missing-object",
         "a different change",

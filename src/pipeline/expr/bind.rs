@@ -47,6 +47,10 @@ pub fn bind_names(
             }
             _ => (None, index + 1),
         };
+        if let ("null", Some(lookup)) = (name, code.get_mut(index)) {
+            *lookup = Instruction::LoadConst(().into());
+            continue;
+        }
         if locals.contains(name) {
             continue;
         }

@@ -1,12 +1,40 @@
 //! Between table values and minijinja's.
 
-use minijinja::value::ValueKind;
+use std::sync::Arc;
+
+use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use minijinja::{Error, ErrorKind, Value as Jinja};
 
 use crate::table::{Fields, Value};
 
 /// Deeper values would overflow the stack of whatever walks them.
 const MAX_DEPTH: usize = 200;
+
+/// A list or map that is converted only as far as it is read, since many rows may share a long one.
+#[derive(Debug)]
+struct Lazy(Value);
+
+impl Object for Lazy {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        if let Value::Map(_) = self.0 { ObjectRepr::Map } else { ObjectRepr::Seq }
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
+        match &self.0 {
+            Value::Map(fields) => fields.get(key.as_str()?).map(to_jinja),
+            list => list.items().get(key.as_usize()?).map(to_jinja),
+        }
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        match &self.0 {
+            Value::Map(fields) => {
+                Enumerator::Values(fields.keys().cloned().map(Jinja::from).collect())
+            }
+            list => Enumerator::Seq(list.items().len()),
+        }
+    }
+}
 
 pub fn to_jinja(value: &Value) -> Jinja {
     match value {
@@ -16,10 +44,7 @@ pub fn to_jinja(value: &Value) -> Jinja {
         Value::UInt(number) => (*number).into(),
         Value::Float(number) => (*number).into(),
         Value::Text(text) => text.clone().into(),
-        Value::List(items) => items.iter().map(to_jinja).collect::<Vec<_>>().into(),
-        Value::Map(fields) => {
-            Jinja::from_pairs(fields.iter().map(|(name, value)| (name.clone(), to_jinja(value))))
-        }
+        Value::List(_) | Value::Map(_) => Jinja::from_object(Lazy(value.clone())),
     }
 }
 

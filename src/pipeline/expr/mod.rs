@@ -40,14 +40,26 @@ impl Expr {
         Self { text: value.quoted(), program: Program::Constant(value) }
     }
 
-    /// An expression. Text with `{{ }}` in it is read as `interpolated` reads it.
+    /// An expression. Text that has `{{ }}` and is no expression is read as `interpolated` reads it.
     pub fn compile(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
-        match Self::build(source, false, at, scope) {
-            Err(_) if Self::has_tags(source) && machinery::parse_expr(source).is_err() => {
-                Self::interpolated(source, at, scope)
-            }
-            built => built,
+        let names_param =
+            source.split("{{").skip(1).any(|tag| tag.trim_start().starts_with("params."));
+        if !names_param && (!Self::has_tags(source) || machinery::parse_expr(source).is_ok()) {
+            return Self::build(source, false, at, scope);
         }
+        let expr = Self::interpolated(source, at, scope)?;
+        match &expr.program {
+            // `notes.n > {{ params.least }}` is an expression with a param filled in, not text.
+            Program::Code { slots, is_template: true, .. } if slots.is_empty() => {
+                let filled = expr.eval(&[]).map_err(|cause| at.error(cause))?;
+                Self::build(&filled.to_text(), false, at, scope)
+            }
+            _ => Ok(expr),
+        }
+    }
+
+    pub fn is_template(&self) -> bool {
+        matches!(self.program, Program::Code { is_template: true, .. })
     }
 
     pub fn template(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {

@@ -15,6 +15,7 @@ fn guard_of(instruction: &Instruction<'_>) -> Option<(&'static str, u16)> {
         CompareAndPreserve(op) if format!("{op:?}").starts_with(['L', 'G']) => ("?ordered", 2),
         Add | Sub | Mul | Div | IntDiv | Rem | Pow => ("?all", 2),
         Neg => ("?all", 1),
+        Eq | Ne => ("?defined", 2),
         In => ("?within", 2),
         StringConcat => ("?texts", 2),
         Slice => ("?first", 4),
@@ -67,6 +68,9 @@ pub fn add_guards(env: &mut Environment<'static>) {
     env.add_filter("?first", |all: Rest<ValueOrKwargs>| {
         let all: Vec<Value> = all.0.into_iter().map(Value::from).collect();
         pass(all.first().is_none_or(is_null), all.into_iter())
+    });
+    env.add_filter("?defined", |a: Value, b: Value| {
+        pass(false, [a, b].into_iter().map(|it| if is_null(&it) { ().into() } else { it }))
     });
     env.add_filter("?texts", |a: Value, b: Value| pass(false, [a, b].into_iter().map(as_text)));
     env.add_filter("?items", |list: Value, Rest(rest): Rest<ValueOrKwargs>| {

@@ -48,6 +48,8 @@ fn values() {
         ("1 < n.i < 5", "true"),
         ("4 < n.i < 5", "false"),
         ("n.i - 1", "2"),
+        ("n.x == null and n.l == ['a', none] and n.m.nope == null", "true"),
+        ("n.l[-2] ~ n.m | length", r#""a1""#),
         ("n['t'][:3]", r#""Fix""#),
         ("n.t | replace('bug', 'b')", r#""Fix a b""#),
         ("n.l | sort(reverse=true) | first", r#""a""#),
