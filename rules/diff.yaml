@@ -1,12 +1,14 @@
 version: 1
 doc: >
   Looks for guards among a diff's added lines. Patterns cannot follow data, so the verdict is yes
-  where a guard is added, no where only docs, tests or left-out files change, and null otherwise. Inputs, sinks and summaries
+  where a guard is added, no where only comments, docs, tests or left-out files change, and null otherwise. Inputs, sinks and summaries
   stay null.
 
 inputs:
   # Source files come first in the view.
   added: patches.view[:8000] | regex_findall('(?m)^\+([^+].*)') | join('\n')
+  # Past that cut there may be code.
+  changes_code: patches.view_chars > 8000 or patches.view is matching('(?m)^[+-][ \t]*([^\s#/*+-]|#(if|el|def|inc)|\*+[\w(])')
   deleted: patches.view[:8000] | regex_findall('(?m)^-([^-].*)') | join('\n')
   source_lines: patches.lines_added + patches.lines_deleted
   other_files: changes.files - changes.doc_files - changes.test_files
@@ -49,7 +51,7 @@ classify:
   when: score >= 1
 
 let:
-  verdict: false if other_files == 0 or not (added or deleted) else true if score >= 1 and source_lines
+  verdict: false if other_files == 0 or not changes_code else true if score >= 1 and source_lines
 
 answer:
   is_security_fix: verdict

@@ -4,7 +4,8 @@ doc: >
   wording that maintainers of any project use; none is one project's own.
 
 inputs:
-  subject: commits.subject[:500]
+  # A contributor's name is no evidence.
+  subject: commits.subject[:500] | regex_replace('^(Merge pull request .\d+ from )[^/ ]+/', '$1')
   body: commits.body[:3000]
   # With a large merge, or with no code, the notes tell of other commits.
   notes: changes.notes if changes.source_files and not commits.is_large_merge
@@ -80,7 +81,7 @@ signals:
     match: ['\b(un)?escap(e|es|ed|ing)\b', '\b(un)?saniti[sz](e|es|ed|ing|ation)\b', '(white|black|allow|deny|block)[ -]?list', '\bquot(e|ing)\b']
     in: {subject: 1.6, body: 0.7, notes: 0.8}
   refusal:
-    match: ['\b(reject|refuse|disallow|forbid|deny|restrict|block|prohibit)(s|ed|ing)?\b', '\b(do not|don.t|never|no longer|only) (allow|accept|trust|permit|follow|send|re-?use)', '\bprotect(s|ion)? (\w+ )?(against|from)', '\bmitigat', '\bstricter\b|\btighten']
+    match: ['\b(reject|refuse|disallow|forbid|deny|restrict|prohibit)(s|ed|ing)?\b|^(\S+: )?block\b', '\b(do not|don.t|never|no longer|only) (allow|accept|trust|permit|follow|send|re-?use)', '\bprotect(s|ion)? (\w+ )?(against|from)', '\bmitigat', '\bstricter\b|\btighten']
     in: {subject: 1.6, body: 0.6, notes: 0.8}
   limit:
     match: ['\b(limit|cap|bound|restrict|enforce)(s|ed|ing)? (on |to )?(the |a )?(\w+ ){0,2}(number|size|length|depth|amount|count|nesting|recursion|max)', '(size|length|depth|nesting|recursion|upper) (limit|bound|cap)', '\bmax(imum)?[ _](\w+[ _]){0,2}(size|length|depth|number|parts)', '(bounds?|boundary|length|size|range|overflow)[ -]check', 'check\w* (\w+ ){0,3}(bounds|boundary|length|size)']
