@@ -14,6 +14,7 @@ const MARK_WITHIN_BYTES: usize = 500;
 const MAX_NAMED_FILES: usize = 20;
 /// Shorter lines, such as `return nil`, are in too many changes to tell them apart.
 const MIN_TELLING_LINE_BYTES: usize = 12;
+const MIN_TELLING_LINES: usize = 3;
 const MAX_LINE_HASHES: usize = 128;
 
 pub struct View {
@@ -113,7 +114,7 @@ impl Viewer {
     }
 
     fn fingerprint(&mut self, change: &Change, section: &Section, kind: FileKind) {
-        let mut lines = Encoder::default();
+        let (mut lines, mut telling) = (Encoder::default(), 0);
         for (sign, line) in changed_lines(section) {
             let dense: Vec<u8> =
                 line.iter().copied().filter(|it| !it.is_ascii_whitespace()).collect();
@@ -126,12 +127,15 @@ impl Viewer {
                     self.added_lines.pop_last();
                 }
             }
+            telling += usize::from(dense.len() >= MIN_TELLING_LINE_BYTES);
             if !dense.is_empty() {
                 lines.count(sign.into()).bytes(dense);
             }
         }
         if !lines.0.is_empty() {
             let name = change.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+            // A file may be renamed between branches, so its name counts only where the lines say little.
+            let name = if telling < MIN_TELLING_LINES { name } else { b"" };
             self.file_hashes.push(lines.bytes(name).finish().0);
         }
     }

@@ -105,8 +105,9 @@ fn copies_of_a_change_are_one_group_and_generic_subjects_join_nothing() {
     repo.clock.set(YEAR_2025);
     let (subject_twin, cve_twin) =
         (add("[2.x] fix xss in the title. (#99)"), add("Complete the patch for CVE-2099-0001"));
-    let diff_twin =
-        repo.write("new/guard.py", GUARD.replace("    ", "\t")).commit("Prevent an open redirect");
+    let diff_twin = repo
+        .write("new/renamed.py", GUARD.replace("    ", "\t"))
+        .commit("Prevent an open redirect");
     repo.git(&["switch", "--quiet", "--create", "side"]);
     (0..6).for_each(|at| _ = add(&format!("Step s{at}")));
     let large = repo.merge("side", "Merge the SQL injection work");
