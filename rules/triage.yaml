@@ -48,6 +48,12 @@ signals:
       - 'info(rmation)? (leak|disclosure|exposure)|catastrophic|billion laughs|(zip|xml|\w*compression) bomb|\bgadgets?\b'
       - 'man[ -]in[ -]the[ -]middle|external entit|clickjack|dns rebinding|padding oracle'
     in: {subject: 4.5, body: 3.2, notes: 3}
+  # These are also the names of features, so they count only with a verb.
+  removes-weakness:
+    match:
+      - '\b(fix|prevent|avoid|stop|mitigat)\w* (an? |the |possible |potential )*([cx]srf|mass[ -]assignment|(auth\w+|access|permission) bypass)( (in|on|of|for|via|when|by|issue|bug|hole)\b|\W*$)'
+      - '\b(fix|remov|replac|avoid|drop)\w* (an? |the )?(hard[ -]?coded|weak|insecure) (\w+ )?(passw|secret|credential|key\b|token|random)'
+    in: {subject: 3}
   memory-corruption:
     match:
       - '(buffer|heap|integer|\bint|size_t|bit)[ -]?(buffer )?(over|under)(flow|run)|over-?read|memory corruption'

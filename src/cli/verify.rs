@@ -152,7 +152,7 @@ fn read_claims(dataset: &Path) -> Result<Vec<Claim>> {
     input::read_table(
         dataset,
         Format::of(dataset)?,
-        &Expected { column: HASH_COLUMN, as_text, warn: &|_| () },
+        &Expected { keys: vec![HASH_COLUMN], as_text, warn: &|_| () },
         &mut |number, record: Record| {
             let find = |name: &str| {
                 record.iter().find(|it| it.0.eq_ignore_ascii_case(name)).map(|it| it.1.clone())

@@ -56,13 +56,13 @@ const LANGUAGES: [(&str, &str); 39] = [
 ];
 const LOCK_FILES: &str = "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json go.sum package.resolved";
 const LOCK_ENDINGS: &str = ".lock .lockb .lockfile .lock.hcl";
-const VENDOR_FOLDERS: &str = "vendor _vendor vendored node_modules bower_components third_party third-party thirdparty 3rdparty godeps";
+const THIRD_PARTY_FOLDERS: &str = "_vendor vendored node_modules bower_components third_party third-party thirdparty 3rdparty godeps";
 const GENERATED_FOLDERS: &str = "generated __generated__";
 const GENERATED_ENDINGS: &str = ".min.js .min.css .js.map .css.map .pb.go .pb.cc .pb.h _pb2.py _pb2_grpc.py .g.dart .designer.cs _generated.go";
-const TEST_FOLDERS: &str = "test tests testsuite testdata __tests__";
+const TEST_FOLDERS: &str = "test tests testsuite testdata __tests__ unittest unittests androidtest";
 /// Below one of these, a folder named `example`, `spec` or `dist` is a package like any other.
 const SOURCE_ROOTS: &str = "src source lib app pkg internal";
-/// Below one of these, so is a folder of any name.
+/// Below one of these, so is one named `test` or `vendor`.
 const PACKAGE_ROOTS: [&str; 4] = ["src/main/", "app/controllers/", "app/models/", "app/views/"];
 const OUTER_TEST_FOLDERS: &str = "spec specs fixtures regress e2e";
 const DOC_FOLDERS: &str = "doc docs example examples samples";
@@ -85,7 +85,10 @@ impl FileKind {
     pub fn of(path: &str) -> Self {
         let lower = path.to_lowercase();
         let (folders, name) = lower.rsplit_once('/').unwrap_or(("", &lower));
-        let packages = PACKAGE_ROOTS.iter().filter_map(|root| lower.find(root)).min();
+        let is_third_party = folders.split('/').any(|folder| listed(THIRD_PARTY_FOLDERS, folder));
+        let starts_folder = |at: &usize| *at == 0 || lower[..*at].ends_with('/');
+        let packages =
+            PACKAGE_ROOTS.iter().filter_map(|root| lower.find(root).filter(starts_folder)).min();
         let folders = &folders[..packages.unwrap_or(folders.len())];
         let is_in = |list: &str| folders.split('/').any(|folder| listed(list, folder));
         let is_under = |list: &str| {
@@ -95,14 +98,16 @@ impl FileKind {
         let is_code = language_of(path).is_some();
         let stem = path.rsplit_once('.').map_or(path, |it| it.0);
         let is_named_test = name.starts_with("test_")
-            || ["_test", "_tests", "_spec", ".test", ".spec", "Test", "Tests"]
+            || listed("tests.py conftest.py", name)
+            || folders.split('/').any(|folder| folder.ends_with(".tests"))
+            || ["_test", "_tests", "_unittest", "_spec", ".test", ".spec", "Test", "Tests"]
                 .iter()
                 .any(|it| stem.ends_with(it));
         let is_named_notes = NOTE_NAMES.split(' ').any(|it| name.starts_with(it))
             && !ends_in(".html .json .css .png .svg .yml .yaml");
         match () {
             () if listed(LOCK_FILES, name) || ends_in(LOCK_ENDINGS) => Self::Lock,
-            () if is_in(VENDOR_FOLDERS) => Self::Vendored,
+            () if is_third_party || is_in("vendor") => Self::Vendored,
             () if is_in(GENERATED_FOLDERS)
                 || is_under("dist")
                 || ends_in(GENERATED_ENDINGS)
@@ -144,6 +149,9 @@ mod tests {
             ("docs/conf.py", Docs),
             ("Dockerfile", Other),
             ("Cargo.lock", Lock),
+            ("src/main/static/node_modules/j.js", Vendored),
+            ("mysrc/main/vendor/a.go", Vendored),
+            ("My.Tests/A.cs", Test),
             ("web/src/main/java/com/example/test/Login.java", Source),
             ("src/test/java/a/B.java", Test),
             ("src/dist/manifest.rs", Source),

@@ -1,6 +1,7 @@
 //! What the text in a CSV column stands for. A column gets a type only if every cell keeps its
 //! meaning in it, so `007` and a number too long for a float stay text.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -9,6 +10,7 @@ use crate::table::Value;
 
 /// The digits that a float is sure to keep.
 const FLOAT_DIGITS: usize = 15;
+const MAX_SPELLINGS: usize = 1000;
 const DECIMAL_MARKS: [char; 2] = ['.', ','];
 
 /// The number in `cell`, if `mark` is its decimal mark and the other one, or a space, groups thousands.
@@ -79,6 +81,10 @@ pub struct Looks {
     numbers: [AsNumbers; 2],
     /// A cell such as `1,234`, which may be a thousand or one.
     first_comma: Option<(u64, String)>,
+    /// The first few fractions, by their digits without trailing zeros, and how long each was.
+    spellings: HashMap<String, usize>,
+    /// A cell such as `1.10` in a column that also has `1.1`: these may be versions.
+    respelt: Option<(u64, String)>,
 }
 
 impl Looks {
@@ -91,6 +97,15 @@ impl Looks {
         self.flags += usize::from(["true", "false"].iter().any(|it| cell.eq_ignore_ascii_case(it)));
         if cell.contains(',') {
             self.first_comma.get_or_insert_with(|| (line, cell.into()));
+        }
+        let digits = cell.trim_end_matches('0');
+        if self.spellings.len() < MAX_SPELLINGS
+            && !digits.ends_with('.')
+            && cell.contains('.')
+            && number(cell, '.').is_some()
+            && *self.spellings.entry(digits.into()).or_insert(cell.len()) != cell.len()
+        {
+            self.respelt.get_or_insert_with(|| (line, cell.into()));
         }
         for (seen, mark) in self.numbers.iter_mut().zip(DECIMAL_MARKS) {
             match number(cell, mark) {
@@ -109,7 +124,7 @@ impl Looks {
 
     /// How to read the column and, if it is text that nearly was numbers, the line and cause.
     /// A key is never a fraction: `1.1` and `1.10` name different things.
-    pub fn reading(&self, is_key: bool) -> (Reading, Option<(u64, String)>) {
+    pub fn reading(&self, is_key: bool, separator: u8) -> (Reading, Option<(u64, String)>) {
         let doubt = |(line, cell): &(u64, String), cause: &str| {
             (*line, format!("{} {cause}", Value::from(&**cell).quoted()))
         };
@@ -124,6 +139,9 @@ impl Looks {
                     Some(doubt(cell, "may have a decimal or a thousands comma")),
                 );
             }
+            (Some(_), None, Some(cell)) if separator == b',' => {
+                return (Reading::Text, Some(doubt(cell, "may be a list or a fraction")));
+            }
             (None, ..) => (point, '.'),
             (_, None, _) => (comma, ','),
             _ => {
@@ -137,6 +155,12 @@ impl Looks {
                 );
             }
         };
+        if let Some(cell) = self.respelt.as_ref().filter(|_| !is_key) {
+            return (
+                Reading::Text,
+                Some(doubt(cell, "differs from another cell only in its zeros")),
+            );
+        }
         let reading = match (seen.has_point, is_key) {
             (false, _) => Reading::Whole(mark),
             (true, true) if !seen.has_fraction => Reading::Whole(mark),
@@ -166,11 +190,13 @@ mod tests {
             ("12345678901234567.89", false, r#"["12345678901234567.89"]"#, false),
             ("1.0|2.0", true, "[1,2]", false),
             ("1.1|1.10", true, r#"["1.1","1.10"]"#, false),
+            ("1.1|1.10", false, r#"["1.1","1.10"]"#, true),
+            ("1.50|2.25|3.0|3", false, "[1.5,2.25,3.0,3.0]", false),
             ("TRUE|false", false, "[true,false]", false),
         ] {
             let mut looks = Looks::default();
             cells.split('|').for_each(|cell| looks.add(1, cell));
-            let (reading, doubt) = looks.reading(is_key);
+            let (reading, doubt) = looks.reading(is_key, b';');
             let values = Value::list(cells.split('|').map(|cell| reading.value(cell)));
             assert_eq!((&*values.to_json(), doubt.is_some()), (expected, warns));
         }

@@ -26,7 +26,7 @@ struct Header {
 }
 
 pub fn read(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Result<()> {
-    let Some(header) = find_header(path, expected.column)? else { return Ok(()) };
+    let Some(header) = find_header(path, expected.keys[0])? else { return Ok(()) };
     let mut looks = vec![Looks::default(); header.names.len()];
     each_row(path, &header, |line, cells| {
         looks.iter_mut().zip(cells).for_each(|(looks, cell)| looks.add(line, cell));
@@ -37,7 +37,8 @@ pub fn read(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Result<()
         if expected.as_text.iter().any(|it| is_named(it)) {
             return Reading::Text;
         }
-        let (reading, doubt) = looks.reading(is_named(expected.column));
+        let (reading, doubt) =
+            looks.reading(expected.keys.iter().any(|it| is_named(it)), header.separator);
         if let Some((line, cause)) = doubt {
             let warning =
                 at_line(path, line, format!("{cause}, so the column `{name}` is read as text"));

@@ -51,8 +51,8 @@ impl Format {
 
 /// What a caller knows of a table beforehand. A CSV file needs it; the others say it themselves.
 pub struct Expected<'a> {
-    /// A column that the header is sure to have.
-    pub column: &'a str,
+    /// The columns that name a row; at least one. The header is the row that has the first.
+    pub keys: Vec<&'a str>,
     /// Columns to leave as text, whatever they look like.
     pub as_text: Vec<&'a str>,
     pub warn: &'a dyn Fn(&Error),

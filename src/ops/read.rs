@@ -130,7 +130,11 @@ impl Read {
             input::read_table(
                 path,
                 *format,
-                &Expected { column: &self.key[0], as_text, warn: &|it| cx.observer.warn(it) },
+                &Expected {
+                    keys: self.key.iter().map(String::as_str).collect(),
+                    as_text,
+                    warn: &|it| cx.observer.warn(it),
+                },
                 &mut |line, mut record| {
                     stop_if_interrupted()?;
                     let key = self.key_of(&record, path, line)?;

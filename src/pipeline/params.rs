@@ -128,6 +128,8 @@ impl Param {
             _ => "string",
         };
         let folder = if set.is_some() { Path::new("") } else { at.folder() };
+        let mut item = Type::Null;
+        default.items().iter().for_each(|it| item.widen(it));
         let given = match set {
             Some("") if ty != "string" => Value::Null,
             Some(text) => text.into(),
@@ -136,6 +138,11 @@ impl Param {
         let value = match (ty, &given) {
             ("data", Value::Text(file)) => {
                 Yaml::load(&join(folder, file)).map(|it| it.to_value()).map_err(|it| it.message)
+            }
+            ("list", Value::Text(text))
+                if set.is_some() && matches!(item, Type::Int | Type::Float | Type::Bool) =>
+            {
+                Type::list(item).fit(&split_list(text))
             }
             _ => fit(ty, &given),
         };

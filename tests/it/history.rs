@@ -245,7 +245,14 @@ fn a_flag_passes_to_copies_and_not_to_look_alikes() {
     let picked = add(&format!("Tweak\n\nBackport of {}", &fix[..7]));
     let reworded = add("3.2: Fixed open redirect in the login view, closes #77");
     let follow_up = add("Finish #77");
-    ["Update parser.py", "chore: reformat for #77"].iter().for_each(|message| _ = add(message));
+    [
+        "Update parser.py",
+        "chore: reformat for #77",
+        "Revert \"Tidy, for #77\"",
+        "Port other/project#77",
+    ]
+    .iter()
+    .for_each(|message| _ = add(message));
 
     project.run("--set repo=repo");
     let rows = project.rows("security_commits");
@@ -263,4 +270,57 @@ fn a_flag_passes_to_copies_and_not_to_look_alikes() {
         ["CWE-416", "labeller", "Java"]
     );
     assert_eq!(rows[4]["near_dup_subject_hash"], rows[6]["near_dup_subject_hash"]);
+}
+
+#[test]
+fn each_spelling_of_a_backport_has_one_subject_hash() {
+    let project = Project::history();
+    let repo = Repo::new(&project, "repo");
+    for form in [
+        "@ (#123)",
+        "Backport PR #123: @",
+        "Backport \"@\" to 1.x",
+        "release-1.2: @",
+        "@ (1.2)",
+        "[1.x] @.",
+    ] {
+        repo.commit(&form.replace('@', "Fix XSS in the search page"));
+    }
+    project.run("twins --set repo=repo");
+    assert_eq!(project.column("twins", "size"), json!(vec![6; 6]));
+}
+
+#[test]
+fn a_plainly_named_fix_gets_its_category() {
+    let project = Project::history();
+    let repo = Repo::new(&project, "repo");
+    let fixes = [
+        ("Fix CSRF in login", "csrf"),
+        ("Fix mass assignment in users", "mass-assignment"),
+        ("Remove hard-coded password", "hardcoded-secret"),
+        ("Replace weak random tokens", "weak-randomness"),
+        ("Fix LDAP injection", "ldap-injection"),
+        ("Prevent zip slip", "zip-slip"),
+        ("Fix XXE in the importer", "xxe"),
+        ("Fix request smuggling", "http-parsing"),
+        ("Fix authorization bypass in teams", "authorization"),
+    ];
+    fixes.iter().for_each(|(subject, category)| {
+        _ = repo.write(format!("{category}.py"), "x = 1\n").commit(subject)
+    });
+    project.run("--set repo=repo");
+    assert_eq!(project.column("security_commits", "category"), json!(fixes.map(|it| it.1)));
+}
+
+#[test]
+fn a_drawn_copy_of_a_fix_is_no_negative_and_leaves_its_group_alone() {
+    let project = Project::history();
+    let repo = Repo::new(&project, "repo");
+    repo.write("old/query.py", GUARD).commit("Rework the query helper");
+    let fix = repo.write("new/query.py", GUARD).commit("Fix SQL injection in reports");
+    assert_eq!(
+        project.run("--set repo=repo")["negatives"]["filtered"],
+        json!({"twin of a flagged commit": 1})
+    );
+    assert_eq!(project.column("security_commits", "group"), json!([fix]));
 }

@@ -230,6 +230,14 @@ fn a_param_in_braces_is_part_of_its_expression() {
     project.edit("pipeline.yaml", "version: 1", "params: {least: 5}");
     let nodes = project.run("");
     assert_eq!([&nodes["a"]["rows"], &nodes["b"]["rows"]], [3, 1]);
+
+    let project = Project::over_notes(
+        &notes(3),
+        "a: {op: select, over: notes, where: notes.id in params.ids, columns: {it: \"'<{{ params.word }}>' | upper\"}}",
+    );
+    project.edit("pipeline.yaml", "version: 1", "params: {word: a, ids: [0]}");
+    project.run(r"--set word=it's\new --set ids=1,2");
+    assert_eq!(project.column("a", "it"), json!([r"<IT'S\NEW>", r"<IT'S\NEW>"]));
 }
 
 #[test]

@@ -97,3 +97,12 @@ fn a_damaged_parquet_file_never_panics() {
         );
     }
 }
+
+#[test]
+fn versions_and_lists_in_a_csv_file_stay_text() {
+    let project = reading("a.csv", "id,version,ports\nx,1.10,\"80,443\"\nx,1.1,\"22,8080\"\n", "");
+    project.edit("pipeline.yaml", "key: id", "key: [id, version]");
+    project.try_to("run").exits(0, &["a.csv:2: \"80,443\" may be a list or a fraction"]);
+    assert_eq!(project.column("rows", "_key"), json!(["x/1.1", "x/1.10"]));
+    assert_eq!(project.column("rows", "ports"), json!(["22,8080", "80,443"]));
+}

@@ -49,10 +49,9 @@ impl Expr {
         }
         let expr = Self::interpolated(source, at, scope)?;
         match &expr.program {
-            // `notes.n > {{ params.least }}` is an expression with a param filled in, not text.
+            // `notes.n > {{ params.least }}` is an expression that reads a param, not text.
             Program::Code { slots, is_template: true, .. } if slots.is_empty() => {
-                let filled = expr.eval(&[]).map_err(|cause| at.error(cause))?;
-                Self::build(&filled.to_text(), false, at, scope)
+                Self::build(&without_tags(source), false, at, scope)
             }
             _ => Ok(expr),
         }
@@ -158,6 +157,35 @@ struct Bound(Vec<(&'static str, Jinja)>);
 impl Object for Bound {
     fn get_value_by_str(self: &std::sync::Arc<Self>, name: &str) -> Option<Jinja> {
         self.0.iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone())
+    }
+}
+
+/// An expression in which each `{{ x }}`, within quotes or not, is `x`. A param's value is thus
+/// never read as source.
+fn without_tags(source: &str) -> String {
+    let (mut rewritten, mut quote, mut rest) = (String::new(), None, source.chars());
+    loop {
+        if let Some((inner, after)) =
+            rest.as_str().strip_prefix("{{").and_then(|it| it.split_once("}}"))
+        {
+            rewritten += &quote
+                .map_or(format!("({inner})"), |quote| format!("{quote} ~ ({inner}) ~ {quote}"));
+            rest = after.chars();
+            continue;
+        }
+        match (rest.next(), quote) {
+            (None, _) => return rewritten,
+            (Some('\\'), Some(_)) => rewritten.extend(['\\'].into_iter().chain(rest.next())),
+            (Some(mark @ ('\'' | '"')), None) => {
+                rewritten.extend(['(', mark]);
+                quote = Some(mark);
+            }
+            (Some(mark), Some(open)) if mark == open => {
+                rewritten.extend([mark, ')']);
+                quote = None;
+            }
+            (Some(other), _) => rewritten.push(other),
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Null in, null out. minijinja would order null below every number, print it as a word and
 //! refuse it in sums, so each such instruction is sent through a guard on its operands.
 
+use std::cmp::Ordering;
+
 use minijinja::machinery::{Instruction, Instructions};
 use minijinja::value::{Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, Value};
@@ -20,6 +22,7 @@ fn guard_of(instruction: &Instruction<'_>) -> Option<(&'static str, u16)> {
         StringConcat => ("?texts", 2),
         Slice => ("?first", 4),
         ApplyFilter("default" | "d" | "tojson", ..) => return None,
+        ApplyFilter("replace" | "regex_replace", Some(count), _) => ("?all", *count),
         ApplyFilter("join", Some(count), _) => ("?items", *count),
         ApplyFilter(_, Some(count), _) => ("?first", *count),
         _ => return None,
@@ -64,6 +67,23 @@ fn as_text(value: Value) -> Value {
 }
 
 pub fn add_guards(env: &mut Environment<'static>) {
+    // `select` and `map` call these by name, past the guards.
+    env.add_filter(
+        "string",
+        |value: Value| if is_null(&value) { ().into() } else { as_text(value) },
+    );
+    for (names, holds) in [
+        ("lt lessthan <", Ordering::is_lt as fn(Ordering) -> bool),
+        ("le <=", Ordering::is_le),
+        ("gt greaterthan >", Ordering::is_gt),
+        ("ge >=", Ordering::is_ge),
+    ] {
+        for name in names.split(' ') {
+            env.add_test(name, move |a: Value, b: Value| {
+                !is_null(&a) && !is_null(&b) && holds(a.cmp(&b))
+            });
+        }
+    }
     env.add_filter("?all", |Rest(all): Rest<Value>| pass(all.iter().any(is_null), all.into_iter()));
     env.add_filter("?first", |all: Rest<ValueOrKwargs>| {
         let all: Vec<Value> = all.0.into_iter().map(Value::from).collect();
