@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 const MASK: &str = "[address]";
+const MAX_URL_USER_BYTES: usize = 256;
 
 macro_rules! patterns {
     ($($name:ident = $pattern:expr;)*) => {$(
@@ -73,8 +74,9 @@ pub fn mask_addresses_in_code(line: &str) -> Cow<'_, str> {
     }
     ADDRESS.replace_all(line, |found: &Captures<'_>| {
         let (before, text) = (&line[..found.get_match().start()], &found[0]);
-        let word = before.rsplitn(2, [' ', '/']).collect::<Vec<_>>();
-        let is_in_url = matches!(word[..], [_, rest] if rest.ends_with(":/"));
+        // Bounded, or a long line of addresses would take time in the square of its length.
+        let near = before.bytes().rev().take(MAX_URL_USER_BYTES).position(|it| b" /".contains(&it));
+        let is_in_url = near.is_some_and(|back| before[..before.len() - back].ends_with("://"));
         let is_image =
             [".png", ".jpg", ".gif", ".svg", ".webp"].iter().any(|it| text.ends_with(it));
         if is_in_url || is_image { text.to_owned() } else { MASK.into() }

@@ -1,6 +1,6 @@
 //! `read`: keyed rows from JSONL, CSV and Parquet files.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -126,7 +126,9 @@ impl Read {
                 .filter(|(_, ty)| *ty == Type::Text)
                 .map(|(name, _)| &**name)
                 .collect();
-            let (mut sorter, mut fields) = (Sorter::new(&cx.store.scratch()), BTreeSet::new());
+            let mut sorter = Sorter::new(&cx.store.scratch());
+            let mut unseen: Vec<&String> = self.types.iter().map(|(name, _)| name).collect();
+            let mut first_names: Option<Vec<Text>> = None;
             input::read_table(
                 path,
                 *format,
@@ -143,7 +145,9 @@ impl Read {
                             *name = format!("data{name}").into();
                         }
                     }
-                    fields.extend(record.iter().map(|(name, _)| name.to_lowercase()));
+                    unseen.retain(|name| position(&record, name).is_none());
+                    first_names
+                        .get_or_insert_with(|| record.iter().map(|it| it.0.clone()).collect());
                     for (name, ty) in &self.types {
                         if let Some(field) = position(&record, name).map(|at| &mut record[at]) {
                             let misfit =
@@ -161,16 +165,14 @@ impl Read {
                 },
             )?;
             stamp.ensure_unchanged(path)?;
-            let is_absent =
-                |name: &&String| !fields.is_empty() && !fields.contains(&name.to_lowercase());
-            if let Some(name) = self.types.iter().map(|(name, _)| name).find(is_absent) {
+            if let Some((name, known)) = unseen.first().zip(first_names) {
                 return Err(self
                     .at
                     .error(format!(
                         "`types` names `{name}`, which no row of {} has",
                         path.display()
                     ))
-                    .suggest(name, &fields));
+                    .suggest(name, known));
             }
             let mut previous: Option<(Text, Value)> = None;
             sorter.drain(|key, entry| {

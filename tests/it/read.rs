@@ -106,3 +106,11 @@ fn versions_and_lists_in_a_csv_file_stay_text() {
     assert_eq!(project.column("rows", "_key"), json!(["x/1.1", "x/1.10"]));
     assert_eq!(project.column("rows", "ports"), json!(["22,8080", "80,443"]));
 }
+
+#[test]
+fn types_may_name_a_column_as_its_header_does() {
+    let project = reading("a.csv", "id,Zip Code\n1,12\n", "types: {Zip Code: string}");
+    project.run("");
+    assert_eq!(project.column("rows", "_key"), json!(["1"]));
+    assert!(project.rows("rows")[0].as_object().unwrap().values().any(|it| it == "12"));
+}

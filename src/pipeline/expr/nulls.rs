@@ -59,6 +59,13 @@ fn pass(stop: bool, operands: impl DoubleEndedIterator<Item = Value>) -> Value {
     if stop { Value::from(()) } else { operands.rev().collect::<Vec<_>>().into() }
 }
 
+/// A filter's operands may end in keyword arguments, which a guard must hand on.
+type Operands = Rest<ValueOrKwargs>;
+
+fn values(operands: Operands) -> impl DoubleEndedIterator<Item = Value> {
+    operands.0.into_iter().map(Value::from)
+}
+
 fn as_text(value: Value) -> Value {
     match value.kind() {
         ValueKind::String => value,
@@ -84,21 +91,17 @@ pub fn add_guards(env: &mut Environment<'static>) {
             });
         }
     }
-    env.add_filter("?all", |Rest(all): Rest<Value>| pass(all.iter().any(is_null), all.into_iter()));
-    env.add_filter("?first", |all: Rest<ValueOrKwargs>| {
-        let all: Vec<Value> = all.0.into_iter().map(Value::from).collect();
-        pass(all.first().is_none_or(is_null), all.into_iter())
+    env.add_filter("?all", |all: Operands| pass(all.iter().any(|it| is_null(it)), values(all)));
+    env.add_filter("?first", |all: Operands| {
+        pass(all.first().is_none_or(|it| is_null(it)), values(all))
     });
     env.add_filter("?defined", |a: Value, b: Value| {
         pass(false, [a, b].into_iter().map(|it| if is_null(&it) { ().into() } else { it }))
     });
     env.add_filter("?texts", |a: Value, b: Value| pass(false, [a, b].into_iter().map(as_text)));
-    env.add_filter("?items", |list: Value, Rest(rest): Rest<ValueOrKwargs>| {
+    env.add_filter("?items", |list: Value, rest: Operands| {
         let items: Vec<Value> = list.try_iter()?.map(as_text).collect();
-        Ok::<_, Error>(pass(
-            is_null(&list),
-            [items.into()].into_iter().chain(rest.into_iter().map(Value::from)),
-        ))
+        Ok::<_, Error>(pass(is_null(&list), [items.into()].into_iter().chain(values(rest))))
     });
     env.add_filter("?within", |item: Value, within: Value| {
         let stop = is_null(&within) || is_null(&item) && within.kind() == ValueKind::String;

@@ -48,6 +48,7 @@ fn values() {
         ("1 < n.i < 5", "true"),
         ("4 < n.i < 5", "false"),
         ("n.i - 1", "2"),
+        ("'aa' | replace('a', 'b', count=1)", r#""ba""#),
         ("[1, n.x, 5] | select('lt', 2) | list", "[1]"),
         ("[1, n.x] | map('string')", r#"["1",null]"#),
         ("n.t | replace('a', n.x)", "null"),
