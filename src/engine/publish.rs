@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
 use super::keys::key;
-
 use super::tables::Tables;
 use super::{Job, Node, Op, Publisher, stop_if_interrupted};
 use crate::error::{Error, OnFile, Result};

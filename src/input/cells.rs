@@ -54,10 +54,7 @@ impl Reading {
             _ if trimmed.is_empty() => Value::Null,
             Self::Text => cell.into(),
             Self::Flag => trimmed.eq_ignore_ascii_case("true").into(),
-            Self::Whole(mark) => number(trimmed, mark)
-                .and_then(|it| it.as_integer().or(Some(it.as_f64()? as i128)))
-                .map(|it| it as i64)
-                .into(),
+            Self::Whole(mark) => number(trimmed, mark).and_then(|it| it.as_whole()).into(),
             Self::Fraction(mark) => number(trimmed, mark).and_then(|it| it.as_f64()).into(),
         }
     }

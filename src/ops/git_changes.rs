@@ -25,7 +25,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         Column::new("source_files", Type::Int, "How many of them are the project's own code, tests aside."),
         Column::new("test_files", Type::Int, "How many of them are tests."),
         Column::new("doc_files", Type::Int, "How many of them are documentation, examples or changelogs."),
-Column::new("language", Type::Text, "The language of most changed source files, or else of the tests; null if no code changed."),
+        Column::new("language", Type::Text, "The language of most changed source files, or else of the tests; null if no code changed."),
         Column::new("notes", Type::Text, "The first 2,000 characters that the commit adds to changelogs and release notes."),
     ])?;
     Ok(Op::Row(Box::new(Changes(RowCommits::read(settings, "commits")?))))

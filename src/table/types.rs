@@ -152,9 +152,7 @@ impl Type {
                     _ => None,
                 }
             }
-            (Self::Int, Value::Float(number)) => {
-                (number.fract() == 0.0 && number.abs() < 9e15).then_some(Value::Int(*number as i64))
-            }
+            (Self::Int, Value::Float(_)) => value.as_whole().map(Value::Int),
             (Self::Int, Value::Text(text)) => text.trim().parse::<i64>().ok().map(Value::from),
             (Self::UInt, Value::Text(text)) => text.trim().parse::<u64>().ok().map(Value::from),
             (Self::Float, Value::Text(text)) => {

@@ -68,6 +68,17 @@ impl Value {
         }
     }
 
+    /// An integer, or a float that is surely one.
+    pub fn as_whole(&self) -> Option<i64> {
+        match self {
+            Self::Int(number) => Some(*number),
+            Self::Float(number) if number.fract() == 0.0 && number.abs() < 9e15 => {
+                Some(*number as i64)
+            }
+            _ => None,
+        }
+    }
+
     pub fn as_f64(&self) -> Option<f64> {
         match self {
             Self::Int(number) => Some(*number as f64),
@@ -96,12 +107,7 @@ impl Value {
 
     /// The form in which a value is a key or is matched against one: 7, 7.0 and "7" are the same.
     pub fn to_key(&self) -> Text {
-        match self {
-            Self::Float(number) if number.fract() == 0.0 && number.abs() < 9e15 => {
-                (*number as i64).to_string().into()
-            }
-            other => other.to_text(),
-        }
+        self.as_whole().map_or_else(|| self.to_text(), |whole| whole.to_string().into())
     }
 
     pub fn to_text(&self) -> Text {
