@@ -9,6 +9,7 @@ mod model;
 mod ops;
 mod pipeline;
 mod release;
+mod security;
 mod store;
 mod table;
 

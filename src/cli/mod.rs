@@ -5,6 +5,7 @@ mod plan;
 mod progress;
 mod run;
 mod show;
+mod spend;
 mod terminal;
 mod verify;
 mod why;
@@ -17,7 +18,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::engine::{self, LastBuild, Pipeline};
 use crate::error::{Error, Kind, Result};
 use crate::ops::REGISTRY;
-use crate::store::Store;
+use crate::store::{Extent, Store};
 
 const EXIT_INTERRUPTED: u8 = 130;
 /// Deeply nested rows and expressions are walked by recursion.
@@ -51,7 +52,7 @@ struct Global {
 enum Command {
     /// Build what is stale, and write the outputs
     Run(run::Arguments),
-    /// Say what `run` would build, and why
+    /// Say what `run` would build, why, and what that would cost
     Plan(run::Arguments),
     /// Tell the story of one row in the last build, or what dropped it
     Why(why::Arguments),
@@ -90,19 +91,24 @@ impl Global {
 
     fn with_last_build<T>(
         &self,
+        is_trial: bool,
         read: impl FnOnce(&LastBuild<'_>, &Store) -> Result<T>,
     ) -> Result<T> {
         let cache = self.cache();
+        let (extent, what, how) = match is_trial {
+            true => (Extent::Trial, "trial", "run --limit N"),
+            false => (Extent::Full, "build", "run"),
+        };
         let none = || {
             Error::failed(format!(
-                "{} holds no finished build of {}",
+                "{} holds no finished {what} of {}",
                 cache.display(),
                 self.file.display()
             ))
-            .hint("`oraclebuild run` makes one; give the same -f and --cache here")
+            .hint(format!("`oraclebuild {how}` makes one; give the same -f and --cache here"))
         };
         let store = if Store::exists(&cache) { Store::open(&cache)? } else { return Err(none()) };
-        read(&LastBuild::load(&store, &self.file)?.ok_or_else(none)?, &store)
+        read(&LastBuild::load(&store, &self.file, extent)?.ok_or_else(none)?, &store)
     }
 }
 

@@ -1,18 +1,20 @@
 //! `plan`.
 
-use super::Global;
 use super::run::{Arguments, report_json};
 use super::terminal::{aligned, print, print_json};
-use crate::engine::{self, NodeReport};
+use super::{Global, spend};
+use crate::engine::{self, NodeReport, Report, dollars};
 use crate::error::{Result, counted};
 
 const MAX_CAUSES: usize = 4;
 
 pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
-    let report = arguments.perform(global, engine::plan, false)?;
+    let mut report = Report::default();
+    arguments.perform(global, engine::plan, false, &mut report)?;
     let json = report_json(&report, |node, fields| {
         fields["causes"] = node.causes.clone().into();
         fields["upper_bound"] = node.is_upper_bound.into();
+        fields["guesses"] = serde_json::json!(node.guesses);
     });
     if global.json {
         return print_json(&json);
@@ -37,11 +39,19 @@ pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
     };
     let header = ["node", "stale shards", "rows", "why"].map(String::from).into();
     let table = aligned(&[header].into_iter().chain(stale.iter().map(line)).collect::<Vec<_>>());
-    let requests = counted(report.nodes.iter().map(|node| node.requests).sum(), "request");
-    let cost = json["cost_usd"].as_f64().unwrap_or_default();
+    let costs = Some(spend::table(&report)).filter(|it| !it.is_empty());
+    let costs = costs.map(|it| format!("\n{it}\n")).unwrap_or_default();
+    let about = if report.total(|it| it.requests) > 0 { "about " } else { "" };
+    let budget = arguments.budget().filter(|it| *it < report.total(|it| it.cost_usd));
+    let budget = budget.map(|it| {
+        format!("\nthat is more than the budget of {}, at which the run will stop", dollars(it))
+    });
     print(&format!(
-        "{table}{} of {} stale; {requests}, ${cost:.2}",
+        "{table}{costs}{} of {} stale; {about}{}{}{}",
         stale.len(),
-        counted(report.nodes.len(), "node")
+        counted(report.nodes.len(), "node"),
+        spend::total(&report),
+        spend::saving(&report),
+        budget.unwrap_or_default(),
     ))
 }

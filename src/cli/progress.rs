@@ -40,13 +40,14 @@ impl Observer for Progress {
         self.bar.enable_steady_tick(Duration::from_millis(100));
     }
 
-    fn expect(&self, shards: usize) {
-        self.bar.set_length(shards as u64);
-        self.restyle("{prefix} [{bar:30}] {pos}/{len} shards, {eta} left");
+    fn expect(&self, count: usize, unit: &str) {
+        self.bar.reset();
+        self.bar.set_length(count as u64);
+        self.restyle(&format!("{{prefix}} [{{bar:30}}] {{pos}}/{{len}} {unit}, {{eta}} left"));
     }
 
-    fn shard_done(&self) {
-        self.bar.inc(1);
+    fn advance(&self, count: usize) {
+        self.bar.inc(count as u64);
     }
 
     fn end(&self, report: &NodeReport) {

@@ -7,9 +7,9 @@ use serde_json::{Map, Value as Json, json};
 
 use super::progress::Progress;
 use super::terminal::{print_json, say};
-use super::{Global, Overrides, start_workers};
-use crate::engine::{self, Cx, Job, NodeReport, Options, Report};
-use crate::error::Result;
+use super::{Global, Overrides, spend, start_workers};
+use crate::engine::{self, Cx, Job, Meter, NodeReport, Options, Report};
+use crate::error::{Kind, Result};
 use crate::store::Store;
 
 #[derive(Args)]
@@ -25,7 +25,7 @@ pub struct Arguments {
     /// How many shards to work on at once [default: one for each core]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
-    /// Use no network
+    /// Use no network: ask no model, and fetch nothing
     #[arg(long, conflicts_with = "refresh")]
     offline: bool,
     /// Fetch URLs again, and ask servers again for missing objects
@@ -37,18 +37,40 @@ pub struct Arguments {
     /// Read every cached result, and rebuild the damaged ones
     #[arg(long)]
     recheck: bool,
+    /// Spend at most this many dollars, then stop so that a later run resumes
+    #[arg(long, value_name = "USD", value_parser = dollars, allow_negative_numbers = true)]
+    budget: Option<f64>,
+    /// Try the pipeline on a stable sample of N source rows, leaving the full outputs alone
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    limit: Option<u32>,
 }
 
-type Action = fn(&Job<'_>, &Cx<'_>) -> Result<Report>;
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_start_matches('$').parse().ok();
+    number
+        .filter(|it: &f64| it.is_finite() && *it >= 0.0)
+        .ok_or("write dollars as a number, such as 2.50")
+}
+
+type Action = fn(&Job<'_>, &Cx<'_>, &mut Report) -> Result<()>;
 
 impl Arguments {
     /// Sets up a build, and has the engine run or plan it.
-    pub fn perform(&self, global: &Global, action: Action, tell_nodes: bool) -> Result<Report> {
+    pub fn perform(
+        &self,
+        global: &Global,
+        action: Action,
+        tell_nodes: bool,
+        report: &mut Report,
+    ) -> Result<()> {
         let pipeline = global.pipeline(&self.overrides)?;
         self.retry.iter().try_for_each(|name| {
             pipeline.node(name).map(drop).map_err(|it| it.within("--retry"))
         })?;
-        let out = self.out.clone().unwrap_or_else(|| global.beside_pipeline("out"));
+        let out = match self.limit {
+            Some(_) => global.cache().join("trial"),
+            None => self.out.clone().unwrap_or_else(|| global.beside_pipeline("out")),
+        };
         let job =
             Job { pipeline: &pipeline, nodes: pipeline.needed_for(&self.targets)?, out: &out };
         start_workers(self.jobs)?;
@@ -58,11 +80,16 @@ impl Arguments {
             refresh: self.refresh,
             retry: self.retry.clone(),
             recheck: self.recheck,
+            limit: self.limit.map(|it| it as usize),
         };
         let progress = Progress::new(
             job.nodes.iter().map(|it| it.shape.name.len()).max().filter(|_| tell_nodes),
         );
-        action(&job, &Cx::new(&store, &options, &progress))
+        action(&job, &Cx::new(&store, &options, &progress, &Meter::new(self.budget)), report)
+    }
+
+    pub fn budget(&self) -> Option<f64> {
+        self.budget
     }
 }
 
@@ -74,16 +101,56 @@ pub fn report_json(report: &Report, more: impl Fn(&NodeReport, &mut Json)) -> Js
         (node.name.clone(), fields)
     };
     let outputs: Vec<_> = report.outputs.iter().map(|path| path.to_string_lossy()).collect();
-    let cost: f64 = report.nodes.iter().fold(0.0, |cost, node| cost + node.cost_usd);
-    json!({"nodes": report.nodes.iter().map(node).collect::<Map<_, _>>(), "cost_usd": cost, "outputs": outputs})
+    json!({
+        "nodes": report.nodes.iter().map(node).collect::<Map<_, _>>(),
+        "cost_usd": report.total(|it| it.cost_usd),
+        "unconfirmed_usd": report.total(|it| it.unconfirmed_usd),
+        "saved_usd": report.total(|it| it.saved_usd),
+        "outputs": outputs,
+    })
 }
 
 pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
-    let report = arguments.perform(global, engine::run, true)?;
-    if report.nodes.iter().all(|node| node.shards_run == 0) {
-        say("up to date: no shard ran");
-    } else {
+    let mut report = Report::default();
+    let result = arguments.perform(global, engine::run, true, &mut report);
+    let has_asked = report.total(|it| it.requests) > 0;
+    if has_asked {
+        say(&format!(
+            "{}spent: {}{}",
+            spend::table(&report),
+            spend::total(&report),
+            spend::saving(&report)
+        ));
+    }
+    if result.is_ok() {
+        tell_outputs(&report, has_asked, arguments.limit.is_some());
+    }
+    let mut json = report_json(&report, |_, _| ());
+    match &result {
+        _ if !global.json => {}
+        Ok(()) => print_json(&json)?,
+        // A script that resumes a run must be able to add up what each part cost.
+        Err(error) if has_asked || error.kind == Kind::Stopped => {
+            json["error"] = error.message.clone().into();
+            print_json(&json)?;
+        }
+        Err(_) => {}
+    }
+    result
+}
+
+fn tell_outputs(report: &Report, has_asked: bool, is_trial: bool) {
+    let is_up_to_date = report.nodes.iter().all(|node| node.shards_run == 0);
+    let saving = spend::saving(report);
+    if is_up_to_date {
+        say(&format!("up to date: no shard ran{saving}"));
+    } else if !has_asked && !saving.is_empty() {
+        say(&format!("no request was needed{saving}"));
+    }
+    if !is_up_to_date || is_trial {
         report.outputs.iter().for_each(|path| say(&format!("output {}", path.display())));
     }
-    if global.json { print_json(&report_json(&report, |_, _| ())) } else { Ok(()) }
+    if is_trial {
+        say("this was a trial: `show NODE --trial` and `why KEY --trial` read it");
+    }
 }

@@ -35,10 +35,13 @@ pub struct Arguments {
     /// Include private columns
     #[arg(long)]
     private: bool,
+    /// Read the last `run --limit`, not the last full build
+    #[arg(long)]
+    trial: bool,
 }
 
 pub fn show(global: &Global, arguments: &Arguments) -> Result<()> {
-    global.with_last_build(|build, store| {
+    global.with_last_build(arguments.trial, |build, store| {
         let table = build.table(&arguments.node)?;
         let names = columns(table, arguments)?;
         let default_limit = if global.json { usize::MAX } else { DEFAULT_TEXT_ROWS };

@@ -82,8 +82,12 @@ pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
         arguments.dataset.clone().unwrap_or_else(|| global.beside_pipeline(DEFAULT_DATASET));
     let claims = read_claims(&dataset)?;
     start_workers(None)?;
-    let built_from =
-        || global.with_last_build(|build, _| Ok(build.paths.get("repo").cloned())).ok().flatten();
+    let built_from = || {
+        global
+            .with_last_build(false, |build, _| Ok(build.paths.get("repo").cloned()))
+            .ok()
+            .flatten()
+    };
     let repo = arguments.repo.clone().or_else(built_from).unwrap_or(".".into());
     let cache = tempfile::tempdir().on_file("write to", &std::env::temp_dir())?;
     let access = Access {

@@ -1,12 +1,14 @@
 //! `why`.
 
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::Global;
 use super::terminal::{brief, print, print_json, say};
 use crate::engine::{Step, Story};
 use crate::error::{Error, Result};
+use crate::model::{Answered, Exchange};
+use crate::store::Store;
 use crate::table::Value;
 
 const VALUE_CHARS: usize = 110;
@@ -16,12 +18,15 @@ const MAX_LISTED_KEYS: usize = 10;
 pub struct Arguments {
     /// A row's key, a unique start of one, or a commit that a row cites
     key: String,
-    /// Print every value whole, so that a labeller's exact question and answer show
+    /// Print every value whole, and the exact request and reply of each model
     #[arg(long)]
     raw: bool,
     /// Include private columns
     #[arg(long)]
     private: bool,
+    /// Read the last `run --limit`, not the last full build
+    #[arg(long)]
+    trial: bool,
 }
 
 pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
@@ -31,8 +36,9 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
             Error::usage("the key is empty").hint("`oraclebuild show NODE` lists some keys")
         );
     }
-    global.with_last_build(|build, _| {
-        let stories = build.stories(key, arguments.private)?;
+    global.with_last_build(arguments.trial, |build, store| {
+        let mut stories = build.stories(key, arguments.private)?;
+        stories.iter_mut().try_for_each(|story| add_records(story, arguments.raw, store))?;
         if let Some(failure) = &build.failure {
             say(&format!("warning: the last build published nothing: {failure}"));
         }
@@ -43,6 +49,38 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
         stories.iter().for_each(|story| page.story(story, ""));
         print(&page.text)
     })
+}
+
+/// Tells of the record that each step came from.
+fn add_records(story: &mut Story, is_raw: bool, store: &Store) -> Result<()> {
+    for step in &mut story.steps {
+        let Some(id) = step.record_used else { continue };
+        let mut fields = json!({"sha256": id});
+        let mut add = |more: Json| {
+            fields.as_object_mut().zip(more.as_object()).map(|(all, more)| all.extend(more.clone()))
+        };
+        let Some(Answered { verdict, notes, exchange, .. }) = Answered::named(&id, store)? else {
+            add(json!({"problem": "the record is missing from the cache, or damaged"}));
+            step.record = Some(fields);
+            continue;
+        };
+        add(json!({"served_model": verdict.served_model, "finish": verdict.finish}));
+        match is_raw.then(|| Exchange::named(&exchange, store)).transpose()? {
+            Some(Some(Exchange {
+                time, url, request_id, status, rows, request, reply, ..
+            })) => add(json!({
+              "time": time, "url": url, "request_id": request_id, "status": status,
+              "rows_in_request": rows, "id_in_request": notes.id, "request": request, "reply": reply,
+            })),
+            Some(None) => {
+                add(json!({"problem": "the exchange is missing from the cache, or damaged"}))
+            }
+            None => None,
+        };
+        step.record = Some(fields);
+    }
+    let mut related = story.related.iter_mut().flat_map(|it| &mut it.stories);
+    related.try_for_each(|story| add_records(story, is_raw, store))
 }
 
 struct Page {
@@ -120,6 +158,12 @@ impl Page {
         }
         for (name, value) in &step.columns {
             self.value(&format!("{indent}  {}", brief(&name.clone().into(), 200)), value, indent);
+        }
+        for (name, value) in step.record.iter().filter_map(Json::as_object).flatten() {
+            // An ok row has it as `_record`.
+            if name != "sha256" || *step.status != *"ok" {
+                self.value(&format!("{indent}  record {name}"), &value.clone().into(), indent);
+            }
         }
     }
 

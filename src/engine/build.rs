@@ -4,16 +4,17 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::keys::{self, Memo};
+use super::keys::{self, Memo, Mode};
 use super::manifest::LastBuild;
 use super::shard::Shard;
 use super::tables::{Built, Tables};
 use super::{
-    Cx, Node, NodeReport, Op, Options, Pipeline, Report, publish, rowwise, source,
-    stop_if_interrupted, tablewise,
+    Cx, Node, NodeReport, Op, Options, Pipeline, Report, Spend, publish, rehearsal, rowwise,
+    source, stop_if_interrupted, tablewise, trial,
 };
 use crate::error::{Error, Kind, Result, counted};
-use crate::pipeline::{Part, WHOLE_ROW, no_such_column, standard_columns};
+use crate::pipeline::Part;
+use crate::table::Value;
 
 pub struct Job<'a> {
     pub pipeline: &'a Pipeline,
@@ -33,47 +34,72 @@ pub(super) struct Made {
     pub is_whole: bool,
     /// Only in a plan: the nodes read that are yet to be built.
     pub pending: Vec<String>,
+    /// The premises of the shards that were not stale.
+    pub premises_kept: Vec<Value>,
+    /// Only in a rehearsal of a paid node: what its stale shards would cost.
+    pub estimate: Option<Spend>,
 }
 
-pub fn run(job: &Job<'_>, cx: &Cx<'_>) -> Result<Report> {
-    publish::check_distinct(job)?;
-    let _lock = wait_for_lock(cx)?;
+/// `report` tells of what was done even if the build stops.
+pub fn run(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
+    let _lock = begin(job, cx)?;
     with_recheck(cx, |cx| {
-        let mut build = Build::new(job, cx, false)?;
+        let mut build = Build::new(job, cx, Mode::Run, report)?;
         let built = job.nodes.iter().try_for_each(|node| build.step(node));
         let outputs = built.and_then(|()| publish::publish(job, &build.tables));
         // A failed check is a build too: `why` and `show` tell what it found.
         if outputs.is_ok() || build.has_too_many_failures {
-            LastBuild::save(job.pipeline, build.tables, build.last, outputs.as_ref().err())?;
+            let (extent, failure) = (cx.options.extent(), outputs.as_ref().err());
+            LastBuild::save(job.pipeline, extent, build.tables, build.last, failure)?;
         }
-        Ok(Report { outputs: outputs?, ..build.report })
+        outputs.map(|outputs| report.outputs = outputs)
     })
 }
 
-/// Reads the sources, and runs nothing else.
-pub fn plan(job: &Job<'_>, cx: &Cx<'_>) -> Result<Report> {
-    publish::check_distinct(job)?;
-    let _lock = wait_for_lock(cx)?;
+/// Reads the sources, and runs only what an estimate of the cost needs.
+pub fn plan(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
+    let _lock = begin(job, cx)?;
     with_recheck(cx, |cx| {
-        let mut build = Build::new(job, cx, true)?;
+        let mut build = Build::new(job, cx, Mode::Plan, report)?;
         job.nodes.iter().try_for_each(|node| build.step(node))?;
-        Ok(Report { outputs: publish::outdated(job, &build.tables)?, ..build.report })
+        build.report.outputs = publish::outdated(job, &build.tables)?;
+        rehearsal::estimate(job, &build.tables, build.report, cx)
     })
+}
+
+/// Refuses what cannot end well, and takes the cache's lock.
+fn begin(job: &Job<'_>, cx: &Cx<'_>) -> Result<File> {
+    publish::check_distinct(job)?;
+    if cx.meter.budget_usd.is_some() {
+        let mut paid = job.nodes.iter().filter_map(|node| node.op.paid());
+        paid.try_for_each(|op| op.check_priced()).map_err(|error| error.within("--budget"))?;
+    }
+    wait_for_lock(cx)
 }
 
 /// Stored results are trusted unread. Once one proves damaged, each is read before it is used.
-fn with_recheck(cx: &Cx<'_>, attempt: impl Fn(&Cx<'_>) -> Result<Report>) -> Result<Report> {
+fn with_recheck(cx: &Cx<'_>, mut attempt: impl FnMut(&Cx<'_>) -> Result<()>) -> Result<()> {
     match attempt(cx) {
         Err(error) if error.kind == Kind::Damaged && !cx.options.recheck => {
             cx.observer.note(&format!("{error}; checking the cache and rebuilding what is lost"));
-            attempt(&Cx::new(
-                cx.store,
-                &Options { recheck: true, ..cx.options.clone() },
-                cx.observer,
-            ))
+            let options = Options { recheck: true, ..cx.options.clone() };
+            attempt(&Cx::new(cx.store, &options, cx.observer, cx.meter))
         }
         result => result,
     }
+}
+
+pub(super) fn make(node: &Node, tables: &Tables<'_>, memo: Memo<'_>) -> Result<Made> {
+    stop_if_interrupted()?;
+    memo.cx.observer.begin(&node.shape.name);
+    let over = node.shape.over().unwrap_or_default();
+    let made = match &node.op {
+        Op::Source(op) => source::build(&**op, memo),
+        Op::Table(op) => tablewise::build(node, &**op, over, tables, memo),
+        Op::Row(_) | Op::Gather(_) => rowwise::build(node, over, tables, memo),
+    };
+    // A program that shared the terminal's Ctrl-C fails in its own way.
+    made.or_else(|error| stop_if_interrupted().and(Err(error.within(&node.shape.name))))
 }
 
 fn wait_for_lock(cx: &Cx<'_>) -> Result<File> {
@@ -91,78 +117,64 @@ fn wait_for_lock(cx: &Cx<'_>) -> Result<File> {
 }
 
 struct Build<'a> {
+    job: &'a Job<'a>,
     cx: &'a Cx<'a>,
-    is_plan: bool,
+    mode: Mode,
     tables: Tables<'a>,
     last: Option<LastBuild<'a>>,
-    report: Report,
+    report: &'a mut Report,
     has_too_many_failures: bool,
 }
 
 impl<'a> Build<'a> {
-    fn new(job: &Job<'_>, cx: &'a Cx<'a>, is_plan: bool) -> Result<Self> {
-        let last = match LastBuild::load(cx.store, &job.pipeline.file) {
+    fn new(job: &'a Job<'a>, cx: &'a Cx<'a>, mode: Mode, report: &'a mut Report) -> Result<Self> {
+        let last = match LastBuild::load(cx.store, &job.pipeline.file, cx.options.extent()) {
             Err(error) if error.kind == Kind::Damaged => None,
             last => last?,
         };
         let tables = Tables { store: cx.store, built: Vec::new() };
-        Ok(Self {
-            cx,
-            is_plan,
-            tables,
-            last,
-            report: Report::default(),
-            has_too_many_failures: false,
-        })
+        *report = Report::default();
+        Ok(Self { job, cx, mode, tables, last, report, has_too_many_failures: false })
     }
 
     fn step(&mut self, node: &Node) -> Result<()> {
-        stop_if_interrupted()?;
-        self.check_data_columns(node)?;
-        let (name, started) = (&node.shape.name, Instant::now());
-        self.cx.observer.begin(name);
-        let memo = Memo { shape: &node.shape, cx: self.cx, is_plan: self.is_plan };
-        let over = node.shape.over().unwrap_or_default();
-        let made = match &node.op {
-            Op::Source(op) => source::build(&**op, memo),
-            Op::Table(op) => tablewise::build(node, &**op, over, &self.tables, memo),
-            Op::Row(_) | Op::Gather(_) => rowwise::build(node, over, &self.tables, memo),
-        };
-        // A program that shared the terminal's Ctrl-C fails in its own way.
-        let made = made.or_else(|error| stop_if_interrupted().and(Err(error.within(name))))?;
+        self.tables.check_data_columns(node)?;
+        let (name, started, cx) = (&node.shape.name, Instant::now(), self.cx);
+        let made = make(node, &self.tables, Memo { shape: &node.shape, cx, mode: self.mode });
+        let mut made = made.inspect_err(|_| {
+            let spend = spend_of(node, &[], cx);
+            self.report.nodes.push(NodeReport {
+                name: name.clone(),
+                spend,
+                ..NodeReport::default()
+            });
+        })?;
+        if let (Some(limit), Op::Source(_)) = (cx.options.limit, &node.op)
+            && trial::is_sampled(node, self.job)
+        {
+            made.shards = trial::sample(&made.shards, limit, cx.store)?;
+            made.shards_run = made.shards_run.min(made.shards.len());
+            made.rows_run = made.rows_run.min(limit);
+        }
 
-        let mut report = NodeReport { time: started.elapsed(), ..NodeReport::new(name, &made) };
+        let spend = spend_of(node, &made.shards, cx);
+        let mut report =
+            NodeReport { time: started.elapsed(), spend, ..NodeReport::new(name, &made) };
         if made.shards_run > 0 {
             self.explain(node, &made, &mut report);
         }
-        self.cx.observer.end(&report);
+        cx.observer.end(&report);
+        self.report.nodes.push(report.clone());
         let failure =
             made.shards.iter().find(|shard| shard.failed > 0).map(|it| it.failure.to_string());
         self.tables.built.push(Built::new(&node.shape, made.shards, made.parts));
-        if let Some(reason) = failure {
-            let reason = if node.shape.private { "(private)" } else { &reason };
-            match self.judge_failures(node, &report, reason) {
-                Err(error) if self.is_plan => {
-                    self.cx.observer.warn(&error.within("the run may fail"))
-                }
-                judged => judged?,
+        let Some(reason) = failure else { return Ok(()) };
+        let reason = if node.shape.private { "(private)" } else { &reason };
+        match self.judge_failures(node, &report, reason) {
+            Err(error) if self.mode == Mode::Plan => {
+                cx.observer.warn(&error.within("the run may fail"))
             }
-        }
-        self.report.nodes.push(report);
-        Ok(())
-    }
-
-    /// Some nodes learn their columns from their data, so a misspelling shows only now.
-    fn check_data_columns(&self, node: &Node) -> Result<()> {
-        for read in node.shape.feeds.iter().flat_map(|feed| &feed.reads) {
-            let Built { shape, shards, .. } = self.tables.get(&read.node)?;
-            let has_data = shards.iter().any(|it| it.ok > 0) && !shards.iter().any(|it| it.pending);
-            let is_implied = read.column.starts_with(WHOLE_ROW)
-                || standard_columns().iter().any(|it| it.name == read.column);
-            if shape.open && has_data && !is_implied && shape.column_read_as(&read.column).is_none()
-            {
-                return Err(no_such_column(shape, read, node.mention(read)));
-            }
+            judged => judged?,
         }
         Ok(())
     }
@@ -182,7 +194,9 @@ impl<'a> Build<'a> {
         report.is_upper_bound = !made.pending.is_empty();
         report.causes.extend(made.pending.iter().map(|node| format!("{node} is stale")));
         if report.causes.is_empty() {
-            report.causes.push("failed rows are tried again, or a stored result is gone".into());
+            report
+                .causes
+                .push("failed rows are tried again, or a stored result is gone or replaced".into());
         }
     }
 
@@ -215,4 +229,14 @@ impl<'a> Build<'a> {
         ))
         .hint(format!("nothing was published; {list}{about}")))
     }
+}
+
+/// What the node spent in this run. The rest of what its answers are worth, the cache saved.
+fn spend_of(node: &Node, shards: &[Shard], cx: &Cx<'_>) -> Spend {
+    let Some(paid) = node.op.paid() else { return Spend::default() };
+    let spend = cx.meter.of(&node.shape.name);
+    let worth = paid.worth(&shards.iter().map(|it| it.premise.clone()).collect::<Vec<_>>());
+    let rows_reused = worth.rows.saturating_sub(spend.rows_asked);
+    let saved_usd = if rows_reused == 0 { 0.0 } else { (worth.usd - spend.answers_usd).max(0.0) };
+    Spend { unpriced: paid.check_priced().is_err(), rows_reused, saved_usd, ..spend }
 }

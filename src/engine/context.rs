@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::NodeReport;
+use super::{Meter, NodeReport};
 use crate::error::{Error, Result};
-use crate::store::Store;
+use crate::store::{Extent, Store};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -23,9 +23,9 @@ pub fn stop_if_interrupted() -> Result<()> {
 /// Is told how a build goes.
 pub trait Observer: Sync {
     fn begin(&self, node: &str);
-    /// The node has this many shards to run.
-    fn expect(&self, shards: usize);
-    fn shard_done(&self);
+    /// The node has this many of `unit` to work on.
+    fn expect(&self, count: usize, unit: &str);
+    fn advance(&self, count: usize);
     fn end(&self, report: &NodeReport);
     fn note(&self, text: &str);
     fn warn(&self, warning: &Error);
@@ -40,18 +40,32 @@ pub struct Options {
     pub retry: Vec<String>,
     /// Read each stored result before trusting it.
     pub recheck: bool,
+    /// Makes the build a trial, on this many rows of each source.
+    pub limit: Option<usize>,
+}
+
+impl Options {
+    pub fn extent(&self) -> Extent {
+        if self.limit.is_some() { Extent::Trial } else { Extent::Full }
+    }
 }
 
 pub struct Cx<'a> {
     pub store: &'a Store,
     pub options: &'a Options,
     pub observer: &'a dyn Observer,
+    pub meter: &'a Meter,
     shared: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
 }
 
 impl<'a> Cx<'a> {
-    pub fn new(store: &'a Store, options: &'a Options, observer: &'a dyn Observer) -> Self {
-        Self { store, options, observer, shared: Mutex::default() }
+    pub fn new(
+        store: &'a Store,
+        options: &'a Options,
+        observer: &'a dyn Observer,
+        meter: &'a Meter,
+    ) -> Self {
+        Self { store, options, observer, meter, shared: Mutex::default() }
     }
 
     /// A resource that is opened once a build, however many nodes use it.

@@ -11,6 +11,8 @@ pub struct Gated {
     /// For each row of the shard, what stopped it, or `None` if it is live.
     pub stops: Vec<Option<Outcome>>,
     pub live: Vec<Vec<Value>>,
+    /// Only in a plan: whether each slot is yet to be built. A condition on one is taken to be met.
+    pub unknown: Vec<bool>,
 }
 
 pub fn gate(node: &Node, feed: usize, tables: &Tables<'_>, index: usize) -> Result<Gated> {
@@ -18,10 +20,16 @@ pub fn gate(node: &Node, feed: usize, tables: &Tables<'_>, index: usize) -> Resu
     let feed = &node.shape.feeds[feed];
     let ok = tables.ok_rows(&feed.over, index)?;
     let upstream = Outcome::Filtered(DROPPED_UPSTREAM.into());
-    let mut gated = Gated { stops: vec![Some(upstream); ok.len()], live: Vec::new() };
+    let mut gated =
+        Gated { stops: vec![Some(upstream); ok.len()], live: Vec::new(), unknown: Vec::new() };
     if !ok.contains(&true) {
         return Ok(gated);
     }
+    for read in &feed.reads {
+        gated.unknown.push(tables.origin(&feed.over, read, index)?.is_pending());
+    }
+    let conditions: Vec<_> =
+        conditions.iter().filter(|(_, it)| !it.reads(|slot| gated.unknown[slot])).collect();
     let names: Vec<Text> = conditions.iter().map(|(name, _)| name.as_str().into()).collect();
     let first_unmet = |row: &Row| {
         conditions.iter().zip(&names).find_map(|((_, condition), name)| match condition.eval(row) {

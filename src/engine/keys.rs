@@ -41,7 +41,7 @@ pub fn inputs(
         if let Keys::Into(ancestor) = &shape.keys {
             implied.push(own(ancestor, STATUS));
         }
-        for (at, read) in implied.iter().chain(&feed.reads).enumerate() {
+        for (at, read) in implied.iter().chain(feed.keyed_reads()).enumerate() {
             let mut encoded = Encoder::default();
             let mut is_pending = false;
             for index in shards.clone() {
@@ -98,14 +98,29 @@ pub fn changed<'a>(before: &'a [Part], now: &'a [Part]) -> Vec<&'a str> {
 pub struct Memo<'a> {
     pub shape: &'a Shape,
     pub cx: &'a Cx<'a>,
-    /// A plan remembers nothing, so that the run after it does what the plan said.
-    pub is_plan: bool,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Run,
+    /// Remembers nothing, so that the run after it does what the plan said.
+    Plan,
+    /// Builds what is free, for a plan's estimates, and remembers that for other rehearsals alone.
+    Rehearsal,
+}
+
+fn rehearsal_key(of: &Digest) -> Digest {
+    key([&Part::named("rehearsal".into(), *of)])
 }
 
 impl Memo<'_> {
     pub fn recall(&self, key: &Digest) -> Result<Option<Vec<Shard>>> {
-        let Some(shards) = self.cx.store.recall(key)?.and_then(|bytes| Shard::decode_all(&bytes))
-        else {
+        let stored = match self.cx.store.recall(key)? {
+            None if self.mode == Mode::Rehearsal => self.cx.store.recall(&rehearsal_key(key))?,
+            stored => stored,
+        };
+        let Some(shards) = stored.and_then(|bytes| Shard::decode_all(&bytes)) else {
             return Ok(None);
         };
         let options = self.cx.options;
@@ -120,7 +135,12 @@ impl Memo<'_> {
     }
 
     pub fn remember(&self, key: &Digest, shards: &[Shard]) -> Result<()> {
-        if self.is_plan { Ok(()) } else { self.cx.store.remember(key, &Shard::encode_all(shards)) }
+        let key = match self.mode {
+            Mode::Run => *key,
+            Mode::Plan => return Ok(()),
+            Mode::Rehearsal => rehearsal_key(key),
+        };
+        self.cx.store.remember(&key, &Shard::encode_all(shards))
     }
 
     fn read_whole(&self, shard: &Shard) -> Result<()> {

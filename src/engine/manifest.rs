@@ -11,7 +11,7 @@ use super::tables::{Built, Tables};
 use super::{Pipeline, Table};
 use crate::error::{Error, Result};
 use crate::pipeline::{Part, Shape};
-use crate::store::Store;
+use crate::store::{Extent, Store};
 use crate::table::Digest;
 
 const FORMAT: u32 = 1;
@@ -42,8 +42,8 @@ pub struct LastBuild<'a> {
 }
 
 impl<'a> LastBuild<'a> {
-    pub fn load(store: &'a Store, pipeline: &Path) -> Result<Option<Self>> {
-        let Some(digest) = store.last_build(pipeline)? else { return Ok(None) };
+    pub fn load(store: &'a Store, pipeline: &Path, extent: Extent) -> Result<Option<Self>> {
+        let Some(digest) = store.last_build(pipeline, extent)? else { return Ok(None) };
         let manifest: Manifest = store.load(&digest, |bytes| serde_json::from_slice(bytes).ok())?;
         let built = |Entry { shape, parts, table }| {
             Ok(Built { shape, parts, shards: store.load(&table, Shard::decode_all)? })
@@ -62,6 +62,7 @@ impl<'a> LastBuild<'a> {
 
     pub(super) fn save(
         pipeline: &Pipeline,
+        extent: Extent,
         mut tables: Tables<'_>,
         last: Option<Self>,
         failure: Option<&Error>,
@@ -85,7 +86,7 @@ impl<'a> LastBuild<'a> {
             nodes: tables.built.into_iter().map(entry).collect::<Result<_>>()?,
         };
         let bytes = serde_json::to_vec(&manifest).map_err(Error::failed)?;
-        store.set_last_build(&pipeline.file, &store.put(&bytes)?)
+        store.set_last_build(&pipeline.file, extent, &store.put(&bytes)?)
     }
 }
 

@@ -3,16 +3,27 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::{Cx, Source, Table, TableOp};
+use super::{Cx, Source, Spend, Table, TableOp};
 use crate::error::Result;
 use crate::pipeline::{Part, Row};
-use crate::table::{Text, Value};
+use crate::table::{Digest, Text, Value};
 
 pub enum Op {
     Source(Box<dyn Source>),
     Row(Box<dyn RowOp>),
     Gather(Box<dyn GatherOp>),
     Table(Box<dyn TableOp>),
+}
+
+impl Op {
+    pub fn paid(&self) -> Option<&dyn PaidOp> {
+        if let Self::Row(op) = self { op.paid() } else { None }
+    }
+
+    /// Whether a plan may run it.
+    pub(super) fn is_harmless(&self) -> bool {
+        !matches!(self, Self::Row(op) if op.has_effects())
+    }
 }
 
 /// What became of one row.
@@ -37,21 +48,27 @@ impl From<Result<Vec<Value>, String>> for Outcome {
     }
 }
 
+#[derive(Default)]
 pub struct Answers {
     /// One for each question, in order.
     pub outcomes: Vec<Outcome>,
-    /// What the answers took for granted that no key covers, or null. See `premise_holds`.
+    /// What the answers took for granted that no key covers, or null. See `premise_holds` and `worth`.
     pub premise: Value,
+    /// If not empty, the record that each outcome came from. The shard is stale once one is superseded.
+    pub records: Vec<Option<Digest>>,
 }
 
 impl<T: Into<Outcome>> FromIterator<T> for Answers {
     fn from_iter<I: IntoIterator<Item = T>>(outcomes: I) -> Self {
-        Self { outcomes: outcomes.into_iter().map(Into::into).collect(), premise: Value::Null }
+        Self { outcomes: outcomes.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 }
 
 /// Visits every row that is about to be asked.
-pub type StaleRows<'a> = &'a dyn Fn(&mut dyn FnMut(&Row)) -> Result<()>;
+pub type StaleRows<'a> = &'a dyn Fn(&mut dyn FnMut(&Row) -> Result<()>) -> Result<()>;
+
+/// Visits every row that a run may ask, and tells which of its slots are null only for being unknown.
+pub type LikelyRows<'a> = &'a dyn Fn(&mut dyn FnMut(&Row, &[bool]) -> Result<()>) -> Result<()>;
 
 /// An op whose answer for a row depends on that row alone.
 pub trait RowOp: Send + Sync {
@@ -76,6 +93,36 @@ pub trait RowOp: Send + Sync {
     fn publisher(&self) -> Option<&dyn Publisher> {
         None
     }
+
+    fn paid(&self) -> Option<&dyn PaidOp> {
+        None
+    }
+
+    /// Whether answering may do more than read, so that a plan must not.
+    fn has_effects(&self) -> bool {
+        false
+    }
+}
+
+/// Some answered rows, and what their answers cost.
+#[derive(Default)]
+pub struct Worth {
+    pub rows: usize,
+    pub usd: f64,
+}
+
+/// A row op whose answers cost money. It buys them in `prepare`, and books that with the meter.
+pub trait PaidOp: Sync {
+    /// Fails unless it knows its prices.
+    fn check_priced(&self) -> Result<()>;
+
+    fn estimate(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Spend>;
+
+    /// The stored answers and a guess for each of the others, or `None` if it cannot guess.
+    fn rehearse(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Option<Answers>>;
+
+    /// What the answers in the shards with these premises cost.
+    fn worth(&self, premises: &[Value]) -> Worth;
 }
 
 /// An op that turns the descendants of a row into one row with the ancestor's key.

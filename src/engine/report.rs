@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::build::Made;
+use super::{Guess, Spend};
 use crate::table::Text;
 
 #[derive(Default)]
@@ -14,6 +15,16 @@ pub struct Report {
     pub nodes: Vec<NodeReport>,
     /// In a plan, only those that are out of date.
     pub outputs: Vec<PathBuf>,
+}
+
+impl Report {
+    pub(super) fn node_mut(&mut self, name: &str) -> Option<&mut NodeReport> {
+        self.nodes.iter_mut().find(|node| node.name == name)
+    }
+
+    pub fn total<T: std::ops::Add<Output = T> + Default>(&self, of: impl Fn(&Spend) -> T) -> T {
+        self.nodes.iter().fold(T::default(), |sum, node| sum + of(&node.spend))
+    }
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -29,9 +40,11 @@ pub struct NodeReport {
     pub shards_run: usize,
     /// Rows that went into the shards that ran.
     pub rows_run: usize,
-    /// Requests to a paid service, and their price.
-    pub requests: usize,
-    pub cost_usd: f64,
+    #[serde(flatten)]
+    pub spend: Spend,
+    /// Only in a plan: what makes `spend` a guess.
+    #[serde(skip)]
+    pub guesses: Vec<Guess>,
     /// Why shards are stale.
     #[serde(skip)]
     pub causes: Vec<String>,

@@ -1,49 +1,71 @@
 //! Builds a node shard by shard, in parallel, holding only the shards in flight.
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 
 use super::build::Made;
 use super::gate::{Gated, gate};
-use super::keys::{self, Memo, key};
+use super::keys::{self, Memo, Mode, key};
 use super::shard::{DROPPED_UPSTREAM, Shard, ShardWriter};
 use super::tables::Tables;
-use super::{GatherOp, Node, Op, Outcome, RowOp, stop_if_interrupted};
+use super::{Answers, GatherOp, Node, Op, Outcome, stop_if_interrupted};
 use crate::error::{Error, Kind, Result};
-use crate::pipeline::{KEY, Keys, PARENT, Row};
-use crate::table::Digest;
+use crate::pipeline::{KEY, Keys, PARENT, RECORD_USED, Row};
+use crate::table::{Digest, Value};
 
 struct Rowwise<'a> {
     node: &'a Node,
     over: &'a str,
     tables: &'a Tables<'a>,
     memo: Memo<'a>,
+    superseded: HashSet<Digest>,
+}
+
+struct Stale {
+    index: usize,
+    /// `None` while what the shard reads is pending.
+    key: Option<Digest>,
 }
 
 pub(super) fn build(node: &Node, over: &str, tables: &Tables<'_>, memo: Memo<'_>) -> Result<Made> {
-    let work = Rowwise { node, over, tables, memo };
+    let superseded = node.op.paid().map(|_| tables.store.superseded()).transpose()?;
+    let work = Rowwise { node, over, tables, memo, superseded: superseded.unwrap_or_default() };
     let mut parts = node.shape.parts.clone();
     if let Op::Row(op) = &node.op {
         parts.extend(op.parts(memo.cx)?);
     }
     let with_keys = node.shape.keys == Keys::Children;
     let mut made = Made::default();
-    let mut stale: Vec<(usize, Digest)> = Vec::new();
+    let mut stale = Vec::new();
     for (index, upstream) in tables.get(over)?.shards.iter().enumerate() {
         let inputs = keys::inputs(&node.shape, tables, Some(index..index + 1), with_keys)?;
-        let key = key(parts.iter().chain(&inputs.parts));
-        let stored = if inputs.pending.is_empty() { work.recall(&key)? } else { None };
-        if stored.is_none() {
-            made.rows_run += if upstream.pending { upstream.rows } else { upstream.ok };
-            stale.push((index, key));
+        let key = inputs.pending.is_empty().then(|| key(parts.iter().chain(&inputs.parts)));
+        let stored = key.map_or(Ok(None), |key| work.recall(&key))?;
+        match &stored {
+            Some(shard) => made.premises_kept.push(shard.premise.clone()),
+            None => {
+                made.rows_run += if upstream.pending { upstream.rows } else { upstream.ok };
+                stale.push(Stale { index, key });
+            }
         }
-        made.shards.push(stored.unwrap_or(Shard::pending(upstream.rows)));
+        let rows = match &node.shape.keys {
+            Keys::Into(ancestor) => tables.shard(ancestor, index)?.rows,
+            _ => upstream.rows,
+        };
+        made.shards.push(stored.unwrap_or(Shard::pending(rows)));
     }
     let inputs = keys::inputs(&node.shape, tables, None, with_keys)?;
     parts.extend(inputs.parts);
     made = Made { parts, pending: inputs.pending, shards_run: stale.len(), ..made };
-    if !memo.is_plan && !stale.is_empty() {
-        for ((index, _), shard) in stale.iter().zip(work.run(&stale)?) {
-            made.shards[*index] = shard;
+    if let (Mode::Rehearsal, Some(paid)) = (memo.mode, node.op.paid()) {
+        made.estimate = Some(paid.estimate(&|visit| work.visit(&stale, visit), memo.cx)?);
+    }
+    let may_run = memo.mode == Mode::Run || memo.mode == Mode::Rehearsal && node.op.is_harmless();
+    stale.retain(|it| it.key.is_some());
+    if may_run && !stale.is_empty() {
+        for (Stale { index, .. }, shard) in stale.iter().zip(work.run(&stale)?) {
+            shard.into_iter().for_each(|shard| made.shards[*index] = shard);
         }
     }
     Ok(made)
@@ -51,42 +73,65 @@ pub(super) fn build(node: &Node, over: &str, tables: &Tables<'_>, memo: Memo<'_>
 
 impl Rowwise<'_> {
     fn recall(&self, key: &Digest) -> Result<Option<Shard>> {
-        let shard = self.memo.recall(key)?.and_then(|mut shards| shards.pop());
-        match (&shard, &self.node.op) {
-            (Some(Shard { premise, .. }), Op::Row(op))
-                if !premise.is_null() && !op.premise_holds(premise, self.memo.cx)? =>
-            {
-                Ok(None)
-            }
-            _ => Ok(shard),
+        let Some(shard) = self.memo.recall(key)?.and_then(|mut shards| shards.pop()) else {
+            return Ok(None);
+        };
+        if let Op::Row(op) = &self.node.op
+            && !shard.premise.is_null()
+            && !op.premise_holds(&shard.premise, self.memo.cx)?
+        {
+            return Ok(None);
         }
+        if !self.superseded.is_empty() {
+            let used = shard.column(self.tables.store, RECORD_USED)?;
+            let mut used = used.iter().filter_map(|it| Digest::try_from(it.to_string()).ok());
+            if used.any(|record| self.superseded.contains(&record)) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(shard))
     }
 
-    fn run(&self, stale: &[(usize, Digest)]) -> Result<Vec<Shard>> {
+    fn visit(
+        &self,
+        stale: &[Stale],
+        visit: &mut dyn FnMut(&Row, &[bool]) -> Result<()>,
+    ) -> Result<()> {
+        stale.iter().try_for_each(|Stale { index, .. }| {
+            let gated = gate(self.node, 0, self.tables, *index)?;
+            gated.live.iter().try_for_each(|row| visit(row, &gated.unknown))?;
+            stop_if_interrupted()
+        })
+    }
+
+    /// A rehearsal has no shard where it cannot guess.
+    fn run(&self, stale: &[Stale]) -> Result<Vec<Option<Shard>>> {
         let cx = self.memo.cx;
-        cx.observer.expect(stale.len());
-        if let Op::Row(op) = &self.node.op {
-            let visit_all = |visit: &mut dyn FnMut(&Row)| {
-                stale.iter().try_for_each(|(index, _)| {
-                    gate(self.node, 0, self.tables, *index)?.live.iter().for_each(|row| visit(row));
-                    stop_if_interrupted()
-                })
-            };
-            op.prepare(&visit_all, cx)?;
+        let rehearsed = self.node.op.paid().filter(|_| self.memo.mode == Mode::Rehearsal);
+        if let (Op::Row(op), None) = (&self.node.op, rehearsed) {
+            op.prepare(&|visit| self.visit(stale, &mut |row, _| visit(row)), cx)?;
         }
-        let run_one = |(index, key): &(usize, Digest)| {
+        cx.observer.expect(stale.len(), "shards");
+        let run_one = |Stale { index, key }: &Stale| {
             stop_if_interrupted()?;
             let gated = gate(self.node, 0, self.tables, *index)?;
+            if let Some(paid) = rehearsed {
+                let answers = paid.rehearse(&gated.live, cx)?;
+                return answers.map(|it| self.write(it, gated, *index)).transpose();
+            }
             let shard = match (&self.node.op, &self.node.shape.keys) {
-                (Op::Row(op), _) => self.answer(&**op, gated, *index)?,
+                (Op::Row(_), _) if gated.live.is_empty() => {
+                    self.write(Answers::default(), gated, *index)?
+                }
+                (Op::Row(op), _) => self.write(op.answer(&gated.live, cx)?, gated, *index)?,
                 (Op::Gather(op), Keys::Into(ancestor)) => {
                     self.gather(&**op, gated, ancestor, *index)?
                 }
                 _ => return Err(Error::failed("the op does not work shard by shard")),
             };
-            self.memo.remember(key, std::slice::from_ref(&shard))?;
-            cx.observer.shard_done();
-            Ok(shard)
+            key.map(|key| self.memo.remember(&key, std::slice::from_ref(&shard))).transpose()?;
+            cx.observer.advance(1);
+            Ok(Some(shard))
         };
         // A shard that must wait does not hold up the others; any other error does.
         let results = stale.par_iter().with_max_len(1).map(|shard| match run_one(shard) {
@@ -96,22 +141,21 @@ impl Rowwise<'_> {
         results.collect::<Result<Vec<_>>>()?.into_iter().collect()
     }
 
-    fn answer(&self, op: &dyn RowOp, gated: Gated, index: usize) -> Result<Shard> {
-        let answers = match gated.live.is_empty() {
-            true => std::iter::empty::<Outcome>().collect(),
-            false => op.answer(&gated.live, self.memo.cx)?,
-        };
-        let mut answered = answers.outcomes.into_iter();
-        let unanswered = || Outcome::Failed("the op gave no answer".into());
-        let outcomes = gated
-            .stops
-            .into_iter()
-            .map(|stop| stop.or_else(|| answered.next()).unwrap_or_else(unanswered));
+    fn write(&self, answers: Answers, gated: Gated, index: usize) -> Result<Shard> {
+        let records = answers.records.into_iter().chain(std::iter::repeat(None));
+        let mut answered = answers.outcomes.into_iter().zip(records);
+        let unanswered = || (Outcome::Failed("the op gave no answer".into()), None);
+        let outcomes = gated.stops.into_iter().map(|stop| {
+            stop.map(|it| (it, None)).or_else(|| answered.next()).unwrap_or_else(unanswered)
+        });
         let mut writer = ShardWriter::new(&self.node.shape);
         if self.node.shape.keys == Keys::Children {
-            self.write_children(&mut writer, outcomes, index)?;
+            self.write_children(&mut writer, outcomes.map(|it| it.0), index)?;
         } else {
-            outcomes.into_iter().try_for_each(|outcome| writer.push(outcome))?;
+            for (outcome, record) in outcomes {
+                record.inspect(|it| writer.set(RECORD_USED, &Value::from(it.to_string())));
+                writer.push(outcome)?;
+            }
         }
         Ok(Shard { premise: answers.premise, ..writer.finish(self.tables.store)? })
     }

@@ -88,8 +88,11 @@ impl Shard {
         })
     }
 
-    /// The named columns' values. A column that the shard lacks is all null.
+    /// The named columns' values. A column that the shard lacks, or has yet to get, is all null.
     pub(super) fn read(&self, store: &Store, names: &[&str]) -> Result<Vec<Vec<Value>>> {
+        if self.pending {
+            return Ok(vec![vec![Value::Null; self.rows]; names.len()]);
+        }
         store.load(&self.object, |bytes| {
             let stored: BTreeMap<&str, &[u8]> =
                 Decoder(bytes).many(|it| Some((it.text()?, it.bytes()?)))?;
@@ -110,6 +113,22 @@ impl Shard {
 
     pub fn keys(&self, store: &Store) -> Result<Vec<Value>> {
         self.column(store, KEY)
+    }
+
+    /// A shard of some of this one's ok rows.
+    pub(super) fn ok_subset(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        store: &Store,
+    ) -> Result<Self> {
+        let names: Vec<&str> = self.columns.keys().map(|name| &**name).collect();
+        let columns = self.read(store, &names)?;
+        let mut writer = ShardWriter::new(&Shape::default());
+        for row in rows {
+            names.iter().zip(&columns).for_each(|(name, cells)| writer.set(name, &cells[row]));
+            writer.push(Outcome::Row(Vec::new()))?;
+        }
+        writer.finish(store)
     }
 }
 

@@ -92,7 +92,7 @@ impl Pieces<'_> {
         self.memo.remember(&key, &shards)?;
         self.shards_run.fetch_add(shards.len(), Relaxed);
         self.rows_run.fetch_add(shards.iter().map(|shard| shard.rows).sum(), Relaxed);
-        shards.iter().for_each(|_| cx.observer.shard_done());
+        cx.observer.advance(shards.len());
         Ok(shards)
     }
 

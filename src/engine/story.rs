@@ -8,8 +8,8 @@ use super::LastBuild;
 use super::shard::{DROPPED_UPSTREAM, Status};
 use super::tables::{Built, Tables};
 use crate::error::{Error, Result, counted};
-use crate::pipeline::{KEY, Keys, PARENT, REASON, Read, STATUS, WHOLE_ROW};
-use crate::table::{Fields, Link, Text, Value};
+use crate::pipeline::{KEY, Keys, PARENT, REASON, RECORD_USED, Read, STATUS, WHOLE_ROW};
+use crate::table::{Digest, Fields, Link, Text, Value};
 
 /// Related rows beyond this many are listed by key alone.
 const MAX_RELATED_STORIES: usize = 5;
@@ -36,6 +36,12 @@ pub struct Step {
     pub dropped_by: Option<String>,
     pub inputs: Fields,
     pub columns: Fields,
+    /// The stored record that the row came from.
+    #[serde(skip)]
+    pub record_used: Option<Digest>,
+    /// What that record holds, for whoever can read it to fill in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record: Option<serde_json::Value>,
 }
 
 #[derive(Serialize)]
@@ -200,7 +206,7 @@ impl<'a> Teller<'a> {
             if self.is_hidden(node, column) { HIDDEN.into() } else { value }
         };
         let names: Vec<&str> =
-            shape.columns.iter().map(|it| &*it.name).chain([STATUS, REASON]).collect();
+            shape.columns.iter().map(|it| &*it.name).chain([STATUS, REASON, RECORD_USED]).collect();
         let stored =
             self.tables.shard(&shape.name, place.shard)?.read(self.tables.store, &names)?;
         let mut columns: Fields = names
@@ -212,6 +218,7 @@ impl<'a> Teller<'a> {
             columns.remove(STATUS).unwrap_or_default(),
             columns.remove(REASON).unwrap_or_default(),
         );
+        let record_used = columns.remove(RECORD_USED).and_then(|it| it.to_string().try_into().ok());
         columns.retain(|_, _| Status::Ok.is(&status));
         columns
             .iter_mut()
@@ -230,7 +237,7 @@ impl<'a> Teller<'a> {
         let mut inputs = Fields::new();
         if let (Some(feed), Some(row), false) = (shape.feeds.first(), input_row, is_inherited) {
             let values = self.tables.frame(feed, place.shard)?.swap_remove(row);
-            for (read @ Read { node, column }, value) in feed.reads.iter().zip(values) {
+            for (read @ Read { node, column }, value) in feed.keyed_reads().iter().zip(values) {
                 let is_hidden =
                     shape.private && !self.with_private && column.starts_with(WHOLE_ROW);
                 inputs.insert(
@@ -254,6 +261,8 @@ impl<'a> Teller<'a> {
             dropped_by,
             inputs,
             columns,
+            record_used,
+            record: None,
         })
     }
 

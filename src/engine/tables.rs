@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Node;
 use super::shard::{Shard, Status};
 use crate::error::{Error, Result};
 use crate::pipeline::{
     Feed, KEY, Keys, NULLS, PARENT, Part, Read, STATUS, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW,
-    is_reserved,
+    is_reserved, no_such_column, standard_columns,
 };
 use crate::store::Store;
 use crate::table::{Column, Fields, Text, Value};
@@ -32,6 +33,10 @@ impl Built {
             .extend(added.map(|name| Column { name: name.to_string(), ..Column::default() }));
         Self { shape, shards, parts }
     }
+
+    pub fn is_pending(&self) -> bool {
+        self.shards.iter().any(|shard| shard.pending)
+    }
 }
 
 pub struct Tables<'a> {
@@ -48,6 +53,13 @@ pub(super) struct Origin<'a> {
     /// The shards whose `_parent` columns lead from the reader's rows up to those rows.
     pub parents: Vec<&'a Shard>,
     pub is_single: bool,
+}
+
+impl Origin<'_> {
+    /// Only in a plan: whether the values are yet to be built.
+    pub fn is_pending(&self) -> bool {
+        self.columns.iter().map(|it| &it.0).chain(&self.parents).any(|shard| shard.pending)
+    }
 }
 
 impl<'a> Tables<'a> {
@@ -69,6 +81,21 @@ impl<'a> Tables<'a> {
     pub(super) fn shard(&self, name: &str, index: usize) -> Result<&Shard> {
         let shard = self.get(name)?.shards.get(index);
         shard.ok_or_else(|| Error::failed(format!("`{name}` lacks shard {index}")))
+    }
+
+    /// Some nodes learn their columns from their data, so a misspelling shows only once there is some.
+    pub(super) fn check_data_columns(&self, node: &Node) -> Result<()> {
+        for read in node.shape.feeds.iter().flat_map(Feed::keyed_reads) {
+            let built @ Built { shape, shards, .. } = self.get(&read.node)?;
+            let has_data = shards.iter().any(|it| it.ok > 0) && !built.is_pending();
+            let is_implied = read.column.starts_with(WHOLE_ROW)
+                || standard_columns().iter().any(|it| it.name == read.column);
+            if shape.open && has_data && !is_implied && shape.column_read_as(&read.column).is_none()
+            {
+                return Err(no_such_column(shape, read, node.mention(read)));
+            }
+        }
+        Ok(())
     }
 
     /// The node that made the keys of `name`.
@@ -147,6 +174,10 @@ impl<'a> Tables<'a> {
 
         let mut rows = vec![Vec::with_capacity(origins.len()); count];
         for origin in &origins {
+            if origin.is_pending() {
+                rows.iter_mut().for_each(|row| row.push(Value::Null));
+                continue;
+            }
             let columns: Vec<(Text, &Vec<Value>)> = origin
                 .columns
                 .iter()
@@ -163,11 +194,11 @@ impl<'a> Tables<'a> {
         Ok(rows)
     }
 
-    /// Whether each row in one shard of a node is ok.
+    /// Whether each row in one shard of a node is ok, or may turn out to be.
     pub(super) fn ok_rows(&self, name: &str, index: usize) -> Result<Vec<bool>> {
         let shard = self.shard(name, index)?;
         if shard.ok == 0 || shard.ok == shard.rows {
-            return Ok(vec![shard.ok > 0; shard.rows]);
+            return Ok(vec![shard.ok > 0 || shard.pending; shard.rows]);
         }
         Ok(shard.column(self.store, STATUS)?.iter().map(|it| Status::Ok.is(it)).collect())
     }
@@ -206,7 +237,8 @@ impl<'a> Table<'a> {
     ) -> impl Iterator<Item = Result<Vec<Vec<Value>>>> + use<'a> {
         let over = self.built.shape.name.clone();
         let read = |column: &&str| Read { node: over.clone(), column: column.to_string() };
-        let feed = Feed { reads: columns.iter().chain([&STATUS]).map(read).collect(), over };
+        let feed =
+            Feed { reads: columns.iter().chain([&STATUS]).map(read).collect(), over, spare: 0 };
         let (tables, statuses) = (self.tables, statuses.to_vec());
         let only_ok = statuses == [Status::Ok];
         let shards =

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::build::Made;
 use super::gate::gate;
-use super::keys::{self, Memo, key};
+use super::keys::{self, Memo, Mode, key};
 use super::shard::{Shard, ShardWriter};
 use super::source::Cutter;
 use super::tables::Tables;
@@ -159,7 +159,8 @@ pub(super) fn build(
         return Ok(Made { shards, ..made });
     }
     let upstream = &tables.get(over)?.shards;
-    let shards = if !memo.is_plan {
+    let can_run = memo.mode != Mode::Plan && made.pending.is_empty();
+    let shards = if can_run {
         let input = Input { node, tables };
         let cutter = Cutter::new(&node.shape, tables.store);
         let mut out = Output { input: &input, cutter, open: None, labelled: Vec::new() };
@@ -170,7 +171,9 @@ pub(super) fn build(
     } else {
         vec![Shard::pending(0)]
     };
-    memo.remember(&key, &shards)?;
+    if can_run {
+        memo.remember(&key, &shards)?;
+    }
     let rows_run = upstream.iter().map(|it| if it.pending { it.rows } else { it.ok }).sum();
     Ok(Made { shards, shards_run: 1, rows_run, ..made })
 }

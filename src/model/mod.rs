@@ -1,10 +1,26 @@
-//! Labellers, and the schema in which they answer.
+//! Labellers, hosted and embedded, and the schema in which they answer.
 
+mod answer;
+mod asking;
+mod batch;
+mod estimate;
+mod form;
 mod name;
+mod pass;
+mod price;
+mod provider;
+mod record;
 mod rules;
 mod schema;
+mod settings;
 mod signals;
 
+pub use asking::Asking;
+pub use estimate::Estimate;
 pub use name::{ModelName, RULES};
+pub use pass::{Pass, Question};
+pub use price::Tokens;
+pub use record::{Answered, Exchange};
 pub use rules::Rules;
 pub use schema::Schema;
+pub use settings::Model;

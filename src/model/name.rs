@@ -4,29 +4,60 @@ use crate::error::Result;
 use crate::pipeline::Yaml;
 
 pub const RULES: &str = "rules";
-const PROVIDERS: [&str; 4] = ["openai", "anthropic", "gemini", "vertex"];
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Provider {
+    OpenAi,
+    Anthropic,
+    Gemini,
+    Vertex,
+}
+
+impl Provider {
+    const ALL: [Self; 4] = [Self::OpenAi, Self::Anthropic, Self::Gemini, Self::Vertex];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenAi => "openai",
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
+            Self::Vertex => "vertex",
+        }
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(name.trim()))
+    }
+}
+
+#[derive(PartialEq)]
 pub enum ModelName {
     Rules,
-    Hosted(String),
+    Hosted(Provider, String),
 }
 
 impl ModelName {
+    pub fn parse(name: &str) -> Option<Self> {
+        match name.split_once(':') {
+            None => name.trim().eq_ignore_ascii_case(RULES).then_some(Self::Rules),
+            Some((_, model)) if model.trim().is_empty() => None,
+            Some((provider, model)) => {
+                Some(Self::Hosted(Provider::named(provider)?, model.trim().into()))
+            }
+        }
+    }
+
     pub fn read(yaml: &Yaml) -> Result<Self> {
         let name = yaml.text()?;
-        match name.split_once(':') {
-            None if name.eq_ignore_ascii_case(RULES) => Ok(Self::Rules),
-            Some((provider, model)) if PROVIDERS.contains(&provider) && !model.is_empty() => {
-                Ok(Self::Hosted(name))
-            }
-            Some((provider, model)) if !model.is_empty() => Err(yaml
+        Self::parse(&name).ok_or_else(|| match name.split_once(':') {
+            Some((provider, _)) if Provider::named(provider).is_none() => yaml
                 .at
                 .error(format!("there is no provider `{provider}`"))
-                .suggest(provider, PROVIDERS)),
-            _ => Err(yaml
+                .suggest(provider, Provider::ALL.map(Provider::name)),
+            _ => yaml
                 .at
                 .error(format!("`{name}` is not a model's name"))
-                .hint("write PROVIDER:MODEL, or `rules`")),
-        }
+                .hint("write PROVIDER:MODEL, or `rules`"),
+        })
     }
 }

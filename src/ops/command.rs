@@ -231,6 +231,10 @@ fn outcome(record: input::Record) -> Outcome {
 }
 
 impl RowOp for Command {
+    fn has_effects(&self) -> bool {
+        true
+    }
+
     fn parts(&self, cx: &Cx) -> Result<Vec<Part>> {
         let (mut parts, mut files) = (Vec::new(), BTreeMap::new());
         for place in &self.files {

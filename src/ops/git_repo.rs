@@ -89,7 +89,10 @@ impl RowCommits {
             return Ok(());
         }
         let mut commits = Vec::new();
-        stale(&mut |row| commits.extend(self.of(row).into_iter().flatten()))?;
+        stale(&mut |row| {
+            commits.extend(self.of(row).into_iter().flatten());
+            Ok(())
+        })?;
         with_access(cx, |access| repository.complete(&commits, wanted, access))
     }
 
@@ -122,7 +125,7 @@ impl RowCommits {
                 ("shallow", repository.is_shallow.into()),
             ])
         });
-        Ok(Answers { outcomes, premise: premise.into() })
+        Ok(Answers { outcomes, premise: premise.into(), ..Answers::default() })
     }
 
     /// Whether the objects are still missing, in the same way, and no server is worth asking.

@@ -5,6 +5,8 @@ mod check;
 mod collect;
 mod columns;
 mod command;
+mod cvss;
+mod cwe;
 mod explode;
 mod export;
 mod git_changes;
@@ -23,7 +25,7 @@ use crate::engine::Op;
 
 type OpKind = crate::pipeline::OpKind<Op>;
 
-pub const REGISTRY: [OpKind; 15] = [
+pub const REGISTRY: [OpKind; 17] = [
     read::KIND,
     select::KIND,
     explode::KIND,
@@ -39,4 +41,6 @@ pub const REGISTRY: [OpKind; 15] = [
     git_commits::KIND,
     git_changes::KIND,
     git_patch::KIND,
+    cvss::KIND,
+    cwe::KIND,
 ];

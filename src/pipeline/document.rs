@@ -12,6 +12,7 @@ const KEYS: [&str; 7] = ["version", "doc", "params", "models", "nodes", "include
 #[derive(Default)]
 pub struct Document {
     pub params: Vec<Entry>,
+    pub models: Vec<Entry>,
     pub nodes: Vec<Entry>,
     /// The outermost file's `default`.
     pub default: Option<Yaml>,
@@ -50,6 +51,7 @@ impl Document {
         let entries = |key: &str| file.get(key).map_or(Ok(&[][..]), Yaml::entries);
         for model in entries("models")? {
             model.value.entries()?;
+            self.models.push(model.clone());
         }
         // The including file has the last word on a param.
         for param in entries("params")? {

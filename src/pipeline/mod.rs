@@ -47,7 +47,10 @@ impl<Op> Pipeline<Op> {
                 .hint("list them under `nodes:`"));
         }
         let params = Params::new(&document.params, overrides)?;
-        let nodes = document.nodes.iter().map(|entry| Node::read(entry, &params, registry));
+        let nodes = document
+            .nodes
+            .iter()
+            .map(|entry| Node::read(entry, &params, &document.models, registry));
         let nodes = graph::link(nodes.collect::<Result<_>>()?)?;
         let mut pipeline = Self { file: file.into(), params, nodes, default: Vec::new() };
         for item in document.default.as_ref().map_or(&[][..], Yaml::items) {

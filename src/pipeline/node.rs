@@ -38,7 +38,12 @@ pub struct Node<Op> {
 }
 
 impl<Op> Node<Op> {
-    pub(super) fn read(entry: &Entry, params: &Params, registry: &[OpKind<Op>]) -> Result<Self> {
+    pub(super) fn read(
+        entry: &Entry,
+        params: &Params,
+        models: &[Entry],
+        registry: &[OpKind<Op>],
+    ) -> Result<Self> {
         let Entry { name, at, value: yaml } = entry;
         check_name(name, at)?;
         let kind = kind_of(entry, registry)?;
@@ -50,6 +55,7 @@ impl<Op> Node<Op> {
         let mut settings = Settings {
             yaml,
             params,
+            models,
             shape: Shape { name: name.clone(), op: kind.name.into(), keys, ..Shape::default() },
             mentions: Vec::new(),
             max_failed: DEFAULT_MAX_FAILED,

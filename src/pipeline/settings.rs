@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::expr::{Binding, Expr, Scope};
 use super::params::{self, Params};
 use super::shape::{Feed, Keys, Part, Read, Shape, WHOLE_ROW, is_reserved};
-use super::yaml::{Body, Yaml};
+use super::yaml::{Body, Entry, Yaml};
 use crate::error::{Location, Result};
 use crate::input::read_text;
 use crate::table::{Column, Digest, Encoder, Type, Value};
@@ -14,6 +14,7 @@ use crate::table::{Column, Digest, Encoder, Type, Value};
 pub struct Settings<'a> {
     pub(super) yaml: &'a Yaml,
     pub(super) params: &'a Params,
+    pub(super) models: &'a [Entry],
     pub(super) shape: Shape,
     /// Where each node and column is first named.
     pub(super) mentions: Vec<(Read, Location)>,
@@ -74,6 +75,27 @@ impl<'a> Settings<'a> {
         let result = read(self);
         self.keyed = keyed;
         result
+    }
+
+    /// Reads settings and columns that only plans and messages use. No keyed read may follow.
+    pub fn spare<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (reads, mentions) = (self.shape.feeds[self.feed].reads.len(), self.mentions.len());
+        let result = self.unkeyed(read);
+        let feed = &mut self.shape.feeds[self.feed];
+        if result.is_err() {
+            feed.reads.truncate(reads);
+            self.mentions.truncate(mentions);
+        }
+        feed.spare += feed.reads.len() - reads;
+        result
+    }
+
+    /// The entries of the file's `models:`, with the params in their names filled in.
+    pub fn models(&self) -> Result<Vec<Entry>> {
+        let named = |it: &Entry| {
+            Ok(Entry { name: self.params.fill_text(&it.name, &it.at)?.0.to_string(), ..it.clone() })
+        };
+        self.models.iter().map(named).collect()
     }
 
     /// A setting as it was written, for one that holds expressions.
@@ -224,7 +246,7 @@ impl<'a> Settings<'a> {
     /// Adds a feed over the node that `key` names. Expressions compiled in `read` are on its rows.
     pub fn feed<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let over = self.node(key)?;
-        self.shape.feeds.push(Feed { over, reads: Vec::new() });
+        self.shape.feeds.push(Feed { over, ..Feed::default() });
         self.feed = self.shape.feeds.len() - 1;
         let result = read(self);
         self.feed = 0;

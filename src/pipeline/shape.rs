@@ -14,6 +14,8 @@ pub const REASON: &str = "_reason";
 pub const PARENT: &str = "_parent";
 /// Where the data names the columns, those that a row gave as null rather than left out.
 pub const NULLS: &str = "_nulls";
+/// The stored record that each row came from, whatever the row's status.
+pub const RECORD_USED: &str = "*record";
 /// As a column's name: a map of the node's public columns.
 pub const WHOLE_ROW: &str = "*";
 /// As a column's name: a map of all the node's columns.
@@ -36,6 +38,19 @@ impl fmt::Display for Read {
 pub struct Feed {
     pub over: String,
     pub reads: Vec<Read>,
+    /// How many of the last reads cannot change a row, and so are in no key.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub spare: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+impl Feed {
+    pub fn keyed_reads(&self) -> &[Read] {
+        &self.reads[..self.reads.len().saturating_sub(self.spare)]
+    }
 }
 
 /// How a node's keys come about.
@@ -132,5 +147,6 @@ pub fn standard_columns() -> [Column; 3] {
 
 /// Whether the engine keeps this column name for itself.
 pub fn is_reserved(name: &str) -> bool {
-    ["", KEY, STATUS, REASON, PARENT, NULLS, WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&name)
+    ["", KEY, STATUS, REASON, PARENT, NULLS, RECORD_USED, WHOLE_ROW, WHOLE_PRIVATE_ROW]
+        .contains(&name)
 }

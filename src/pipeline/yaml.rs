@@ -94,6 +94,17 @@ impl Yaml {
         }
     }
 
+    /// Unlike a value, it keeps the author's order.
+    pub fn to_json(&self) -> serde_json::Value {
+        match &self.body {
+            Body::Scalar(value) => serde_json::json!(value),
+            Body::List(items) => items.iter().map(Self::to_json).collect(),
+            Body::Map(entries) => {
+                entries.iter().map(|it| (it.name.clone(), it.value.to_json())).collect()
+            }
+        }
+    }
+
     /// Encodes the content and its order, without lines or comments.
     pub fn encode(&self, out: &mut Encoder) {
         match &self.body {

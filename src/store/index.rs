@@ -1,70 +1,34 @@
-//! The SQLite index. It is in WAL mode, so it can be read during a build.
+//! The index: what was built, and where it lies. All of it can be made again.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{OptionalExtension, params};
 
 use super::Store;
-use crate::error::{Error, OnFile, Result};
+use super::database::Layout;
+use crate::error::Result;
 use crate::table::Digest;
 
-const FORMAT: i64 = 1;
-
-const TABLES: &str = "
+pub const LAYOUT: Layout = Layout {
+    file: "index.sqlite",
+    format_name: "store",
+    format: 1,
+    tables: "
     CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, value BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS builds (pipeline BLOB PRIMARY KEY, manifest BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT NOT NULL, digest BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS packed (
         digest BLOB PRIMARY KEY, pack BLOB NOT NULL, start INTEGER NOT NULL, length INTEGER NOT NULL
-    );";
+    );",
+    is_durable: false,
+    advice: "check the disk; a damaged index can be deleted, and the next run rebuilds it",
+};
 
-pub struct Index {
-    path: PathBuf,
-    connection: Mutex<Connection>,
-}
-
-impl Index {
-    pub fn open(path: &Path) -> Result<Self> {
-        // SQLite does not wait for a rival while it switches a new file to WAL mode.
-        let folder = path.parent().unwrap_or(path);
-        let turn = std::fs::File::open(folder).on_file("open the cache", folder)?;
-        turn.lock().on_file("lock", folder)?;
-
-        let connection = Mutex::new(Connection::open(path).on_file("open the cache", path)?);
-        let index = Self { path: path.into(), connection };
-        let format: i64 = index.with(|db| {
-            db.busy_timeout(Duration::from_secs(60))?;
-            db.pragma_update(None, "synchronous", "NORMAL")?;
-            db.pragma_query_value(None, "user_version", |row| row.get(0))
-        })?;
-        if format > FORMAT {
-            let folder = folder.display();
-            return Err(Error::failed(format!(
-                "the cache {folder} has store format {format}, and this version reads format {FORMAT}"
-            ))
-            .hint("upgrade oraclebuild, or choose another folder with --cache"));
-        }
-        if format < FORMAT {
-            index.with(|db| {
-                db.pragma_update(None, "journal_mode", "WAL")?;
-                db.execute_batch(&format!(
-                    "BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"
-                ))
-            })?;
-        }
-        Ok(index)
-    }
-
-    pub fn with<T>(&self, query: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
-        query(&mut connection).on_file("use the cache index", &self.path).map_err(|error| {
-            error.hint(
-                "check the disk; a damaged index can be deleted, and the next run rebuilds it",
-            )
-        })
-    }
+/// Each pipeline has one last build of each kind.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Full,
+    Trial,
 }
 
 impl Store {
@@ -83,27 +47,28 @@ impl Store {
         })
     }
 
-    pub fn last_build(&self, pipeline: &Path) -> Result<Option<Digest>> {
-        let name = self.pipeline_name(pipeline);
+    pub fn last_build(&self, pipeline: &Path, extent: Extent) -> Result<Option<Digest>> {
+        let name = self.build_name(pipeline, extent);
         self.index.with(|db| {
             let query = "SELECT manifest FROM builds WHERE pipeline = ?";
             db.query_row(query, [name], |row| row.get(0).map(Digest)).optional()
         })
     }
 
-    pub fn set_last_build(&self, pipeline: &Path, manifest: &Digest) -> Result<()> {
-        let row = params![self.pipeline_name(pipeline), manifest.0];
+    pub fn set_last_build(&self, pipeline: &Path, extent: Extent, manifest: &Digest) -> Result<()> {
+        let row = params![self.build_name(pipeline, extent), manifest.0];
         self.index
             .with(|db| db.execute("INSERT OR REPLACE INTO builds VALUES (?, ?)", row).map(drop))
     }
 
     /// The pipeline's path from the cache, so that a project can be moved with its cache.
-    fn pipeline_name(&self, pipeline: &Path) -> Vec<u8> {
+    fn build_name(&self, pipeline: &Path, extent: Extent) -> Vec<u8> {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
         let (cache, pipeline) = (real(&self.root), real(pipeline));
         let shared = cache.iter().zip(&pipeline).take_while(|(a, b)| a == b).count();
         let up = cache.iter().skip(shared).map(|_| "..".as_ref());
         let name: PathBuf = up.chain(pipeline.iter().skip(shared)).collect();
-        name.into_os_string().into_encoded_bytes()
+        let suffix: &[u8] = if extent == Extent::Trial { b"\0trial" } else { b"" };
+        [name.as_os_str().as_encoded_bytes(), suffix].concat()
     }
 }

@@ -1,29 +1,33 @@
-//! The cache folder: objects by digest, and an index of what was built. It holds bytes and does
-//! not know what they mean.
+//! The cache folder: objects by digest, an index of what was built, and the records of what was
+//! paid for. It holds bytes and does not know what they mean.
 
+mod database;
 mod files;
 mod index;
 mod objects;
 mod packed;
+mod records;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 pub use files::{Stamp, hash_file};
+pub use index::Extent;
+pub use records::{Deposit, Record};
 
 use crate::error::{OnFile, Result};
-use index::Index;
-
-const INDEX_FILE: &str = "index.sqlite";
+use database::Database;
 
 pub struct Store {
     root: PathBuf,
-    index: Index,
+    index: Database,
+    records: OnceLock<Result<Database>>,
 }
 
 impl Store {
     pub fn exists(root: &Path) -> bool {
-        root.join(INDEX_FILE).exists()
+        root.join(index::LAYOUT.file).exists()
     }
 
     pub fn open(root: &Path) -> Result<Self> {
@@ -33,7 +37,8 @@ impl Store {
             // The cache holds private columns, which must not be committed by accident.
             fs::write(root.join(".gitignore"), "*\n").on_file("write to", &root)?;
         }
-        let store = Self { index: Index::open(&root.join(INDEX_FILE))?, root };
+        let index = Database::open(&root, &index::LAYOUT)?;
+        let store = Self { index, records: OnceLock::new(), root };
         fs::create_dir_all(store.scratch()).on_file("write to", &store.root)?;
         Ok(store)
     }

@@ -14,6 +14,10 @@ impl Digest {
         blake3::hash(bytes.as_ref()).into()
     }
 
+    pub fn sha256(bytes: impl AsRef<[u8]>) -> Self {
+        Self(sha2::Sha256::digest(bytes).into())
+    }
+
     /// The first 64 bits, as a number that is evenly spread.
     pub fn number(&self) -> u64 {
         self.0[..8].iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
@@ -52,5 +56,5 @@ pub fn hex(bytes: &[u8]) -> String {
 }
 
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
-    hex(&sha2::Sha256::digest(bytes))
+    Digest::sha256(bytes).into()
 }

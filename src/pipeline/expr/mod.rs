@@ -123,6 +123,15 @@ impl Expr {
         if let Program::Slot(slot) = self.program { Some(slot) } else { None }
     }
 
+    /// Whether it reads a slot for which `is_meant` holds.
+    pub fn reads(&self, is_meant: impl Fn(usize) -> bool) -> bool {
+        match &self.program {
+            Program::Constant(_) => false,
+            Program::Slot(slot) => is_meant(*slot),
+            Program::Code { slots, .. } => slots.iter().any(|(_, slot)| is_meant(*slot)),
+        }
+    }
+
     /// The value, or the reason for which this row has none.
     pub fn eval(&self, row: &Row) -> Result<Value, String> {
         let (code, slots, is_template) = match &self.program {

@@ -1,0 +1,100 @@
+//! Money: what each node spent, and the cap on a run.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+
+/// In a plan, these are estimates.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Spend {
+    pub requests: usize,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// What the service reported, at the user's prices.
+    pub cost_usd: f64,
+    /// The worst case of the requests whose cost was never reported.
+    pub unconfirmed_usd: f64,
+    /// Whether the node has no price, so that its sums of money mean nothing.
+    pub unpriced: bool,
+    /// Distinct questions that got an answer.
+    pub rows_asked: usize,
+    /// Rows that took an answer which was already there, and what those would have cost.
+    pub rows_reused: usize,
+    pub saved_usd: f64,
+    /// The share of `cost_usd` that the answers to `rows_asked` account for.
+    #[serde(skip)]
+    pub answers_usd: f64,
+}
+
+#[derive(Default)]
+struct Books {
+    /// What was spent, or may yet be by the requests in flight.
+    committed_usd: f64,
+    by_node: HashMap<String, Spend>,
+}
+
+pub struct Meter {
+    pub budget_usd: Option<f64>,
+    books: Mutex<Books>,
+}
+
+/// Money set aside for one request.
+#[must_use]
+pub struct Reservation(f64);
+
+impl Reservation {
+    pub fn usd(&self) -> f64 {
+        self.0
+    }
+}
+
+impl Meter {
+    pub fn new(budget_usd: Option<f64>) -> Self {
+        Self { budget_usd, books: Mutex::default() }
+    }
+
+    fn books(&self) -> MutexGuard<'_, Books> {
+        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Sets a request's worst case aside, unless that would pass the budget.
+    pub fn reserve(&self, usd: f64) -> Option<Reservation> {
+        let mut books = self.books();
+        let fits = usd == 0.0 || self.budget_usd.is_none_or(|it| books.committed_usd + usd <= it);
+        fits.then(|| {
+            books.committed_usd += usd;
+            Reservation(usd)
+        })
+    }
+
+    /// Books a request at its cost. If that is unknown, it keeps its reservation.
+    pub fn settle(&self, node: &str, reserved: Reservation, cost_usd: Option<f64>) {
+        self.books().committed_usd += cost_usd.map_or(0.0, |cost| cost - reserved.0);
+        self.note(node, |spend| {
+            spend.requests += 1;
+            match cost_usd {
+                Some(cost) => spend.cost_usd += cost,
+                None => spend.unconfirmed_usd += reserved.0,
+            }
+        });
+    }
+
+    pub fn note(&self, node: &str, change: impl FnOnce(&mut Spend)) {
+        change(self.books().by_node.entry(node.into()).or_default());
+    }
+
+    pub fn of(&self, node: &str) -> Spend {
+        self.books().by_node.get(node).copied().unwrap_or_default()
+    }
+
+    pub fn committed_usd(&self) -> f64 {
+        self.books().committed_usd.max(0.0)
+    }
+}
+
+/// Dollars, with enough digits that a small sum does not read as nothing.
+pub fn dollars(usd: f64) -> String {
+    let digits = if (1e-9..1.0).contains(&usd) { (-usd.log10()).ceil() as usize + 1 } else { 2 };
+    format!("${usd:.digits$}")
+}

@@ -1,0 +1,91 @@
+//! How many requests may be in flight, and how long a failed one waits.
+
+use std::time::{Duration, Instant};
+
+/// The first request goes alone for this long, so that a bad key or setting costs one request.
+const HEAD_START: Duration = Duration::from_secs(1);
+const FIRST_WAIT: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+pub struct Pace {
+    most: usize,
+    window: f64,
+    head_start_ends: Instant,
+    last_cut: Instant,
+    paused_until: Instant,
+}
+
+impl Pace {
+    pub fn new(most: usize, now: Instant) -> Self {
+        Self {
+            most,
+            window: most as f64,
+            head_start_ends: now + HEAD_START,
+            last_cut: now,
+            paused_until: now,
+        }
+    }
+
+    pub fn window(&self, now: Instant) -> usize {
+        match () {
+            _ if now < self.paused_until => 0,
+            _ if now < self.head_start_ends => 1,
+            _ => self.window as usize,
+        }
+    }
+
+    /// Each window of replies widens it by one.
+    pub fn replied(&mut self, now: Instant) {
+        self.head_start_ends = now;
+        self.window = (self.window + 1.0 / self.window).min(self.most as f64);
+    }
+
+    /// Halves the window, once for all the requests that were sent under it. The server's own
+    /// delay holds back every request, not only the one that it answered.
+    pub fn throttled(&mut self, sent: Instant, delay: Option<Duration>, now: Instant) {
+        if sent >= self.last_cut {
+            (self.window, self.last_cut) = ((self.window / 2.0).max(1.0), now);
+        }
+        self.paused_until = self.paused_until.max(now + delay.unwrap_or_default());
+    }
+
+    pub fn pause_left(&self, now: Instant) -> Option<Duration> {
+        self.paused_until.checked_duration_since(now)
+    }
+}
+
+/// The wait before another try. Jitter only lengthens it, so a server's delay is always kept.
+pub fn wait(earlier_tries: u32, delay: Option<Duration>) -> Duration {
+    match delay {
+        Some(delay) => delay + (delay / 10 + FIRST_WAIT / 10).mul_f64(fastrand::f64()),
+        None => (FIRST_WAIT * (1 << earlier_tries.min(10)))
+            .min(LONGEST_WAIT)
+            .mul_f64(1.0 + fastrand::f64() / 2.0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_burst_of_throttling_halves_the_window_once_and_replies_widen_it_again() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let mut pace = Pace::new(16, start);
+        assert_eq!((pace.window(start), pace.window(at(1))), (1, 16));
+        (0..16).for_each(|_| pace.throttled(at(1), Some(Duration::from_secs(3)), at(2)));
+        assert_eq!((pace.window(at(4)), pace.window(at(5))), (0, 8));
+        (0..120).for_each(|_| pace.replied(at(6)));
+        assert_eq!(pace.window(at(6)), 16);
+    }
+
+    #[test]
+    fn waits_grow_differ_and_never_undercut_the_server() {
+        let waits: Vec<Duration> =
+            (0..100).map(|_| wait(0, Some(Duration::from_secs(2)))).collect();
+        assert!(waits.iter().all(|it| (2.0..2.3).contains(&it.as_secs_f64())));
+        assert!(waits.iter().any(|it| *it != waits[0]));
+        assert!(wait(0, None) < wait(2, None) && wait(99, None) <= LONGEST_WAIT * 2);
+    }
+}

@@ -1,0 +1,145 @@
+//! Where a model's requests go.
+
+use reqwest::Url;
+
+use crate::error::{Error, Result};
+use crate::model::name::Provider;
+use crate::pipeline::Yaml;
+
+pub struct Endpoint {
+    /// What a question's key calls it.
+    pub name: String,
+    pub is_providers_own: bool,
+    /// Whether the key in the provider's usual variable is meant for this host.
+    pub gets_usual_key: bool,
+    pub key_variable: Option<String>,
+    pub project: Option<String>,
+    provider: Provider,
+    location: String,
+    base: Url,
+}
+
+/// An environment variable, unless it is unset or blank.
+pub fn variable(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|it| !it.is_empty())
+}
+
+/// The message leaves the text out, since it may hold a password.
+fn parse_base(text: &str) -> Result<Url> {
+    let url = Url::parse(text.trim()).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
+    match url {
+        Some(url) if url.username().is_empty() && url.password().is_none() => Ok(url),
+        Some(_) => {
+            Err(Error::usage("it holds a user name or password").hint("give the key in a variable"))
+        }
+        None => Err(Error::usage("it is not a URL").hint("start it with https:// or http://")),
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|it| it.is_loopback())
+}
+
+impl Endpoint {
+    pub fn read(provider: Provider, yaml: &Yaml) -> Result<Self> {
+        let text = |key: &str| yaml.get(key).map(Yaml::text).transpose();
+        let location = text("location")?.or_else(|| variable("GOOGLE_CLOUD_LOCATION"));
+        let location = location
+            .filter(|_| provider == Provider::Vertex)
+            .unwrap_or("global".into())
+            .to_lowercase();
+        // It becomes part of a host's name.
+        if location.is_empty()
+            || !location.chars().all(|it| it.is_ascii_alphanumeric() || it == '-')
+        {
+            return Err(yaml
+                .at
+                .error(format!("`{location}` is not a location"))
+                .hint("write one such as us-central1"));
+        }
+        let (base_variable, own) = match (provider, &*location) {
+            (Provider::OpenAi, _) => ("OPENAI_BASE_URL", "api.openai.com/v1".into()),
+            (Provider::Anthropic, _) => ("ANTHROPIC_BASE_URL", "api.anthropic.com".into()),
+            (Provider::Gemini, _) => {
+                ("GOOGLE_GEMINI_BASE_URL", "generativelanguage.googleapis.com".into())
+            }
+            (Provider::Vertex, "global") => {
+                ("GOOGLE_VERTEX_BASE_URL", "aiplatform.googleapis.com".into())
+            }
+            (Provider::Vertex, "us" | "eu") => {
+                ("GOOGLE_VERTEX_BASE_URL", format!("aiplatform.{location}.rep.googleapis.com"))
+            }
+            (Provider::Vertex, _) => {
+                ("GOOGLE_VERTEX_BASE_URL", format!("{location}-aiplatform.googleapis.com"))
+            }
+        };
+        let own = parse_base(&format!("https://{own}"))?;
+        let usual = variable(base_variable).map_or(Ok(own.clone()), |it| parse_base(&it));
+        let base =
+            match yaml.get("base_url").filter(|it| it.text().map_or(true, |it| !it.is_empty())) {
+                Some(written) => parse_base(&written.text()?)
+                    .map_err(|it| it.within("`base_url`").within(&written.at))?,
+                None => usual.clone().map_err(|it| it.within(base_variable))?,
+            };
+        let is_providers_own = base.origin() == own.origin();
+        Ok(Self {
+            name: text("endpoint")?.unwrap_or_else(|| base.host_str().unwrap_or_default().into()),
+            gets_usual_key: is_providers_own
+                || is_loopback(&base)
+                || usual.is_ok_and(|it| it.origin() == base.origin()),
+            key_variable: text("api_key_env")?,
+            project: text("project")?.or_else(|| variable("GOOGLE_CLOUD_PROJECT")),
+            is_providers_own,
+            provider,
+            location,
+            base,
+        })
+    }
+
+    /// Vertex takes a `project`, except with an API key.
+    pub fn url(&self, model: &str, project: Option<&str>) -> Url {
+        let mut url = self.base.clone();
+        let has_version = ["/v1", "/v1beta", "/v1beta1"]
+            .iter()
+            .any(|it| url.path().trim_end_matches('/').ends_with(it));
+        let method = format!("{}:generateContent", model.trim_start_matches("models/"));
+        let (version, path) = match (self.provider, project) {
+            (Provider::OpenAi, _) => (None, vec!["chat", "completions"]),
+            (Provider::Anthropic, _) => (Some("v1"), vec!["messages"]),
+            (Provider::Gemini, _) if model.ends_with("-latest") => {
+                (Some("v1beta"), vec!["models", &method])
+            }
+            (Provider::Gemini, _) => (Some("v1"), vec!["models", &method]),
+            (Provider::Vertex, project) => {
+                let place = project
+                    .into_iter()
+                    .flat_map(|it| ["projects", it, "locations", &self.location]);
+                (Some("v1"), place.chain(["publishers", "google", "models", &method]).collect())
+            }
+        };
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(version.filter(|_| !has_version)).extend(path);
+        }
+        url
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::error::Location;
+
+    #[test]
+    fn a_model_name_cannot_leave_its_place_in_the_path() {
+        let at = Location { file: std::path::Path::new("p").into(), line: 1 };
+        let yaml = Yaml::from_value(&json!({"base_url": "http://127.0.0.1:9/x/?v=1"}).into(), &at);
+        let url = Endpoint::read(Provider::Gemini, &yaml).unwrap().url("../a?b#c", None);
+        assert_eq!(
+            url.as_str(),
+            "http://127.0.0.1:9/x/v1/models/..%2Fa%3Fb%23c:generateContent?v=1"
+        );
+    }
+}

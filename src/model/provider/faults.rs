@@ -1,0 +1,209 @@
+//! What an error response means. Gateways pass on each other's shapes, so one reader takes all.
+
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
+
+use regex::Regex;
+use serde_json::Value as Json;
+
+use super::{Response, items};
+use crate::error::{Error, Kind, excerpt};
+use crate::model::record::{Flaw, FlawKind};
+
+const SPENT_CODES: [&str; 7] = [
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "billing_not_active",
+    "organization_usage_limit_exceeded",
+    "billing_error",
+    "enforced_spend_limit_reached",
+    "contract_spend_limit_reached",
+];
+const TOO_LARGE_CODES: [&str; 4] = [
+    "context_length_exceeded",
+    "exceed_context_size_error",
+    "string_above_max_length",
+    "request_too_large",
+];
+
+pub enum Fault {
+    /// The same request may work later.
+    Passing {
+        cause: String,
+        is_throttling: bool,
+        delay: Option<Duration>,
+        may_be_billed: bool,
+    },
+    /// One of the rows, or their number, is the cause.
+    Rows(Flaw),
+    /// The server does not say whether a row is the cause or the whole request.
+    Rejected(String),
+    /// The output limit is more than the model or its context allows.
+    LimitTooHigh {
+        cause: String,
+        is_context: bool,
+    },
+    /// The server does not take the output limit under this name.
+    LimitName(&'static str, String),
+    BadKey(String),
+    /// No request will work until someone acts.
+    Stop(Error),
+}
+
+impl Fault {
+    pub fn suspension(cause: &str) -> Error {
+        Error::failed(format!("the provider has flagged or restricted this account under its usage policy: {cause}"))
+            .hint("defensive work can be caught too; ask the provider before sending more, or use another model")
+    }
+
+    pub fn bad_request(cause: &str) -> Error {
+        Error::failed(format!("the provider rejects the request: {cause}"))
+            .hint("check the model's name, its settings under `models:`, and the schema")
+    }
+}
+
+fn says(pattern: &LazyLock<Option<Regex>>, message: &str) -> bool {
+    pattern.as_ref().is_some_and(|it| it.is_match(message))
+}
+
+macro_rules! wording {
+    ($($name:ident = $pattern:literal;)*) => {$(
+        static $name: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(concat!("(?i)", $pattern)).ok());
+    )*};
+}
+
+wording! {
+    NO_MONEY = "credit balance|usage limits";
+    SUSPENDED = "(organization|account|consumer|project).{0,60}(disabled|suspended|deactivated)";
+    TOO_LARGE = r"context (length|size|window|limit)|(prompt|input) is too long|input token count|request too large";
+    OUTPUT_LIMIT = "max_?(completion_?|output_?)?tokens|in the completion";
+    UNKNOWN_FIELD = "unsupported param|not supported|unrecogni[sz]ed|unknown (field|param)|not permitted|extra_forbidden";
+    SETTING = "schema|response_format|output_config|generation_?config|temperature|top_[pk]|effort|thinking|anthropic-version";
+}
+
+pub fn classify(response: &Response, body: &Json) -> Fault {
+    let body = body.get(0).unwrap_or(body);
+    let error = body.get("error").unwrap_or(body);
+    let details = items(&error["details"]);
+    let codes = [&error["code"], &error["details"]["error_code"], &error["type"], &error["status"]];
+    let codes = codes.into_iter().chain(details.iter().map(|it| &it["reason"]));
+    let codes: Vec<&str> = codes.filter_map(Json::as_str).collect();
+    let has = |known: &[&str]| codes.iter().any(|code| known.contains(code));
+    let message = error["message"].as_str().or(error.as_str()).unwrap_or(&response.body);
+    let message = excerpt(&message.split_whitespace().take(200).collect::<Vec<_>>().join(" "), 500);
+    // Some gateways send an error with a status of 200.
+    let inner =
+        error["code"].as_u64().filter(|it| response.status == 200 && (400..600).contains(it));
+    let status = inner.map_or(response.status, |it| it as u16);
+    let code = codes.first().map(|it| format!(" {}", excerpt(it, 60))).unwrap_or_default();
+    let cause = format!("HTTP {status}{code}: {message}");
+    let violations = details.iter().flat_map(|it| items(&it["violations"]));
+    let is_daily =
+        violations.filter_map(|it| it["quotaId"].as_str()).any(|it| it.contains("PerDay"));
+    let is_bad_request = matches!(status, 400 | 422);
+    let stopped = |what: &str, hint: &str| {
+        Fault::Stop(Error::new(Kind::Stopped, format!("{what}: {cause}")).hint(hint))
+    };
+
+    if has(&["cyber_policy", "account_deactivated", "CONSUMER_SUSPENDED"])
+        || matches!(status, 400 | 403) && says(&SUSPENDED, &message)
+    {
+        return Fault::Stop(Fault::suspension(&cause));
+    }
+    if status == 402
+        || has(&SPENT_CODES)
+        || codes.iter().any(|it| it.ends_with("_spend_limit_exceeded"))
+        || is_bad_request && says(&NO_MONEY, &message)
+    {
+        return stopped(
+            "the account's credit or spending limit is used up",
+            "add credit or raise the limit, then run again to resume",
+        );
+    }
+    if is_daily {
+        return stopped("the day's quota is used up", "run again to resume once it is reset");
+    }
+    if status == 401 || has(&["API_KEY_INVALID"]) || is_bad_request && message.contains("API key") {
+        return Fault::BadKey(cause);
+    }
+    let is_too_large = status == 413
+        || has(&TOO_LARGE_CODES)
+        || is_bad_request && says(&TOO_LARGE, &message)
+        // One request above the limit for a whole minute never passes.
+        || status == 429 && message.starts_with("Request too large");
+    if is_bad_request && says(&OUTPUT_LIMIT, &message) {
+        let blamed =
+            |name: &&str| error["param"].as_str().map_or(message.contains(*name), |it| it == *name);
+        return match ["max_tokens", "max_completion_tokens"].into_iter().find(blamed) {
+            Some(name) if says(&UNKNOWN_FIELD, &message) => Fault::LimitName(name, cause),
+            _ => Fault::LimitTooHigh { cause, is_context: is_too_large },
+        };
+    }
+    if is_too_large {
+        return Fault::Rows(Flaw::new(FlawKind::TooLarge, cause));
+    }
+    if has(&["content_policy_violation", "content_filter", "invalid_prompt"]) {
+        return Fault::Rows(Flaw::new(FlawKind::Refused, cause));
+    }
+    let is_passing = match response.header("x-should-retry") {
+        Some("true") => true,
+        Some("false") => false,
+        _ => matches!(status, 200 | 408 | 409 | 429 | 500..),
+    };
+    let names_a_setting =
+        error["param"].as_str().is_some_and(|it| !it.is_empty() && !it.starts_with("messages"));
+    match status {
+        _ if is_passing => Fault::Passing {
+            is_throttling: matches!(status, 429 | 503 | 529),
+            delay: delay(response, details),
+            may_be_billed: matches!(status, 200 | 408 | 504 | 524),
+            cause: if status == 200 {
+                format!("the reply is not in the provider's shape: {message}")
+            } else {
+                cause
+            },
+        },
+        408 | 409 | 429 | 500.. => {
+            stopped("the provider says not to try again", "run again later to resume")
+        }
+        300..400 => Fault::Stop(
+            Error::failed(format!(
+                "the server redirects the request (HTTP {status}), and a key follows no redirect"
+            ))
+            .hint("if you trust the new address, make it the base URL"),
+        ),
+        403 => Fault::Stop(
+            Error::failed(format!("the key may not use this model: {cause}"))
+                .hint("check its permissions"),
+        ),
+        404 | 405 => {
+            Fault::Stop(Error::failed(format!("there is no such model or address: {cause}")).hint(
+                "check the model's name and the base URL; an OpenAI-compatible one ends in /v1",
+            ))
+        }
+        _ if names_a_setting || says(&SETTING, &message) => Fault::Stop(Fault::bad_request(&cause)),
+        _ => Fault::Rejected(cause),
+    }
+}
+
+/// How long the server asks us to wait.
+fn delay(response: &Response, details: &[Json]) -> Option<Duration> {
+    let seconds =
+        |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
+    let until = |date: &str| {
+        Some(
+            httpdate::parse_http_date(date)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        )
+    };
+    let in_body = || {
+        details.iter().find_map(|it| seconds(it["retryDelay"].as_str()?.strip_suffix('s')?, 1.0))
+    };
+    (response.header("retry-after-ms").and_then(|it| seconds(it, 0.001)))
+        .or_else(|| {
+            response.header("retry-after").and_then(|it| seconds(it, 1.0).or_else(|| until(it)))
+        })
+        .or_else(in_body)
+}

@@ -1,0 +1,132 @@
+//! What is stored of a paid answer: a record for each row, and the exchange that carried it.
+//! docs/formats.md describes both, and their bytes never change.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::price::Tokens;
+use crate::error::{Result, excerpt};
+use crate::store::{Record, Store};
+use crate::table::Digest;
+
+/// Why a row has no answer.
+#[derive(Clone)]
+pub struct Flaw {
+    pub kind: FlawKind,
+    detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FlawKind {
+    Refused,
+    CutOff,
+    TooLarge,
+    Invalid,
+    Rejected,
+}
+
+impl Flaw {
+    pub fn new(kind: FlawKind, detail: impl AsRef<str>) -> Self {
+        Self { kind, detail: excerpt(detail.as_ref(), 600) }
+    }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            FlawKind::Refused => "refused",
+            FlawKind::CutOff => "cut-off",
+            FlawKind::TooLarge => "too-large",
+            FlawKind::Invalid => "invalid",
+            FlawKind::Rejected => "rejected",
+        };
+        write!(f, "{kind}: {}", self.detail)
+    }
+}
+
+/// All that a record's sha256 covers.
+#[derive(Serialize, Deserialize)]
+pub struct Verdict {
+    pub question: Digest,
+    /// Null if the row failed.
+    pub answer: Json,
+    pub failure: Option<String>,
+    pub finish: Option<String>,
+    pub served_model: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Notes {
+    /// The row's id within its request.
+    pub id: usize,
+    /// The row's share of the request's tokens.
+    pub tokens: Tokens,
+}
+
+/// A record, read.
+pub struct Answered {
+    pub id: Digest,
+    pub verdict: Verdict,
+    pub notes: Notes,
+    pub exchange: Digest,
+}
+
+impl Answered {
+    pub fn to(question: &Digest, store: &Store) -> Result<Option<Self>> {
+        Ok(store
+            .answer_to(question)?
+            .and_then(Self::read)
+            .filter(|it| it.verdict.question == *question))
+    }
+
+    pub fn named(id: &Digest, store: &Store) -> Result<Option<Self>> {
+        Ok(store.record(id)?.and_then(Self::read))
+    }
+
+    fn read(record: Record) -> Option<Self> {
+        Some(Self {
+            id: record.id(),
+            verdict: serde_json::from_slice(&record.body).ok()?,
+            notes: serde_json::from_slice(&record.notes).unwrap_or_default(),
+            exchange: record.exchange,
+        })
+    }
+}
+
+pub fn record(verdict: &Verdict, notes: &Notes, exchange: Digest) -> Record {
+    Record { body: encode(verdict), notes: encode(notes), exchange }
+}
+
+/// One request and its reply. Headers are left out, since they hold the key.
+#[derive(Serialize, Deserialize)]
+pub struct Exchange {
+    pub time: String,
+    /// Without its query.
+    pub url: String,
+    pub request_id: Option<String>,
+    pub status: u16,
+    pub rows: usize,
+    pub tokens: Option<Tokens>,
+    /// Whether the reply ended normally.
+    pub is_whole: bool,
+    pub request: String,
+    pub reply: String,
+}
+
+impl Exchange {
+    pub fn named(id: &Digest, store: &Store) -> Result<Option<Self>> {
+        Ok(store.exchange(id)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    pub(super) fn latest(setup: &Digest, count: u16, store: &Store) -> Result<Vec<Self>> {
+        let found = store.latest_exchanges(setup, count)?;
+        Ok(found.iter().filter_map(|bytes| serde_json::from_slice(bytes).ok()).collect())
+    }
+}
+
+/// These types hold nothing that JSON cannot.
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).unwrap_or_default()
+}

@@ -1,0 +1,199 @@
+//! A `model` node whose labeller is paid. A shard is made from records alone; `prepare` buys the
+//! missing ones first, in batches that fill across shards.
+
+use std::collections::HashSet;
+
+use crate::engine::{
+    Answers, Cx, LikelyRows, Outcome, PaidOp, RowOp, Spend, StaleRows, Worth, dollars,
+};
+use crate::error::{Error, Kind, Result, counted, excerpt};
+use crate::model::{Answered, Asking, Estimate, Pass, Question, Rules, Schema, Tokens};
+use crate::pipeline::{Expr, Row};
+use crate::table::Value;
+
+const KEYS_LISTED: usize = 3;
+/// In an estimate, the text that a column adds to a prompt when the column is yet to be built.
+const UNKNOWN_BYTES: usize = 400;
+
+pub struct Hosted {
+    pub node: String,
+    pub pass: Pass,
+    pub prompt: Expr,
+    pub key_slot: usize,
+    pub tolerates_failure: bool,
+    /// Guesses the answers, for a plan of the nodes after this one.
+    pub stand_in: Option<(Rules, Schema)>,
+}
+
+/// The questions among some rows that are yet to be asked.
+struct Survey<'a> {
+    estimate: Estimate<'a>,
+    /// The keys of the first few such rows.
+    keys: Vec<String>,
+    reused: Worth,
+}
+
+impl Hosted {
+    fn question(&self, row: &Row) -> Result<Question, String> {
+        let prompt = self.prompt.eval(row)?.to_text();
+        if prompt.trim().is_empty() {
+            return Err(
+                "empty-prompt: the prompt renders as nothing; drop such rows with `where`".into()
+            );
+        }
+        Ok(self.pass.question(prompt))
+    }
+
+    fn is_retried(&self, answered: &Answered, cx: &Cx) -> bool {
+        answered.verdict.failure.is_some() && cx.options.retry.contains(&self.node)
+    }
+
+    fn cost_of(&self, tokens: Tokens) -> f64 {
+        self.pass.model.price.unwrap_or_default().of(tokens)
+    }
+
+    fn survey(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Survey<'_>> {
+        let mut survey = Survey {
+            estimate: Estimate::new(&self.pass),
+            keys: Vec::new(),
+            reused: Worth::default(),
+        };
+        let mut seen = HashSet::new();
+        rows(&mut |row, unknown| {
+            let question = self.question(row);
+            if self.prompt.reads(|slot| unknown.get(slot) == Some(&true)) {
+                let known = question.map(|it| it.prompt).unwrap_or_default();
+                survey.estimate.add(&format!("{known}{:UNKNOWN_BYTES$}", ""));
+            } else if let Ok(question) = question {
+                match Answered::to(&question.key, cx.store)?.filter(|it| !self.is_retried(it, cx)) {
+                    None if seen.insert(question.key) => {
+                        survey.estimate.add(&question.prompt);
+                        let key = || excerpt(&row[self.key_slot].to_text(), 60);
+                        survey.keys.extend((survey.keys.len() < KEYS_LISTED).then(key));
+                    }
+                    stored => {
+                        survey.reused.rows += 1;
+                        survey.reused.usd += stored.map_or(0.0, |it| self.cost_of(it.notes.tokens));
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        Ok(survey)
+    }
+
+    /// `unanswered` stands for a row with no record, or gives `None` to give the shard up.
+    fn read_records(
+        &self,
+        rows: &[Vec<Value>],
+        cx: &Cx,
+        unanswered: impl Fn(&Row) -> Option<Outcome>,
+    ) -> Result<Option<Answers>> {
+        let (mut answers, mut tokens) = (Answers::default(), Tokens::default());
+        for row in rows {
+            let question = self.question(row);
+            let stored =
+                question.as_ref().map_or(Ok(None), |it| Answered::to(&it.key, cx.store))?;
+            answers.records.push(stored.as_ref().map(|it| it.id));
+            answers.outcomes.push(match (question, stored) {
+                (Err(reason), _) => Outcome::Failed(reason),
+                (Ok(_), Some(Answered { id, verdict, notes, .. })) => {
+                    tokens = tokens + notes.tokens;
+                    let own = [self.pass.model.name(), verdict.question.into(), id.into()]
+                        .map(Value::from);
+                    let cells = verdict
+                        .failure
+                        .map_or_else(|| self.pass.checker.cells(&verdict.answer), Err);
+                    cells.map(|cells| [&cells[..], &own].concat()).into()
+                }
+                (Ok(_), None) => match unanswered(row) {
+                    Some(outcome) => outcome,
+                    None => return Ok(None),
+                },
+            });
+        }
+        let rows = answers.records.iter().flatten().count();
+        answers.premise = serde_json::json!({"rows": rows, "tokens": tokens}).into();
+        Ok(Some(answers))
+    }
+}
+
+impl RowOp for Hosted {
+    fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        let Survey { estimate, keys, .. } =
+            self.survey(&|visit| stale(&mut |row| visit(row, &[])), cx)?;
+        if estimate.rows == 0 {
+            return Ok(());
+        }
+        let (model, likely) = (&self.pass.model, estimate.spend(cx.store)?);
+        let (name, rows) = (model.name(), counted(estimate.rows, "row"));
+        if cx.options.offline {
+            let cause = format!(
+                "--offline, and no answer from {name} at {} is stored for {rows}, such as {}",
+                model.endpoint.name,
+                keys.join(", ")
+            );
+            return Err(Error::new(Kind::Stopped, cause)
+                .hint("run without --offline to ask; `plan` says what that costs"));
+        }
+        let is_retry = cx.options.retry.contains(&self.node);
+        let mut asking =
+            Asking::new(&self.node, &self.pass, self.tolerates_failure || is_retry, cx)?;
+        let cost = if likely.unpriced {
+            String::new()
+        } else {
+            format!(", for about {}", dollars(likely.cost_usd))
+        };
+        cx.observer.note(&format!(
+            "{}: asking {name} about {rows} in {}{cost}",
+            self.node,
+            counted(likely.requests, "request")
+        ));
+        cx.observer.expect(estimate.rows, "rows");
+        let asked = stale(&mut |row| match self.question(row) {
+            Ok(question) => asking.ask(question, |stored| self.is_retried(stored, cx)),
+            Err(_) => Ok(()),
+        });
+        asking.finish(asked)
+    }
+
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        let later = |_: &Row| Some(Outcome::Later("a row has no stored answer".into()));
+        Ok(self.read_records(rows, cx, later)?.unwrap_or_default())
+    }
+
+    fn paid(&self) -> Option<&dyn PaidOp> {
+        Some(self)
+    }
+}
+
+impl PaidOp for Hosted {
+    fn check_priced(&self) -> Result<()> {
+        self.pass.model.known_price().map(drop)
+    }
+
+    fn estimate(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Spend> {
+        let Survey { estimate, reused, .. } = self.survey(rows, cx)?;
+        Ok(Spend { rows_reused: reused.rows, saved_usd: reused.usd, ..estimate.spend(cx.store)? })
+    }
+
+    fn rehearse(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Option<Answers>> {
+        self.read_records(rows, cx, |row| {
+            let (rules, schema) = self.stand_in.as_ref()?;
+            let cells = rules.question(row).and_then(|question| rules.answer(question, schema));
+            Some(cells.map(|cells| [cells, vec![self.pass.model.name().into()]].concat()).into())
+        })
+    }
+
+    fn worth(&self, premises: &[Value]) -> Worth {
+        let tokens = |premise: &Value| {
+            serde_json::from_value(serde_json::json!(premise.field("tokens"))).ok()
+        };
+        Worth {
+            rows: premises.iter().filter_map(|it| it.field("rows").as_usize()).sum(),
+            usd: self.cost_of(
+                premises.iter().filter_map(tokens).fold(Tokens::default(), |all, it| all + it),
+            ),
+        }
+    }
+}

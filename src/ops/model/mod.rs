@@ -1,0 +1,104 @@
+//! `model`: a labeller answers each row in the node's schema.
+
+mod hosted;
+
+use super::OpKind;
+use crate::engine::{Answers, Cx, Op, RowOp};
+use crate::error::Result;
+use crate::model::{Model, ModelName, Pass, RULES, Rules, Schema};
+use crate::pipeline::{KEY, Row, Settings, Yaml};
+use crate::table::{Column, Digest, Encoder, Type, Value, sha256_hex};
+use hosted::Hosted;
+
+pub const KIND: OpKind = OpKind {
+    name: "model",
+    version: 1,
+    is_source: false,
+    keys: &["model", "system", "prompt", "schema", "rules", "batch", "pass"],
+    build,
+};
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    settings.keep_public("private columns never reach a prompt");
+    let model = settings.need("model", ModelName::read)?;
+    let pass = settings.get("pass", Yaml::text)?.unwrap_or_default();
+    let place = settings.required("schema", settings.place("schema")?)?;
+    let schema = settings.unkeyed(|it| it.tree("schema", &place))?;
+    let written = settings.filled("schema file", &schema)?;
+    let schema = Schema::read(&written)?;
+    settings.declare(schema.properties.iter().map(|it| it.column.clone()))?;
+    settings.declare([
+        Column::new("_model", Type::Text, "Who answered: a model's name, or `rules`."),
+        Column::new("_prompt", Type::Text, "The sha256 of what the labeller was asked."),
+        Column::new(
+            "_record",
+            Type::Text,
+            "The sha256 of the labeller, the question and the answer.",
+        ),
+    ])?;
+
+    let positive =
+        |it: &Yaml| it.count().ok().filter(|it| *it > 0).ok_or_else(|| it.expected("1 or more"));
+    let batch = settings.unkeyed(|it| it.get("batch", positive))?.unwrap_or(1);
+    let ModelName::Hosted(provider, id) = model else {
+        // Prompts are checked whoever answers, so that a mistake shows before anything is paid for.
+        settings.unkeyed(|it| it.template_file("system").and(it.template_file("prompt")))?;
+        let rules = read_rules(settings, &schema)?;
+        return Ok(Op::Row(Box::new(ByRules { rules, schema, labeller: settings.digest() })));
+    };
+    let (model, system) = (Model::read(provider, id, settings)?, read_system(settings)?);
+    let prompt = settings.template_file("prompt")?;
+    let prompt = settings.required("prompt", prompt)?;
+    settings.add_part("the model's endpoint".into(), Digest::of(&model.endpoint.name));
+    settings.add_part("the model's sampling".into(), Digest::of(model.sampling.key().to_string()));
+    Ok(Op::Row(Box::new(Hosted {
+        node: settings.name().into(),
+        pass: Pass::new(model, &pass, &system, batch, (&written, &schema))?,
+        tolerates_failure: settings.unkeyed(|it| it.get("max_failed", Yaml::share))? == Some(1.0),
+        key_slot: settings.spare(|it| Ok(it.own_slot(KEY)))?,
+        // Rules that no longer fit the schema cost a plan its guess, and stop no run.
+        stand_in: settings.spare(|it| read_rules(it, &schema)).ok().map(|rules| (rules, schema)),
+        prompt,
+    })))
+}
+
+fn read_rules(settings: &mut Settings<'_>, schema: &Schema) -> Result<Rules> {
+    let place = settings.required("rules", settings.place("rules")?)?;
+    Rules::read(&settings.tree("rules", &place)?, schema, settings)
+}
+
+fn read_system(settings: &mut Settings<'_>) -> Result<String> {
+    let Some(system) = settings.template_file("system")? else { return Ok(String::new()) };
+    if system.reads(|_| true) {
+        return Err(settings
+            .at
+            .error("the `system` file is sent once a request, so it cannot read a row's columns")
+            .hint("read them in `prompt`"));
+    }
+    system.eval(&[]).map(|text| text.to_string()).map_err(|cause| settings.at.error(cause))
+}
+
+struct ByRules {
+    rules: Rules,
+    schema: Schema,
+    /// Stands for the rules, the schema and the params that they use.
+    labeller: Digest,
+}
+
+impl ByRules {
+    fn label(&self, row: &Row) -> Result<Vec<Value>, String> {
+        let question = self.rules.question(row)?;
+        let prompt = sha256_hex(&question.iter().fold(&mut Encoder::default(), Encoder::value).0);
+        let mut answer = self.rules.answer(question, &self.schema)?;
+        let mut record = Encoder::default();
+        answer.iter().fold(record.digest(&self.labeller).bytes(&prompt), Encoder::value);
+        answer.extend([RULES.into(), prompt.into(), sha256_hex(record.0).into()]);
+        Ok(answer)
+    }
+}
+
+impl RowOp for ByRules {
+    fn answer(&self, rows: &[Vec<Value>], _: &Cx) -> Result<Answers> {
+        Ok(rows.iter().map(|row| self.label(row)).collect())
+    }
+}

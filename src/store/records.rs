@@ -1,0 +1,157 @@
+//! Records: what was paid for. They have a file of their own, since the index may be deleted.
+//! Each is on disk before anything uses it, and none is ever replaced by other bytes.
+
+use std::collections::HashSet;
+
+use rusqlite::{OptionalExtension, Transaction, params};
+
+use super::Store;
+use super::database::{Database, Layout};
+use crate::error::{Error, Result};
+use crate::table::Digest;
+
+const LAYOUT: Layout = Layout {
+    file: "records.sqlite",
+    format_name: "records",
+    format: 1,
+    tables: "
+    CREATE TABLE IF NOT EXISTS exchanges (id BLOB PRIMARY KEY, topic BLOB NOT NULL, body BLOB NOT NULL);
+    CREATE INDEX IF NOT EXISTS exchanges_by_topic ON exchanges (topic);
+    CREATE TABLE IF NOT EXISTS records (
+        id BLOB PRIMARY KEY, body BLOB NOT NULL, exchange BLOB NOT NULL, notes BLOB NOT NULL
+    );
+    CREATE TABLE IF NOT EXISTS answers (question BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS superseded (record BLOB PRIMARY KEY) WITHOUT ROWID;",
+    is_durable: true,
+    advice: "check the disk; this file holds what was paid for, so restore it rather than delete it",
+};
+
+pub struct Record {
+    /// The record's name is the sha256 of these bytes.
+    pub body: Vec<u8>,
+    /// The exchange that carried it.
+    pub exchange: Digest,
+    /// What else is known of it, and is no part of its name.
+    pub notes: Vec<u8>,
+}
+
+impl Record {
+    pub fn id(&self) -> Digest {
+        Digest::sha256(&self.body)
+    }
+}
+
+/// What is to be stored in one step.
+#[derive(Default)]
+pub struct Deposit {
+    /// Each one's name, topic and bytes.
+    exchanges: Vec<(Digest, Digest, Vec<u8>)>,
+    answers: Vec<(Digest, Record)>,
+}
+
+impl Deposit {
+    /// `topic` finds it again among its like. Gives its name.
+    pub fn exchange(&mut self, topic: Digest, bytes: Vec<u8>) -> Digest {
+        let id = Digest::sha256(&bytes);
+        self.exchanges.push((id, topic, bytes));
+        id
+    }
+
+    /// Makes `record` the answer to `question`, in place of any other.
+    pub fn answer(&mut self, question: Digest, record: Record) {
+        self.answers.push((question, record));
+    }
+}
+
+fn insert_answer(db: &Transaction, question: &Digest, record: &Record) -> rusqlite::Result<()> {
+    let (question, id) = (question.0, record.id().0);
+    // A record that is already here has the same bytes, unless they were damaged.
+    let sql =
+        "INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body";
+    db.prepare_cached(sql)?.execute(params![id, record.body, record.exchange.0, record.notes])?;
+    let sql = "INSERT OR IGNORE INTO superseded SELECT record FROM answers WHERE question = ?";
+    db.prepare_cached(sql)?.execute([question])?;
+    db.prepare_cached("DELETE FROM superseded WHERE record = ?")?.execute([id])?;
+    db.prepare_cached("INSERT OR REPLACE INTO answers VALUES (?, ?)")?.execute([question, id])?;
+    Ok(())
+}
+
+fn unpacked(id: [u8; 32], compressed: &[u8]) -> Option<Vec<u8>> {
+    zstd::decode_all(compressed).ok().filter(|bytes| Digest::sha256(bytes).0 == id)
+}
+
+impl Store {
+    /// Opened on first use, so a cache that has paid for nothing has no such file.
+    fn records(&self) -> Result<&Database> {
+        let opened = self.records.get_or_init(|| Database::open(&self.root, &LAYOUT));
+        opened.as_ref().map_err(Error::clone)
+    }
+
+    /// Stores all of it or none, and returns once it is on disk.
+    pub fn deposit(&self, deposit: Deposit) -> Result<()> {
+        if deposit.exchanges.is_empty() && deposit.answers.is_empty() {
+            return Ok(());
+        }
+        let compress = |(_, _, bytes): &(_, _, Vec<u8>)| zstd::bulk::compress(bytes, 1);
+        let compressed: std::io::Result<Vec<_>> = deposit.exchanges.iter().map(compress).collect();
+        let compressed = compressed.map_err(Error::failed)?;
+        self.records()?.with(|db| {
+            let db = db.transaction()?;
+            for ((id, topic, _), bytes) in deposit.exchanges.iter().zip(compressed) {
+                (db.prepare_cached("INSERT OR IGNORE INTO exchanges VALUES (?, ?, ?)")?)
+                    .execute(params![id.0, topic.0, bytes])?;
+            }
+            for (question, record) in &deposit.answers {
+                insert_answer(&db, question, record)?;
+            }
+            db.commit()
+        })
+    }
+
+    /// The current answer to a question. A damaged record answers nothing.
+    pub fn answer_to(&self, question: &Digest) -> Result<Option<Record>> {
+        let id = self.records()?.with(|db| {
+            (db.prepare_cached("SELECT record FROM answers WHERE question = ?")?)
+                .query_row([question.0], |row| row.get(0).map(Digest))
+                .optional()
+        })?;
+        id.map_or(Ok(None), |id| self.record(&id))
+    }
+
+    pub fn record(&self, id: &Digest) -> Result<Option<Record>> {
+        let record = self.records()?.with(|db| {
+            let read = |row: &rusqlite::Row| {
+                Ok(Record { body: row.get(0)?, exchange: Digest(row.get(1)?), notes: row.get(2)? })
+            };
+            (db.prepare_cached("SELECT body, exchange, notes FROM records WHERE id = ?")?)
+                .query_row([id.0], read)
+                .optional()
+        })?;
+        Ok(record.filter(|it| it.id() == *id))
+    }
+
+    pub fn exchange(&self, id: &Digest) -> Result<Option<Vec<u8>>> {
+        let compressed: Option<Vec<u8>> = self.records()?.with(|db| {
+            let query = "SELECT body FROM exchanges WHERE id = ?";
+            db.query_row(query, [id.0], |row| row.get(0)).optional()
+        })?;
+        Ok(compressed.and_then(|it| unpacked(id.0, &it)))
+    }
+
+    pub fn latest_exchanges(&self, topic: &Digest, count: u16) -> Result<Vec<Vec<u8>>> {
+        let found: Vec<([u8; 32], Vec<u8>)> = self.records()?.with(|db| {
+            let query =
+                "SELECT id, body FROM exchanges WHERE topic = ? ORDER BY rowid DESC LIMIT ?";
+            db.prepare(query)?.query_map(params![topic.0, count], |row| row.try_into())?.collect()
+        })?;
+        Ok(found.iter().filter_map(|(id, compressed)| unpacked(*id, compressed)).collect())
+    }
+
+    /// The records whose questions have since had another answer.
+    pub fn superseded(&self) -> Result<HashSet<Digest>> {
+        self.records()?.with(|db| {
+            let mut query = db.prepare("SELECT record FROM superseded")?;
+            query.query_map([], |row| row.get(0).map(Digest))?.collect()
+        })
+    }
+}
