@@ -64,3 +64,23 @@ rule_idea: {value: judged.rule_idea, type: string, role: audit, doc: What a stat
 regate_record: {value: regate._record, role: provenance, doc: The hash of the re-gate pass's record.}
 diff_record: {value: diff_judge._record, role: provenance, doc: The hash of the diff pass's record.}
 cross_language_record: {value: cross_language._record, role: provenance, doc: The hash of the cross-language pass's record.}
+
+cvss_vector: {value: cvss.vector, role: label, doc: "The CVSS 3.1 base metrics that a model chose from the diff, as of the fix. Rules choose none."}
+cvss_score: {value: cvss.score, role: label, doc: "The base score, from 0 to 10, computed from `cvss_vector`."}
+cvss_severity: {value: cvss.severity, role: label}
+vuln_class_cwe:
+  value: cvss_cwes.weaknesses
+  role: label
+  doc: Up to three CWEs from the CVSS pass, the root cause first. An id that names no weakness in the catalogue is left out.
+cvss_status:
+  value: >-
+    'scored' if cvss.vector
+    else 'not-a-vulnerability' if cvss_metrics.is_vulnerability is false
+    else 'invalid' if cvss.problem or cvss_metrics._reason is matching('^(invalid|cut-off):')
+    else 'not-assessed'
+  type: string
+  role: label
+  doc: >
+    scored; not-a-vulnerability, by the CVSS pass; invalid if its answer was unusable or lacked a
+    metric; or not-assessed, as under rules, after a refusal, or where the diff is absent or was judged no fix.
+cvss_record: {value: cvss_metrics._record, role: provenance, doc: The hash of the CVSS pass's record.}
