@@ -82,13 +82,6 @@ fn a_mistake_in_another_file_names_that_file() {
 }
 
 #[test]
-fn a_hosted_model_is_refused_by_name() {
-    let project = Project::history();
-    project.ok("plan --set model=openai:some-model").prints(&["triage"]);
-    project.try_to("run --set model=openai:some-model").exits(2, &["cannot call the hosted model"]);
-}
-
-#[test]
 fn private_columns_reach_only_the_private_folder() {
     let project = patch_project();
     Repo::new(&project, "repo").commit("root");

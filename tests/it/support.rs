@@ -8,7 +8,11 @@ use std::process::{Command, Output};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub struct Project(TempDir);
+pub struct Project {
+    folder: TempDir,
+    /// Given to the program. A later one replaces an earlier.
+    pub variables: Vec<(String, String)>,
+}
 
 pub struct Ran {
     pub code: Option<i32>,
@@ -49,7 +53,7 @@ pub fn notes(count: usize) -> String {
 
 impl Project {
     pub fn empty() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() }
     }
 
     /// A pipeline whose first node, `notes`, reads `rows` from in.jsonl. It starts on line 4.
@@ -82,7 +86,7 @@ impl Project {
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) {
@@ -102,8 +106,8 @@ impl Project {
 
     /// `arguments` is split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = sealed(env!("CARGO_BIN_EXE_oraclebuild"), self.0.path());
-        command.args(arguments.split_whitespace());
+        let mut command = sealed(env!("CARGO_BIN_EXE_oraclebuild"), self.folder.path());
+        command.args(arguments.split_whitespace()).envs(self.variables.clone());
         command
     }
 
