@@ -6,6 +6,7 @@ mod error;
 mod git;
 mod input;
 mod model;
+mod net;
 mod ops;
 mod pipeline;
 mod release;

@@ -208,8 +208,15 @@ impl<'a> Build<'a> {
     ) -> Result<()> {
         let NodeReport { name, failed, rows, .. } = report;
         let summary = format!("{name}: {failed} of {} failed", counted(failed + rows, "row"));
-        let flag = if node.shape.private { " --private" } else { "" };
-        let list = format!("`oraclebuild show {name} --status failed{flag}` lists them");
+        let private = if node.shape.private { " --private" } else { "" };
+        let trial = if self.cx.options.limit.is_some() { " --trial" } else { "" };
+        let retry = node
+            .op
+            .paid()
+            .map(|_| format!(", and `run --retry {name}` asks again"))
+            .unwrap_or_default();
+        let list =
+            format!("`oraclebuild show {name} --status failed{private}{trial}` lists them{retry}");
         if *failed as f64 / (failed + rows) as f64 <= node.max_failed {
             self.cx
                 .observer

@@ -159,6 +159,7 @@ pub(super) fn build(
         return Ok(Made { shards, ..made });
     }
     let upstream = &tables.get(over)?.shards;
+    let rows_run = upstream.iter().map(|it| if it.pending { it.rows } else { it.ok }).sum();
     let can_run = memo.mode != Mode::Plan && made.pending.is_empty();
     let shards = if can_run {
         let input = Input { node, tables };
@@ -169,11 +170,12 @@ pub(super) fn build(
     } else if node.shape.keys == Keys::Same {
         upstream.iter().map(|shard| Shard::pending(shard.rows)).collect()
     } else {
-        vec![Shard::pending(0)]
+        // As many new keys as rows is the usual most.
+        vec![Shard::pending(if node.shape.keys == Keys::Single { 1 } else { rows_run })]
     };
     if can_run {
         memo.remember(&key, &shards)?;
     }
-    let rows_run = upstream.iter().map(|it| if it.pending { it.rows } else { it.ok }).sum();
+
     Ok(Made { shards, shards_run: 1, rows_run, ..made })
 }

@@ -20,9 +20,9 @@ pub struct Checker {
 impl Checker {
     pub fn new(yaml: &Yaml, schema: &Schema) -> Result<Self> {
         let mut written = yaml.to_json();
-        quote_null_types(&mut written);
+        spell_out_nulls(&mut written);
         let form = Form::of(&written).map_err(|cause| {
-            yaml.at.error(format!("no provider takes this schema: {cause}")).hint(
+            yaml.at.error(format!("a model cannot answer in this schema: {cause}")).hint(
                 "give each property a type, each list its items, and each object its properties",
             )
         })?;
@@ -72,23 +72,29 @@ impl Checker {
     }
 }
 
-/// In YAML, `type: null` and `type: [string, null]` mean the type of that name.
-fn quote_null_types(schema: &mut Json) {
-    match schema {
-        Json::Object(keywords) => {
-            for (keyword, value) in keywords {
-                match (&**keyword, value) {
-                    ("type", value @ Json::Null) => *value = "null".into(),
-                    ("type", Json::Array(types)) => types
-                        .iter_mut()
-                        .filter(|it| it.is_null())
-                        .for_each(|it| *it = "null".into()),
-                    ("enum" | "const", Json::Array(_)) => {}
-                    (_, value) => quote_null_types(value),
-                }
-            }
+/// Authors allow null in ways that JSON Schema does not: YAML's bare `null` as a type, OpenAPI's
+/// `nullable`, and a type that may be null beside an enum that does not list it.
+fn spell_out_nulls(schema: &mut Json) {
+    let Json::Object(keywords) = schema else {
+        return schema.as_array_mut().into_iter().flatten().for_each(spell_out_nulls);
+    };
+    let is_nullable = keywords.get("nullable") == Some(&Json::Bool(true));
+    let is_null = |ty: &Json| ty.is_null() || ty == "null";
+    let types = keywords.get("type").filter(|it| !it.is_object());
+    let mut types =
+        types.map(|it| it.as_array().cloned().unwrap_or(vec![it.clone()])).unwrap_or_default();
+    if is_nullable || types.iter().any(is_null) {
+        if !types.is_empty() {
+            types.retain(|it| !is_null(it));
+            keywords["type"] = types.into_iter().chain(["null".into()]).collect();
         }
-        Json::Array(items) => items.iter_mut().for_each(quote_null_types),
-        _ => {}
+        let values = keywords.get_mut("enum").and_then(Json::as_array_mut);
+        values
+            .filter(|it| !it.contains(&Json::Null))
+            .into_iter()
+            .for_each(|it| it.push(Json::Null));
     }
+    let parts =
+        keywords.iter_mut().filter(|(keyword, value)| *keyword != "enum" || value.is_object());
+    parts.for_each(|(_, part)| spell_out_nulls(part));
 }

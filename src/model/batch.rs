@@ -36,7 +36,8 @@ pub fn lines<'a>(texts: impl Iterator<Item = &'a str>) -> String {
 }
 
 /// The answer to each of `count` lines or why it has none, unless the ids cannot be trusted at all.
-pub fn answers(mut reply: Json, count: usize) -> Result<Vec<Result<Json, String>>, String> {
+/// Then whether just the last lines have none.
+pub fn answers(mut reply: Json, count: usize) -> Result<(Vec<Result<Json, String>>, bool), String> {
     let Some(Json::Array(items)) = reply.get_mut("items").map(Json::take) else {
         return Err("the reply has no list of `items`".into());
     };
@@ -66,7 +67,9 @@ pub fn answers(mut reply: Json, count: usize) -> Result<Vec<Result<Json, String>
             (None, _) => Err("the reply has no answer with this row's id".into()),
         }
     };
-    Ok(given.into_iter().map(only).collect())
+    let answered = given.iter().take_while(|it| !it.is_empty()).count();
+    let stops_short = (1..count).contains(&answered) && given[answered..].iter().all(Vec::is_empty);
+    Ok((given.into_iter().map(only).collect(), stops_short))
 }
 
 #[cfg(test)]
@@ -82,7 +85,7 @@ mod tests {
             .zip(0..)
             .map(|(id, n)| json!({"id": id, "n": n}))
             .collect();
-        answers(json!({"items": items}), 3).ok().map(|it| it.iter().map(Result::is_ok).collect())
+        answers(json!({"items": items}), 3).ok().map(|it| it.0.iter().map(Result::is_ok).collect())
     }
 
     #[test]

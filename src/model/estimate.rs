@@ -25,26 +25,31 @@ pub struct Estimate<'a> {
 pub struct Rates {
     input_a_byte: f64,
     pub output_a_row: f64,
+    pub has_had_reply: bool,
+    /// The output limit of the latest exchange, if that was too low.
+    pub last_cut_off_at: Option<usize>,
 }
 
 impl Rates {
     pub fn of(pass: &Pass, store: &Store) -> Result<Self> {
         let (mut tokens, mut bytes, mut rows) = (Tokens::default(), 0, 0);
-        for exchange in Exchange::latest(&pass.setup, MEASURED_EXCHANGES, store)? {
+        let latest = Exchange::latest(&pass.setup, MEASURED_EXCHANGES, store)?;
+        for exchange in &latest {
             if let Some(used) = exchange.tokens.filter(|_| exchange.is_whole) {
                 (tokens, bytes, rows) =
                     (tokens + used, bytes + exchange.request.len(), rows + exchange.rows);
             }
         }
-        Ok(match rows {
-            0 => Self {
-                input_a_byte: 1.0 / BYTES_A_TOKEN,
-                output_a_row: pass.checker.form.usual_tokens() + 5.0,
-            },
-            _ => Self {
-                input_a_byte: tokens.all_input() / bytes as f64,
-                output_a_row: tokens.output / rows as f64,
-            },
+        let (input_a_byte, output_a_row) = match rows {
+            0 => (1.0 / BYTES_A_TOKEN, pass.checker.form.usual_tokens() + 5.0),
+            _ => (tokens.all_input() / bytes as f64, tokens.output / rows as f64),
+        };
+        let has_had_reply = latest.iter().any(|it| it.is_whole);
+        Ok(Self {
+            input_a_byte,
+            output_a_row,
+            has_had_reply,
+            last_cut_off_at: latest.first().and_then(|it| it.cut_off_at),
         })
     }
 }
@@ -69,7 +74,8 @@ impl<'a> Estimate<'a> {
 
     pub fn spend(&self, store: &Store) -> Result<Spend> {
         let rates = Rates::of(self.pass, store)?;
-        let bytes = self.bytes + self.requests * self.pass.request(&[], 0, None).0.len();
+        let bytes =
+            self.bytes + self.requests * self.pass.request(&[], 0, None).0.to_string().len();
         let (input, output) =
             (bytes as f64 * rates.input_a_byte, self.rows as f64 * rates.output_a_row);
         let price = self.pass.model.price;

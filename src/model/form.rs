@@ -29,8 +29,9 @@ pub struct Field {
     pub is_required: bool,
 }
 
-/// The keywords that narrow a value, each with the types that it concerns.
-const LIMITS: [(&str, &str); 13] = [
+/// The keywords that narrow a value or suggest one, each with the types that it concerns.
+const LIMITS: [(&str, &str); 14] = [
+    ("default", "integer number string boolean array"),
     ("minimum", "integer number"),
     ("maximum", "integer number"),
     ("exclusiveMinimum", "integer number"),
@@ -191,8 +192,11 @@ impl Reader<'_> {
 
     fn form(&mut self, schema: &Json, depth: usize) -> Result<Form, String> {
         let mut flat = self.flatten(schema, depth)?;
-        let description =
-            flat.shift_remove("description").and_then(|it| it.as_str().map(str::to_owned));
+        let title = flat.shift_remove("title");
+        let description = flat
+            .shift_remove("description")
+            .or(title)
+            .and_then(|it| it.as_str().map(str::to_owned));
         let branches = [listed(&flat, "anyOf"), listed(&flat, "oneOf")].concat();
         flat.retain(|keyword, _| !matches!(&**keyword, "anyOf" | "oneOf"));
         let mut choices = Vec::new();
@@ -257,6 +261,14 @@ impl Reader<'_> {
     fn fields(&mut self, schema: &Map<String, Json>, depth: usize) -> Result<Vec<Field>, String> {
         let properties =
             schema.get("properties").and_then(Json::as_object).filter(|it| !it.is_empty());
+        let properties = properties.ok_or("it is an object with no `properties`")?;
+        if let Some(name) = listed(schema, "required")
+            .iter()
+            .filter_map(Json::as_str)
+            .find(|it| !properties.contains_key(*it))
+        {
+            return Err(format!("it requires `{name}`, which is not among its properties"));
+        }
         let field = |(name, property): (&String, &Json)| {
             Ok(Field {
                 form: self.form(property, depth + 1).map_err(|cause| {
@@ -269,6 +281,6 @@ impl Reader<'_> {
                 name: name.clone(),
             })
         };
-        properties.ok_or("it is an object with no `properties`")?.iter().map(field).collect()
+        properties.iter().map(field).collect()
     }
 }

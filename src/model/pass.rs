@@ -1,5 +1,8 @@
 //! A pass: all that is the same for each of a node's questions, and the requests that carry them.
 
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
 use serde_json::{Value as Json, json};
 
 use super::answer::Checker;
@@ -16,6 +19,8 @@ use crate::table::{Digest, Text};
 
 /// Names the layout of a question's key: see docs/formats.md.
 const KEY_FORMAT: &str = "oraclebuild question 1";
+/// For what a provider adds to a prompt, such as roles and its own words on the schema.
+const HIDDEN_INPUT_TOKENS: usize = 500;
 
 pub struct Pass {
     pub model: Model,
@@ -27,11 +32,22 @@ pub struct Pass {
     /// The system text and the schema, as they are sent.
     system: String,
     schema: Json,
+    /// The questions that failed for good in this run, which `--retry` does not ask once more.
+    failed: Mutex<HashSet<Digest>>,
 }
 
 pub struct Question {
     pub key: Digest,
     pub prompt: Text,
+    /// The key of a row that asks it, for messages.
+    pub row: Text,
+}
+
+/// What a reply says for each of its questions.
+pub struct Said {
+    pub answers: Vec<Result<Json, Flaw>>,
+    /// Whether it lacks just the last ids, which renumbered rows would too.
+    pub stops_short: bool,
 }
 
 impl Pass {
@@ -83,11 +99,12 @@ impl Pass {
             checker,
             batch,
             model,
+            failed: Mutex::default(),
         })
     }
 
-    pub fn question(&self, prompt: Text) -> Question {
-        Question { key: Digest::sha256(format!("{}\n{prompt}", self.setup)), prompt }
+    pub fn question(&self, prompt: Text, row: Text) -> Question {
+        Question { key: Digest::sha256(format!("{}\n{prompt}", self.setup)), prompt, row }
     }
 
     /// Whether a request of `rows` rows, whose prompts have `bytes`, is too large.
@@ -101,7 +118,7 @@ impl Pass {
         questions: &[Question],
         output_limit: usize,
         refused_limit_name: Option<&'static str>,
-    ) -> (String, usize) {
+    ) -> (Json, usize) {
         let prompts = questions.iter().map(|it| &*it.prompt);
         let user = if self.batch > 1 { batch::lines(prompts) } else { prompts.collect() };
         let request = Request {
@@ -112,23 +129,50 @@ impl Pass {
             refused_limit_name,
         };
         let words = self.system.split_whitespace().chain(user.split_whitespace());
-        (provider::body(&self.model, &request).to_string(), words.map(|it| it.len() + 1).sum())
+        (provider::body(&self.model, &request), words.map(|it| it.len() + 1).sum())
     }
 
-    /// What a reply's text says for each of `count` questions.
-    pub(super) fn answers(&self, text: &str, count: usize) -> Vec<Result<Json, Flaw>> {
-        // A server that enforces no schema leaves the model free to fence its reply.
-        let fenced = text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("```"));
-        let reply = serde_json::from_str(fenced.map_or(text, |it| it.trim_start_matches("json")));
-        let answers =
-            reply.map_err(|cause| format!("the reply is not JSON: {cause}")).and_then(|reply| {
-                if self.batch > 1 { batch::answers(reply, count) } else { Ok(vec![Ok(reply)]) }
-            });
-        let checked = |answer: Result<Json, String>| {
-            answer
-                .and_then(|it| self.checker.check(it))
-                .map_err(|cause| Flaw::new(FlawKind::Invalid, cause))
+    /// The most that a request can cost. No token is shorter than a byte.
+    pub(super) fn worst_usd(&self, body_bytes: usize, output_limit: usize) -> f64 {
+        let (input, output) = (
+            body_bytes + HIDDEN_INPUT_TOKENS,
+            provider::billable_output(&self.model, output_limit),
+        );
+        self.model.price.unwrap_or_default().at_worst(input as f64, output as f64)
+    }
+
+    /// `has_lines` tells whether the `count` questions went out as lines with ids.
+    pub(super) fn said(&self, text: Result<String, Flaw>, count: usize, has_lines: bool) -> Said {
+        let invalid = |cause: String| Flaw::new(FlawKind::Invalid, cause);
+        let read = |text: String| {
+            // A server that enforces no schema leaves the model free to fence its reply.
+            let fenced = text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("```"));
+            let reply =
+                serde_json::from_str(fenced.map_or(&text, |it| it.trim_start_matches("json")));
+            let reply =
+                reply.map_err(|cause| invalid(format!("the reply is not JSON: {cause}")))?;
+            if has_lines {
+                batch::answers(reply, count).map_err(invalid)
+            } else {
+                Ok((vec![Ok(reply)], false))
+            }
         };
-        answers.unwrap_or_else(|cause| vec![Err(cause); count]).into_iter().map(checked).collect()
+        let checked = |answer: Result<Json, String>| {
+            answer.and_then(|it| self.checker.check(it)).map_err(invalid)
+        };
+        match text.and_then(read) {
+            Ok((answers, stops_short)) => {
+                Said { answers: answers.into_iter().map(checked).collect(), stops_short }
+            }
+            Err(flaw) => Said { answers: vec![Err(flaw); count], stops_short: false },
+        }
+    }
+
+    pub(super) fn note_failure(&self, question: Digest) {
+        self.failed.lock().unwrap_or_else(PoisonError::into_inner).insert(question);
+    }
+
+    pub fn has_just_failed(&self, question: &Digest) -> bool {
+        self.failed.lock().unwrap_or_else(PoisonError::into_inner).contains(question)
     }
 }

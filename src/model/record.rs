@@ -15,7 +15,7 @@ use crate::table::Digest;
 #[derive(Clone)]
 pub struct Flaw {
     pub kind: FlawKind,
-    detail: String,
+    pub detail: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,6 +30,12 @@ pub enum FlawKind {
 impl Flaw {
     pub fn new(kind: FlawKind, detail: impl AsRef<str>) -> Self {
         Self { kind, detail: excerpt(detail.as_ref(), 600) }
+    }
+
+    /// A model samples, so one row gets a second try after an invalid answer, or a rejection that
+    /// names no cause. A refusal gets none.
+    pub fn deserves_another_try(&self, lone_tries: u32) -> bool {
+        matches!(self.kind, FlawKind::Invalid | FlawKind::Rejected) && lone_tries < 2
     }
 }
 
@@ -63,6 +69,8 @@ pub struct Notes {
     pub id: usize,
     /// The row's share of the request's tokens.
     pub tokens: Tokens,
+    /// The output limit, if the row failed for reaching it.
+    pub cut_off_at: Option<usize>,
 }
 
 /// A record, read.
@@ -111,6 +119,8 @@ pub struct Exchange {
     pub tokens: Option<Tokens>,
     /// Whether the reply ended normally.
     pub is_whole: bool,
+    /// The output limit, if the reply reached it.
+    pub cut_off_at: Option<usize>,
     pub request: String,
     pub reply: String,
 }

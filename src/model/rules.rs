@@ -96,6 +96,10 @@ impl Rules {
         Ok(Self { inputs, signals, classifier, lets, answers: answers.collect::<Result<_>>()? })
     }
 
+    pub fn answers_nothing(&self) -> bool {
+        self.answers.iter().all(Option::is_none)
+    }
+
     /// What the rules are asked about a row.
     pub fn question(&self, row: &Row) -> Result<Vec<Value>, String> {
         self.inputs.iter().map(|input| input.eval(row)).collect()

@@ -31,7 +31,8 @@ const KEYS: [&str; 18] = [
     "extra",
 ];
 /// Fields of a request that `extra` cannot set: the question and the budget rest on them.
-const OWN_FIELDS: [&str; 18] = [
+const OWN_FIELDS: [&str; 19] = [
+    "thinkingConfig",
     "model",
     "messages",
     "system",
@@ -201,7 +202,7 @@ fn check_extra(yaml: &Yaml, depth: usize) -> Result<()> {
         if OWN_FIELDS.contains(&&**name) {
             return Err(at
                 .error(format!("`extra` cannot set `{name}`"))
-                .hint("remove it; for a limit, use `max_output_tokens`"));
+                .hint("remove it; limits go under `max_output_tokens` and `thinking_budget`"));
         }
         if depth == 0 && ["generationConfig", "output_config"].contains(&&**name) {
             check_extra(value, 1)?;

@@ -65,9 +65,9 @@ impl Deposit {
 
 fn insert_answer(db: &Transaction, question: &Digest, record: &Record) -> rusqlite::Result<()> {
     let (question, id) = (question.0, record.id().0);
-    // A record that is already here has the same bytes, unless they were damaged.
-    let sql =
-        "INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body";
+    // A record that is already here has the same bytes, unless they were damaged. It now
+    // links to its latest exchange.
+    let sql = "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)";
     db.prepare_cached(sql)?.execute(params![id, record.body, record.exchange.0, record.notes])?;
     let sql = "INSERT OR IGNORE INTO superseded SELECT record FROM answers WHERE question = ?";
     db.prepare_cached(sql)?.execute([question])?;

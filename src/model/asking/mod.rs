@@ -1,34 +1,30 @@
 //! Buys answers: fills batches, keeps requests in flight within the budget, and stores each reply
 //! before its place is given to another request.
 
+mod held;
+mod keeper;
 mod pace;
 mod replies;
 mod sizes;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use reqwest::Url;
-use reqwest::header::HeaderValue;
-
 use super::estimate::Rates;
 use super::pass::{Pass, Question};
-use super::provider::{self, Client, Credentials, Lost, Response};
 use super::record::Answered;
-use crate::engine::{Cx, Reservation, dollars, stop_if_interrupted};
+use crate::engine::{Cx, Meter, Reservation, dollars, stop_if_interrupted};
 use crate::error::{Error, Kind, Result, counted};
-use crate::store::Deposit;
+use crate::net::{Call, Client, Lost, Response, Url};
 use crate::table::Digest;
+use held::Held;
+use keeper::{Keeper, Sent};
 use pace::Pace;
 use replies::{Failure, Health};
 use sizes::Sizes;
 
-/// For what a provider adds to a prompt, such as roles and its own words on the schema.
-const HIDDEN_INPUT_TOKENS: usize = 500;
 const TICK: Duration = Duration::from_millis(50);
-/// How long the requests in flight get once the account is at fault.
-const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 struct Batch {
@@ -41,26 +37,23 @@ struct Batch {
     tries: u32,
     /// How many replies the run had had at its first passing fault.
     replies_before: usize,
+    /// A limit of its own, where the usual one does not fit the context beside these rows.
+    output_limit: Option<usize>,
     has_renewed_token: bool,
 }
 
 struct Flight {
     batch: Batch,
-    body: String,
-    prompt_bytes: usize,
-    output_limit: usize,
-    sent: Instant,
+    sent: Sent,
+    at: Instant,
     key_generation: usize,
 }
 
 type Landing = (Flight, Reservation, Result<Response, Lost>);
 
 pub struct Asking<'a> {
-    node: &'a str,
-    pass: &'a Pass,
-    cx: &'a Cx<'a>,
+    keeper: Keeper<'a>,
     client: Client,
-    credentials: Credentials,
     url: Url,
     pace: Pace,
     sizes: Sizes,
@@ -74,30 +67,33 @@ pub struct Asking<'a> {
     /// What each request in flight has reserved.
     in_flight: Vec<f64>,
     landings: (Sender<Landing>, Receiver<Landing>),
+    /// By the question whose answer they wait for.
+    held: HashMap<Digest, Held>,
     /// Rows rejected without a cause, which fail only once the provider is seen to take others.
     suspects: Vec<Failure>,
-    deposit: Deposit,
     /// Why no more is sent, and when the requests in flight are given up.
     stop: Option<(Error, Option<Instant>)>,
-    /// Why some batches were left for a later run.
+    /// Why some rows were left for a later run.
     left: Option<Error>,
 }
 
 impl<'a> Asking<'a> {
-    /// `tolerates_failure` keeps it going however many rows fail.
     pub fn new(
         node: &'a str,
         pass: &'a Pass,
-        tolerates_failure: bool,
+        most_failures_in_a_row: usize,
         cx: &'a Cx<'a>,
     ) -> Result<Self> {
-        let (model, credentials) = (&pass.model, Credentials::find(&pass.model)?);
+        let (model, keeper, rates) =
+            (&pass.model, Keeper::new(node, pass, cx)?, Rates::of(pass, cx.store)?);
+        let mut health = Health::default();
+        (health.most_failures_in_a_row, health.has_worked_before) =
+            (most_failures_in_a_row, rates.has_had_reply);
         Ok(Self {
             client: Client::new(model.timeout)?,
-            url: model.endpoint.url(&model.id, credentials.project.as_deref()),
+            url: model.endpoint.url(&model.id, keeper.credentials.project.as_deref()),
             pace: Pace::new(model.concurrency, Instant::now()),
-            sizes: Sizes::new(pass, Rates::of(pass, cx.store)?.output_a_row),
-            health: Health::new(tolerates_failure),
+            sizes: Sizes::new(pass, &rates),
             taken: HashSet::new(),
             filling: Batch::default(),
             filling_bytes: 0,
@@ -105,14 +101,12 @@ impl<'a> Asking<'a> {
             waiting: Vec::new(),
             in_flight: Vec::new(),
             landings: channel(),
+            held: HashMap::new(),
             suspects: Vec::new(),
-            deposit: Deposit::default(),
             stop: None,
             left: None,
-            credentials,
-            node,
-            pass,
-            cx,
+            health,
+            keeper,
         })
     }
 
@@ -121,10 +115,11 @@ impl<'a> Asking<'a> {
     pub fn ask(&mut self, question: Question, replace: impl Fn(&Answered) -> bool) -> Result<()> {
         self.land(Duration::ZERO)?;
         let is_wanted = !self.taken.contains(&question.key)
-            && Answered::to(&question.key, self.cx.store)?.is_none_or(|it| replace(&it));
+            && Answered::to(&question.key, self.keeper.cx.store)?.is_none_or(|it| replace(&it));
         if is_wanted {
             let (rows, bytes) = (self.filling.questions.len() + 1, question.prompt.len());
-            if rows > self.sizes.most_rows || self.pass.overflows(rows, self.filling_bytes + bytes)
+            if rows > self.sizes.most_rows
+                || self.keeper.pass.overflows(rows, self.filling_bytes + bytes)
             {
                 self.close_batch();
             }
@@ -141,29 +136,34 @@ impl<'a> Asking<'a> {
     pub fn finish(mut self, so_far: Result<()>) -> Result<()> {
         so_far.unwrap_or_else(|error| self.halt(error, None));
         self.close_batch();
-        self.work_while(|it| it.ready.len() + it.waiting.len() + it.in_flight.len() > 0)?;
-        if let Some((error, deadline)) = self.stop.clone() {
-            if !self.in_flight.is_empty() {
-                let (requests, more) =
-                    (counted(self.in_flight.len(), "request"), "Ctrl-C gives them up");
-                self.cx
-                    .observer
-                    .note(&format!("{error}; waiting for {requests} in flight. {more}"));
-            }
-            while !self.in_flight.is_empty() && deadline.is_none_or(|it| Instant::now() < it) {
-                self.land(TICK)?;
-                if error.kind != Kind::Interrupted && stop_if_interrupted().is_err() {
-                    break;
-                }
-            }
-            self.cx.meter.note(self.node, |spend| {
-                spend.requests += self.in_flight.len();
-                spend.unconfirmed_usd += self.in_flight.iter().sum::<f64>();
-            });
-            return Err(error);
+        let has_work = |it: &Self| it.ready.len() + it.waiting.len() + it.in_flight.len() > 0;
+        self.work_while(has_work)?;
+        while self.stop.is_none() && !self.suspects.is_empty() {
+            self.settle_suspects();
+            self.keeper.store()?;
+            self.work_while(has_work)?;
         }
-        self.settle_suspects()?;
-        self.left.map_or(Ok(()), Err)
+        let Some((error, deadline)) = self.stop.clone() else {
+            return self.left.map_or(Ok(()), Err);
+        };
+        let Keeper { node, cx, .. } = self.keeper;
+        if !self.in_flight.is_empty() {
+            let requests = counted(self.in_flight.len(), "request");
+            cx.observer.note(&format!(
+                "{error}; waiting for {requests} in flight, unless you press Ctrl-C"
+            ));
+        }
+        while !self.in_flight.is_empty() && deadline.is_none_or(|it| Instant::now() < it) {
+            self.land(TICK)?;
+            if error.kind != Kind::Interrupted && stop_if_interrupted().is_err() {
+                break;
+            }
+        }
+        cx.meter.note(node, |spend| {
+            spend.requests += self.in_flight.len();
+            spend.unconfirmed_usd += self.in_flight.iter().sum::<f64>();
+        });
+        Err(error)
     }
 
     fn close_batch(&mut self) {
@@ -201,7 +201,7 @@ impl<'a> Asking<'a> {
             place.map(|at| self.in_flight.swap_remove(at));
             self.take_in(flight, reserved, result);
         }
-        self.cx.store.deposit(std::mem::take(&mut self.deposit))
+        self.keeper.store()
     }
 
     fn launch_due(&mut self) -> Result<()> {
@@ -223,65 +223,44 @@ impl<'a> Asking<'a> {
 
     /// Tells whether the budget has room for more.
     fn launch(&mut self, batch: Batch) -> Result<bool> {
-        let (model, rows) = (&self.pass.model, batch.questions.len());
-        let output_limit = self.sizes.output_limit(rows);
+        let (Keeper { pass, cx, overrun, .. }, rows) = (&self.keeper, batch.questions.len());
+        let output_limit = batch.output_limit.unwrap_or(self.sizes.output_limit(rows));
         let (body, prompt_bytes) =
-            self.pass.request(&batch.questions, output_limit, self.sizes.refused_limit_name);
-        let mut headers = self.credentials.headers(&self.client)?;
-        headers.extend(
-            provider::headers(model)
-                .into_iter()
-                .filter_map(|(name, it)| Some((name, HeaderValue::from_str(&it).ok()?))),
-        );
-
-        // No token is shorter than a byte.
-        let (input, output) =
-            (body.len() + HIDDEN_INPUT_TOKENS, provider::billable_output(model, output_limit));
-        let worst = model.price.unwrap_or_default().at_worst(input as f64, output as f64)
-            * self.health.overrun;
-        let Some(reserved) = self.cx.meter.reserve(worst) else {
+            pass.request(&batch.questions, output_limit, self.sizes.refused_limit_name);
+        let sent = Sent { body: body.to_string(), rows, prompt_bytes, output_limit };
+        let (worst, meter, model) =
+            (pass.worst_usd(sent.body.len(), output_limit) * overrun, cx.meter, &pass.model);
+        let headers = self.keeper.credentials.headers(model, &self.client)?;
+        let Some(reserved) = meter.reserve(worst) else {
             if !self.in_flight.is_empty() {
                 self.ready.push_front(batch);
                 return Ok(false);
             }
             // Any run with room for one row gets further than the last.
-            match (self.health.replies, rows) {
+            match (self.health.rows_kept, rows) {
                 (0, _) if self.sizes.economise() => self.ready.push_front(batch),
-                (0, 2..) => self.split(batch.questions, 0),
-                _ => return Err(self.out_of_budget(worst)),
+                (0, 2..) => self.split(batch),
+                _ => return Err(out_of_budget(meter, worst)),
             }
             return Ok(true);
         };
         self.in_flight.push(reserved.usd());
-        let key_generation = self.credentials.generation();
+        let call = Call { headers, ..Call::json(self.url.clone(), sent.body.clone()) };
         let flight = Flight {
             batch,
-            body: body.clone(),
-            prompt_bytes,
-            output_limit,
-            sent: Instant::now(),
-            key_generation,
+            sent,
+            at: Instant::now(),
+            key_generation: self.keeper.credentials.generation(),
         };
         let landings = self.landings.0.clone();
-        self.client.start(&self.url, headers, body, move |result| {
-            _ = landings.send((flight, reserved, result))
-        });
+        self.client.start(call, move |result| _ = landings.send((flight, reserved, result)));
         Ok(true)
     }
 
-    fn out_of_budget(&self, worst: f64) -> Error {
-        let meter = self.cx.meter;
-        let [budget, spent, worst] =
-            [meter.budget_usd.unwrap_or_default(), meter.committed_usd(), worst].map(dollars);
-        Error::new(Kind::Stopped, format!("the budget of {budget} is reached: {spent} is spent, and the next request could cost {worst}"))
-            .hint("every answer so far is kept; run again with a budget for the rest")
-    }
-
     /// Queues the halves ahead of all else, so that a bad row is found before more is paid for.
-    fn split(&mut self, mut questions: Vec<Question>, tries: u32) {
+    fn split(&mut self, Batch { mut questions, tries, replies_before, .. }: Batch) {
         let second = questions.split_off(questions.len().div_ceil(2));
         for questions in [second, questions].into_iter().filter(|it| !it.is_empty()) {
-            let replies_before = self.health.replies;
             self.ready.push_front(Batch {
                 questions,
                 is_split: true,
@@ -291,4 +270,11 @@ impl<'a> Asking<'a> {
             });
         }
     }
+}
+
+fn out_of_budget(meter: &Meter, worst: f64) -> Error {
+    let [budget, spent, worst] =
+        [meter.budget_usd.unwrap_or_default(), meter.committed_usd(), worst].map(dollars);
+    Error::new(Kind::Stopped, format!("the budget of {budget} is reached: {spent} is spent, and the next request could cost {worst}"))
+        .hint("every answer so far is kept; run again with a budget for the rest")
 }

@@ -1,13 +1,11 @@
 //! A model's key or token. Nothing outside this file and the request's header holds it.
 
-use reqwest::header::HeaderValue;
-
 use super::endpoint::variable;
 use super::google_token::GoogleAccount;
-use super::http::Client;
 use crate::error::{Error, Result};
 use crate::model::name::Provider;
 use crate::model::settings::Model;
+use crate::net::{Client, HeaderValue, Headers};
 
 const BEARER: &str = "authorization";
 /// A shorter key is a placeholder such as `none`, and masking it would change answers.
@@ -85,7 +83,16 @@ impl Credentials {
             }
             Some(found) => found,
             None => match api_key() {
-                Some(found) => found,
+                Some(_) if endpoint.location != "global" => {
+                    return Err(Error::usage(
+                        "Vertex takes an API key only at the location `global`",
+                    )
+                    .hint("unset the location, or sign in"));
+                }
+                Some(found) => {
+                    project = None;
+                    found
+                }
                 // A server of one's own may need none.
                 None if !endpoint.is_providers_own => (Source::None, usual[0].0.into()),
                 None => return Err(missing_key(model)),
@@ -94,8 +101,15 @@ impl Credentials {
         Ok(Self { source, sent: Vec::new(), origin, project })
     }
 
-    /// The headers that sign a request. A Google token is fetched when the last is nearly spent.
-    pub fn headers(&mut self, client: &Client) -> Result<Vec<(&'static str, HeaderValue)>> {
+    /// The headers of a request. A Google token is fetched when the last is nearly spent.
+    pub fn headers(&mut self, model: &Model, client: &Client) -> Result<Headers> {
+        let plain = super::headers(model)
+            .into_iter()
+            .filter_map(|(name, it)| Some((name, HeaderValue::from_str(&it).ok()?)));
+        Ok(self.signature(client)?.into_iter().chain(plain).collect())
+    }
+
+    fn signature(&mut self, client: &Client) -> Result<Headers> {
         let (header, secret, billed) = match &mut self.source {
             Source::None => return Ok(Vec::new()),
             Source::Key { header, key } => (*header, key.clone(), None),

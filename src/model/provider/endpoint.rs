@@ -1,9 +1,8 @@
 //! Where a model's requests go.
 
-use reqwest::Url;
-
 use crate::error::{Error, Result};
 use crate::model::name::Provider;
+use crate::net::{Url, beneath, is_loopback};
 use crate::pipeline::Yaml;
 
 pub struct Endpoint {
@@ -15,7 +14,7 @@ pub struct Endpoint {
     pub key_variable: Option<String>,
     pub project: Option<String>,
     provider: Provider,
-    location: String,
+    pub location: String,
     base: Url,
 }
 
@@ -34,11 +33,6 @@ fn parse_base(text: &str) -> Result<Url> {
         }
         None => Err(Error::usage("it is not a URL").hint("start it with https:// or http://")),
     }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|it| it.is_loopback())
 }
 
 impl Endpoint {
@@ -99,10 +93,9 @@ impl Endpoint {
 
     /// Vertex takes a `project`, except with an API key.
     pub fn url(&self, model: &str, project: Option<&str>) -> Url {
-        let mut url = self.base.clone();
         let has_version = ["/v1", "/v1beta", "/v1beta1"]
             .iter()
-            .any(|it| url.path().trim_end_matches('/').ends_with(it));
+            .any(|it| self.base.path().trim_end_matches('/').ends_with(it));
         let method = format!("{}:generateContent", model.trim_start_matches("models/"));
         let (version, path) = match (self.provider, project) {
             (Provider::OpenAi, _) => (None, vec!["chat", "completions"]),
@@ -118,10 +111,7 @@ impl Endpoint {
                 (Some("v1"), place.chain(["publishers", "google", "models", &method]).collect())
             }
         };
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(version.filter(|_| !has_version)).extend(path);
-        }
-        url
+        beneath(&self.base, version.filter(|_| !has_version).into_iter().chain(path))
     }
 }
 

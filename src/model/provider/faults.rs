@@ -1,14 +1,15 @@
 //! What an error response means. Gateways pass on each other's shapes, so one reader takes all.
 
 use std::sync::LazyLock;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use regex::Regex;
 use serde_json::Value as Json;
 
-use super::{Response, items};
+use super::{Credentials, items};
 use crate::error::{Error, Kind, excerpt};
 use crate::model::record::{Flaw, FlawKind};
+use crate::net::Response;
 
 const SPENT_CODES: [&str; 7] = [
     "insufficient_quota",
@@ -51,6 +52,24 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// The fault as the end of a run.
+    pub fn into_error(self, credentials: &Credentials) -> Error {
+        match self {
+            Self::Stop(error) => error,
+            Self::Passing { cause, .. } => {
+                Error::new(Kind::Stopped, cause).hint("run again to resume")
+            }
+            Self::BadKey(cause) => {
+                Error::failed(format!("the provider does not accept the key: {cause}"))
+                    .hint(format!("check {}", credentials.origin))
+            }
+            Self::Rows(Flaw { detail: cause, .. })
+            | Self::Rejected(cause)
+            | Self::LimitTooHigh { cause, .. }
+            | Self::LimitName(_, cause) => Self::bad_request(&cause),
+        }
+    }
+
     pub fn suspension(cause: &str) -> Error {
         Error::failed(format!("the provider has flagged or restricted this account under its usage policy: {cause}"))
             .hint("defensive work can be caught too; ask the provider before sending more, or use another model")
@@ -74,7 +93,7 @@ macro_rules! wording {
 
 wording! {
     NO_MONEY = "credit balance|usage limits";
-    SUSPENDED = "(organization|account|consumer|project).{0,60}(disabled|suspended|deactivated)";
+    SUSPENDED = "(organization|account|consumer|project).{0,60}has been (disabled|suspended|deactivated)";
     TOO_LARGE = r"context (length|size|window|limit)|(prompt|input) is too long|input token count|request too large";
     OUTPUT_LIMIT = "max_?(completion_?|output_?)?tokens|in the completion";
     UNKNOWN_FIELD = "unsupported param|not supported|unrecogni[sz]ed|unknown (field|param)|not permitted|extra_forbidden";
@@ -190,20 +209,10 @@ pub fn classify(response: &Response, body: &Json) -> Fault {
 fn delay(response: &Response, details: &[Json]) -> Option<Duration> {
     let seconds =
         |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
-    let until = |date: &str| {
-        Some(
-            httpdate::parse_http_date(date)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        )
-    };
     let in_body = || {
         details.iter().find_map(|it| seconds(it["retryDelay"].as_str()?.strip_suffix('s')?, 1.0))
     };
     (response.header("retry-after-ms").and_then(|it| seconds(it, 0.001)))
-        .or_else(|| {
-            response.header("retry-after").and_then(|it| seconds(it, 1.0).or_else(|| until(it)))
-        })
+        .or_else(|| response.retry_after())
         .or_else(in_body)
 }

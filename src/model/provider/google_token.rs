@@ -6,16 +6,16 @@ use std::time::{Duration, SystemTime};
 use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use reqwest::Url;
+
 use rustls_pki_types::PrivatePkcs8KeyDer;
 use rustls_pki_types::pem::PemObject;
 use serde_json::{Value as Json, json};
 
 use super::endpoint::variable;
-use super::http::Client;
 use super::text_of;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::input::read_text;
+use crate::net::{Call, Client, Url};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
@@ -76,11 +76,17 @@ impl GoogleAccount {
     fn fetch(&self, client: &Client) -> Result<(String, SystemTime)> {
         let address = self.field("token_uri").unwrap_or(TOKEN_URL);
         let url = Url::parse(address).map_err(|_| Error::usage("its `token_uri` is not a URL"))?;
-        let form = self.grant(address)?;
+        let form = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(self.grant(address)?)
+            .finish();
         let mut cause = String::new();
         for earlier_tries in 0..TRIES {
             std::thread::sleep(Duration::from_millis(500) * earlier_tries);
-            let response = match client.post_form(&url, &form) {
+            let response = match client.send(Call::post(
+                url.clone(),
+                "application/x-www-form-urlencoded",
+                form.clone(),
+            )) {
                 Ok(response) => response,
                 Err(lost) => {
                     cause = lost.cause;

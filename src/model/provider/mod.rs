@@ -7,7 +7,7 @@ mod endpoint;
 mod faults;
 mod gemini;
 mod google_token;
-mod http;
+
 mod openai;
 
 use serde_json::Value as Json;
@@ -16,12 +16,15 @@ pub use credentials::Credentials;
 pub use dialect::Dialect;
 pub use endpoint::Endpoint;
 pub use faults::Fault;
-pub use http::{Client, Lost, Response};
 
 use super::name::Provider;
 use super::price::Tokens;
 use super::record::{Flaw, FlawKind};
 use super::settings::Model;
+use crate::net::Response;
+
+/// How servers end a reply when the fault is theirs, not the model's.
+const BROKEN_OFF: [&str; 3] = ["null", "error", "abort"];
 
 pub struct Request<'a> {
     pub system: &'a str,
@@ -54,7 +57,7 @@ pub fn body(model: &Model, request: &Request<'_>) -> Json {
 }
 
 /// The headers that hold no secret.
-pub fn headers(model: &Model) -> Vec<(&'static str, String)> {
+fn headers(model: &Model) -> Vec<(&'static str, String)> {
     match model.provider {
         Provider::OpenAi => openai::headers(model),
         Provider::Anthropic => anthropic::headers(model),
@@ -71,7 +74,24 @@ pub fn read(model: &Model, response: &Response, prompt_bytes: usize) -> Result<R
         Provider::Anthropic => anthropic::reply(&body),
         Provider::Gemini | Provider::Vertex => gemini::reply(&body),
     };
-    reply.ok_or_else(|| faults::classify(response, &body))
+    let mut reply = reply.ok_or_else(|| faults::classify(response, &body))?;
+    // Some servers fill in zeros where they count nothing.
+    reply.tokens.take_if(|it| {
+        it.all_input() == 0.0
+            || it.output == 0.0 && reply.text.as_ref().is_ok_and(|it| !it.is_empty())
+    });
+    if reply.text.as_ref().is_err_and(|it| it.kind == FlawKind::Invalid)
+        && BROKEN_OFF.contains(&&*reply.finish)
+    {
+        let cause = format!("the server broke the reply off (`{}`)", reply.finish);
+        return Err(Fault::Passing {
+            cause,
+            is_throttling: false,
+            delay: None,
+            may_be_billed: true,
+        });
+    }
+    Ok(reply)
 }
 
 /// The most output tokens that a request can be billed for.

@@ -74,6 +74,6 @@ pub fn reply(body: &Json, prompt_bytes: usize) -> Option<Reply> {
 /// two, or is far too small for the text.
 fn was_cut(bytes: usize, tokens: f64) -> bool {
     let bytes_a_token = bytes as f64 / tokens;
-    let fills_a_context = (tokens - tokens.log2().round().exp2()).abs() <= 8.0;
-    tokens >= 1000.0 && (bytes_a_token > 7.0 || bytes_a_token > 3.0 && fills_a_context)
+    let fills_a_context = (tokens - tokens.log2().round().exp2()).abs() <= 2.0;
+    tokens >= 2000.0 && (bytes_a_token > 7.0 || bytes_a_token > 3.0 && fills_a_context)
 }

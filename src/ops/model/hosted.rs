@@ -12,6 +12,7 @@ use crate::pipeline::{Expr, Row};
 use crate::table::Value;
 
 const KEYS_LISTED: usize = 3;
+const MOST_FAILURES_IN_A_ROW: usize = 50;
 /// In an estimate, the text that a column adds to a prompt when the column is yet to be built.
 const UNKNOWN_BYTES: usize = 400;
 
@@ -41,11 +42,21 @@ impl Hosted {
                 "empty-prompt: the prompt renders as nothing; drop such rows with `where`".into()
             );
         }
-        Ok(self.pass.question(prompt))
+        Ok(self.pass.question(prompt, row[self.key_slot].to_text()))
     }
 
     fn is_retried(&self, answered: &Answered, cx: &Cx) -> bool {
-        answered.verdict.failure.is_some() && cx.options.retry.contains(&self.node)
+        answered.verdict.failure.is_some()
+            && (cx.options.retry.contains(&self.node)
+                || self.has_more_room(answered.notes.cut_off_at, cx))
+            && !self.pass.has_just_failed(&answered.verdict.question)
+    }
+
+    /// Whether the user has raised the limit at which a reply was cut off.
+    fn has_more_room(&self, cut_off_at: Option<usize>, cx: &Cx) -> bool {
+        !cx.options.offline
+            && cut_off_at.is_some()
+            && self.pass.model.max_output_tokens > cut_off_at
     }
 
     fn cost_of(&self, tokens: Tokens) -> f64 {
@@ -68,7 +79,7 @@ impl Hosted {
                 match Answered::to(&question.key, cx.store)?.filter(|it| !self.is_retried(it, cx)) {
                     None if seen.insert(question.key) => {
                         survey.estimate.add(&question.prompt);
-                        let key = || excerpt(&row[self.key_slot].to_text(), 60);
+                        let key = || excerpt(&question.row, 60);
                         survey.keys.extend((survey.keys.len() < KEYS_LISTED).then(key));
                     }
                     stored => {
@@ -90,6 +101,7 @@ impl Hosted {
         unanswered: impl Fn(&Row) -> Option<Outcome>,
     ) -> Result<Option<Answers>> {
         let (mut answers, mut tokens) = (Answers::default(), Tokens::default());
+        let mut cut_offs = Vec::new();
         for row in rows {
             let question = self.question(row);
             let stored =
@@ -99,6 +111,7 @@ impl Hosted {
                 (Err(reason), _) => Outcome::Failed(reason),
                 (Ok(_), Some(Answered { id, verdict, notes, .. })) => {
                     tokens = tokens + notes.tokens;
+                    cut_offs.extend(notes.cut_off_at);
                     let own = [self.pass.model.name(), verdict.question.into(), id.into()]
                         .map(Value::from);
                     let cells = verdict
@@ -113,7 +126,7 @@ impl Hosted {
             });
         }
         let rows = answers.records.iter().flatten().count();
-        answers.premise = serde_json::json!({"rows": rows, "tokens": tokens}).into();
+        answers.premise = serde_json::json!({"rows": rows, "tokens": tokens, "cut_off_at": cut_offs.iter().min()}).into();
         Ok(Some(answers))
     }
 }
@@ -136,9 +149,12 @@ impl RowOp for Hosted {
             return Err(Error::new(Kind::Stopped, cause)
                 .hint("run without --offline to ask; `plan` says what that costs"));
         }
-        let is_retry = cx.options.retry.contains(&self.node);
-        let mut asking =
-            Asking::new(&self.node, &self.pass, self.tolerates_failure || is_retry, cx)?;
+        let most_failures = match (cx.options.retry.contains(&self.node), self.tolerates_failure) {
+            (true, _) => usize::MAX,
+            (_, true) => 10 * MOST_FAILURES_IN_A_ROW,
+            _ => MOST_FAILURES_IN_A_ROW,
+        };
+        let mut asking = Asking::new(&self.node, &self.pass, most_failures, cx)?;
         let cost = if likely.unpriced {
             String::new()
         } else {
@@ -160,6 +176,10 @@ impl RowOp for Hosted {
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         let later = |_: &Row| Some(Outcome::Later("a row has no stored answer".into()));
         Ok(self.read_records(rows, cx, later)?.unwrap_or_default())
+    }
+
+    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
+        Ok(!self.has_more_room(premise.field("cut_off_at").as_usize(), cx))
     }
 
     fn paid(&self) -> Option<&dyn PaidOp> {

@@ -57,7 +57,11 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         tolerates_failure: settings.unkeyed(|it| it.get("max_failed", Yaml::share))? == Some(1.0),
         key_slot: settings.spare(|it| Ok(it.own_slot(KEY)))?,
         // Rules that no longer fit the schema cost a plan its guess, and stop no run.
-        stand_in: settings.spare(|it| read_rules(it, &schema)).ok().map(|rules| (rules, schema)),
+        stand_in: settings
+            .spare(|it| read_rules(it, &schema))
+            .ok()
+            .filter(|it| !it.answers_nothing())
+            .map(|rules| (rules, schema)),
         prompt,
     })))
 }

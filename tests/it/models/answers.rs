@@ -21,7 +21,13 @@ fn renumbered(call: &Call, items: Vec<Value>, first: u64) -> Reply {
 
 #[test]
 fn sound_answers_are_kept_and_the_rest_asked_again_in_smaller_batches() {
-    let cases: [(&str, Misreply, &[usize]); 18] = [
+    let cases: [(&str, Misreply, &[usize]); 20] = [
+        ("the last id missing", |c, it| edited(c, it, |it| drop(it.pop())), &[8, 1]),
+        (
+            "a row skipped and the rest renumbered",
+            |c, it| renumbered(c, [&it[..2], &it[3..]].concat(), 1),
+            &[8, 1, 4, 3],
+        ),
         ("another order", |c, it| edited(c, it, |it| it.reverse()), &[8]),
         ("another letter case", |c, it| edited(c, it, |it| it[1]["tone"] = "Calm".into()), &[8]),
         (
@@ -76,7 +82,9 @@ fn sound_answers_are_kept_and_the_rest_asked_again_in_smaller_batches() {
                 if call.number == 0 { misreply(call, call.items(answer)) } else { sound(call) }
             });
             job.run("");
-            assert_eq!(job.mock.take_sizes(), sizes, "{provider}: {name}");
+            let mut found = job.mock.take_sizes();
+            found[1..].sort_by_key(|size| sizes.iter().position(|it| it == size));
+            assert_eq!(found, sizes, "{provider}: {name}");
             job.assert_each_has_its_own_answer(8);
         }
     }
@@ -173,8 +181,26 @@ fn a_model_that_needs_room_to_think_gets_it() {
     job.mock.script(|call| {
         if call.limit() < 9000 { call.finish(Finish::CutOff, "") } else { sound(call) }
     });
-    assert_eq!(job.requests(""), 7);
+    assert_eq!(job.requests(""), 8);
     job.assert_each_has_its_own_answer(6);
+}
+
+#[test]
+fn raising_the_limit_asks_again_for_the_rows_that_it_cut_off() {
+    let job = Labelling::new("gemini", 4, 1, "max_output_tokens: 500");
+    job.mock.script(|call| {
+        if call.has("note 1") && call.limit() < 800 {
+            call.finish(Finish::CutOff, "")
+        } else {
+            sound(call)
+        }
+    });
+    job.ok("run").exits(0, &["raise `max_output_tokens`", "--retry label"]);
+    job.edit("pipeline.yaml", "500", "700");
+    assert_eq!([job.requests(""), job.requests("")], [1, 0]);
+    job.edit("pipeline.yaml", "700", "900");
+    assert_eq!([job.requests("--offline"), job.requests("")], [0, 1]);
+    job.assert_each_has_its_own_answer(4);
 }
 
 #[test]
@@ -209,7 +235,7 @@ fn a_batch_is_bounded_by_size_too() {
 fn a_model_that_can_answer_nothing_is_not_paid_for_every_row() {
     let job = Labelling::new("openai", 2000, 20, "");
     job.mock.script(|call| call.finish(Finish::Stop, "Certainly! Here you are:"));
-    job.try_to("run").exits(1, &["no usable answer for the first 50 rows", "not JSON", "--limit"]);
+    job.try_to("run").exits(1, &["no usable answer for 50 rows in a row", "not JSON", "--limit"]);
     assert!(job.mock.take().len() < 400);
 }
 

@@ -33,7 +33,9 @@ fn for_each_provider<T: Copy + Send>(cases: &[(&'static str, T)], test: impl Fn(
 
 #[test]
 fn what_passes_is_tried_again_after_the_servers_own_delay() {
-    let cases: [(&str, (Fault, u64)); 13] = [
+    let cases: [(&str, (Fault, u64)); 15] = [
+        ("openai", (|c| c.finish(Finish::Other("abort"), "{"), 500)),
+        ("gemini", (|_| Reply::new(200, json!({"usageMetadata": {"promptTokenCount": 9}})), 500)),
         ("", (|c| c.error(500, "api_error", "Oops."), 500)),
         ("", (|c| c.error(503, "server_is_overloaded", "Busy."), 500)),
         ("", (|c| c.error(408, "timeout", "Slow."), 500)),
@@ -105,7 +107,21 @@ fn what_passes_is_tried_again_after_the_servers_own_delay() {
 
 #[test]
 fn a_fault_of_the_account_or_the_request_stops_the_run_at_once_and_is_not_stored() {
-    let cases: [(&str, (Fault, i32, &str)); 18] = [
+    let cases: [(&str, (Fault, i32, &str)); 19] = [
+        (
+            "vertex",
+            (
+                |c| {
+                    c.error(
+                        403,
+                        "PERMISSION_DENIED",
+                        "The API has not been used in project 1 before or it is disabled.",
+                    )
+                },
+                1,
+                "check its permissions",
+            ),
+        ),
         (
             "",
             (|c| c.error(401, "authentication_error", "Wrong key."), 1, "does not accept the key"),
@@ -219,7 +235,7 @@ fn a_rejection_of_every_request_fails_no_row() {
         job.mock
             .script(|call| call.error(400, "invalid_request_error", "A cause of some new kind."));
         job.try_to("run").exits(1, &["rejects the request", "some new kind"]);
-        assert!(job.mock.take().len() < 15);
+        assert!(job.mock.take().len() < 20);
         job.mock.script(sound);
         job.run("");
         job.assert_each_has_its_own_answer(rows);
@@ -253,10 +269,51 @@ fn a_server_that_is_not_there_exits_3() {
 
 #[test]
 fn a_request_that_always_fails_holds_up_no_other() {
-    let job = Labelling::new("openai", 20, 1, "retries: 1, concurrency: 1");
+    let job = Labelling::new("openai", 20, 8, "retries: 1, concurrency: 1");
     job.mock
         .script(|call| if call.has("note 0") { call.error(500, "", "Down.") } else { sound(call) });
-    job.try_to("run").exits(3, &["Down."]);
+    job.try_to("run").exits(3, &["for the row 0", "Down.", "`where`"]);
+    job.mock.script(sound);
+    job.run("");
+    assert_eq!(job.mock.take_sizes(), [1]);
+}
+
+#[test]
+fn a_row_that_is_rejected_twice_fails_even_as_the_only_new_one() {
+    let job = Labelling::new("openai", 4, 1, "concurrency: 1");
+    job.mock.script(|call| {
+        if call.number == 1 || call.has("note 4") {
+            call.error(400, "", "Bad Request")
+        } else {
+            sound(call)
+        }
+    });
+    job.run("");
+    job.assert_each_has_its_own_answer(4);
+    job.write("in.jsonl", crate::support::notes(5));
+    job.ok("run").exits(0, &["1 of 5 rows failed", "rejected: HTTP 400"]);
+}
+
+#[test]
+fn one_row_that_fills_the_context_takes_no_room_from_the_others() {
+    let job = Labelling::new("openai", 20, 1, "concurrency: 1");
+    job.mock.script(|call| match (call.has("note 1"), call.limit()) {
+  (true, _) => call.error(400, "", "The maximum context length is 8192 tokens: 9000 in the messages, 1000 in the completion."),
+  (_, ..1500) => call.finish(Finish::CutOff, ""),
+  _ => sound(call),
+ });
+    job.ok("run").exits(0, &["1 of 20 rows failed", "too-large"]);
+}
+
+#[test]
+fn requests_in_flight_are_kept_when_the_credit_runs_out() {
+    let job = Labelling::new("openai", 4, 1, "concurrency: 3");
+    job.mock.script(|call| match call.number {
+        0 => sound(call),
+        3 => call.error(429, "insufficient_quota", ""),
+        _ => sound(call).after(5500),
+    });
+    job.try_to("run").exits(3, &["waiting for 2 requests"]);
     job.mock.script(sound);
     assert_eq!(job.requests(""), 1);
 }

@@ -85,7 +85,8 @@ fn naming_the_models_is_all_that_a_user_changes() {
 
 #[test]
 fn a_row_without_a_score_says_why() {
-    let cases: [(fn(&Call) -> _, &str); 4] = [
+    type Script = fn(&Call) -> Reply;
+    let cases: [(Script, &str); 4] = [
         (|call| with(call, "is_vulnerability", false.into()), "not-a-vulnerability"),
         (|call| with(call, "scope", Value::Null), "invalid"),
         (|call| with(call, "scope", "X".into()), "invalid"),

@@ -59,7 +59,10 @@ fn a_reservation_that_was_not_used_is_freed_and_one_budget_spans_the_nodes() {
 fn a_request_of_unknown_cost_keeps_its_reservation() {
     let hangs = |call: &Call| sound(call).after(20_000);
     let reports_no_usage = |call: &Call| sound(call).with("usage", Value::Null);
-    for script in [hangs, reports_no_usage] {
+    let reports_zeros = |call: &Call| {
+        sound(call).with("usage", json!({"prompt_tokens": 0, "completion_tokens": 0}))
+    };
+    for script in [hangs, reports_no_usage, reports_zeros] {
         let job = Labelling::new(
             "openai",
             50,
@@ -72,6 +75,17 @@ fn a_request_of_unknown_cost_keeps_its_reservation() {
         assert_eq!((job.mock.take().len(), &report["cost_usd"]), (3, &json!(0.0)));
         assert!((0.03..=0.04).contains(&report["unconfirmed_usd"].as_f64().unwrap()));
     }
+}
+
+#[test]
+fn a_small_budget_does_not_buy_the_same_cut_off_reply_twice() {
+    let job = Labelling::new("openai", 3, 1, PRICE);
+    job.mock.script(|call| match call.limit() {
+        ..3000 => call.billed(Finish::CutOff, "", call.limit()),
+        _ => sound(call),
+    });
+    job.try_to("run --budget 0.1").exits(3, &["budget"]);
+    assert_eq!([job.mock.take().len(), job.requests("--budget 0.1")], [1, 3]);
 }
 
 #[test]
@@ -167,17 +181,23 @@ fn plan_counts_the_requests_and_learns_the_tokens_from_a_trial() {
 #[test]
 fn plan_says_where_it_guesses_and_runs_no_command() {
     let job = Labelling::new("openai", 40, 1, PRICE);
+    job.write("tone.j2", "{{ tones._key }}");
     job.write("loud.j2", "{{ shout.text }}");
     job.add_nodes(
         "  second: {op: model, over: label, where: label.tone == 'loud', model: 'openai:m', prompt: prompt.j2, schema: schema.json}
   shout: {op: command, over: notes, run: ['false']}
   words: {op: explode, over: shout, items: shout.text | split}
   counts: {op: collect, over: words, into: notes, columns: {words: count}}
+  tones: {op: collect, over: label, by: label.echo}
+  fourth: {op: model, over: tones, model: 'openai:m', prompt: tone.j2, schema: schema.json}
   third: {op: model, over: counts, model: 'openai:m', prompt: loud.j2, schema: schema.json}",
     );
     let plan = |node: &str| job.ok("plan --json").json()["nodes"][node].take();
     assert_eq!(plan("second")["guesses"], json!([{"node": "label", "has_stand_in": false}]));
-    assert_eq!([&plan("second")["requests"], &plan("third")["requests"]], [40, 40]);
+    assert_eq!(
+        [&plan("second")["requests"], &plan("third")["requests"], &plan("fourth")["requests"]],
+        [40, 40, 40]
+    );
     job.ok("plan").prints(&["a guess: label has not run", "a guess: shout has not run"]);
 
     job.write(

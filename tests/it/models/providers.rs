@@ -107,15 +107,16 @@ $defs:
   Id: {type: string, pattern: 'CWE-\d+', maxLength: 9}
 type: object
 properties:
-  zebra: {type: [string, null], enum: [a, b, null], description: First.}
+  zebra: {type: [string, null], enum: [a, b], title: First.}
   ids: {type: array, items: {$ref: "#/$defs/Id"}, minItems: 2, maxItems: 3, uniqueItems: true}
   size: {oneOf: [{type: integer, minimum: 1, multipleOf: 2}, {type: "null"}]}
   kind: {const: fixed}
+  old: {type: integer, nullable: true}
   place: {allOf: [{properties: {line: {type: integer}}, required: [line]}, {properties: {file: {type: string}}}]}
   echo: {type: string}
-required: [zebra, ids, size, kind, place]
+required: [zebra, ids, size, kind, old, place]
 "##;
-    let good = json!({"zebra": null, "ids": ["CWE-1", "CWE-2"], "size": 2, "kind": "fixed", "place": {"line": 1, "file": null}, "echo": null});
+    let good = json!({"zebra": null, "ids": ["CWE-1", "CWE-2"], "size": 2, "kind": "fixed", "old": null, "place": {"line": 1, "file": null}, "echo": null});
     let bad = [
         ("ids", json!(["CWE-1", "CWE-1"])),
         ("ids", json!(["CWE-1", "x"])),
@@ -138,7 +139,7 @@ required: [zebra, ids, size, kind, place]
         job.run("");
         let sent = job.mock.take()[0].schema()["properties"]["items"]["items"].clone();
         let order: Vec<&String> = sent["properties"].as_object().unwrap().keys().collect();
-        assert_eq!(order, ["id", "zebra", "ids", "size", "kind", "place", "echo"]);
+        assert_eq!(order, ["id", "zebra", "ids", "size", "kind", "old", "place", "echo"]);
         assert_eq!(
             sent["properties"]["zebra"],
             json!({"anyOf": [{"type": "string", "enum": ["a", "b"], "description": "First."}, {"type": "null"}]})
@@ -190,7 +191,14 @@ fn mistakes_are_found_before_anything_is_sent() {
         ("pipeline.yaml", "retries: 1", "extra: {max_tokens: 9}", "cannot set `max_tokens`"),
         ("pipeline.yaml", "'anthropic:m'", "'antropic:m'", "did you mean `anthropic`"),
         ("system.md", "the notes", "{{ notes.text }}", "once a request"),
-        ("schema.json", "\"tone\":", "\"id\":", "clash"),
+        ("schema.json", "\"echo\":", "\"id\": {\"type\": \"string\"}, \"echo\":", "clash"),
+        ("schema.json", "\"tone\":", "\"tune\":", "requires `tone`"),
+        (
+            "pipeline.yaml",
+            "retries: 1",
+            "extra: {generationConfig: {thinkingConfig: {}}}",
+            "`thinking_budget`",
+        ),
         ("schema.json", echo, "{}", "`echo`: it has no `type`"),
         ("schema.json", echo, r#"{"type": "object"}"#, "no `properties`"),
         ("schema.json", echo, r##"{"$ref": "#"}"##, "refers to itself"),

@@ -1,0 +1,157 @@
+//! Books what a reply cost, and turns it into an exchange and records.
+
+use serde_json::Value as Json;
+
+use crate::engine::{Cx, Reservation, dollars};
+use crate::error::{Error, Result};
+use crate::model::pass::Pass;
+use crate::model::price::Tokens;
+use crate::model::provider::{self, Credentials, Fault, Reply};
+use crate::model::record::{self, Exchange, Flaw, FlawKind, Notes, Verdict};
+use crate::net::Response;
+use crate::store::Deposit;
+use crate::table::Digest;
+
+pub struct Keeper<'a> {
+    pub node: &'a str,
+    pub pass: &'a Pass,
+    pub cx: &'a Cx<'a>,
+    pub credentials: Credentials,
+    pub deposit: Deposit,
+    /// By what factor a request has cost more than its worst case; 1 while none has.
+    pub overrun: f64,
+}
+
+/// A request, as far as its records need it.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Sent {
+    pub body: String,
+    pub rows: usize,
+    pub prompt_bytes: usize,
+    pub output_limit: usize,
+}
+
+/// What the records of one reply have in common.
+#[derive(Clone)]
+pub struct Carrier {
+    exchange: Digest,
+    finish: Option<String>,
+    served_model: Option<String>,
+    share: Tokens,
+    output_limit: usize,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(node: &'a str, pass: &'a Pass, cx: &'a Cx<'a>) -> Result<Self> {
+        let credentials = Credentials::find(&pass.model)?;
+        Ok(Self { node, pass, cx, credentials, deposit: Deposit::default(), overrun: 1.0 })
+    }
+
+    /// Reads a response, once the key is out of it.
+    pub fn read(&self, response: &mut Response, sent: &Sent) -> Result<Reply, Fault> {
+        let holds_answers =
+            response.status == 200 && !response.body.trim_start().starts_with("{\"error\"");
+        response.body = self.credentials.mask(&response.body, holds_answers);
+        let mut reply = provider::read(&self.pass.model, response, sent.prompt_bytes)?;
+        if let Ok(text) = &mut reply.text
+            && let masked = self.credentials.mask(text, true)
+            && masked != *text
+        {
+            // The key lies in pieces, which cannot be masked where they are.
+            (*text, response.body) = (masked, "[withheld: it holds the key]".into());
+        }
+        Ok(reply)
+    }
+
+    /// Settles a request that was billed, at this share of the usual prices.
+    pub fn charge(&mut self, reserved: Reservation, tokens: Option<Tokens>, price_share: f64) {
+        let (meter, worst) = (self.cx.meter, reserved.usd());
+        let cost = tokens.map(|it| self.pass.model.price.unwrap_or_default().of(it) * price_share);
+        if let Some(cost) = cost
+            .filter(|cost| *cost > worst * 1.000_001 && worst > 0.0 && meter.budget_usd.is_some())
+        {
+            self.overrun *= cost / worst;
+            let cause = format!(
+                "{}: a request cost {}, though its limits allowed {}",
+                self.node,
+                dollars(cost),
+                dollars(worst)
+            );
+            self.cx.observer.warn(&Error::failed(cause).hint("the server ignores the output limit, so the budget may be passed; later requests reserve more"));
+        }
+        meter.settle(self.node, reserved, cost);
+        meter.note(self.node, |spend| {
+            let tokens = tokens.unwrap_or_default();
+            spend.input_tokens = spend.input_tokens.saturating_add(tokens.all_input() as u64);
+            spend.output_tokens = spend.output_tokens.saturating_add(tokens.output as u64);
+        });
+    }
+
+    /// `url` holds no query, in case that holds a secret.
+    pub fn exchange(
+        &mut self,
+        url: &str,
+        sent: &Sent,
+        response: &Response,
+        reply: Option<&Reply>,
+    ) -> Carrier {
+        let (tokens, flaw) =
+            (reply.and_then(|it| it.tokens), reply.map(|it| it.text.as_ref().err()));
+        let request_id = response.header("x-request-id").or(response.header("request-id"));
+        let exchange = Exchange {
+            time: format!("{:.3}", jiff::Timestamp::now()),
+            url: url.into(),
+            request_id: request_id.map(|it| self.credentials.mask(it, false)),
+            status: response.status,
+            rows: sent.rows,
+            tokens,
+            is_whole: matches!(flaw, Some(None)),
+            cut_off_at: flaw
+                .flatten()
+                .filter(|it| it.kind == FlawKind::CutOff)
+                .map(|_| sent.output_limit),
+            request: sent.body.clone(),
+            reply: response.body.clone(),
+        };
+        Carrier {
+            exchange: self.deposit.exchange(self.pass.setup, record::encode(&exchange)),
+            finish: reply.map(|it| it.finish.clone()),
+            served_model: reply.and_then(|it| it.served_model.clone()),
+            share: tokens.unwrap_or_default() * (1.0 / sent.rows as f64),
+            output_limit: sent.output_limit,
+        }
+    }
+
+    /// Makes this the question's record. `id` is the row's within its request.
+    pub fn keep(
+        &mut self,
+        question: Digest,
+        answer: Result<Json, &Flaw>,
+        id: usize,
+        carrier: &Carrier,
+    ) {
+        let Carrier { exchange, finish, served_model, share, output_limit } = carrier.clone();
+        let flaw = answer.as_ref().err().copied();
+        let cut_off_at = flaw.filter(|it| it.kind == FlawKind::CutOff).map(|_| output_limit);
+        let failure = flaw.map(ToString::to_string);
+        let verdict =
+            Verdict { question, answer: answer.unwrap_or_default(), failure, finish, served_model };
+        self.deposit.answer(
+            question,
+            record::record(&verdict, &Notes { id, tokens: share, cut_off_at }, exchange),
+        );
+        if flaw.is_some() {
+            self.pass.note_failure(question);
+        }
+        self.cx.meter.note(self.node, |spend| {
+            spend.rows_asked += 1;
+            spend.answers_usd += self.pass.model.price.unwrap_or_default().of(share);
+        });
+        self.cx.observer.advance(1);
+    }
+
+    /// Returns once all that was kept is on disk.
+    pub fn store(&mut self) -> Result<()> {
+        self.cx.store.deposit(std::mem::take(&mut self.deposit))
+    }
+}
