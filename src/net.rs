@@ -1,5 +1,6 @@
 //! HTTP. The client follows no redirect, so a key goes to the host that it was meant for and no other.
 
+use std::io::Write;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
@@ -13,6 +14,7 @@ use crate::error::{Error, Result};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_REDIRECTS: usize = 5;
 
 pub type Headers = Vec<(&'static str, HeaderValue)>;
 
@@ -186,6 +188,37 @@ impl Client {
     pub fn start(&self, call: Call, done: impl FnOnce(Result<Response, Lost>) + Send + 'static) {
         let exchange = self.exchange(call);
         self.runtime.spawn(async { done(exchange.await) });
+    }
+
+    /// Gets a public file. It follows redirects, so `headers` must hold no secret. The body of a
+    /// 200 goes to `out`, and any other into the response.
+    pub fn download(
+        &self,
+        url: &Url,
+        headers: &Headers,
+        out: &mut dyn Write,
+    ) -> Result<Response, Lost> {
+        let mut url = url.clone();
+        self.runtime.block_on(async {
+            for _ in 0..=MAX_REDIRECTS {
+                let call = Call { headers: headers.clone(), ..Call::get(url.clone()) };
+                let mut response = self.request(call)?.send().await?;
+                if response.status() == 200 {
+                    while let Some(chunk) = response.chunk().await? {
+                        out.write_all(&chunk).map_err(Lost::after_sending)?;
+                    }
+                }
+                let response = read(response, MAX_REPLY_BYTES).await?;
+                let next = response.header("location").and_then(|it| url.join(it).ok());
+                let is_as_safe =
+                    |next: &Url| next.scheme() == "https" || next.origin() == url.origin();
+                match next.filter(|it| (300..400).contains(&response.status) && is_as_safe(it)) {
+                    Some(next) => url = next,
+                    None => return Ok(response),
+                }
+            }
+            Err(Lost::after_sending("too many redirects"))
+        })
     }
 }
 

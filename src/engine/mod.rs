@@ -26,7 +26,7 @@ pub use publish::PRIVATE_FOLDER;
 pub use rehearsal::Guess;
 pub use report::{NodeReport, Report};
 pub use shard::{Shard, Status};
-pub use source::{Pieces, Snapshot, Source, ends_shard};
+pub use source::{Cutter, Pieces, Snapshot, Source, ends_shard};
 pub use spend::{Meter, Reservation, Spend, dollars};
 pub use story::{Step, Story};
 pub use tables::Table;

@@ -1,7 +1,10 @@
 //! History and the patch recipe. The user's git resolves names and talks to servers; gix reads
 //! objects, and is imported nowhere else.
 
+mod backports;
 mod commit;
+mod fetch;
+mod github;
 mod history;
 mod hunks;
 mod message;
@@ -17,11 +20,14 @@ mod revisions;
 mod tree_diff;
 mod view;
 
+pub use backports::{Cited, originals};
 pub use commit::Commit;
+pub use fetch::{Absence, Fetcher, Found, Wanted, fetched_objects};
+pub use github::{GITHUB_FORMAT, GitHub};
 pub use history::{History, Visited};
 pub use message::Message;
 pub use objects::{Fault, Id, Objects, parse_id};
-pub use patch::{PATCH_FORMAT, Patch};
+pub use patch::{BYTES_PER_COMMIT, PATCH_FORMAT, Patch};
 pub use paths::{FileKind, language_of};
 pub use repository::{Access, Repository};
 pub use tree_diff::Change;

@@ -11,13 +11,20 @@ use super::view::Viewer;
 use crate::table::sha256_hex;
 
 pub const PATCH_FORMAT: &str = "oraclebuild-diff-v1";
-const BYTES_PER_COMMIT: usize = 512_000;
+pub const BYTES_PER_COMMIT: usize = 512_000;
 const BINARY_PROBE_BYTES: usize = 8000;
 
 pub struct Patch {
     pub bytes: Vec<u8>,
     /// Names the change with no diff algorithm involved.
     pub change_id: String,
+    pub parts: Vec<Part>,
+}
+
+/// One commit's bytes within a patch.
+pub struct Part {
+    pub range: std::ops::Range<usize>,
+    pub is_cut: bool,
 }
 
 /// One file's part of a patch.
@@ -50,24 +57,28 @@ impl Patch {
         commits: &[Id],
         mut viewer: Option<&mut Viewer>,
     ) -> Result<Self, Fault> {
-        let (mut parts, mut listings) = (Vec::new(), Vec::new());
+        let (mut bytes, mut parts, mut listings) = (Vec::new(), Vec::new(), Vec::new());
         for commit in commits {
             let changes = objects.changes(commit)?;
-            let mut part = Vec::new();
+            bytes.extend((!parts.is_empty()).then_some(b'\n'));
+            let (start, mut is_cut) = (bytes.len(), false);
+            let end = start + BYTES_PER_COMMIT;
             for change in &changes {
                 let is_viewed = viewer.as_mut().is_some_and(|it| it.wants(change));
-                if part.len() >= BYTES_PER_COMMIT && !is_viewed {
+                if bytes.len() >= end && !is_viewed {
+                    is_cut = true;
                     continue;
                 }
                 for section in sections(objects, change)? {
-                    part.extend(section.text.iter().take(BYTES_PER_COMMIT - part.len()));
+                    is_cut |= bytes.len() + section.text.len() > end;
+                    bytes.extend(section.text.iter().take(end - bytes.len()));
                     viewer.iter_mut().filter(|_| is_viewed).for_each(|it| it.add(change, &section));
                 }
             }
-            parts.push(part);
+            parts.push(Part { range: start..bytes.len(), is_cut });
             listings.push(listing(changes, objects.hash.null()));
         }
-        Ok(Self { bytes: parts.join(&b'\n'), change_id: sha256_hex(listings.join(&b'\n')) })
+        Ok(Self { bytes, change_id: sha256_hex(listings.join(&b'\n')), parts })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reading the user's files: text, and tables as JSONL, CSV or Parquet.
 
+mod archive;
 mod cells;
 mod delimited;
 mod files;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+pub use archive::{Archive, bounded_text, has_extension};
 pub use files::expand;
 
 use crate::error::{Error, OnFile, Result};

@@ -1,4 +1,4 @@
-//! `cvss`: the base score and severity of a CVSS 3 vector.
+//! `cvss`: the base score and severity of a CVSS vector.
 
 use super::OpKind;
 use crate::engine::{Answers, Cx, Op, RowOp};
@@ -14,7 +14,7 @@ struct Scores(Expr);
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare([
-        Column::new("vector", Type::Text, "The CVSS version and the eight base metrics."),
+        Column::new("vector", Type::Text, "The base metrics, with their CVSS version."),
         Column::new(
             "score",
             Type::Float,
@@ -34,7 +34,7 @@ impl Scores {
     fn score(&self, row: &Row) -> Result<Vec<Value>, String> {
         let given = self.0.eval(row)?;
         Ok(match given.is_true().then(|| Cvss::read(&given.to_text())) {
-            Some(Ok(Cvss { vector, score, severity })) => {
+            Some(Ok(Cvss { vector, score, severity, .. })) => {
                 vec![vector.into(), score.into(), severity.into()]
             }
             unscored => {

@@ -1,20 +1,29 @@
 //! `cwe`: which of some ids name a weakness in MITRE's catalogue. Models invent ids.
+//! It also tells how two weaknesses relate.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::OpKind;
 use crate::engine::{Answers, Cx, Op, RowOp};
 use crate::error::{Error, Result};
-use crate::input::read_text;
+use crate::input::{Archive, has_extension, read_text};
 use crate::pipeline::{Expr, Part, Row, Settings, existing};
 use crate::security::Catalogue;
 use crate::table::{Column, Type, Value};
 
-pub const KIND: OpKind =
-    OpKind { name: "cwe", version: 1, is_source: false, keys: &["ids", "catalogue"], build };
+pub const KIND: OpKind = OpKind {
+    name: "cwe",
+    version: 1,
+    is_source: false,
+    keys: &["ids", "relative_to", "catalogue"],
+    build,
+};
+
+const MAX_XML_MIB: u64 = 256;
 
 struct Weaknesses {
     ids: Expr,
+    relative_to: Option<Expr>,
     catalogue: PathBuf,
 }
 
@@ -28,11 +37,15 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         Column::new(
             "rejected",
             Type::list(Type::Text),
-            "The others: categories, views, deprecated entries and unknown ids.",
-        ),
-    ])?;
+            "The others: categories, views, deprecated entries and unknown ids."),
+Column::new("relation", Type::Text, "What the first weakness is to the closest of the others: exact, more_specific, more_general, sibling or conflict."),
+])?;
     let catalogue = existing(&settings.required("catalogue", settings.place("catalogue")?)?)?;
-    Ok(Op::Row(Box::new(Weaknesses { ids: settings.need_expr("ids")?, catalogue })))
+    Ok(Op::Row(Box::new(Weaknesses {
+        ids: settings.need_expr("ids")?,
+        relative_to: settings.expr("relative_to")?,
+        catalogue,
+    })))
 }
 
 impl Weaknesses {
@@ -46,7 +59,11 @@ impl Weaknesses {
                 None => rejected.push(given),
             }
         }
-        Ok(vec![Value::list(weaknesses), Value::list(rejected)])
+        let others = self.relative_to.as_ref().map_or(Ok(Value::Null), |it| it.eval(row))?;
+        let others: Vec<String> =
+            others.items().iter().filter_map(|it| catalogue.weakness(&it.to_key())).collect();
+        let relation = weaknesses.first().and_then(|it| catalogue.relation(it, &others));
+        Ok(vec![Value::list(weaknesses), Value::list(rejected), relation.into()])
     }
 }
 
@@ -56,13 +73,24 @@ impl RowOp for Weaknesses {
     }
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        let name = self.catalogue.display();
-        let catalogue = cx.shared(&format!("catalogue {name}"), || {
-            serde_json::from_str::<Catalogue>(&read_text(&self.catalogue)?).map_err(|cause| {
-                Error::usage(format!("{name} is not a CWE catalogue: {cause}"))
-                    .hint("scripts/cwe_catalogue.py makes one from MITRE's XML")
-            })
-        })?;
+        let catalogue = cx
+            .shared(&format!("catalogue {}", self.catalogue.display()), || read(&self.catalogue))?;
         Ok(rows.iter().map(|row| self.sort(row, &catalogue)).collect())
     }
+}
+
+/// MITRE publishes its XML in a zip file.
+fn read(path: &Path) -> Result<Catalogue> {
+    let text = match has_extension(path, "zip") {
+        true => {
+            let mut archive = Archive::open(path)?;
+            let member = archive.members("xml").pop().ok_or("it holds no XML file".to_owned());
+            member.and_then(|(at, _)| archive.text(at, MAX_XML_MIB))
+        }
+        false => Ok(read_text(path)?),
+    };
+    text.and_then(|it| Catalogue::read(&it)).map_err(|cause| {
+        Error::usage(format!("{} is not a CWE catalogue: {cause}", path.display()))
+            .hint("give MITRE's XML, or schema/cwe.json")
+    })
 }

@@ -6,7 +6,7 @@ use super::OpKind;
 use super::git_repo::RowCommits;
 use crate::engine::{Answers, Cx, Op, RowOp, StaleRows};
 use crate::error::Result;
-use crate::git::{Fault, FileKind, Id, Objects, added_notes, language_of};
+use crate::git::{Change, Fault, FileKind, Id, Objects, added_notes, language_of};
 use crate::pipeline::Settings;
 use crate::table::{Column, Type, Value};
 
@@ -41,6 +41,15 @@ fn main_language<'a>(paths: impl Iterator<Item = &'a str>) -> Option<&'static st
     counts.into_iter().rev().max_by_key(|it| it.1).map(|it| it.0)
 }
 
+/// That of the source files, or else of the tests.
+pub(super) fn language<'a>(changes: impl Iterator<Item = &'a Change>) -> Option<&'static str> {
+    let paths: Vec<_> = changes.map(Change::path_text).collect();
+    let of_kind = |kind: FileKind| {
+        main_language(paths.iter().map(|it| &**it).filter(|it| FileKind::of(it) == kind))
+    };
+    of_kind(FileKind::Source).or_else(|| of_kind(FileKind::Test))
+}
+
 fn describe(objects: &mut Objects, commits: &[Id]) -> Result<Vec<Value>, Fault> {
     let mut files = Vec::new();
     for commit in commits {
@@ -53,14 +62,14 @@ fn describe(objects: &mut Objects, commits: &[Id]) -> Result<Vec<Value>, Fault> 
     }
     files.sort_by_key(|(kind, ..)| *kind != FileKind::Source);
     let of_kind = |kind: FileKind| files.iter().filter(move |it| it.0 == kind);
-    let language = |kind: FileKind| main_language(of_kind(kind).map(|it| &*it.1));
+
     Ok(vec![
         Value::list(files.iter().take(MAX_PATHS).map(|it| &*it.1)),
         files.len().into(),
         of_kind(FileKind::Source).count().into(),
         of_kind(FileKind::Test).count().into(),
         of_kind(FileKind::Docs).chain(of_kind(FileKind::Notes)).count().into(),
-        language(FileKind::Source).or_else(|| language(FileKind::Test)).into(),
+        language(files.iter().map(|it| &it.2)).into(),
         added_notes(objects, of_kind(FileKind::Notes).map(|it| &it.2), MAX_NOTE_CHARS)?.into(),
     ])
 }

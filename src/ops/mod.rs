@@ -9,13 +9,17 @@ mod cvss;
 mod cwe;
 mod explode;
 mod export;
+mod feed;
 mod git_changes;
 mod git_commits;
+mod git_fix;
 mod git_patch;
 mod git_repo;
 mod group;
 mod lookup;
 mod model;
+mod osv;
+mod osv_merge;
 mod read;
 mod sample;
 mod select;
@@ -25,7 +29,7 @@ use crate::engine::Op;
 
 type OpKind = crate::pipeline::OpKind<Op>;
 
-pub const REGISTRY: [OpKind; 17] = [
+pub const REGISTRY: [OpKind; 20] = [
     read::KIND,
     select::KIND,
     explode::KIND,
@@ -41,6 +45,9 @@ pub const REGISTRY: [OpKind; 17] = [
     git_commits::KIND,
     git_changes::KIND,
     git_patch::KIND,
+    git_fix::KIND,
+    osv::KIND,
+    osv_merge::KIND,
     cvss::KIND,
     cwe::KIND,
 ];

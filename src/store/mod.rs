@@ -14,6 +14,7 @@ use std::sync::OnceLock;
 
 pub use files::{Stamp, hash_file};
 pub use index::Extent;
+pub use packed::Packer;
 pub use records::{Deposit, Record};
 
 use crate::error::{OnFile, Result};

@@ -1,0 +1,147 @@
+//! `verify`: needs a dataset and its repositories, and neither a cache nor a pipeline.
+
+mod claim;
+mod finding;
+mod sources;
+
+use std::fs;
+use std::path::PathBuf;
+
+use clap::Args;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::terminal::{brief, print, print_json};
+use super::{Global, start_workers};
+use crate::engine::stop_if_interrupted;
+use crate::error::{Error, OnFile, Result, counted};
+use crate::git::Objects;
+use crate::table::sha256_hex;
+use claim::{Claim, Recipe, read_claims};
+use finding::{Finding, Made, Verdict, equals};
+use sources::Sources;
+
+const DEFAULT_DATASETS: [&str; 2] = ["out/security-commits.parquet", "out/cve-fixes.parquet"];
+const MAX_PRINTED_ROWS: usize = 20;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A Parquet, JSONL or CSV file [default: out/security-commits.parquet or out/cve-fixes.parquet, beside the pipeline file]
+    dataset: Option<PathBuf>,
+    /// A clone, bundle or URL [default: those that the rows name, that of the last build, or the current folder]
+    #[arg(long, value_name = "PATH")]
+    repo: Option<String>,
+    /// Write each verified patch here, as KEY.patch
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Also write the patches whose hash differs
+    #[arg(long, requires = "out")]
+    write_mismatches: bool,
+    /// Also fetch from this host, a name or *.DOMAIN
+    #[arg(long, value_delimiter = ',', value_name = "HOST")]
+    host: Vec<String>,
+    /// Use no network
+    #[arg(long)]
+    offline: bool,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    verified: usize,
+    hash_mismatch: usize,
+    missing: usize,
+    rows: Vec<Finding>,
+    /// Rows that were published with no patch, and so claim nothing.
+    no_patch: usize,
+}
+
+pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
+    let defaults = DEFAULT_DATASETS.map(|it| global.beside_pipeline(it));
+    let default = defaults.iter().find(|it| it.exists()).unwrap_or(&defaults[0]);
+    let claims = read_claims(arguments.dataset.as_ref().unwrap_or(default))?;
+    let is_from_github = |claim: &Claim| matches!(claim.recipe, Ok(Recipe::GitHub(_)));
+    start_workers(claims.iter().any(is_from_github).then_some(1))?;
+    let cache = tempfile::tempdir().on_file("write to", &std::env::temp_dir())?;
+    let sources = Sources::open(&claims, cache.path(), global, arguments)?;
+    if let Some(out) = &arguments.out {
+        fs::create_dir_all(out).on_file("create", out)?;
+    }
+
+    let check = |objects: &mut Option<Objects>, claim: &Claim| {
+        stop_if_interrupted()?;
+        let path = arguments.out.as_ref().map(|out| out.join(file_name(&claim.key)));
+        // GitHub's pages are slow to get, so a run that it cut short can be resumed.
+        let written =
+            path.as_ref().filter(|_| is_from_github(claim)).and_then(|it| fs::read(it).ok());
+        let rebuilt = match written.filter(|it| equals(&claim.hash, &sha256_hex(it)) == Some(true))
+        {
+            Some(bytes) => Ok(Made { bytes, change_id: None, parts: Vec::new() }),
+            None => sources.rebuild(claim, objects.as_mut())?,
+        };
+        let finding = Finding::of(claim, &rebuilt);
+        let is_wanted = finding.status == Verdict::Verified || arguments.write_mismatches;
+        if let (Some(path), Ok(made), true) = (path, rebuilt, is_wanted) {
+            fs::write(&path, made.bytes).on_file("write", &path)?;
+        }
+        Ok(finding)
+    };
+    let mut rows =
+        claims.par_iter().map_init(|| sources.objects(), check).collect::<Result<Vec<_>>>()?;
+    let [verified, hash_mismatch, missing, no_patch] =
+        [Verdict::Verified, Verdict::HashMismatch, Verdict::Missing, Verdict::NoPatch]
+            .map(|status| rows.iter().filter(|row| row.status == status).count());
+    rows.retain(|row| !matches!(row.status, Verdict::Verified | Verdict::NoPatch));
+    let summary = Summary { verified, hash_mismatch, missing, rows, no_patch };
+    if global.json {
+        print_json(&summary)?
+    } else {
+        print(&summary.text())?
+    }
+    match summary.rows.len() {
+        0 if verified == 0 && no_patch > 0 => {
+            Err(Error::failed("no row has a patch, so nothing was verified"))
+        }
+        0 => Ok(()),
+        failed => Err(Error::failed(format!("{} did not verify", counted(failed, "row"))).hint(
+            match missing {
+                0 => "--out DIR --write-mismatches writes the patches as they are now",
+                _ if sources.objects().is_none() => {
+                    "a repository or commit can vanish; --repo reads a clone in its place"
+                }
+                _ => "use a full clone of the dataset's repository, with all its branches and tags",
+            },
+        )),
+    }
+}
+
+/// A key comes from a stranger's file, and must not choose the folder.
+fn file_name(key: &str) -> String {
+    let escape = |(at, byte): (usize, u8)| match byte {
+        b'-' | b'.' if at == 0 => format!("%{byte:02X}"),
+        b'-' | b'.' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
+            char::from(byte).to_string()
+        }
+        _ => format!("%{byte:02X}"),
+    };
+    let name: String = key.bytes().enumerate().map(escape).collect();
+    format!("{}.patch", if name.len() > 200 { sha256_hex(key) } else { name })
+}
+
+impl Summary {
+    fn text(&self) -> String {
+        let line = |row: &Finding| {
+            let status = if row.status == Verdict::Missing { "missing" } else { "hash mismatch" };
+            format!("{}: {status}: {}\n", brief(&row.key.clone().into(), 80), row.reason)
+        };
+        let mut text: String = self.rows.iter().take(MAX_PRINTED_ROWS).map(line).collect();
+        if self.rows.len() > MAX_PRINTED_ROWS {
+            text += &format!("and {} more; --json lists all\n", self.rows.len() - MAX_PRINTED_ROWS);
+        }
+        let Self { verified, hash_mismatch, missing, no_patch, .. } = self;
+        text += &format!("{verified} verified, {hash_mismatch} hash mismatch, {missing} missing");
+        if *no_patch > 0 {
+            text += &format!("; {} had no patch to check", counted(*no_patch, "row"));
+        }
+        text
+    }
+}

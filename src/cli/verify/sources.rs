@@ -1,0 +1,163 @@
+//! Where `verify` gets each row's patch from.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use super::Arguments;
+use super::claim::{Claim, Part, Recipe};
+use super::finding::{Made, Rebuilt, Verdict, rebuilt};
+use crate::cli::Global;
+use crate::cli::terminal::say;
+use crate::engine::stop_if_interrupted;
+use crate::error::{Error, Result, counted};
+use crate::git::{
+    Access, Fetcher, Found, GitHub, Id, Objects, Patch, Repository, Wanted, fetched_objects,
+    parse_id,
+};
+use crate::security::Hosts;
+use crate::table::sha256_hex;
+
+pub struct Sources<'a> {
+    /// An empty folder for what is fetched.
+    cache: &'a Path,
+    /// If there is one, every commit of our own recipe is read from it.
+    repository: Option<Repository>,
+    fetched: HashMap<Wanted, Found>,
+    /// `None` if no row needs it, or the run is offline.
+    github: Option<GitHub>,
+}
+
+fn wanted(part: &Part) -> Wanted {
+    (part.link.repo.clone(), part.link.sha.clone())
+}
+
+fn ids(recipe: &Recipe) -> Option<Vec<Id>> {
+    match recipe {
+        Recipe::Commits(ids) => Some(ids.clone()),
+        Recipe::Linked(parts) => parts.iter().map(|it| parse_id(&it.link.sha)).collect(),
+        _ => None,
+    }
+}
+
+impl<'a> Sources<'a> {
+    /// Fetches, in bulk, what git must give.
+    pub fn open(
+        claims: &[Claim],
+        cache: &'a Path,
+        global: &Global,
+        arguments: &Arguments,
+    ) -> Result<Self> {
+        let recipes = || claims.iter().filter_map(|it| it.recipe.as_ref().ok());
+        let mut sources = Self { cache, repository: None, fetched: HashMap::new(), github: None };
+        if recipes().any(|it| matches!(it, Recipe::GitHub(_))) {
+            say(
+                "note: these rows hash GitHub's `.patch` pages, whose bytes can drift for an unchanged commit",
+            );
+            sources.github = (!arguments.offline).then(GitHub::new).transpose()?;
+        }
+        if arguments.repo.is_some() || recipes().any(|it| matches!(it, Recipe::Commits(_))) {
+            let access = Access {
+                cache,
+                store: None,
+                offline: arguments.offline,
+                refresh: false,
+                note: &say,
+            };
+            let built_from = || {
+                global
+                    .with_last_build(false, |build, _| Ok(build.paths.get("repo").cloned()))
+                    .ok()
+                    .flatten()
+            };
+            let repo = arguments.repo.clone().or_else(built_from).unwrap_or(".".into());
+            let advise = |error: Error| {
+                if arguments.repo.is_some() {
+                    error
+                } else {
+                    error.hint("name a clone of the dataset's repository with --repo")
+                }
+            };
+            let repository = Repository::open(&repo, Path::new(&repo), &access).map_err(advise)?;
+            repository.complete(
+                &recipes().filter_map(ids).flatten().collect::<Vec<_>>(),
+                &|_| true,
+                &access,
+            )?;
+            return Ok(Self { repository: Some(repository), ..sources });
+        }
+        let hosts = Hosts::with(&arguments.host);
+        let linked =
+            recipes().flat_map(|it| if let Recipe::Linked(parts) = it { &parts[..] } else { &[] });
+        let linked: Vec<Wanted> =
+            linked.filter(|it| hosts.allow(it.link.host())).map(wanted).collect();
+        if !linked.is_empty() {
+            say(&format!("fetching {}", counted(linked.len(), "commit")));
+        }
+        let timeout = Duration::from_secs(120);
+        let fetcher = Fetcher {
+            cache,
+            scratch: cache,
+            mirrors: &[],
+            offline: arguments.offline,
+            at_once: 8,
+            timeout,
+            stop: stop_if_interrupted,
+        };
+        Ok(Self { fetched: fetcher.fetch(linked, |_| Ok(()))?, ..sources })
+    }
+
+    /// A reader of the one repository, for one thread.
+    pub fn objects(&self) -> Option<Objects> {
+        self.repository.as_ref().map(Repository::objects)
+    }
+
+    pub fn rebuild(&self, claim: &Claim, objects: Option<&mut Objects>) -> Result<Rebuilt> {
+        let recipe = match &claim.recipe {
+            Ok(recipe) => recipe,
+            Err(reason) => return Ok(Err((Verdict::HashMismatch, reason.clone()))),
+        };
+        Ok(match (recipe, ids(recipe), objects) {
+            (Recipe::None, ..) => Err((Verdict::NoPatch, String::new())),
+            (Recipe::GitHub(parts), ..) => self.download(parts)?,
+            (_, Some(ids), Some(objects)) => rebuilt(Patch::of(objects, &ids)),
+            (Recipe::Linked(parts), Some(ids), None) => {
+                match parts.iter().find_map(|it| self.absence(it)) {
+                    Some(reason) => Err((Verdict::Missing, reason)),
+                    None => rebuilt(Patch::of(
+                        &mut fetched_objects(self.cache, parts.iter().map(|it| &*it.link.repo))?,
+                        &ids,
+                    )),
+                }
+            }
+            _ => Err((Verdict::HashMismatch, "a commit's id is not a full one".into())),
+        })
+    }
+
+    fn absence(&self, part: &Part) -> Option<String> {
+        match self.fetched.get(&wanted(part)) {
+            None => {
+                Some(format!("{0} is not a known host; allow it with --host {0}", part.link.host()))
+            }
+            Some(found) => {
+                found.as_ref().err().map(|absence| format!("{}: {absence}", part.link.repo))
+            }
+        }
+    }
+
+    fn download(&self, parts: &[Part]) -> Result<Rebuilt> {
+        let Some(github) = &self.github else {
+            return Ok(Err((Verdict::Missing, "--offline, and only GitHub has it".into())));
+        };
+        let mut pages = Vec::new();
+        for Part { link, max_bytes, .. } in parts {
+            let (owner, name) = link.owner_and_name();
+            match github.patch((owner, name, &link.sha), *max_bytes, stop_if_interrupted)? {
+                Ok(page) => pages.push(page),
+                Err(reason) => return Ok(Err((Verdict::Missing, reason))),
+            }
+        }
+        let parts = pages.iter().map(|it| (it.len(), sha256_hex(it))).collect();
+        Ok(Ok(Made { bytes: pages.join(&b'\n'), change_id: None, parts }))
+    }
+}

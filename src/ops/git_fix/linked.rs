@@ -1,0 +1,87 @@
+//! Finds the commits that links name, and remembers those that could not be had, so that a dead
+//! link costs a fetch once and not on every run.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::engine::{Cx, stop_if_interrupted};
+use crate::error::{Result, counted};
+use crate::git::{Absence, Fetcher, Found, Wanted, fetched_objects, parse_id};
+use crate::table::{Digest, Encoder};
+
+pub struct Linked {
+    pub node: String,
+    pub mirrors: Vec<(String, PathBuf)>,
+    pub at_once: usize,
+    pub timeout: Duration,
+    /// What this run has found, or looked for in vain.
+    pub tried: Mutex<HashMap<Wanted, Found>>,
+}
+
+fn key((url, sha): &Wanted) -> Digest {
+    Encoder::default().bytes("oraclebuild linked commit 1").bytes(url).bytes(sha).finish()
+}
+
+impl Linked {
+    fn tried(&self) -> MutexGuard<'_, HashMap<Wanted, Found>> {
+        self.tried.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether this run looks again for what an earlier one could not have.
+    pub fn looks_again(&self, cx: &Cx) -> bool {
+        cx.options.refresh || cx.options.retry.contains(&self.node)
+    }
+
+    /// `None` if it must be fetched.
+    pub fn known(&self, wanted: &Wanted, cx: &Cx) -> Result<Option<Found>> {
+        if let Some(found) = self.tried().get(wanted) {
+            return Ok(Some(found.clone()));
+        }
+        let stored = cx.store.recall(&key(wanted))?;
+        let stored: Option<Result<String, Absence>> =
+            stored.and_then(|it| serde_json::from_slice(&it).ok());
+        let id = parse_id(stored.as_ref().and_then(|it| it.as_ref().ok()).unwrap_or(&wanted.1));
+        if let Some(id) = id
+            && fetched_objects(cx.store.root(), [&*wanted.0])?.lacking(&id).is_empty()
+        {
+            self.tried().insert(wanted.clone(), Ok(id));
+            return Ok(Some(Ok(id)));
+        }
+        Ok(stored.and_then(Result::err).filter(|_| !self.looks_again(cx)).map(Err))
+    }
+
+    pub fn fetch(&self, wanted: BTreeSet<Wanted>, cx: &Cx) -> Result<()> {
+        let repositories =
+            wanted.iter().map(|it| it.0.to_lowercase()).collect::<BTreeSet<_>>().len();
+        let noun = if repositories == 1 { "repository" } else { "repositories" };
+        cx.observer.note(&format!(
+            "{}: fetching {} from {repositories} {noun}",
+            self.node,
+            counted(wanted.len(), "commit")
+        ));
+        cx.observer.expect(wanted.len(), "commits");
+        let fetcher = Fetcher {
+            cache: cx.store.root(),
+            scratch: &cx.store.scratch(),
+            mirrors: &self.mirrors,
+            offline: cx.options.offline,
+            at_once: self.at_once,
+            timeout: self.timeout,
+            stop: stop_if_interrupted,
+        };
+        let remember = |ended: &[(Wanted, Found)]| {
+            cx.observer.advance(ended.len());
+            ended.iter().filter(|it| it.1 != Err(Absence::Offline)).try_for_each(
+                |(wanted, found)| {
+                    let found = found.as_ref().map(ToString::to_string);
+                    cx.store.remember(&key(wanted), &serde_json::to_vec(&found).unwrap_or_default())
+                },
+            )
+        };
+        let found = fetcher.fetch(wanted, remember)?;
+        self.tried().extend(found);
+        Ok(())
+    }
+}

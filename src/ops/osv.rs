@@ -1,0 +1,243 @@
+//! `osv`: a row for each advisory in some zips, folders or URLs.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::{OpKind, feed};
+use crate::engine::{Cutter, Cx, Op, Outcome, Pieces, Snapshot, Source, stop_if_interrupted};
+use crate::error::{Error, OnFile, Result, counted};
+use crate::input::{self, Archive, bounded_text, has_extension};
+use crate::net::{Url, beneath};
+use crate::pipeline::{Part, Place, Settings, Yaml, existing};
+use crate::security::Advisory;
+use crate::table::{Column, Digest, Encoder, Sorter, Text, Type, Value, time};
+
+pub const KIND: OpKind =
+    OpKind { name: "osv", version: 1, is_source: true, keys: &["path", "ecosystems"], build };
+
+const MAX_RECORD_MIB: u64 = 64;
+/// How many records are parsed at once.
+const CHUNK: usize = 2048;
+pub const LINK: &str =
+    "struct<repo: string, sha: string, kind: string, url: string, record: string>";
+
+/// Each column's name, type and doc. All but the last are the fields of `Advisory`.
+pub const COLUMNS: [(&str, &str, &str); 13] = [
+    ("id", "string", "The record's id."),
+    ("cves", "list<string>", "The CVEs in its id, aliases and upstream."),
+    ("is_withdrawn", "bool", "Whether it was withdrawn."),
+    ("ecosystems", "list<string>", "Those of its packages, and GIT if it has a range of commits."),
+    ("packages", "list<string>", "The affected packages."),
+    ("summary", "string", "Its title."),
+    ("details", "string", "Its description."),
+    ("published", "timestamp", "When it was published."),
+    ("modified", "timestamp", "When it was last changed."),
+    ("vectors", "list<string>", "Its severity scores, as written."),
+    ("cwes", "list<string>", "The CWEs that it names."),
+    ("links", "list<LINK>", "The commits that it names."),
+    ("copies", "int", "How many files or members held a record with this id."),
+];
+
+pub fn typed((name, ty, doc): (&str, &str, &str)) -> Column {
+    Column::new(name, Type::parse(&ty.replace("LINK", LINK)).unwrap_or(Type::Json), doc)
+}
+
+struct Osv {
+    places: Vec<Place>,
+    ecosystems: Vec<String>,
+}
+
+struct InputFile {
+    path: PathBuf,
+    /// What a bad record's key calls it. It holds no folder of this machine.
+    name: String,
+    is_zip: bool,
+}
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    settings.required("path", settings.has("path").then_some(()))?;
+    settings.declare(COLUMNS.map(typed))?;
+    let mut ecosystems = settings.get("ecosystems", Yaml::texts)?.unwrap_or_default();
+    ecosystems.iter_mut().for_each(|it| it.truncate(it.find(':').unwrap_or(it.len())));
+    Ok(Op::Source(Box::new(Osv { places: settings.places("path")?, ecosystems })))
+}
+
+impl Source for Osv {
+    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
+        let mut files = Vec::new();
+        for place in &self.places {
+            match Url::parse(&place.written)
+                .ok()
+                .filter(|it| matches!(it.scheme(), "http" | "https"))
+            {
+                Some(url) => files.extend(self.downloaded(&url, cx)?),
+                None => files.extend(local_files(place)?),
+            }
+        }
+        let digests = files
+            .par_iter()
+            .map(|it| cx.store.file_digest(&it.path))
+            .collect::<Result<Vec<_>>>()?;
+        let mut content = Encoder::default();
+        files
+            .iter()
+            .zip(&digests)
+            .for_each(|(file, (digest, _))| _ = content.bytes(&file.name).digest(digest));
+        let content = content.finish();
+        let read = move |pieces: &Pieces<'_>| {
+            pieces.piece(content, |cutter| {
+                self.read(&files, cutter, cx)?;
+                files
+                    .iter()
+                    .zip(&digests)
+                    .try_for_each(|(file, (_, stamp))| stamp.ensure_unchanged(&file.path))
+            })
+        };
+        Ok(Snapshot {
+            parts: vec![Part::named("an advisory".into(), content)],
+            read: Box::new(read),
+        })
+    }
+}
+
+fn local_files(place: &Place) -> Result<Vec<InputFile>> {
+    let root = place.path();
+    let mut paths = input::expand(&root, &place.written)?;
+    paths.retain(|it| *it == root || has_extension(it, "zip") || has_extension(it, "json"));
+    if paths.is_empty() {
+        if !place.written.contains(['*', '?', '[', '{']) {
+            existing(place)?;
+        }
+        return Err(place
+            .at
+            .error(format!("{} holds no .zip or .json file", root.display()))
+            .hint("give OSV's all.zip, a folder of them or of records, or their URL"));
+    }
+    let file = |path: PathBuf| {
+        let within = path.strip_prefix(&root).ok().filter(|it| *it != Path::new(""));
+        let name = within
+            .map_or(path.file_name().unwrap_or_default(), Path::as_os_str)
+            .to_string_lossy()
+            .into_owned();
+        InputFile { name, is_zip: !has_extension(&path, "json"), path }
+    };
+    Ok(paths.into_iter().map(file).collect())
+}
+
+/// What is sorted by key: for a record, its time and its columns; else why it is bad.
+fn entry(name: String, text: Result<String, String>) -> (Text, Value) {
+    match text.and_then(|it| Advisory::read(&it)) {
+        Ok(advisory) => (advisory.id.as_str().into(), serde_json::json!(advisory).into()),
+        Err(cause) => (name.into(), format!("bad-record: {cause}").into()),
+    }
+}
+
+/// Of two copies the later wins, and of two as late always the same one.
+fn lateness(record: &Value) -> (Option<jiff::Timestamp>, [u8; 32]) {
+    let Digest(content) = record.digest();
+    (record.field("modified").as_str().and_then(|it| time::parse(it).ok()), content)
+}
+
+impl Osv {
+    /// A URL is a zip file's, or else the folder that holds `all.zip` and one for each ecosystem.
+    fn downloaded(&self, url: &Url, cx: &Cx) -> Result<Vec<InputFile>> {
+        let urls = match (has_extension(url.path().as_ref(), "zip"), self.ecosystems.is_empty()) {
+            (true, _) => vec![url.clone()],
+            (false, true) => vec![beneath(url, ["all.zip"])],
+            (false, false) => {
+                self.ecosystems.iter().map(|it| beneath(url, [it, "all.zip"])).collect()
+            }
+        };
+        let file = |url: &Url| {
+            let path = feed::fetch(url, |it| Archive::open(it).map(drop), cx)?;
+            Ok(InputFile { path, name: url.path().trim_start_matches('/').into(), is_zip: true })
+        };
+        urls.iter().map(file).collect()
+    }
+
+    fn read(&self, files: &[InputFile], cutter: &mut Cutter<'_>, cx: &Cx) -> Result<()> {
+        let mut sorter = Sorter::new(&cx.store.scratch());
+        let mut entries = 0;
+        let mut sort = |parsed: Vec<(Text, Value)>| {
+            entries += parsed.len();
+            parsed
+                .into_iter()
+                .try_for_each(|(key, value)| sorter.push(key, &value))
+                .and(stop_if_interrupted())
+        };
+        let (zips, loose): (Vec<_>, Vec<_>) = files.iter().partition(|it| it.is_zip);
+        for InputFile { path, name, .. } in zips {
+            let archive = Archive::open(path)?;
+            for members in archive.members("json").chunks(CHUNK) {
+                let read = |archive: &mut Archive, (at, member): &(usize, String)| {
+                    entry(format!("{name}:{member}"), archive.text(*at, MAX_RECORD_MIB))
+                };
+                sort(members.par_iter().map_with(archive.clone(), read).collect())?;
+            }
+        }
+        for files in loose.chunks(CHUNK) {
+            let read = |it: &&InputFile| {
+                Ok(entry(
+                    it.name.clone(),
+                    bounded_text(File::open(&it.path).on_file("read", &it.path)?, MAX_RECORD_MIB),
+                ))
+            };
+            sort(files.par_iter().map(read).collect::<Result<_>>()?)?;
+        }
+
+        let (mut rows, mut ecosystems) = (0, BTreeSet::new());
+        let mut emit = |open: Option<(Text, Value, usize)>| {
+            let Some((key, record, copies)) = open else { return Ok(()) };
+            rows += 1;
+            ecosystems.extend(record.field("ecosystems").items().iter().map(Value::to_text));
+            cutter.push(key, self.outcome(&record, copies))
+        };
+        let mut open: Option<(Text, Value, usize)> = None;
+        sorter.drain(|key, record| {
+            emit(open.take_if(|it| it.0 != key))?;
+            open = Some(match open.take() {
+                Some((_, other, copies)) => {
+                    (key, std::cmp::max_by_key(other, record, lateness), copies + 1)
+                }
+                None => (key, record, 1),
+            });
+            Ok(())
+        })?;
+        emit(open)?;
+        if entries > rows {
+            cx.observer.note(&format!(
+                "read {}, of which {} repeat another's id",
+                counted(entries, "OSV record"),
+                entries - rows
+            ));
+        }
+        match self
+            .ecosystems
+            .iter()
+            .find(|name| !ecosystems.iter().any(|it| it.eq_ignore_ascii_case(name)))
+        {
+            Some(name) if rows > 0 => {
+                Err(Error::usage(format!("no advisory is of the ecosystem `{name}`"))
+                    .suggest(name, ecosystems))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn outcome(&self, record: &Value, copies: usize) -> Outcome {
+        let is_wanted =
+            |own: &Value| self.ecosystems.iter().any(|it| it.eq_ignore_ascii_case(&own.to_text()));
+        if let Some(reason) = record.as_str() {
+            return Outcome::Failed(reason.into());
+        }
+        if !self.ecosystems.is_empty() && !record.field("ecosystems").items().iter().any(is_wanted)
+        {
+            return Outcome::Filtered("another ecosystem".into());
+        }
+        let fields = COLUMNS[..COLUMNS.len() - 1].iter().map(|it| record.field(it.0).clone());
+        Outcome::Row(fields.chain([copies.into()]).collect())
+    }
+}

@@ -1,0 +1,253 @@
+//! From a link in an advisory to a repository and a commit. Links are untrusted: what comes out is
+//! an https URL of plain characters, and hex digits.
+
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use regex::Regex;
+
+const MAX_URL_BYTES: usize = 2000;
+
+/// For each forge, where a link names the repository and the commit. The first that matches counts.
+const SHAPES: [&str; 7] = [
+    // GitHub: a commit, alone or in a pull request
+    r"^github\.com/(?<repo>[^/?#]+/[^/?#]+)/(?:commits?|pull/\d+/(?:commits|changes|files))/(?<sha>[0-9a-f]+)(?<rest>.*)",
+    r"^github\.com/(?<repo>[^/?#]+/[^/?#]+)/pull/(?<sha>[0-9a-f]{40})(?<rest>.*)",
+    // A commit in a GitLab merge request
+    r"^[^/]+/(?<repo>[^?#]+?)(?:/-)?/merge_requests/\d+/diffs\?(?:[^#]*&)?commit_id=(?<sha>[0-9a-f]+)(?<rest>.*)",
+    // Gitiles
+    r"^[^/]+/(?<repo>[^?#]+?)/\+/(?<sha>[0-9a-f]+)(?:\^!.*)?(?<rest>.*)",
+    // cgit
+    r"^[^/]+/(?<repo>[^?#]+?)/(?:commit|patch|diff)(?:/[^?#]*)?\?(?:[^#]*[&;])?id=(?<sha>[0-9a-f]+)(?<rest>.*)",
+    // GitLab, Bitbucket, Gitea, sourcehut, and gitweb with plain paths
+    r"^[^/]+/(?:gitweb/)?(?<repo>[^?#]+?)(?:/-)?/(?:commits?|commitdiff|pulls/\d+/commits)/(?<sha>[0-9a-f]+)(?<rest>.*)",
+    // The kernel's short links
+    r"^git\.kernel\.org/(?<repo>stable|linus|torvalds)/(?:c/)?(?<sha>[0-9a-f]+)(?<rest>.*)",
+];
+
+/// Web views whose repositories are cloned from another address.
+const CLONED_FROM: [(&str, &str); 12] = [
+    ("git.kernel.org/stable", "git.kernel.org/pub/scm/linux/kernel/git/stable/linux.git"),
+    ("git.kernel.org/linus", "git.kernel.org/pub/scm/linux/kernel/git/torvalds/linux.git"),
+    ("git.kernel.org/torvalds", "git.kernel.org/pub/scm/linux/kernel/git/torvalds/linux.git"),
+    ("git.kernel.org/cgit/", "git.kernel.org/pub/scm/"),
+    ("git.kernel.org/linux/", "git.kernel.org/pub/scm/linux/"),
+    ("git.savannah.gnu.org/cgit/", "git.savannah.gnu.org/git/"),
+    ("git.savannah.nongnu.org/cgit/", "git.savannah.nongnu.org/git/"),
+    ("cgit.git.savannah.gnu.org/cgit/", "git.savannah.gnu.org/git/"),
+    ("git.eclipse.org/c/", "git.eclipse.org/r/"),
+    ("git.postgresql.org/postgresql.git", "git.postgresql.org/git/postgresql.git"),
+    ("git.haproxy.org/haproxy", "git.haproxy.org/git/haproxy"),
+    ("git.videolan.org/ffmpeg.git", "git.videolan.org/git/ffmpeg.git"),
+];
+
+#[derive(Debug, PartialEq)]
+pub struct CommitLink {
+    /// `https://HOST/PATH`
+    pub repo: String,
+    /// From 7 to 40 hex digits, in lower case.
+    pub sha: String,
+}
+
+impl CommitLink {
+    /// The commit that a web page shows, if it shows one.
+    pub fn in_url(url: &str) -> Option<Self> {
+        static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+            SHAPES.iter().filter_map(|it| Regex::new(&format!("(?i){it}")).ok()).collect()
+        });
+        let longest_hex = url.as_bytes().split(|it| !it.is_ascii_hexdigit()).map(<[u8]>::len).max();
+        if longest_hex < Some(7) || url.len() > MAX_URL_BYTES {
+            return None;
+        }
+        let url = percent_decode_str(url.trim()).decode_utf8().ok()?;
+        let address = without_scheme(&url)?;
+        let host = address.split(['/', '?']).next()?;
+        // Most links with a long number in them are to mail and bug trackers.
+        let lower = address.to_lowercase();
+        if !["commit", "/+/", "/pull/", "patch", "diff", "git.kernel.org"]
+            .iter()
+            .any(|it| lower.contains(it))
+        {
+            return None;
+        }
+        if let Some((path, sha)) = in_gitweb(&address[host.len()..]) {
+            return Self::checked(host, &path, sha);
+        }
+        let patterns = if host == "github.com" { &PATTERNS[..2] } else { &PATTERNS[2..] };
+        let found = patterns.iter().find_map(|it| it.captures(&address))?;
+        // More letters make a branch's name, two dots a range, and a path a view of a file.
+        let rest = found["rest"].split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
+        let is_other_page = rest
+            .starts_with(|it: char| it.is_alphanumeric() || "-_~^".contains(it))
+            || rest.starts_with("..")
+            || rest.starts_with('/') && !matches!(rest, "/raw" | "/pipelines");
+        Self::checked(host, &found["repo"], &found["sha"]).filter(|_| !is_other_page)
+    }
+
+    /// A commit of a repository that is given by its own address.
+    pub fn in_repository(repo: &str, sha: &str) -> Option<Self> {
+        let address = without_scheme(repo.trim())?;
+        let (host, path) = address.split_once('/')?;
+        Self::checked(host, path, sha.trim())
+    }
+
+    fn checked(host: &str, path: &str, sha: &str) -> Option<Self> {
+        let is_plain = |part: &str, marks: &str| {
+            !part.starts_with('-')
+                && !part.trim_matches('.').is_empty()
+                && part.chars().all(|it| it.is_ascii_alphanumeric() || marks.contains(it))
+        };
+        let path = path.trim_matches('/');
+        let path = if host == "github.com" || host == "gitlab.com" {
+            path.strip_suffix(".git").unwrap_or(path)
+        } else {
+            path
+        };
+        let is_sha = (7..=40).contains(&sha.len()) && sha.bytes().all(|it| it.is_ascii_hexdigit());
+        if !(is_sha && is_plain(host, ".-") && path.split('/').all(|it| is_plain(it, "._-~+"))) {
+            return None;
+        }
+        let address = format!("{host}/{path}");
+        let moved = CLONED_FROM.iter().find_map(|(old, new)| {
+            let rest =
+                address.strip_prefix(old).filter(|it| it.is_empty() || !new.ends_with(".git"))?;
+            Some(format!("{new}{rest}"))
+        });
+        Some(Self {
+            repo: format!("https://{}", moved.unwrap_or(address)),
+            sha: sha.to_lowercase(),
+        })
+    }
+
+    pub fn host(&self) -> &str {
+        self.repo.split('/').nth(2).unwrap_or_default()
+    }
+
+    /// The path's last part, and what comes before it. Where nothing does, the host is the owner.
+    pub fn owner_and_name(&self) -> (&str, &str) {
+        let path = self.repo.splitn(4, '/').nth(3).unwrap_or_default();
+        path.strip_suffix(".git")
+            .unwrap_or(path)
+            .rsplit_once('/')
+            .unwrap_or((self.host(), path.trim_end_matches(".git")))
+    }
+}
+
+/// `HOST/REST`, with the host in its usual form.
+fn without_scheme(url: &str) -> Option<String> {
+    let (scheme, address) = url.split_once("://")?;
+    let (host, rest) = address.split_at(address.find(['/', '?']).unwrap_or(address.len()));
+    let host = host.to_lowercase();
+    let host = host.strip_suffix(":443").unwrap_or(&host);
+    let host = if matches!(host, "www.github.com" | "www.gitlab.com" | "www.bitbucket.org") {
+        &host[4..]
+    } else {
+        host
+    };
+    ["http", "https", "git"]
+        .iter()
+        .any(|it| scheme.eq_ignore_ascii_case(it))
+        .then(|| format!("{host}{rest}"))
+}
+
+/// gitweb's `?p=REPOSITORY;a=commit;h=SHA`, whose parts come in any order.
+fn in_gitweb(page: &str) -> Option<(String, &str)> {
+    let (folder, query) = page.split('#').next()?.split_once('?')?;
+    let part = |name: &str| {
+        query.split([';', '&']).find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
+    };
+    part("a").filter(|it| ["commit", "commitdiff", "commitdiff_plain", "patch"].contains(it))?;
+    let is_script = |it: &&str| {
+        it.is_empty() || it.starts_with("gitweb") || it.ends_with(".cgi") || *it == "gw"
+    };
+    let folders: Vec<&str> =
+        folder.split('/').filter(|it| !is_script(it)).chain([part("p")?]).collect();
+    Some((folders.join("/"), part("h")?.trim_end_matches(|it: char| !it.is_alphanumeric())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SHA: &str = "0123456789abcdef0123456789abcdef01234567";
+
+    fn repo_in(url: &str) -> Option<String> {
+        let link = CommitLink::in_url(&url.replace("SHA", SHA))?;
+        assert!(SHA.starts_with(&link.sha), "{url}");
+        Some(link.repo.trim_start_matches("https://").into())
+    }
+
+    #[test]
+    fn each_forge_and_spelling_gives_its_repository() {
+        for (url, repo) in [
+            ("https://github.com/a/b/commit/SHA", "github.com/a/b"),
+            (" HTTP://www.GitHub.com/A/b.git/commit/0123456789ABC.patch ", "github.com/A/b"),
+            ("https://github.com/a/b/commit/SHA/?diff=split#diff-99", "github.com/a/b"),
+            ("https://github.com/a/commit/commit/0123456.", "github.com/a/commit"),
+            ("https://github.com/a/b/pull/7/commits/SHA%23diff-1", "github.com/a/b"),
+            ("https://gitlab.com/a/b/c/-/commit/SHA?view=inline", "gitlab.com/a/b/c"),
+            ("https://gitlab.gnome.org/a/b/commit/SHA.diff", "gitlab.gnome.org/a/b"),
+            ("https://gitlab.com/a/b/-/merge_requests/3/diffs?commit_id=SHA", "gitlab.com/a/b"),
+            ("https://bitbucket.org/a/b/commits/0123456/", "bitbucket.org/a/b"),
+            ("https://go.googlesource.com/net/+/SHA", "go.googlesource.com/net"),
+            ("https://x.googlesource.com/a/b/%2B/SHA%5E%21/#F0", "x.googlesource.com/a/b"),
+            (
+                "https://git.openssl.org/gitweb/?p=openssl.git%3Ba=commitdiff%3Bh=SHA",
+                "git.openssl.org/openssl.git",
+            ),
+            (
+                "https://sourceware.org/git/gitweb.cgi?h=SHA&p=glibc.git&a=commit",
+                "sourceware.org/git/glibc.git",
+            ),
+            (
+                "https://gitbox.apache.org/repos/asf?p=a.git;a=commit;h=SHA",
+                "gitbox.apache.org/repos/asf/a.git",
+            ),
+            ("https://git.ffmpeg.org/gitweb/ffmpeg.git/commit/SHA", "git.ffmpeg.org/ffmpeg.git"),
+            (
+                "https://git.libssh.org/projects/a.git/commit/?h=stable&id=SHA",
+                "git.libssh.org/projects/a.git",
+            ),
+            (
+                "https://git.savannah.gnu.org/cgit/patch.git/commit/src/a.c?id=SHA",
+                "git.savannah.gnu.org/git/patch.git",
+            ),
+            (
+                "https://git.kernel.org/stable/c/SHA",
+                "git.kernel.org/pub/scm/linux/kernel/git/stable/linux.git",
+            ),
+        ] {
+            assert_eq!(repo_in(url).as_deref(), Some(repo), "{url}");
+        }
+    }
+
+    #[test]
+    fn look_alikes_and_hostile_links_give_nothing() {
+        for url in [
+            "https://github.com/a/b/commits/master",
+            "https://github.com/a/b/commits/deadbeef-branch",
+            "https://github.com/a/b/commits/SHA/src/file.c",
+            "https://github.com/a/b/compare/SHA...SHA",
+            "https://github.com/a/b/pull/1/files/SHA..SHA",
+            "https://github.com/a/b/blob/SHA/commit/SHA",
+            "https://github.com/a/b/pull/1234567",
+            "https://github.com/a/b/commit/012345",
+            "https://github.com/a/b/commit/SHA0",
+            "https://x.googlesource.com/a/+/SHA/DEPS#361",
+            "https://git.moodle.org/gw?p=moodle.git&a=search&h=SHA&st=commit",
+            "https://git.ffmpeg.org/gitweb/ffmpeg.git/blobdiff/SHA..SHA:/a.c",
+            "https://github.com/--upload-pack=x/b/commit/SHA",
+            "https://github.com/a/%2e%2e/commit/SHA",
+            "https://github.com/a/b%0ax/commit/SHA",
+            "https://github.com@other.invalid/a/b/commit/SHA",
+            "https://github.com:8443/a/b/commit/SHA",
+            "https://-oProxyCommand/a/b/commit/SHA",
+            "https://host.invalid/?p=../../a;a=commit;h=SHA",
+            "ssh://github.com/a/b/commit/SHA",
+            "file:///a/b/commit/SHA",
+            "ext::sh -c x/commit/SHA",
+        ] {
+            assert_eq!(repo_in(url), None, "{url}");
+        }
+    }
+}
