@@ -20,7 +20,11 @@ diff_status:
     shallow-boundary, missing-object, unreadable-object or too-large.
 language: {value: changes.language, role: feature}
 is_merge: {value: commits.is_merge, role: feature}
-cve: {value: commits.cve, role: audit}
+cve:
+  value: (commits.cve + (cited.cves or [])) | unique | sort
+  type: list<string>
+  role: audit
+  doc: The CVE ids that the message names, and those of the advisories that cite the commit.
 
 near_dup_subject_hash:
   value: subjects.hash

@@ -5,25 +5,25 @@ is_security_fix:
   type: bool
   role: label
   doc: >
-    The verdict on the message, or on that of a twin. It is true for every row here; see
+    The verdict on the message or on a twin's, or an advisory's word. It is true for every row here; see
     `is_security_fix_diff` and `quality_tier` for how far it was confirmed.
 is_security_fix_regate:
   value: regate.is_security_fix
   role: label
-  doc: True if the subject looked routine and the re-gate kept the commit; null if it was not re-gated.
+  doc: The re-gate's verdict on a routine subject, which only an advisory overrules; null if it was not re-gated.
 regate_reason: {value: regate.reason, role: audit}
 is_security_fix_diff: {value: judged.is_security_fix, type: bool, role: label, doc: The verdict on the diff; null if it could not be told.}
 category: {value: labels.category, type: string, role: label, doc: The kind of flaw.}
 cwe:
-  value: coalesce(labels.named_cwe, labels.category_cwe)
+  value: coalesce(cited_cwes.weaknesses | first, labels.named_cwe, labels.category_cwe)
   type: string
   role: label
   doc: The weakness, as CWE-NUMBER.
 cwe_source:
-  value: "'labeller' if labels.named_cwe else 'category' if labels.category_cwe"
+  value: "'advisory' if cited_cwes.weaknesses else 'labeller' if labels.named_cwe else 'category' if labels.category_cwe"
   type: string
   role: provenance
-  doc: labeller if the labeller named the CWE; category if it is only the category's usual one.
+  doc: advisory or labeller, whichever named the CWE; category if it is only the category's usual one.
 label_confidence:
   value: labels.confidence
   type: float
@@ -33,31 +33,33 @@ label_disagreement:
   value: judged.is_security_fix is false
   type: bool
   role: label
-  doc: Whether the diff was judged to be no security fix, though the message was flagged.
+  doc: Whether the diff was judged to be no security fix, though the message was flagged or the commit is cited.
 signals:
-  value: (triage.signals or []) + (['flagged-twin'] if candidates.by_twin else []) + (judged.signals or [])
+  value: (triage.signals or []) + (['flagged-twin'] if candidates.by_twin else ['advisory-cited'] if verdicts.is_cited else []) + (judged.signals or [])
   type: list<string>
   role: audit
   doc: The evidence that the labellers found, for and against.
 sink: {value: judged.sink, type: string, role: audit, doc: The operation that the input reached unguarded.}
 tainted_input: {value: judged.tainted_input, type: string, role: audit, doc: The input that an attacker controls.}
 labeller:
-  value: judged.labeller if labels.is_diff_verified else triage._model
+  value: "'advisory' if verdicts.is_cited else judged.labeller if labels.is_diff_verified else triage._model"
   type: string
   role: provenance
-  doc: Who gave the label. `rules` is the embedded labeller; any other name is a model's.
+  doc: Who gave the label. `rules` is the embedded labeller and `advisory` a citation; any other name is a model's.
 provenance:
   value: >-
-    'message-only' if not labels.is_diff_verified
+    'advisory-cited' if verdicts.is_cited else 'message-only' if not labels.is_diff_verified
     else 'diff-verified-cross-language' if cross_language._status == 'ok' else 'diff-verified'
   type: string
   role: provenance
-  doc: message-only, or diff-verified or diff-verified-cross-language where the labeller also confirmed the diff.
+  doc: advisory-cited; message-only; or diff-verified or diff-verified-cross-language where the labeller also confirmed the diff.
 quality_tier:
-  value: "'gold' if labels.is_diff_verified and judged.labeller != 'rules' and judged.confidence >= 0.8 else 'weak'"
+  value: >-
+    'gold' if (candidates.is_cited_fix if verdicts.is_cited
+    else labels.is_diff_verified and judged.labeller != 'rules' and judged.confidence >= 0.8) else 'weak'
   type: string
   role: provenance
-  doc: gold if a model confirmed the diff with a confidence of 0.8 or more. What rules alone say is weak.
+  doc: gold if an advisory cites the commit and it changes source, or a model confirmed the diff with a confidence of 0.8 or more. What rules alone say is weak.
 vuln_summary: {value: judged.vuln_summary, type: string, role: audit, doc: What was wrong; null where the labeller cannot know.}
 fix_summary: {value: judged.fix_summary, type: string, role: audit, doc: What the commit does about it; null where the labeller cannot know.}
 rule_idea: {value: judged.rule_idea, type: string, role: audit, doc: What a static rule would look for; null where the labeller cannot know.}
@@ -65,13 +67,13 @@ regate_record: {value: regate._record, role: provenance, doc: The hash of the re
 diff_record: {value: diff_judge._record, role: provenance, doc: The hash of the diff pass's record.}
 cross_language_record: {value: cross_language._record, role: provenance, doc: The hash of the cross-language pass's record.}
 
-cvss_vector: {value: cvss.vector, role: label, doc: "The CVSS 3.1 base metrics that a model chose from the diff, as of the fix. Rules choose none."}
+cvss_vector: {value: cvss.vector, role: label, doc: "The advisory's CVSS base metrics, or else the 3.1 metrics that a model chose from the diff, as of the fix. Rules choose none."}
 cvss_score: {value: cvss.score, role: label, doc: "The base score, from 0 to 10, computed from `cvss_vector`."}
 cvss_severity: {value: cvss.severity, role: label}
 vuln_class_cwe:
   value: cvss_cwes.weaknesses
   role: label
-  doc: Up to three CWEs from the CVSS pass, the root cause first. An id that names no weakness in the catalogue is left out.
+  doc: Up to three CWEs, the advisory's or else the CVSS pass's. An id that names no weakness in the catalogue is left out.
 cvss_status:
   value: >-
     'scored' if cvss.vector
@@ -84,3 +86,5 @@ cvss_status:
     scored; not-a-vulnerability, by the CVSS pass; invalid if its answer was unusable or lacked a
     metric; or not-assessed, as under rules, after a refusal, or where the diff is absent or was judged no fix.
 cvss_record: {value: cvss_metrics._record, role: provenance, doc: The hash of the CVSS pass's record.}
+cvss_source: {value: "('advisory' if cited.cvss else 'model') if cvss.vector", type: string, role: provenance, doc: advisory or model.}
+advisories: {value: "cited.advisories or []", type: list<string>, role: audit, doc: An OSV record for each flaw whose advisories cite the commit.}

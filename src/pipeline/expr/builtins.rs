@@ -21,7 +21,7 @@ const FILTERS: &str = "abs batch bool capitalize default dictsort first float gr
     items join last length lines list lower map max min regex_findall regex_replace reject \
     rejectattr replace reverse round select selectattr sha256 slice sort split string sum title \
     tojson trim unique upper zip";
-const TESTS: &str = "matching none defined true false number string sequence mapping odd even in \
+const TESTS: &str = "matching containing none defined true false number string sequence mapping odd even in \
     startingwith endingwith divisibleby";
 const MAX_CACHED_PATTERNS: usize = 256;
 
@@ -41,6 +41,9 @@ pub fn environment() -> &'static Environment<'static> {
             });
         }
         env.add_test("none", |value: Value| is_null(&value));
+        env.add_test("containing", |list: Value, item: Value| {
+            list.try_iter().is_ok_and(|mut all| !is_null(&item) && all.any(|it| it == item))
+        });
         env.add_test("matching", |value: Value, pattern: &str| {
             let text = from_jinja(&value)?;
             with_regex(pattern, |regex| !text.is_null() && regex.is_match(&text.to_text()))
