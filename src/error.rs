@@ -13,6 +13,8 @@ pub enum Kind {
     Failed,
     /// Work is outstanding, and a later run resumes it.
     Stopped,
+    /// Likewise, but others are at work, so it is enough to wait.
+    Pending,
     Interrupted,
     /// A stored object is missing or damaged, so it can be built again.
     Damaged,

@@ -27,6 +27,7 @@ pub struct Client {
     timeout: Duration,
 }
 
+#[derive(Clone)]
 pub struct Call {
     pub method: Method,
     pub url: Url,

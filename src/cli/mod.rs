@@ -146,7 +146,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(match error.kind {
         Kind::Failed | Kind::Damaged => 1,
         Kind::Usage => 2,
-        Kind::Stopped => 3,
+        Kind::Stopped | Kind::Pending => 3,
         Kind::Interrupted => EXIT_INTERRUPTED,
     })
 }

@@ -1,5 +1,7 @@
 //! Progress on stderr: a bar on a terminal, and one line for each node that ran.
 
+use std::collections::HashSet;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -12,11 +14,13 @@ pub struct Progress {
     bar: ProgressBar,
     /// The width of the longest node name, or `None` to keep quiet about finished nodes.
     name_width: Option<usize>,
+    /// A run that waits goes through its nodes many times, and says each thing once.
+    said: Mutex<HashSet<String>>,
 }
 
 impl Progress {
     pub fn new(name_width: Option<usize>) -> Self {
-        Self { bar: ProgressBar::no_length(), name_width }
+        Self { bar: ProgressBar::no_length(), name_width, said: Mutex::default() }
     }
 
     fn restyle(&self, template: &str) {
@@ -64,7 +68,9 @@ impl Observer for Progress {
     }
 
     fn note(&self, text: &str) {
-        self.bar.suspend(|| say(text));
+        if self.said.lock().is_ok_and(|mut said| said.insert(text.into())) {
+            self.bar.suspend(|| say(text));
+        }
     }
 
     fn warn(&self, warning: &Error) {

@@ -9,7 +9,7 @@ use super::progress::Progress;
 use super::terminal::{print_json, say};
 use super::{Global, Overrides, spend, start_workers};
 use crate::engine::{self, Cx, Job, Meter, NodeReport, Options, Report};
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::store::Store;
 
 #[derive(Args)]
@@ -43,6 +43,15 @@ pub struct Arguments {
     /// Try the pipeline on a stable sample of N source rows, leaving the full outputs alone
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     limit: Option<u32>,
+    /// Ask models through their providers' half-price batch services, and exit 3 until the jobs end
+    #[arg(long, conflicts_with = "offline")]
+    batch_api: bool,
+    /// Wait for batch jobs to end
+    #[arg(long, conflicts_with = "offline")]
+    wait: bool,
+    /// Give up a batch job that is lost, so that its rows are asked again
+    #[arg(long, value_name = "NAME")]
+    forget_job: Vec<String>,
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
@@ -60,7 +69,7 @@ impl Arguments {
         &self,
         global: &Global,
         action: Action,
-        tell_nodes: bool,
+        is_run: bool,
         report: &mut Report,
     ) -> Result<()> {
         let pipeline = global.pipeline(&self.overrides)?;
@@ -75,16 +84,23 @@ impl Arguments {
             Job { pipeline: &pipeline, nodes: pipeline.needed_for(&self.targets)?, out: &out };
         start_workers(self.jobs)?;
         let store = Store::open(&global.cache())?;
+        for name in self.forget_job.iter().filter(|_| is_run) {
+            if !store.forget_job(name)? {
+                return Err(Error::usage(format!("--forget-job: there is no batch job `{name}`"))
+                    .suggest(name, store.job_names()?.iter().map(|it| &it.0)));
+            }
+        }
         let options = Options {
             offline: self.offline,
             refresh: self.refresh,
             retry: self.retry.clone(),
             recheck: self.recheck,
+            in_jobs: self.batch_api,
+            wait: self.wait,
             limit: self.limit.map(|it| it as usize),
         };
-        let progress = Progress::new(
-            job.nodes.iter().map(|it| it.shape.name.len()).max().filter(|_| tell_nodes),
-        );
+        let progress =
+            Progress::new(job.nodes.iter().map(|it| it.shape.name.len()).max().filter(|_| is_run));
         action(&job, &Cx::new(&store, &options, &progress, &Meter::new(self.budget)), report)
     }
 
@@ -130,7 +146,7 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
         _ if !global.json => {}
         Ok(()) => print_json(&json)?,
         // A script that resumes a run must be able to add up what each part cost.
-        Err(error) if has_asked || error.kind == Kind::Stopped => {
+        Err(error) if has_asked || matches!(error.kind, Kind::Stopped | Kind::Pending) => {
             json["error"] = error.message.clone().into();
             print_json(&json)?;
         }

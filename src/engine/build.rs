@@ -1,5 +1,6 @@
 //! Goes through the nodes in order, building or planning what is stale.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -10,11 +11,11 @@ use super::shard::Shard;
 use super::tables::{Built, Tables};
 use super::{
     Cx, Node, NodeReport, Op, Options, Pipeline, Report, Spend, publish, rehearsal, rowwise,
-    source, stop_if_interrupted, tablewise, trial,
+    source, stop_if_interrupted, tablewise, trial, waiting,
 };
 use crate::error::{Error, Kind, Result, counted};
 use crate::pipeline::Part;
-use crate::table::Value;
+use crate::table::{Digest, Value};
 
 pub struct Job<'a> {
     pub pipeline: &'a Pipeline,
@@ -43,9 +44,13 @@ pub(super) struct Made {
 /// `report` tells of what was done even if the build stops.
 pub fn run(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
     let _lock = begin(job, cx)?;
+    waiting::until_done(cx, report, |cx, report| run_once(job, cx, report))
+}
+
+fn run_once(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
     with_recheck(cx, |cx| {
         let mut build = Build::new(job, cx, Mode::Run, report)?;
-        let built = job.nodes.iter().try_for_each(|node| build.step(node));
+        let built = build.all_that_can_go();
         let outputs = built.and_then(|()| publish::publish(job, &build.tables));
         // A failed check is a build too: `why` and `show` tell what it found.
         if outputs.is_ok() || build.has_too_many_failures {
@@ -74,7 +79,21 @@ fn begin(job: &Job<'_>, cx: &Cx<'_>) -> Result<File> {
         let mut paid = job.nodes.iter().filter_map(|node| node.op.paid());
         paid.try_for_each(|op| op.check_priced()).map_err(|error| error.within("--budget"))?;
     }
-    wait_for_lock(cx)
+    let lock = wait_for_lock(cx)?;
+    count_open_jobs(job, cx).map(|()| lock)
+}
+
+/// Jobs that an earlier run left count against this run's budget.
+fn count_open_jobs(job: &Job<'_>, cx: &Cx<'_>) -> Result<()> {
+    let paid = job.nodes.iter().filter_map(|node| node.op.paid());
+    let jobs: HashMap<Digest, f64> = paid.map(|op| op.open_jobs(cx)).collect::<Result<_>>()?;
+    jobs.values().for_each(|usd| cx.meter.carry_over(*usd));
+    let names = if jobs.is_empty() { Vec::new() } else { cx.store.job_names()? };
+    if let Some((name, _)) = names.iter().find(|(_, topic)| !jobs.contains_key(topic)) {
+        cx.observer.warn(&Error::failed(format!("the batch job {name} is for a model, system text or schema that this run does not use"))
+   .hint(format!("a run with those takes its answers; `run --forget-job {name}` gives them up")));
+    }
+    Ok(())
 }
 
 /// Stored results are trusted unread. Once one proves damaged, each is read before it is used.
@@ -135,6 +154,27 @@ impl<'a> Build<'a> {
         let tables = Tables { store: cx.store, built: Vec::new() };
         *report = Report::default();
         Ok(Self { job, cx, mode, tables, last, report, has_too_many_failures: false })
+    }
+
+    /// A node that waits for a job holds up only the nodes that need it, so that their jobs run side by side.
+    fn all_that_can_go(&mut self) -> Result<()> {
+        let mut pending: Option<Error> = None;
+        for node in &self.job.nodes {
+            if node.shape.needs().iter().any(|it| self.tables.find(it).is_none()) {
+                continue;
+            }
+            match (self.step(node), &mut pending) {
+                (Err(error), None) if error.kind == Kind::Pending => pending = Some(error),
+                // Those jobs may be what holds the budget.
+                (Err(error), Some(first))
+                    if matches!(error.kind, Kind::Pending | Kind::Stopped) =>
+                {
+                    first.message += &format!("\n{error}")
+                }
+                (result, _) => result?,
+            }
+        }
+        pending.map_or(Ok(()), Err)
     }
 
     fn step(&mut self, node: &Node) -> Result<()> {

@@ -42,6 +42,10 @@ pub struct Options {
     pub recheck: bool,
     /// Makes the build a trial, on this many rows of each source.
     pub limit: Option<usize>,
+    /// Paid work goes to a service that is slower and cheaper.
+    pub in_jobs: bool,
+    /// Wait for such work to end.
+    pub wait: bool,
 }
 
 impl Options {

@@ -17,6 +17,7 @@ mod story;
 mod tables;
 mod tablewise;
 mod trial;
+mod waiting;
 
 pub use build::{Job, plan, run};
 pub use context::{Cx, Observer, Options, interrupt, stop_if_interrupted};

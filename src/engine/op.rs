@@ -116,6 +116,12 @@ pub trait PaidOp: Sync {
     /// Fails unless it knows its prices.
     fn check_priced(&self) -> Result<()>;
 
+    /// The topic of its jobs in the store, and the most that those can cost.
+    fn open_jobs(&self, cx: &Cx) -> Result<(Digest, f64)>;
+
+    /// Stores the answers of the jobs that have ended, before any shard is judged stale.
+    fn collect(&self, cx: &Cx) -> Result<()>;
+
     fn estimate(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Spend>;
 
     /// The stored answers and a guess for each of the others, or `None` if it cannot guess.

@@ -44,6 +44,11 @@ pub struct Meter {
 pub struct Reservation(f64);
 
 impl Reservation {
+    /// One that was made earlier, or that `Meter::carry_over` has counted.
+    pub fn standing(usd: f64) -> Self {
+        Self(usd)
+    }
+
     pub fn usd(&self) -> f64 {
         self.0
     }
@@ -66,6 +71,16 @@ impl Meter {
             books.committed_usd += usd;
             Reservation(usd)
         })
+    }
+
+    /// Counts what an earlier run set aside for work that has not ended.
+    pub fn carry_over(&self, usd: f64) {
+        self.books().committed_usd += usd;
+    }
+
+    /// Frees the money of a request that was never made.
+    pub fn release(&self, reserved: Reservation) {
+        self.books().committed_usd -= reserved.0;
     }
 
     /// Books a request at its cost. If that is unknown, it keeps its reservation.

@@ -66,7 +66,8 @@ impl Archive {
 }
 
 pub fn bounded_text(source: impl Read, max_mib: u64) -> Result<String, String> {
-    let mut bytes = Vec::new();
+    // Inflating into a small buffer takes a slow path.
+    let mut bytes = Vec::with_capacity(8 << 10);
     source.take((max_mib << 20) + 1).read_to_end(&mut bytes).map_err(|cause| cause.to_string())?;
     if bytes.len() as u64 > max_mib << 20 {
         return Err(format!("it is larger than {max_mib} MiB"));

@@ -3,7 +3,7 @@
 use super::pass::Pass;
 use super::price::Tokens;
 use super::record::Exchange;
-use crate::engine::Spend;
+use crate::engine::{Cx, Spend};
 use crate::error::Result;
 use crate::store::Store;
 
@@ -72,8 +72,9 @@ impl<'a> Estimate<'a> {
         self.rows += 1;
     }
 
-    pub fn spend(&self, store: &Store) -> Result<Spend> {
-        let rates = Rates::of(self.pass, store)?;
+    pub fn spend(&self, cx: &Cx) -> Result<Spend> {
+        let rates = Rates::of(self.pass, cx.store)?;
+        let share = if cx.options.in_jobs { self.pass.model.batch_price_share } else { 1.0 };
         let bytes =
             self.bytes + self.requests * self.pass.request(&[], 0, None).0.to_string().len();
         let (input, output) =
@@ -83,7 +84,8 @@ impl<'a> Estimate<'a> {
             requests: self.requests,
             input_tokens: input as u64,
             output_tokens: output as u64,
-            cost_usd: price.unwrap_or_default().of(Tokens { input, output, ..Tokens::default() }),
+            cost_usd: share
+                * price.unwrap_or_default().of(Tokens { input, output, ..Tokens::default() }),
             unpriced: price.is_none(),
             rows_asked: self.rows,
             ..Spend::default()

@@ -2,8 +2,8 @@
 
 use serde_json::Value as Json;
 
-use crate::engine::{Cx, Reservation, dollars};
-use crate::error::{Error, Result};
+use crate::engine::{Cx, Meter, Reservation, dollars};
+use crate::error::{Error, Kind, Result};
 use crate::model::pass::Pass;
 use crate::model::price::Tokens;
 use crate::model::provider::{self, Credentials, Fault, Reply};
@@ -23,7 +23,6 @@ pub struct Keeper<'a> {
 }
 
 /// A request, as far as its records need it.
-#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Sent {
     pub body: String,
     pub rows: usize,
@@ -154,4 +153,11 @@ impl<'a> Keeper<'a> {
     pub fn store(&mut self) -> Result<()> {
         self.cx.store.deposit(std::mem::take(&mut self.deposit))
     }
+}
+
+pub fn out_of_budget(meter: &Meter, worst: f64) -> Error {
+    let [budget, spent, worst] =
+        [meter.budget_usd.unwrap_or_default(), meter.committed_usd(), worst].map(dollars);
+    Error::new(Kind::Stopped, format!("the budget of {budget} is reached: {spent} is spent or set aside, and the next request could cost {worst}"))
+        .hint("every answer so far is kept; run again with a budget for the rest")
 }

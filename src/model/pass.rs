@@ -1,6 +1,7 @@
 //! A pass: all that is the same for each of a node's questions, and the requests that carry them.
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::{Value as Json, json};
@@ -22,6 +23,9 @@ const KEY_FORMAT: &str = "oraclebuild question 1";
 /// For what a provider adds to a prompt, such as roles and its own words on the schema.
 const HIDDEN_INPUT_TOKENS: usize = 500;
 
+/// A property in which a reply may repeat its request's id. No column can have this name.
+pub const ECHO: &str = "_request";
+
 pub struct Pass {
     pub model: Model,
     pub checker: Checker,
@@ -34,6 +38,8 @@ pub struct Pass {
     schema: Json,
     /// The questions that failed for good in this run, which `--retry` does not ask once more.
     failed: Mutex<HashSet<Digest>>,
+    /// How many batch jobs in a row have given this run no answer.
+    pub(super) fruitless_jobs: AtomicUsize,
 }
 
 pub struct Question {
@@ -100,6 +106,7 @@ impl Pass {
             batch,
             model,
             failed: Mutex::default(),
+            fruitless_jobs: AtomicUsize::new(0),
         })
     }
 
@@ -149,8 +156,9 @@ impl Pass {
             let fenced = text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("```"));
             let reply =
                 serde_json::from_str(fenced.map_or(&text, |it| it.trim_start_matches("json")));
-            let reply =
+            let mut reply: Json =
                 reply.map_err(|cause| invalid(format!("the reply is not JSON: {cause}")))?;
+            reply.as_object_mut().map(|it| it.shift_remove(ECHO));
             if has_lines {
                 batch::answers(reply, count).map_err(invalid)
             } else {

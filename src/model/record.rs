@@ -111,7 +111,7 @@ pub fn record(verdict: &Verdict, notes: &Notes, exchange: Digest) -> Record {
 #[derive(Serialize, Deserialize)]
 pub struct Exchange {
     pub time: String,
-    /// Without its query.
+    /// Without its query; or `batch job` and the job's name.
     pub url: String,
     pub request_id: Option<String>,
     pub status: u16,

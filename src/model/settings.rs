@@ -10,8 +10,10 @@ use super::provider::Endpoint;
 use crate::error::{Error, Location, Result};
 use crate::pipeline::{Entry, Settings, Yaml};
 
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 20] = [
     "price",
+    "batch_price_share",
+    "bucket",
     "concurrency",
     "timeout",
     "retries",
@@ -60,6 +62,10 @@ pub struct Model {
     pub endpoint: Endpoint,
     pub sampling: Sampling,
     pub price: Option<Price>,
+    /// What a batch job costs, as a share of `price`.
+    pub batch_price_share: f64,
+    /// Where Vertex's batch jobs keep their files.
+    pub bucket: Option<String>,
     pub concurrency: usize,
     pub timeout: Duration,
     pub retries: u32,
@@ -111,6 +117,8 @@ impl Model {
             endpoint: Endpoint::read(provider, &yaml)?,
             sampling: Sampling::read(provider, &yaml)?,
             price: yaml.get("price").map(Price::read).transpose()?,
+            batch_price_share: yaml.get("batch_price_share").map_or(Ok(0.5), Yaml::share)?,
+            bucket: yaml.get("bucket").map(Yaml::text).transpose()?,
             concurrency: whole("concurrency", 1, MAX_CONCURRENCY)?.unwrap_or(8),
             timeout: yaml.get("timeout").map_or(Ok(Duration::from_secs(600)), seconds)?,
             retries: whole("retries", 0, 100)?.unwrap_or(5) as u32,

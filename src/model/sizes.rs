@@ -25,6 +25,10 @@ pub struct Sizes {
     pub refused_limit_name: Option<&'static str>,
 }
 
+pub fn highest_limit(pass: &Pass) -> usize {
+    pass.model.max_output_tokens.unwrap_or(HIGHEST_LIMIT)
+}
+
 impl Sizes {
     pub fn new(pass: &Pass, rates: &Rates) -> Self {
         Self {

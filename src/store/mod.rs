@@ -4,6 +4,7 @@
 mod database;
 mod files;
 mod index;
+mod jobs;
 mod objects;
 mod packed;
 mod records;

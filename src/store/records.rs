@@ -21,7 +21,10 @@ const LAYOUT: Layout = Layout {
         id BLOB PRIMARY KEY, body BLOB NOT NULL, exchange BLOB NOT NULL, notes BLOB NOT NULL
     );
     CREATE TABLE IF NOT EXISTS answers (question BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS superseded (record BLOB PRIMARY KEY) WITHOUT ROWID;",
+    CREATE TABLE IF NOT EXISTS superseded (record BLOB PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS jobs (
+        name TEXT PRIMARY KEY, topic BLOB NOT NULL, state BLOB NOT NULL, content BLOB NOT NULL
+    );",
     is_durable: true,
     advice: "check the disk; this file holds what was paid for, so restore it rather than delete it",
 };
@@ -47,6 +50,7 @@ pub struct Deposit {
     /// Each one's name, topic and bytes.
     exchanges: Vec<(Digest, Digest, Vec<u8>)>,
     answers: Vec<(Digest, Record)>,
+    closed_job: Option<String>,
 }
 
 impl Deposit {
@@ -55,6 +59,10 @@ impl Deposit {
         let id = Digest::sha256(&bytes);
         self.exchanges.push((id, topic, bytes));
         id
+    }
+
+    pub fn close_job(&mut self, name: &str) {
+        self.closed_job = Some(name.into());
     }
 
     /// Makes `record` the answer to `question`, in place of any other.
@@ -82,14 +90,17 @@ fn unpacked(id: [u8; 32], compressed: &[u8]) -> Option<Vec<u8>> {
 
 impl Store {
     /// Opened on first use, so a cache that has paid for nothing has no such file.
-    fn records(&self) -> Result<&Database> {
+    pub(super) fn records(&self) -> Result<&Database> {
         let opened = self.records.get_or_init(|| Database::open(&self.root, &LAYOUT));
         opened.as_ref().map_err(Error::clone)
     }
 
     /// Stores all of it or none, and returns once it is on disk.
     pub fn deposit(&self, deposit: Deposit) -> Result<()> {
-        if deposit.exchanges.is_empty() && deposit.answers.is_empty() {
+        if deposit.exchanges.is_empty()
+            && deposit.answers.is_empty()
+            && deposit.closed_job.is_none()
+        {
             return Ok(());
         }
         let compress = |(_, _, bytes): &(_, _, Vec<u8>)| zstd::bulk::compress(bytes, 1);
@@ -103,6 +114,9 @@ impl Store {
             }
             for (question, record) in &deposit.answers {
                 insert_answer(&db, question, record)?;
+            }
+            if let Some(name) = &deposit.closed_job {
+                db.execute("DELETE FROM jobs WHERE name = ?", [name])?;
             }
             db.commit()
         })

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
-use super::keeper::Carrier;
+use crate::model::keeper::Carrier;
 use crate::model::pass::Question;
 
 pub struct Held {

@@ -2,10 +2,9 @@
 //! before its place is given to another request.
 
 mod held;
-mod keeper;
+
 mod pace;
 mod replies;
-mod sizes;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -13,16 +12,16 @@ use std::time::{Duration, Instant};
 
 use super::estimate::Rates;
 use super::pass::{Pass, Question};
-use super::record::Answered;
-use crate::engine::{Cx, Meter, Reservation, dollars, stop_if_interrupted};
+
+use super::keeper::{Keeper, Sent, out_of_budget};
+use super::sizes::Sizes;
+use crate::engine::{Cx, Reservation, stop_if_interrupted};
 use crate::error::{Error, Kind, Result, counted};
 use crate::net::{Call, Client, Lost, Response, Url};
 use crate::table::Digest;
 use held::Held;
-use keeper::{Keeper, Sent};
 use pace::Pace;
 use replies::{Failure, Health};
-use sizes::Sizes;
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -110,13 +109,14 @@ impl<'a> Asking<'a> {
         })
     }
 
-    /// Asks the question unless this run has, or its stored answer is not one to `replace`.
-    /// It returns once there is room for more.
-    pub fn ask(&mut self, question: Question, replace: impl Fn(&Answered) -> bool) -> Result<()> {
+    /// Asks the question if it `is_wanted` and this run has not. It returns once there is room for more.
+    pub fn ask(
+        &mut self,
+        question: Question,
+        is_wanted: impl Fn(&Digest) -> Result<bool>,
+    ) -> Result<()> {
         self.land(Duration::ZERO)?;
-        let is_wanted = !self.taken.contains(&question.key)
-            && Answered::to(&question.key, self.keeper.cx.store)?.is_none_or(|it| replace(&it));
-        if is_wanted {
+        if !self.taken.contains(&question.key) && is_wanted(&question.key)? {
             let (rows, bytes) = (self.filling.questions.len() + 1, question.prompt.len());
             if rows > self.sizes.most_rows
                 || self.keeper.pass.overflows(rows, self.filling_bytes + bytes)
@@ -270,11 +270,4 @@ impl<'a> Asking<'a> {
             });
         }
     }
-}
-
-fn out_of_budget(meter: &Meter, worst: f64) -> Error {
-    let [budget, spent, worst] =
-        [meter.budget_usd.unwrap_or_default(), meter.committed_usd(), worst].map(dollars);
-    Error::new(Kind::Stopped, format!("the budget of {budget} is reached: {spent} is spent, and the next request could cost {worst}"))
-        .hint("every answer so far is kept; run again with a budget for the rest")
 }

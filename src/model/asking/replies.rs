@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use serde_json::Value as Json;
 
 use super::held::Held;
-use super::keeper::Carrier;
 use super::{Asking, Batch, Flight, pace};
 use crate::engine::Reservation;
 use crate::error::{Error, Kind, Result, counted, excerpt};
+use crate::model::keeper::Carrier;
 use crate::model::pass::{Question, Said};
 use crate::model::provider::{Fault, Reply};
 use crate::model::record::{Flaw, FlawKind};

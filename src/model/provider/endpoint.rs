@@ -91,27 +91,32 @@ impl Endpoint {
         })
     }
 
-    /// Vertex takes a `project`, except with an API key.
+    /// Where a question goes. Vertex takes a `project`, except with an API key.
     pub fn url(&self, model: &str, project: Option<&str>) -> Url {
+        let method = format!("{}:generateContent", model.trim_start_matches("models/"));
+        let place =
+            project.into_iter().flat_map(|it| ["projects", it, "locations", &self.location]);
+        let path = match self.provider {
+            Provider::OpenAi => vec!["chat", "completions"],
+            Provider::Anthropic => vec!["messages"],
+            Provider::Gemini => vec!["models", &method],
+            Provider::Vertex => place.chain(["publishers", "google", "models", &method]).collect(),
+        };
+        self.route(model, &path)
+    }
+
+    /// A path within the version of the API that serves this model.
+    pub fn route(&self, model: &str, path: &[&str]) -> Url {
         let has_version = ["/v1", "/v1beta", "/v1beta1"]
             .iter()
             .any(|it| self.base.path().trim_end_matches('/').ends_with(it));
-        let method = format!("{}:generateContent", model.trim_start_matches("models/"));
-        let (version, path) = match (self.provider, project) {
-            (Provider::OpenAi, _) => (None, vec!["chat", "completions"]),
-            (Provider::Anthropic, _) => (Some("v1"), vec!["messages"]),
-            (Provider::Gemini, _) if model.ends_with("-latest") => {
-                (Some("v1beta"), vec!["models", &method])
-            }
-            (Provider::Gemini, _) => (Some("v1"), vec!["models", &method]),
-            (Provider::Vertex, project) => {
-                let place = project
-                    .into_iter()
-                    .flat_map(|it| ["projects", it, "locations", &self.location]);
-                (Some("v1"), place.chain(["publishers", "google", "models", &method]).collect())
-            }
+        let version = match self.provider {
+            _ if has_version => None,
+            Provider::OpenAi => None,
+            Provider::Gemini if model.ends_with("-latest") => Some("v1beta"),
+            _ => Some("v1"),
         };
-        beneath(&self.base, version.filter(|_| !has_version).into_iter().chain(path))
+        beneath(&self.base, version.into_iter().chain(path.iter().copied()))
     }
 }
 

@@ -14,7 +14,7 @@ use serde_json::Value as Json;
 
 pub use credentials::Credentials;
 pub use dialect::Dialect;
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, variable};
 pub use faults::Fault;
 
 use super::name::Provider;
@@ -94,6 +94,10 @@ pub fn read(model: &Model, response: &Response, prompt_bytes: usize) -> Result<R
     Ok(reply)
 }
 
+pub fn classify(response: &Response) -> Fault {
+    faults::classify(response, &serde_json::from_str(&response.body).unwrap_or_default())
+}
+
 /// The most output tokens that a request can be billed for.
 pub fn billable_output(model: &Model, output_limit: usize) -> usize {
     match model.provider {
@@ -132,7 +136,7 @@ fn count(json: &Json) -> f64 {
     json.as_u64().unwrap_or_default() as f64
 }
 
-fn items(json: &Json) -> &[Json] {
+pub fn items(json: &Json) -> &[Json] {
     json.as_array().map_or(&[], Vec::as_slice)
 }
 

@@ -7,9 +7,12 @@ use crate::engine::{
     Answers, Cx, LikelyRows, Outcome, PaidOp, RowOp, Spend, StaleRows, Worth, dollars,
 };
 use crate::error::{Error, Kind, Result, counted, excerpt};
-use crate::model::{Answered, Asking, Estimate, Pass, Question, Rules, Schema, Tokens};
+use crate::model::{
+    Answered, Asking, Estimate, OpenJobs, Pass, Question, Rules, Schema, Submitting, Tokens,
+    collect,
+};
 use crate::pipeline::{Expr, Row};
-use crate::table::Value;
+use crate::table::{Digest, Value};
 
 const KEYS_LISTED: usize = 3;
 const MOST_FAILURES_IN_A_ROW: usize = 50;
@@ -32,6 +35,8 @@ struct Survey<'a> {
     /// The keys of the first few such rows.
     keys: Vec<String>,
     reused: Worth,
+    /// Whether a batch job has any of the rows.
+    awaits_job: bool,
 }
 
 impl Hosted {
@@ -68,8 +73,10 @@ impl Hosted {
             estimate: Estimate::new(&self.pass),
             keys: Vec::new(),
             reused: Worth::default(),
+            awaits_job: false,
         };
-        let mut seen = HashSet::new();
+        let (mut seen, submitted) =
+            (HashSet::new(), OpenJobs::of(&self.pass, cx.store)?.questions());
         rows(&mut |row, unknown| {
             let question = self.question(row);
             if self.prompt.reads(|slot| unknown.get(slot) == Some(&true)) {
@@ -77,6 +84,7 @@ impl Hosted {
                 survey.estimate.add(&format!("{known}{:UNKNOWN_BYTES$}", ""));
             } else if let Ok(question) = question {
                 match Answered::to(&question.key, cx.store)?.filter(|it| !self.is_retried(it, cx)) {
+                    None if submitted.contains(&question.key) => survey.awaits_job = true,
                     None if seen.insert(question.key) => {
                         survey.estimate.add(&question.prompt);
                         let key = || excerpt(&question.row, 60);
@@ -91,6 +99,55 @@ impl Hosted {
             Ok(())
         })?;
         Ok(survey)
+    }
+
+    fn buy(&self, survey: &Survey<'_>, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        let (model, likely) = (&self.pass.model, survey.estimate.spend(cx)?);
+        let (name, rows) = (model.name(), counted(likely.rows_asked, "row"));
+        if cx.options.offline {
+            let cause = format!(
+                "--offline, and no answer from {name} at {} is stored for {rows}, such as {}",
+                model.endpoint.name,
+                survey.keys.join(", ")
+            );
+            return Err(Error::new(Kind::Stopped, cause)
+                .hint("run without --offline to ask; `plan` says what that costs"));
+        }
+        let announce = || {
+            let cost = if likely.unpriced {
+                String::new()
+            } else {
+                format!(", for about {}", dollars(likely.cost_usd))
+            };
+            cx.observer.note(&format!(
+                "{}: asking {name} about {rows} in {}{cost}",
+                self.node,
+                counted(likely.requests, "request")
+            ));
+            cx.observer.expect(likely.rows_asked, "rows");
+        };
+        let submitted = OpenJobs::of(&self.pass, cx.store)?.questions();
+        let is_wanted = |key: &Digest| {
+            Ok(!submitted.contains(key)
+                && Answered::to(key, cx.store)?.is_none_or(|it| self.is_retried(&it, cx)))
+        };
+        let each = |ask: &mut dyn FnMut(Question) -> Result<()>| {
+            stale(&mut |row| self.question(row).map_or(Ok(()), &mut *ask))
+        };
+        if cx.options.in_jobs {
+            let mut jobs = Submitting::new(&self.node, &self.pass, cx).inspect(|_| announce())?;
+            let asked = each(&mut |it| if is_wanted(&it.key)? { jobs.ask(it) } else { Ok(()) });
+            return jobs.finish(asked);
+        }
+        let most_failures = match (cx.options.retry.contains(&self.node), self.tolerates_failure) {
+            (true, _) => usize::MAX,
+            (_, true) => 10 * MOST_FAILURES_IN_A_ROW,
+            _ => MOST_FAILURES_IN_A_ROW,
+        };
+        let mut asking =
+            Asking::new(&self.node, &self.pass, most_failures, cx).inspect(|_| announce())?;
+        let asked = each(&mut |question| asking.ask(question, is_wanted));
+        asking.finish(asked)
     }
 
     /// `unanswered` stands for a row with no record, or gives `None` to give the shard up.
@@ -133,44 +190,18 @@ impl Hosted {
 
 impl RowOp for Hosted {
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
-        let Survey { estimate, keys, .. } =
-            self.survey(&|visit| stale(&mut |row| visit(row, &[])), cx)?;
-        if estimate.rows == 0 {
-            return Ok(());
+        let survey = self.survey(&|visit| stale(&mut |row| visit(row, &[])), cx)?;
+        let asked = if survey.estimate.rows > 0 { self.buy(&survey, stale, cx) } else { Ok(()) };
+        let has_submitted = survey.estimate.rows > 0 && cx.options.in_jobs;
+        let pending = OpenJobs::of(&self.pass, cx.store)?.pending(&self.pass);
+        match (asked, pending.filter(|_| survey.awaits_job || has_submitted)) {
+            (Ok(()), Some(pending)) => Err(pending),
+            // The rest can go once a job has ended, and freed what it had set aside.
+            (Err(error), Some(pending)) if matches!(error.kind, Kind::Stopped | Kind::Pending) => {
+                Err(Error { message: format!("{pending}; more is left, since {error}"), ..pending })
+            }
+            (asked, _) => asked,
         }
-        let (model, likely) = (&self.pass.model, estimate.spend(cx.store)?);
-        let (name, rows) = (model.name(), counted(estimate.rows, "row"));
-        if cx.options.offline {
-            let cause = format!(
-                "--offline, and no answer from {name} at {} is stored for {rows}, such as {}",
-                model.endpoint.name,
-                keys.join(", ")
-            );
-            return Err(Error::new(Kind::Stopped, cause)
-                .hint("run without --offline to ask; `plan` says what that costs"));
-        }
-        let most_failures = match (cx.options.retry.contains(&self.node), self.tolerates_failure) {
-            (true, _) => usize::MAX,
-            (_, true) => 10 * MOST_FAILURES_IN_A_ROW,
-            _ => MOST_FAILURES_IN_A_ROW,
-        };
-        let mut asking = Asking::new(&self.node, &self.pass, most_failures, cx)?;
-        let cost = if likely.unpriced {
-            String::new()
-        } else {
-            format!(", for about {}", dollars(likely.cost_usd))
-        };
-        cx.observer.note(&format!(
-            "{}: asking {name} about {rows} in {}{cost}",
-            self.node,
-            counted(likely.requests, "request")
-        ));
-        cx.observer.expect(estimate.rows, "rows");
-        let asked = stale(&mut |row| match self.question(row) {
-            Ok(question) => asking.ask(question, |stored| self.is_retried(stored, cx)),
-            Err(_) => Ok(()),
-        });
-        asking.finish(asked)
     }
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
@@ -192,9 +223,17 @@ impl PaidOp for Hosted {
         self.pass.model.known_price().map(drop)
     }
 
+    fn open_jobs(&self, cx: &Cx) -> Result<(Digest, f64)> {
+        Ok((self.pass.setup, OpenJobs::of(&self.pass, cx.store)?.worst_usd(&self.pass)))
+    }
+
+    fn collect(&self, cx: &Cx) -> Result<()> {
+        collect(&self.node, &self.pass, cx)
+    }
+
     fn estimate(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Spend> {
         let Survey { estimate, reused, .. } = self.survey(rows, cx)?;
-        Ok(Spend { rows_reused: reused.rows, saved_usd: reused.usd, ..estimate.spend(cx.store)? })
+        Ok(Spend { rows_reused: reused.rows, saved_usd: reused.usd, ..estimate.spend(cx)? })
     }
 
     fn rehearse(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Option<Answers>> {
