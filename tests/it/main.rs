@@ -2,6 +2,7 @@
 
 mod clones;
 mod command;
+mod cve;
 mod errors;
 mod formats;
 mod history;

@@ -25,13 +25,15 @@ fn a_vector_is_scored_only_if_it_is_whole() {
         json!(worst.replace("/S:C", "")),
         json!(worst.replace("S:C", "S:X")),
         json!(format!("{worst}/A:L")),
-        json!("CVSS:4.0/AV:N"),
+        json!("CVSS:5.0/AV:N"),
         Value::Null,
+        json!("AV:N/AC:L/Au:N/C:P/I:P/A:P"),
+        json!("CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:H/VI:H/VA:H/SC:N/SI:N/SA:N/E:U"),
     ];
     let project = over_texts(&texts, "scores: {op: cvss, over: notes, vector: notes.text}");
     assert_eq!(
         project.column("scores", "score"),
-        json!([10.0, 10.0, 6.1, 0.0, null, null, null, null, null])
+        json!([10.0, 10.0, 6.1, 0.0, null, null, null, null, null, 7.5, 9.3])
     );
     assert_eq!(
         project.column("scores", "severity").as_array().unwrap()[1..4],
@@ -40,7 +42,7 @@ fn a_vector_is_scored_only_if_it_is_whole() {
     let rows = project.rows("scores");
     assert_eq!(
         [&rows[1]["vector"], &rows[4]["problem"], &rows[7]["problem"]],
-        [worst, "the vector lacks S", "CVSS:4.0 is not CVSS 3.0 or 3.1"]
+        [worst, "the vector lacks S", "there is no CVSS 5.0"]
     );
     assert!(
         rows[5]["problem"].is_string()
@@ -50,8 +52,8 @@ fn a_vector_is_scored_only_if_it_is_whole() {
 }
 
 #[test]
-#[ignore = "needs FIRST's scores: SHARED_DATA=FOLDER cargo test every_base -- --ignored"]
-fn every_base_vector_has_firsts_score() {
+#[ignore = "needs FIRST's scores: SHARED_DATA=FOLDER cargo test shared_data -- --ignored"]
+fn shared_data_every_base_vector_has_firsts_score() {
     let project = Project::empty();
     let file = std::path::Path::new(&std::env::var("SHARED_DATA").unwrap()).join("cvss-scores.csv");
     project.write("scores.csv", std::fs::read(file).unwrap());

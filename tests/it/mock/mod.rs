@@ -1,6 +1,7 @@
 //! A stand-in for the hosted providers, on loopback. It logs each request, rejects what their
 //! documentation says they reject, and misbehaves as a test's script tells it to.
 
+mod batches;
 mod contracts;
 mod replies;
 
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+pub use batches::{Batches, State};
 pub use replies::{Finish, Reply};
 
 pub const KEY: &str = "sk-dummy/0123456789-not-a-key";
@@ -121,7 +123,12 @@ impl Call {
     }
 
     pub fn text_of(&self, mut items: Vec<Value>) -> String {
-        if self.is_batch() { json!({"items": items}) } else { items.remove(0) }.to_string()
+        let mut reply = if self.is_batch() { json!({"items": items}) } else { items.remove(0) };
+        // An enum of one value leaves a model no choice.
+        if let Some(only) = self.schema().pointer("/properties/_request/enum/0") {
+            reply["_request"] = only.clone();
+        }
+        reply.to_string()
     }
 
     pub fn reply(&self, items: Vec<Value>) -> Reply {
@@ -135,7 +142,7 @@ impl Call {
 
 type Script = Arc<dyn Fn(&Call) -> Reply + Send + Sync>;
 
-struct State {
+struct Shared {
     script: Mutex<Script>,
     calls: Mutex<Vec<Call>>,
     count: AtomicUsize,
@@ -145,7 +152,7 @@ struct State {
 
 pub struct Mock {
     pub url: String,
-    state: Arc<State>,
+    state: Arc<Shared>,
 }
 
 impl Mock {
@@ -153,7 +160,7 @@ impl Mock {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let [count, in_flight, connections] = [0; 3].map(AtomicUsize::new);
-        let state = Arc::new(State {
+        let state = Arc::new(Shared {
             script: Mutex::new(Arc::new(script)),
             calls: Mutex::default(),
             count,
@@ -219,7 +226,7 @@ impl Mock {
     }
 }
 
-fn serve(mut stream: TcpStream, state: &State) -> Option<()> {
+fn serve(mut stream: TcpStream, state: &Shared) -> Option<()> {
     stream.set_nodelay(true).ok()?;
     let mut reader = BufReader::new(stream.try_clone().ok()?);
     loop {
@@ -229,7 +236,7 @@ fn serve(mut stream: TcpStream, state: &State) -> Option<()> {
         let headers = head.iter().filter_map(|it| it.split_once(": "));
         let headers: HashMap<_, _> =
             headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-        let mut raw = vec![0; headers.get("content-length")?.parse().ok()?];
+        let mut raw = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
         reader.read_exact(&mut raw).ok()?;
         let raw = String::from_utf8(raw).unwrap();
         let body = serde_json::from_str(&raw).unwrap_or_default();
@@ -254,6 +261,6 @@ fn serve(mut stream: TcpStream, state: &State) -> Option<()> {
         );
         std::thread::sleep(reply.delay);
         state.in_flight.fetch_sub(1, SeqCst);
-        stream.write_all(reply.to_http()?.as_bytes()).ok()?;
+        stream.write_all(&reply.to_http()?).ok()?;
     }
 }

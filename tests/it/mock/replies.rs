@@ -13,6 +13,8 @@ pub struct Reply {
     /// A string is sent bare.
     pub body: Value,
     pub delay: Duration,
+    /// Sent in place of `body`.
+    bytes: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Copy)]
@@ -26,7 +28,11 @@ pub enum Finish {
 
 impl Reply {
     pub fn new(status: u16, body: impl Into<Value>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into(), delay: Duration::ZERO }
+        Self { status, headers: Vec::new(), body: body.into(), delay: Duration::ZERO, bytes: None }
+    }
+
+    pub fn bytes(bytes: Vec<u8>) -> Self {
+        Self { bytes: Some(bytes), ..Self::new(200, "") }
     }
 
     pub fn header(mut self, name: &'static str, value: &str) -> Self {
@@ -48,17 +54,19 @@ impl Reply {
         self
     }
 
-    pub(super) fn to_http(&self) -> Option<String> {
-        let body = self.body.as_str().map_or(self.body.to_string(), str::to_owned);
+    pub(super) fn to_http(&self) -> Option<Vec<u8>> {
+        let body = self
+            .bytes
+            .clone()
+            .unwrap_or(self.body.as_str().map_or(self.body.to_string(), str::to_owned).into());
         let headers: String =
             self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        (self.status > 0).then(|| {
-            format!(
-                "HTTP/1.1 {} X\r\ncontent-length: {}\r\n{headers}\r\n{body}",
-                self.status,
-                body.len()
-            )
-        })
+        let head = format!(
+            "HTTP/1.1 {} X\r\ncontent-length: {}\r\n{headers}\r\n",
+            self.status,
+            body.len()
+        );
+        (self.status > 0).then(|| [head.into(), body].concat())
     }
 }
 

@@ -33,7 +33,7 @@ fn label(call: &Call, text: &str) -> Value {
     }
 }
 
-fn sound(call: &Call) -> Reply {
+pub fn sound(call: &Call) -> Reply {
     call.reply(call.items(|text| label(call, text)))
 }
 

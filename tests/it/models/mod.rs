@@ -2,7 +2,8 @@
 
 mod answers;
 mod faults;
-mod history;
+pub mod history;
+mod jobs;
 mod keys;
 mod llama;
 mod money;
