@@ -127,18 +127,38 @@ fn local_files(place: &Place) -> Result<Vec<InputFile>> {
     Ok(paths.into_iter().map(file).collect())
 }
 
-/// What is sorted by key: for a record, its time and its columns; else why it is bad.
+/// What is sorted by key: a record's columns, or else why it is bad.
 fn entry(name: String, text: Result<String, String>) -> (Text, Value) {
-    match text.and_then(|it| Advisory::read(&it)) {
-        Ok(advisory) => (advisory.id.as_str().into(), serde_json::json!(advisory).into()),
-        Err(cause) => (name.into(), format!("bad-record: {cause}").into()),
-    }
+    let it = match text.and_then(|it| Advisory::read(&it)) {
+        Ok(advisory) => advisory,
+        Err(cause) => return (name.into(), format!("bad-record: {cause}").into()),
+    };
+    let key = Text::from(it.id);
+    let columns: [Value; COLUMNS.len() - 1] = [
+        key.clone().into(),
+        Value::list(it.cves),
+        it.is_withdrawn.into(),
+        Value::list(it.ecosystems),
+        Value::list(it.packages),
+        it.summary.into(),
+        it.details.into(),
+        it.published.into(),
+        it.modified.into(),
+        Value::list(it.vectors),
+        Value::list(it.cwes),
+        serde_json::json!(it.links).into(),
+    ];
+    (key, Value::list(columns))
+}
+
+fn cell<'a>(record: &'a Value, column: &str) -> &'a Value {
+    COLUMNS.iter().zip(record.items()).find(|it| it.0.0 == column).map_or(&Value::Null, |it| it.1)
 }
 
 /// Of two copies the later wins, and of two as late always the same one.
 fn lateness(record: &Value) -> (Option<jiff::Timestamp>, [u8; 32]) {
     let Digest(content) = record.digest();
-    (record.field("modified").as_str().and_then(|it| time::parse(it).ok()), content)
+    (cell(record, "modified").as_str().and_then(|it| time::parse(it).ok()), content)
 }
 
 impl Osv {
@@ -192,7 +212,7 @@ impl Osv {
         let mut emit = |open: Option<(Text, Value, usize)>| {
             let Some((key, record, copies)) = open else { return Ok(()) };
             rows += 1;
-            ecosystems.extend(record.field("ecosystems").items().iter().map(Value::to_text));
+            ecosystems.extend(cell(&record, "ecosystems").items().iter().map(Value::to_text));
             cutter.push(key, self.outcome(&record, copies))
         };
         let mut open: Option<(Text, Value, usize)> = None;
@@ -233,11 +253,10 @@ impl Osv {
         if let Some(reason) = record.as_str() {
             return Outcome::Failed(reason.into());
         }
-        if !self.ecosystems.is_empty() && !record.field("ecosystems").items().iter().any(is_wanted)
+        if !self.ecosystems.is_empty() && !cell(record, "ecosystems").items().iter().any(is_wanted)
         {
             return Outcome::Filtered("another ecosystem".into());
         }
-        let fields = COLUMNS[..COLUMNS.len() - 1].iter().map(|it| record.field(it.0).clone());
-        Outcome::Row(fields.chain([copies.into()]).collect())
+        Outcome::Row(record.items().iter().cloned().chain([copies.into()]).collect())
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub use flaw::{Fix, Flaw};
 
 /// What we use of one record.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub struct Advisory {
     pub id: String,
     pub cves: Vec<String>,

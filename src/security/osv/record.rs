@@ -146,7 +146,8 @@ impl Advisory {
         let affected = || record.affected.iter().flatten();
         let packages = || affected().filter_map(|it| it.package.as_ref());
         // `Alpine:v3.17` is of the ecosystem `Alpine`.
-        let ecosystems = packages().filter_map(|it| it.ecosystem.as_ref()?.split(':').next());
+        let ecosystems =
+            packages().filter_map(|it| it.ecosystem.as_ref()?.split(':').next().map(str::trim));
         let git = affected()
             .flat_map(|it| it.ranges.iter().flatten())
             .any(Range::is_git)
