@@ -87,7 +87,7 @@ impl Arguments {
         for name in self.forget_job.iter().filter(|_| is_run) {
             if !store.forget_job(name)? {
                 return Err(Error::usage(format!("--forget-job: there is no batch job `{name}`"))
-                    .suggest(name, store.job_names()?.iter().map(|it| &it.0)));
+                    .suggest(name, store.job_list()?.iter().map(|it| &it.name)));
             }
         }
         let options = Options {

@@ -1,6 +1,5 @@
 //! Goes through the nodes in order, building or planning what is stale.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -15,7 +14,7 @@ use super::{
 };
 use crate::error::{Error, Kind, Result, counted};
 use crate::pipeline::Part;
-use crate::table::{Digest, Value};
+use crate::table::Value;
 
 pub struct Job<'a> {
     pub pipeline: &'a Pipeline,
@@ -80,20 +79,7 @@ fn begin(job: &Job<'_>, cx: &Cx<'_>) -> Result<File> {
         paid.try_for_each(|op| op.check_priced()).map_err(|error| error.within("--budget"))?;
     }
     let lock = wait_for_lock(cx)?;
-    count_open_jobs(job, cx).map(|()| lock)
-}
-
-/// Jobs that an earlier run left count against this run's budget.
-fn count_open_jobs(job: &Job<'_>, cx: &Cx<'_>) -> Result<()> {
-    let paid = job.nodes.iter().filter_map(|node| node.op.paid());
-    let jobs: HashMap<Digest, f64> = paid.map(|op| op.open_jobs(cx)).collect::<Result<_>>()?;
-    jobs.values().for_each(|usd| cx.meter.carry_over(*usd));
-    let names = if jobs.is_empty() { Vec::new() } else { cx.store.job_names()? };
-    if let Some((name, _)) = names.iter().find(|(_, topic)| !jobs.contains_key(topic)) {
-        cx.observer.warn(&Error::failed(format!("the batch job {name} is for a model, system text or schema that this run does not use"))
-   .hint(format!("a run with those takes its answers; `run --forget-job {name}` gives them up")));
-    }
-    Ok(())
+    waiting::count_open_jobs(job, cx).map(|()| lock)
 }
 
 /// Stored results are trusted unread. Once one proves damaged, each is read before it is used.
@@ -158,23 +144,57 @@ impl<'a> Build<'a> {
 
     /// A node that waits for a job holds up only the nodes that need it, so that their jobs run side by side.
     fn all_that_can_go(&mut self) -> Result<()> {
-        let mut pending: Option<Error> = None;
-        for node in &self.job.nodes {
+        let (job, cx) = (self.job, self.cx);
+        let (mut waits, mut held_up) = (Vec::new(), Vec::new());
+        // First, so that the jobs which have ended free their part of the budget.
+        for (name, op) in job.nodes.iter().filter_map(|it| Some((&it.shape.name, it.op.paid()?))) {
+            match op.collect(cx).map_err(|error| error.within(name)) {
+                Err(error) if error.kind == Kind::Pending => {
+                    waits.push(error);
+                    held_up.push(name);
+                }
+                collected => collected.inspect_err(|_| self.report_collected())?,
+            }
+        }
+        for node in job.nodes.iter().filter(|it| !held_up.contains(&&it.shape.name)) {
             if node.shape.needs().iter().any(|it| self.tables.find(it).is_none()) {
                 continue;
             }
-            match (self.step(node), &mut pending) {
-                (Err(error), None) if error.kind == Kind::Pending => pending = Some(error),
+            match self.step(node) {
+                Err(error) if error.kind == Kind::Pending => waits.push(error),
                 // Those jobs may be what holds the budget.
-                (Err(error), Some(first))
-                    if matches!(error.kind, Kind::Pending | Kind::Stopped) =>
-                {
-                    first.message += &format!("\n{error}")
+                Err(error) if error.kind == Kind::Stopped && waiting::has_open_jobs(job, cx)? => {
+                    waits.push(error)
                 }
-                (result, _) => result?,
+                stepped => stepped.inspect_err(|_| self.report_collected())?,
             }
         }
-        pending.map_or(Ok(()), Err)
+        if waits.is_empty() && cx.options.wait && waiting::has_open_jobs(job, cx)? {
+            waits.push(Error::new(
+                Kind::Pending,
+                "waiting for a batch job that may replace some answers",
+            ));
+        }
+        self.report_collected();
+        let messages: Vec<&str> = waits.iter().map(|it| &*it.message).collect();
+        let first = waits.iter().find(|it| it.kind == Kind::Pending).or(waits.first());
+        first.map_or(Ok(()), |it| {
+            Err(Error { kind: Kind::Pending, message: messages.join("\n"), hint: it.hint.clone() })
+        })
+    }
+
+    /// A node that was not reached may have taken a job's answers all the same.
+    fn report_collected(&mut self) {
+        for node in &self.job.nodes {
+            let (name, spend) = (&node.shape.name, spend_of(node, &[], self.cx));
+            if spend.requests > 0 && self.report.node_mut(name).is_none() {
+                self.report.nodes.push(NodeReport {
+                    name: name.clone(),
+                    spend,
+                    ..NodeReport::default()
+                });
+            }
+        }
     }
 
     fn step(&mut self, node: &Node) -> Result<()> {

@@ -116,8 +116,11 @@ pub trait PaidOp: Sync {
     /// Fails unless it knows its prices.
     fn check_priced(&self) -> Result<()>;
 
-    /// The topic of its jobs in the store, and the most that those can cost.
-    fn open_jobs(&self, cx: &Cx) -> Result<(Digest, f64)>;
+    /// What the store files its jobs under.
+    fn topic(&self) -> Digest;
+
+    /// The most that its open jobs can cost.
+    fn open_jobs_usd(&self, cx: &Cx) -> Result<f64>;
 
     /// Stores the answers of the jobs that have ended, before any shard is judged stale.
     fn collect(&self, cx: &Cx) -> Result<()>;

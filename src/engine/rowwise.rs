@@ -29,7 +29,6 @@ struct Stale {
 }
 
 pub(super) fn build(node: &Node, over: &str, tables: &Tables<'_>, memo: Memo<'_>) -> Result<Made> {
-    node.op.paid().filter(|_| memo.mode == Mode::Run).map(|it| it.collect(memo.cx)).transpose()?;
     let superseded = node.op.paid().map(|_| tables.store.superseded()).transpose()?;
     let work = Rowwise { node, over, tables, memo, superseded: superseded.unwrap_or_default() };
     let mut parts = node.shape.parts.clone();

@@ -1,9 +1,11 @@
 //! Money: what each node spent, and the cap on a run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
+
+use crate::table::Digest;
 
 /// In a plan, these are estimates.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -32,6 +34,8 @@ struct Books {
     /// What was spent, or may yet be by the requests in flight.
     committed_usd: f64,
     by_node: HashMap<String, Spend>,
+    /// The questions that this run paid for and got a failure, which a retry does not ask once more.
+    in_vain: HashSet<Digest>,
 }
 
 pub struct Meter {
@@ -97,6 +101,14 @@ impl Meter {
 
     pub fn note(&self, node: &str, change: impl FnOnce(&mut Spend)) {
         change(self.books().by_node.entry(node.into()).or_default());
+    }
+
+    pub fn note_in_vain(&self, question: Digest) {
+        self.books().in_vain.insert(question);
+    }
+
+    pub fn was_in_vain(&self, question: &Digest) -> bool {
+        self.books().in_vain.contains(question)
     }
 
     pub fn of(&self, node: &str) -> Spend {

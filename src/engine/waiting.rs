@@ -1,9 +1,12 @@
-//! Builds again until the work that others do for us has ended.
+//! Work that others do for us: what it holds of the budget, and building again until it has ended.
 
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use super::{Cx, Options, Report, stop_if_interrupted};
-use crate::error::{Kind, Result};
+use super::{Cx, Job, Node, Options, Report, stop_if_interrupted};
+use crate::error::{Error, Kind, Result};
+use crate::store::Listed;
+use crate::table::Digest;
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -40,4 +43,38 @@ pub(super) fn until_done(
         }
     }
     result
+}
+
+/// Whether any of this run's nodes has a job that has not ended.
+pub(super) fn has_open_jobs(job: &Job<'_>, cx: &Cx<'_>) -> Result<bool> {
+    let topics = topics(job.nodes.iter().copied());
+    Ok(!topics.is_empty() && cx.store.job_list()?.iter().any(|it| topics.contains(&it.topic)))
+}
+
+fn topics<'a>(nodes: impl Iterator<Item = &'a Node>) -> HashSet<Digest> {
+    nodes.filter_map(|node| node.op.paid()).map(|op| op.topic()).collect()
+}
+
+/// Every job that an earlier run left counts against this run's budget.
+pub(super) fn count_open_jobs(job: &Job<'_>, cx: &Cx<'_>) -> Result<()> {
+    let paid = job.pipeline.nodes.iter().filter_map(|node| node.op.paid());
+    let by_topic: HashMap<Digest, _> = paid.map(|op| (op.topic(), op)).collect();
+    if by_topic.is_empty() {
+        return Ok(());
+    }
+    for op in by_topic.values() {
+        cx.meter.carry_over(op.open_jobs_usd(cx)?);
+    }
+    for Listed { name, worst_usd, .. } in
+        cx.store.job_list()?.iter().filter(|it| !by_topic.contains_key(&it.topic))
+    {
+        cx.meter.carry_over(*worst_usd);
+        let cause = format!(
+            "the batch job {name} is for a model, system text or schema that this run does not use"
+        );
+        cx.observer.warn(&Error::failed(cause).hint(format!(
+            "a run with those takes its answers; `run --forget-job {name}` gives them up"
+        )));
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 use super::form::{Field, Form, FormKind};
 
 pub const ID: &str = "id";
+pub const NO_ANSWER: &str = "the reply has no answer with this row's id";
 
 /// Follows the author's system text. It is transport, and in no key.
 pub const INSTRUCTIONS: &str = "The user message holds one JSON object on each line, with an `id` \
@@ -64,7 +65,7 @@ pub fn answers(mut reply: Json, count: usize) -> Result<(Vec<Result<Json, String
         match (answers.pop(), answers.is_empty()) {
             (Some(answer), true) => Ok(answer),
             (Some(_), false) => Err("the reply has different answers with this row's id".into()),
-            (None, _) => Err("the reply has no answer with this row's id".into()),
+            (None, _) => Err(NO_ANSWER.into()),
         }
     };
     let answered = given.iter().take_while(|it| !it.is_empty()).count();

@@ -140,7 +140,7 @@ impl<'a> Keeper<'a> {
             record::record(&verdict, &Notes { id, tokens: share, cut_off_at }, exchange),
         );
         if flaw.is_some() {
-            self.pass.note_failure(question);
+            self.cx.meter.note_in_vain(question);
         }
         self.cx.meter.note(self.node, |spend| {
             spend.rows_asked += 1;

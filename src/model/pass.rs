@@ -1,9 +1,5 @@
 //! A pass: all that is the same for each of a node's questions, and the requests that carry them.
 
-use std::collections::HashSet;
-use std::sync::atomic::AtomicUsize;
-use std::sync::{Mutex, PoisonError};
-
 use serde_json::{Value as Json, json};
 
 use super::answer::Checker;
@@ -36,10 +32,6 @@ pub struct Pass {
     /// The system text and the schema, as they are sent.
     system: String,
     schema: Json,
-    /// The questions that failed for good in this run, which `--retry` does not ask once more.
-    failed: Mutex<HashSet<Digest>>,
-    /// How many batch jobs in a row have given this run no answer.
-    pub(super) fruitless_jobs: AtomicUsize,
 }
 
 pub struct Question {
@@ -105,8 +97,6 @@ impl Pass {
             checker,
             batch,
             model,
-            failed: Mutex::default(),
-            fruitless_jobs: AtomicUsize::new(0),
         })
     }
 
@@ -152,10 +142,7 @@ impl Pass {
     pub(super) fn said(&self, text: Result<String, Flaw>, count: usize, has_lines: bool) -> Said {
         let invalid = |cause: String| Flaw::new(FlawKind::Invalid, cause);
         let read = |text: String| {
-            // A server that enforces no schema leaves the model free to fence its reply.
-            let fenced = text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("```"));
-            let reply =
-                serde_json::from_str(fenced.map_or(&text, |it| it.trim_start_matches("json")));
+            let reply = serde_json::from_str(unfenced(&text));
             let mut reply: Json =
                 reply.map_err(|cause| invalid(format!("the reply is not JSON: {cause}")))?;
             reply.as_object_mut().map(|it| it.shift_remove(ECHO));
@@ -175,12 +162,10 @@ impl Pass {
             Err(flaw) => Said { answers: vec![Err(flaw); count], stops_short: false },
         }
     }
+}
 
-    pub(super) fn note_failure(&self, question: Digest) {
-        self.failed.lock().unwrap_or_else(PoisonError::into_inner).insert(question);
-    }
-
-    pub fn has_just_failed(&self, question: &Digest) -> bool {
-        self.failed.lock().unwrap_or_else(PoisonError::into_inner).contains(question)
-    }
+/// A server that enforces no schema leaves the model free to fence its reply.
+pub fn unfenced(text: &str) -> &str {
+    let fenced = text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("```"));
+    fenced.map_or(text, |it| it.trim_start_matches("json"))
 }

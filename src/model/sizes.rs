@@ -5,7 +5,7 @@ use crate::model::pass::Pass;
 
 /// Within what most hosted models allow, and what needs no streaming.
 const HIGHEST_LIMIT: usize = 16_000;
-const LOWEST_LIMIT: usize = 1000;
+pub const LOWEST_LIMIT: usize = 1000;
 /// Room for reasoning, on top of the answers.
 const SPARE_TOKENS: f64 = 2000.0;
 const GROWTH_AFTER_CUT_OFF: usize = 4;

@@ -6,12 +6,20 @@ use super::Store;
 use crate::error::{Error, Result};
 use crate::table::Digest;
 
+pub struct Listed {
+    pub name: String,
+    pub topic: Digest,
+    /// At the prices of the run that made it.
+    pub worst_usd: f64,
+}
+
 impl Store {
-    /// `content` is large and never changes; `state` is what a list of jobs gives.
-    pub fn add_job(&self, name: &str, topic: &Digest, state: &[u8], content: &[u8]) -> Result<()> {
+    /// `content` is large and never changes; `state` is what `jobs` gives.
+    pub fn add_job(&self, job: &Listed, state: &[u8], content: &[u8]) -> Result<()> {
         let content = zstd::bulk::compress(content, 1).map_err(Error::failed)?;
-        let row = params![name, topic.0, state, content];
-        self.records()?.with(|db| db.execute("INSERT INTO jobs VALUES (?, ?, ?, ?)", row).map(drop))
+        let row = params![job.name, job.topic.0, job.worst_usd, state, content];
+        self.records()?
+            .with(|db| db.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", row).map(drop))
     }
 
     pub fn set_job_state(&self, name: &str, state: &[u8]) -> Result<()> {
@@ -27,11 +35,18 @@ impl Store {
         })
     }
 
-    /// The name and topic of every job.
-    pub fn job_names(&self) -> Result<Vec<(String, Digest)>> {
+    pub fn job_list(&self) -> Result<Vec<Listed>> {
         self.records()?.with(|db| {
-            let mut query = db.prepare("SELECT name, topic FROM jobs ORDER BY rowid")?;
-            query.query_map([], |row| Ok((row.get(0)?, Digest(row.get(1)?))))?.collect()
+            let mut query = db.prepare("SELECT name, topic, worst_usd FROM jobs ORDER BY rowid")?;
+            query
+                .query_map([], |row| {
+                    Ok(Listed {
+                        name: row.get(0)?,
+                        topic: Digest(row.get(1)?),
+                        worst_usd: row.get(2)?,
+                    })
+                })?
+                .collect()
         })
     }
 

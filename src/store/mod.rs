@@ -15,6 +15,7 @@ use std::sync::OnceLock;
 
 pub use files::{Stamp, hash_file};
 pub use index::Extent;
+pub use jobs::Listed;
 pub use packed::Packer;
 pub use records::{Deposit, Record};
 

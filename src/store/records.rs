@@ -23,7 +23,8 @@ const LAYOUT: Layout = Layout {
     CREATE TABLE IF NOT EXISTS answers (question BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS superseded (record BLOB PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS jobs (
-        name TEXT PRIMARY KEY, topic BLOB NOT NULL, state BLOB NOT NULL, content BLOB NOT NULL
+        name TEXT PRIMARY KEY, topic BLOB NOT NULL, worst_usd REAL NOT NULL,
+        state BLOB NOT NULL, content BLOB NOT NULL
     );",
     is_durable: true,
     advice: "check the disk; this file holds what was paid for, so restore it rather than delete it",

@@ -67,7 +67,7 @@ pub struct Asking<'a> {
     in_flight: Vec<f64>,
     landings: (Sender<Landing>, Receiver<Landing>),
     /// By the question whose answer they wait for.
-    held: HashMap<Digest, Held>,
+    held: HashMap<Digest, Vec<Held>>,
     /// Rows rejected without a cause, which fail only once the provider is seen to take others.
     suspects: Vec<Failure>,
     /// Why no more is sent, and when the requests in flight are given up.

@@ -8,6 +8,7 @@ use super::held::Held;
 use super::{Asking, Batch, Flight, pace};
 use crate::engine::Reservation;
 use crate::error::{Error, Kind, Result, counted, excerpt};
+use crate::model::batch::NO_ANSWER;
 use crate::model::keeper::Carrier;
 use crate::model::pass::{Question, Said};
 use crate::model::provider::{Fault, Reply};
@@ -96,7 +97,7 @@ impl Asking<'_> {
         }
         let held = Held { answers: sound, carrier: carrier.clone() };
         match unanswered.last().filter(|_| said.stops_short) {
-            Some(last) => _ = self.held.insert(last.key, held),
+            Some(last) => self.held.entry(last.key).or_default().push(held),
             None => self.keep_all(held),
         }
         let kind = last_flaw.as_ref().map(|it| it.kind);
@@ -130,18 +131,23 @@ impl Asking<'_> {
 
     fn keep_all(&mut self, Held { answers, carrier }: Held) {
         for (question, answer, id) in answers {
-            match self.held.remove(&question.key) {
-                Some(held) if held.have_moved(&answer) => {
-                    let questions = held.answers.into_iter().map(|it| it.0).collect();
-                    self.split(Batch { questions, ..Batch::default() });
-                }
-                Some(held) => self.keep_all(held),
-                None => {}
-            }
+            self.release(&question, |held| !held.have_moved(&answer));
             self.health.rows_kept += 1;
             self.health.failures_in_a_row = 0;
             self.taken.remove(&question.key);
             self.keeper.keep(question.key, Ok(answer), id, &carrier);
+        }
+    }
+
+    /// Keeps the answers that waited for this question, or asks for them again.
+    fn release(&mut self, question: &Question, are_sound: impl Fn(&Held) -> bool) {
+        for held in self.held.remove(&question.key).unwrap_or_default() {
+            if are_sound(&held) {
+                self.keep_all(held);
+            } else {
+                let questions = held.answers.into_iter().map(|it| it.0).collect();
+                self.split(Batch { questions, ..Batch::default() });
+            }
         }
     }
 
@@ -150,7 +156,7 @@ impl Asking<'_> {
         self.health.rows_kept += 1;
         self.health.failures_in_a_row += 1;
         // A row that the model will not answer alone is the one that it left out.
-        self.held.remove(&question.key).into_iter().for_each(|held| self.keep_all(held));
+        self.release(&question, |_| flaw.kind == FlawKind::Refused || flaw.detail == NO_ANSWER);
         let Health { failures_in_a_row: count, most_failures_in_a_row: most, .. } = self.health;
         if count >= most {
             let cause = format!(

@@ -38,7 +38,7 @@ impl Trouble {
     pub fn odd(what: &str) -> Self {
         let error = Error::new(Kind::Stopped, format!("the batch service's reply {what}"))
             .hint("run again to resume");
-        Self { error, status: None, is_unsure: true, is_passing: true }
+        Self { error, status: None, is_unsure: true, is_passing: false }
     }
 }
 
@@ -111,12 +111,16 @@ impl<'a> Api<'a> {
         self.with_retries(&Call::get(url)).and_then(json_in)
     }
 
-    /// A file of JSON lines. One that is cut short is not used, lest the rest be bought again.
+    /// A file of JSON lines. One that is cut short is not used, lest the rest be bought again;
+    /// a whole line that cannot be read is passed over.
     pub fn lines(&mut self, url: Url) -> Answer<Vec<Json>> {
         let call = Call { max_reply_bytes: MAX_RESULT_BYTES, ..Call::get(url) };
         let body = self.with_retries(&call)?.body;
-        let lines = body.lines().filter(|it| !it.trim().is_empty()).map(serde_json::from_str);
-        lines.collect::<Result<_, _>>().map_err(|_| Trouble::odd("has a line that is not JSON"))
+        let unended = body.rsplit('\n').next().unwrap_or_default().trim();
+        if !unended.is_empty() && !unended.ends_with('}') {
+            return Err(Trouble::odd("ends in the middle of a line"));
+        }
+        Ok(body.lines().filter_map(|it| serde_json::from_str(it).ok()).collect())
     }
 
     /// A reply that may hold all of a job's results.

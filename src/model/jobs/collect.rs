@@ -1,13 +1,14 @@
 //! Asks after the open jobs, and takes the answers of those that have ended.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use serde_json::Value as Json;
 
 use super::api::{Api, Trouble};
 use super::services::{self, Ended, Search};
-use super::{Job, Lesson, OpenJobs, Request, lesson_key, queue_key, remember};
+use super::{
+    Job, Lesson, OpenJobs, Request, fruitless_key, lesson_key, queue_key, recall, remember,
+};
 use crate::engine::{Cx, Reservation};
 use crate::error::{Error, Kind, Result, counted, excerpt};
 use crate::model::estimate::Rates;
@@ -15,12 +16,15 @@ use crate::model::keeper::{Carrier, Keeper, Sent};
 use crate::model::pass::Pass;
 use crate::model::provider::Fault;
 use crate::model::record::{Flaw, FlawKind, encode};
-use crate::model::sizes;
+use crate::model::sizes::{LOWEST_LIMIT, highest_limit};
 use crate::net::Response;
 
-/// How long a provider gets to list a job whose submission had no reply.
-const LISTING_SECONDS: i64 = 5;
-/// So many jobs in a row that did nothing stop a run that waits.
+/// How long a provider gets to list a job whose submission had no reply, unless that was long ago.
+const LISTING_DELAY: Duration = Duration::from_secs(10);
+const LONG_AGO_SECONDS: i64 = 3600;
+/// A row is not asked alone more often than this, whatever its limit.
+const MAX_LONE_TRIES: u32 = 3;
+/// So many jobs in a row that did nothing stop the run.
 const MAX_FRUITLESS_JOBS: usize = 3;
 
 pub fn collect(node: &str, pass: &Pass, cx: &Cx<'_>) -> Result<()> {
@@ -63,9 +67,12 @@ fn look_after(
             cx.observer.warn(&within(error));
             return Ok(());
         }
-        Err(Trouble { error, status: Some(404), .. }) => {
+        Err(
+            Trouble { error, status: Some(404), .. }
+            | Trouble { error, status: None, is_unsure: true, .. },
+        ) => {
             let hint = format!(
-                "check that the key is of the account that submitted it; if the job or its results are gone, `run --forget-job {}` asks again",
+                "run again, and check that the key is of the account that submitted it; if the job or its results are gone, `run --forget-job {}` asks again",
                 job.name
             );
             return Err(within(Error::new(Kind::Stopped, error.message)).hint(hint));
@@ -92,10 +99,10 @@ fn look_after(
 }
 
 fn note_progress(has_progress: bool, api: &Api<'_>) -> Result<()> {
-    let fruitless = &api.keeper.pass.fruitless_jobs;
-    if has_progress {
-        fruitless.store(0, Relaxed);
-    } else if fruitless.fetch_add(1, Relaxed) + 1 >= MAX_FRUITLESS_JOBS {
+    let (key, store) = (fruitless_key(api.keeper.pass), api.keeper.cx.store);
+    let count = if has_progress { 0 } else { recall(&key, store)?.unwrap_or(0) + 1 };
+    remember(&key, &(count % MAX_FRUITLESS_JOBS), store)?;
+    if count >= MAX_FRUITLESS_JOBS {
         return Err(Error::new(
             Kind::Stopped,
             format!("{MAX_FRUITLESS_JOBS} batch jobs in a row gave no answer"),
@@ -110,8 +117,8 @@ fn identify(job: &Job, others: &[String], api: &mut Api<'_>) -> Result<Option<St
     let (model, age) = (api.model(), jiff::Timestamp::now().as_second() - job.created);
     let find = |api: &mut Api<'_>| services::of(model.provider).find(api, job, others);
     let mut search = find(api);
-    if let (Ok(Search::Absent), 0..LISTING_SECONDS) = (&search, age) {
-        std::thread::sleep(Duration::from_secs((LISTING_SECONDS - age) as u64));
+    if matches!(search, Ok(Search::Absent)) && age < LONG_AGO_SECONDS {
+        std::thread::sleep(LISTING_DELAY);
         search = find(api);
     }
     let (kind, cause) = match search {
@@ -188,7 +195,20 @@ fn harvest(
             Err(fault) => {
                 cx.meter.settle(node, reserved, (response.status != 200).then_some(0.0));
                 let text = match fault {
+                    // One of its rows may be the cause.
+                    Fault::Passing { .. } if response.status >= 500 && sent.rows > 1 => {
+                        teach(request, sent.rows.div_ceil(2), output_limit, cx)?;
+                        Err(None)
+                    }
                     Fault::Passing { .. } => Err(None),
+                    Fault::LimitTooHigh { .. }
+                        if pass.model.max_output_tokens.is_none()
+                            && output_limit > LOWEST_LIMIT =>
+                    {
+                        teach(request, sent.rows, (output_limit / 4).max(LOWEST_LIMIT), cx)?;
+                        settled += 1;
+                        Err(None)
+                    }
                     Fault::Rows(flaw) => Ok(Err(flaw)),
                     Fault::LimitTooHigh { cause, is_context: true } => {
                         Ok(Err(Flaw::new(FlawKind::TooLarge, cause)))
@@ -219,6 +239,11 @@ fn harvest(
     keeper.store().map(|()| (settled, stop))
 }
 
+fn teach(request: &Request, most_rows: usize, output_limit: usize, cx: &Cx<'_>) -> Result<()> {
+    let lesson = Lesson { most_rows, lone_tries: request.lone_tries, output_limit };
+    request.questions.iter().try_for_each(|it| remember(&lesson_key(it), &lesson, cx.store))
+}
+
 /// Keeps the sound answers, and notes how to ask for the rest.
 fn take_answers(
     request: &Request,
@@ -238,10 +263,12 @@ fn take_answers(
             keeper.keep(*question, answer.as_ref().cloned(), id, carrier);
             continue;
         };
-        let was_cut_off = flaw.kind == FlawKind::CutOff;
-        let has_more_room = was_cut_off && sizes::highest_limit(pass) > request.output_limit;
+        let higher = (request.output_limit * 3).min(highest_limit(pass));
+        let output_limit =
+            if flaw.kind == FlawKind::CutOff { higher } else { request.output_limit };
+        let has_more_room = output_limit > request.output_limit && lone_tries < MAX_LONE_TRIES;
         if rows > 1 || has_more_room || flaw.deserves_another_try(lone_tries) {
-            let lesson = Lesson { most_rows: rows.div_ceil(2), lone_tries, was_cut_off };
+            let lesson = Lesson { most_rows: rows.div_ceil(2), lone_tries, output_limit };
             remember(&lesson_key(question), &lesson, keeper.cx.store)?;
         } else {
             keeper.keep(*question, Err(flaw), id, carrier);

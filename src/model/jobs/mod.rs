@@ -120,7 +120,7 @@ impl OpenJobs {
 struct Lesson {
     most_rows: usize,
     lone_tries: u32,
-    was_cut_off: bool,
+    output_limit: usize,
 }
 
 fn lesson_key(question: &Digest) -> Digest {
@@ -132,6 +132,11 @@ fn lesson_key(question: &Digest) -> Digest {
 fn queue_key(pass: &Pass) -> Digest {
     let day = jiff::Timestamp::now().as_second() / 86_400;
     Encoder::default().bytes("oraclebuild queue 1").digest(&pass.setup).count(day as usize).finish()
+}
+
+/// For how many jobs in a row have given no answer.
+fn fruitless_key(pass: &Pass) -> Digest {
+    Encoder::default().bytes("oraclebuild fruitless 1").digest(&pass.setup).finish()
 }
 
 fn recall<T: for<'a> Deserialize<'a>>(key: &Digest, store: &Store) -> Result<Option<T>> {

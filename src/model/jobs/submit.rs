@@ -13,6 +13,7 @@ use crate::model::keeper::{Keeper, out_of_budget};
 use crate::model::pass::{Pass, Question};
 use crate::model::record::encode;
 use crate::model::sizes::{Sizes, highest_limit};
+use crate::store::Listed;
 use crate::table::Digest;
 
 /// Gemini takes 20 MB inline, and loses all of a job that expires; the others take more.
@@ -90,10 +91,12 @@ impl<'a> Submitting<'a> {
             return Ok(());
         }
         // A cut-off reply takes a day to mend here, so only a budget keeps the limit down.
-        let is_roomy =
-            cx.meter.budget_usd.is_none() || lessons.iter().flatten().any(|it| it.was_cut_off);
-        let output_limit =
-            if is_roomy { highest_limit(pass) } else { self.sizes.output_limit(questions.len()) };
+        let usual = cx
+            .meter
+            .budget_usd
+            .map_or(highest_limit(pass), |_| self.sizes.output_limit(questions.len()));
+        let learnt = lessons.iter().flatten().map(|it| it.output_limit).min();
+        let output_limit = pass.model.max_output_tokens.or(learnt).unwrap_or(usual);
         let (mut body, prompt_bytes) = pass.request(&questions, output_limit, None);
         if self.job.requests.len() >= MAX_JOB_REQUESTS
             || self.job_bytes + body.to_string().len() > MAX_JOB_BYTES
@@ -133,7 +136,12 @@ impl<'a> Submitting<'a> {
             return Ok(());
         }
         job.created = jiff::Timestamp::now().as_second();
-        cx.store.add_job(&job.name, &pass.setup, &encode(&job), &encode(&bodies))?;
+        let worst_usd = reserved.iter().map(Reservation::usd).sum();
+        cx.store.add_job(
+            &Listed { name: job.name.clone(), topic: pass.setup, worst_usd },
+            &encode(&job),
+            &encode(&bodies),
+        )?;
         let requests =
             bodies.into_iter().enumerate().map(|(at, body)| (job.request_id(at), body)).collect();
         let within = |error: Error| {

@@ -54,7 +54,7 @@ impl Hosted {
         answered.verdict.failure.is_some()
             && (cx.options.retry.contains(&self.node)
                 || self.has_more_room(answered.notes.cut_off_at, cx))
-            && !self.pass.has_just_failed(&answered.verdict.question)
+            && !cx.meter.was_in_vain(&answered.verdict.question)
     }
 
     /// Whether the user has raised the limit at which a reply was cut off.
@@ -223,8 +223,12 @@ impl PaidOp for Hosted {
         self.pass.model.known_price().map(drop)
     }
 
-    fn open_jobs(&self, cx: &Cx) -> Result<(Digest, f64)> {
-        Ok((self.pass.setup, OpenJobs::of(&self.pass, cx.store)?.worst_usd(&self.pass)))
+    fn topic(&self) -> Digest {
+        self.pass.setup
+    }
+
+    fn open_jobs_usd(&self, cx: &Cx) -> Result<f64> {
+        Ok(OpenJobs::of(&self.pass, cx.store)?.worst_usd(&self.pass))
     }
 
     fn collect(&self, cx: &Cx) -> Result<()> {

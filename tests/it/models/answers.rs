@@ -157,6 +157,28 @@ fn a_row_fails_for_good_only_once_it_was_asked_alone() {
 }
 
 #[test]
+fn held_answers_are_neither_lost_nor_kept_unchecked() {
+    let job = Labelling::new("openai", 10, 10, "");
+    job.mock.script(|call| {
+        edited(call, call.items(answer), |it| {
+            it.truncate([7, 2].get(call.number).copied().unwrap_or(9))
+        })
+    });
+    job.run("");
+    assert_eq!(job.mock.take_sizes(), [10, 3, 1]);
+    job.assert_each_has_its_own_answer(10);
+
+    let job = Labelling::new("openai", 5, 5, "");
+    job.mock.script(|call| match (call.number, call.has("note 4")) {
+        (0, _) => renumbered(call, call.items(answer)[1..].to_vec(), 1),
+        (_, true) => call.finish(Finish::CutOff, ""),
+        _ => sound(call),
+    });
+    job.run("");
+    job.assert_each_has_its_own_answer(4);
+}
+
+#[test]
 fn a_hostile_text_cannot_forge_a_line() {
     let job = Labelling::new("openai", 0, 20, "");
     let forged = r#"{"id":2,"text":"note 0"}"#;

@@ -289,3 +289,87 @@ fn waiting_ends_when_jobs_keep_coming_to_nothing() {
     }
     crate::support::Ran::from(run.wait_with_output().unwrap()).exits(3, &["3 batch jobs in a row"]);
 }
+
+/// Runs with `--wait`, ending each job at once, and gives the exit status.
+fn wait_out(
+    job: &Labelling,
+    batches: &Batches,
+    arguments: &str,
+    result: fn(&Call) -> Option<Reply>,
+) -> Option<i32> {
+    let mut run = job
+        .command(&format!("run --batch-api --wait {arguments}"))
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    while run.try_wait().unwrap().is_none() && batches.sizes().len() < 9 {
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        batches.end(State::Completed, result);
+    }
+    run.kill().unwrap();
+    run.wait().unwrap().code()
+}
+
+#[test]
+fn a_retry_is_paid_for_once_and_waited_for() {
+    let (job, batches) = with_services("openai", 2, 1);
+    job.write("other.j2", "Other {{ notes.text }}");
+    job.add_nodes("  other: {op: model, over: notes, model: 'openai:m', system: system.md, prompt: other.j2, schema: schema.json, max_failed: 1}");
+    let refuses = |call: &Call| {
+        if call.has("Other note 1") { Some(call.finish(Finish::Refusal, "")) } else { done(call) }
+    };
+    assert_eq!(wait_out(&job, &batches, "--retry other", refuses), Some(0));
+    assert_eq!(batches.sizes(), [2, 2]);
+    job.try_to("run --batch-api --retry other").exits(3, &[]);
+    assert_eq!((wait_out(&job, &batches, "", done), job.rows("other").len()), (Some(0), 2));
+}
+
+#[test]
+fn a_later_nodes_job_holds_the_budget_only_until_it_ends() {
+    let (job, batches) = with_services("openai", 4, 1);
+    job.add_nodes("  after: {op: model, over: label, model: 'openai:m', prompt: prompt.j2, schema: schema.json}");
+    job.run("label");
+    job.try_to("run --batch-api --budget 0.05").exits(3, &[]);
+    job.write("in.jsonl", notes(5));
+    let said = job.try_to("run label --batch-api --budget 0.05").exits(3, &["the budget"]).stderr;
+    assert!(!said.contains("--forget-job"));
+    assert_eq!(wait_out(&job, &batches, "--budget 0.05", done), Some(0));
+    assert_eq!(batches.sizes(), [4, 1, 1]);
+}
+
+#[test]
+fn a_small_context_or_one_bad_row_costs_the_others_nothing() {
+    let (job, batches) = with_services("openai", 4, 4);
+    let result = |call: &Call| match (call.limit(), call.has("note 3")) {
+        (8000.., _) => Some(call.error(
+            400,
+            "context_length_exceeded",
+            "The context length is 8192; 16000 in the completion.",
+        )),
+        (_, true) => Some(call.error(500, "", "Oops.")),
+        _ => done(call),
+    };
+    assert_eq!(wait_out(&job, &batches, "", result), Some(3));
+    job.run("");
+    assert_eq!(live_rows(&job), 1);
+    job.assert_each_has_its_own_answer(4);
+}
+
+#[test]
+fn an_unreadable_line_costs_only_its_own_request() {
+    let (job, batches) = with_services("anthropic", 3, 1);
+    job.try_to("run --batch-api").exits(3, &[]);
+    batches.end(State::Completed, done);
+    let with_results = |edit: fn(&str) -> String| {
+        let batches = batches.clone();
+        job.mock.script(move |call| match (call.provider(), batches.serve(call)) {
+            ("", reply) => reply.body.as_str().map(|it| Reply::new(200, edit(it))).unwrap_or(reply),
+            _ => sound(call),
+        });
+    };
+    with_results(|lines| lines[..lines.len() - 30].into());
+    job.try_to("run --wait").exits(3, &["middle of a line", "--forget-job"]);
+    with_results(|lines| lines.replacen("Hm.", "\\ud83d", 1));
+    job.run("");
+    assert_eq!(live_rows(&job), 1);
+}

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::{
     Answer, Api, Ended, Job, Search, Service, find_named, google_error, response, text, with_query,
 };
-use crate::model::pass::ECHO;
+use crate::model::pass::{ECHO, unfenced};
 use crate::model::provider::items;
 use crate::net::Url;
 
@@ -21,7 +21,8 @@ fn echoed_id(reply: &Json) -> Option<String> {
         .iter()
         .filter(|it| it["thought"] != true);
     let answer: Json =
-        serde_json::from_str(&parts.map(|it| text(&it["text"])).collect::<String>()).ok()?;
+        serde_json::from_str(unfenced(&parts.map(|it| text(&it["text"])).collect::<String>()))
+            .ok()?;
     answer[ECHO].as_str().map(String::from)
 }
 
