@@ -31,8 +31,8 @@ nodes:
     op: osv
     path: "{{ params.advisories }}"
     ecosystems: "{{ params.ecosystems }}"
-    # A bad record is counted and warned of.
-    max_failed: 1
+    # A bad record is counted and warned of, unless next to nothing can be read.
+    max_failed: 0.99
 
   cves:
     op: osv_merge
@@ -59,6 +59,20 @@ nodes:
       https://: "{{ params.clones }}"
     max_failed: "{{ params.max_unreachable }}"
 
+  fetched:
+    op: collect
+    over: candidates
+    columns: {tried: count, had: {count: fixes._status == 'ok'}}
+
+  reach:
+    doc: >
+      So many dead links and no live one point at the network or git's settings. `show fixes --status
+      filtered` gives the reasons; mend the cause, then run with `--retry fixes`.
+    op: check
+    over: fetched
+    assert:
+      some fix can be fetched: fetched.had > 0 or fetched.tried < 20
+
   # Groups and the split come first, so that a leak stops the run before anything is paid for
 
   groups:
@@ -66,7 +80,7 @@ nodes:
     over: fixes
     links:
       commit: fixes.shas
-      diff: fixes.normalised_hashes
+      diff: fixes.normalised_hashes + [fixes.change_id]
       declared: params.same_change | select('matching', '(?i)(^|[+ ])' ~ cves.cve ~ '($|[+ ])') | list
 
   split:
@@ -111,11 +125,11 @@ nodes:
         {{ cves.cve }} in {{ fixes.patch_commits[0].repo }}
         {{ ((cves.summary or '')[:500] ~ '\n\n' ~ (cves.details or '')[:4000] ~ '\n\n# Commit messages\n\n'
             ~ fixes.messages | map('regex_replace', '(?s)^(.{1000}).+', '$1') | join('\n\n'))
-           | regex_replace('(?i)(https?://)?cwe\.mitre\.org\S*|\bCWE\W{0,2}\d+(\]?[ \t]*[:(-][^\n.\]]{0,140})?', '(withheld)') }}
+           | regex_replace('(?i)(https?://)?cwe\.mitre\.org\S*|\bCWEs?[\W_]{0,3}(ID\W{0,3})?\d+([ \t]*(\([^\n)]{0,140}\)|[:-][^\n.,;\]]{0,140}))?', '(withheld)') }}
 
         # Diff{{ ', cut short' if fixes.view_truncated }}
 
-        {{ fixes.view | regex_replace('(?i)(\bCWE\W{0,2}|cwe\.mitre\.org/data/definitions/)\d+', 'CWE') }}
+        {{ fixes.view | regex_replace('(?i)(\bCWEs?[\W_]{0,3}(ID\W{0,3})?|cwe\.mitre\.org/data/definitions/)\d+', 'CWE') }}
       fingerprint:
         value: "[cves.cve, cves.summary, cves.details, fixes.patch_sha256] | map('default', '') | join('\\u0000') | sha256"
         type: string
@@ -275,7 +289,7 @@ nodes:
     over: labels
     file: cve-fixes
     formats: [parquet, jsonl.gz]
-    checks: [shared, leakage]
+    checks: [reach, shared, leakage]
     columns: schema/columns.yaml
 
   left_out:
@@ -289,6 +303,7 @@ nodes:
     columns:
       id: {value: cves._key, doc: "The CVE, or else the record."}
       reason: {value: "coalesce(candidates._reason, fixes._reason | split(':') | first)", type: string, doc: Why it is left out.}
+      detail: {value: "fixes._reason | regex_findall(': (.*)') | first", type: string, doc: "Which commit, repository or host is the cause."}
       repositories: {value: "cves.links | map(attribute='repo') | unique | list", type: list<string>, doc: Where its links point.}
 
   drawn_for_audit:
@@ -304,7 +319,7 @@ nodes:
     over: drawn_for_audit
     file: audit-sample
     formats: [parquet, jsonl]
-    checks: [shared, leakage]
+    checks: [reach, shared, leakage]
     columns: schema/columns.yaml
 
   totals:

@@ -277,20 +277,19 @@ impl<'a> Build<'a> {
             .unwrap_or_default();
         let list =
             format!("`oraclebuild show {name} --status failed{private}{trial}` lists them{retry}");
-        if *failed as f64 / (failed + rows) as f64 <= node.max_failed {
-            self.cx
-                .observer
-                .warn(&Error::failed(format!("{summary}; the first: {first_reason}")).hint(list));
-            return Ok(());
-        }
-        self.has_too_many_failures = true;
-        let limit = node.max_failed;
         let about = node
             .shape
             .doc
             .as_ref()
             .map(|doc| format!("\n  {name}: {}", doc.trim()))
             .unwrap_or_default();
+        if *failed as f64 / (failed + rows) as f64 <= node.max_failed {
+            let warning = Error::failed(format!("{summary}; the first: {first_reason}"));
+            self.cx.observer.warn(&warning.hint(format!("{list}{about}")));
+            return Ok(());
+        }
+        self.has_too_many_failures = true;
+        let limit = node.max_failed;
         Err(Error::failed(format!(
             "{summary}, above its max_failed share of {limit}; the first: {first_reason}"
         ))

@@ -36,6 +36,8 @@ pub enum Outcome {
     /// Child rows, each with its name under this row.
     Children(Vec<(Text, Outcome)>),
     Filtered(Text),
+    /// Filtered, and counted under the first text. The second says more of this row.
+    Dropped(&'static str, String),
     /// A final failure, which is stored.
     Failed(String),
     /// No answer yet, for this reason. It is never stored, and the run stops as resumable.

@@ -209,6 +209,10 @@ impl ShardWriter {
                 self.set(REASON, &reason.into());
                 Status::Filtered
             }
+            Outcome::Dropped(reason, detail) => {
+                self.set(REASON, &excerpt(&format!("{reason}: {detail}"), MAX_REASON_CHARS).into());
+                return self.push(Outcome::Filtered(reason.into()));
+            }
             Outcome::Failed(reason) => {
                 let reason = Value::from(excerpt(&reason, MAX_REASON_CHARS));
                 self.set(REASON, &reason);

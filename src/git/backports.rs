@@ -73,8 +73,16 @@ pub fn originals(commits: &[Cited]) -> Vec<usize> {
     let age = |at: &usize| (commits[*at].seconds, commits[*at].id);
     let rank =
         |at: &usize| (commits[*at].is_merge, !commits[*at].message.copied_from.is_empty(), age(at));
-    let mut kept: Vec<usize> =
-        changes.into_iter().filter_map(|it| it.into_iter().min_by_key(rank)).collect();
+    let choose = |change: Vec<usize>| {
+        let original = change.iter().copied().min_by_key(rank)?;
+        // A merge that adds more is the whole of which that commit is a part.
+        let adds_more = |at: &usize| {
+            commits[*at].is_merge
+                && !commits[*at].added_lines.is_subset(&commits[original].added_lines)
+        };
+        change.into_iter().filter(adds_more).min_by_key(age).or(Some(original))
+    };
+    let mut kept: Vec<usize> = changes.into_iter().filter_map(choose).collect();
     kept.sort_by_key(age);
     kept
 }

@@ -106,15 +106,15 @@ impl Source for Osv {
 fn local_files(place: &Place) -> Result<Vec<InputFile>> {
     let root = place.path();
     let mut paths = input::expand(&root, &place.written)?;
-    paths.retain(|it| *it == root || has_extension(it, "zip") || has_extension(it, "json"));
+    paths.retain(|it| has_extension(it, "zip") || has_extension(it, "json"));
     if paths.is_empty() {
-        if !place.written.contains(['*', '?', '[', '{']) {
+        if !place.written.contains(['*', '?', '[', '{', ':']) {
             existing(place)?;
         }
         return Err(place
             .at
-            .error(format!("{} holds no .zip or .json file", root.display()))
-            .hint("give OSV's all.zip, a folder of them or of records, or their URL"));
+            .error(format!("there is no .zip or .json file at {}", place.written))
+            .hint("give OSV's all.zip, a folder of them or of records, or their https URL"));
     }
     let file = |path: PathBuf| {
         let within = path.strip_prefix(&root).ok().filter(|it| *it != Path::new(""));
@@ -127,12 +127,18 @@ fn local_files(place: &Place) -> Result<Vec<InputFile>> {
     Ok(paths.into_iter().map(file).collect())
 }
 
-/// What is sorted by key: a record's columns, or else why it is bad.
-fn entry(name: String, text: Result<String, String>) -> (Text, Value) {
-    let it = match text.and_then(|it| Advisory::read(&it)) {
-        Ok(advisory) => advisory,
-        Err(cause) => return (name.into(), format!("bad-record: {cause}").into()),
+/// What is sorted by key: each record's columns, or else why it is bad.
+fn entries(name: &str, text: Result<String, String>) -> Vec<(Text, Value)> {
+    let records = text.map_or_else(|cause| vec![Err(cause)], |it| Advisory::read_all(&it));
+    let is_list = records.len() > 1;
+    let entry = |(at, record): (usize, Result<Advisory, String>)| {
+        let name = || if is_list { format!("{name}:{}", at + 1) } else { name.into() };
+        record.map_or_else(|cause| (name().into(), format!("bad-record: {cause}").into()), columns)
     };
+    records.into_iter().enumerate().map(entry).collect()
+}
+
+fn columns(it: Advisory) -> (Text, Value) {
     let key = Text::from(it.id);
     let columns: [Value; COLUMNS.len() - 1] = [
         key.clone().into(),
@@ -180,11 +186,12 @@ impl Osv {
 
     fn read(&self, files: &[InputFile], cutter: &mut Cutter<'_>, cx: &Cx) -> Result<()> {
         let mut sorter = Sorter::new(&cx.store.scratch());
-        let mut entries = 0;
-        let mut sort = |parsed: Vec<(Text, Value)>| {
-            entries += parsed.len();
+        let mut total = 0;
+        let mut sort = |parsed: Vec<Vec<(Text, Value)>>| {
+            total += parsed.iter().map(Vec::len).sum::<usize>();
             parsed
                 .into_iter()
+                .flatten()
                 .try_for_each(|(key, value)| sorter.push(key, &value))
                 .and(stop_if_interrupted())
         };
@@ -193,15 +200,15 @@ impl Osv {
             let archive = Archive::open(path)?;
             for members in archive.members("json").chunks(CHUNK) {
                 let read = |archive: &mut Archive, (at, member): &(usize, String)| {
-                    entry(format!("{name}:{member}"), archive.text(*at, MAX_RECORD_MIB))
+                    entries(&format!("{name}:{member}"), archive.text(*at, MAX_RECORD_MIB))
                 };
                 sort(members.par_iter().map_with(archive.clone(), read).collect())?;
             }
         }
         for files in loose.chunks(CHUNK) {
             let read = |it: &&InputFile| {
-                Ok(entry(
-                    it.name.clone(),
+                Ok(entries(
+                    &it.name,
                     bounded_text(File::open(&it.path).on_file("read", &it.path)?, MAX_RECORD_MIB),
                 ))
             };
@@ -227,11 +234,11 @@ impl Osv {
             Ok(())
         })?;
         emit(open)?;
-        if entries > rows {
+        if total > rows {
             cx.observer.note(&format!(
                 "read {}, of which {} repeat another's id",
-                counted(entries, "OSV record"),
-                entries - rows
+                counted(total, "OSV record"),
+                total - rows
             ));
         }
         match self

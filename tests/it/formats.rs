@@ -29,3 +29,17 @@ fn a_cache_of_a_later_format_is_refused() {
         .unwrap();
     project.try_to("run").exits(1, &["store format 2", "upgrade"]);
 }
+
+#[test]
+fn format_1_records_answer_with_no_request_and_their_open_job_is_known() {
+    let project = Project::empty();
+    project.copy(&in_checkout("tests/stored/records-1"), "");
+    assert_eq!(project.run("data --offline")["label"]["failed"], 1);
+    assert_eq!(project.read("out/data.jsonl"), project.read("expected.jsonl"));
+    project.ok("why b --raw").prints(&["refused: cyber", "max_tokens"]);
+    project.try_to("run second --offline").exits(3, &["3 rows in 1 batch job", "msgbatch_1"]);
+
+    let records = rusqlite::Connection::open(project.path("cache/records.sqlite")).unwrap();
+    records.pragma_update(None, "user_version", 2).unwrap();
+    project.try_to("run --offline").exits(1, &["records format 2", "upgrade"]);
+}

@@ -29,6 +29,11 @@ impl Linked {
         self.tried.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Stands for where commits are looked for.
+    pub fn reach(&self) -> Digest {
+        Digest::of(format!("{:?}", self.mirrors))
+    }
+
     /// Whether this run looks again for what an earlier one could not have.
     pub fn looks_again(&self, cx: &Cx) -> bool {
         cx.options.refresh || cx.options.retry.contains(&self.node)
@@ -40,7 +45,7 @@ impl Linked {
             return Ok(Some(found.clone()));
         }
         let stored = cx.store.recall(&key(wanted))?;
-        let stored: Option<Result<String, Absence>> =
+        let stored: Option<Result<String, (Absence, Digest)>> =
             stored.and_then(|it| serde_json::from_slice(&it).ok());
         let id = parse_id(stored.as_ref().and_then(|it| it.as_ref().ok()).unwrap_or(&wanted.1));
         if let Some(id) = id
@@ -49,7 +54,10 @@ impl Linked {
             self.tried().insert(wanted.clone(), Ok(id));
             return Ok(Some(Ok(id)));
         }
-        Ok(stored.and_then(Result::err).filter(|_| !self.looks_again(cx)).map(Err))
+        Ok(stored
+            .and_then(Result::err)
+            .filter(|it| it.1 == self.reach() && !self.looks_again(cx))
+            .map(|it| Err(it.0)))
     }
 
     pub fn fetch(&self, wanted: BTreeSet<Wanted>, cx: &Cx) -> Result<()> {
@@ -75,7 +83,8 @@ impl Linked {
             cx.observer.advance(ended.len());
             ended.iter().filter(|it| it.1 != Err(Absence::Offline)).try_for_each(
                 |(wanted, found)| {
-                    let found = found.as_ref().map(ToString::to_string);
+                    let found =
+                        found.as_ref().map(ToString::to_string).map_err(|it| (it, self.reach()));
                     cx.store.remember(&key(wanted), &serde_json::to_vec(&found).unwrap_or_default())
                 },
             )

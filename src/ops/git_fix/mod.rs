@@ -136,20 +136,23 @@ impl Fixes {
             let lead = |link: Link| {
                 Some(Lead { place: CommitLink::in_repository(&link.repo, &sha)?, link })
             };
-            links
+            let (allowed, others): (Vec<_>, Vec<_>) = links
                 .into_iter()
                 .filter_map(lead)
-                .filter(|it| self.hosts.allow(it.place.host()))
-                .collect::<Vec<_>>()
+                .partition(|it| self.hosts.allow(it.place.host()));
+            let host = others.first().map_or("its host", |it| it.place.host());
+            let refusal = || {
+                Outcome::Dropped(
+                    "host not allowed",
+                    format!("add {host} to `hosts` to fetch {sha}"),
+                )
+            };
+            if allowed.is_empty() { Err(refusal()) } else { Ok(allowed) }
         };
-        let has_links = !fixes.is_empty();
-        let leads: Vec<_> = fixes.into_iter().map(leads_of).filter(|it| !it.is_empty()).collect();
-        match leads.len() {
-            0 => Err(Outcome::Filtered(
-                if has_links { "host not allowed" } else { "no commit" }.into(),
-            )),
-            1..=MAX_LINKED => Ok(leads),
-            _ => Err(Outcome::Filtered(TOO_MANY.into())),
+        match fixes.len() {
+            0 => Err(Outcome::Filtered("no commit".into())),
+            1..=MAX_LINKED => fixes.into_iter().map(leads_of).collect(),
+            linked => Err(Outcome::Dropped(TOO_MANY, format!("{linked} are linked"))),
         }
     }
 
@@ -197,7 +200,9 @@ impl Fixes {
                 Search::Absent(absence @ Absence::Unreachable(_), _) => {
                     Outcome::Failed(absence.to_string())
                 }
-                Search::Absent(absence, _) => Outcome::Filtered(absence.name().into()),
+                Search::Absent(absence, Lead { place, .. }) => {
+                    Outcome::Dropped(absence.name(), format!("{} of {}", place.sha, place.repo))
+                }
             };
             return Ok((outcome, true));
         }
@@ -222,10 +227,18 @@ impl Fixes {
             ))
         };
         let (cited, kept, patch, view, language) = match patch() {
+            Ok((.., Some((patch, _)), _)) if patch.parts.iter().all(|it| it.range.is_empty()) => {
+                return Ok((Outcome::Filtered("empty patch".into()), false));
+            }
             Ok((cited, kept, Some((patch, view)), language)) => {
                 (cited, kept, patch, view, language)
             }
-            Ok(_) => return Ok((Outcome::Filtered(TOO_MANY.into()), false)),
+            Ok((_, kept, ..)) => {
+                return Ok((
+                    Outcome::Dropped(TOO_MANY, format!("{} once backports are folded", kept.len())),
+                    false,
+                ));
+            }
             Err(fault) => return Ok((Outcome::Failed(fault.to_string()), true)),
         };
         let text = &view.text[..view.text.floor_char_boundary(self.view_bytes)];
@@ -295,13 +308,14 @@ impl RowOp for Fixes {
             let (outcome, may_change) = self.outcome(row, &mut packer, cx)?;
             answers.outcomes.push(outcome);
             if may_change {
-                answers.premise = "some commits cannot be had".into();
+                answers.premise = self.linked.reach().to_string().into();
             }
         }
         packer.flush().map(|()| answers)
     }
 
-    fn premise_holds(&self, _: &Value, cx: &Cx) -> Result<bool> {
-        Ok(!self.linked.looks_again(cx))
+    /// Commits that could not be had are sought again when asked, or with other mirrors.
+    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
+        Ok(!self.linked.looks_again(cx) && *premise == self.linked.reach().to_string().into())
     }
 }

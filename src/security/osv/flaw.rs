@@ -95,6 +95,8 @@ impl Flaw {
                 links.filter(|it| (it.kind == FIXED_EVENT) == is_event).collect::<Vec<_>>()
             },
         );
+        // Some records only repeat their title.
+        let described = records.iter().find(|it| it.details.is_some() && it.details != it.summary);
         let ecosystems = of_each(&records, |it| &it.ecosystems);
         Self {
             osv_id: ids.first().cloned().unwrap_or_default(),
@@ -104,7 +106,7 @@ impl Flaw {
                 .iter()
                 .find(|it| !it.is_empty())
                 .and_then(|it| it.iter().find_map(|it| it.summary.clone())),
-            details: records.iter().find_map(|it| it.details.clone()),
+            details: described.or(records.first()).and_then(|it| it.details.clone()),
             published: records
                 .iter()
                 .filter_map(|it| it.published.clone())

@@ -134,9 +134,21 @@ impl Range {
 }
 
 impl Advisory {
-    pub fn read(json: &str) -> Result<Self, String> {
+    /// One record, a list of them, or a reply of OSV's API.
+    pub fn read_all(json: &str) -> Vec<Result<Self, String>> {
+        let one = Self::read(json);
+        let listed = one.is_err().then(|| serde_json::from_str::<Json>(json).ok()).flatten();
+        match listed.as_ref().and_then(|it| it.get("vulns").unwrap_or(it).as_array()) {
+            Some(records) if !records.is_empty() => {
+                records.iter().map(|it| Self::read(&it.to_string())).collect()
+            }
+            _ => vec![one],
+        }
+    }
+
+    fn read(json: &str) -> Result<Self, String> {
         if json.trim_start().starts_with('[') {
-            return Err("it is a list, not one OSV record".into());
+            return Err("it is a list that holds no record".into());
         }
         let record: Record = serde_json::from_str(json).map_err(|cause| cause.to_string())?;
         let id = record.id.trim();
@@ -166,7 +178,10 @@ impl Advisory {
         let text = |it: &Option<String>| {
             it.as_deref().map(str::trim).filter(|it| !it.is_empty()).map(String::from)
         };
-        let moment = |it: &Option<String>| Some(time::parse(it.as_ref()?).ok()?.to_string());
+        // Go writes the year 1 for a time that it does not know.
+        let moment = |it: &Option<String>| {
+            Some(time::parse(it.as_ref()?).ok().filter(|it| it.as_second() > 0)?.to_string())
+        };
         Ok(Self {
             id: id.into(),
             cves: distinct(names.filter_map(|it| cve_id(it))),

@@ -105,6 +105,7 @@ fn what_cannot_be_had_is_a_counted_status_that_stops_nothing() {
     let corpus = Corpus::new();
     let repo = corpus.server("a/b");
     let [good, also_good, damaged] = ["one", "two", "three"].map(|name| fix(&repo, name));
+    let empty = repo.commit("Change nothing");
     let blob = repo.git(&["rev-parse", "HEAD:three.py"]);
     std::fs::remove_file(repo.folder.join(format!(".git/objects/{}/{}", &blob[..2], &blob[2..])))
         .unwrap();
@@ -119,8 +120,12 @@ fn what_cannot_be_had_is_a_counted_status_that_stops_nothing() {
     let cases = [
         (vec![link("a/b", &good)], None),
         (vec![link("a/renamed", &also_good), link("a/b", &also_good)], None),
-        (vec![link("a/b", &good), format!("https://packages.invalid/a/b/commit/{gone}")], None),
+        (
+            vec![link("a/b", &good), format!("https://packages.invalid/a/b/commit/{gone}")],
+            Some("host not allowed"),
+        ),
         (vec![link("a/b", &good), link("a/b", &gone)], Some("commit-gone")),
+        (vec![link("a/b", &empty)], Some("empty patch")),
         (vec![link("a/b", "1234567")], Some("commit-gone")),
         (vec![link("a/b", &repo.git(&["rev-parse", "HEAD^{tree}"]))], Some("commit-gone")),
         (vec![link("a/b", &damaged)], Some("missing-object")),
@@ -138,7 +143,10 @@ fn what_cannot_be_had_is_a_counted_status_that_stops_nothing() {
         .collect();
     let fixes = corpus.run("")["fixes"].take();
     assert_eq!(corpus.left_out(), expected);
-    assert_eq!([&fixes["rows"], &fixes["failed"], &fixes["filtered"]["commit-gone"]], [3, 1, 3]);
+    assert_eq!([&fixes["rows"], &fixes["failed"], &fixes["filtered"]["commit-gone"]], [2, 1, 3]);
+    corpus
+        .ok(&format!("why {}", cve(3)))
+        .prints(&[&format!("commit-gone: {gone} of https://github.com/a/b")]);
     assert_eq!(corpus.row(1)["repo_name"], "b");
 
     server.take();
@@ -154,11 +162,11 @@ fn what_cannot_be_had_is_a_counted_status_that_stops_nothing() {
         &repo.url(),
         &good,
     ]);
-    corpus.advise_cve(7, &[link("a/nothing", &good)]);
+    corpus.advise_cve(8, &[link("a/nothing", &good)]);
     server.script(|_| Reply::new(404, ""));
     corpus.run("--refresh");
     assert_eq!(
-        [&corpus.left_out()[cve(7)], &corpus.left_out()[cve(10)]],
+        [&corpus.left_out()[cve(8)], &corpus.left_out()[cve(11)]],
         [&Value::Null, &json!("repository-gone")]
     );
 }
@@ -179,6 +187,33 @@ fn the_user_can_allow_a_host_or_give_clones_and_offline_fetches_nothing() {
         1
     );
     assert_eq!(server.connections(), 0);
+
+    let clones = "--set hosts=git.invalid --set clones=clones --cache other";
+    assert_eq!(corpus.run(&clones.replace("=clones", "="))["cve_fixes"]["rows"], 0);
+    assert_eq!(corpus.run(clones)["cve_fixes"]["rows"], 1);
+}
+
+#[test]
+fn a_run_that_can_fetch_nothing_publishes_nothing() {
+    let corpus = Corpus::new();
+    (0..20).for_each(|number| {
+        corpus.advise_cve(number, &[link("a/nothing", &format!("{number:040}"))])
+    });
+    corpus.try_to("run").exits(1, &["some fix can be fetched", "--retry fixes"]);
+}
+
+#[test]
+fn a_merge_that_adds_more_is_not_folded_into_its_first_commit() {
+    let corpus = Corpus::new();
+    let repo = corpus.server("a/b");
+    repo.git(&["checkout", "--quiet", "-b", "topic"]);
+    let helper = fix(&repo, "helper");
+    repo.write("use.py", "require_the_helper(user)\n").commit("Use it");
+    repo.git(&["checkout", "--quiet", "main"]);
+    let merge = repo.merge("topic", "Merge topic");
+    corpus.advise_cve(1, &[link("a/b", &helper), link("a/b", &merge)]);
+    corpus.run("");
+    assert_has(&corpus.row(1), json!({"n_commits": 1, "fix_sha": merge}));
 }
 
 #[test]
@@ -228,7 +263,7 @@ fn cves_with_one_commit_or_diff_are_one_group_and_a_near_copy_across_the_split_f
 
     corpus.edit(
         "pipeline.yaml",
-        "      commit: fixes.shas\n      diff: fixes.normalised_hashes\n",
+        "      commit: fixes.shas\n      diff: fixes.normalised_hashes + [fixes.change_id]\n",
         "",
     );
     (10..40).for_each(|number| corpus.advise_cve(number, &[link("a/b", &commit)]));

@@ -44,7 +44,7 @@ fn scripted(script: Vec<[&'static str; 3]>) -> (Corpus, Mock) {
             &cve(number),
             &[link("a/b", &fix(&repo, &format!("n{number}")))],
         );
-        record["details"] = "It is [CWE-74: Injection](https://cwe.mitre.org/data/definitions/74.html). See cwe 74. Upgrade.".into();
+        record["details"] = "It is [CWE-74: Injection](https://cwe.mitre.org/data/definitions/74.html). See cwe 74. CWE_74. CWE ID 74 (Injection) means: Upgrade.".into();
         record["database_specific"] = json!({"cwe_ids": ["CWE-264", "CWE-74"]});
         corpus.advise(record);
     }
@@ -122,7 +122,7 @@ fn each_label_source_follows_from_the_two_passes_and_the_verdict() {
     for call in calls {
         let told = call.user().to_lowercase();
         assert!(
-            told.contains("upgrade.")
+            told.contains("means: upgrade.")
                 && !["74:", "74.", "injection", "264", "0.77", "big", "small"]
                     .iter()
                     .any(|it| told.split_once("# advisory").unwrap().1.contains(it)),

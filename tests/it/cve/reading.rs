@@ -77,6 +77,11 @@ fn every_record_is_accounted_for_and_the_later_copy_wins() {
     assert_eq!(nodes["candidates"]["filtered"], json!({"no CVE": 1, "no commit": 1}));
     corpus.ok("why B").prints(&["`no CVE`"]);
 
+    corpus.write("api.json", json!({"vulns": [{"id": "A"}, 7, {"id": "B"}]}).to_string());
+    assert_eq!(corpus.run("--set advisories=api.json")["records"]["rows"], 2);
+    corpus.write("api.json", "<html>");
+    corpus.try_to("run --set advisories=api.json").exits(1, &["1 of 1 row failed"]);
+    corpus.try_to("run --set advisories=gs://bucket").exits(2, &["https URL"]);
     corpus.write("advisories/Go/all.zip", "<html>");
     corpus.try_to("run").exits(1, &["Go/all.zip", "download it again"]);
     corpus.try_to("run --set advisories=prompts").exits(2, &["no .zip or .json"]);
@@ -89,7 +94,7 @@ fn the_records_of_one_cve_are_merged() {
     let range = |fixed: char| json!([{"type": "GIT", "repo": "https://github.com/a/b.git", "events": [{"introduced": sha('9')}, {"fixed": sha(fixed)}]}]);
     let v3 = "CVSS:3.0/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:N/A:N";
     corpus.advise(json!({
-        "id": "BIT-1", "upstream": ["cve-2099-0001"], "related": [cve(9)], "summary": "Theirs", "published": "2020-01-01T00:00:00Z",
+        "id": "BIT-1", "upstream": ["cve-2099-0001"], "related": [cve(9)], "summary": "Theirs", "details": "In full.", "published": "2020-01-01T00:00:00Z",
         "affected": [{"package": {"ecosystem": "Alpine:v3.17", "name": "b"}, "severity": [{"score": v3}], "ranges": range('3')}],
         "references": [
             {"type": "FIX", "url": link("a/b", "1111111")}, {"type": "WEB", "url": link("a/b", &sha('9'))},
@@ -110,6 +115,7 @@ fn the_records_of_one_cve_are_merged() {
         record("BOTH", "", &[link("a/b", &sha('5'))]),
         json!({"aliases": [cve(1), cve(2)]}),
     ));
+    corpus.advise(json!({"id": "AA-1", "aliases": [cve(1)], "published": "0001-01-01T00:00:00Z", "summary": "Title", "details": "Title"}));
     corpus.advise(json!({"id": cve(3), "affected": [{"ranges": range('6')}]}));
     corpus.advise(json!({"id": cve(4), "withdrawn": "2022-01-01T00:00:00Z"}));
     corpus.advise(record("STALE", &cve(4), &[link("a/b", &sha('7'))]));
@@ -123,7 +129,7 @@ fn the_records_of_one_cve_are_merged() {
     assert_has(
         &rows[0],
         json!({
-            "osv_id": "GHSA-1", "records": ["GHSA-1", "BIT-1", "BOTH", "GHSA-0"], "summary": "A flaw", "ecosystems": ["npm", "Alpine", "GIT"],
+            "osv_id": "GHSA-1", "records": ["GHSA-1", "AA-1", "BIT-1", "BOTH", "GHSA-0"], "details": "In full.", "summary": "A flaw", "ecosystems": ["npm", "Alpine", "GIT"],
             "packages": ["a", "b"], "published": "2020-01-01T00:00:00Z", "cvss": v3, "cvss_version": "3.0", "cwes": ["CWE-79", "CWE-20"],
         }),
     );
