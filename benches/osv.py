@@ -21,7 +21,7 @@ ROUNDS = 9
 
 
 def with_python(folder: Path) -> int:
-    ids = set()
+    ids: set[str] = set()
     for path in folder.rglob("*.zip"):
         with zipfile.ZipFile(path) as archive:
             ids.update(json.loads(archive.read(name))["id"] for name in archive.namelist())
