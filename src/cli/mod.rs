@@ -1,12 +1,17 @@
 //! The commands, one file each. This is the only code that prints.
 
+mod diff;
 mod graph;
+mod pins;
 mod plan;
 mod progress;
+mod replay;
 mod run;
+mod share;
 mod show;
 mod spend;
 mod terminal;
+mod upkeep;
 mod verify;
 mod why;
 
@@ -56,8 +61,22 @@ enum Command {
     Plan(run::Arguments),
     /// Tell the story of one row in the last build, or what dropped it
     Why(why::Arguments),
-    /// Rebuild each row's patch from git, and check its hash
+    /// Rebuild each row's patch from git and check its hash, or derive a whole pin again
     Verify(verify::Arguments),
+    /// Derive one row again from its sources and records, and compare
+    Replay(replay::Arguments),
+    /// Freeze the last build in pins/NAME.json
+    Pin(pins::Arguments),
+    /// Compare two pins, or a pin and the last build, row by row
+    Diff(diff::Arguments),
+    /// Copy the pins and records to a folder or bucket
+    Push(share::Arguments),
+    /// Copy pins and records from a folder or bucket
+    Pull(share::Arguments),
+    /// Drop from the cache what no pin or last build needs
+    Gc(upkeep::Arguments),
+    /// Check every digest in the cache
+    Fsck,
     /// Print a node's rows from the last build
     Show(show::Arguments),
     /// Print the nodes and what each reads
@@ -69,6 +88,17 @@ struct Overrides {
     /// Give a param a value; a path is relative to the current folder
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = name_and_value)]
     values: Vec<(String, String)>,
+}
+
+/// Which build `why` and `show` read.
+#[derive(Args)]
+struct Which {
+    /// Read the last `run --limit`, not the last full build
+    #[arg(long)]
+    trial: bool,
+    /// Read this pin, not the last build
+    #[arg(long, value_name = "NAME", conflicts_with = "trial")]
+    pin: Option<String>,
 }
 
 fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
@@ -87,6 +117,16 @@ impl Global {
 
     fn pipeline(&self, overrides: &Overrides) -> Result<Pipeline> {
         Pipeline::load(&self.file, &overrides.values, &REGISTRY)
+    }
+
+    fn with_build<T>(
+        &self,
+        which: &Which,
+        read: impl FnOnce(&LastBuild<'_>, &Store) -> Result<T>,
+    ) -> Result<T> {
+        let Some(name) = &which.pin else { return self.with_last_build(which.trial, read) };
+        let store = Store::open(&self.cache())?;
+        read(&self.open_pin(name, &store)?.as_build()?, &store)
     }
 
     fn with_last_build<T>(
@@ -138,6 +178,13 @@ pub fn main() -> ExitCode {
         Command::Plan(arguments) => plan::plan(&global, arguments),
         Command::Why(arguments) => why::why(&global, arguments),
         Command::Verify(arguments) => verify::verify(&global, arguments),
+        Command::Replay(arguments) => replay::replay(&global, arguments),
+        Command::Pin(arguments) => pins::pin(&global, arguments),
+        Command::Diff(arguments) => diff::diff(&global, arguments),
+        Command::Push(arguments) => share::push(&global, arguments),
+        Command::Pull(arguments) => share::pull(&global, arguments),
+        Command::Gc(arguments) => upkeep::gc(&global, arguments),
+        Command::Fsck => upkeep::fsck(&global),
         Command::Show(arguments) => show::show(&global, arguments),
         Command::Graph(arguments) => graph::graph(&global, arguments),
     };

@@ -10,6 +10,7 @@ use super::terminal::{print_json, say};
 use super::{Global, Overrides, spend, start_workers};
 use crate::engine::{self, Cx, Job, Meter, NodeReport, Options, Report};
 use crate::error::{Error, Kind, Result};
+use crate::release::WRITERS;
 use crate::store::Store;
 
 #[derive(Args)]
@@ -52,6 +53,9 @@ pub struct Arguments {
     /// Give up a batch job that is lost, so that its rows are asked again
     #[arg(long, value_name = "NAME")]
     forget_job: Vec<String>,
+    /// Write this pin's outputs, with no source, key or network
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["values", "refresh", "retry", "limit", "batch_api", "wait", "forget_job"])]
+    pin: Option<String>,
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
@@ -72,13 +76,26 @@ impl Arguments {
         is_run: bool,
         report: &mut Report,
     ) -> Result<()> {
+        let usual_out = self.out.clone().unwrap_or_else(|| global.beside_pipeline("out"));
+        if let Some(name) = &self.pin {
+            if !is_run {
+                return Err(Error::usage("a pin has nothing to plan")
+                    .hint("`diff NAME` compares it with the last build"));
+            }
+            return global.with_cx(Options { offline: true, ..Options::default() }, |cx| {
+                global
+                    .open_pin(name, cx.store)?
+                    .run(&self.targets, &usual_out, WRITERS, cx, report)
+                    .map_err(|it| it.within(format!("the pin {name}")))
+            });
+        }
         let pipeline = global.pipeline(&self.overrides)?;
         self.retry.iter().try_for_each(|name| {
             pipeline.node(name).map(drop).map_err(|it| it.within("--retry"))
         })?;
         let out = match self.limit {
             Some(_) => global.cache().join("trial"),
-            None => self.out.clone().unwrap_or_else(|| global.beside_pipeline("out")),
+            None => usual_out,
         };
         let job =
             Job { pipeline: &pipeline, nodes: pipeline.needed_for(&self.targets)?, out: &out };
@@ -97,6 +114,7 @@ impl Arguments {
             recheck: self.recheck,
             in_jobs: self.batch_api,
             wait: self.wait,
+            stand_in_source: None,
             limit: self.limit.map(|it| it as usize),
         };
         let progress =
@@ -138,7 +156,9 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
             spend::saving(&report)
         ));
     }
-    if result.is_ok() {
+    if arguments.pin.is_some() {
+        report.outputs.iter().for_each(|path| say(&format!("output {}", path.display())));
+    } else if result.is_ok() {
         tell_outputs(&report, has_asked, arguments.limit.is_some());
     }
     let mut json = report_json(&report, |_, _| ());

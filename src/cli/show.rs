@@ -2,8 +2,8 @@
 
 use clap::Args;
 
-use super::Global;
 use super::terminal::{aligned, brief, harmless, print, say, write_bytes};
+use super::{Global, Which};
 use crate::engine::{Status, Table};
 use crate::error::{Error, Result, counted};
 use crate::pipeline::{KEY, REASON, STATUS};
@@ -35,13 +35,12 @@ pub struct Arguments {
     /// Include private columns
     #[arg(long)]
     private: bool,
-    /// Read the last `run --limit`, not the last full build
-    #[arg(long)]
-    trial: bool,
+    #[command(flatten)]
+    which: Which,
 }
 
 pub fn show(global: &Global, arguments: &Arguments) -> Result<()> {
-    global.with_last_build(arguments.trial, |build, store| {
+    global.with_build(&arguments.which, |build, store| {
         let table = build.table(&arguments.node)?;
         let names = columns(table, arguments)?;
         let default_limit = if global.json { usize::MAX } else { DEFAULT_TEXT_ROWS };

@@ -3,8 +3,8 @@
 use clap::Args;
 use serde_json::{Value as Json, json};
 
-use super::Global;
 use super::terminal::{brief, print, print_json, say};
+use super::{Global, Which};
 use crate::engine::{Step, Story};
 use crate::error::{Error, Result};
 use crate::model::{Answered, Exchange};
@@ -24,9 +24,8 @@ pub struct Arguments {
     /// Include private columns
     #[arg(long)]
     private: bool,
-    /// Read the last `run --limit`, not the last full build
-    #[arg(long)]
-    trial: bool,
+    #[command(flatten)]
+    which: Which,
 }
 
 pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
@@ -36,7 +35,7 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
             Error::usage("the key is empty").hint("`oraclebuild show NODE` lists some keys")
         );
     }
-    global.with_last_build(arguments.trial, |build, store| {
+    global.with_build(&arguments.which, |build, store| {
         let mut stories = build.stories(key, arguments.private)?;
         stories.iter_mut().try_for_each(|story| add_records(story, arguments.raw, store))?;
         if let Some(failure) = &build.failure {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::keys::{self, Memo, Mode};
 use super::manifest::LastBuild;
+use super::recipe::Recipe;
 use super::shard::Shard;
 use super::tables::{Built, Tables};
 use super::{
@@ -38,15 +39,18 @@ pub(super) struct Made {
     pub premises_kept: Vec<Value>,
     /// Only in a rehearsal of a paid node: what its stale shards would cost.
     pub estimate: Option<Spend>,
+    /// For a source, what it read.
+    pub snapshot: serde_json::Value,
 }
 
 /// `report` tells of what was done even if the build stops.
 pub fn run(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
     let _lock = begin(job, cx)?;
-    waiting::until_done(cx, report, |cx, report| run_once(job, cx, report))
+    let recipe = Recipe::capture(job.pipeline, cx.store)?;
+    waiting::until_done(cx, report, |cx, report| run_once(job, &recipe, cx, report))
 }
 
-fn run_once(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
+fn run_once(job: &Job<'_>, recipe: &Recipe, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
     with_recheck(cx, |cx| {
         let mut build = Build::new(job, cx, Mode::Run, report)?;
         let built = build.all_that_can_go();
@@ -54,7 +58,7 @@ fn run_once(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
         // A failed check is a build too: `why` and `show` tell what it found.
         if outputs.is_ok() || build.has_too_many_failures {
             let (extent, failure) = (cx.options.extent(), outputs.as_ref().err());
-            LastBuild::save(job.pipeline, extent, build.tables, build.last, failure)?;
+            LastBuild::save(job.pipeline, recipe, extent, build.tables, build.last, failure)?;
         }
         outputs.map(|outputs| report.outputs = outputs)
     })
@@ -107,7 +111,7 @@ pub(super) fn make(node: &Node, tables: &Tables<'_>, memo: Memo<'_>) -> Result<M
     made.or_else(|error| stop_if_interrupted().and(Err(error.within(&node.shape.name))))
 }
 
-fn wait_for_lock(cx: &Cx<'_>) -> Result<File> {
+pub fn wait_for_lock(cx: &Cx<'_>) -> Result<File> {
     if let Some(lock) = cx.store.try_lock()? {
         return Ok(lock);
     }
@@ -200,7 +204,7 @@ impl<'a> Build<'a> {
     fn step(&mut self, node: &Node) -> Result<()> {
         self.tables.check_data_columns(node)?;
         let (name, started, cx) = (&node.shape.name, Instant::now(), self.cx);
-        let made = make(node, &self.tables, Memo { shape: &node.shape, cx, mode: self.mode });
+        let made = make(node, &self.tables, Memo::new(&node.shape, cx, self.mode));
         let mut made = made.inspect_err(|_| {
             let spend = spend_of(node, &[], cx);
             self.report.nodes.push(NodeReport {
@@ -227,7 +231,10 @@ impl<'a> Build<'a> {
         self.report.nodes.push(report.clone());
         let failure =
             made.shards.iter().find(|shard| shard.failed > 0).map(|it| it.failure.to_string());
-        self.tables.built.push(Built::new(&node.shape, made.shards, made.parts));
+        self.tables.built.push(Built {
+            snapshot: made.snapshot,
+            ..Built::new(&node.shape, made.shards, made.parts)
+        });
         let Some(reason) = failure else { return Ok(()) };
         let reason = if node.shape.private { "(private)" } else { &reason };
         match self.judge_failures(node, &report, reason) {

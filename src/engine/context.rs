@@ -46,6 +46,8 @@ pub struct Options {
     pub in_jobs: bool,
     /// Wait for such work to end.
     pub wait: bool,
+    /// Where the sources that can be read again now lie.
+    pub stand_in_source: Option<String>,
 }
 
 impl Options {

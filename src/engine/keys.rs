@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Cx;
 use super::shard::Shard;
-use super::tables::Tables;
+use super::tables::{Built, Tables};
 use crate::error::{Kind, Result};
 use crate::pipeline::{KEY, Keys, PARENT, Part, Read, STATUS, Shape};
 use crate::table::{Digest, Encoder, Type};
@@ -99,6 +99,9 @@ pub struct Memo<'a> {
     pub shape: &'a Shape,
     pub cx: &'a Cx<'a>,
     pub mode: Mode,
+    /// In `Again`, the table as it was, and the one shard to build if not all.
+    pub pinned: Option<&'a Built>,
+    pub only: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,15 +111,22 @@ pub enum Mode {
     Plan,
     /// Builds what is free, for a plan's estimates, and remembers that for other rehearsals alone.
     Rehearsal,
+    /// Neither recalls nor remembers.
+    Again,
 }
 
 fn rehearsal_key(of: &Digest) -> Digest {
     key([&Part::named("rehearsal".into(), *of)])
 }
 
-impl Memo<'_> {
+impl<'a> Memo<'a> {
+    pub fn new(shape: &'a Shape, cx: &'a Cx<'a>, mode: Mode) -> Self {
+        Self { shape, cx, mode, pinned: None, only: None }
+    }
+
     pub fn recall(&self, key: &Digest) -> Result<Option<Vec<Shard>>> {
         let stored = match self.cx.store.recall(key)? {
+            _ if self.mode == Mode::Again => None,
             None if self.mode == Mode::Rehearsal => self.cx.store.recall(&rehearsal_key(key))?,
             stored => stored,
         };
@@ -137,7 +147,7 @@ impl Memo<'_> {
     pub fn remember(&self, key: &Digest, shards: &[Shard]) -> Result<()> {
         let key = match self.mode {
             Mode::Run => *key,
-            Mode::Plan => return Ok(()),
+            Mode::Plan | Mode::Again => return Ok(()),
             Mode::Rehearsal => rehearsal_key(key),
         };
         self.cx.store.remember(&key, &Shard::encode_all(shards))

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::recipe::Recipe;
 use super::shard::Shard;
 use super::tables::{Built, Tables};
 use super::{Pipeline, Table};
@@ -23,6 +24,8 @@ struct Manifest {
     failure: Option<String>,
     paths: BTreeMap<String, String>,
     nodes: Vec<Entry>,
+    #[serde(default)]
+    recipe: Option<Recipe>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,6 +34,10 @@ struct Entry {
     parts: Vec<Part>,
     /// The object that lists the node's shards.
     table: Digest,
+    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
+    snapshot: serde_json::Value,
+    #[serde(default)]
+    is_outdated: bool,
 }
 
 pub struct LastBuild<'a> {
@@ -39,21 +46,35 @@ pub struct LastBuild<'a> {
     pub failure: Option<String>,
     /// Where each path param pointed.
     pub paths: BTreeMap<String, String>,
+    /// The first release kept none.
+    pub(super) recipe: Option<Recipe>,
 }
 
 impl<'a> LastBuild<'a> {
     pub fn load(store: &'a Store, pipeline: &Path, extent: Extent) -> Result<Option<Self>> {
-        let Some(digest) = store.last_build(pipeline, extent)? else { return Ok(None) };
-        let manifest: Manifest = store.load(&digest, |bytes| serde_json::from_slice(bytes).ok())?;
-        let built = |Entry { shape, parts, table }| {
-            Ok(Built { shape, parts, shards: store.load(&table, Shard::decode_all)? })
+        store
+            .last_build(pipeline, extent)?
+            .map(|digest| Ok(Self::at(store, &digest)?.0))
+            .transpose()
+    }
+
+    /// The build with this manifest, and the objects that it needs besides its shards.
+    pub(super) fn at(store: &'a Store, digest: &Digest) -> Result<(Self, Vec<Digest>)> {
+        let Manifest { failure, paths, nodes, recipe, .. } =
+            store.load(digest, |bytes| serde_json::from_slice(bytes).ok())?;
+        let files = recipe.iter().flat_map(|it| it.kept_files()).map(|it| *it.1);
+        let objects = nodes.iter().map(|it| it.table).chain(files).chain([*digest]).collect();
+        let built = |Entry { shape, parts, table, snapshot, is_outdated }| {
+            Ok(Built {
+                shape,
+                parts,
+                snapshot,
+                is_outdated,
+                shards: store.load(&table, Shard::decode_all)?,
+            })
         };
-        let built = manifest.nodes.into_iter().map(built).collect::<Result<_>>()?;
-        Ok(Some(Self {
-            tables: Tables { store, built },
-            failure: manifest.failure,
-            paths: manifest.paths,
-        }))
+        let tables = Tables { store, built: nodes.into_iter().map(built).collect::<Result<_>>()? };
+        Ok((Self { tables, failure, paths, recipe }, objects))
     }
 
     pub fn table(&self, node: &str) -> Result<Table<'_>> {
@@ -62,6 +83,7 @@ impl<'a> LastBuild<'a> {
 
     pub(super) fn save(
         pipeline: &Pipeline,
+        recipe: &Recipe,
         extent: Extent,
         mut tables: Tables<'_>,
         last: Option<Self>,
@@ -71,11 +93,18 @@ impl<'a> LastBuild<'a> {
             carry_over(pipeline, &mut tables, &last.tables);
         }
         let store = tables.store;
-        let entry = |Built { shape, parts, shards }| {
-            Ok(Entry { shape, parts, table: store.put(&Shard::encode_all(&shards))? })
+        let entry = |Built { shape, parts, shards, snapshot, is_outdated }| {
+            Ok(Entry {
+                shape,
+                parts,
+                snapshot,
+                is_outdated,
+                table: store.put(&Shard::encode_all(&shards))?,
+            })
         };
         let manifest = Manifest {
             format: FORMAT,
+            recipe: Some(recipe.clone()),
             program_version: env!("CARGO_PKG_VERSION").into(),
             failure: failure.map(Error::to_string),
             paths: pipeline
@@ -106,7 +135,17 @@ fn carry_over(pipeline: &Pipeline, tables: &mut Tables<'_>, last: &Tables<'_>) {
                 }
             }
             None if has_same_inputs && pipeline.node(name).is_ok() => {
-                tables.built.push(old.clone());
+                let is_edited = pipeline.node(name).is_ok_and(|it| {
+                    it.shape.parts != old.shape.parts || it.shape.needs() != old.shape.needs()
+                });
+                let reads_outdated = old
+                    .shape
+                    .needs()
+                    .iter()
+                    .any(|it| tables.find(it).is_some_and(|it| it.is_outdated));
+                tables
+                    .built
+                    .push(Built { is_outdated: is_edited || reads_outdated, ..old.clone() });
                 unchanged.push(name);
             }
             None => {}

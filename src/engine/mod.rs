@@ -6,7 +6,9 @@ mod gate;
 mod keys;
 mod manifest;
 mod op;
+mod pin;
 mod publish;
+mod recipe;
 mod rehearsal;
 mod report;
 mod rowwise;
@@ -19,10 +21,14 @@ mod tablewise;
 mod trial;
 mod waiting;
 
-pub use build::{Job, plan, run};
+pub use build::{Job, plan, run, wait_for_lock};
 pub use context::{Cx, Observer, Options, interrupt, stop_if_interrupted};
 pub use manifest::LastBuild;
 pub use op::*;
+pub use pin::{
+    Checks, Dropping, Moved, Opened, Pin, TableDiff, Verification, diff, fsck, gc, is_name, pull,
+    push,
+};
 pub use publish::PRIVATE_FOLDER;
 pub use rehearsal::Guess;
 pub use report::{NodeReport, Report};

@@ -20,10 +20,35 @@ impl Op {
         if let Self::Row(op) = self { op.paid() } else { None }
     }
 
+    pub(super) fn capture(&self) -> Capture {
+        match self {
+            Self::Source(op) if op.can_read_again() => Capture::Rereadable,
+            Self::Source(_) => Capture::Fixed,
+            Self::Row(op) => op.capture(),
+            Self::Gather(_) | Self::Table(_) => Capture::None,
+        }
+    }
+
     /// Whether a plan may run it.
     pub(super) fn is_harmless(&self) -> bool {
-        !matches!(self, Self::Row(op) if op.has_effects())
+        self.capture() != Capture::Program
     }
+
+    pub(super) fn cause_of(&self, part: &str, changed: &[&str]) -> &'static str {
+        if let Self::Row(op) = self { op.cause_of(part, changed) } else { "settings" }
+    }
+}
+
+/// Whether an op's rows come from outside, and if so how they can be checked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Capture {
+    /// They follow from its inputs and from records.
+    None,
+    /// By reading `Options::stand_in_source`.
+    Rereadable,
+    /// By running a program, which may do anything.
+    Program,
+    Fixed,
 }
 
 /// What became of one row.
@@ -100,9 +125,13 @@ pub trait RowOp: Send + Sync {
         None
     }
 
-    /// Whether answering may do more than read, so that a plan must not.
-    fn has_effects(&self) -> bool {
-        false
+    fn capture(&self) -> Capture {
+        Capture::None
+    }
+
+    /// What `diff` calls a change of this part of the key, among all that `changed`.
+    fn cause_of(&self, _part: &str, _changed: &[&str]) -> &'static str {
+        "settings"
     }
 }
 
@@ -131,6 +160,9 @@ pub trait PaidOp: Sync {
 
     /// The stored answers and a guess for each of the others, or `None` if it cannot guess.
     fn rehearse(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Option<Answers>>;
+
+    /// Answers from these records alone, whichever are current.
+    fn replay(&self, rows: &[Vec<Value>], records: &[Digest], cx: &Cx) -> Result<Answers>;
 
     /// What the answers in the shards with these premises cost.
     fn worth(&self, premises: &[Value]) -> Worth;

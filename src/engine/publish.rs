@@ -13,7 +13,7 @@ use super::tables::Tables;
 use super::{Job, Node, Op, Publisher, stop_if_interrupted};
 use crate::error::{Error, OnFile, Result};
 use crate::pipeline::{KEY, Part};
-use crate::store::hash_file;
+use crate::store::{hash_file, write_durably};
 use crate::table::{Digest, Encoder};
 
 const UNFINISHED_PREFIX: &str = ".oraclebuild-";
@@ -96,6 +96,22 @@ impl OutputFile<'_> {
     }
 }
 
+/// The sha256 of each file that the node writes, by writing it afresh.
+pub(super) fn hashes(node: &Node, tables: &Tables<'_>) -> Result<Vec<(String, String)>> {
+    let scratch = tables.store.scratch();
+    let hash = |OutputFile { publisher, name, .. }: OutputFile<'_>| {
+        let mut file = NamedTempFile::new_in(&scratch).on_file("write to", &scratch)?;
+        publisher.write(&name, tables.table(&node.shape.name)?, file.as_file_mut())?;
+        let hash = file.reopen().and_then(Digest::sha256_of).on_file("read", file.path())?;
+        Ok((name.display().to_string(), hash.into()))
+    };
+    files_of([node]).into_iter().map(hash).collect()
+}
+
+pub(super) fn writes(node: &Node, file: &str) -> bool {
+    files_of([node]).iter().any(|it| it.name == Path::new(file))
+}
+
 /// The files that a run would write.
 pub(super) fn outdated(job: &Job<'_>, tables: &Tables<'_>) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
@@ -118,7 +134,9 @@ fn stage(file: &OutputFile<'_>, out: &Path, tables: &Tables<'_>) -> Result<Optio
     fs::create_dir_all(folder).on_file("create", folder)?;
     if file.name.starts_with(PRIVATE_FOLDER) {
         let ignore = out.join(PRIVATE_FOLDER).join(".gitignore");
-        fs::write(&ignore, "*\n").on_file("write", &ignore)?;
+        if !fs::read(&ignore).is_ok_and(|it| it == b"*\n") {
+            write_durably(&ignore, b"*\n")?;
+        }
     }
     let mut staged = (tempfile::Builder::new().prefix(&unfinished_prefix(&path)))
         .permissions(fs::Permissions::from_mode(0o666))

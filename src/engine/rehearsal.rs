@@ -44,7 +44,7 @@ pub(super) fn estimate(
         for guess in node.shape.needs().iter().filter_map(|it| guesses.get(it)).flatten() {
             rests_on.extend((!rests_on.contains(guess)).then(|| guess.clone()));
         }
-        let made = make(node, &tables, Memo { shape: &node.shape, cx, mode: Mode::Rehearsal })?;
+        let made = make(node, &tables, Memo::new(&node.shape, cx, Mode::Rehearsal))?;
         if let (Some(estimate), Some(told)) = (made.estimate, report.node_mut(name)) {
             let known = node.op.paid().map(|it| it.worth(&made.premises_kept)).unwrap_or_default();
             told.spend = Spend { unpriced: told.spend.unpriced, ..estimate };

@@ -61,8 +61,9 @@ pub(super) fn build(node: &Node, over: &str, tables: &Tables<'_>, memo: Memo<'_>
     if let (Mode::Rehearsal, Some(paid)) = (memo.mode, node.op.paid()) {
         made.estimate = Some(paid.estimate(&|visit| work.visit(&stale, visit), memo.cx)?);
     }
-    let may_run = memo.mode == Mode::Run || memo.mode == Mode::Rehearsal && node.op.is_harmless();
-    stale.retain(|it| it.key.is_some());
+    let may_run = matches!(memo.mode, Mode::Run | Mode::Again)
+        || memo.mode == Mode::Rehearsal && node.op.is_harmless();
+    stale.retain(|it| it.key.is_some() && memo.only.is_none_or(|only| only == it.index));
     if may_run && !stale.is_empty() {
         for (Stale { index, .. }, shard) in stale.iter().zip(work.run(&stale)?) {
             shard.into_iter().for_each(|shard| made.shards[*index] = shard);
@@ -107,16 +108,24 @@ impl Rowwise<'_> {
     /// A rehearsal has no shard where it cannot guess.
     fn run(&self, stale: &[Stale]) -> Result<Vec<Option<Shard>>> {
         let cx = self.memo.cx;
-        let rehearsed = self.node.op.paid().filter(|_| self.memo.mode == Mode::Rehearsal);
-        if let (Op::Row(op), None) = (&self.node.op, rehearsed) {
+        // Only a run buys anything.
+        let unpaid = self.node.op.paid().filter(|_| self.memo.mode != Mode::Run);
+        if let (Op::Row(op), None) = (&self.node.op, unpaid) {
             op.prepare(&|visit| self.visit(stale, &mut |row, _| visit(row)), cx)?;
         }
         cx.observer.expect(stale.len(), "shards");
         let run_one = |Stale { index, key }: &Stale| {
             stop_if_interrupted()?;
             let gated = gate(self.node, 0, self.tables, *index)?;
-            if let Some(paid) = rehearsed {
-                let answers = paid.rehearse(&gated.live, cx)?;
+            if let Some(paid) = unpaid {
+                let answers = match self.memo.mode {
+                    Mode::Again => Some(paid.replay(
+                        &gated.live,
+                        &super::pin::records_of(self.memo.pinned, *index, self.tables)?,
+                        cx,
+                    )?),
+                    _ => paid.rehearse(&gated.live, cx)?,
+                };
                 return answers.map(|it| self.write(it, gated, *index)).transpose();
             }
             let shard = match (&self.node.op, &self.node.shape.keys) {

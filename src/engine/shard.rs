@@ -94,8 +94,7 @@ impl Shard {
             return Ok(vec![vec![Value::Null; self.rows]; names.len()]);
         }
         store.load(&self.object, |bytes| {
-            let stored: BTreeMap<&str, &[u8]> =
-                Decoder(bytes).many(|it| Some((it.text()?, it.bytes()?)))?;
+            let stored = columns_in(bytes)?;
             let column = |name: &&str| match stored.get(name) {
                 Some(bytes) => {
                     let mut cells = Decoder(bytes);
@@ -115,6 +114,37 @@ impl Shard {
         self.column(store, KEY)
     }
 
+    /// The same rows without some columns.
+    pub(super) fn without(&self, names: &[&str], store: &Store) -> Result<Self> {
+        let object = store.load(&self.object, |bytes| {
+            let mut stored = columns_in(bytes)?;
+            stored.retain(|name, _| !names.contains(name));
+            let mut object = Encoder::default();
+            stored.iter().fold(object.count(stored.len()), |object, (name, cells)| {
+                object.bytes(name).bytes(cells)
+            });
+            Some(object.0)
+        })?;
+        let columns =
+            self.columns.clone().into_iter().filter(|it| !names.contains(&&*it.0)).collect();
+        Ok(Self { object: store.put(&object)?, columns, premise: Value::Null, ..self.clone() })
+    }
+
+    /// Whether the object is there, and all that this says of it is true.
+    pub(super) fn check(&self, store: &Store) -> Result<()> {
+        store.load(&self.object, |bytes| {
+            let stored = columns_in(bytes)?;
+            let mut cells = Decoder(stored.get(STATUS)?);
+            let statuses: Vec<Value> = std::iter::from_fn(|| cells.value()).collect();
+            let count = |status: Status| statuses.iter().filter(|it| status.is(it)).count();
+            let digests = stored.iter().map(|(name, cells)| (*name, Digest::of(cells)));
+            let is_true = (statuses.len(), count(Status::Ok), count(Status::Failed))
+                == (self.rows, self.ok, self.failed)
+                && digests.eq(self.columns.iter().map(|(name, digest)| (&**name, *digest)));
+            is_true.then_some(())
+        })
+    }
+
     /// A shard of some of this one's ok rows.
     pub(super) fn ok_subset(
         &self,
@@ -130,6 +160,10 @@ impl Shard {
         }
         writer.finish(store)
     }
+}
+
+fn columns_in(object: &[u8]) -> Option<BTreeMap<&str, &[u8]>> {
+    Decoder(object).many(|it| Some((it.text()?, it.bytes()?)))
 }
 
 #[derive(Default)]

@@ -16,6 +16,19 @@ const MAX_SHARD_BYTES: usize = 4 << 20;
 
 pub trait Source: Send + Sync {
     fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>>;
+
+    fn can_read_again(&self) -> bool {
+        false
+    }
+
+    /// The snapshot that had these facts, if it `can_read_again`.
+    fn snapshot_again<'a>(
+        &'a self,
+        _facts: &serde_json::Value,
+        cx: &'a Cx,
+    ) -> Result<Snapshot<'a>> {
+        self.snapshot(cx)
+    }
 }
 
 type ReadRows<'a> = Box<dyn FnOnce(&Pieces<'_>) -> Result<Vec<Shard>> + 'a>;
@@ -23,6 +36,8 @@ type ReadRows<'a> = Box<dyn FnOnce(&Pieces<'_>) -> Result<Vec<Shard>> + 'a>;
 pub struct Snapshot<'a> {
     /// Together they determine the rows: file digests, ref tips.
     pub parts: Vec<Part>,
+    /// The same for people and pins, with no folder of this machine.
+    pub facts: serde_json::Value,
     /// Called only if these parts have not been seen.
     pub read: ReadRows<'a>,
 }
@@ -103,11 +118,14 @@ impl Pieces<'_> {
 }
 
 pub(super) fn build(source: &dyn Source, memo: Memo<'_>) -> Result<Made> {
-    let snapshot = source.snapshot(memo.cx)?;
+    let snapshot = memo.pinned.map_or_else(
+        || source.snapshot(memo.cx),
+        |it| source.snapshot_again(&it.snapshot, memo.cx),
+    )?;
     let parts = [&memo.shape.parts[..], &snapshot.parts].concat();
     let key = key(&parts);
     if let Some(shards) = memo.recall(&key)? {
-        return Ok(Made { shards, parts, ..Made::default() });
+        return Ok(Made { shards, parts, snapshot: snapshot.facts, ..Made::default() });
     }
     let pieces =
         Pieces { memo, shards_run: 0.into(), rows_run: 0.into(), is_provisional: false.into() };
@@ -116,5 +134,5 @@ pub(super) fn build(source: &dyn Source, memo: Memo<'_>) -> Result<Made> {
         memo.remember(&key, &shards)?;
     }
     let (shards_run, rows_run) = (pieces.shards_run.into_inner(), pieces.rows_run.into_inner());
-    Ok(Made { shards, parts, shards_run, rows_run, ..Made::default() })
+    Ok(Made { shards, parts, shards_run, rows_run, snapshot: snapshot.facts, ..Made::default() })
 }

@@ -61,6 +61,14 @@ struct Place<'a> {
 type Found<'a> = Vec<(Text, Place<'a>)>;
 
 impl LastBuild<'_> {
+    /// The key space, shard and row of a row that `stories` would tell of.
+    pub(super) fn locate(tables: &Tables<'_>, asked: &str) -> Result<(String, usize, usize)> {
+        let found = Teller { tables, with_private: false }.find(asked)?;
+        let place =
+            found.last().ok_or_else(|| Error::failed(format!("no row has the key `{asked}`")))?.1;
+        Ok((place.space.into(), place.shard, place.row))
+    }
+
     /// The stories of the rows with this key, or else this alias or unique prefix.
     pub fn stories(&self, asked: &str, with_private: bool) -> Result<Vec<Story>> {
         let teller = Teller { tables: &self.tables, with_private };

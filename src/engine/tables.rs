@@ -19,6 +19,10 @@ pub struct Built {
     pub shards: Vec<Shard>,
     /// The parts of the node's key, over all its shards.
     pub parts: Vec<Part>,
+    /// For a source, what it read.
+    pub snapshot: serde_json::Value,
+    /// Whether it is left over from a build of an earlier state of the pipeline.
+    pub is_outdated: bool,
 }
 
 impl Built {
@@ -31,7 +35,7 @@ impl Built {
         shape
             .columns
             .extend(added.map(|name| Column { name: name.to_string(), ..Column::default() }));
-        Self { shape, shards, parts }
+        Self { shape, shards, parts, snapshot: serde_json::Value::Null, is_outdated: false }
     }
 
     pub fn is_pending(&self) -> bool {

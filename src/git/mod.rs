@@ -30,5 +30,6 @@ pub use objects::{Fault, Id, Objects, parse_id};
 pub use patch::{BYTES_PER_COMMIT, PATCH_FORMAT, Patch};
 pub use paths::{FileKind, language_of};
 pub use repository::{Access, Repository};
+pub use revisions::Tips;
 pub use tree_diff::Change;
 pub use view::{View, added_notes};

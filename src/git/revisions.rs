@@ -11,24 +11,39 @@ use crate::error::{Error, Result};
 pub struct Tips {
     pub included: BTreeSet<Id>,
     pub excluded: BTreeSet<Id>,
+    /// What each ref or range stood for.
+    pub names: Vec<(String, String)>,
+}
+
+impl Tips {
+    pub fn named(names: Vec<(String, String)>) -> Self {
+        let ids = |prefix: &str| {
+            names
+                .iter()
+                .flat_map(|it| it.1.split(' '))
+                .filter_map(|it| parse_id(it.strip_prefix(prefix)?))
+                .collect()
+        };
+        Self { included: ids(""), excluded: ids("^"), names }
+    }
 }
 
 impl Repository {
     /// With no `revs`, every branch and tag.
     pub fn tips(&self, revs: &[String]) -> Result<Tips> {
-        let mut listed = if revs.is_empty() { self.all_refs()? } else { String::new() };
+        let mut names = if revs.is_empty() { self.all_refs()? } else { Vec::new() };
         for rev in revs.iter().flat_map(|it| it.split_whitespace()) {
-            listed += &self.resolve(rev)?;
+            match rev {
+                "--all" => names.extend(self.all_refs()?),
+                rev => names.push((rev.into(), self.resolve(rev)?)),
+            }
         }
-        let ids = |prefix: &str| {
-            listed.lines().filter_map(|it| parse_id(it.strip_prefix(prefix)?)).collect()
-        };
-        Ok(Tips { included: ids(""), excluded: ids("^") })
+        Ok(Tips::named(names))
     }
 
     /// A clone keeps most branches under its remotes. Pull requests, notes, the stash and the
     /// leftovers of a removed remote are not history.
-    fn all_refs(&self) -> Result<String> {
+    fn all_refs(&self) -> Result<Vec<(String, String)>> {
         let remotes =
             if self.is_copy { "\n".into() } else { output(git(&self.folder).arg("remote"))? };
         let mut command = git(&self.folder);
@@ -48,8 +63,8 @@ impl Repository {
             .lines()
             .filter_map(|it| it.split_once(' '))
             .filter(|(_, name)| !is_pull_request(name));
-        let head = self.resolve("HEAD").unwrap_or_default();
-        Ok(refs.map(|(id, _)| format!("{id}\n")).chain([head]).collect())
+        let head = self.resolve("HEAD").ok().map(|id| ("HEAD".into(), id));
+        Ok(head.into_iter().chain(refs.map(|(id, name)| (name.into(), id.into()))).collect())
     }
 
     fn resolve(&self, rev: &str) -> Result<String> {
@@ -58,7 +73,6 @@ impl Repository {
                 .hint("give branches, tags, ranges such as v1..v2, or globs such as release/*; a clone may know a branch only as origin/NAME")
         };
         let arguments = match rev {
-            "--all" => return self.all_refs(),
             "--branches" | "--tags" | "--remotes" => vec![rev.to_owned()],
             _ if rev.starts_with('-') => return Err(unknown()),
             _ if rev.contains(['*', '?']) => {
@@ -73,7 +87,7 @@ impl Repository {
         let mut objects = self.objects();
         let mut ids = listed.lines().filter_map(|it| parse_id(it.trim_start_matches('^')));
         if ids.any(|id| matches!(objects.peel(id), Ok(Some(_)))) {
-            Ok(listed)
+            Ok(listed.lines().filter(|it| *it != "--").collect::<Vec<_>>().join(" "))
         } else {
             Err(unknown())
         }

@@ -3,10 +3,10 @@
 use std::io::Read;
 use std::path::Path;
 
-use csv::{ByteRecord, ReaderBuilder};
+use csv::{ByteRecordsIntoIter, ReaderBuilder};
 
 use super::cells::{Looks, Reading};
-use super::{Expected, Visit, at_line, not_utf8, open_text};
+use super::{Expected, MAX_ROW_MIB, Visit, at_line, not_utf8, open_text};
 use crate::error::{Error, OnFile, Result};
 use crate::table::Text;
 
@@ -63,7 +63,7 @@ pub fn read(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Result<()
     })
 }
 
-fn records(text: impl Read, separator: u8) -> impl Iterator<Item = csv::Result<ByteRecord>> {
+fn records<R: Read>(text: R, separator: u8) -> ByteRecordsIntoIter<R> {
     ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
@@ -132,11 +132,16 @@ fn each_row(
     mut visit: impl FnMut(u64, &[&str]) -> Result<()>,
 ) -> Result<()> {
     let end = format!("\n{END}");
-    for (index, record) in
-        records(open_text(path)?.chain(end.as_bytes()), header.separator).enumerate()
-    {
+    let mut rows = records(open_text(path)?.chain(end.as_bytes()).take(0), header.separator);
+    for index in 0.. {
+        rows.reader_mut().get_mut().set_limit(MAX_ROW_MIB << 20);
+        let Some(record) = rows.next() else { break };
         let record = record.on_file("read", path)?;
         let line = record.position().map_or(0, csv::Position::line);
+        if rows.reader().get_ref().limit() == 0 {
+            return Err(at_line(path, line, format!("the row is longer than {MAX_ROW_MIB} MiB"))
+                .hint("look for a quote that is never closed"));
+        }
         let cells: Vec<&str> = record
             .iter()
             .map(str::from_utf8)

@@ -1,32 +1,17 @@
 //! JSON lines.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::BufReader;
 use std::path::Path;
 
-use super::{Visit, at_line, not_utf8, open_text, parse_object};
-use crate::error::{OnFile, Result};
-
-const MAX_LINE_MIB: u64 = 256;
+use super::{Visit, at_line, not_utf8, open_text, parse_object, read_line};
+use crate::error::Result;
 
 pub fn read(path: &Path, visit: Visit<'_>) -> Result<()> {
     let mut file = BufReader::new(open_text(path)?);
     let mut bytes = Vec::new();
     for line in 1.. {
-        bytes.clear();
-        match (&mut file)
-            .take(MAX_LINE_MIB << 20)
-            .read_until(b'\n', &mut bytes)
-            .on_file("read", path)?
-        {
-            0 => break,
-            length if length as u64 == MAX_LINE_MIB << 20 => {
-                return Err(at_line(
-                    path,
-                    line,
-                    format!("the line is longer than {MAX_LINE_MIB} MiB"),
-                ));
-            }
-            _ => {}
+        if !read_line(&mut file, &mut bytes).map_err(|cause| at_line(path, line, cause))? {
+            break;
         }
         // Files joined end to end keep their byte order marks.
         let text = str::from_utf8(&bytes)

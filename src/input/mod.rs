@@ -8,7 +8,7 @@ mod jsonl;
 mod parquet;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, BufRead, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -18,6 +18,8 @@ pub use files::expand;
 
 use crate::error::{Error, OnFile, Result};
 use crate::table::{Text, Value};
+
+const MAX_ROW_MIB: u64 = 256;
 
 pub type Record = Vec<(Text, Value)>;
 /// Takes each record with its line, or in Parquet its row number.
@@ -73,9 +75,30 @@ pub fn read_table(
     }
 }
 
-pub fn read_text(path: &Path) -> Result<String> {
+pub fn read_text(path: &Path, max_mib: u64) -> Result<String> {
     let mut text = String::new();
-    open_text(path)?.read_to_string(&mut text).on_file("read", path).map(|_| text)
+    let read = open_text(path)?.take((max_mib << 20) + 1).read_to_string(&mut text);
+    if text.len() as u64 > max_mib << 20 {
+        return Err(Error::usage(format!("{} is larger than {max_mib} MiB", path.display()))
+            .hint("read large data with a `read` node"));
+    }
+    read.on_file("read", path).map(|_| text)
+}
+
+/// A pipeline, template, schema or the like.
+pub fn read_definition(path: &Path) -> Result<String> {
+    read_text(path, 16)
+}
+
+/// Replaces `line` with the next, and says whether there was one.
+pub fn read_line(text: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
+    line.clear();
+    match text.take(MAX_ROW_MIB << 20).read_until(b'\n', line)? as u64 {
+        length if length == MAX_ROW_MIB << 20 => {
+            Err(io::Error::other(format!("the line is longer than {MAX_ROW_MIB} MiB")))
+        }
+        length => Ok(length > 0),
+    }
 }
 
 fn is_gzip(path: &Path) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Component, Path, PathBuf};
@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::OpKind;
-use crate::engine::{Answers, Cx, Op, Outcome, RowOp, stop_if_interrupted};
+use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, stop_if_interrupted};
 use crate::error::{Error, Location, OnFile, Result, counted};
 use crate::input;
 use crate::pipeline::{
@@ -70,6 +70,11 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let row = settings.own_slot(if with_private { WHOLE_PRIVATE_ROW } else { WHOLE_ROW });
     settings.declare_open();
     let (files, at) = (settings.places("files")?, settings.at.clone());
+    for place in files.iter().filter(|_| !settings.files.is_pinned()) {
+        input::expand(&place.path(), &place.written)?
+            .iter()
+            .try_for_each(|path| settings.files.note(path))?;
+    }
     Ok(Op::Row(Box::new(Command {
         arguments,
         files,
@@ -231,8 +236,8 @@ fn outcome(record: input::Record) -> Outcome {
 }
 
 impl RowOp for Command {
-    fn has_effects(&self) -> bool {
-        true
+    fn capture(&self) -> Capture {
+        Capture::Program
     }
 
     fn parts(&self, cx: &Cx) -> Result<Vec<Part>> {
@@ -273,8 +278,11 @@ impl RowOp for Command {
             self.found.get().ok_or_else(|| Error::failed("the program was not looked for"))?;
         let rule = "it must print one JSON object on one line for each line that it reads, and log to stderr";
         let mut outcomes = Vec::new();
-        for line in BufReader::new(self.execute(found, rows, cx)?).lines() {
-            let line = line.on_file("read the output of", Path::new(name))?;
+        let (mut output, mut line) = (BufReader::new(self.execute(found, rows, cx)?), Vec::new());
+        while input::read_line(&mut output, &mut line)
+            .on_file("read the output of", Path::new(name))?
+        {
+            let line = str::from_utf8(&line).on_file("read the output of", Path::new(name))?;
             if !line.trim().is_empty() {
                 let bad = |cause| {
                     Error::failed(format!(
@@ -282,7 +290,8 @@ impl RowOp for Command {
                         outcomes.len() + 1
                     ))
                 };
-                let record = input::parse_object(&line).map_err(|cause| bad(cause).hint(rule))?;
+                let record =
+                    input::parse_object(line.trim_end()).map_err(|cause| bad(cause).hint(rule))?;
                 let key = rows.get(outcomes.len()).map(|row| row[self.row].field(KEY));
                 if record.iter().any(|(name, value)| {
                     **name == *KEY && key.is_some_and(|it| it.to_key() != value.to_key())

@@ -41,6 +41,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 Column::new("relation", Type::Text, "What the first weakness is to the closest of the others: exact, more_specific, more_general, sibling or conflict."),
 ])?;
     let catalogue = existing(&settings.required("catalogue", settings.place("catalogue")?)?)?;
+    settings.files.note(&catalogue)?;
     Ok(Op::Row(Box::new(Weaknesses {
         ids: settings.need_expr("ids")?,
         relative_to: settings.expr("relative_to")?,
@@ -87,7 +88,7 @@ fn read(path: &Path) -> Result<Catalogue> {
             let member = archive.members("xml").pop().ok_or("it holds no XML file".to_owned());
             member.and_then(|(at, _)| archive.text(at, MAX_XML_MIB))
         }
-        false => Ok(read_text(path)?),
+        false => Ok(read_text(path, MAX_XML_MIB)?),
     };
     text.and_then(|it| Catalogue::read(&it)).map_err(|cause| {
         Error::usage(format!("{} is not a CWE catalogue: {cause}", path.display()))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::OpKind;
 use super::git_repo::RowCommits;
-use crate::engine::{Answers, Cx, Op, RowOp, StaleRows};
+use crate::engine::{Answers, Capture, Cx, Op, RowOp, StaleRows};
 use crate::error::Result;
 use crate::git::{Change, Fault, FileKind, Id, Objects, added_notes, language_of};
 use crate::pipeline::Settings;
@@ -75,6 +75,10 @@ fn describe(objects: &mut Objects, commits: &[Id]) -> Result<Vec<Value>, Fault> 
 }
 
 impl RowOp for Changes {
+    fn capture(&self) -> Capture {
+        Capture::Rereadable
+    }
+
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         self.0.prepare(
             stale,

@@ -1,6 +1,7 @@
 //! `git_commits`: a row for each commit, by committer date and then id.
 
 use rayon::prelude::*;
+use serde_json::{Value as Json, json};
 
 use super::OpKind;
 use super::git_repo::RepoSetting;
@@ -8,7 +9,7 @@ use crate::engine::{
     Cx, Op, Outcome, Pieces, Shard, Snapshot, Source, ends_shard, stop_if_interrupted,
 };
 use crate::error::{Error, Result, counted};
-use crate::git::{Commit, Fault, History, Message, Repository, Visited};
+use crate::git::{Commit, Fault, History, Message, Repository, Tips, Visited};
 use crate::pipeline::{Part, Settings, Yaml};
 use crate::table::{Column, Digest, Encoder, Type, Value};
 
@@ -81,12 +82,47 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 
 impl Source for Commits {
     fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
+        self.history(None, cx)
+    }
+
+    fn can_read_again(&self) -> bool {
+        true
+    }
+
+    fn snapshot_again<'a>(&'a self, facts: &Json, cx: &'a Cx) -> Result<Snapshot<'a>> {
+        self.history(Some(facts), cx)
+    }
+}
+
+impl Commits {
+    /// As the refs are now, or as `earlier` says that they were.
+    fn history<'a>(&'a self, earlier: Option<&Json>, cx: &'a Cx) -> Result<Snapshot<'a>> {
         if !self.repo.is_set() {
-            return Ok(Snapshot { parts: Vec::new(), read: Box::new(|_| Ok(Vec::new())) });
+            return Ok(Snapshot {
+                parts: Vec::new(),
+                facts: Json::Null,
+                read: Box::new(|_| Ok(Vec::new())),
+            });
         }
         let repository = self.repo.open(cx)?;
-        let name = self.name.clone().unwrap_or(repository.name.clone());
-        let tips = repository.tips(&self.revs)?;
+        let text = |it: &Json| it.as_str().unwrap_or_default().to_owned();
+        let (name, tips) = match earlier {
+            Some(facts) => (
+                text(&facts["name"]),
+                Tips::named(
+                    facts["refs"]
+                        .as_object()
+                        .into_iter()
+                        .flatten()
+                        .map(|(name, ids)| (name.clone(), text(ids)))
+                        .collect(),
+                ),
+            ),
+            None => {
+                (self.name.clone().unwrap_or(repository.name.clone()), repository.tips(&self.revs)?)
+            }
+        };
+        let facts = json!({"name": name, "refs": tips.names.iter().cloned().collect::<Json>()});
         if repository.is_shallow {
             cx.observer.warn(&Error::failed(format!("{name} is a shallow clone: older commits are absent, and the oldest have no patch"))
                 .hint("run `git fetch --unshallow` in it"));
@@ -127,7 +163,7 @@ impl Source for Commits {
                 .map(|stretch| read_stretch(stretch, &name, &repository, pieces));
             Ok(shards.collect::<Result<Vec<_>>>()?.concat())
         };
-        Ok(Snapshot { parts, read: Box::new(read) })
+        Ok(Snapshot { parts, facts, read: Box::new(read) })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::OpKind;
 use super::git_repo::RowCommits;
-use crate::engine::{Answers, Cx, Op, RowOp, StaleRows};
+use crate::engine::{Answers, Capture, Cx, Op, RowOp, StaleRows};
 use crate::error::Result;
 use crate::git::{Id, PATCH_FORMAT, Patch, View};
 use crate::pipeline::{Settings, Yaml};
@@ -59,6 +59,10 @@ fn row(stored: Digest, patch: Patch, view: View, commits: &[Id]) -> Vec<Value> {
 }
 
 impl RowOp for Patches {
+    fn capture(&self) -> Capture {
+        Capture::Rereadable
+    }
+
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         self.commits.prepare(stale, &|_| true, cx)
     }

@@ -37,9 +37,13 @@ impl RepoSetting {
             .0
             .as_ref()
             .ok_or_else(|| Error::usage("`repo` is not set").hint("give it with --set"))?;
-        let path = place.path();
+        let (written, path) = cx
+            .options
+            .stand_in_source
+            .as_ref()
+            .map_or((&place.written, place.path()), |it| (it, it.into()));
         cx.shared(&format!("repository {}", path.display()), || {
-            with_access(cx, |access| Repository::open(&place.written, &path, access))
+            with_access(cx, |access| Repository::open(written, &path, access))
         })
     }
 }

@@ -87,6 +87,9 @@ impl Source for Osv {
             .zip(&digests)
             .for_each(|(file, (digest, _))| _ = content.bytes(&file.name).digest(digest));
         let content = content.finish();
+        let facts = super::read::files_read(
+            files.iter().zip(&digests).map(|(file, it)| (file.name.clone(), it.0)),
+        );
         let read = move |pieces: &Pieces<'_>| {
             pieces.piece(content, |cutter| {
                 self.read(&files, cutter, cx)?;
@@ -98,6 +101,7 @@ impl Source for Osv {
         };
         Ok(Snapshot {
             parts: vec![Part::named("an advisory".into(), content)],
+            facts,
             read: Box::new(read),
         })
     }

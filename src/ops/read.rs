@@ -32,6 +32,8 @@ struct Read {
 struct InputFile {
     path: PathBuf,
     format: Format,
+    digest: Digest,
+    /// Stands for the bytes and their format.
     content: Digest,
     stamp: Stamp,
 }
@@ -69,7 +71,7 @@ impl Source for Read {
             let format = self.format.map_or_else(|| Format::of(&path), Ok)?;
             let (digest, stamp) = cx.store.file_digest(&path)?;
             let content = Encoder::default().digest(&digest).bytes(format!("{format:?}")).finish();
-            Ok(InputFile { path, format, content, stamp })
+            Ok(InputFile { path, format, digest, content, stamp })
         };
         let files = self.paths()?.into_par_iter().map(file).collect::<Result<Vec<_>>>()?;
         let name =
@@ -78,6 +80,7 @@ impl Source for Read {
             .iter()
             .map(|it| Part { label: format!("file {}", name(it)), digest: it.content })
             .collect();
+        let facts = files_read(files.iter().map(|it| (name(it), it.digest)));
         let read = move |pieces: &Pieces<'_>| {
             let shards = files
                 .par_iter()
@@ -87,12 +90,24 @@ impl Source for Read {
                 cx.observer.warn(&Error::failed(format!("{} has no rows", file.path.display())));
             }
             if files.len() > 1 {
-                check_distinct(&files, &shards, cx)?;
+                self.check_distinct(&files, &shards, cx)?;
             }
             Ok(shards.concat())
         };
-        Ok(Snapshot { parts, read: Box::new(read) })
+        Ok(Snapshot { parts, facts, read: Box::new(read) })
     }
+}
+
+/// Files of one name in several folders are numbered.
+pub(super) fn files_read(files: impl Iterator<Item = (String, Digest)>) -> serde_json::Value {
+    let mut named = serde_json::Map::new();
+    for (at, (name, digest)) in files.enumerate() {
+        named.insert(
+            if named.contains_key(&name) { format!("{name} ({at})") } else { name },
+            digest.to_string().into(),
+        );
+    }
+    serde_json::json!({"files": named})
 }
 
 impl Read {
@@ -118,25 +133,15 @@ impl Read {
     }
 
     fn read_file(&self, file: &InputFile, pieces: &Pieces<'_>, cx: &Cx) -> Result<Vec<Shard>> {
-        let InputFile { path, format, content, stamp } = file;
+        let InputFile { path, format, content, stamp, .. } = file;
         pieces.piece(*content, |cutter| {
-            let as_text = self
-                .types
-                .iter()
-                .filter(|(_, ty)| *ty == Type::Text)
-                .map(|(name, _)| &**name)
-                .collect();
             let mut sorter = Sorter::new(&cx.store.scratch());
             let mut unseen: Vec<&String> = self.types.iter().map(|(name, _)| name).collect();
             let mut first_names: Option<Vec<Text>> = None;
             input::read_table(
                 path,
                 *format,
-                &Expected {
-                    keys: self.key.iter().map(String::as_str).collect(),
-                    as_text,
-                    warn: &|it| cx.observer.warn(it),
-                },
+                &self.expected(&|it| cx.observer.warn(it)),
                 &mut |line, mut record| {
                     stop_if_interrupted()?;
                     let key = self.key_of(&record, path, line)?;
@@ -193,6 +198,40 @@ impl Read {
         })
     }
 
+    fn expected<'a>(&'a self, warn: &'a dyn Fn(&Error)) -> Expected<'a> {
+        let as_text = self.types.iter().filter(|it| it.1 == Type::Text).map(|it| &*it.0).collect();
+        Expected { keys: self.key.iter().map(String::as_str).collect(), as_text, warn }
+    }
+
+    fn check_distinct(&self, files: &[InputFile], shards: &[Vec<Shard>], cx: &Cx) -> Result<()> {
+        let mut owners: HashMap<Text, &InputFile> = HashMap::new();
+        for (file, shards) in files.iter().zip(shards) {
+            for shard in shards {
+                for key in shard.keys(cx.store)?.iter().map(Value::to_text) {
+                    if let Some(first) = owners.insert(key.clone(), file) {
+                        let (first, second) =
+                            (self.place_of(&key, first)?, self.place_of(&key, file)?);
+                        return Err(duplicate(&key, format!("{first} and {second}")));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Shards keep no line numbers, so this reads the file again.
+    fn place_of(&self, key: &str, InputFile { path, format, .. }: &InputFile) -> Result<String> {
+        let mut found = 0;
+        input::read_table(path, *format, &self.expected(&|_| ()), &mut |line, record| {
+            self.key_of(&record, path, line).map(|it| {
+                if *it == *key {
+                    found = line
+                }
+            })
+        })?;
+        Ok(format!("{}:{found}", path.display()))
+    }
+
     fn key_of(&self, record: &Record, path: &Path, line: u64) -> Result<Text> {
         let part = |name: &String| match position(record, name).map(|at| &record[at].1) {
             None => Err(self
@@ -219,23 +258,6 @@ fn position(record: &Record, name: &str) -> Option<usize> {
     let alike =
         || record.iter().position(|(it, _)| it.eq_ignore_ascii_case(&name.replace(' ', "_")));
     record.iter().position(|(it, _)| **it == *name).or_else(alike)
-}
-
-fn check_distinct(files: &[InputFile], shards: &[Vec<Shard>], cx: &Cx) -> Result<()> {
-    let mut owners: HashMap<Text, &Path> = HashMap::new();
-    for (file, shards) in files.iter().zip(shards) {
-        for shard in shards {
-            for key in shard.keys(cx.store)?.iter().map(Value::to_text) {
-                if let Some(first) = owners.insert(key.clone(), &file.path) {
-                    return Err(duplicate(
-                        &key,
-                        format!("{} and {}", first.display(), file.path.display()),
-                    ));
-                }
-            }
-        }
-    }
-    Ok(())
 }
 
 fn duplicate(key: &str, places: String) -> Error {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Files;
 use super::settings::{Place, existing};
 use super::yaml::{Entry, Yaml};
 use crate::error::Result;
@@ -20,20 +21,20 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn load(path: &Path) -> Result<Self> {
+    pub fn load(path: &Path, files: &Files) -> Result<Self> {
         let mut document = Self::default();
-        document.default = document.merge(path)?;
+        document.default = document.merge(path, files)?;
         Ok(document)
     }
 
     /// Each file is merged once, however often it is included.
-    fn merge(&mut self, path: &Path) -> Result<Option<Yaml>> {
+    fn merge(&mut self, path: &Path, files: &Files) -> Result<Option<Yaml>> {
         let real = path.canonicalize().unwrap_or_else(|_| path.into());
         if self.merged.contains(&real) {
             return Ok(None);
         }
         self.merged.push(real);
-        let file = Yaml::load(path)?;
+        let file = files.yaml(path)?;
         file.allow_only(&KEYS, "a pipeline")?;
         if let Some(version) = file.get("version").filter(|it| it.count().ok() != Some(VERSION)) {
             return Err(version
@@ -46,7 +47,7 @@ impl Document {
                 folder: item.at.folder().into(),
                 at: item.at.clone(),
             };
-            self.merge(&existing(&place)?)?;
+            self.merge(&existing(&place)?, files)?;
         }
         let entries = |key: &str| file.get(key).map_or(Ok(&[][..]), Yaml::entries);
         for model in entries("models")? {

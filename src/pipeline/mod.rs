@@ -2,6 +2,7 @@
 
 mod document;
 mod expr;
+mod files;
 mod graph;
 mod node;
 mod params;
@@ -13,9 +14,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub use expr::{Binding, Expr, Row, Scope};
+pub use files::{Files, normalised};
 pub use graph::no_such_column;
 pub use node::{Node, OpKind};
-pub use params::Params;
+pub use params::{Params, join};
 pub use settings::{Place, Settings, compile_in, existing, parse_type};
 pub use shape::*;
 pub use yaml::{Entry, Yaml};
@@ -26,6 +28,9 @@ use document::Document;
 pub struct Pipeline<Op> {
     pub file: PathBuf,
     pub params: Params,
+    /// What `--set` gave.
+    pub overrides: Vec<(String, String)>,
+    pub files: Files,
     /// Each after all that it needs.
     pub nodes: Vec<Node<Op>>,
     default: Vec<String>,
@@ -37,22 +42,38 @@ impl<Op> Pipeline<Op> {
         overrides: &[(String, String)],
         registry: &[OpKind<Op>],
     ) -> Result<Self> {
+        Self::load_with(file, overrides, registry, Files::default())
+    }
+
+    pub fn load_with(
+        file: &Path,
+        overrides: &[(String, String)],
+        registry: &[OpKind<Op>],
+        files: Files,
+    ) -> Result<Self> {
         if !file.is_file() {
             return Err(Error::usage(format!("there is no pipeline file {}", file.display()))
                 .hint("run in the folder that holds it, or name it with -f"));
         }
-        let document = Document::load(file)?;
+        let document = Document::load(file, &files)?;
         if document.nodes.is_empty() {
             return Err(Error::usage(format!("{} has no nodes", file.display()))
                 .hint("list them under `nodes:`"));
         }
-        let params = Params::new(&document.params, overrides)?;
+        let params = Params::new(&document.params, overrides, &files)?;
         let nodes = document
             .nodes
             .iter()
-            .map(|entry| Node::read(entry, &params, &document.models, registry));
+            .map(|entry| Node::read(entry, &params, &document.models, &files, registry));
         let nodes = graph::link(nodes.collect::<Result<_>>()?)?;
-        let mut pipeline = Self { file: file.into(), params, nodes, default: Vec::new() };
+        let mut pipeline = Self {
+            file: file.into(),
+            overrides: overrides.to_vec(),
+            files,
+            params,
+            nodes,
+            default: Vec::new(),
+        };
         for item in document.default.as_ref().map_or(&[][..], Yaml::items) {
             let name = item.text()?;
             pipeline.node(&name).map_err(|error| error.within(&item.at))?;

@@ -1,5 +1,6 @@
 //! One node of the file, read by its op.
 
+use super::Files;
 use super::expr::Expr;
 use super::params::Params;
 use super::settings::Settings;
@@ -42,6 +43,7 @@ impl<Op> Node<Op> {
         entry: &Entry,
         params: &Params,
         models: &[Entry],
+        files: &Files,
         registry: &[OpKind<Op>],
     ) -> Result<Self> {
         let Entry { name, at, value: yaml } = entry;
@@ -56,6 +58,7 @@ impl<Op> Node<Op> {
             yaml,
             params,
             models,
+            files,
             shape: Shape { name: name.clone(), op: kind.name.into(), keys, ..Shape::default() },
             mentions: Vec::new(),
             max_failed: DEFAULT_MAX_FAILED,

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Files;
 use super::expr::{Binding, Expr, Scope};
 use super::yaml::{Body, Entry, Yaml};
 use crate::error::{Error, Location, Result};
@@ -22,7 +23,7 @@ pub struct Param {
 pub struct Params(Vec<Param>);
 
 impl Params {
-    pub fn new(declared: &[Entry], overrides: &[(String, String)]) -> Result<Self> {
+    pub fn new(declared: &[Entry], overrides: &[(String, String)], files: &Files) -> Result<Self> {
         for (name, _) in overrides {
             if !declared.iter().any(|entry| entry.name == *name) {
                 let error = Error::usage(format!("--set {name}: the pipeline has no such param"));
@@ -31,7 +32,7 @@ impl Params {
         }
         let param = |entry: &Entry| {
             let set = overrides.iter().rfind(|(name, _)| *name == entry.name);
-            Param::new(entry, set.map(|(_, text)| text.as_str()))
+            Param::new(entry, set.map(|(_, text)| text.as_str()), files)
         };
         declared.iter().map(param).collect::<Result<_>>().map(Self)
     }
@@ -43,6 +44,22 @@ impl Params {
                 .hint("declare it under `params:`")
                 .suggest(name, names)
         })
+    }
+
+    pub fn is_path(&self, name: &str) -> bool {
+        self.0.iter().any(|it| it.name == name && matches!(it.ty, "path" | "data"))
+    }
+
+    pub fn is_list(&self, name: &str) -> bool {
+        self.0.iter().any(|it| it.name == name && it.ty == "list")
+    }
+
+    /// Each value but those that are a file's content.
+    pub fn shown(&self) -> impl Iterator<Item = (&str, serde_json::Value)> {
+        self.0
+            .iter()
+            .filter(|it| it.ty != "data")
+            .map(|it| (&*it.name, serde_json::json!(it.value)))
     }
 
     pub fn binding(&self, field: Option<&str>, at: &Location) -> Result<&Param> {
@@ -111,7 +128,7 @@ impl Scope for OnlyParams<'_> {
 }
 
 impl Param {
-    fn new(entry: &Entry, set: Option<&str>) -> Result<Self> {
+    fn new(entry: &Entry, set: Option<&str>, files: &Files) -> Result<Self> {
         let Entry { name, at, value: declared } = entry;
         let default = if declared.is_map() {
             declared.allow_only(&["type", "default", "doc"], "a param")?;
@@ -137,7 +154,7 @@ impl Param {
         };
         let value = match (ty, &given) {
             ("data", Value::Text(file)) => {
-                Yaml::load(&join(folder, file)).map(|it| it.to_value()).map_err(|it| it.message)
+                files.yaml(&join(folder, file)).map(|it| it.to_value()).map_err(|it| it.message)
             }
             ("list", Value::Text(text))
                 if set.is_some() && matches!(item, Type::Int | Type::Float | Type::Bool) =>

@@ -3,18 +3,20 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Files;
 use super::expr::{Binding, Expr, Scope};
 use super::params::{self, Params};
 use super::shape::{Feed, Keys, Part, Read, Shape, WHOLE_ROW, is_reserved};
 use super::yaml::{Body, Entry, Yaml};
 use crate::error::{Location, Result};
-use crate::input::read_text;
+use crate::input::read_definition;
 use crate::table::{Column, Digest, Encoder, Type, Value};
 
 pub struct Settings<'a> {
     pub(super) yaml: &'a Yaml,
     pub(super) params: &'a Params,
     pub(super) models: &'a [Entry],
+    pub files: &'a Files,
     pub(super) shape: Shape,
     /// Where each node and column is first named.
     pub(super) mentions: Vec<(Read, Location)>,
@@ -150,7 +152,7 @@ impl<'a> Settings<'a> {
 
     /// A YAML or JSON file, keyed by its content.
     pub fn tree(&mut self, label: &str, place: &Place) -> Result<Yaml> {
-        let tree = Yaml::load(&existing(place)?)?;
+        let tree = self.files.yaml(&existing(place)?)?;
         self.add_tree(format!("{label} file"), &tree);
         Ok(tree)
     }
@@ -165,7 +167,7 @@ impl<'a> Settings<'a> {
     pub fn template_file(&mut self, key: &str) -> Result<Option<Expr>> {
         let Some(place) = self.place(key)? else { return Ok(None) };
         let path = existing(&place)?;
-        let source = read_text(&path)?;
+        let source = self.files.note(&path).and_then(|()| read_definition(&path))?;
         self.add_part(format!("{key} file"), Digest::of(&source));
         Expr::template(&source, &Location { file: path.into(), line: 1 }, self).map(Some)
     }

@@ -8,7 +8,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
 use crate::error::{Error, Location, Result};
-use crate::input::read_text;
+use crate::input::read_definition;
 use crate::table::{Encoder, Text, Value};
 
 #[derive(Clone)]
@@ -40,11 +40,16 @@ impl Yaml {
             with_snippet: false,
             leading_zero_numbers_as_strings: true,
         };
-        let text = read_text(path).map_err(|error| Error::usage(error.message))?;
+        let text = read_definition(path).map_err(|error| Error::usage(error.message))?;
         let raw = serde_saphyr::from_str_with_options(&text, options).map_err(|cause| {
             let line = cause.location().map_or(1, |at| at.line());
-            let error = Location { file: file.clone(), line }.error(cause.without_snippet());
-            error.hint(
+            let (at, cause) = (Location { file: file.clone(), line }, cause.without_snippet().to_string());
+            if ["budget breached", "limit exceeded"].iter().any(|it| cause.contains(it)) {
+                return at.error(format!("the file is past a limit: {cause}")).hint(
+                    "keep to 64 levels, 50,000 aliases, and 250,000 values and 64 MiB with aliases expanded",
+                );
+            }
+            at.error(cause).hint(
                 "check the indentation, and quote a value that starts with `{{` or holds `: `",
             )
         })?;

@@ -19,3 +19,6 @@ impl<T: Iterator<Item = Result<Vec<Vec<Value>>>>> Batches for T {}
 fn unwritable(cause: impl std::fmt::Display) -> Error {
     Error::failed(format!("cannot write the file: {cause}"))
 }
+
+/// A pin notes this, since another version may write the same rows in other bytes.
+pub const WRITERS: &str = ::parquet::file::properties::DEFAULT_CREATED_BY;

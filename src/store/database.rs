@@ -4,17 +4,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use rusqlite::Connection;
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_RESET_DATABASE;
+use rusqlite::{Connection, ErrorCode};
 
-use crate::error::{Error, OnFile, Result};
+use crate::error::{Error, Kind, OnFile, Result};
 
+#[derive(Clone, Copy)]
 pub struct Layout {
     pub file: &'static str,
     /// What a message calls the format.
     pub format_name: &'static str,
     pub format: i64,
     pub tables: &'static str,
-    /// Whether a commit outlasts a power cut.
+    /// Whether a commit outlasts a power cut. If not, a damaged file is emptied.
     pub is_durable: bool,
     /// What to do when the file cannot be used.
     pub advice: &'static str,
@@ -22,21 +24,44 @@ pub struct Layout {
 
 pub struct Database {
     path: PathBuf,
-    advice: &'static str,
+    layout: Layout,
     connection: Mutex<Connection>,
+}
+
+/// Whether the fault lies in the file's bytes, and not in the disk or in a rival.
+fn is_damage(cause: &rusqlite::Error) -> bool {
+    use ErrorCode::{ConstraintViolation, DatabaseCorrupt, NotADatabase, Unknown};
+    let code = cause.sqlite_error_code();
+    code.is_none_or(|it| {
+        matches!(it, DatabaseCorrupt | NotADatabase | ConstraintViolation | Unknown)
+    })
+}
+
+fn create_tables(db: &Connection, Layout { tables, format, .. }: &Layout) -> rusqlite::Result<()> {
+    db.pragma_update(None, "journal_mode", "WAL")?;
+    db.execute_batch(&format!("BEGIN; {tables} PRAGMA user_version = {format}; COMMIT;"))
+}
+
+/// In place, since other processes may have the file open.
+fn empty(db: &Connection, layout: &Layout) -> rusqlite::Result<()> {
+    db.flush_prepared_statement_cache();
+    db.set_db_config(SQLITE_DBCONFIG_RESET_DATABASE, true)?;
+    let emptied = db.execute_batch("VACUUM");
+    db.set_db_config(SQLITE_DBCONFIG_RESET_DATABASE, false)?;
+    emptied.and_then(|()| create_tables(db, layout))
 }
 
 impl Database {
     pub fn open(folder: &Path, layout: &Layout) -> Result<Self> {
-        let Layout { file, format_name, format, tables, is_durable, advice } = *layout;
+        let Layout { file, format_name, format, is_durable, .. } = *layout;
         // SQLite does not wait for a rival while it switches a new file to WAL mode.
         let turn = std::fs::File::open(folder).on_file("open the cache", folder)?;
         turn.lock().on_file("lock", folder)?;
 
         let path = folder.join(file);
         let connection = Mutex::new(Connection::open(&path).on_file("open the cache", &path)?);
-        let database = Self { path, advice, connection };
-        let found: i64 = database.with(|db| {
+        let database = Self { path, layout: *layout, connection };
+        let found: i64 = database.with_repair(|db| {
             db.busy_timeout(Duration::from_secs(60))?;
             db.pragma_update(None, "synchronous", if is_durable { "FULL" } else { "NORMAL" })?;
             db.pragma_update(None, "fullfsync", is_durable)?;
@@ -50,18 +75,46 @@ impl Database {
             .hint("upgrade oraclebuild, or choose another folder with --cache"));
         }
         if found < format {
-            database.with(|db| {
-                db.pragma_update(None, "journal_mode", "WAL")?;
-                db.execute_batch(&format!(
-                    "BEGIN; {tables} PRAGMA user_version = {format}; COMMIT;"
-                ))
-            })?;
+            database.with(|db| create_tables(db, layout))?;
         }
         Ok(database)
     }
 
     pub fn with<T>(&self, query: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
         let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
-        query(&mut connection).on_file("use", &self.path).map_err(|error| error.hint(self.advice))
+        let result = query(&mut connection);
+        let is_emptied = !self.layout.is_durable
+            && result.as_ref().is_err_and(is_damage)
+            && empty(&connection, &self.layout).is_ok();
+        result.on_file("use", &self.path).map_err(|error| match is_emptied {
+            true => Error { kind: Kind::Damaged, ..error }
+                .hint("it was emptied, and the next run fills it"),
+            false => error.hint(self.layout.advice),
+        })
+    }
+
+    /// For a query that is as good on an emptied file.
+    pub fn with_repair<T>(
+        &self,
+        query: impl Fn(&mut Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        match self.with(&query) {
+            Err(error) if error.kind == Kind::Damaged => self.with(query),
+            result => result,
+        }
+    }
+
+    /// Reads every page.
+    pub fn check(&self) -> Result<()> {
+        self.with(|db| {
+            let verdict: String =
+                db.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+            let corrupt = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+            if verdict == "ok" {
+                Ok(())
+            } else {
+                Err(rusqlite::Error::SqliteFailure(corrupt, Some(verdict)))
+            }
+        })
     }
 }

@@ -64,7 +64,7 @@ impl Store {
         let stamp = Stamp::of(path)?;
         let name = std::path::absolute(path).on_file("read", path)?;
         let name = name.as_os_str().as_encoded_bytes();
-        let known = self.index.with(|db| {
+        let known = self.index.with_repair(|db| {
             (db.prepare_cached("SELECT digest FROM files WHERE path = ? AND stamp = ?")?)
                 .query_row(params![name, stamp.text], |row| row.get(0).map(Digest))
                 .optional()
@@ -76,7 +76,7 @@ impl Store {
         let digest = hash_file(path)?;
         stamp.ensure_unchanged(path)?;
         if settled {
-            self.index.with(|db| {
+            self.index.with_repair(|db| {
                 (db.prepare_cached("INSERT OR REPLACE INTO files VALUES (?, ?, ?)")?)
                     .execute(params![name, stamp.text, digest.0])
             })?;

@@ -7,7 +7,7 @@ use rusqlite::{OptionalExtension, params};
 use super::Store;
 use super::database::Layout;
 use crate::error::Result;
-use crate::table::Digest;
+use crate::table::{Digest, Encoder};
 
 pub const LAYOUT: Layout = Layout {
     file: "index.sqlite",
@@ -31,27 +31,42 @@ pub enum Extent {
     Trial,
 }
 
+const SEAL_BYTES: usize = 8;
+
+/// SQLite does not notice a changed byte within a value, so each ends in a seal.
+fn seal(key: &Digest, value: &[u8]) -> Vec<u8> {
+    Encoder::default().digest(key).bytes(value).finish().0[..SEAL_BYTES].into()
+}
+
+fn sealed(key: &Digest) -> [u8; 32] {
+    key.0.map(|byte| !byte)
+}
+
 impl Store {
     /// What was remembered under `key`.
     pub fn recall(&self, key: &Digest) -> Result<Option<Vec<u8>>> {
-        self.index.with(|db| {
+        self.index.with_repair(|db| {
             let mut query = db.prepare_cached("SELECT value FROM results WHERE key = ?")?;
-            query.query_row([key.0], |row| row.get(0)).optional()
+            let mut under = |key| query.query_row([key], |row| row.get::<_, Vec<u8>>(0)).optional();
+            // The first release kept values with no seal, under the key itself.
+            let Some(mut value) = under(sealed(key))? else { return under(key.0) };
+            let found = value.split_off(value.len().saturating_sub(SEAL_BYTES));
+            Ok((found == seal(key, &value)).then_some(value))
         })
     }
 
     pub fn remember(&self, key: &Digest, value: &[u8]) -> Result<()> {
-        self.index.with(|db| {
+        self.index.with_repair(|db| {
             let mut query = db.prepare_cached("INSERT OR REPLACE INTO results VALUES (?, ?)")?;
-            query.execute(params![key.0, value]).map(drop)
+            query.execute(params![sealed(key), [value, &seal(key, value)].concat()]).map(drop)
         })
     }
 
     pub fn last_build(&self, pipeline: &Path, extent: Extent) -> Result<Option<Digest>> {
         let name = self.build_name(pipeline, extent);
-        self.index.with(|db| {
+        self.index.with_repair(|db| {
             let query = "SELECT manifest FROM builds WHERE pipeline = ?";
-            db.query_row(query, [name], |row| row.get(0).map(Digest)).optional()
+            db.query_row(query, [&name], |row| row.get(0).map(Digest)).optional()
         })
     }
 

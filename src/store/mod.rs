@@ -8,6 +8,8 @@ mod jobs;
 mod objects;
 mod packed;
 mod records;
+mod remote;
+mod upkeep;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -16,8 +18,11 @@ use std::sync::OnceLock;
 pub use files::{Stamp, hash_file};
 pub use index::Extent;
 pub use jobs::Listed;
-pub use packed::Packer;
+pub use packed::{Member, Packer};
 pub use records::{Deposit, Record};
+
+pub use remote::Remote;
+pub use upkeep::{Amount, write_durably};
 
 use crate::error::{OnFile, Result};
 use database::Database;
@@ -35,9 +40,12 @@ impl Store {
 
     pub fn open(root: &Path) -> Result<Self> {
         let root = std::path::absolute(root).on_file("find the cache", root)?;
-        if !root.exists() {
+        if root.read_dir().map_or(true, |mut it| it.next().is_none()) {
             fs::create_dir_all(&root).on_file("create the cache", &root)?;
-            // The cache holds private columns, which must not be committed by accident.
+            fs::write(root.join(".gitignore"), "").on_file("write to", &root)?;
+        }
+        // The cache holds private columns, which must not be committed by accident.
+        if root.join(".gitignore").metadata().is_ok_and(|it| it.len() == 0) {
             fs::write(root.join(".gitignore"), "*\n").on_file("write to", &root)?;
         }
         let index = Database::open(&root, &index::LAYOUT)?;

@@ -9,9 +9,14 @@ use crate::error::{Error, Kind, OnFile, Result};
 use crate::table::Digest;
 
 impl Store {
-    fn object_path(&self, digest: &Digest) -> PathBuf {
+    pub(super) fn object_path(&self, digest: &Digest) -> PathBuf {
         let name = digest.to_string();
         self.root.join("objects").join(&name[..2]).join(&name[2..])
+    }
+
+    /// Whether it is there, sound or not.
+    pub fn has(&self, digest: &Digest) -> bool {
+        self.object_path(digest).exists()
     }
 
     /// Objects are not synced: one lost to a power cut fails its digest and is built again.

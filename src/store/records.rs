@@ -1,12 +1,12 @@
 //! Records: what was paid for. They have a file of their own, since the index may be deleted.
 //! Each is on disk before anything uses it, and none is ever replaced by other bytes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rusqlite::{OptionalExtension, Transaction, params};
 
-use super::Store;
 use super::database::{Database, Layout};
+use super::{Amount, Store};
 use crate::error::{Error, Result};
 use crate::table::Digest;
 
@@ -51,6 +51,8 @@ pub struct Deposit {
     /// Each one's name, topic and bytes.
     exchanges: Vec<(Digest, Digest, Vec<u8>)>,
     answers: Vec<(Digest, Record)>,
+    /// Records from elsewhere, each with its question if it was the answer there.
+    offers: Vec<(Option<Digest>, Record)>,
     closed_job: Option<String>,
 }
 
@@ -60,6 +62,11 @@ impl Deposit {
         let id = Digest::sha256(&bytes);
         self.exchanges.push((id, topic, bytes));
         id
+    }
+
+    /// Keeps `record`, and makes it the answer to `question` only if that has none.
+    pub fn offer(&mut self, question: Option<Digest>, record: Record) {
+        self.offers.push((question, record));
     }
 
     pub fn close_job(&mut self, name: &str) {
@@ -98,8 +105,7 @@ impl Store {
 
     /// Stores all of it or none, and returns once it is on disk.
     pub fn deposit(&self, deposit: Deposit) -> Result<()> {
-        if deposit.exchanges.is_empty()
-            && deposit.answers.is_empty()
+        if deposit.exchanges.len() + deposit.answers.len() + deposit.offers.len() == 0
             && deposit.closed_job.is_none()
         {
             return Ok(());
@@ -110,11 +116,25 @@ impl Store {
         self.records()?.with(|db| {
             let db = db.transaction()?;
             for ((id, topic, _), bytes) in deposit.exchanges.iter().zip(compressed) {
-                (db.prepare_cached("INSERT OR IGNORE INTO exchanges VALUES (?, ?, ?)")?)
+                (db.prepare_cached("INSERT OR REPLACE INTO exchanges VALUES (?, ?, ?)")?)
                     .execute(params![id.0, topic.0, bytes])?;
             }
             for (question, record) in &deposit.answers {
                 insert_answer(&db, question, record)?;
+            }
+            for (question, record) in &deposit.offers {
+                let (id, sql) =
+                    (record.id().0, "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)");
+                db.prepare_cached(sql)?.execute(params![
+                    id,
+                    record.body,
+                    record.exchange.0,
+                    record.notes
+                ])?;
+                if let Some(question) = question {
+                    db.prepare_cached("INSERT OR IGNORE INTO answers VALUES (?, ?)")?
+                        .execute([question.0, id])?;
+                }
             }
             if let Some(name) = &deposit.closed_job {
                 db.execute("DELETE FROM jobs WHERE name = ?", [name])?;
@@ -160,6 +180,54 @@ impl Store {
             db.prepare(query)?.query_map(params![topic.0, count], |row| row.try_into())?.collect()
         })?;
         Ok(found.iter().filter_map(|(id, compressed)| unpacked(*id, compressed)).collect())
+    }
+
+    /// Each record, with its question if it is the current answer.
+    pub fn record_list(&self) -> Result<Vec<(Digest, Option<Digest>)>> {
+        self.records()?.with(|db| {
+            let mut query = db.prepare("SELECT record, question FROM answers")?;
+            let current: HashMap<[u8; 32], [u8; 32]> =
+                query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+            let listed = |row: &rusqlite::Row| {
+                row.get(0).map(|id| (Digest(id), current.get(&id).copied().map(Digest)))
+            };
+            db.prepare("SELECT id FROM records ORDER BY rowid")?.query_map([], listed)?.collect()
+        })
+    }
+
+    /// Each exchange, with its topic.
+    pub fn exchange_list(&self) -> Result<Vec<(Digest, Digest)>> {
+        let listed = |row: &rusqlite::Row| Ok((Digest(row.get(0)?), Digest(row.get(1)?)));
+        self.records()?.with(|db| {
+            db.prepare("SELECT id, topic FROM exchanges ORDER BY rowid")?
+                .query_map([], listed)?
+                .collect()
+        })
+    }
+
+    /// Adds up the records that are not `kept`, with their exchanges, and deletes them if `is_real`.
+    pub fn drop_records(&self, kept: &HashSet<Digest>, is_real: bool) -> Result<Amount> {
+        let lost = self.record_list()?.into_iter().filter(|it| !kept.contains(&it.0));
+        self.records()?.with(|connection| {
+            let (db, mut amount) = (connection.transaction()?, Amount::default());
+            let length = |row: &rusqlite::Row| row.get::<_, u32>(0).map(u64::from);
+            for (id, question) in lost {
+                let sql = "DELETE FROM records WHERE id = ? RETURNING length(body) + length(notes)";
+                amount.add(db.prepare_cached(sql)?.query_row([id.0], length)?);
+                let sql = "DELETE FROM answers WHERE question = ?";
+                db.prepare_cached(sql)?.execute([question.map(|it| it.0)])?;
+            }
+            let sql = "DELETE FROM exchanges WHERE id NOT IN (SELECT exchange FROM records)
+                RETURNING length(body)";
+            for bytes in db.prepare(sql)?.query_map([], length)? {
+                amount.bytes += bytes?;
+            }
+            if is_real {
+                db.commit()?;
+                connection.execute_batch("VACUUM")?;
+            }
+            Ok(amount)
+        })
     }
 
     /// The records whose questions have since had another answer.

@@ -77,7 +77,7 @@ fn files_are_read_one_by_one_and_may_not_share_a_key() {
     let node = &project.run("")["rows"];
     assert_eq!(["rows", "shards", "shards_run"].map(|it| &node[it]), [4, 2, 1]);
     project.write("in/b.jsonl", "{\"id\": 2}");
-    project.try_to("run").exits(1, &["duplicate key \"2\", in in/a.jsonl and in/b.jsonl"]);
+    project.try_to("run").exits(1, &["duplicate key \"2\", in in/a.jsonl:3 and in/b.jsonl:1"]);
 }
 
 #[test]

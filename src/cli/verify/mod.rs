@@ -43,6 +43,12 @@ pub struct Arguments {
     /// Use no network
     #[arg(long)]
     offline: bool,
+    /// Derive this pin again from its captured tables and records, in place of checking a dataset
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["dataset", "out"])]
+    pin: Option<String>,
+    /// With --pin, run its `command` nodes too, which can do anything that you can
+    #[arg(long, requires = "pin")]
+    allow_commands: bool,
 }
 
 #[derive(Serialize)]
@@ -56,6 +62,15 @@ struct Summary {
 }
 
 pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
+    if let Some(pin) = &arguments.pin {
+        return super::replay::derive_again(
+            global,
+            Some(pin),
+            None,
+            arguments.repo.clone(),
+            arguments.allow_commands,
+        );
+    }
     let defaults = DEFAULT_DATASETS.map(|it| global.beside_pipeline(it));
     let default = defaults.iter().find(|it| it.exists()).unwrap_or(&defaults[0]);
     let claims = read_claims(arguments.dataset.as_ref().unwrap_or(default))?;

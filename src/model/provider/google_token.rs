@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 use super::endpoint::variable;
 use super::text_of;
 use crate::error::{Error, Kind, Result, excerpt};
-use crate::input::read_text;
+use crate::input::read_definition;
 use crate::net::{Call, Client, Url};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
@@ -45,7 +45,7 @@ impl GoogleAccount {
             return Ok(None);
         };
         // The cause would quote the variable, which people also fill with the file's content.
-        let fields: Json = read_text(&file)
+        let fields: Json = read_definition(&file)
             .ok()
             .and_then(|it| serde_json::from_str(&it).ok())
             .ok_or_else(|| {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::OpKind;
 use super::osv::typed;
-use crate::engine::{Answers, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
+use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
 use crate::error::Result;
 use crate::git::{
     Absence, BYTES_PER_COMMIT, Cited, Fault, Id, PATCH_FORMAT, Patch, Wanted, fetched_objects,
@@ -103,7 +103,10 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         |it: &Yaml| it.count().ok().filter(|it| *it > 0).ok_or_else(|| it.expected("1 or more"));
     let mut mirrors = Vec::new();
     for entry in settings.unkeyed(|it| Ok(it.raw("mirrors")))?.map_or(Ok(&[][..]), Yaml::entries)? {
-        for place in settings.places_in(&entry.value)? {
+        // A pin has the commits' rows, and no mirror.
+        for place in
+            settings.places_in(&entry.value)?.into_iter().filter(|_| !settings.files.is_pinned())
+        {
             mirrors.push((entry.name.clone(), crate::pipeline::existing(&place)?));
         }
     }
@@ -283,6 +286,10 @@ fn descriptors<'a>(patch: &Patch, commits: impl Iterator<Item = (Id, &'a Lead)>)
 }
 
 impl RowOp for Fixes {
+    fn capture(&self) -> Capture {
+        Capture::Fixed
+    }
+
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         loop {
             let mut untried = BTreeSet::new();

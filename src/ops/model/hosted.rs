@@ -1,7 +1,7 @@
 //! A `model` node whose labeller is paid. A shard is made from records alone; `prepare` buys the
 //! missing ones first, in batches that fill across shards.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::engine::{
     Answers, Cx, LikelyRows, Outcome, PaidOp, RowOp, Spend, StaleRows, Worth, dollars,
@@ -154,15 +154,14 @@ impl Hosted {
     fn read_records(
         &self,
         rows: &[Vec<Value>],
-        cx: &Cx,
+        stored: impl Fn(&Digest) -> Result<Option<Answered>>,
         unanswered: impl Fn(&Row) -> Option<Outcome>,
     ) -> Result<Option<Answers>> {
         let (mut answers, mut tokens) = (Answers::default(), Tokens::default());
         let mut cut_offs = Vec::new();
         for row in rows {
             let question = self.question(row);
-            let stored =
-                question.as_ref().map_or(Ok(None), |it| Answered::to(&it.key, cx.store))?;
+            let stored = question.as_ref().map_or(Ok(None), |it| stored(&it.key))?;
             answers.records.push(stored.as_ref().map(|it| it.id));
             answers.outcomes.push(match (question, stored) {
                 (Err(reason), _) => Outcome::Failed(reason),
@@ -206,11 +205,15 @@ impl RowOp for Hosted {
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         let later = |_: &Row| Some(Outcome::Later("a row has no stored answer".into()));
-        Ok(self.read_records(rows, cx, later)?.unwrap_or_default())
+        Ok(self.read_records(rows, |it| Answered::to(it, cx.store), later)?.unwrap_or_default())
     }
 
     fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
         Ok(!self.has_more_room(premise.field("cut_off_at").as_usize(), cx))
+    }
+
+    fn cause_of(&self, part: &str, changed: &[&str]) -> &'static str {
+        super::cause_of(part, changed)
     }
 
     fn paid(&self) -> Option<&dyn PaidOp> {
@@ -241,11 +244,35 @@ impl PaidOp for Hosted {
     }
 
     fn rehearse(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Option<Answers>> {
-        self.read_records(rows, cx, |row| {
-            let (rules, schema) = self.stand_in.as_ref()?;
-            let cells = rules.question(row).and_then(|question| rules.answer(question, schema));
-            Some(cells.map(|cells| [cells, vec![self.pass.model.name().into()]].concat()).into())
-        })
+        self.read_records(
+            rows,
+            |it| Answered::to(it, cx.store),
+            |row| {
+                let (rules, schema) = self.stand_in.as_ref()?;
+                let cells = rules.question(row).and_then(|question| rules.answer(question, schema));
+                Some(
+                    cells.map(|cells| [cells, vec![self.pass.model.name().into()]].concat()).into(),
+                )
+            },
+        )
+    }
+
+    fn replay(&self, rows: &[Vec<Value>], records: &[Digest], cx: &Cx) -> Result<Answers> {
+        let mut by_question = HashMap::new();
+        for id in records {
+            let lost = || {
+                Error::failed(format!("the record {id} is missing or damaged"))
+                    .hint("`pull` may bring it back")
+            };
+            by_question
+                .insert(Answered::named(id, cx.store)?.ok_or_else(lost)?.verdict.question, id);
+        }
+        let stored = |question: &Digest| {
+            by_question.get(question).map_or(Ok(None), |id| Answered::named(id, cx.store))
+        };
+        let unanswered =
+            |_: &Row| Some(Outcome::Failed("no record that was used answers this question".into()));
+        Ok(self.read_records(rows, stored, unanswered)?.unwrap_or_default())
     }
 
     fn worth(&self, premises: &[Value]) -> Worth {

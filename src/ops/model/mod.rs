@@ -46,7 +46,9 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         let rules = read_rules(settings, &schema)?;
         return Ok(Op::Row(Box::new(ByRules { rules, schema, labeller: settings.digest() })));
     };
-    let (model, system) = (Model::read(provider, id, settings)?, read_system(settings)?);
+    let (mut model, system) = (Model::read(provider, id, settings)?, read_system(settings)?);
+    model.endpoint.name =
+        settings.files.fact(format!("endpoint of {}", model.name()), model.endpoint.name);
     let prompt = settings.template_file("prompt")?;
     let prompt = settings.required("prompt", prompt)?;
     settings.add_part("the model's endpoint".into(), Digest::of(&model.endpoint.name));
@@ -101,7 +103,27 @@ impl ByRules {
     }
 }
 
+/// Another model reads other files, which is then no edit of the prompt.
+fn cause_of(part: &str, changed: &[&str]) -> &'static str {
+    match part {
+        "setting where" | "op" => "settings",
+        _ if changed.contains(&"setting model")
+            && !matches!(part, "schema file")
+            && (changed.contains(&"rules file") || !part.ends_with(" file")) =>
+        {
+            "model"
+        }
+        "" | "setting model" | "the model's endpoint" => "model",
+        "setting pass" | "the model's sampling" => "settings",
+        _ => "prompt",
+    }
+}
+
 impl RowOp for ByRules {
+    fn cause_of(&self, part: &str, changed: &[&str]) -> &'static str {
+        cause_of(part, changed)
+    }
+
     fn answer(&self, rows: &[Vec<Value>], _: &Cx) -> Result<Answers> {
         Ok(rows.iter().map(|row| self.label(row)).collect())
     }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use minijinja::machinery::{Instruction, Instructions};
-use minijinja::value::Rest;
-use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
+use minijinja::value::{Kwargs, Rest};
+use minijinja::{Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
 use regex::Regex;
 
 use super::convert::from_jinja;
@@ -23,11 +23,46 @@ const FILTERS: &str = "abs batch bool capitalize default dictsort first float gr
     tojson trim unique upper zip";
 const TESTS: &str = "matching containing none defined true false number string sequence mapping odd even in \
     startingwith endingwith divisibleby";
+/// A step is an instruction, or 64 bytes made or read, so this bounds both time and memory.
+pub const MAX_STEPS: u64 = 5_000_000;
 const MAX_CACHED_PATTERNS: usize = 256;
+
+pub fn steps_for(bytes: usize) -> u64 {
+    bytes as u64 / 64
+}
+
+fn pay_for_text(state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
+    nulls::as_text(state, value.clone())
+        .and_then(|_| state.consume_fuel(steps_for(value.as_str().map_or(0, str::len))))
+}
+
+/// Pays for each replacement before making it.
+fn replace_all(
+    state: &State<'_, '_>,
+    regex: &Regex,
+    text: &str,
+    new: &str,
+) -> Result<String, Error> {
+    // So short that the result stays small, this takes the library's quicker way.
+    if text.len().saturating_mul(new.len()) < 1 << 16 {
+        let replaced = regex.replace_all(text, new).into_owned();
+        return state.consume_fuel(steps_for(replaced.len())).map(|()| replaced);
+    }
+    let (mut replaced, mut end, groups) = (String::new(), 0, new.matches('$').count());
+    for found in regex.captures_iter(text) {
+        let whole = found.get_match();
+        state.consume_fuel(1 + steps_for(new.len() + groups.saturating_mul(whole.len())))?;
+        replaced += &text[end..whole.start()];
+        found.expand(new, &mut replaced);
+        end = whole.end();
+    }
+    state.consume_fuel(steps_for(text.len())).map(|()| replaced + &text[end..])
+}
 
 pub fn environment() -> &'static Environment<'static> {
     static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
         let mut env = Environment::new();
+        env.set_fuel(Some(MAX_STEPS));
         env.set_undefined_behavior(UndefinedBehavior::Chainable);
         env.set_formatter(|out, _, value| Ok(write!(out, "{}", from_jinja(value)?)?));
         nulls::add_guards(&mut env);
@@ -48,14 +83,31 @@ pub fn environment() -> &'static Environment<'static> {
             let text = from_jinja(&value)?;
             with_regex(pattern, |regex| !text.is_null() && regex.is_match(&text.to_text()))
         });
-        env.add_filter("regex_replace", |text: String, pattern: &str, new: &str| {
-            with_regex(pattern, |regex| regex.replace_all(&text, new).into_owned())
-        });
-        env.add_filter("regex_findall", |text: String, pattern: &str| {
+        env.add_filter(
+            "regex_replace",
+            |state: &State<'_, '_>, text: String, pattern: &str, new: &str| {
+                with_regex(pattern, |regex| replace_all(state, regex, &text, new))?
+            },
+        );
+        env.add_filter("regex_findall", |state: &State<'_, '_>, text: String, pattern: &str| {
             with_regex(pattern, |regex| {
                 let found = regex.captures_iter(&text).filter_map(|it| it.get(1).or(it.get(0)));
-                found.map(|it| Value::from(it.as_str())).collect::<Vec<_>>()
-            })
+                let paid = |it: regex::Match<'_>| {
+                    state.consume_fuel(1 + steps_for(it.len())).map(|()| it.as_str().into())
+                };
+                found.map(paid).collect::<Result<Vec<Value>, _>>()
+            })?
+        });
+        // The library's own count their cost only once the text is made.
+        env.add_filter(
+            "tojson",
+            |state: &State<'_, '_>, value: &Value, indent: Option<Value>, named: Kwargs| {
+                pay_for_text(state, value)
+                    .and_then(|()| minijinja::filters::tojson(value, indent, named))
+            },
+        );
+        env.add_filter("pprint", |state: &State<'_, '_>, value: &Value| {
+            pay_for_text(state, value).map(|()| minijinja::filters::pprint(value))
         });
         env.add_filter("sha256", |value: Value| {
             from_jinja(&value).map(|it| sha256_hex(&*it.to_text()))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use minijinja::{Error, ErrorKind, Value as Jinja};
 
+use super::builtins::{MAX_STEPS, steps_for};
 use crate::table::{Fields, Value};
 
 /// Deeper values would overflow the stack of whatever walks them.
@@ -49,10 +50,13 @@ pub fn to_jinja(value: &Value) -> Jinja {
 }
 
 pub fn from_jinja(value: &Jinja) -> Result<Value, Error> {
-    from_depth(value, 0)
+    from_depth(value, 0, &mut { MAX_STEPS })
 }
 
-fn from_depth(value: &Jinja, depth: usize) -> Result<Value, Error> {
+/// A list can hold one item many times over, so a value may be far larger than its making.
+fn from_depth(value: &Jinja, depth: usize, steps: &mut u64) -> Result<Value, Error> {
+    let cost = 1 + steps_for(value.as_str().map_or(0, str::len));
+    *steps = steps.checked_sub(cost).ok_or(ErrorKind::OutOfFuel)?;
     let invalid = |cause: &'static str| Error::new(ErrorKind::InvalidOperation, cause);
     if depth > MAX_DEPTH {
         return Err(invalid("the value is nested too deeply"));
@@ -66,11 +70,16 @@ fn from_depth(value: &Jinja, depth: usize) -> Result<Value, Error> {
         ValueKind::Number => f64::try_from(value.clone())?.into(),
         ValueKind::String => value.to_str().into(),
         ValueKind::Seq | ValueKind::Iterable => Value::List(
-            value.try_iter()?.map(|item| from_depth(&item, depth + 1)).collect::<Result<_, _>>()?,
+            value
+                .try_iter()?
+                .map(|item| from_depth(&item, depth + 1, steps))
+                .collect::<Result<_, _>>()?,
         ),
         ValueKind::Map => {
             let field = |key: Jinja| {
-                Ok((key.to_string().into(), from_depth(&value.get_item(&key)?, depth + 1)?))
+                // The name is walked only for its cost.
+                from_depth(&key, depth + 1, steps)?;
+                Ok((key.to_string().into(), from_depth(&value.get_item(&key)?, depth + 1, steps)?))
             };
             value.try_iter()?.map(field).collect::<Result<Fields, Error>>()?.into()
         }

@@ -215,6 +215,9 @@ fn refuse_huge(source: &str, is_template: bool, at: &Location) -> Result<(), Err
 }
 
 fn describe(cause: &minijinja::Error) -> String {
+    if cause.kind() == minijinja::ErrorKind::OutOfFuel {
+        return format!("it takes more than {} steps, at 64 bytes a step", builtins::MAX_STEPS);
+    }
     cause.detail().map_or_else(|| cause.kind().to_string(), str::to_owned)
 }
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use minijinja::machinery::{Instruction, Instructions};
 use minijinja::value::{Rest, ValueKind, ValueOrKwargs};
-use minijinja::{Environment, Error, ErrorKind, Value};
+use minijinja::{Environment, Error, ErrorKind, State, Value};
 
 const NO_CACHE: u8 = !0;
 
@@ -66,18 +66,24 @@ fn values(operands: Operands) -> impl DoubleEndedIterator<Item = Value> {
     operands.0.into_iter().map(Value::from)
 }
 
-fn as_text(value: Value) -> Value {
-    match value.kind() {
-        ValueKind::String => value,
-        _ => super::convert::from_jinja(&value).unwrap_or_default().to_string().into(),
+pub fn as_text(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
+    if value.kind() == ValueKind::String {
+        return Ok(value);
     }
+    let text = match super::convert::from_jinja(&value) {
+        Err(cause) if cause.kind() == ErrorKind::OutOfFuel => return Err(cause),
+        converted => converted.unwrap_or_default().to_string(),
+    };
+    state.consume_fuel(super::builtins::steps_for(text.len())).map(|()| text.into())
 }
 
 pub fn add_guards(env: &mut Environment<'static>) {
     // `select` and `map` call these by name, past the guards.
     env.add_filter(
         "string",
-        |value: Value| if is_null(&value) { ().into() } else { as_text(value) },
+        |state: &State<'_, '_>, value: Value| {
+            if is_null(&value) { Ok(().into()) } else { as_text(state, value) }
+        },
     );
     for (names, holds) in [
         ("lt lessthan <", Ordering::is_lt as fn(Ordering) -> bool),
@@ -98,9 +104,13 @@ pub fn add_guards(env: &mut Environment<'static>) {
     env.add_filter("?defined", |a: Value, b: Value| {
         pass(false, [a, b].into_iter().map(|it| if is_null(&it) { ().into() } else { it }))
     });
-    env.add_filter("?texts", |a: Value, b: Value| pass(false, [a, b].into_iter().map(as_text)));
-    env.add_filter("?items", |list: Value, rest: Operands| {
-        let items: Vec<Value> = list.try_iter()?.map(as_text).collect();
+    env.add_filter("?texts", |state: &State<'_, '_>, a: Value, b: Value| {
+        Ok::<_, Error>(pass(false, [as_text(state, a)?, as_text(state, b)?].into_iter()))
+    });
+    env.add_filter("?items", |state: &State<'_, '_>, list: Value, rest: Operands| {
+        let items =
+            list.try_iter()?.map(|it| state.consume_fuel(1).and_then(|()| as_text(state, it)));
+        let items = items.collect::<Result<Vec<_>, _>>()?;
         Ok::<_, Error>(pass(is_null(&list), [items.into()].into_iter().chain(values(rest))))
     });
     env.add_filter("?within", |item: Value, within: Value| {

@@ -204,6 +204,16 @@ fn a_newer_catalogue_can_be_mitres_own_xml() {
     assert_has(&corpus.row(0), json!({"relation": "more_specific", "cwe_final": "CWE-9001"}));
 }
 
+#[test]
+fn a_corpus_is_rebuilt_in_an_empty_folder() {
+    let (corpus, mock) = scripted(vec![["CWE-79", "CWE-79", ""], ["CWE-79", "CWE-362", "CWE-22"]]);
+    corpus.run(MODELS);
+    let connections = mock.connections();
+    let reader = crate::pins::assert_rebuilt_elsewhere(corpus.0);
+    reader.ok(&format!("why {} --pin v1", cve(1))).prints(&["is in cve_fixes", "CWE-22"]);
+    assert_eq!(mock.connections(), connections);
+}
+
 /// Its answers come from a hash of the question, and mean nothing.
 fn arbitrary(call: &Call) -> Reply {
     let draw =
@@ -239,4 +249,7 @@ fn a_real_corpus_is_built_with_rules_and_with_models_and_verifies() {
             println!("{}", corpus.ok(&format!("verify out/cve-fixes.{file}")).stdout);
         }
     }
+    let connections = mock.connections();
+    println!("{}", crate::pins::assert_rebuilt_elsewhere(corpus.0).ok("verify --pin v1").stdout);
+    assert_eq!(mock.connections(), connections);
 }

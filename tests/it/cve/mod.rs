@@ -11,7 +11,7 @@ use std::ops::Deref;
 use serde_json::{Value, json};
 
 use crate::repo::Repo;
-use crate::support::{Project, in_checkout};
+use crate::support::{Project, files_in, in_checkout};
 
 /// A copy of the shipped pipeline, whose every https URL git finds under `servers/`.
 struct Corpus(Project);
@@ -55,10 +55,8 @@ impl Corpus {
         let examples = in_checkout("examples").display().to_string();
         let pipeline =
             read("examples/cve/pipeline.yaml").replace("../sample", &format!("{examples}/sample"));
-        project.write(
-            "pipeline.yaml",
-            pipeline.replace("../../schema", &format!("{examples}/../schema")),
-        );
+        project.write("pipeline.yaml", pipeline.replace("../../schema/cwe.json", "cwe.json"));
+        project.write("cwe.json", read("schema/cwe.json"));
         project.write("no-answer.yaml", read("examples/cve/no-answer.yaml"));
         project.write(
             ".gitconfig",
@@ -112,6 +110,19 @@ fn assert_has(row: &Value, expected: Value) {
     for (column, value) in expected.as_object().unwrap() {
         assert_eq!(row.get(column), Some(value), "{column} of {}", row["_key"]);
     }
+}
+
+#[test]
+fn the_example_is_rebuilt_with_the_files_that_it_takes_from_other_folders() {
+    let (project, reader) = (Project::history(), Project::empty());
+    project.copy(&in_checkout("examples/cve"), "examples/cve");
+    for arguments in ["run", "pin v1", "push remote"] {
+        project.ok(&format!("-f examples/cve/pipeline.yaml {arguments}"));
+    }
+    reader.ok(&format!("pull {}", project.path("remote").display()));
+    reader.ok("verify --pin v1");
+    reader.ok("run --pin v1");
+    assert!(files_in(&reader.path("out")) == files_in(&project.path("examples/cve/out")));
 }
 
 #[test]

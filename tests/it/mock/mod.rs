@@ -2,11 +2,12 @@
 //! documentation says they reject, and misbehaves as a test's script tells it to.
 
 mod batches;
+mod bucket;
 mod contracts;
 mod replies;
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 pub use batches::{Batches, State};
+pub use bucket::bucket;
 pub use replies::{Finish, Reply};
 
 pub const KEY: &str = "sk-dummy/0123456789-not-a-key";
@@ -226,18 +228,24 @@ impl Mock {
     }
 }
 
+/// Its first line, headers and body.
+fn read_request(reader: &mut impl BufRead) -> Option<(String, HashMap<String, String>, Vec<u8>)> {
+    let head: Vec<String> =
+        reader.lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+    let headers = head.iter().filter_map(|it| it.split_once(": "));
+    let headers: HashMap<_, _> =
+        headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
+    let mut body = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
+    reader.read_exact(&mut body).ok()?;
+    Some((head.into_iter().next()?, headers, body))
+}
+
 fn serve(mut stream: TcpStream, state: &Shared) -> Option<()> {
     stream.set_nodelay(true).ok()?;
     let mut reader = BufReader::new(stream.try_clone().ok()?);
     loop {
-        let head: Vec<String> =
-            (&mut reader).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
-        let path = head.first()?.split(' ').nth(1)?.to_owned();
-        let headers = head.iter().filter_map(|it| it.split_once(": "));
-        let headers: HashMap<_, _> =
-            headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-        let mut raw = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
-        reader.read_exact(&mut raw).ok()?;
+        let (line, headers, raw) = read_request(&mut reader)?;
+        let path = line.split(' ').nth(1)?.to_owned();
         let raw = String::from_utf8(raw).unwrap();
         let body = serde_json::from_str(&raw).unwrap_or_default();
         let in_flight = state.in_flight.fetch_add(1, SeqCst) + 1;

@@ -29,14 +29,14 @@ fn answer(text: &str) -> Value {
     json!({"tone": if text.ends_with('0') { "loud" } else { "calm" }, "echo": text})
 }
 
-fn sound(call: &Call) -> Reply {
+pub fn sound(call: &Call) -> Reply {
     call.reply(call.items(answer))
 }
 
 /// A pipeline that labels notes with a model behind a mock.
-struct Labelling {
-    project: Project,
-    mock: Mock,
+pub struct Labelling {
+    pub project: Project,
+    pub mock: Mock,
 }
 
 impl Deref for Labelling {
@@ -49,7 +49,7 @@ impl Deref for Labelling {
 
 impl Labelling {
     /// `settings` go under `models:`.
-    fn new(provider: &str, rows: usize, batch: usize, settings: &str) -> Self {
+    pub fn new(provider: &str, rows: usize, batch: usize, settings: &str) -> Self {
         let (mock, mut project) = (Mock::new(sound), Project::empty());
         project.variables = mock.variables();
         project.write("in.jsonl", notes(rows));
@@ -83,17 +83,17 @@ nodes:
         Self { project, mock }
     }
 
-    fn set(&mut self, name: &str, value: &str) {
+    pub fn set(&mut self, name: &str, value: &str) {
         self.project.variables.push((name.into(), value.into()));
     }
 
-    fn add_nodes(&self, nodes: &str) {
+    pub fn add_nodes(&self, nodes: &str) {
         self.write("pipeline.yaml", self.read("pipeline.yaml") + nodes);
     }
 
     /// Runs, and tells how many requests the mock saw, which must be what the run reports.
     #[track_caller]
-    fn requests(&self, arguments: &str) -> usize {
+    pub fn requests(&self, arguments: &str) -> usize {
         self.mock.take();
         let nodes = self.run(arguments);
         let reported: u64 =
@@ -103,7 +103,7 @@ nodes:
     }
 
     #[track_caller]
-    fn assert_each_has_its_own_answer(&self, rows: usize) {
+    pub fn assert_each_has_its_own_answer(&self, rows: usize) {
         let published = self.read("out/labelled.jsonl");
         assert_eq!(published.lines().count(), rows);
         for row in published.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
@@ -122,7 +122,7 @@ nodes:
     }
 
     /// Every byte that the runs left, with what is compressed unpacked.
-    fn everything_stored(&self) -> String {
+    pub fn everything_stored(&self) -> String {
         let files = ["cache", "out"].map(|it| self.path(it)).into_iter().filter(|it| it.exists());
         let mut all: Vec<Vec<u8>> =
             files.flat_map(|it| crate::support::files_in(&it).into_values()).collect();

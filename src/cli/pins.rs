@@ -1,0 +1,109 @@
+//! `pin`, and the project's folder of pins.
+
+use std::fs;
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::progress::Progress;
+use super::terminal::{print_json, say};
+use super::{Global, start_workers};
+use crate::engine::{self, Cx, Meter, Opened, Options, Pin};
+use crate::error::{Error, OnFile, Result};
+use crate::ops::REGISTRY;
+use crate::release::WRITERS;
+use crate::store::{Store, write_durably};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Letters, digits, `.`, `_` and `-`
+    name: String,
+    /// Replace a pin of this name
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn pin(global: &Global, arguments: &Arguments) -> Result<()> {
+    let name = &arguments.name;
+    if !engine::is_name(name) {
+        return Err(Error::usage(format!("`{name}` cannot be the name of a pin"))
+            .hint("use letters, digits, `.`, `_` and `-`, and start with a letter or digit"));
+    }
+    let path = global.pin_file(name);
+    // With no build, there is no call to make a cache.
+    global.with_last_build(false, |_, _| Ok(()))?;
+    global.with_cx(Options::default(), |cx| {
+        let _lock = engine::wait_for_lock(cx)?;
+        let bytes = global
+            .with_last_build(false, |build, _| Pin::freeze(build, &REGISTRY, WRITERS))?
+            .to_bytes();
+        if !arguments.force
+            && fs::read(&path)
+                .is_ok_and(|it| Pin::read(&it).map_or(true, |it| it.to_bytes() != bytes))
+        {
+            return Err(Error::usage(format!("{} pins another build", path.display()))
+                .hint("choose another name, or add --force"));
+        }
+        cx.store.add_root(name, &bytes).and_then(|()| write_durably(&path, &bytes))
+    })?;
+    say(&format!("pinned {}", path.display()));
+    if global.json {
+        print_json(&json!({"pin": name, "file": path.to_string_lossy()}))
+    } else {
+        Ok(())
+    }
+}
+
+impl Global {
+    pub(super) fn pin_file(&self, name: &str) -> PathBuf {
+        self.beside_pipeline("pins").join(format!("{name}.json"))
+    }
+
+    fn pin_names(&self) -> Vec<String> {
+        let files = self.beside_pipeline("pins").read_dir().into_iter().flatten().flatten();
+        let names =
+            files.filter_map(|it| Some(it.file_name().to_str()?.strip_suffix(".json")?.to_owned()));
+        let mut names: Vec<String> = names.filter(|it| engine::is_name(it)).collect();
+        names.sort();
+        names
+    }
+
+    /// By its name, or else its file's path.
+    pub(super) fn read_pin(&self, name: &str) -> Result<Pin> {
+        let Some(path) = [self.pin_file(name), name.into()].into_iter().find(|it| it.is_file())
+        else {
+            return Err(Error::usage(format!("there is no pin `{name}`"))
+                .hint("`pin NAME` makes one, and `pull URL` brings some")
+                .suggest(name, self.pin_names()));
+        };
+        Pin::read(&fs::read(&path).on_file("read", &path)?).map_err(|it| it.within(path.display()))
+    }
+
+    pub(super) fn all_pins(&self) -> Result<Vec<(String, Pin)>> {
+        self.pin_names()
+            .into_iter()
+            .map(|name| self.read_pin(&name).map(|pin| (name, pin)))
+            .collect()
+    }
+
+    pub(super) fn open_pin<'a>(&self, name: &str, store: &'a Store) -> Result<Opened<'a>> {
+        Opened::new(self.read_pin(name)?, store, &REGISTRY)
+            .map_err(|it| it.within(format!("the pin {name}")))
+    }
+
+    /// For work on the cache that builds no pipeline of the project's.
+    pub(super) fn with_cx<T>(
+        &self,
+        options: Options,
+        work: impl FnOnce(&Cx<'_>) -> Result<T>,
+    ) -> Result<T> {
+        start_workers(None)?;
+        work(&Cx::new(
+            &Store::open(&self.cache())?,
+            &options,
+            &Progress::new(None),
+            &Meter::new(None),
+        ))
+    }
+}

@@ -1,0 +1,92 @@
+//! `replay`, and `verify --pin`: deriving again what was built.
+
+use clap::Args;
+
+use super::Global;
+use super::terminal::{brief, print, print_json};
+use crate::engine::{Checks, Opened, Options, Pin, Verification};
+use crate::error::{Error, Result, counted};
+use crate::ops::REGISTRY;
+use crate::release::WRITERS;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A row's key, a unique start of one, or a commit that a row cites
+    key: String,
+    /// In this pin [default: the last build]
+    #[arg(long, value_name = "NAME")]
+    pin: Option<String>,
+    /// Read the row from this clone, bundle or URL again too
+    #[arg(long, value_name = "PATH")]
+    repo: Option<String>,
+    /// Run `command` nodes too, which can do anything that you can
+    #[arg(long)]
+    allow_commands: bool,
+}
+
+pub fn replay(
+    global: &Global,
+    Arguments { key, pin, repo, allow_commands }: &Arguments,
+) -> Result<()> {
+    derive_again(global, pin.as_deref(), Some(key.trim()), repo.clone(), *allow_commands)
+}
+
+pub fn derive_again(
+    global: &Global,
+    pin: Option<&str>,
+    key: Option<&str>,
+    repo: Option<String>,
+    runs_programs: bool,
+) -> Result<()> {
+    let outline = pin
+        .is_none()
+        .then(|| global.with_last_build(false, |build, _| Pin::outline(build)))
+        .transpose()?;
+    let options = Options { offline: repo.is_none(), stand_in_source: repo, ..Options::default() };
+    let found = global.with_cx(options, |cx| {
+        let opened = match outline {
+            Some(outline) => Opened::new(outline, cx.store, &REGISTRY)?,
+            None => global.open_pin(pin.unwrap_or_default(), cx.store)?,
+        };
+        opened.verify(&Checks { runs_programs, writers: WRITERS, key }, cx)
+    })?;
+    if global.json {
+        print_json(&found)?
+    } else {
+        print(&text(&found))?
+    }
+    match found.difference {
+        Some(difference) => {
+            Err(Error::failed(format!("`{}` does not come out as it was stored", difference.node)))
+        }
+        None => Ok(()),
+    }
+}
+
+fn text(found: &Verification) -> String {
+    let mut lines = vec![format!(
+        "{} derived again, with the same result",
+        counted(found.verified.len(), "node")
+    )];
+    for (label, names) in [
+        ("taken on trust", &found.trusted),
+        ("private, and not checked without the private tables", &found.absent),
+        ("the same rows, in bytes that this version writes otherwise", &found.rewritten),
+    ] {
+        lines.extend((!names.is_empty()).then(|| format!("{label}: {}", names.join(", "))));
+    }
+    lines.extend(found.difference.as_ref().map(|it| {
+        let row = it
+            .key
+            .clone()
+            .map(|key| format!(", row {}", brief(&key.into(), 200)))
+            .unwrap_or_default();
+        let [stored, derived] = [&it.expected, &it.actual].map(|it| brief(it, 200));
+        format!(
+            "first difference: {}{row}, {}\n  stored:  {stored}\n  derived: {derived}",
+            it.node,
+            brief(&it.what.clone().into(), 200)
+        )
+    }));
+    lines.join("\n")
+}

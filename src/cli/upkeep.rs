@@ -1,0 +1,99 @@
+//! `gc` and `fsck`.
+
+use clap::Args;
+use indicatif::HumanBytes;
+
+use super::Global;
+use super::terminal::{print, print_json};
+use crate::engine::{self, Dropping, Options};
+use crate::error::{Error, Result, counted};
+use crate::store::{Amount, Store};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Say what would go, and drop nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also drop the paid records that no pin or last build uses, and downloaded feeds
+    #[arg(long)]
+    records: bool,
+    /// Also drop clones and fetched commits
+    #[arg(long)]
+    clones: bool,
+    /// Stop keeping this pin, unless its file is still in pins/
+    #[arg(long, value_name = "NAME")]
+    forget_pin: Vec<String>,
+}
+
+fn need_cache(global: &Global) -> Result<()> {
+    let cache = global.cache();
+    let is_cache = Store::exists(&cache) || cache.join("objects").is_dir();
+    is_cache.then_some(()).ok_or_else(|| {
+        Error::usage(format!("there is no cache {}", cache.display()))
+            .hint("give the same -f or --cache as to `run`")
+    })
+}
+
+pub fn gc(global: &Global, arguments: &Arguments) -> Result<()> {
+    need_cache(global)?;
+    let folders = [
+        ("feeds", arguments.records),
+        ("repositories", arguments.clones),
+        ("commits", arguments.clones),
+    ];
+    let folders: Vec<&str> = folders.iter().filter(|it| it.1).map(|it| it.0).collect();
+    let dropping = Dropping {
+        is_dry_run: arguments.dry_run,
+        records: arguments.records,
+        folders: &folders,
+        pins: &arguments.forget_pin,
+    };
+    let collected =
+        global.with_cx(Options::default(), |cx| engine::gc(&global.all_pins()?, &dropping, cx))?;
+    if global.json {
+        return print_json(&collected);
+    }
+    let sized = |amount: &Amount, noun: &str| {
+        format!("{} ({})", counted(amount.count, noun), HumanBytes(amount.bytes))
+    };
+    let mut dropped = vec![sized(&collected.objects, "object")];
+    dropped.extend(arguments.records.then(|| sized(&collected.records, "record")));
+    dropped.extend((!folders.is_empty()).then(|| sized(&collected.folders, "fetched file")));
+    let verb = if arguments.dry_run { "would drop" } else { "dropped" };
+    print(&format!(
+        "{verb} {}; pins and last builds need {}",
+        dropped.join(", "),
+        sized(&collected.kept, "object")
+    ))
+}
+
+pub fn fsck(global: &Global) -> Result<()> {
+    need_cache(global)?;
+    let checked = global.with_cx(Options::default(), engine::fsck)?;
+    let named = |what: &str, ids: &[crate::table::Digest]| {
+        ids.iter().map(|id| format!("{what} {id}\n")).collect::<String>()
+    };
+    let lost = named("damaged record", &checked.damaged_records)
+        + &named("damaged exchange", &checked.damaged_exchanges)
+        + &checked
+            .damaged_pins
+            .iter()
+            .map(|name| format!("the pin {name} lacks an object or a record\n"))
+            .collect::<String>();
+    match global.json {
+        true => print_json(&checked)?,
+        false => print(&format!(
+            "{}{}{lost}checked {} and {}",
+            if checked.is_index_emptied { "emptied the damaged index\n" } else { "" },
+            named("dropped the damaged object", &checked.dropped),
+            counted(checked.objects, "object"),
+            counted(checked.records, "record")
+        ))?,
+    }
+    if lost.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::failed("the cache has lost what no run can build again")
+            .hint("`pull` mends it from a remote that has it"))
+    }
+}

@@ -1,0 +1,191 @@
+//! `gc` and `fsck`. Both wait for a running build, and hold off the next.
+
+use std::collections::HashSet;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{Needs, Pin, digests_in, raw_bytes_of};
+use crate::engine::build::wait_for_lock;
+use crate::engine::shard::Shard;
+use crate::engine::{Cx, LastBuild};
+use crate::error::{Kind, Result};
+use crate::pipeline::RECORD_USED;
+use crate::store::{Amount, Store};
+use crate::table::Digest;
+
+pub struct Dropping<'a> {
+    pub is_dry_run: bool,
+    /// Paid records too, and downloads.
+    pub records: bool,
+    /// Folders of the cache that ops can fill again.
+    pub folders: &'a [&'a str],
+    /// Pins that the cache is to keep no longer.
+    pub pins: &'a [String],
+}
+
+#[derive(Default, Serialize)]
+pub struct Collected {
+    pub kept: Amount,
+    pub objects: Amount,
+    pub records: Amount,
+    pub folders: Amount,
+}
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub objects: usize,
+    pub records: usize,
+    /// Damaged objects, which a run builds again.
+    pub dropped: Vec<Digest>,
+    pub is_index_emptied: bool,
+    pub damaged_records: Vec<Digest>,
+    pub damaged_exchanges: Vec<Digest>,
+    /// Pins that lack an object or a record.
+    pub damaged_pins: Vec<String>,
+}
+
+fn roots(store: &Store) -> Result<Vec<(String, Pin)>> {
+    let read = |(name, bytes): (String, Vec<u8>)| {
+        let pin = Pin::read(&bytes)
+            .map_err(|it| it.within(format!("the cache's copy of the pin {name}")))?;
+        Ok((name, pin))
+    };
+    store.roots()?.into_iter().map(read).collect()
+}
+
+/// Forgets each result that needs an object which is gone, so that it is built again.
+fn forget_results(store: &Store, is_here: impl Fn(&Digest) -> bool) -> Result<()> {
+    store.retain_results(|bytes| {
+        Shard::decode_all(bytes).is_none_or(|shards| shards.iter().all(|it| is_here(&it.object)))
+    })?;
+    store.retain_packed(is_here)
+}
+
+fn add_last_build(manifest: &Digest, needs: &mut Needs, store: &Store) -> Result<()> {
+    let (build, own) = LastBuild::at(store, manifest)?;
+    needs.objects.extend(own);
+    for built in &build.tables.built {
+        needs.objects.extend(built.shards.iter().map(|it| it.object));
+    }
+    for built in &build.tables.built {
+        needs.records.extend(digests_in(&built.shards, &[RECORD_USED], store)?);
+        for raw in raw_bytes_of(built, store)? {
+            needs.objects.extend(store.pack_of(&raw)?);
+        }
+    }
+    Ok(())
+}
+
+/// `beside` are the pins in the project's folder, which count even if the cache was never told of them.
+pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Result<Collected> {
+    let (_lock, store, is_real) = (wait_for_lock(cx)?, cx.store, !dropping.is_dry_run);
+    let (mut needs, mut pins) = (Needs::default(), roots(store)?);
+    if let Some(name) = dropping.pins.iter().find(|name| !pins.iter().any(|it| it.0 == **name)) {
+        return Err(crate::error::Error::usage(format!("the cache keeps no pin `{name}`"))
+            .suggest(name, pins.iter().map(|it| &it.0)));
+    }
+    pins.retain(|it| !dropping.pins.contains(&it.0));
+    // Which records a damaged table used cannot be told, so then none is dropped.
+    let is_unsure = std::cell::Cell::new(false);
+    let lacking = |error: crate::error::Error| {
+        if error.kind == Kind::Damaged {
+            is_unsure.set(true);
+            Ok(())
+        } else {
+            Err(error)
+        }
+    };
+    for (at, (_, pin)) in pins.iter().chain(beside).enumerate() {
+        let more =
+            pin.needs(store, |error| if at < pins.len() { lacking(error) } else { Ok(()) })?;
+        needs.objects.extend(more.objects.into_iter().chain(more.private_objects));
+        needs.records.extend(more.records);
+    }
+    store
+        .last_builds()?
+        .iter()
+        .try_for_each(|it| add_last_build(it, &mut needs, store).or_else(lacking))?;
+    if dropping.records && is_unsure.get() {
+        return Err(crate::error::Error::failed(
+            "a pin or a last build is damaged, so its records cannot be told",
+        )
+        .hint("`fsck` names it; run again, or pull"));
+    }
+
+    let mut collected = Collected::default();
+    if is_real {
+        dropping.pins.iter().try_for_each(|name| store.remove_roots(name))?;
+        forget_results(store, |it| needs.objects.contains(it))?;
+        pins.iter().chain(beside).try_for_each(|(_, pin)| pin.adopt_bytes(store))?;
+    }
+    for (digest, bytes) in store.object_list()? {
+        let is_needed = needs.objects.contains(&digest);
+        if is_needed { &mut collected.kept } else { &mut collected.objects }.add(bytes);
+        if is_real && !is_needed {
+            store.remove(&digest)?;
+        }
+    }
+    if dropping.records {
+        collected.records = store.drop_records(&needs.records, is_real)?;
+    }
+    for folder in dropping.folders {
+        store.drop_folder(folder, is_real, &mut collected.folders)?;
+    }
+    if is_real {
+        store.compact()?;
+    }
+    Ok(collected)
+}
+
+pub fn fsck(cx: &Cx<'_>) -> Result<Checked> {
+    let (_lock, store) = (wait_for_lock(cx)?, cx.store);
+    let (is_index_emptied, objects) = (store.check_databases()?, store.object_list()?);
+    let mut dropped = Vec::new();
+    for (digest, read) in
+        objects.par_iter().map(|it| (it.0, store.get(&it.0).map(drop))).collect::<Vec<_>>()
+    {
+        match read {
+            Err(error) if error.kind == Kind::Damaged => {
+                store.remove(&digest).map(|()| dropped.push(digest))?
+            }
+            read => read?,
+        }
+    }
+    let here: HashSet<Digest> =
+        objects.iter().map(|it| it.0).filter(|it| !dropped.contains(it)).collect();
+    // A shard whose raw bytes were in a lost pack cannot be told from the others.
+    if store.packs()?.iter().any(|it| !here.contains(it)) {
+        store.retain_results(|bytes| Shard::decode_all(bytes).is_none())?;
+    }
+    forget_results(store, |it| here.contains(it))?;
+
+    let records: Vec<Digest> = store.record_list()?.into_iter().map(|it| it.0).collect();
+    let (mut damaged_records, mut damaged_exchanges, mut damaged_pins) =
+        (Vec::new(), Vec::new(), Vec::new());
+    for id in &records {
+        damaged_records.extend(store.record(id)?.is_none().then_some(*id));
+    }
+    for (id, _) in store.exchange_list()? {
+        damaged_exchanges.extend(store.exchange(&id)?.is_none().then_some(id));
+    }
+    let sound: HashSet<&Digest> =
+        records.iter().filter(|it| !damaged_records.contains(it)).collect();
+    for (name, pin) in roots(store)? {
+        let has_all = |it: Needs| {
+            it.objects.is_subset(&here)
+                && it.records.iter().all(|it| sound.contains(it))
+                && !dropped.iter().any(|lost| it.private_objects.contains(lost))
+        };
+        damaged_pins.extend((!pin.needs(store, Err).is_ok_and(has_all)).then_some(name));
+    }
+    Ok(Checked {
+        objects: objects.len(),
+        records: records.len(),
+        dropped,
+        is_index_emptied,
+        damaged_records,
+        damaged_exchanges,
+        damaged_pins,
+    })
+}

@@ -1,0 +1,153 @@
+//! A folder or bucket that caches share. Given no credentials, the cloud clients would ask a
+//! metadata server for some; they do so here only when the user says to.
+
+use std::path::Path as LocalPath;
+
+use futures_util::TryStreamExt;
+use object_store::aws::AmazonS3Builder;
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
+use tokio::runtime::Runtime;
+
+use crate::error::{Error, Kind, OnFile, Result, excerpt};
+
+pub struct Remote {
+    runtime: Runtime,
+    store: Box<dyn ObjectStore>,
+    prefix: Path,
+    pub url: String,
+}
+
+fn is_set(name: &str) -> bool {
+    std::env::var_os(name).is_some_and(|it| !it.is_empty())
+}
+
+impl Remote {
+    pub fn open(url: &str, is_for_writing: bool, uses_instance: bool) -> Result<Self> {
+        let (scheme, rest) = url.split_once("://").unwrap_or(("file", url));
+        let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+        let unsigned = |names: &str| {
+            Error::usage(format!("there are no credentials for {scheme}://{bucket}")).hint(format!(
+                "set {names}, or add --instance-credentials to use this machine's own"
+            ))
+        };
+        let retry = RetryConfig { max_retries: 4, ..RetryConfig::default() };
+        let store: object_store::Result<Box<dyn ObjectStore>> = match &*scheme.to_lowercase() {
+            "file" => return Self::folder(LocalPath::new(rest), url, is_for_writing),
+            _ if bucket.is_empty() || bucket.contains('@') => {
+                return Err(Error::usage("the URL must start with a bucket's name"));
+            }
+            "s3" => {
+                let has_key = is_set("AWS_ACCESS_KEY_ID") && is_set("AWS_SECRET_ACCESS_KEY");
+                let is_public = std::env::var("AWS_SKIP_SIGNATURE").is_ok_and(|it| it == "true");
+                if !(has_key || is_public || uses_instance) {
+                    return Err(unsigned("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"));
+                }
+                // An endpoint is http only where the user wrote it so.
+                let builder = AmazonS3Builder::from_env().with_allow_http(true);
+                builder
+                    .with_bucket_name(bucket)
+                    .with_retry(retry)
+                    .build()
+                    .map(|it| Box::new(it) as _)
+            }
+            "gs" => {
+                let signed_in = std::env::home_dir().is_some_and(|it| {
+                    it.join(".config/gcloud/application_default_credentials.json").exists()
+                });
+                let names = [
+                    "GOOGLE_APPLICATION_CREDENTIALS",
+                    "GOOGLE_SERVICE_ACCOUNT",
+                    "GOOGLE_SERVICE_ACCOUNT_KEY",
+                ];
+                if !(signed_in || names.into_iter().any(is_set) || uses_instance) {
+                    return Err(unsigned("GOOGLE_APPLICATION_CREDENTIALS"));
+                }
+                let builder = GoogleCloudStorageBuilder::from_env();
+                builder
+                    .with_bucket_name(bucket)
+                    .with_retry(retry)
+                    .build()
+                    .map(|it| Box::new(it) as _)
+            }
+            _ => {
+                return Err(Error::usage(format!("a remote cannot be {scheme}://"))
+                    .hint("use file://, s3:// or gs://"));
+            }
+        };
+        Self::with(store, Path::from(prefix), url)
+    }
+
+    fn folder(path: &LocalPath, url: &str, is_for_writing: bool) -> Result<Self> {
+        if is_for_writing {
+            std::fs::create_dir_all(path).on_file("create", path)?;
+        }
+        path.read_dir().on_file("read", path)?;
+        Self::with(
+            object_store::local::LocalFileSystem::new_with_prefix(path).map(|it| Box::new(it) as _),
+            Path::default(),
+            url,
+        )
+    }
+
+    fn with(
+        store: object_store::Result<Box<dyn ObjectStore>>,
+        prefix: Path,
+        url: &str,
+    ) -> Result<Self> {
+        let store = store.map_err(|cause| {
+            Error::usage(format!("cannot use {url}: {}", excerpt(&cause.to_string(), 300)))
+        })?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(Error::failed)?;
+        Ok(Self { runtime, store, prefix, url: url.into() })
+    }
+
+    fn wait<T>(
+        &self,
+        verb: &str,
+        call: impl Future<Output = object_store::Result<T>>,
+    ) -> Result<T> {
+        self.runtime.block_on(call).map_err(|cause| {
+            let said = cause.to_string();
+            let is_lasting =
+                ["401", "403", "404"].iter().any(|it| said.contains(&format!("status code: {it}")));
+            let message = format!("cannot {verb} {}: {}", self.url, excerpt(&said, 400));
+            match cause {
+                object_store::Error::Generic { .. } if !is_lasting => {
+                    Error::new(Kind::Stopped, message)
+                        .hint("what was copied is kept; run again to resume")
+                }
+                _ => Error::failed(message).hint("check the bucket and the credentials"),
+            }
+        })
+    }
+
+    fn path(&self, name: &str) -> Path {
+        self.prefix.parts().chain(Path::from(name).parts()).collect()
+    }
+
+    /// The name and size of each file directly in a folder.
+    pub fn list(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        let mut files = Vec::new();
+        let listing = self.store.list(Some(&self.path(folder))).try_for_each(|file| {
+            files.extend(file.location.filename().map(|it| (it.to_owned(), file.size)));
+            std::future::ready(Ok(()))
+        });
+        self.wait("list", listing).map(|()| files)
+    }
+
+    pub fn get(&self, name: &str) -> Result<Vec<u8>> {
+        self.wait("read from", async {
+            Ok(self.store.get(&self.path(name)).await?.bytes().await?.into())
+        })
+    }
+
+    /// The file appears whole or not at all.
+    pub fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        self.wait("write to", self.store.put(&self.path(name), bytes.into())).map(drop)
+    }
+}

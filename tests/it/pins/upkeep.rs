@@ -1,0 +1,109 @@
+//! `gc` and `fsck`.
+
+use std::fs;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use super::{history_of_40, labelling};
+use crate::models::sound;
+use crate::support::{Project, Ran, executed, files_in, notes};
+
+#[test]
+fn gc_drops_only_what_nothing_needs_and_a_dry_run_says_how_much() {
+    let project = labelling(5);
+    for rows in [7, 6] {
+        project.write("in.jsonl", notes(rows));
+        project.run("");
+    }
+    let size = || files_in(&project.path("cache/objects")).values().map(Vec::len).sum::<usize>();
+    let (before, foreseen) = (size(), project.ok("gc --dry-run --records --json").json());
+    assert_eq!((size(), &foreseen["records"]["count"]), (before, &json!(1)));
+    assert_eq!(project.ok("gc --json").json()["objects"], foreseen["objects"]);
+    assert!(size() < before && foreseen["objects"]["bytes"] == before - size());
+    assert_eq!(executed(&project.run("--recheck")), json!({}));
+    project.ok("verify --pin v1");
+    project.ok("fsck");
+
+    for (gc, requests) in [("gc", 0), ("gc --records", 1)] {
+        project.write("in.jsonl", notes(6));
+        project.run("");
+        project.ok(gc);
+        project.write("in.jsonl", notes(7));
+        assert_eq!(project.requests(""), requests);
+    }
+}
+
+#[test]
+fn gc_keeps_the_pins_and_last_builds_of_other_projects() {
+    let ((theirs, _repo), ours) = (history_of_40(), Project::over_notes(&notes(3), ""));
+    theirs.run("--set repo=repo");
+    theirs.ok("pin v1");
+    theirs.run("");
+    let cache = format!("--cache {}", theirs.path("cache").display());
+    ours.run(&cache);
+    ours.ok(&format!("gc --records {cache}"));
+    theirs.ok("verify --pin v1");
+    assert_eq!(executed(&theirs.run("--recheck")), json!({}));
+
+    ours.try_to(&format!("gc --forget-pin v2 {cache}")).exits(2, &["v1"]);
+    ours.ok(&format!("gc --forget-pin v1 {cache}"));
+    theirs.try_to("run --pin v1").exits(1, &["pull"]);
+    assert_eq!(executed(&theirs.run("--recheck")), json!({}));
+}
+
+#[test]
+fn gc_waits_for_a_running_build() {
+    let project = labelling(5);
+    project.write("in.jsonl", notes(50));
+    project.mock.script(|call| sound(call).after(400));
+    let run = project.command("run").stderr(Stdio::piped()).spawn().unwrap();
+    project.mock.wait_for(1);
+    project.ok("gc --records");
+    let ran = Ran::from(run.wait_with_output().unwrap()).exits(0, &[]);
+    assert!(!ran.stderr.contains("damaged"));
+    project.assert_each_has_its_own_answer(50);
+    assert_eq!(executed(&project.run("--recheck --offline")), json!({}));
+}
+
+#[test]
+fn fsck_drops_damaged_objects_and_a_run_builds_them_again() {
+    let project = Project::history();
+    project.run("");
+    let (published, objects) =
+        (files_in(&project.path("out")), files_in(&project.path("cache/objects")));
+    assert_eq!(project.ok("fsck --json").json()["objects"], objects.len());
+    for offset in 0..3 {
+        let damaged: Vec<_> = objects.keys().skip(offset).step_by(3).collect();
+        damaged
+            .iter()
+            .for_each(|it| fs::write(project.path("cache/objects").join(it), "rot").unwrap());
+        assert_eq!(
+            project.ok("fsck --json").json()["dropped"].as_array().unwrap().len(),
+            damaged.len()
+        );
+        assert!(!project.ok("run").stderr.contains("damaged"));
+        assert!(
+            files_in(&project.path("cache/objects")) == objects
+                && files_in(&project.path("out")) == published
+        );
+    }
+}
+
+#[test]
+fn fsck_names_a_damaged_record_and_pull_mends_it() {
+    let project = labelling(5);
+    project.ok("push remote");
+    let record = project.column("labelled", "record")[2].as_str().unwrap().to_owned();
+    let records = rusqlite::Connection::open(project.path("cache/records.sqlite")).unwrap();
+    let rot = "UPDATE records SET body = CAST(replace(body, 'calm', 'loud') AS BLOB) WHERE lower(hex(id)) = ?";
+    assert_eq!(records.execute(rot, [&record]).unwrap(), 1);
+    project
+        .try_to("fsck")
+        .exits(1, &["pull"])
+        .prints(&[&format!("damaged record {record}"), "the pin v1"]);
+    project.try_to("verify --pin v1").exits(1, &[&record]);
+    project.ok("pull remote");
+    project.ok("fsck");
+    project.ok("verify --pin v1");
+}
