@@ -29,7 +29,9 @@ pub fn diff(global: &Global, arguments: &Arguments) -> Result<()> {
     let tables = global.with_cx(Options::default(), |cx| {
         let last = || {
             Opened::new(
-                global.with_last_build(false, |build, _| Pin::outline(build))?,
+                global.with_last_build(false, |build, _| {
+                    build.check_finished().and_then(|()| Pin::outline(build))
+                })?,
                 cx.store,
                 &REGISTRY,
             )
@@ -37,7 +39,7 @@ pub fn diff(global: &Global, arguments: &Arguments) -> Result<()> {
         let before = global.open_pin(&arguments.before, cx.store)?;
         let after =
             arguments.after.as_ref().map_or_else(last, |name| global.open_pin(name, cx.store))?;
-        engine::diff([&before, &after], &arguments.node)
+        engine::diff([&before, &after], &arguments.node, cx.observer)
     })?;
     if global.json {
         return print_json(&json!({"tables": tables}));

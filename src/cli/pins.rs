@@ -36,7 +36,9 @@ pub fn pin(global: &Global, arguments: &Arguments) -> Result<()> {
     global.with_cx(Options::default(), |cx| {
         let _lock = engine::wait_for_lock(cx)?;
         let bytes = global
-            .with_last_build(false, |build, _| Pin::freeze(build, &REGISTRY, WRITERS))?
+            .with_last_build(false, |build, _| {
+                Pin::freeze(build, &REGISTRY, WRITERS, |it| cx.observer.warn(it))
+            })?
             .to_bytes();
         if !arguments.force
             && fs::read(&path)

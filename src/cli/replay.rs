@@ -71,7 +71,7 @@ fn text(found: &Verification) -> String {
     for (label, names) in [
         ("taken on trust", &found.trusted),
         ("private, and not checked without the private tables", &found.absent),
-        ("the same rows, in bytes that this version writes otherwise", &found.rewritten),
+        ("rows confirmed but not the file's hash, as another version wrote it", &found.rewritten),
     ] {
         lines.extend((!names.is_empty()).then(|| format!("{label}: {}", names.join(", "))));
     }

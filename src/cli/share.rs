@@ -53,9 +53,15 @@ pub fn pull(global: &Global, arguments: &Arguments) -> Result<()> {
         };
         // No pin here is replaced by another of the same name.
         let suffix = format!("-{}", &Digest::of(&bytes).to_string()[..8]);
-        let name = name.trim_end_matches(&suffix);
-        let name = format!("{name}{}", if matches!(is_it(name), Ok(false)) { &suffix } else { "" });
+        let wanted = name.trim_end_matches(&suffix);
+        let name =
+            format!("{wanted}{}", if matches!(is_it(wanted), Ok(false)) { &suffix } else { "" });
         if is_it(&name).is_err() {
+            if name != wanted {
+                say(&format!(
+                    "note: the remote has another pin `{wanted}`, which is `{name}` here"
+                ));
+            }
             write_durably(&global.pin_file(&name), &bytes)?;
             moved.pins.push(name);
         }

@@ -69,7 +69,9 @@ pub fn gc(global: &Global, arguments: &Arguments) -> Result<()> {
 
 pub fn fsck(global: &Global) -> Result<()> {
     need_cache(global)?;
-    let checked = global.with_cx(Options::default(), engine::fsck)?;
+    let checked = global.with_cx(Options::default(), |cx| {
+        engine::fsck(&global.all_pins().unwrap_or_default(), cx)
+    })?;
     let named = |what: &str, ids: &[crate::table::Digest]| {
         ids.iter().map(|id| format!("{what} {id}\n")).collect::<String>()
     };
@@ -93,7 +95,7 @@ pub fn fsck(global: &Global) -> Result<()> {
     if lost.is_empty() {
         Ok(())
     } else {
-        Err(Error::failed("the cache has lost what no run can build again")
-            .hint("`pull` mends it from a remote that has it"))
+        Err(Error::failed("the cache has lost a record, or a part of a pin")
+            .hint("`pull` mends it from a remote that has it, and `run` mends a pin of the present sources"))
     }
 }

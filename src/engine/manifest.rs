@@ -26,6 +26,8 @@ struct Manifest {
     nodes: Vec<Entry>,
     #[serde(default)]
     recipe: Option<Recipe>,
+    #[serde(default)]
+    unreached: BTreeMap<String, Digest>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,6 +50,8 @@ pub struct LastBuild<'a> {
     pub paths: BTreeMap<String, String>,
     /// The first release kept none.
     pub(super) recipe: Option<Recipe>,
+    /// The last table of each paid node that is not in this build, whose answers the next may want.
+    pub(super) unreached: BTreeMap<String, Digest>,
 }
 
 impl<'a> LastBuild<'a> {
@@ -60,7 +64,7 @@ impl<'a> LastBuild<'a> {
 
     /// The build with this manifest, and the objects that it needs besides its shards.
     pub(super) fn at(store: &'a Store, digest: &Digest) -> Result<(Self, Vec<Digest>)> {
-        let Manifest { failure, paths, nodes, recipe, .. } =
+        let Manifest { failure, paths, nodes, recipe, unreached, .. } =
             store.load(digest, |bytes| serde_json::from_slice(bytes).ok())?;
         let files = recipe.iter().flat_map(|it| it.kept_files()).map(|it| *it.1);
         let objects = nodes.iter().map(|it| it.table).chain(files).chain([*digest]).collect();
@@ -74,7 +78,14 @@ impl<'a> LastBuild<'a> {
             })
         };
         let tables = Tables { store, built: nodes.into_iter().map(built).collect::<Result<_>>()? };
-        Ok((Self { tables, failure, paths, recipe }, objects))
+        Ok((Self { tables, failure, paths, recipe, unreached }, objects))
+    }
+
+    pub fn check_finished(&self) -> Result<()> {
+        self.failure.as_ref().map_or(Ok(()), |failure| {
+            Err(Error::failed(format!("the last build published nothing: {failure}"))
+                .hint("mend that, and run again"))
+        })
     }
 
     pub fn table(&self, node: &str) -> Result<Table<'_>> {
@@ -89,10 +100,22 @@ impl<'a> LastBuild<'a> {
         last: Option<Self>,
         failure: Option<&Error>,
     ) -> Result<()> {
-        if let Some(last) = last.filter(|_| failure.is_none()) {
-            carry_over(pipeline, &mut tables, &last.tables);
+        let (store, mut unreached) = (tables.store, BTreeMap::new());
+        if let Some(last) = last {
+            if failure.is_none() {
+                carry_over(pipeline, &mut tables, &last.tables);
+            }
+            let is_unreached = |name: &str| {
+                tables.find(name).is_none()
+                    && pipeline.node(name).is_ok_and(|it| it.op.paid().is_some())
+            };
+            unreached.extend(last.unreached.into_iter().filter(|it| is_unreached(&it.0)));
+            for Built { shape, shards, .. } in
+                last.tables.built.iter().filter(|it| is_unreached(&it.shape.name))
+            {
+                unreached.insert(shape.name.clone(), store.put(&Shard::encode_all(shards))?);
+            }
         }
-        let store = tables.store;
         let entry = |Built { shape, parts, shards, snapshot, is_outdated }| {
             Ok(Entry {
                 shape,
@@ -105,6 +128,7 @@ impl<'a> LastBuild<'a> {
         let manifest = Manifest {
             format: FORMAT,
             recipe: Some(recipe.clone()),
+            unreached,
             program_version: env!("CARGO_PKG_VERSION").into(),
             failure: failure.map(Error::to_string),
             paths: pipeline

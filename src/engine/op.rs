@@ -20,6 +20,10 @@ impl Op {
         if let Self::Row(op) = self { op.paid() } else { None }
     }
 
+    pub(super) fn publisher(&self) -> Option<&dyn Publisher> {
+        if let Self::Row(op) = self { op.publisher() } else { None }
+    }
+
     pub(super) fn capture(&self) -> Capture {
         match self {
             Self::Source(op) if op.can_read_again() => Capture::Rereadable,

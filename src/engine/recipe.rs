@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 use tempfile::TempDir;
 
 use super::{Op, Pipeline};
 use crate::error::{Error, OnFile, Result};
-use crate::pipeline::{Files, OpKind, join, normalised};
+use crate::pipeline::{Files, OpKind, join, normalised, split_list};
 use crate::store::Store;
 use crate::table::Digest;
 
@@ -22,7 +25,7 @@ const MAX_FOLDERS_UP: usize = 16;
 pub struct Recipe {
     pub pipeline: String,
     /// Each param's value, for people to read.
-    params: BTreeMap<String, serde_json::Value>,
+    params: BTreeMap<String, Json>,
     /// What `--set` gave. A path outside the pipeline's folder is `set/PARAM/NAME`.
     set: BTreeMap<String, String>,
     files: BTreeMap<String, Digest>,
@@ -40,14 +43,42 @@ fn relative(path: &Path, folder: &Path) -> PathBuf {
     folder.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
 }
 
-/// A URL without the parts that may hold a secret; `None` for other text.
-fn public_url(text: &str) -> Option<String> {
-    let (scheme, rest) = text.split_once("://").filter(|it| {
-        it.0 != "file" && it.0.chars().all(|it| it.is_ascii_alphanumeric() || it == '+')
-    })?;
-    let rest = rest.split(['?', '#']).next().unwrap_or_default();
-    let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    Some(format!("{scheme}://{}{path}", host.rsplit('@').next().unwrap_or(host)))
+/// Text whose URLs have no user or password; nor a query, unless rows are made from the text.
+fn without_secrets(text: &str, is_in_rows: bool) -> String {
+    static PARTS: LazyLock<[Option<Regex>; 2]> = LazyLock::new(|| {
+        [r#"(://)[^/\s"]*@"#, r#"(://[^\s"?#]*)[?#][^\s"]*"#].map(|it| Regex::new(it).ok())
+    });
+    let parts = PARTS.iter().flatten().take(if is_in_rows { 1 } else { 2 });
+    parts.fold(text.into(), |text, part| part.replace_all(&text, "$1").into())
+}
+
+fn is_in_rows(param: &str, pipeline: &Pipeline) -> bool {
+    let label = format!("param {param}");
+    pipeline.nodes.iter().flat_map(|it| &it.shape.parts).any(|it| it.label == label)
+}
+
+/// Each param's value, with no secret and no folder of this machine.
+fn shown_params(pipeline: &Pipeline) -> BTreeMap<String, Json> {
+    fn shown(value: Json, is_path: bool, is_in_rows: bool) -> Json {
+        match value {
+            Json::String(text) if is_path && text.starts_with(['/', '~']) => {
+                format!("…/{}", text.trim_end_matches('/').rsplit('/').next().unwrap_or_default())
+                    .into()
+            }
+            Json::String(text) => without_secrets(&text, is_in_rows).into(),
+            Json::Array(items) => {
+                items.into_iter().map(|it| shown(it, is_path, is_in_rows)).collect()
+            }
+            other => other,
+        }
+    }
+    let params = &pipeline.params;
+    params
+        .shown()
+        .map(|(name, it)| {
+            (name.into(), shown(it, params.is_path(name), is_in_rows(name, pipeline)))
+        })
+        .collect()
 }
 
 impl Recipe {
@@ -70,17 +101,14 @@ impl Recipe {
         // Each path that `--set` gave, with its name in the recipe.
         let mut given: Vec<(PathBuf, PathBuf)> = Vec::new();
         let mut set = BTreeMap::new();
+        let mut params = shown_params(pipeline);
         for (name, value) in &pipeline.overrides {
             let mut portable = |item: &str| {
-                let path = join(Path::new(""), item.strip_prefix("file://").unwrap_or(item));
-                let is_used = || used.iter().any(|it| it.0.starts_with(&path));
-                if item.is_empty()
-                    || !(pipeline.params.is_path(name)
-                        || is_used()
-                        || path.is_absolute() && path.exists())
-                {
-                    return item.to_owned();
+                let item = item.strip_prefix("file://").unwrap_or(item);
+                if item.is_empty() || item.contains("://") || item.starts_with("git@") {
+                    return without_secrets(item, false);
                 }
+                let path = join(Path::new(""), item);
                 let elsewhere = || {
                     Path::new("set")
                         .join(name)
@@ -90,16 +118,21 @@ impl Recipe {
                 given.push((path, named.clone()));
                 Some(named.display().to_string()).filter(|it| !it.is_empty()).unwrap_or(".".into())
             };
-            let items = if pipeline.params.is_list(name) {
-                value.split(',').collect()
-            } else {
-                vec![&**value]
+            let (text, shown) = match (pipeline.params.is_path(name), params.get(name)) {
+                (false, _) => (without_secrets(value, is_in_rows(name, pipeline)), None),
+                (true, Some(Json::Array(_))) => {
+                    let items = split_list(value);
+                    let items: Json =
+                        items.items().iter().map(|it| portable(&it.to_text())).collect();
+                    (items.to_string(), Some(items))
+                }
+                (true, shown) => {
+                    let text = portable(value);
+                    (text.clone(), shown.filter(|it| !it.is_null()).map(|_| text.into()))
+                }
             };
-            let items: Vec<String> = items
-                .into_iter()
-                .map(|it| public_url(it).unwrap_or_else(|| portable(it)))
-                .collect();
-            set.insert(name.clone(), items.join(","));
+            params.extend(shown.map(|it| (name.clone(), it)));
+            set.insert(name.clone(), text);
         }
         let name_of = |path: &Path| {
             let is_by_pipeline = folder != Path::new("") && path.starts_with(folder);
@@ -125,22 +158,9 @@ impl Recipe {
         let names = |has: fn(&(PathBuf, Digest, bool, bool)) -> bool| {
             used.iter().filter(|it| has(it)).map(|it| name_of(&it.0)).collect()
         };
-        let shown = |(name, value): (&str, serde_json::Value)| {
-            let text = set.get(name).cloned().filter(|_| {
-                value.is_string()
-                    || !pipeline
-                        .overrides
-                        .iter()
-                        .any(|it| it.0 == name && Some(&it.1) == set.get(name))
-            });
-            (
-                name.to_owned(),
-                text.or_else(|| public_url(value.as_str()?)).map_or(value, Into::into),
-            )
-        };
         Ok(Self {
             pipeline: name_of(&pipeline.file),
-            params: pipeline.params.shown().map(shown).collect(),
+            params,
             files: used.iter().map(|it| (name_of(&it.0), it.1)).collect(),
             not_kept: names(|it| !it.2),
             executable: names(|it| it.3),
@@ -149,19 +169,12 @@ impl Recipe {
         })
     }
 
-    /// Each param's value as stated here, and as it is in the pipeline that this loads.
-    pub(super) fn stated_params(
-        &self,
-        loaded: &Pipeline,
-    ) -> Vec<(&'static str, serde_json::Value, serde_json::Value)> {
-        let stated = |name: &str| self.params.get(name).cloned().unwrap_or_default();
-        // What `--set` gave is stated as it was written.
-        let is_as_set = |name: &str| self.set.get(name).is_some_and(|it| stated(name) == **it);
-        let compared = |(name, value): (&str, serde_json::Value)| {
-            let value = value.as_str().and_then(public_url).map_or(value, Into::into);
-            ("params", serde_json::json!({name: stated(name)}), serde_json::json!({name: value}))
-        };
-        loaded.params.shown().filter(|it| !is_as_set(it.0)).map(compared).collect()
+    /// The params whose values as stated here are not those in the pipeline that this loads, and those.
+    pub(super) fn params_and(&self, loaded: &Pipeline) -> [Json; 2] {
+        let (mut stated, mut actual) = (self.params.clone(), shown_params(loaded));
+        stated
+            .retain(|name, value| actual.get(name) != Some(value) || actual.remove(name).is_none());
+        [stated, actual].map(|it| it.into_iter().collect())
     }
 
     pub(super) fn kept_files(&self) -> impl Iterator<Item = (&String, &Digest)> {
@@ -202,20 +215,8 @@ impl Recipe {
                 .and_then(|()| fs::set_permissions(&path, mode))
                 .on_file("write", &path)?;
         }
-        let overridden = |(name, value): (&String, &String)| {
-            let item = |item: &str| match place(item) {
-                Ok(path)
-                    if !item.is_empty()
-                        && self.files.keys().any(|it| Path::new(it).starts_with(item)) =>
-                {
-                    path.display().to_string()
-                }
-                _ => item.to_owned(),
-            };
-            (name.clone(), value.split(',').map(item).collect::<Vec<_>>().join(","))
-        };
-        let overrides: Vec<_> = self.set.iter().map(overridden).collect();
-        let files = Files::pinned(root.path(), self.environment.clone());
+        let overrides: Vec<_> = self.set.clone().into_iter().collect();
+        let files = Files::pinned(root.path(), &folder, self.environment.clone());
         let pipeline = Pipeline::load_with(&place(&self.pipeline)?, &overrides, registry, files);
         let unplaced = |error: Error| Error {
             message: error.message.replace(&format!("{}/", folder.display()), ""),

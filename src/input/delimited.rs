@@ -6,6 +6,7 @@ use std::path::Path;
 use csv::{ByteRecordsIntoIter, ReaderBuilder};
 
 use super::cells::{Looks, Reading};
+use super::numbered::Numbered;
 use super::{Expected, MAX_ROW_MIB, Visit, at_line, not_utf8, open_text};
 use crate::error::{Error, OnFile, Result};
 use crate::table::Text;
@@ -132,12 +133,15 @@ fn each_row(
     mut visit: impl FnMut(u64, &[&str]) -> Result<()>,
 ) -> Result<()> {
     let end = format!("\n{END}");
-    let mut rows = records(open_text(path)?.chain(end.as_bytes()).take(0), header.separator);
+    let mut rows =
+        records(Numbered::new(open_text(path)?.chain(end.as_bytes())).take(0), header.separator);
     for index in 0.. {
         rows.reader_mut().get_mut().set_limit(MAX_ROW_MIB << 20);
+        let start = rows.reader().position().byte();
+        rows.reader_mut().get_mut().get_mut().begin_row(start);
         let Some(record) = rows.next() else { break };
         let record = record.on_file("read", path)?;
-        let line = record.position().map_or(0, csv::Position::line);
+        let line = rows.reader().get_ref().get_ref().line();
         if rows.reader().get_ref().limit() == 0 {
             return Err(at_line(path, line, format!("the row is longer than {MAX_ROW_MIB} MiB"))
                 .hint("look for a quote that is never closed"));

@@ -5,6 +5,7 @@ mod cells;
 mod delimited;
 mod files;
 mod jsonl;
+mod numbered;
 mod parquet;
 
 use std::fs::File;

@@ -122,6 +122,11 @@ impl Commits {
                 (self.name.clone().unwrap_or(repository.name.clone()), repository.tips(&self.revs)?)
             }
         };
+        let objects = repository.objects();
+        if let Some(id) = tips.included.iter().find(|it| earlier.is_some() && !objects.has(it)) {
+            return Err(Error::failed(format!("the repository lacks the pinned {id}"))
+                .hint(format!("give a clone of {name} that has all its branches and tags")));
+        }
         let facts = json!({"name": name, "refs": tips.names.iter().cloned().collect::<Json>()});
         if repository.is_shallow {
             cx.observer.warn(&Error::failed(format!("{name} is a shallow clone: older commits are absent, and the oldest have no patch"))

@@ -12,6 +12,7 @@ use crate::store::Stamp;
 pub struct Files {
     /// For a pinned pipeline, the folder that holds all that it may read.
     pinned_in: Option<PathBuf>,
+    caller_folder: PathBuf,
     used: Mutex<BTreeMap<PathBuf, Stamp>>,
     facts: Mutex<BTreeMap<String, String>>,
 }
@@ -30,8 +31,14 @@ pub fn normalised(path: &Path) -> PathBuf {
 }
 
 impl Files {
-    pub fn pinned(folder: &Path, facts: BTreeMap<String, String>) -> Self {
-        Self { pinned_in: Some(normalised(folder)), facts: facts.into(), ..Self::default() }
+    pub fn pinned(root: &Path, caller_folder: &Path, facts: BTreeMap<String, String>) -> Self {
+        let (pinned_in, caller_folder) = (Some(normalised(root)), caller_folder.into());
+        Self { pinned_in, caller_folder, facts: facts.into(), ..Self::default() }
+    }
+
+    /// What a path in `--set` is relative to.
+    pub fn caller_folder(&self) -> &Path {
+        &self.caller_folder
     }
 
     pub fn is_pinned(&self) -> bool {

@@ -17,7 +17,7 @@ pub use expr::{Binding, Expr, Row, Scope};
 pub use files::{Files, normalised};
 pub use graph::no_such_column;
 pub use node::{Node, OpKind};
-pub use params::{Params, join};
+pub use params::{Params, join, split_list};
 pub use settings::{Place, Settings, compile_in, existing, parse_type};
 pub use shape::*;
 pub use yaml::{Entry, Yaml};

@@ -1,6 +1,7 @@
 //! Params: their declarations, and the values that `--set` gives them.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Files;
 use super::expr::{Binding, Expr, Scope};
@@ -17,6 +18,7 @@ pub struct Param {
     pub value: Value,
     /// The folder that the value is relative to, when it is used as a path.
     folder: PathBuf,
+    is_used_as_path: AtomicBool,
 }
 
 #[derive(Default)]
@@ -47,11 +49,9 @@ impl Params {
     }
 
     pub fn is_path(&self, name: &str) -> bool {
-        self.0.iter().any(|it| it.name == name && matches!(it.ty, "path" | "data"))
-    }
-
-    pub fn is_list(&self, name: &str) -> bool {
-        self.0.iter().any(|it| it.name == name && it.ty == "list")
+        let is_path =
+            |it: &Param| matches!(it.ty, "path" | "data") || it.is_used_as_path.load(Relaxed);
+        self.0.iter().any(|it| it.name == name && is_path(it))
     }
 
     /// Each value but those that are a file's content.
@@ -93,17 +93,23 @@ impl Params {
         Ok(Yaml { at: yaml.at.clone(), body })
     }
 
-    /// The filled value, and the folder that it is relative to as a path: that of the param that
-    /// it starts with, or else that of the file that it is written in.
-    pub fn fill_text(&self, text: &str, at: &Location) -> Result<(Value, PathBuf)> {
+    /// The filled value, and the folder that it is relative to: that of the param that it starts
+    /// with, or else that of the file that it is written in.
+    pub fn fill_path(&self, text: &str, at: &Location) -> Result<(Value, PathBuf)> {
+        let (value, leading) = self.fill_text(text, at)?;
+        leading.inspect(|param| param.is_used_as_path.store(true, Relaxed));
+        Ok((value, leading.map_or(at.folder(), |param| &param.folder).into()))
+    }
+
+    /// The filled value, and the param that it starts with.
+    pub fn fill_text(&self, text: &str, at: &Location) -> Result<(Value, Option<&Param>)> {
         if !Expr::has_tags(text) {
-            return Ok((text.into(), at.folder().into()));
+            return Ok((text.into(), None));
         }
         let mut scope = OnlyParams { params: self, first: None };
         let value =
             Expr::interpolated(text, at, &mut scope)?.eval(&[]).map_err(|it| at.error(it))?;
-        let leading = scope.first.filter(|_| text.starts_with("{{"));
-        Ok((value, leading.map_or(at.folder(), |param| &param.folder).into()))
+        Ok((value, scope.first.filter(|_| text.starts_with("{{"))))
     }
 }
 
@@ -144,7 +150,7 @@ impl Param {
             (_, Value::List(_)) => "list",
             _ => "string",
         };
-        let folder = if set.is_some() { Path::new("") } else { at.folder() };
+        let folder = if set.is_some() { files.caller_folder() } else { at.folder() };
         let mut item = Type::Null;
         default.items().iter().for_each(|it| item.widen(it));
         let given = match set {
@@ -167,7 +173,13 @@ impl Param {
             Some(_) => Error::usage(format!("--set {name}: {cause}")),
             None => at.error(format!("param `{name}`: {cause}")),
         })?;
-        Ok(Self { name: name.clone(), ty, value, folder: folder.into() })
+        Ok(Self {
+            name: name.clone(),
+            ty,
+            value,
+            folder: folder.into(),
+            is_used_as_path: false.into(),
+        })
     }
 }
 
@@ -196,7 +208,7 @@ fn fit(ty: &str, value: &Value) -> Result<Value, String> {
 }
 
 /// `a,b`, `[a, b]` or a JSON list.
-fn split_list(text: &str) -> Value {
+pub fn split_list(text: &str) -> Value {
     if let Ok(items) = serde_json::from_str::<Vec<serde_json::Value>>(text) {
         return Value::list(items);
     }

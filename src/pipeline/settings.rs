@@ -135,7 +135,7 @@ impl<'a> Settings<'a> {
     }
 
     pub fn places_in(&self, item: &Yaml) -> Result<Vec<Place>> {
-        let (value, folder) = self.params.fill_text(&item.text()?, &item.at)?;
+        let (value, folder) = self.params.fill_path(&item.text()?, &item.at)?;
         let written = value.items().iter().map(Value::to_string).filter(|it| !it.is_empty());
         Ok(written
             .map(|written| Place { written, folder: folder.clone(), at: item.at.clone() })

@@ -130,14 +130,16 @@ impl Remote {
         self.prefix.parts().chain(Path::from(name).parts()).collect()
     }
 
-    /// The name and size of each file directly in a folder.
+    /// The name and size of each file in a folder, newest first.
     pub fn list(&self, folder: &str) -> Result<Vec<(String, u64)>> {
         let mut files = Vec::new();
         let listing = self.store.list(Some(&self.path(folder))).try_for_each(|file| {
-            files.extend(file.location.filename().map(|it| (it.to_owned(), file.size)));
+            files.push(file);
             std::future::ready(Ok(()))
         });
-        self.wait("list", listing).map(|()| files)
+        self.wait("list", listing)?;
+        files.sort_by_key(|it| std::cmp::Reverse(it.last_modified));
+        Ok(files.iter().filter_map(|it| Some((it.location.filename()?.into(), it.size))).collect())
     }
 
     pub fn get(&self, name: &str) -> Result<Vec<u8>> {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::Store;
-use crate::error::{Kind, OnFile, Result};
+use crate::error::{Error, Kind, OnFile, Result};
 use crate::table::Digest;
 
 #[derive(Default, Serialize)]
@@ -81,15 +81,33 @@ impl Store {
 
     /// Roots lie in the cache, so that no project's `gc` breaks another that shares it.
     pub fn add_root(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        let path = self
-            .root
-            .join("pins")
-            .join(format!("{name}.{}.json", &Digest::of(bytes).to_string()[..16]));
+        let path = self.root_path(name, bytes);
         if fs::read(&path).is_ok_and(|it| it == bytes) {
             Ok(())
         } else {
             write_durably(&path, bytes)
         }
+    }
+
+    fn root_path(&self, name: &str, bytes: &[u8]) -> PathBuf {
+        self.root.join("pins").join(format!("{name}.{}.json", &Digest::of(bytes).to_string()[..16]))
+    }
+
+    fn read_root(&self, name: &str, path: &Path) -> Result<Option<Vec<u8>>> {
+        Ok(Some(fs::read(path).on_file("read", path)?)
+            .filter(|it| self.root_path(name, it) == path))
+    }
+
+    /// Gives their names.
+    pub fn remove_damaged_roots(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for (name, path) in self.root_files()? {
+            if self.read_root(&name, &path)?.is_none() {
+                fs::remove_file(&path).on_file("delete", &path)?;
+                names.push(name);
+            }
+        }
+        Ok(names)
     }
 
     fn root_files(&self) -> Result<Vec<(String, PathBuf)>> {
@@ -103,10 +121,12 @@ impl Store {
     }
 
     pub fn roots(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        self.root_files()?
-            .into_iter()
-            .map(|(name, path)| Ok((name, fs::read(&path).on_file("read", &path)?)))
-            .collect()
+        let read = |(name, path): (String, PathBuf)| {
+            let damaged =
+                || Error::failed(format!("{} is damaged", path.display())).hint("run `fsck`");
+            self.read_root(&name, &path)?.ok_or_else(damaged).map(|bytes| (name, bytes))
+        };
+        self.root_files()?.into_iter().map(read).collect()
     }
 
     pub fn remove_roots(&self, name: &str) -> Result<()> {

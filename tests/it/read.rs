@@ -42,6 +42,7 @@ fn each_spelling_of_a_csv_file_gives_the_same_rows() {
 
 #[test]
 fn a_bad_file_names_the_line_and_the_cause() {
+    let long = format!("id\n\n{}0", (0..9000).map(|id| format!("{id}\n\n")).collect::<String>());
     let deep = format!("{{\"id\":1,\"a\":{}", "[".repeat(100_000));
     for (name, content, expected) in [
         ("a.jsonl", &b"{\"id\":1}\n\n{\"id\":"[..], "a.jsonl:3: not valid JSON"),
@@ -54,6 +55,10 @@ fn a_bad_file_names_the_line_and_the_cause() {
         ),
         ("a.jsonl", b"{\"id\":null}", "a.jsonl:1: the key `id` is empty"),
         ("a.csv", b"id,a\n1,\"open\n2,b\n", "a.csv:2: a quote is opened and never closed"),
+        ("a.csv", b"id,a\r\n1,x\r\n1,y\r\n", "in a.csv:2 and a.csv:3"),
+        ("a.csv", b"id,a\r\n\r\n1,\"x\r\ny\"\r\n\r\n1,y", "in a.csv:3 and a.csv:6"),
+        ("a.csv", b"id,a\r\r1,x\r,y\r", "a.csv:4: the key `id` is empty"),
+        ("a.csv", long.as_bytes(), "in a.csv:3 and a.csv:18003"),
         ("a.csv", b"id,a\n1,b,c\n", "a.csv:2: cell 3 has no column"),
         ("a.csv", b"id,a\n1,caf\xe9\n", "a.csv:2: the text is not UTF-8"),
         ("a.csv", b",id\nann,1\n", "a.csv:2: cell 1 has no column"),

@@ -8,7 +8,7 @@ use super::opened::Opened;
 use crate::engine::keys::changed;
 use crate::engine::shard::Status;
 use crate::engine::tables::{Built, Tables};
-use crate::engine::{Node, Op};
+use crate::engine::{Node, Observer, Op};
 use crate::error::{Error, Result};
 use crate::pipeline::{KEY, STATUS, is_reserved};
 use crate::table::{Digest, Fields, Text, Value};
@@ -221,12 +221,18 @@ impl<'a> Tracer<'a> {
 fn unedited_cause(node: &Node) -> &'static str {
     match node.op.capture() {
         crate::engine::Capture::None => node.op.cause_of("", &[]),
+        // The program or one of its files.
+        crate::engine::Capture::Program => "settings",
         _ => "source",
     }
 }
 
 /// Compares `nodes`, or else each public node that writes a file.
-pub fn diff(pins: [&Opened<'_>; 2], nodes: &[String]) -> Result<Vec<TableDiff>> {
+pub fn diff(
+    pins: [&Opened<'_>; 2],
+    nodes: &[String],
+    observer: &dyn Observer,
+) -> Result<Vec<TableDiff>> {
     let sides = [pins[0].tables()?, pins[1].tables()?];
     let mut tracer = Tracer { nodes: HashMap::new() };
     let mut order = Vec::new();
@@ -240,7 +246,7 @@ pub fn diff(pins: [&Opened<'_>; 2], nodes: &[String]) -> Result<Vec<TableDiff>> 
         return Err(Error::usage(format!("neither has a public node `{name}`"))
             .suggest(name, order.iter().map(|it| &it.shape.name)));
     }
-    let writes = |node: &Node| matches!(&node.op, Op::Row(op) if op.publisher().is_some());
+    let writes = |node: &Node| node.op.publisher().is_some();
     let has_outputs = order.iter().any(|it| writes(it));
     let is_wanted = |node: &&&Node| {
         if nodes.is_empty() {
@@ -249,5 +255,20 @@ pub fn diff(pins: [&Opened<'_>; 2], nodes: &[String]) -> Result<Vec<TableDiff>> 
             nodes.contains(&node.shape.name)
         }
     };
-    Ok(order.iter().filter(is_wanted).map(|it| tracer.table(&it.shape.name)).collect())
+    let mut tables = Vec::new();
+    for name in order.iter().filter(is_wanted).map(|it| &it.shape.name) {
+        let is_unbuilt =
+            |it: &&Opened<'_>| it.pipeline.node(name).is_ok() && !it.pin.tables.contains_key(name);
+        match pins.iter().position(is_unbuilt) {
+            None => tables.push(tracer.table(name)),
+            Some(side) => observer.warn(
+                &Error::failed(format!(
+                    "`{name}` is not compared: the {} build did not reach it",
+                    ["earlier", "later"][side]
+                ))
+                .hint("build it, or name another with --node"),
+            ),
+        }
+    }
+    Ok(tables)
 }

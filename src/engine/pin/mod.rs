@@ -199,11 +199,13 @@ impl Pin {
     }
 
     /// Freezes the last build, and returns once all that it needs is on disk.
-    pub fn freeze(last: &LastBuild<'_>, registry: &[OpKind<Op>], writers: &str) -> Result<Self> {
-        if let Some(failure) = &last.failure {
-            return Err(Error::failed(format!("the last build published nothing: {failure}"))
-                .hint("mend that, and run again"));
-        }
+    pub fn freeze(
+        last: &LastBuild<'_>,
+        registry: &[OpKind<Op>],
+        writers: &str,
+        warn: impl Fn(&Error),
+    ) -> Result<Self> {
+        last.check_finished()?;
         let (mut pin, store) =
             (Self { writers: writers.into(), ..Self::outline(last)? }, last.tables.store);
         for (name, table) in &mut pin.tables {
@@ -227,10 +229,25 @@ impl Pin {
             table.records = Records::of(built, store)?;
         }
         let opened = Opened::new(pin, store, registry)?;
+        opened.check_settings(last)?;
         let tables = opened.tables()?;
         let mut outputs = BTreeMap::new();
         for node in opened.nodes() {
             outputs.extend(publish::hashes(node, &tables)?);
+        }
+        for node in opened.pipeline.needed_for(&[])?.iter().filter(|it| it.op.publisher().is_some())
+        {
+            let name = &node.shape.name;
+            if !opened.pin.tables.contains_key(name) {
+                let unbuilt = Error::failed(format!(
+                    "the last build did not reach `{name}`, so the pin would lack its files"
+                ));
+                let unbuilt = unbuilt.hint(format!("`run {name}` first"));
+                if outputs.is_empty() {
+                    return Err(unbuilt);
+                }
+                warn(&unbuilt);
+            }
         }
         let pin = Self { outputs, ..opened.pin.clone() };
         let needs = pin.needs(store, Err)?;

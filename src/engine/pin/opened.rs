@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use tempfile::TempDir;
 
 use super::Pin;
+use crate::engine::keys::changed;
 use crate::engine::shard::Shard;
 use crate::engine::tables::{Built, Tables};
 use crate::engine::{LastBuild, Node, Op, Pipeline, publish};
@@ -52,6 +53,21 @@ impl<'a> Opened<'a> {
     /// The nodes that were built, in order.
     pub(super) fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.pipeline.nodes.iter().filter(|it| self.pin.tables.contains_key(&it.shape.name))
+    }
+
+    /// Fails if the recipe, having lost a secret or a folder, would make other rows.
+    pub(super) fn check_settings(&self, last: &LastBuild<'_>) -> Result<()> {
+        for node in self.nodes() {
+            let (name, built) = (&node.shape.name, last.tables.get(&node.shape.name)?);
+            let mut lost = changed(&built.shape.parts, &node.shape.parts).into_iter();
+            if let Some(part) =
+                lost.find(|it| it.starts_with("param ") || it.starts_with("setting "))
+            {
+                return Err(Error::usage(format!("the rows of `{name}` depend on its {part}, which holds a password or a path of this machine"))
+                    .hint("a pin keeps neither; run again without it"));
+            }
+        }
+        Ok(())
     }
 
     fn shards(&self, digest: &Digest) -> Result<Vec<Shard>> {
@@ -121,6 +137,7 @@ impl<'a> Opened<'a> {
     pub fn as_build(&self) -> Result<LastBuild<'a>> {
         self.pin.adopt_bytes(self.store)?;
         Ok(LastBuild {
+            unreached: Default::default(),
             tables: self.tables()?,
             failure: None,
             paths: Default::default(),

@@ -150,7 +150,13 @@ impl Opened<'_> {
                 }
                 Err(_) if node.shape.private && !(has_all && is_derived) => {
                     has_all = false;
-                    cx.observer.note(&format!("{name} is private, and is not here; `pull --private` brings what was pushed so"));
+                    let absent = format!(
+                        "{name} is private, and is not here; `pull --private` brings what was pushed so"
+                    );
+                    if targets.contains(name) {
+                        return Err(Error::failed(absent));
+                    }
+                    cx.observer.note(&absent);
                     continue;
                 }
                 Err(error) if error.kind == Kind::Damaged && is_derived => {
@@ -178,7 +184,7 @@ impl Opened<'_> {
                     .hint("nothing was written; `verify --pin` finds the first difference"));
                 }
                 cx.observer.note(&format!(
-                    "{file} has the pin's rows in other bytes: version {} wrote it with {}",
+                    "{file} has the pin's rows in other bytes, so its hash is not confirmed: version {} wrote it with {}",
                     self.pin.program_version, self.pin.writers
                 ));
             }
@@ -263,13 +269,14 @@ impl Opened<'_> {
             &self.pin.tables[name],
             (!built.snapshot.is_null()).then(|| abridged(&built.snapshot)),
         );
+        let [stated, actual] = self.pin.recipe.params_and(&self.pipeline);
         let facts = [
             ("rows", json!(table.rows), json!(rows)),
             ("records", json!(table.records), json!(Records::of(built, self.store)?)),
             ("sources", json!(self.pin.sources.get(name)), json!(source)),
+            ("params", stated, actual),
         ];
-        let mut facts = facts.into_iter().chain(self.pin.recipe.stated_params(&self.pipeline));
-        Ok(facts.find(|it| it.1 != it.2).map(|(what, stated, actual)| Difference {
+        Ok(facts.into_iter().find(|it| it.1 != it.2).map(|(what, stated, actual)| Difference {
             node: name.clone(),
             key: None,
             what: format!("the pin's {what}"),

@@ -68,6 +68,11 @@ fn add_last_build(manifest: &Digest, needs: &mut Needs, store: &Store) -> Result
     for built in &build.tables.built {
         needs.objects.extend(built.shards.iter().map(|it| it.object));
     }
+    for table in build.unreached.values() {
+        let shards = store.load(table, Shard::decode_all)?;
+        needs.objects.extend(shards.iter().map(|it| it.object).chain([*table]));
+        needs.records.extend(digests_in(&shards, &[RECORD_USED], store)?);
+    }
     for built in &build.tables.built {
         needs.records.extend(digests_in(&built.shards, &[RECORD_USED], store)?);
         for raw in raw_bytes_of(built, store)? {
@@ -138,7 +143,8 @@ pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Res
     Ok(collected)
 }
 
-pub fn fsck(cx: &Cx<'_>) -> Result<Checked> {
+/// A damaged copy of a pin is mended from those `beside` the pipeline.
+pub fn fsck(beside: &[(String, Pin)], cx: &Cx<'_>) -> Result<Checked> {
     let (_lock, store) = (wait_for_lock(cx)?, cx.store);
     let (is_index_emptied, objects) = (store.check_databases()?, store.object_list()?);
     let mut dropped = Vec::new();
@@ -168,6 +174,12 @@ pub fn fsck(cx: &Cx<'_>) -> Result<Checked> {
     }
     for (id, _) in store.exchange_list()? {
         damaged_exchanges.extend(store.exchange(&id)?.is_none().then_some(id));
+    }
+    for name in store.remove_damaged_roots()? {
+        match beside.iter().find(|it| it.0 == name) {
+            Some((_, pin)) => store.add_root(&name, &pin.to_bytes())?,
+            None => damaged_pins.push(name),
+        }
     }
     let sound: HashSet<&Digest> =
         records.iter().filter(|it| !damaged_records.contains(it)).collect();

@@ -107,6 +107,9 @@ impl ByRules {
 fn cause_of(part: &str, changed: &[&str]) -> &'static str {
     match part {
         "setting where" | "op" => "settings",
+        _ if part.starts_with("param ") && !changed.iter().any(|it| it.ends_with(" file")) => {
+            "settings"
+        }
         _ if changed.contains(&"setting model")
             && !matches!(part, "schema file")
             && (changed.contains(&"rules file") || !part.ends_with(" file")) =>

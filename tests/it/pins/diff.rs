@@ -72,6 +72,8 @@ fn the_history_pipeline_tells_new_commits_from_a_new_setting() {
         [&found["columns"], &found["causes"]],
         [&json!({"split": 4}), &json!({"settings": 4})]
     );
+    let found = after_run(&project, "--set repo=repo --set threshold=99");
+    assert_eq!(found["causes"], json!({"settings": 4}));
     repo.import(40..60);
     let found = after_run(&project, "--set repo=repo");
     assert_eq!([&found["added"], &found["causes"]], [&json!(2), &json!({"source": 2})]);

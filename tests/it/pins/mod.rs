@@ -92,7 +92,7 @@ fn a_pin_holds_no_password_of_a_url() {
     let (project, repo) = history_of_40();
     let url = "https://user:hunter2@git.example.invalid/widgets";
     project.write(".gitconfig", format!("[url \"{}\"]\ninsteadOf = {url}\n", repo.url()));
-    project.run(&format!("--set repo={url}"));
+    project.run(&format!("--set repo={url} --set model=rules"));
     let reader = assert_rebuilt_elsewhere(project);
     assert_eq!(pin_of(&reader, "v1")["params"]["repo"], "https://git.example.invalid/widgets");
     let stored =
@@ -116,7 +116,9 @@ fn a_pin_outlasts_edits_new_commits_gc_and_its_repository() {
     repo.import(40..60);
     project.run(arguments);
     let found = project.ok("verify --pin v1 --repo repo --json").json();
-    assert_eq!(found["trusted"], json!(["advisory_records"]));
+    assert!(found["verified"].as_array().unwrap().contains(&json!("patches")));
+    let other = "verify --pin v1 --repo examples/sample-history/made-up-history.bundle";
+    project.try_to(other).exits(1, &["lacks the pinned"]);
 
     for folder in ["repo", "prompts", "rules", "schema"] {
         fs::remove_dir_all(project.path(folder)).unwrap();
@@ -151,6 +153,61 @@ fn the_history_pipeline_is_rebuilt_in_an_empty_folder() {
     let bundle = crate::support::in_checkout("examples/sample-history/made-up-history.bundle");
     reader.ok(&format!("verify --pin v1 --repo {}", bundle.display()));
     assert_eq!(mock.connections(), connections);
+}
+
+#[test]
+fn only_a_param_that_is_used_as_a_path_is_moved_and_rows_keep_their_text() {
+    let (project, elsewhere) = (Project::over_notes(&notes(2), ""), Project::empty());
+    elsewhere.write("more.jsonl", "{\"id\": 7}");
+    let more = elsewhere.path("more.jsonl").display().to_string();
+    let pipeline = format!(
+        "params: {{text: '', files: [], unused: [], fixed: {{type: path, default: {more}}}}}
+nodes:
+  notes: {{op: read, path: '{{{{ params.files }}}}', key: id}}
+  data: {{op: export, over: notes, formats: [jsonl], columns: {{text: params.text}}}}"
+    );
+    project.write("pipeline.yaml", pipeline);
+    let run = |text: &str| {
+        let mut run =
+            project.command(&format!("run --set text={text} --set files=in.jsonl,{more}"));
+        assert!(
+            run.arg("--set=unused=a, https://u:hunter2@example.invalid/?key=hunter2")
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+    };
+    for text in ["pipeline.yaml", "/usr", "https://example.invalid/?q=cats#top"] {
+        run(text);
+        project.ok("pin v1 --force");
+        project.ok("verify --pin v1");
+        let pin = project.read("pins/v1.json");
+        assert!(
+            !pin.contains("hunter2") && !pin.contains(elsewhere.path("").to_str().unwrap()),
+            "{pin}"
+        );
+    }
+    run("https://u:hunter2@example.invalid/");
+    project.try_to("pin v2").exits(2, &["`data`", "param text"]);
+}
+
+#[test]
+fn a_node_that_the_last_build_did_not_reach_is_not_passed_over_in_silence() {
+    let project = Labelling::new("openai", 5, 1, "");
+    project.run("");
+    project.ok("pin v1");
+    project.write("prompt.j2", "Now: {{ notes.text }}");
+    project.run("label");
+    project.try_to("pin v2").exits(1, &["`run labelled`"]);
+    let compared = project.try_to("diff v1 --json").exits(0, &["`labelled` is not compared"]);
+    assert_eq!(compared.json()["tables"], json!([]));
+
+    project.write("in.jsonl", notes(6));
+    project.run("notes");
+    project.run("notes");
+    project.ok("gc --records");
+    assert_eq!(project.requests(""), 1);
 }
 
 #[test]

@@ -104,6 +104,22 @@ fn where_both_answered_each_keeps_its_own_and_each_pin_its_own() {
 }
 
 #[test]
+fn of_pins_with_one_name_the_last_pushed_gets_it() {
+    let project = labelling(1);
+    for rows in 2..6 {
+        project.write("in.jsonl", notes(rows));
+        project.run("");
+        project.ok("pin v1 --force");
+        project.ok("push remote");
+    }
+    let reader = Project::empty();
+    reader
+        .try_to(&format!("pull {}", project.path("remote").display()))
+        .exits(0, &["another pin `v1`"]);
+    assert_eq!(pin_of(&reader, "v1"), pin_of(&project, "v1"));
+}
+
+#[test]
 fn private_tables_stay_home_unless_asked_for() {
     let ((project, _repo), reader) = (history_of_40(), Project::empty());
     let people = "  people: {op: export, over: commits, file: private/people, columns: {email: commits.author_email}}\n";
@@ -121,6 +137,7 @@ fn private_tables_stay_home_unless_asked_for() {
     assert!(!holds_an_address());
     reader.ok(&format!("pull {url} --private"));
     reader.try_to("run --pin v1").exits(0, &["people is private"]);
+    reader.try_to("run --pin v1 people").exits(1, &["people is private"]);
     let mut public = files_in(&project.path("out"));
     public.retain(|name, _| !name.starts_with("private"));
     assert!(files_in(&reader.path("out")) == public);

@@ -91,6 +91,16 @@ fn fsck_drops_damaged_objects_and_a_run_builds_them_again() {
 }
 
 #[test]
+fn fsck_mends_the_caches_copy_of_a_pin() {
+    let project = labelling(2);
+    let copies = files_in(&project.path("cache/pins"));
+    project.write(project.path("cache/pins").join(copies.keys().next().unwrap()), "rot");
+    project.try_to("gc").exits(1, &["cache/pins/v1.", "fsck"]);
+    project.ok("fsck");
+    assert!(files_in(&project.path("cache/pins")) == copies);
+}
+
+#[test]
 fn fsck_names_a_damaged_record_and_pull_mends_it() {
     let project = labelling(5);
     project.ok("push remote");
