@@ -5,7 +5,7 @@ is_security_fix:
   type: bool
   role: label
   doc: >
-    The verdict on the message or on a twin's, or an advisory's word. It is true for every row here; see
+    The verdict on the message or on a twin's, or an advisory's or the user's word. It is true for every row here; see
     `is_security_fix_diff` and `quality_tier` for how far it was confirmed.
 is_security_fix_regate:
   value: regate.is_security_fix
@@ -14,16 +14,14 @@ is_security_fix_regate:
 regate_reason: {value: regate.reason, role: audit}
 is_security_fix_diff: {value: judged.is_security_fix, type: bool, role: label, doc: The verdict on the diff; null if it could not be told.}
 category: {value: labels.category, type: string, role: label, doc: The kind of flaw.}
-cwe:
-  value: coalesce(cited_cwes.weaknesses | first, labels.named_cwe, labels.category_cwe)
-  type: string
-  role: label
-  doc: The weakness, as CWE-NUMBER.
+cwe: {value: standing.cwe, role: label}
 cwe_source:
-  value: "'advisory' if cited_cwes.weaknesses else 'labeller' if labels.named_cwe else 'category' if labels.category_cwe"
+  value: >-
+    none if not standing.cwe else 'user' if corrected.cwe else 'advisory' if standing.cwe == cited_cwes.weaknesses | first
+    else 'labeller' if standing.cwe == labels.named_cwe else 'category'
   type: string
   role: provenance
-  doc: advisory or labeller, whichever named the CWE; category if it is only the category's usual one.
+  doc: user, advisory or labeller, whichever named the CWE; category if it is only the category's usual one.
 label_confidence:
   value: labels.confidence
   type: float
@@ -41,25 +39,9 @@ signals:
   doc: The evidence that the labellers found, for and against.
 sink: {value: judged.sink, type: string, role: audit, doc: The operation that the input reached unguarded.}
 tainted_input: {value: judged.tainted_input, type: string, role: audit, doc: The input that an attacker controls.}
-labeller:
-  value: "'advisory' if verdicts.is_cited else judged.labeller if labels.is_diff_verified else triage._model"
-  type: string
-  role: provenance
-  doc: Who gave the label. `rules` is the embedded labeller and `advisory` a citation; any other name is a model's.
-provenance:
-  value: >-
-    'advisory-cited' if verdicts.is_cited else 'message-only' if not labels.is_diff_verified
-    else 'diff-verified-cross-language' if cross_language._status == 'ok' else 'diff-verified'
-  type: string
-  role: provenance
-  doc: advisory-cited; message-only; or diff-verified or diff-verified-cross-language where the labeller also confirmed the diff.
-quality_tier:
-  value: >-
-    'gold' if (candidates.is_cited_fix if verdicts.is_cited
-    else labels.is_diff_verified and judged.labeller != 'rules' and judged.confidence >= 0.8) else 'weak'
-  type: string
-  role: provenance
-  doc: gold if an advisory cites the commit and it changes source, or a model confirmed the diff with a confidence of 0.8 or more. What rules alone say is weak.
+labeller: {value: standing.labeller, role: provenance}
+provenance: {value: standing.provenance, role: provenance}
+quality_tier: {value: standing.quality_tier, role: provenance}
 vuln_summary: {value: judged.vuln_summary, type: string, role: audit, doc: What was wrong; null where the labeller cannot know.}
 fix_summary: {value: judged.fix_summary, type: string, role: audit, doc: What the commit does about it; null where the labeller cannot know.}
 rule_idea: {value: judged.rule_idea, type: string, role: audit, doc: What a static rule would look for; null where the labeller cannot know.}
@@ -88,3 +70,4 @@ cvss_status:
 cvss_record: {value: cvss_metrics._record, role: provenance, doc: The hash of the CVSS pass's record.}
 cvss_source: {value: "('advisory' if cited.cvss else 'model') if cvss.vector", type: string, role: provenance, doc: advisory or model.}
 advisories: {value: "cited.advisories or []", type: list<string>, role: audit, doc: An OSV record for each flaw whose advisories cite the commit.}
+correction_note: {value: corrected.note, type: string, role: audit, doc: The note in the user's corrections file.}

@@ -24,6 +24,11 @@ params:
 #   PROVIDER:MODEL:
 #     price: {input: USD, output: USD}    # for a million tokens
 
+include: [../../phases/function-split.yaml]
+
+# The other target is `functions`, which holds source code.
+default: [cve_fixes, left_out, audit_sample, agreement, slot_preference, model_preference]
+
 nodes:
   # Candidates
 
@@ -53,8 +58,8 @@ nodes:
     commits: cves.commits
     max_commits: "{{ params.max_commits }}"
     view_bytes: 32000
-    hosts: "{{ params.hosts + ['made-up.invalid'] }}"
-    mirrors:
+    hosts: &hosts "{{ params.hosts + ['made-up.invalid'] }}"
+    mirrors: &mirrors
       https://made-up.invalid/pinboard/pinboard: ../sample-history/made-up-history.bundle
       https://: "{{ params.clones }}"
     max_failed: "{{ params.max_unreachable }}"
@@ -366,3 +371,39 @@ nodes:
       rows: {value: by_winner.rows, doc: How many verdicts chose it.}
       share: {value: by_winner.rows / totals.judged, type: float, doc: Their share of the valid verdicts.}
       pro_first: {value: by_winner.pro_first, doc: In how many of them pro's analysis was the first.}
+
+  # Function pairs
+
+  pairs:
+    op: git_functions
+    over: fixes
+    commits: fixes.patch_commits
+    hosts: *hosts
+    mirrors: *mirrors
+    named_in:
+      advisory: "[cves.summary, cves.details]"
+      analysis: ((pro.affected_functions if usable.pro) or []) + ((flash.affected_functions if usable.flash) or [])
+    # A fix or a file that cannot be read is warned of.
+    max_failed: 1
+
+  functions:
+    doc: >
+      Each function that a CVE's fix changed, before and after. This file holds source code. The licence
+      of the repository in each row's `repo_url` applies to it, as of that commit, and a vendored file
+      keeps its own. Some repositories grant none. Check them before you share it.
+    op: export
+    over: pairs
+    where:
+      its body is also in train: not in_train.found
+    checks: [reach, shared, leakage]
+    columns:
+      - cve: {value: cves.cve, role: metadata, doc: "The CVE, which is a row of cve-fixes."}
+        repo_url:
+          value: (fixes.patch_commits | selectattr('sha', 'eq', pairs.commit) | first).repo_url
+          type: string
+          role: provenance
+          doc: The repository whose code this is.
+      - ../../schema/function-columns.yaml
+      - cwe_final: {value: labels.cwe, type: string, role: label, doc: The CVE's weakness.}
+        label_source: {value: labels.source, role: provenance}
+        dup_group: {value: groups.group, role: metadata, doc: The smallest id among the CVEs that share this fix.}

@@ -29,7 +29,8 @@ impl Op {
             Self::Source(op) if op.can_read_again() => Capture::Rereadable,
             Self::Source(_) => Capture::Fixed,
             Self::Row(op) => op.capture(),
-            Self::Gather(_) | Self::Table(_) => Capture::None,
+            Self::Table(op) => op.capture(),
+            Self::Gather(_) => Capture::None,
         }
     }
 

@@ -11,13 +11,17 @@ use super::keys::{self, Memo, Mode, key};
 use super::shard::{Shard, ShardWriter};
 use super::source::Cutter;
 use super::tables::Tables;
-use super::{Node, Outcome, stop_if_interrupted};
+use super::{Capture, Node, Outcome, stop_if_interrupted};
 use crate::error::{Error, Result};
 use crate::pipeline::{Keys, Row};
 use crate::table::Text;
 
 pub trait TableOp: Send + Sync {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()>;
+
+    fn capture(&self) -> Capture {
+        Capture::None
+    }
 }
 
 /// The live rows of a node's feeds, which can be gone over any number of times.
@@ -78,6 +82,10 @@ impl Input<'_> {
             self.visit(feed, index, keep).map(|()| taken)
         });
         Ok(shards.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    pub fn store(&self) -> &crate::store::Store {
+        self.tables.store
     }
 
     /// A folder to spill into.

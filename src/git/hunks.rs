@@ -37,6 +37,17 @@ fn edits(input: &InternedInput<&[u8]>) -> Vec<Hunk> {
     diff.hunks().collect()
 }
 
+/// The edits that blame sees. Where it needs no context, git first drops the files' common end in
+/// whole blocks, and that can move a hunk.
+pub fn edits_without_context(old: &[u8], new: &[u8]) -> Vec<Hunk> {
+    const BLOCK: usize = 1024;
+    let blocks = old.rchunks_exact(BLOCK).zip(new.rchunks_exact(BLOCK));
+    let common = &old[old.len() - BLOCK * blocks.take_while(|(a, b)| a == b).count()..];
+    let dropped = memchr::memchr(b'\n', common).map_or(0, |end| common.len() - end - 1);
+    let [old, new] = [old, new].map(|it| byte_lines(&it[..it.len() - dropped]));
+    edits(&InternedInput::new(old, new))
+}
+
 pub fn write_hunks(old: &[u8], new: &[u8], out: &mut Vec<u8>) {
     let input = InternedInput::new(byte_lines(old), byte_lines(new));
     let edits = edits(&input);

@@ -74,6 +74,9 @@ pub struct Objects {
     handles: Vec<gix_odb::HandleArc>,
     pub(super) hash: HashKind,
     pub(super) is_shallow: bool,
+    /// Missing objects that an answer did without, and would have read.
+    pub overlooked: Vec<Id>,
+    pub(super) last_diffed: Option<(Id, Vec<u8>)>,
 }
 
 impl Objects {
@@ -90,7 +93,13 @@ impl Objects {
                 Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(DELTA_CACHE_BYTES))
             })
         };
-        Self { handles: databases.map(handle).collect(), hash, is_shallow }
+        Self {
+            handles: databases.map(handle).collect(),
+            hash,
+            is_shallow,
+            overlooked: Vec::new(),
+            last_diffed: None,
+        }
     }
 
     pub fn has(&self, id: &Id) -> bool {

@@ -138,8 +138,7 @@ fn section(
     header += &format!("index {old_id}..{new_id}{same_mode}\n");
 
     let (before, after) = (content(objects, old)?, content(objects, new)?);
-    let is_binary =
-        [&before, &after].iter().any(|it| it[..it.len().min(BINARY_PROBE_BYTES)].contains(&0));
+    let is_binary = is_binary(&before) || is_binary(&after);
     let label = |side: Option<Side>, name: String| side.map_or("/dev/null".into(), |_| name);
     let (a, b) = (label(old, a), label(new, b));
     if is_binary {
@@ -153,6 +152,10 @@ fn section(
         write_hunks(&before, &after, &mut text);
     }
     Ok(Section { text, hunks_at, is_binary, content: if new.is_some() { after } else { before } })
+}
+
+pub(super) fn is_binary(content: &[u8]) -> bool {
+    content[..content.len().min(BINARY_PROBE_BYTES)].contains(&0)
 }
 
 fn content(objects: &mut Objects, side: Option<Side>) -> Result<Vec<u8>, Fault> {

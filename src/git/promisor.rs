@@ -120,14 +120,25 @@ impl Repository {
         wanted: &(dyn Fn(&[u8]) -> bool + Sync),
         access: &Access<'_>,
     ) -> Result<()> {
+        let blobs = |objects: &mut Objects, commit: &Id| {
+            let changes = objects.changes(commit)?;
+            Ok(changes.iter().filter(|it| wanted(&it.path)).flat_map(|it| it.blobs()).collect())
+        };
+        self.fetch_needed(commits, &blobs, access)
+    }
+
+    /// Fetches the objects that `needed` names for each commit, and those that it misses.
+    pub fn fetch_needed(
+        &self,
+        commits: &[Id],
+        needed: &(impl Fn(&mut Objects, &Id) -> Result<Vec<Id>, Fault> + Sync),
+        access: &Access<'_>,
+    ) -> Result<()> {
         let Some(promisor) = self.promisor.as_ref().filter(|_| !access.offline) else {
             return Ok(());
         };
-        let lacking = |objects: &mut Objects, commit: &Id| match objects.changes(commit) {
-            Ok(changes) => {
-                let blobs = changes.iter().filter(|it| wanted(&it.path)).flat_map(|it| it.blobs());
-                blobs.filter(|id| !objects.has(id)).collect()
-            }
+        let lacking = |objects: &mut Objects, commit: &Id| match needed(objects, commit) {
+            Ok(ids) => ids.into_iter().filter(|id| !objects.has(id)).collect(),
             Err(Fault::Missing(ids)) => ids,
             Err(_) => Vec::new(),
         };

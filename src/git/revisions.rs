@@ -41,6 +41,10 @@ impl Repository {
         Ok(Tips::named(names))
     }
 
+    pub fn head(&self) -> Option<Id> {
+        self.resolve("HEAD").ok().and_then(parse_id)
+    }
+
     /// A clone keeps most branches under its remotes. Pull requests, notes, the stash and the
     /// leftovers of a removed remote are not history.
     fn all_refs(&self) -> Result<Vec<(String, String)>> {

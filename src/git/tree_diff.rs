@@ -21,6 +21,14 @@ pub struct Side {
 }
 
 impl Side {
+    pub(super) fn folder(id: Id) -> Self {
+        Self { mode: TREE, id }
+    }
+
+    pub(super) fn is_folder(&self) -> bool {
+        self.mode == TREE
+    }
+
     pub fn is_submodule(&self) -> bool {
         self.mode == SUBMODULE
     }
@@ -89,9 +97,30 @@ impl Objects {
             Err(Fault::Missing(_)) if self.is_shallow => Err(Fault::ShallowBoundary(*id)),
             parent => parent,
         });
-        let root = |id: Id| Side { mode: TREE, id };
-        let old = parent.transpose()?.map(|it| root(it.tree));
-        let mut open = vec![Change { path: Vec::new(), old, new: Some(root(commit.tree)) }];
+        self.changes_between(parent.transpose()?.map(|it| it.tree), commit.tree)
+    }
+
+    /// The blob at this path, unless it is a folder or there is none.
+    pub fn file_at(&mut self, commit: &Id, path: &[u8]) -> Result<Option<Id>, Fault> {
+        let mut found = Some(Side::folder(self.commit(commit)?.tree));
+        for name in path.split(|it| *it == b'/') {
+            let folder = Change { path: Vec::new(), old: None, new: found.filter(Side::is_folder) };
+            found = self
+                .changes_within(&folder)?
+                .iter()
+                .find(|it| it.path == name)
+                .and_then(|it| it.new);
+        }
+        Ok(found.filter(|it| !it.is_folder() && !it.is_submodule()).map(|it| it.id))
+    }
+
+    pub(super) fn changes_between(
+        &mut self,
+        old: Option<Id>,
+        new: Id,
+    ) -> Result<Vec<Change>, Fault> {
+        let [old, new] = [old, Some(new)].map(|it| it.map(Side::folder));
+        let mut open = vec![Change { path: Vec::new(), old, new }];
         let (mut changes, mut missing, mut path_bytes) = (Vec::new(), Vec::new(), 0);
         while let Some(change) = open.pop() {
             if change.old.or(change.new).is_some_and(|it| it.mode != TREE) {
@@ -118,7 +147,7 @@ impl Objects {
         if missing.is_empty() { Ok(changes) } else { Err(Fault::Missing(missing)) }
     }
 
-    fn changes_within(&mut self, folder: &Change) -> Result<Vec<Change>, Fault> {
+    pub(super) fn changes_within(&mut self, folder: &Change) -> Result<Vec<Change>, Fault> {
         if folder.old == folder.new {
             return Ok(Vec::new());
         }

@@ -23,7 +23,7 @@ pub use estimate::Estimate;
 pub use jobs::{OpenJobs, Submitting, collect};
 pub use name::{ModelName, RULES};
 pub use pass::{Pass, Question};
-pub use price::Tokens;
+pub use price::{Price, Tokens};
 pub use record::{Answered, Exchange};
 pub use rules::Rules;
 pub use schema::Schema;

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use crate::engine::{Answers, Cx, Outcome, StaleRows, stop_if_interrupted};
 use crate::error::{Error, Result};
-use crate::git::{Access, Fault, Id, Objects, Repository, parse_id};
+use crate::git::{Access, Ancestry, Fault, History, Id, Objects, Repository, Tips, parse_id};
 use crate::pipeline::{Expr, Place, Row, Settings};
 use crate::table::Value;
 
 /// The `repo` setting. Where a repository lies is in no key: an object's id stands for its content.
 pub struct RepoSetting(Option<Place>);
 
-fn with_access<T>(cx: &Cx, act: impl FnOnce(&Access<'_>) -> T) -> T {
+pub fn with_access<T>(cx: &Cx, act: impl FnOnce(&Access<'_>) -> T) -> T {
     let (offline, refresh) = (cx.options.offline, cx.options.refresh);
     act(&Access {
         cache: cx.store.root(),
@@ -65,7 +65,11 @@ impl RowCommits {
         })
     }
 
-    fn of(&self, row: &Row) -> Result<Vec<Id>, String> {
+    pub fn open(&self, cx: &Cx) -> Result<Arc<Repository>> {
+        self.repo.open(cx)
+    }
+
+    pub fn of(&self, row: &Row) -> Result<Vec<Id>, String> {
         let named = self.commits.as_ref().map_or(Ok(row[self.key].clone()), |it| it.eval(row))?;
         let id = |it: &Value| {
             parse_id(it.to_text().trim())
@@ -85,27 +89,56 @@ impl RowCommits {
         wanted: &(dyn Fn(&[u8]) -> bool + Sync),
         cx: &Cx,
     ) -> Result<()> {
-        if !self.repo.is_set() {
-            return Ok(());
-        }
-        let repository = self.repo.open(cx)?;
-        if !repository.is_partial() {
-            return Ok(());
-        }
+        let Some((repository, commits)) = self.in_partial_clone(stale, cx)? else { return Ok(()) };
+        with_access(cx, |access| repository.complete(&commits, wanted, access))
+    }
+
+    /// The same for all their ancestors, since a line may have come from any file.
+    pub fn prepare_history(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        let Some((repository, commits)) = self.in_partial_clone(stale, cx)? else { return Ok(()) };
+        let tips = Tips::named(commits.iter().map(|it| (String::new(), it.to_string())).collect());
+        let history = History::walk(&mut repository.objects(), &tips, 0, stop_if_interrupted)?;
+        let commits: Vec<Id> = history.commits.iter().map(|it| it.id).collect();
+        with_access(cx, |access| repository.complete(&commits, &|_| true, access))
+    }
+
+    fn in_partial_clone(
+        &self,
+        stale: StaleRows<'_>,
+        cx: &Cx,
+    ) -> Result<Option<(Arc<Repository>, Vec<Id>)>> {
+        let repository = self.repo.is_set().then(|| self.repo.open(cx)).transpose()?;
+        let Some(repository) = repository.filter(|it| it.is_partial()) else { return Ok(None) };
         let mut commits = Vec::new();
         stale(&mut |row| {
             commits.extend(self.of(row).into_iter().flatten());
             Ok(())
         })?;
-        with_access(cx, |access| repository.complete(&commits, wanted, access))
+        Ok(Some((repository, commits)))
     }
 
-    /// Answers each row. Objects that were missing become the shard's premise.
+    /// An id stands for its history in any repository, so a build has one index.
+    pub fn ancestry(&self, cx: &Cx) -> Result<Arc<Ancestry>> {
+        cx.shared("ancestry", || Ok(Ancestry::default()))
+    }
+
     pub fn answer(
         &self,
         rows: &[Vec<Value>],
         cx: &Cx,
         mut answer: impl FnMut(&mut Objects, &[Id]) -> Result<Result<Vec<Value>, Fault>>,
+    ) -> Result<Answers> {
+        self.answer_each(rows, cx, |objects, commits, _| {
+            Ok(answer(objects, commits)?.map(Outcome::Row))
+        })
+    }
+
+    /// Objects that were missing become the shard's premise.
+    pub fn answer_each(
+        &self,
+        rows: &[Vec<Value>],
+        cx: &Cx,
+        mut answer: impl FnMut(&mut Objects, &[Id], &Row) -> Result<Result<Outcome, Fault>>,
     ) -> Result<Answers> {
         let repository = self.repo.open(cx)?;
         let mut objects = repository.objects();
@@ -113,14 +146,15 @@ impl RowCommits {
         for row in rows {
             stop_if_interrupted()?;
             let answered = match self.of(row) {
-                Ok(commits) => answer(&mut objects, &commits)?.map_err(|fault| {
+                Ok(commits) => answer(&mut objects, &commits, row)?.map_err(|fault| {
                     awaited.extend(fault.awaited().iter().map(Id::to_string));
                     fault.to_string()
                 }),
                 Err(reason) => Err(reason),
             };
-            outcomes.push(Outcome::from(answered));
+            outcomes.push(answered.unwrap_or_else(Outcome::Failed));
         }
+        awaited.extend(objects.overlooked.iter().map(Id::to_string));
         let premise = (!awaited.is_empty()).then(|| {
             let asked = repository.is_partial() && !cx.options.offline;
             Value::map([

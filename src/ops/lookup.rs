@@ -54,7 +54,7 @@ impl TableOp for Lookup {
         }
 
         let mut sorter = Sorter::new(&input.scratch());
-        input.each(1, |key, row| {
+        let offer = |key: Text, row: &[Value]| {
             let offered = values(&self.found_by, &key, row)
                 .map_err(|cause| Error::failed(format!("row {key}: {cause}")))?;
             let mut rows: Vec<usize> =
@@ -66,7 +66,10 @@ impl TableOp for Lookup {
             rows.dedup();
             let entry = Value::list([key.into(), self.columns.inputs(row)]);
             rows.iter().try_for_each(|at| sorter.push(at.to_string().into(), &entry))
-        })?;
+        };
+        if !askers.is_empty() {
+            input.each(1, offer)?;
+        }
 
         let (mut done, mut keys, mut totals) = (0, Vec::new(), self.columns.start());
         let mut take = |row: usize, found: Option<&[Value]>| {

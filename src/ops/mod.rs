@@ -10,13 +10,21 @@ mod cwe;
 mod explode;
 mod export;
 mod feed;
+mod git_blame;
 mod git_changes;
+mod git_churn;
 mod git_commits;
+mod git_files;
 mod git_fix;
+mod git_functions;
+mod git_linked;
 mod git_patch;
 mod git_repo;
+mod git_resolve;
+mod git_szz;
 mod group;
 mod lookup;
+mod mailmap;
 mod model;
 mod osv;
 mod osv_merge;
@@ -29,7 +37,7 @@ use crate::engine::Op;
 
 type OpKind = crate::pipeline::OpKind<Op>;
 
-pub const REGISTRY: [OpKind; 20] = [
+pub const REGISTRY: [OpKind; 28] = [
     read::KIND,
     select::KIND,
     explode::KIND,
@@ -46,6 +54,14 @@ pub const REGISTRY: [OpKind; 20] = [
     git_changes::KIND,
     git_patch::KIND,
     git_fix::KIND,
+    git_blame::KIND,
+    git_szz::KIND,
+    git_churn::KIND,
+    git_files::KIND,
+    git_resolve::KIND,
+    git_functions::KIND,
+    mailmap::KIND,
+    model::cost::KIND,
     osv::KIND,
     osv_merge::KIND,
     cvss::KIND,

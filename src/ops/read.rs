@@ -17,7 +17,7 @@ pub const KIND: OpKind = OpKind {
     name: "read",
     version: 1,
     is_source: true,
-    keys: &["path", "key", "format", "types"],
+    keys: &["path", "key", "format", "types", "optional", "repeats", "private"],
     build,
 };
 
@@ -26,6 +26,9 @@ struct Read {
     key: Vec<String>,
     format: Option<Format>,
     types: Vec<(String, Type)>,
+    /// Those of `types` that a file may lack.
+    optional: Vec<String>,
+    allows_repeats: bool,
     at: Location,
 }
 
@@ -56,8 +59,13 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         ..Column::default()
     }))?;
     settings.declare_open();
+    if settings.get("private", Yaml::flag)? == Some(true) {
+        settings.declare_private();
+    }
     Ok(Op::Source(Box::new(Read {
         places: settings.places("path")?,
+        optional: settings.get("optional", Yaml::texts)?.unwrap_or_default(),
+        allows_repeats: settings.get("repeats", Yaml::flag)? == Some(true),
         key,
         format,
         types,
@@ -136,7 +144,12 @@ impl Read {
         let InputFile { path, format, content, stamp, .. } = file;
         pieces.piece(*content, |cutter| {
             let mut sorter = Sorter::new(&cx.store.scratch());
-            let mut unseen: Vec<&String> = self.types.iter().map(|(name, _)| name).collect();
+            let mut unseen: Vec<&String> = self
+                .types
+                .iter()
+                .map(|(name, _)| name)
+                .filter(|it| !self.optional.contains(it))
+                .collect();
             let mut first_names: Option<Vec<Text>> = None;
             input::read_table(
                 path,
@@ -179,16 +192,21 @@ impl Read {
                     ))
                     .suggest(name, known));
             }
-            let mut previous: Option<(Text, Value)> = None;
-            sorter.drain(|key, entry| {
+            let (mut previous, mut repeats): (Option<(Text, Value)>, usize) = (None, 1);
+            sorter.drain(|mut key, entry| {
                 let [line, Value::Map(fields)] = entry.items() else { return Ok(()) };
-                if let Some((_, first)) =
-                    previous.replace((key.clone(), line.clone())).filter(|it| it.0 == key)
-                {
-                    return Err(duplicate(
-                        &key,
-                        format!("{0}:{first} and {0}:{line}", path.display()),
-                    ));
+                match previous.replace((key.clone(), line.clone())).filter(|it| it.0 == key) {
+                    None => repeats = 1,
+                    Some(_) if self.allows_repeats => {
+                        repeats += 1;
+                        key = format!("{key} ({repeats})").into();
+                    }
+                    Some((_, first)) => {
+                        return Err(duplicate(
+                            &key,
+                            format!("{0}:{first} and {0}:{line}", path.display()),
+                        ));
+                    }
                 }
                 cutter.push(
                     key,

@@ -12,7 +12,7 @@ pub const KIND: OpKind = OpKind {
     name: "sample",
     version: 1,
     is_source: false,
-    keys: &["size", "fraction", "match", "ratio", "per", "prefer", "seed"],
+    keys: &["size", "fraction", "match", "ratio", "per", "prefer", "always", "seed"],
     build,
 };
 
@@ -20,6 +20,7 @@ struct Sample {
     amount: Amount,
     per: Option<Expr>,
     prefer: Option<Expr>,
+    always: Option<Expr>,
     seed: String,
 }
 
@@ -33,6 +34,8 @@ enum Amount {
 struct Candidate {
     stratum: Text,
     is_matched: bool,
+    /// It is kept besides those drawn.
+    is_extra: bool,
     draw: f64,
 }
 
@@ -61,7 +64,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     if prefer.is_some() && matches!(amount, Amount::Fraction(_)) {
         return Err(settings.at.error("`prefer` needs `size` or `match`"));
     }
-    Ok(Op::Table(Box::new(Sample { amount, per, prefer, seed })))
+    Ok(Op::Table(Box::new(Sample { amount, per, prefer, always: settings.expr("always")?, seed })))
 }
 
 /// A number from 0 up to 1 that depends on the purpose, the seed and the key alone.
@@ -81,6 +84,10 @@ impl Sample {
             } else {
                 false
             },
+            is_extra: self
+                .always
+                .as_ref()
+                .map_or(Ok(false), |it| it.eval(row).map(|it| it.is_true()))?,
             draw: draw("sample", &self.seed, key) + f64::from(u8::from(!is_preferred)),
         })
     }
@@ -90,7 +97,7 @@ impl TableOp for Sample {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let rows = input.map(0, |key, row| self.candidate(&key, row))?;
         let mut strata: HashMap<&Text, (usize, Vec<f64>)> = HashMap::new();
-        for row in rows.iter().flatten() {
+        for row in rows.iter().flatten().filter(|it| !it.is_extra) {
             let (matched, draws) = strata.entry(&row.stratum).or_default();
             if row.is_matched { *matched += 1 } else { draws.push(row.draw) }
         }
@@ -110,6 +117,7 @@ impl TableOp for Sample {
         rows.iter().try_for_each(|row| {
             out.label(match row {
                 Err(reason) => Outcome::Failed(reason.clone()),
+                Ok(row) if row.is_extra => Outcome::Row(Vec::new()),
                 Ok(row) if row.is_matched => {
                     Outcome::Filtered("is one of the rows to match".into())
                 }

@@ -108,7 +108,7 @@ impl Linked {
                 .error(format!("`{what}` is private, so `{}` cannot read it", node.shape.name))
                 .hint(because));
         }
-        node.shape.private = private.is_some();
+        node.shape.private |= private.is_some();
         if let Some(over) = node.shape.over().filter(|_| node.copies_over) {
             let copied = self.0[over].columns.iter().filter(|it| node.shape.private || !it.private);
             node.shape.columns = copied.map(|it| Column { link: None, ..it.clone() }).collect();

@@ -101,21 +101,22 @@ impl Params {
         Ok((value, leading.map_or(at.folder(), |param| &param.folder).into()))
     }
 
-    /// The filled value, and the param that it starts with.
+    /// The filled value, and the param that it is, as in `params.a or params.b`, or starts with.
     pub fn fill_text(&self, text: &str, at: &Location) -> Result<(Value, Option<&Param>)> {
         if !Expr::has_tags(text) {
             return Ok((text.into(), None));
         }
-        let mut scope = OnlyParams { params: self, first: None };
+        let mut scope = OnlyParams { params: self, named: Vec::new() };
         let value =
             Expr::interpolated(text, at, &mut scope)?.eval(&[]).map_err(|it| at.error(it))?;
-        Ok((value, scope.first.filter(|_| text.starts_with("{{"))))
+        let leading = scope.named.iter().find(|it| it.value == value).or(scope.named.first());
+        Ok((value, leading.copied().filter(|_| text.starts_with("{{"))))
     }
 }
 
 struct OnlyParams<'a> {
     params: &'a Params,
-    first: Option<&'a Param>,
+    named: Vec<&'a Param>,
 }
 
 impl Scope for OnlyParams<'_> {
@@ -128,7 +129,7 @@ impl Scope for OnlyParams<'_> {
                 .hint("only `params.NAME` can stand here"));
         }
         let param = self.params.binding(field, at)?;
-        self.first.get_or_insert(param);
+        self.named.push(param);
         Ok(Binding::Constant(param.value.clone()))
     }
 }

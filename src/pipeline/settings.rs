@@ -298,6 +298,11 @@ impl<'a> Settings<'a> {
         self.max_failed = 0.0;
     }
 
+    /// For a node that gives personal data without reading a private column.
+    pub fn declare_private(&mut self) {
+        self.shape.private = true;
+    }
+
     pub fn keep_public(&mut self, because: &'static str) {
         self.public_because = Some(because);
     }

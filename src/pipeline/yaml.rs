@@ -197,6 +197,10 @@ impl Yaml {
         self.to_value().as_f64().ok_or_else(|| self.expected("a number"))
     }
 
+    pub fn positive(&self) -> Result<usize> {
+        self.count().ok().filter(|it| *it > 0).ok_or_else(|| self.expected("1 or more"))
+    }
+
     pub fn share(&self) -> Result<f64> {
         let share = self.to_value().as_f64().filter(|share| (0.0..=1.0).contains(share));
         share.ok_or_else(|| self.expected("a share from 0 to 1"))

@@ -73,7 +73,7 @@ impl Project {
     pub fn history() -> Self {
         let project = Self::empty();
         project.write("pipeline.yaml", fs::read(in_checkout("pipeline.yaml")).unwrap());
-        for folder in ["prompts", "rules", "schema", "examples/sample-history"] {
+        for folder in ["phases", "prompts", "rules", "schema", "examples/sample-history"] {
             project.copy(&in_checkout(folder), folder);
         }
         project
@@ -135,6 +135,13 @@ impl Project {
     #[track_caller]
     pub fn column(&self, node: &str, column: &str) -> Value {
         self.rows(node).iter().map(|row| row.get(column).unwrap().clone()).collect()
+    }
+}
+
+#[track_caller]
+pub fn assert_has(row: &Value, expected: Value) {
+    for (column, value) in expected.as_object().unwrap() {
+        assert_eq!(row.get(column), Some(value), "{column} of {}", row["_key"]);
     }
 }
 

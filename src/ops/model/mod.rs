@@ -1,5 +1,6 @@
 //! `model`: a labeller answers each row in the node's schema.
 
+pub mod cost;
 mod hosted;
 
 use super::OpKind;
@@ -37,9 +38,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         ),
     ])?;
 
-    let positive =
-        |it: &Yaml| it.count().ok().filter(|it| *it > 0).ok_or_else(|| it.expected("1 or more"));
-    let batch = settings.unkeyed(|it| it.get("batch", positive))?.unwrap_or(1);
+    let batch = settings.unkeyed(|it| it.get("batch", Yaml::positive))?.unwrap_or(1);
     let ModelName::Hosted(provider, id) = model else {
         // Prompts are checked whoever answers, so that a mistake shows before anything is paid for.
         settings.unkeyed(|it| it.template_file("system").and(it.template_file("prompt")))?;

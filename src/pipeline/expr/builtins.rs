@@ -15,7 +15,7 @@ use super::nulls::{self, is_null};
 use crate::error::{Location, Result};
 use crate::table::sha256_hex;
 
-const FUNCTIONS: &str = "coalesce range dict namespace loop";
+const FUNCTIONS: &str = "coalesce wilson range dict namespace loop";
 /// For suggestions only: the environment decides what exists.
 const FILTERS: &str = "abs batch bool capitalize default dictsort first float groupby indent int \
     items join last length lines list lower map max min regex_findall regex_replace reject \
@@ -59,6 +59,15 @@ fn replace_all(
     state.consume_fuel(steps_for(text.len())).map(|()| replaced + &text[end..])
 }
 
+/// The 95% score interval of a share.
+fn wilson(count: f64, total: f64) -> Option<[f64; 2]> {
+    const Z: f64 = 1.959_964;
+    let spread = Z * (count * (total - count) / total + Z * Z / 4.0).sqrt();
+    let ends =
+        [-spread, spread].map(|it| ((count + Z * Z / 2.0 + it) / (total + Z * Z)).clamp(0.0, 1.0));
+    (total > 0.0 && (0.0..=total).contains(&count)).then_some(ends)
+}
+
 pub fn environment() -> &'static Environment<'static> {
     static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
         let mut env = Environment::new();
@@ -68,6 +77,12 @@ pub fn environment() -> &'static Environment<'static> {
         nulls::add_guards(&mut env);
         env.add_function("coalesce", |Rest(values): Rest<Value>| {
             values.into_iter().find(|value| !is_null(value)).unwrap_or(().into())
+        });
+        env.add_function("wilson", |count: Option<f64>, total: Option<f64>| {
+            count
+                .zip(total)
+                .and_then(|(count, total)| wilson(count, total))
+                .map_or(().into(), Value::from_iter)
         });
         for name in ["default", "d"] {
             env.add_filter(name, |value: Value, other: Option<Value>, if_false: Option<bool>| {

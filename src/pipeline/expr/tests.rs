@@ -37,6 +37,8 @@ fn null_in_gives_null_out() {
         "n.x.deeper.still",
         "n.x | join(',')",
         "n.m.absent > 1",
+        "wilson(n.x, 3)",
+        "wilson(0, 0)",
     ] {
         assert_eq!(eval(source).as_deref(), Ok("null"), "{source}");
     }
@@ -48,6 +50,7 @@ fn values() {
         ("1 < n.i < 5", "true"),
         ("4 < n.i < 5", "false"),
         ("n.i - 1", "2"),
+        ("wilson(34, 50) | map('round', 4) | list", "[0.5419,0.7924]"),
         ("'aa' | replace('a', 'b', count=1)", r#""ba""#),
         ("[1, n.x, 5] | select('lt', 2) | list", "[1]"),
         ("[1, n.x] | map('string')", r#"["1",null]"#),

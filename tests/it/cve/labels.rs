@@ -9,7 +9,7 @@ use crate::support::executed;
 const MODELS: &str =
     "--set model_pro=gemini:big --set model_flash=anthropic:small --set model_judge=openai:judge";
 
-fn analysis(cwe: &str) -> Value {
+pub fn analysis(cwe: &str) -> Value {
     let (analyzable, cwe) = cwe.strip_prefix("declines ").map_or((true, cwe), |it| (false, it));
     json!({
         "analyzable": analyzable, "root_cause": "A <cause>.", "taint_source": null, "taint_sink": null, "taint_path": ["a"],

@@ -2,6 +2,7 @@
 
 mod cited;
 mod fetching;
+mod functions;
 mod labels;
 mod reading;
 mod verifying;
@@ -11,7 +12,7 @@ use std::ops::Deref;
 use serde_json::{Value, json};
 
 use crate::repo::Repo;
-use crate::support::{Project, files_in, in_checkout};
+use crate::support::{Project, assert_has, files_in, in_checkout};
 
 /// A copy of the shipped pipeline, whose every https URL git finds under `servers/`.
 struct Corpus(Project);
@@ -55,7 +56,13 @@ impl Corpus {
         let examples = in_checkout("examples").display().to_string();
         let pipeline =
             read("examples/cve/pipeline.yaml").replace("../sample", &format!("{examples}/sample"));
-        project.write("pipeline.yaml", pipeline.replace("../../schema/cwe.json", "cwe.json"));
+        project.write(
+            "pipeline.yaml",
+            pipeline.replace("../../schema/cwe.json", "cwe.json").replace("../../", ""),
+        );
+        for shared in ["phases/function-split.yaml", "schema/function-columns.yaml"] {
+            project.write(shared, read(shared));
+        }
         project.write("cwe.json", read("schema/cwe.json"));
         project.write("no-answer.yaml", read("examples/cve/no-answer.yaml"));
         project.write(
@@ -102,13 +109,6 @@ impl Corpus {
             .iter()
             .map(|it| (it["id"].as_str().unwrap(), it["reason"].clone()))
             .collect()
-    }
-}
-
-#[track_caller]
-fn assert_has(row: &Value, expected: Value) {
-    for (column, value) in expected.as_object().unwrap() {
-        assert_eq!(row.get(column), Some(value), "{column} of {}", row["_key"]);
     }
 }
 

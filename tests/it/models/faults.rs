@@ -329,7 +329,7 @@ fn a_request_that_hangs_times_out_and_a_slow_batch_is_split() {
 
 #[test]
 fn throttling_slows_the_run_down_and_it_speeds_up_again() {
-    let job = Labelling::new("openai", 150, 1, "concurrency: 8");
+    let job = Labelling::new("openai", 150, 1, "concurrency: 8, retries: 24");
     job.mock.script(|call| match call.number {
         17..41 => call.error(429, "slow_down", "").header("retry-after-ms", "20").after(60),
         _ => sound(call).after(60),

@@ -120,7 +120,7 @@ fn a_pin_outlasts_edits_new_commits_gc_and_its_repository() {
     let other = "verify --pin v1 --repo examples/sample-history/made-up-history.bundle";
     project.try_to(other).exits(1, &["lacks the pinned"]);
 
-    for folder in ["repo", "prompts", "rules", "schema"] {
+    for folder in ["repo", "phases", "prompts", "rules", "schema"] {
         fs::remove_dir_all(project.path(folder)).unwrap();
     }
     project.variables.clear();
@@ -128,7 +128,7 @@ fn a_pin_outlasts_edits_new_commits_gc_and_its_repository() {
     let connections = mock.connections();
     project.ok("run --pin v1");
     assert!(files_in(&project.path("out")) == published);
-    project.ok("verify --pin v1").prints(&["taken on trust: commits, changes,", "patches"]);
+    project.ok("verify --pin v1").prints(&["taken on trust: ", "commits, changes,", "patches"]);
     project.ok(&format!("replay {} --pin v1", &sha[..9])).prints(&["with the same result"]);
     project
         .ok(&format!("why {sha} --pin v1 --raw"))

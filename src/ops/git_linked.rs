@@ -9,15 +9,16 @@ use std::time::Duration;
 use crate::engine::{Cx, stop_if_interrupted};
 use crate::error::{Result, counted};
 use crate::git::{Absence, Fetcher, Found, Wanted, fetched_objects, parse_id};
-use crate::table::{Digest, Encoder};
+use crate::pipeline::{Settings, Yaml, existing};
+use crate::table::{Digest, Encoder, Value};
 
 pub struct Linked {
-    pub node: String,
-    pub mirrors: Vec<(String, PathBuf)>,
-    pub at_once: usize,
-    pub timeout: Duration,
+    node: String,
+    mirrors: Vec<(String, PathBuf)>,
+    at_once: usize,
+    timeout: Duration,
     /// What this run has found, or looked for in vain.
-    pub tried: Mutex<HashMap<Wanted, Found>>,
+    tried: Mutex<HashMap<Wanted, Found>>,
 }
 
 fn key((url, sha): &Wanted) -> Digest {
@@ -25,6 +26,34 @@ fn key((url, sha): &Wanted) -> Digest {
 }
 
 impl Linked {
+    pub fn read(settings: &mut Settings<'_>) -> Result<Self> {
+        let mut mirrors = Vec::new();
+        for entry in
+            settings.unkeyed(|it| Ok(it.raw("mirrors")))?.map_or(Ok(&[][..]), Yaml::entries)?
+        {
+            // A pin has the commits' rows, and no mirror.
+            for place in settings
+                .places_in(&entry.value)?
+                .into_iter()
+                .filter(|_| !settings.files.is_pinned())
+            {
+                mirrors.push((entry.name.clone(), existing(&place)?));
+            }
+        }
+        let mut number = |key: &str| settings.unkeyed(|it| it.get(key, Yaml::positive));
+        Ok(Self {
+            at_once: number("concurrency")?.unwrap_or(8).min(64),
+            timeout: Duration::from_secs(number("timeout")?.unwrap_or(120) as u64),
+            node: settings.name().into(),
+            tried: Mutex::default(),
+            mirrors,
+        })
+    }
+
+    /// Whether a shard that lacked commits, and had `reach` as its premise, still stands.
+    pub fn premise_holds(&self, premise: &Value, cx: &Cx) -> bool {
+        !self.looks_again(cx) && *premise == self.reach().to_string().into()
+    }
     fn tried(&self) -> MutexGuard<'_, HashMap<Wanted, Found>> {
         self.tried.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -35,7 +64,7 @@ impl Linked {
     }
 
     /// Whether this run looks again for what an earlier one could not have.
-    pub fn looks_again(&self, cx: &Cx) -> bool {
+    fn looks_again(&self, cx: &Cx) -> bool {
         cx.options.refresh || cx.options.retry.contains(&self.node)
     }
 

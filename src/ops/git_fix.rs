@@ -1,13 +1,11 @@
 //! `git_fix`: the patch of the commits that advisories link, each fetched from its own server.
 
-mod linked;
-
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use serde_json::json;
 
 use super::OpKind;
+use super::git_linked::Linked;
 use super::osv::typed;
 use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
 use crate::error::Result;
@@ -19,7 +17,6 @@ use crate::pipeline::{Expr, Row, Settings, Yaml};
 use crate::security::{CommitLink, Fix, Hosts, Link};
 use crate::store::Packer;
 use crate::table::{self, Column, Type, Value, sha256_hex};
-use linked::Linked;
 
 pub const KIND: OpKind = OpKind {
     name: "git_fix",
@@ -99,30 +96,12 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare(
         [Column::new("patch", Type::Object, "The patch's raw bytes.")].into_iter().chain(columns),
     )?;
-    let positive =
-        |it: &Yaml| it.count().ok().filter(|it| *it > 0).ok_or_else(|| it.expected("1 or more"));
-    let mut mirrors = Vec::new();
-    for entry in settings.unkeyed(|it| Ok(it.raw("mirrors")))?.map_or(Ok(&[][..]), Yaml::entries)? {
-        // A pin has the commits' rows, and no mirror.
-        for place in
-            settings.places_in(&entry.value)?.into_iter().filter(|_| !settings.files.is_pinned())
-        {
-            mirrors.push((entry.name.clone(), crate::pipeline::existing(&place)?));
-        }
-    }
-    let linked = Linked {
-        node: settings.name().into(),
-        at_once: settings.unkeyed(|it| it.get("concurrency", positive))?.unwrap_or(8).min(64),
-        timeout: Duration::from_secs(
-            settings.unkeyed(|it| it.get("timeout", positive))?.unwrap_or(120) as u64,
-        ),
-        tried: Default::default(),
-        mirrors,
-    };
+
+    let linked = Linked::read(settings)?;
     Ok(Op::Row(Box::new(Fixes {
         commits: settings.need_expr("commits")?,
-        max_commits: settings.get("max_commits", positive)?.unwrap_or(3),
-        view_bytes: settings.get("view_bytes", positive)?.unwrap_or(32_000),
+        max_commits: settings.get("max_commits", Yaml::positive)?.unwrap_or(3),
+        view_bytes: settings.get("view_bytes", Yaml::positive)?.unwrap_or(32_000),
         hosts: Hosts::with(&settings.get("hosts", Yaml::texts)?.unwrap_or_default()),
         linked,
     })))
@@ -323,6 +302,6 @@ impl RowOp for Fixes {
 
     /// Commits that could not be had are sought again when asked, or with other mirrors.
     fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        Ok(!self.linked.looks_again(cx) && *premise == self.linked.reach().to_string().into())
+        Ok(self.linked.premise_holds(premise, cx))
     }
 }

@@ -1,0 +1,75 @@
+# A user's own labels, which override the labellers' and the advisories'. See docs/quality.md.
+version: 1
+
+params:
+  corrections: {type: path, doc: "A file with the columns `sha`, `label` and `note`."}
+
+nodes:
+  corrections_file:
+    op: read
+    path: "{{ params.corrections }}"
+    key: sha
+    types: {sha: string, label: string, note: string, repo: string}
+    optional: [note, repo]
+    repeats: true
+
+  corrections_found:
+    op: git_resolve
+    over: corrections_file
+    where:
+      no label: corrections_file.label | trim
+    from: commits
+    commit: corrections_file.sha
+    project: corrections_file.repo
+    max_failed: 1
+
+  correction_words:
+    op: select
+    over: corrections_found
+    columns:
+      label: >-
+        corrections_file.label | lower | regex_replace('[\W_]+', '-') | trim('-') | regex_replace('^cwe-?0*', 'cwe-')
+        | regex_replace('^(true|yes|y|1|1-0|positive|(security-)?fix|security)$', 'true')
+        | regex_replace('^(false|no|n|0|0-0|negative|(not|no|non)-(a-)?((security-)?fix|security))$', 'false')
+
+  correction_cwes:
+    op: cwe
+    over: correction_words
+    ids: correction_words.label if correction_words.label is startingwith('cwe-')
+    catalogue: "{{ params.cwe_catalogue }}"
+
+  correction_labels:
+    doc: A label is true, false, a category of rules/categories.yaml, or a weakness such as CWE-79.
+    op: check
+    over: correction_words
+    assert:
+      the label is known: >-
+        correction_words.label in ['true', 'false'] + params.categories | map(attribute='name') | list or correction_cwes.weaknesses
+
+  corrections:
+    op: collect
+    over: correction_labels
+    by: corrections_found.sha
+    columns:
+      labels: {set: correction_words.label}
+      cwe: {first: correction_cwes.weaknesses | first}
+      notes: {set: corrections_file.note | trim or none}
+
+  corrections_agree:
+    doc: The corrections file gives this commit two labels. Keep one.
+    op: check
+    over: corrections
+    assert:
+      one label: corrections.labels | length == 1
+
+  corrected:
+    op: lookup
+    over: commits
+    where:
+      no corrections are given: params.corrections
+    from: corrections_agree
+    columns:
+      is_fix: corrections.labels[0] != 'false'
+      category: corrections.labels[0] if corrections.labels[0] not in ['true', 'false'] and not corrections.cwe
+      cwe: corrections.cwe
+      note: corrections.notes | join('; ') or none

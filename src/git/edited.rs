@@ -1,0 +1,84 @@
+//! The files that a commit edits, with each that it renames as one file.
+
+use super::objects::{Fault, Id, Objects};
+use super::tree_diff::{Change, Side};
+
+/// Of more added files than this, the rest are not compared with the deleted ones.
+const MAX_SOUGHT: usize = 200;
+
+pub struct Edited {
+    /// A path and a blob, on each side that has the file.
+    pub old: Option<(Vec<u8>, Id)>,
+    pub new: Option<(Vec<u8>, Id)>,
+}
+
+impl Edited {
+    pub fn path(&self) -> &[u8] {
+        self.new.as_ref().or(self.old.as_ref()).map_or(&[], |it| &it.0)
+    }
+}
+
+impl Objects {
+    /// Those at `wanted` paths whose content differs from the first parent's.
+    pub fn edited(
+        &mut self,
+        commit: &Id,
+        wanted: impl Fn(&[u8]) -> bool,
+    ) -> Result<Vec<Edited>, Fault> {
+        let mut changes = self.changes(commit)?;
+        changes.retain(|it| wanted(&it.path));
+        let (mut deleted, others): (Vec<_>, Vec<_>) =
+            changes.into_iter().partition(|it| it.new.is_none());
+        let side = |change: &Change, side: Option<Side>| {
+            side.filter(|it| !it.is_submodule()).map(|it| (change.path.clone(), it.id))
+        };
+        let (mut files, mut sought) = (Vec::new(), 0);
+        for change in others {
+            let mut old = side(&change, change.old);
+            if let Some(new) = change.new.filter(|_| change.old.is_none()) {
+                let mut at = deleted.iter().position(|it| it.old == Some(new));
+                if at.is_none() && sought < MAX_SOUGHT {
+                    sought += 1;
+                    let found = self.renamed_from(&change, &deleted)?;
+                    at =
+                        found.and_then(|found| deleted.iter().position(|it| it.path == found.path));
+                }
+                old = at.map(|at| deleted.remove(at)).and_then(|it| side(&it, it.old));
+            }
+            files.push(Edited { old, new: side(&change, change.new) });
+        }
+        files.extend(deleted.iter().map(|it| Edited { old: side(it, it.old), new: None }));
+        files.retain(|it| it.old.as_ref().map(|it| it.1) != it.new.as_ref().map(|it| it.1));
+        Ok(files)
+    }
+
+    /// Before and after. A side that lacks the file is empty.
+    pub fn texts(&mut self, file: &Edited) -> Result<[Vec<u8>; 2], Fault> {
+        let mut text = |side: &Option<(Vec<u8>, Id)>| {
+            side.as_ref().map_or(Ok(Vec::new()), |it| self.blob(&it.1))
+        };
+        Ok([text(&file.old)?, text(&file.new)?])
+    }
+
+    /// Blame goes back through a file, so the old text is kept to be the next new one.
+    pub(super) fn edits(&mut self, old: Id, new: Id) -> Result<Vec<gix_imara_diff::Hunk>, Fault> {
+        let kept = self.last_diffed.take().filter(|it| it.0 == new);
+        let after = kept.map_or_else(|| self.blob(&new), |it| Ok(it.1))?;
+        let before = self.blob(&old)?;
+        let edits = super::hunks::edits_without_context(&before, &after);
+        self.last_diffed = Some((old, before));
+        Ok(edits)
+    }
+
+    /// How many lines were added or deleted. A binary file has none.
+    pub fn changed_lines(&mut self, file: &Edited) -> Result<usize, Fault> {
+        let [old, new] = self.texts(file)?;
+        if super::patch::is_binary(&old) || super::patch::is_binary(&new) {
+            return Ok(0);
+        }
+        Ok(super::hunks::edits_without_context(&old, &new)
+            .iter()
+            .map(|it| it.before.len() + it.after.len())
+            .sum())
+    }
+}

@@ -1,0 +1,75 @@
+//! `git_blame`: the commit that last wrote each line of a file.
+
+use super::OpKind;
+use super::git_repo::RowCommits;
+use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows};
+use crate::error::Result;
+use crate::pipeline::{Expr, Row, Settings};
+use crate::table::{Column, Type, Value};
+
+pub const KIND: OpKind = OpKind {
+    name: "git_blame",
+    version: 1,
+    is_source: false,
+    keys: &["repo", "commit", "path", "lines"],
+    build,
+};
+
+struct Blames {
+    commit: RowCommits,
+    path: Expr,
+    lines: Option<Expr>,
+}
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    let doc = "The commit that wrote each line; null for one past the end.";
+    settings.declare([Column::new("commits", Type::list(Type::Text), doc)])?;
+    Ok(Op::Row(Box::new(Blames {
+        commit: RowCommits::read(settings, "commit")?,
+        path: settings.need_expr("path")?,
+        lines: settings.expr("lines")?,
+    })))
+}
+
+impl Blames {
+    fn lines(&self, row: &Row) -> Result<Option<Vec<u32>>, String> {
+        let from_zero = |it: &Value| {
+            let line = it.as_usize().and_then(|it| u32::try_from(it).ok()?.checked_sub(1));
+            line.ok_or_else(|| format!("{} is not a line's number, from 1", it.quoted()))
+        };
+        self.lines
+            .as_ref()
+            .map(|it| it.eval(row)?.items().iter().map(from_zero).collect())
+            .transpose()
+    }
+}
+
+impl RowOp for Blames {
+    fn capture(&self) -> Capture {
+        Capture::Rereadable
+    }
+
+    fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        self.commit.prepare_history(stale, cx)
+    }
+
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        let ancestry = self.commit.ancestry(cx)?;
+        self.commit.answer_each(rows, cx, |objects, commits, row| {
+            let (path, lines) =
+                match self.path.eval(row).and_then(|it| Ok((it.to_text(), self.lines(row)?))) {
+                    Ok(asked) => asked,
+                    Err(reason) => return Ok(Ok(Outcome::Failed(reason))),
+                };
+
+            let writers = ancestry.blame(commits[0], path.as_bytes(), lines, objects);
+            Ok(writers.map(|all| {
+                Ok(vec![Value::list(all.iter().map(|it| it.map(|it| it.to_string())))]).into()
+            }))
+        })
+    }
+
+    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
+        self.commit.premise_holds(premise, cx)
+    }
+}

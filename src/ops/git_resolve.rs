@@ -1,0 +1,124 @@
+//! `git_resolve`: the commits of a history that a person's list means.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::OpKind;
+use crate::engine::{Input, Op, Outcome, Output, TableOp};
+use crate::error::Result;
+use crate::git::parse_id;
+use crate::pipeline::{Expr, Row, Settings, Yaml};
+use crate::table::{Column, Link, Text, Type, Value};
+
+pub const KIND: OpKind = OpKind {
+    name: "git_resolve",
+    version: 1,
+    is_source: false,
+    keys: &["from", "commit", "project", "any_full_id"],
+    build,
+};
+
+const MIN_DIGITS: usize = 7;
+
+struct Resolve {
+    commit: Expr,
+    project: Option<Expr>,
+    any_full_id: bool,
+}
+
+struct Listed {
+    written: Value,
+    digits: Option<String>,
+    project: String,
+}
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    let history = settings.feed("from", |it| Ok(it.over_name().to_owned()))?;
+    settings.declare([
+        Column::new("sha", Type::Text, "The commit's full id.").linking(Link::RowsOf(history))
+    ])?;
+    Ok(Op::Table(Box::new(Resolve {
+        commit: settings.need_expr("commit")?,
+        project: settings.expr("project")?,
+        any_full_id: settings.get("any_full_id", Yaml::flag)? == Some(true),
+    })))
+}
+
+/// An id in either case, alone, in a link to the commit, or before its subject.
+fn digits_in(text: &str) -> Option<String> {
+    static ID: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)(?:^[\s'"`]*|/commits?/|/\+/|[?&;](?:id|h)=)([0-9a-f]{7,64})\b"#)
+            .expect("a valid pattern")
+    });
+    Some(ID.captures(text)?[1].to_lowercase())
+}
+
+impl Resolve {
+    fn listed(&self, row: &Row) -> Result<Listed, String> {
+        let (written, project) = (
+            self.commit.eval(row)?,
+            self.project.as_ref().map_or(Ok(Value::Null), |it| it.eval(row))?,
+        );
+        Ok(Listed {
+            digits: digits_in(&written.to_text()),
+            project: project.to_text().trim().to_lowercase(),
+            written,
+        })
+    }
+}
+
+impl TableOp for Resolve {
+    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
+        let rows = input.map(0, |_, row| self.listed(row))?;
+        let starts = rows.iter().flatten().filter_map(|it| it.digits.as_ref()?.get(..MIN_DIGITS));
+        let mut starts: HashMap<&str, Vec<Text>> = starts.map(|it| (it, Vec::new())).collect();
+        if !starts.is_empty() {
+            input.each(1, |key, _| {
+                key.get(..MIN_DIGITS)
+                    .and_then(|it| starts.get_mut(it))
+                    .into_iter()
+                    .for_each(|it| it.push(key.clone()));
+                Ok(())
+            })?;
+        }
+        let matches = |digits: &str| -> Vec<&Text> {
+            starts[&digits[..MIN_DIGITS]].iter().filter(|it| it.starts_with(digits)).collect()
+        };
+        let found = rows
+            .iter()
+            .flatten()
+            .filter(|it| it.digits.as_ref().is_some_and(|it| !matches(it).is_empty()));
+        let own_projects: HashSet<&str> = found.map(|it| &*it.project).collect();
+        let outcome = |Listed { written, digits, project }: &Listed| {
+            let Some(digits) = digits else {
+                return Outcome::Failed(format!(
+                    "bad-commit: {} is not a commit's id; give {MIN_DIGITS} or more of its digits",
+                    written.quoted()
+                ));
+            };
+            match matches(digits)[..] {
+                [sha] => Outcome::Row(vec![sha.clone().into()]),
+                [] if !(project.is_empty()
+                    || own_projects.is_empty()
+                    || own_projects.contains(&**project)) =>
+                {
+                    Outcome::Filtered("of another project".into())
+                }
+                [] if self.any_full_id && parse_id(digits).is_some() => {
+                    Outcome::Row(vec![digits.as_str().into()])
+                }
+                [] => Outcome::Failed(format!(
+                    "unknown-commit: no branch or tag that was read has {digits}"
+                )),
+                [a, b, ..] => Outcome::Failed(format!(
+                    "ambiguous-commit: {digits} starts both {a} and {b}; give more digits"
+                )),
+            }
+        };
+        rows.iter().try_for_each(|row| {
+            out.label(row.as_ref().map_or_else(|it| Outcome::Failed(it.clone()), outcome))
+        })
+    }
+}

@@ -1,0 +1,292 @@
+//! A source file's functions, and its text with comments or white space set aside.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+
+use super::conditionals::flattened;
+use super::grammar::{Definition, Grammar, listed};
+
+pub const ANONYMOUS: &str = "(anonymous)";
+/// A function within more than this many others counts as part of its encloser.
+const MAX_NESTING: usize = 8;
+const MAX_NAME_BYTES: usize = 200;
+/// Sound code takes the parser less than a round for each ten bytes.
+const BYTES_PER_ROUND: usize = 4;
+const QUOTED_KINDS: &str =
+    "char_literal character_literal rune_literal regex heredoc heredoc_body nowdoc";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Code,
+    Quoted,
+    Comment,
+    /// The first byte of a statement of Python, and how deep it is.
+    Statement(u8),
+}
+
+/// What is kept of a text.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    Exact,
+    WithoutSpacing,
+    CodeAlone,
+    /// Not even the spaces in strings, nor indentation that has a meaning.
+    Loosest,
+}
+
+pub struct Function {
+    /// After those of its classes and enclosing functions.
+    pub name: String,
+    pub bytes: Range<usize>,
+    /// From 1, and inclusive.
+    pub lines: [usize; 2],
+    pub is_test: bool,
+    pub has_errors: bool,
+    pub(super) name_bytes: Range<usize>,
+    pub(super) body_start: usize,
+    inner: Vec<Range<usize>>,
+}
+
+impl Function {
+    /// Its bytes without those of the functions within it.
+    pub(super) fn own_bytes(&self) -> impl Iterator<Item = Range<usize>> {
+        let starts = [self.bytes.start].into_iter().chain(self.inner.iter().map(|it| it.end));
+        starts
+            .zip(self.inner.iter().map(|it| it.start).chain([self.bytes.end]))
+            .map(|(start, end)| start..end.max(start))
+    }
+}
+
+pub struct Parsed {
+    pub grammar: &'static Grammar,
+    pub functions: Vec<Function>,
+    pub(super) source: Vec<u8>,
+    classes: Vec<Class>,
+}
+
+/// What holds for everything within a node.
+#[derive(Clone, Default)]
+struct Within {
+    prefix: std::rc::Rc<str>,
+    function: Option<usize>,
+    nesting: usize,
+    blocks: u8,
+    is_in_named: bool,
+    is_test: bool,
+}
+
+fn tree(source: &[u8], grammar: &Grammar) -> Option<Tree> {
+    let (mut parser, mut rounds) = (Parser::new(), 0);
+    parser.set_language(&(grammar.language)()).ok()?;
+    let mut count = |_: &ParseState| {
+        rounds += 1;
+        if rounds > 1000 + source.len() / BYTES_PER_ROUND {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    };
+    let options = ParseOptions::new().progress_callback(&mut count);
+    parser.parse_with_options(
+        &mut |at, _| source.get(at..).unwrap_or_default(),
+        None,
+        Some(options),
+    )
+}
+
+fn is_marked_as_test(head: &[u8]) -> bool {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        let mark = r"(?-u)#\[(\w+::)*(test|bench|cfg\(test\))[\](]|@(Parameterized)?Test\b|\[(Test|TestCase|TestMethod|Fact|Theory)[\](,]";
+        Regex::new(mark).expect("a valid pattern")
+    });
+    MARK.is_match(head)
+}
+
+impl Parsed {
+    /// `None` if the parser cannot get through it in time proportional to its size.
+    pub fn read(source: Vec<u8>, grammar: &'static Grammar) -> Option<Self> {
+        let flattened = matches!(grammar.name, "C" | "C++").then(|| flattened(&source));
+        let tree = tree(flattened.as_ref().unwrap_or(&source), grammar)?;
+        let mut parsed = Self {
+            grammar,
+            functions: Vec::new(),
+            classes: vec![Class::Code; source.len()],
+            source,
+        };
+        let (mut cursor, mut path) = (tree.walk(), Vec::<(Node<'_>, Within)>::new());
+        // The first of the decorators or attributes that came just before.
+        let mut decorator = None;
+        loop {
+            let node = cursor.node();
+            let within =
+                node.is_named().then(|| parsed.visit(node, path.last(), decorator)).flatten();
+            let is_decorator = listed("decorator attribute_item", node.kind());
+            decorator = if node.is_extra() {
+                decorator
+            } else {
+                decorator.or(Some(node)).filter(|_| is_decorator)
+            };
+            if let Some(within) =
+                within.filter(|_| !is_decorator && !node.is_extra() || node.is_error())
+                && cursor.goto_first_child()
+            {
+                path.push((node, within));
+                continue;
+            }
+            while !cursor.goto_next_sibling() {
+                decorator = None;
+                if path.pop().is_none() || !cursor.goto_parent() {
+                    return Some(parsed);
+                }
+            }
+        }
+    }
+
+    fn text_of(&self, node: Node<'_>) -> String {
+        let bytes = &self.source[node.byte_range()];
+        let words = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_NAME_BYTES)]);
+        words.split_whitespace().collect::<Vec<_>>().join(" ").trim_matches(['"', '\'']).into()
+    }
+
+    /// `None` if nothing within the node matters.
+    fn visit(
+        &mut self,
+        node: Node<'_>,
+        above: Option<&(Node<'_>, Within)>,
+        decorator: Option<Node<'_>>,
+    ) -> Option<Within> {
+        let (kind, parent) = (node.kind(), above.map(|it| it.0));
+        let (parent_kind, mut within) =
+            (parent.map_or("", |it| it.kind()), above.map(|it| it.1.clone()).unwrap_or_default());
+        let is_python = self.grammar.name == "Python";
+        let is_docstring = || {
+            is_python
+                && (kind == "string" && parent_kind == "block"
+                    || kind == "expression_statement"
+                        && node.child_count() == 1
+                        && node.child(0).is_some_and(|it| it.kind() == "string"))
+        };
+        if kind.ends_with("comment") || is_docstring() {
+            self.classes[node.byte_range()].fill(Class::Comment);
+            return None;
+        }
+        if kind.contains("string")
+            && !listed("concatenated_string chained_string string_array", kind)
+            || listed(QUOTED_KINDS, kind)
+        {
+            self.classes[node.byte_range()].fill(Class::Quoted);
+            return None;
+        }
+        within.blocks = within.blocks.wrapping_add((kind == "block").into());
+        if is_python
+            && parent_kind == "block"
+            && let Some(first) = self.classes.get_mut(node.start_byte())
+        {
+            *first = Class::Statement(within.blocks);
+        }
+
+        if node.child_count() == 0 {
+            return None;
+        }
+        let first =
+            parent.filter(|_| parent_kind == "template_declaration").or(decorator).unwrap_or(node);
+        let body_start =
+            || node.child_by_field_name("body").map_or(node.start_byte(), |it| it.start_byte());
+        let is_test = |source: &[u8]| is_marked_as_test(&source[first.start_byte()..body_start()]);
+        if let Some(scope) =
+            self.grammar.scope(node).filter(|_| within.prefix.len() < MAX_NAME_BYTES)
+        {
+            within.prefix = format!("{}{}.", within.prefix, self.text_of(scope)).into();
+            within.is_test |= is_test(&self.source);
+        }
+        // C has no nested functions, so what looks like one is a macro.
+        let is_nested_too_deep =
+            within.nesting >= if self.grammar.name == "C" { 1 } else { MAX_NESTING };
+        let definition =
+            self.grammar.definition(node, parent, &self.source).filter(|_| !is_nested_too_deep);
+        // A callback or closure is part of the function that it is written in.
+        let is_part = |it: &Definition<'_>| {
+            it.is_literal
+                && within.is_in_named
+                && (it.name.is_none() || !self.grammar.name.ends_with("Script"))
+        };
+        if let Some(definition) = definition.filter(|it| !is_part(it)) {
+            let owner = definition.owner.map_or(String::new(), |it| self.text_of(it) + ".");
+            let own_name = definition.name.map_or(ANONYMOUS.into(), |it| self.text_of(it));
+            let name = format!("{}{owner}{own_name}", within.prefix);
+            if definition.name.is_some() {
+                (within.prefix, within.is_in_named) = (format!("{name}.").into(), true);
+            }
+            let (bytes, end) = (first.start_byte()..node.end_byte(), node.end_position());
+            if let Some(outer) = within.function.replace(self.functions.len()) {
+                self.functions[outer].inner.push(bytes.clone());
+            }
+            (within.nesting, within.is_test) =
+                (within.nesting + 1, within.is_test || is_test(&self.source));
+            self.functions.push(Function {
+                name,
+                lines: [first.start_position().row + 1, end.row + usize::from(end.column > 0)],
+                is_test: within.is_test,
+                has_errors: node.has_error(),
+                name_bytes: definition.name.map_or(0..0, |it| it.byte_range()),
+                body_start: body_start(),
+                inner: Vec::new(),
+                bytes,
+            });
+        }
+        Some(within)
+    }
+
+    pub(super) fn text(
+        &self,
+        ranges: impl IntoIterator<Item = Range<usize>>,
+        reading: Reading,
+    ) -> Vec<u8> {
+        let (mut text, mut is_apart, mut outermost) = (Vec::new(), false, None);
+        for at in ranges.into_iter().flatten() {
+            let (byte, class) = (self.source[at], self.classes[at]);
+            let joins_lines =
+                byte == b'\\' && matches!(self.source.get(at + 1), Some(b'\n' | b'\r'));
+            let is_dropped = match (reading, class) {
+                (Reading::Exact, _) => false,
+                (Reading::CodeAlone | Reading::Loosest, Class::Comment) => true,
+                (Reading::WithoutSpacing | Reading::CodeAlone, Class::Quoted) => byte == b'\r',
+                _ => byte.is_ascii_whitespace() || joins_lines,
+            };
+            if is_dropped {
+                is_apart = reading != Reading::Loosest && class != Class::Comment;
+                continue;
+            }
+            match (class, reading) {
+                (Class::Statement(depth), Reading::WithoutSpacing | Reading::CodeAlone) => {
+                    text.extend([0, depth.wrapping_sub(*outermost.get_or_insert(depth))]);
+                }
+                (Class::Code, _)
+                    if is_apart && is_word(&byte) && text.last().is_some_and(is_word) =>
+                {
+                    text.push(b' ')
+                }
+                _ => {}
+            }
+            text.push(byte);
+            is_apart = false;
+        }
+        text
+    }
+
+    /// The whole lines that these bytes lie on.
+    pub fn lines_around(&self, bytes: &Range<usize>) -> &[u8] {
+        let start = memchr::memrchr(b'\n', &self.source[..bytes.start]).map_or(0, |it| it + 1);
+        let last = bytes.end.saturating_sub(1).max(start);
+        let end = memchr::memchr(b'\n', &self.source[last..])
+            .map_or(self.source.len(), |it| last + it + 1);
+        &self.source[start..end]
+    }
+}
+
+pub fn is_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii()
+}

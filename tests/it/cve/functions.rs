@@ -1,0 +1,42 @@
+//! The corpus's function pairs.
+
+use serde_json::json;
+
+use super::labels::analysis;
+use super::{Corpus, assert_has, cve, link};
+use crate::mock::Mock;
+
+#[test]
+fn each_commit_of_a_fix_gives_its_functions_and_a_bare_run_gives_none() {
+    let mut corpus = Corpus::new();
+    let repo = corpus.server("a/b");
+    let source =
+        |limit: &str| format!("package b\n\nfunc (r *Reader) Read(n int) {{\n\tuse({limit})\n}}\n");
+    repo.write("read.go", source("n")).commit("Add");
+    let fixes =
+        ["min(n, 9)", "max(0, min(n, 9))"].map(|it| repo.write("read.go", source(it)).commit(it));
+    corpus.advise_cve(1, &fixes.each_ref().map(|it| link("a/b", it)));
+    let mock = Mock::new(|call| {
+        let mut answer = analysis("CWE-770");
+        answer["affected_functions"] = json!(["(*Reader).Read"]);
+        call.reply(vec![answer])
+    });
+    corpus.0.variables = mock.variables();
+    let models = "--set model_pro=openai:a --set model_flash=openai:b";
+    corpus.run(models);
+    assert!(!corpus.path("out/functions.parquet").exists());
+
+    corpus.ok("gc");
+    corpus.run(&format!("functions {models}"));
+    let rows = corpus.rows("functions");
+    assert_eq!(corpus.column("functions", "commit"), json!(fixes));
+    assert_eq!(rows[0]["after"], rows[1]["before"]);
+    assert_has(
+        &rows[0],
+        json!({
+            "cve": cve(1), "repo_url": "https://github.com/a/b", "name": "Reader.Read", "cwe_final": "CWE-770",
+            "evidence": ["only-function", "named-by-analysis"], "before": "func (r *Reader) Read(n int) {\n\tuse(n)\n}\n",
+        }),
+    );
+    assert!(corpus.read("out/functions.dictionary.md").contains("licence"));
+}
