@@ -4,7 +4,7 @@ version: 1
 
 params:
   fixes: {type: path, doc: "A file with a `sha` column, whose commits are attributed in place of the flagged ones."}
-  ignore_revs: {type: list, default: [], doc: "Full ids of commits to see through, besides those in .git-blame-ignore-revs."}
+  ignore_revs: {type: list, default: [], doc: "Commits to see through, besides those in .git-blame-ignore-revs."}
   teams: {type: path, doc: "A file with the columns `email` and `team`."}
   area_depth: {default: 2, doc: How many leading folders of a path name its area.}
   min_people: {default: 3, doc: The skill gap leaves out a team or an area with fewer authors.}
@@ -41,7 +41,15 @@ nodes:
     columns:
       cwe: {min: "fixes_file.cwe | regex_findall('\\d+') | first"}
 
+  ignore_revs_named:
+    doc: Give each of `ignore_revs` as 7 or more digits of a commit's id.
+    op: check
+    over: blame_files
+    assert:
+      they are ids: not params.ignore_revs | reject('matching', '^[0-9a-fA-F]{7,64}$') | list
+
   szz:
+    doc: The repository lacks a listed commit, or some of its history. `szz_status` says which.
     op: git_szz
     over: "{{ 'listed_fixes' if params.fixes else 'candidates' }}"
     repo: "{{ params.repo }}"
@@ -64,7 +72,7 @@ nodes:
     over: "{{ 'listed_fixes' if params.fixes else 'candidates' }}"
     file: private/attribution
     # The skill gap reads the whole history, which a list of fixes alone does not call for.
-    checks: "{{ [] if params.fixes and not params.teams else ['skill_gap'] }}"
+    checks: "{{ ['ignore_revs_named'] + ([] if params.fixes and not params.teams else ['skill_gap']) }}"
     columns:
       sha: {value: szz._key, role: key, doc: The fix.}
       szz_introducers: szz.introducers
@@ -152,6 +160,16 @@ nodes:
     over: churn
     columns:
       lines: {sum: churn.lines}
+      has_team: {any: author_teams.found}
+
+  teams_matched:
+    doc: No address in the `teams` file is an author's. Give one address in each row.
+    op: check
+    over: all_lines
+    where: params.teams
+    assert:
+      some author is in a team: all_lines.has_team
+    max_failed: 1
 
   fix_labels:
     op: lookup
@@ -240,6 +258,7 @@ nodes:
       too few people: group_size.people >= params.min_people and group_size.lines
       too few flaws: group_flaws.flaws >= params.min_flaws
     file: private/skill-gap
+    checks: [teams_matched]
     formats: [parquet, jsonl]
     columns:
       kind: {value: "group_flaws.group[:4]", type: string, doc: area or team.}

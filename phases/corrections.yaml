@@ -9,8 +9,8 @@ nodes:
     op: read
     path: "{{ params.corrections }}"
     key: sha
-    types: {sha: string, label: string, note: string, repo: string}
-    optional: [note, repo]
+    types: {sha: string, label: string, note: string, notes: string, repo: string}
+    optional: [note, notes, repo]
     repeats: true
 
   corrections_found:
@@ -28,18 +28,19 @@ nodes:
     over: corrections_found
     columns:
       label: >-
-        corrections_file.label | lower | regex_replace('[\W_]+', '-') | trim('-') | regex_replace('^cwe-?0*', 'cwe-')
+        corrections_file.label | lower | regex_replace('^\s*-1(\.0)?\s*$', 'false')
+        | regex_replace('[\W_]+', '-') | trim('-') | regex_replace('^cwe-?0*', 'cwe-')
         | regex_replace('^(true|yes|y|1|1-0|positive|(security-)?fix|security)$', 'true')
-        | regex_replace('^(false|no|n|0|0-0|negative|(not|no|non)-(a-)?((security-)?fix|security))$', 'false')
+        | regex_replace('^(false|no|n|0|0-0|negative|false-positive|(not|no|non)-(a-)?((security-)?fix|security))$', 'false')
 
   correction_cwes:
     op: cwe
     over: correction_words
-    ids: correction_words.label if correction_words.label is startingwith('cwe-')
+    ids: correction_words.label if correction_words.label is matching('^cwe-\d+$')
     catalogue: "{{ params.cwe_catalogue }}"
 
   correction_labels:
-    doc: A label is true, false, a category of rules/categories.yaml, or a weakness such as CWE-79.
+    doc: A label is true, false, a category of rules/categories.yaml, or one weakness such as CWE-79. A category or a view of CWE is no weakness.
     op: check
     over: correction_words
     assert:
@@ -51,16 +52,17 @@ nodes:
     over: correction_labels
     by: corrections_found.sha
     columns:
-      labels: {set: correction_words.label}
+      labels: {set: correction_words.label if correction_words.label != 'true'}
+      is_affirmed: {any: correction_words.label == 'true'}
       cwe: {first: correction_cwes.weaknesses | first}
-      notes: {set: corrections_file.note | trim or none}
+      notes: {set: (corrections_file.note or corrections_file.notes) | trim or none}
 
   corrections_agree:
     doc: The corrections file gives this commit two labels. Keep one.
     op: check
     over: corrections
     assert:
-      one label: corrections.labels | length == 1
+      one label: corrections.labels | length <= 1 and not (corrections.is_affirmed and 'false' in corrections.labels)
 
   corrected:
     op: lookup
@@ -70,6 +72,6 @@ nodes:
     from: corrections_agree
     columns:
       is_fix: corrections.labels[0] != 'false'
-      category: corrections.labels[0] if corrections.labels[0] not in ['true', 'false'] and not corrections.cwe
+      category: corrections.labels[0] if corrections.labels[0] != 'false' and not corrections.cwe
       cwe: corrections.cwe
       note: corrections.notes | join('; ') or none

@@ -54,6 +54,8 @@ nodes:
       cwes: ((cited.cwes or []) + known_listed.cwes) | join(' ') | regex_findall('\d+')
       cvss: cited.cvss or known_listed.cvss
 
+  known_cwes: {op: cwe, over: known, ids: known.cwes, catalogue: "{{ params.cwe_catalogue }}"}
+
   own_cwe:
     op: cwe
     over: known
@@ -121,7 +123,7 @@ nodes:
       diff_kept: {count: reached.twins and diff_judge.is_security_fix}
       cross_seen: {count: reached.twins and cross_language._model}
       cross_kept: {count: reached.twins and cross_language.is_security_fix}
-      with_cwe: {count: reached.twins and known.cwes}
+      with_cwe: {count: reached.twins and known_cwes.weaknesses}
       relations: {list: own_cwe.relation}
       scored: {count: own_cvss.score is not none}
       score_error: {mean: (own_cvss.score - published_cvss.score) | abs}

@@ -112,7 +112,7 @@ fn find_header(path: &Path, known: &str) -> Result<Option<Header>> {
             rows.min_by_key(|it| it.skip).or_else(|| rows_under(b',').find(|it| width(it) > 0));
         let Some(likely) = likely else { return Ok(None) };
         return Err(Error::usage(format!(
-            "{} has no header row with a column `{known}`",
+            "{} has no header row with a column `{known}`; add the header, or rename a column",
             path.display()
         ))
         .suggest(&known, likely.names));

@@ -52,7 +52,10 @@ fn digits_in(text: &str) -> Option<String> {
         Regex::new(r#"(?i)(?:^[\s'"`]*|/commits?/|/\+/|[?&;](?:id|h)=)([0-9a-f]{7,64})\b"#)
             .expect("a valid pattern")
     });
-    Some(ID.captures(text)?[1].to_lowercase())
+    let mut words = text.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
+    let is_several = words.clone().count() > 1
+        && words.all(|it| it.len() >= MIN_DIGITS && it.bytes().all(|it| it.is_ascii_hexdigit()));
+    Some(ID.captures(text).filter(|_| !is_several)?[1].to_lowercase())
 }
 
 impl Resolve {
@@ -94,7 +97,7 @@ impl TableOp for Resolve {
         let outcome = |Listed { written, digits, project }: &Listed| {
             let Some(digits) = digits else {
                 return Outcome::Failed(format!(
-                    "bad-commit: {} is not a commit's id; give {MIN_DIGITS} or more of its digits",
+                    "bad-commit: {} is not a commit's id; give one for each row, by {MIN_DIGITS} or more of its digits",
                     written.quoted()
                 ));
             };

@@ -57,7 +57,7 @@ struct Szz {
 }
 
 /// The commits to ignore, and their digest.
-type Ignored = Arc<(BTreeSet<Id>, Digest)>;
+type Ignored = Arc<(BTreeSet<String>, Digest)>;
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare(COLUMNS.map(typed))?;
@@ -94,10 +94,9 @@ fn recall(key: &Digest, cx: &Cx) -> Result<Option<Attribution>> {
 impl Szz {
     fn ignored(&self, row: &Row) -> Result<Ignored, String> {
         let lists = self.ignore.as_ref().map_or(Ok(Value::Null), |it| it.eval(row))?;
-        let ids: BTreeSet<Id> =
+        let ids: BTreeSet<String> =
             lists.items().iter().flat_map(|it| listed_commits(&it.to_text())).collect();
-        let digest =
-            ids.iter().fold(&mut Encoder::default(), |all, id| all.bytes(id.as_bytes())).finish();
+        let digest = ids.iter().fold(&mut Encoder::default(), |all, id| all.bytes(id)).finish();
         Ok(Arc::new((ids, digest)))
     }
 

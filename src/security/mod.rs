@@ -9,7 +9,9 @@ mod osv;
 
 pub use cvss::Cvss;
 pub use cwe::Catalogue;
-pub use functions::{Extent, Mentions, Pair, Parsed, changed_functions, has_grammar, parse_both};
+pub use functions::{
+    Extent, Mentions, Pair, Parsed, changed_functions, changes_unparsed, has_grammar, parse_both,
+};
 pub use hosts::Hosts;
 pub use links::CommitLink;
 pub use osv::{Advisory, Fix, Flaw, Link};

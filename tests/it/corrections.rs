@@ -72,6 +72,10 @@ fn a_correction_that_cannot_be_applied_is_named() {
     let (project, [sha, ..]) = project();
     for (rows, code, words) in [
         (format!("{sha},maybe"), 1, "A label is true, false, a category"),
+        (format!("{sha},\"CWE-79, CWE-89\""), 1, "A label is true, false, a category"),
+        (format!("{sha},-1\n{},xss", &sha[..8]), 1, "two labels"),
+        (format!("{sha},yes\n{},xss", &sha[..8]), 0, ""),
+        (format!("{sha} {sha},true"), 0, "give one for each row"),
         (format!("{sha},CWE-99999"), 1, "A label is true, false, a category"),
         (format!("{sha},true\n{},no", &sha[..8]), 1, "two labels"),
         ("abcdef012,true".into(), 0, "no branch or tag that was read has abcdef012"),

@@ -17,10 +17,13 @@ pub struct Written<T> {
     pub lines: Vec<(u32, T)>,
 }
 
+/// A commit's time and id, and a path.
+type Place = (i64, Id, Arc<[u8]>);
+
 pub struct Blame<'a, T> {
     ancestry: &'a Ancestry,
     /// Taken newest first, so that lines which a merge parted are diffed together again.
-    pending: BTreeMap<(i64, Id, Arc<[u8]>), Written<T>>,
+    pending: BTreeMap<Place, Written<T>>,
 }
 
 impl<'a, T> Blame<'a, T> {

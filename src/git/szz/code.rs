@@ -6,6 +6,9 @@ use crate::git::paths::language_of;
 
 pub type Token<'a> = &'a [u8];
 
+/// Stands for a space within quotes, which is a token.
+const QUOTED_SPACE: u8 = 1;
+
 /// What starts a comment to the end of the line, and the ends of a longer one.
 fn comment_marks(path: &str) -> (&'static [&'static str], &'static [[&'static str; 2]]) {
     const STARRED: &[[&str; 2]] = &[["/*", "*/"]];
@@ -26,6 +29,52 @@ pub fn is_word(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii()
 }
 
+/// Patterns, URLs and here-documents hold the marks of comments too, but mostly right after other
+/// text. In doubt it is code, since a comment costs a vote and lost code the answer.
+fn blank_comments(text: &mut [u8], path: &str) {
+    let (short, mut long) = comment_marks(path);
+    let (mut at, mut quote, mut is_first, mut last) = (0, None, true, b':');
+    while let Some(&byte) = text.get(at) {
+        let rest = &text[at..];
+        let until = |end: &str, from: usize| {
+            memchr::memmem::find(&rest[from..], end.as_bytes()).map(|it| from + it)
+        };
+        let before = if is_first { b' ' } else { text[at - 1] };
+        let stands_apart =
+            before.is_ascii_whitespace() || byte == b'/' && b";,(){}".contains(&before);
+        let opens = |mark: &str| rest.starts_with(mark.as_bytes());
+        let (mut length, mut is_comment) = (1, false);
+        match (byte, quote) {
+            (b'\n', _) => quote = None,
+            (b'\\', _) => length = 2,
+            (b' ', Some(_)) => text[at] = QUOTED_SPACE,
+            (_, Some(open)) => quote = Some(open).filter(|it| *it != byte),
+            _ if is_word(&byte) || byte == b' ' => {}
+            _ => match long.iter().find(|it| opens(it[0]) && (stands_apart || it[0] == it[1])) {
+                Some([open, close]) => match until(close, open.len()) {
+                    Some(end) => {
+                        length = end + close.len();
+                        // Within a statement, Python's long strings are data.
+                        is_comment = open != close || is_first && !b"(,=[+%\\".contains(&last);
+                    }
+                    None => long = &[],
+                },
+                None if stands_apart && short.iter().any(|it| opens(it)) && !opens("#{") => {
+                    (length, is_comment) = (until("\n", 0).unwrap_or(rest.len()), true);
+                }
+                None => quote = Some(byte).filter(|it| b"\"'`".contains(it)),
+            },
+        }
+        if is_comment {
+            text[at..at + length].fill(b' ');
+        } else if !byte.is_ascii_whitespace() {
+            last = byte;
+        }
+        is_first = byte == b'\n' || is_first && byte.is_ascii_whitespace();
+        at += length;
+    }
+}
+
 #[derive(Default)]
 pub struct Code {
     /// With spaces in place of comments.
@@ -39,39 +88,7 @@ impl Code {
         let ends = memchr::memchr_iter(b'\n', &text).map(|it| it + 1);
         let mut starts: Vec<usize> = [0].into_iter().chain(ends).chain([text.len()]).collect();
         starts.dedup();
-        let (short, long) = comment_marks(&String::from_utf8_lossy(path));
-        let (mut at, mut quote, mut is_first) = (0, None, true);
-        while let Some(&byte) = text.get(at) {
-            let rest = &text[at..];
-            let until = |end: &str, from: usize| {
-                memchr::memmem::find(&rest[from..], end.as_bytes()).map(|it| from + it)
-            };
-            let mut length = 1;
-            match (byte, quote) {
-                (b'\n', _) => quote = None,
-                (b'\\', _) => length = 2,
-                (_, Some(open)) => quote = Some(open).filter(|it| *it != byte),
-                _ if is_word(&byte) || byte == b' ' => {}
-                _ => {
-                    if let Some([open, close]) =
-                        long.iter().find(|it| rest.starts_with(it[0].as_bytes()))
-                    {
-                        length = until(close, open.len()).map_or(rest.len(), |it| it + close.len());
-                        // Within a statement, Python's long strings are data.
-                        if is_first || open != close {
-                            text[at..at + length].fill(b' ');
-                        }
-                    } else if short.iter().any(|it| rest.starts_with(it.as_bytes())) {
-                        length = until("\n", 0).unwrap_or(rest.len());
-                        text[at..at + length].fill(b' ');
-                    } else if b"\"'".contains(&byte) {
-                        quote = Some(byte);
-                    }
-                }
-            }
-            is_first = byte == b'\n' || is_first && byte.is_ascii_whitespace();
-            at += length;
-        }
+        blank_comments(&mut text, &String::from_utf8_lossy(path));
         for line in starts.windows(2).filter(|it| it[1] - it[0] > longest) {
             text[line[0]..line[1]].fill(b' ');
         }
@@ -84,6 +101,12 @@ impl Code {
 
     pub fn line(&self, line: u32) -> Vec<Token<'_>> {
         self.tokens(line..line + 1)
+    }
+
+    /// How far the first of these lines that has code is indented.
+    pub fn indent(&self, lines: Range<u32>) -> Option<usize> {
+        let line = lines.into_iter().find(|it| !self.line(*it).is_empty())?;
+        self.text[self.starts[line as usize]..].iter().position(|it| !it.is_ascii_whitespace())
     }
 
     /// Words, and single marks. Both kinds of quote are one.
@@ -107,7 +130,10 @@ pub struct Parts {
 
 impl Parts {
     pub fn of(tokens: &[Token<'_>]) -> Self {
-        let words = tokens.iter().flat_map(|it| it.split(|it| *it == b'_'));
+        let words = tokens
+            .iter()
+            .filter(|it| it[0] != QUOTED_SPACE)
+            .flat_map(|it| it.split(|it| *it == b'_'));
         let parts = words
             .flat_map(|it| it.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())));
         let weighted = |part: &[u8]| {
@@ -140,4 +166,24 @@ pub fn surplus<'a>(own: &[Token<'a>], other: &[Token<'_>]) -> Vec<Token<'a>> {
         counts.get_mut(*it).is_none_or(|left| std::mem::replace(left, *left - 1) <= 0)
     };
     own.iter().copied().filter(is_extra).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_comments_are_lost() {
+        for (path, source, expected) in [
+            ("a.c", "a(/* b */c); // d\n/* e\n f */ g(\"//\");", "a(c);g(\"//\");"),
+            ("a.rb", "a =~ /\\A#{b}/ # c\n  #{d}", "a=~/\\A#{b}/#{d}"),
+            ("a.js", "a(`http://${b}`, /[/*]/);\nc(); /* d */", "a(`http://${b}`,/[/*]/);c();"),
+            ("a.go", "//go:embed\na(`static/*`)\nb /* never closed", "a(`static/*`)b/*neverclosed"),
+            ("a.sh", "[ $# = 0 ] # a", "[$#=0]"),
+            ("a.py", "def a():\n  '''b'''\n  c(\n  '''d''')", "defa():c(\"\"\"d\"\"\")"),
+        ] {
+            let code = Code::read(source.into(), path.as_bytes(), 100);
+            assert_eq!(String::from_utf8_lossy(&code.tokens(0..9).concat()), expected);
+        }
+    }
 }

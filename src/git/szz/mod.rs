@@ -16,6 +16,7 @@ use effort::Effort;
 use origin::Rewrite;
 use suspects::{Suspect, suspects};
 
+const MIN_DIGITS: usize = 7;
 const DAY_SECONDS: f64 = 86_400.0;
 const STEPS_PER_VERSION: u64 = 200_000;
 /// The share of the votes from which the primary commit stands nearly alone.
@@ -57,17 +58,20 @@ struct Tally {
     votes: f64,
 }
 
-/// Lists of commits to ignore hold a full id on each line, and comments.
-pub fn listed_commits(text: &str) -> BTreeSet<Id> {
+/// Lists of commits to ignore hold an id on each line, and comments. It may be short.
+pub fn listed_commits(text: &str) -> BTreeSet<String> {
     let lines = text.trim_start_matches('\u{feff}').lines();
-    lines.filter_map(|it| super::parse_id(it.split('#').next()?.trim())).collect()
+    lines
+        .filter_map(|it| Some(it.split('#').next()?.trim().to_lowercase()))
+        .filter(|it| it.len() >= MIN_DIGITS)
+        .collect()
 }
 
 impl Ancestry {
     fn trace(
         &self,
         suspects: &[Suspect],
-        ignored: &BTreeSet<Id>,
+        ignored: &BTreeSet<String>,
         effort: &mut Effort,
         objects: &mut Objects,
     ) -> Result<BTreeMap<Id, Tally>, Fault> {
@@ -89,7 +93,8 @@ impl Ancestry {
                 Rewrite::of(&written.version, written.earlier.first(), self, effort, objects)?;
             let tally = tallies.entry(commit.id).or_default();
             (tally.seconds, tally.touched) = (commit.seconds, tally.touched + written.lines.len());
-            let is_ignored = ignored.contains(&commit.id);
+            let id = commit.id.to_string();
+            let is_ignored = (MIN_DIGITS..=id.len()).any(|digits| ignored.contains(&id[..digits]));
             for &(line, suspect) in &written.lines {
                 let origin = rewrite
                     .as_mut()
@@ -112,7 +117,7 @@ impl Ancestry {
     pub fn attribute(
         &self,
         fix: Id,
-        ignored: &BTreeSet<Id>,
+        ignored: &BTreeSet<String>,
         objects: &mut Objects,
     ) -> Result<Attribution, Fault> {
         let mut effort = Effort::default();

@@ -232,12 +232,16 @@ impl<'a> Rewrite<'a> {
         let is_renaming = recur(true, &came)
             && recur(false, &gone)
             && came.iter().chain(&gone).any(|it| is_word(&it[0]));
+        let is_restored =
+            |token: &Token<'_>| suspect.brought.binary_search_by(|it| (**it).cmp(token)).is_ok();
+        let is_operator = |token: &Token<'_>| b"=!<>&|+-".contains(&token[0]);
         let is_undone = !suspect.removed.is_empty()
             && suspect.removed.iter().all(|it| came.contains(&&**it))
-            || !is_renaming
-                && gone
-                    .iter()
-                    .any(|word| suspect.brought.binary_search_by(|it| (**it).cmp(word)).is_ok());
+            || !is_renaming && gone.iter().any(|it| is_word(&it[0]) && is_restored(it))
+            || came.is_empty()
+                && !gone.is_empty()
+                && gone.iter().all(|it| is_operator(it) && is_restored(it))
+            || suspect.result.contains(&old.concat());
         !is_undone && found.similarity >= if is_renaming { 0.5 } else { 0.7 }
     }
 

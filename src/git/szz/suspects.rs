@@ -1,6 +1,6 @@
 //! The lines that a fix points at.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use gix_imara_diff::Hunk;
@@ -23,8 +23,10 @@ pub struct Suspect {
     pub is_neighbour: bool,
     /// The tokens that the fix took from it.
     pub removed: Vec<Vec<u8>>,
-    /// The words that the fix brought there, sorted.
+    /// The tokens that the fix brought there, sorted.
     pub brought: Arc<[Vec<u8>]>,
+    /// The lines that it left there, each as its tokens joined.
+    pub result: Arc<HashSet<Vec<u8>>>,
     pub weight: f64,
     text: Vec<u8>,
 }
@@ -45,15 +47,21 @@ fn says_something(tokens: &[Token<'_>]) -> bool {
 /// The lines that the hunk changes; or if it only adds, the nearest line on each side.
 fn in_hunk(file: &Version, [old, new]: [&Code; 2], hunk: &Hunk) -> Vec<Suspect> {
     let (before, after) = (old.tokens(hunk.before.clone()), new.tokens(hunk.after.clone()));
-    if before == after {
+    let is_in_other_block = || {
+        file.path.ends_with(b".py")
+            && old.indent(hunk.before.clone()) != new.indent(hunk.after.clone())
+    };
+    if before == after && !is_in_other_block() {
         return Vec::new();
     }
     let mut gone = surplus(&before, &after);
     gone.sort_unstable();
     let mut brought = surplus(&after, &before);
-    brought.retain(|it| is_word(&it[0]));
+
     brought.sort_unstable();
     let brought: Arc<[Vec<u8>]> = brought.into_iter().map(Vec::from).collect();
+    let result: Arc<HashSet<_>> =
+        Arc::new(hunk.after.clone().map(|it| new.line(it).concat()).collect());
     let suspect = |line: u32, is_neighbour: bool| {
         let tokens = old.line(line);
         let removed = tokens.iter().filter(|it| !is_neighbour && gone.binary_search(it).is_ok());
@@ -62,15 +70,19 @@ fn in_hunk(file: &Version, [old, new]: [&Code; 2], hunk: &Hunk) -> Vec<Suspect> 
             text: tokens.concat(),
             file: file.clone(),
             brought: brought.clone(),
+            result: result.clone(),
             weight: 1.0,
             line,
             is_neighbour,
         }
     };
-    let kept: std::collections::HashSet<_> = hunk.after.clone().map(|it| new.line(it)).collect();
+
     let is_telling = |line: &u32| says_something(&old.line(*line));
-    let changed =
-        hunk.before.clone().filter(is_telling).filter(|it| !kept.contains(&old.line(*it)));
+    let changed = hunk
+        .before
+        .clone()
+        .filter(is_telling)
+        .filter(|it| !result.contains(&old.line(*it).concat()));
     let changed: Vec<_> = changed.take(MAX_LINES + 1).map(|it| suspect(it, false)).collect();
     if !changed.is_empty() {
         return changed;

@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use crate::engine::Outcome;
 use crate::git::{Edited, Fault, FileKind, Id, Objects, language_of};
-use crate::security::{Extent, Mentions, Pair, Parsed, changed_functions, has_grammar, parse_both};
+use crate::security::{
+    Extent, Mentions, Pair, Parsed, changed_functions, changes_unparsed, has_grammar, parse_both,
+};
 use crate::table::Value;
 
 const MAX_FILE_MIB: usize = 2;
@@ -112,6 +114,7 @@ impl Fix {
                 };
                 match parsed {
                     Ok(parsed) => {
+                        fix.is_incomplete |= is_source && changes_unparsed(&parsed);
                         commit.parsed.push(parsed);
                         commit.files.push(file);
                     }

@@ -198,10 +198,10 @@ impl Grammar {
         };
         let name = match self.name {
             "C" | "C++" => {
-                // After a macro, as in `TEST(name) {`, the parser sees a type and a bracketed name.
-                let is_macro = field(node, "declarator")?.kind() == "parenthesized_declarator";
+                // With no type before it, the parser takes the name for one.
+                let lacks_type = field(node, "declarator")?.kind() == "parenthesized_declarator";
                 let name =
-                    declared_name(node).or_else(|| field(node, "type").filter(|_| is_macro))?;
+                    declared_name(node).or_else(|| field(node, "type").filter(|_| lacks_type))?;
                 Some(Some(name).filter(|it| {
                     !listed(C_KEYWORDS, &String::from_utf8_lossy(&source[it.byte_range()]))
                 })?)

@@ -1,9 +1,9 @@
 //! The functions that a commit changed, each paired with what it was.
 
-mod conditionals;
 mod grammar;
 mod mentions;
 mod parsed;
+mod preprocessor;
 #[cfg(test)]
 mod tests;
 
@@ -37,10 +37,24 @@ pub fn parse_both(path: &str, sides: [Vec<u8>; 2]) -> Option<[Parsed; 2]> {
             ["class ", "namespace ", "template", "public:", "private:"]
                 .iter()
                 .any(|it| line.starts_with(it.as_bytes()))
+                || memchr::memmem::find(line, b") const {").is_some()
         })
     };
     let mut grammars = Grammar::for_path(path);
     if sides.iter().any(is_cpp) { grammars.last() } else { grammars.next() }.and_then(parse)
+}
+
+/// Whether code changed in a part that may hide a function.
+pub fn changes_unparsed(sides: &[Parsed; 2]) -> bool {
+    let [old, new] = sides.each_ref().map(|it| {
+        let outside = |at: &usize| {
+            let before = &it.functions[..it.functions.partition_point(|it| it.bytes.start <= *at)];
+            !before.last().is_some_and(|it| it.bytes.contains(at))
+        };
+        let bytes = it.unparsed.iter().cloned().flatten().filter(outside);
+        it.text(bytes.map(|at| at..at + 1), Reading::Loosest)
+    });
+    old != new
 }
 
 /// A function as one side of one file has it.
@@ -80,11 +94,16 @@ impl Version<'_> {
     /// The same for copies that differ in white space, comments or the function's name.
     pub fn body_hash(&self) -> String {
         let Function { bytes, name_bytes: name, .. } = self.function;
-        let name = if bytes.contains(&name.start) { name.clone() } else { bytes.end..bytes.end };
-        sha256_hex(
-            self.parsed.text([bytes.start..name.start, name.end..bytes.end], Reading::Loosest),
-        )[..32]
-            .into()
+        let (source, mut kept, mut start) = (&self.parsed.source, Vec::new(), bytes.start);
+        let found = memchr::memmem::find_iter(&source[bytes.clone()], &source[name.clone()]);
+        for at in found.map(|it| bytes.start + it).take_while(|_| !name.is_empty()) {
+            let end = at + name.len();
+            if !source[..at].last().is_some_and(is_word) && !source.get(end).is_some_and(is_word) {
+                kept.push(std::mem::replace(&mut start, end)..at);
+            }
+        }
+        kept.push(start..bytes.end);
+        sha256_hex(self.parsed.text(kept, Reading::Loosest))[..32].into()
     }
 }
 

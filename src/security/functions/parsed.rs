@@ -6,12 +6,14 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
-use super::conditionals::flattened;
 use super::grammar::{Definition, Grammar, listed};
+use super::preprocessor::{flattened, heading_macro};
 
 pub const ANONYMOUS: &str = "(anonymous)";
 /// A function within more than this many others counts as part of its encloser.
 const MAX_NESTING: usize = 8;
+/// A longer anonymous function, like one that is called on the spot, is a module's wrapper.
+const MAX_CALLBACK_LINES: usize = 200;
 const MAX_NAME_BYTES: usize = 200;
 /// Sound code takes the parser less than a round for each ten bytes.
 const BYTES_PER_ROUND: usize = 4;
@@ -65,6 +67,8 @@ pub struct Parsed {
     pub functions: Vec<Function>,
     pub(super) source: Vec<u8>,
     classes: Vec<Class>,
+    /// Outside all functions, what the parser could not make out.
+    pub(super) unparsed: Vec<Range<usize>>,
 }
 
 /// What holds for everything within a node.
@@ -74,7 +78,8 @@ struct Within {
     function: Option<usize>,
     nesting: usize,
     blocks: u8,
-    is_in_named: bool,
+    /// Whether closures are part of the function.
+    owns_closures: bool,
     is_test: bool,
 }
 
@@ -99,7 +104,7 @@ fn tree(source: &[u8], grammar: &Grammar) -> Option<Tree> {
 
 fn is_marked_as_test(head: &[u8]) -> bool {
     static MARK: LazyLock<Regex> = LazyLock::new(|| {
-        let mark = r"(?-u)#\[(\w+::)*(test|bench|cfg\(test\))[\](]|@(Parameterized)?Test\b|\[(Test|TestCase|TestMethod|Fact|Theory)[\](,]";
+        let mark = r"(?-u)#\[(\w+::)*(\w*test|bench)[\](]|#\[cfg\((all\()?test\b|@(\w+\.)*(Parameterized)?Test\b|(\[|\),\s*)(Test|TestCase|TestMethod|Fact|Theory)[\](,]|^TEST(_[FP])?\(";
         Regex::new(mark).expect("a valid pattern")
     });
     MARK.is_match(head)
@@ -113,6 +118,7 @@ impl Parsed {
         let mut parsed = Self {
             grammar,
             functions: Vec::new(),
+            unparsed: Vec::new(),
             classes: vec![Class::Code; source.len()],
             source,
         };
@@ -173,8 +179,7 @@ impl Parsed {
             self.classes[node.byte_range()].fill(Class::Comment);
             return None;
         }
-        if kind.contains("string")
-            && !listed("concatenated_string chained_string string_array", kind)
+        if kind.contains("string") && !listed("concatenated_string chained_string", kind)
             || listed(QUOTED_KINDS, kind)
         {
             self.classes[node.byte_range()].fill(Class::Quoted);
@@ -190,6 +195,28 @@ impl Parsed {
 
         if node.child_count() == 0 {
             return None;
+        }
+        let is_c = matches!(self.grammar.name, "C" | "C++");
+        if within.function.is_none() && is_c {
+            let block = if kind == "function_definition" {
+                node.child_by_field_name("body")
+            } else {
+                Some(node)
+            };
+            let block = block.filter(|it| it.kind() == "compound_statement");
+            if let Some((block, head)) = block.and_then(|it| Some((it, heading_macro(&self.source, it.start_byte())?)))
+                // With a type above it, it is a function whose name is in capitals.
+                && (node.has_error() || !self.source.get(node.start_byte()..head.start).is_some_and(|it| it.contains(&b'\n')))
+            {
+                return Some(self.add_macro(head, block, within));
+            }
+        }
+        let is_stray = node.is_error() || is_c && kind == "compound_statement";
+        if is_stray
+            && within.function.is_none()
+            && self.unparsed.last().is_none_or(|it| it.end <= node.start_byte())
+        {
+            self.unparsed.push(node.byte_range());
         }
         let first =
             parent.filter(|_| parent_kind == "template_declaration").or(decorator).unwrap_or(node);
@@ -210,7 +237,7 @@ impl Parsed {
         // A callback or closure is part of the function that it is written in.
         let is_part = |it: &Definition<'_>| {
             it.is_literal
-                && within.is_in_named
+                && within.owns_closures
                 && (it.name.is_none() || !self.grammar.name.ends_with("Script"))
         };
         if let Some(definition) = definition.filter(|it| !is_part(it)) {
@@ -218,8 +245,11 @@ impl Parsed {
             let own_name = definition.name.map_or(ANONYMOUS.into(), |it| self.text_of(it));
             let name = format!("{}{owner}{own_name}", within.prefix);
             if definition.name.is_some() {
-                (within.prefix, within.is_in_named) = (format!("{name}.").into(), true);
+                within.prefix = format!("{name}.").into();
             }
+            let is_module = listed("parenthesized_expression call_expression", parent_kind)
+                || node.end_position().row - node.start_position().row > MAX_CALLBACK_LINES;
+            within.owns_closures |= definition.name.is_some() || !is_module;
             let (bytes, end) = (first.start_byte()..node.end_byte(), node.end_position());
             if let Some(outer) = within.function.replace(self.functions.len()) {
                 self.functions[outer].inner.push(bytes.clone());
@@ -240,6 +270,29 @@ impl Parsed {
         Some(within)
     }
 
+    /// A function that a macro declares, as in `METHOD(Class, name) {`, goes by the whole call.
+    fn add_macro(&mut self, head: Range<usize>, block: Node<'_>, within: Within) -> Within {
+        let call = &self.source[head.clone()];
+        let above =
+            memchr::memchr_iter(b'\n', &self.source[head.start..block.start_byte()]).count();
+        let end = block.end_position();
+        self.functions.push(Function {
+            name: format!(
+                "{}{}",
+                within.prefix,
+                String::from_utf8_lossy(call).split_whitespace().collect::<Vec<_>>().join(" ")
+            ),
+            bytes: head.start..block.end_byte(),
+            lines: [block.start_position().row + 1 - above, end.row + usize::from(end.column > 0)],
+            is_test: is_marked_as_test(call),
+            has_errors: block.has_error(),
+            name_bytes: head,
+            body_start: block.start_byte(),
+            inner: Vec::new(),
+        });
+        Within { function: Some(self.functions.len() - 1), nesting: MAX_NESTING, ..within }
+    }
+
     pub(super) fn text(
         &self,
         ranges: impl IntoIterator<Item = Range<usize>>,
@@ -254,6 +307,12 @@ impl Parsed {
                 (Reading::Exact, _) => false,
                 (Reading::CodeAlone | Reading::Loosest, Class::Comment) => true,
                 (Reading::WithoutSpacing | Reading::CodeAlone, Class::Quoted) => byte == b'\r',
+                // In several languages this line break ends the statement.
+                (Reading::WithoutSpacing | Reading::CodeAlone, Class::Code)
+                    if byte == b'\n' && text.ends_with(b"return") =>
+                {
+                    false
+                }
                 _ => byte.is_ascii_whitespace() || joins_lines,
             };
             if is_dropped {

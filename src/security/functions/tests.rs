@@ -38,7 +38,20 @@ fn each_language_names_the_function_around_a_change() {
             "b [4, 4]",
         ),
         ("a.c", "int (*pick(int n))(void) { return OLD; }", "pick [1, 1]"),
-        ("a.c", "SYSCALL(close) { return OLD; }", "SYSCALL [1, 1]"),
+        ("a.c", "SYSCALL(close) { return OLD; }", "SYSCALL(close) [1, 1]"),
+        (
+            "a.c",
+            "int a;\nMETHOD(Phar, extract) /* {{{ */\n{\n use(OLD);\n}\n",
+            "METHOD(Phar, extract) [2, 5]",
+        ),
+        ("a.c", "int\nMD5(int n)\n{\n use(OLD);\n}\n", "MD5 [1, 5]"),
+        ("a.cc", "TEST_F(A, b) {\n use(OLD);\n}\n", "TEST_F(A, b) [1, 3] test"),
+        ("a.h", "class A_EXPORT A {\n int b() { return OLD; }\n};\n", "A.b [2, 2]"),
+        (
+            "a.js",
+            "post('/a', () => {\n query(b, () => {\n  send(OLD);\n });\n});",
+            "(anonymous) [1, 5]",
+        ),
         (
             "a.h",
             "namespace n {\nclass A {\n template <class T>\n T &get() { return OLD; }\n};\n}",
@@ -102,6 +115,7 @@ fn white_space_and_comments_are_told_from_code() {
         ("a.c", "int a() { b(\"// c\"); }", "int a() { b(\"// d\"); }", "Code"),
         ("a.py", python, &python.replace("    ", "\t"), "WhiteSpace"),
         ("a.py", python, &python.replace('\n', "\r\n"), "WhiteSpace"),
+        ("a.js", "function a() { return\n b }", "function a() { return b }", "Code"),
         ("a.py", python, &python.replace("c d", "c  d"), "Code"),
         ("a.py", python, &python.replace("        e", "    e"), "Code"),
         ("a.py", "def a():\n    'Old.'\n    b()\n", "def a():\n    'New.'\n    b()\n", "Comments"),
@@ -122,6 +136,18 @@ fn overloads_and_renamed_functions_keep_their_partners() {
         "- > A.added [5, 5] Code",
     ];
     assert_eq!(changes("A.java", old, new), expected);
+}
+
+#[test]
+fn a_renamed_copy_has_the_same_hash_and_a_hidden_function_is_noticed() {
+    let both = |old: &str, new: &str| [parse_both("a.c", [old.into(), new.into()]).unwrap()];
+    let files = both(
+        "int walk(n) { return walk(n - 1) + walked; }",
+        "int go(n) { return go(n - 1) + walked; }",
+    );
+    let [old, new] = changed_functions(&files)[0].sides.map(|it| it.unwrap().body_hash());
+    assert!(old == new && !changes_unparsed(&files[0]));
+    assert!(changes_unparsed(&both("BEGIN_ODD;\n{ use(1); }", "BEGIN_ODD;\n{ use(2); }")[0]));
 }
 
 #[test]
@@ -176,6 +202,9 @@ fn a_plain_word_names_a_function_only_where_it_is_written_as_code() {
         ("`Rack::Static#call` serves any file.", "Static.call", true),
         ("safe_join lets a device name through", "safe_join", true),
         ("The parse() of a header", "A::parse", true),
+        ("Static#call serves any file.", "Files.call", false),
+        ("in org.acme.Parser", "Parser.Parser", false),
+        ("exif_read() overflows", "FUNCTION(exif_read)", true),
         ("in the decode function", "decode", true),
         ("in lib/url_parse.c", "url_parse", false),
         ("in url_parse.c", "url_parse", false),

@@ -101,11 +101,15 @@ fn a_line_is_followed_through_edits_that_keep_its_meaning() {
 #[test]
 fn a_small_edit_that_the_fix_undoes_is_the_introducer() {
     let (project, repo) = started();
-    repo.write("src/load.c", LOADER.replace("name_length(name)", "name_length(name) - 1"));
-    repo.commit("Copy the name");
-    let introducer = replace(&repo, "src/load.c", "- 1", "+ 1");
-    let fix = replace(&repo, "src/load.c", "+ 1", "- 1");
-    assert_eq!(attributed(&project, &fix)["szz_primary_intro_sha"], introducer);
+    for (right, wrong) in
+        [("n - 1", "n + 1"), ("n >= 9", "n > 9"), ("!n", "n"), ("0, n", "n, 0"), ("\" \"", "\"\"")]
+    {
+        let write = |part: &str| {
+            repo.write("src/load.c", format!("check_size(buffer, name, {part});\n")).commit("Edit")
+        };
+        let [_, introducer, fix] = [right, wrong, right].map(write);
+        assert_eq!(attributed(&project, &fix)["szz_primary_intro_sha"], introducer, "{wrong}");
+    }
 }
 
 #[test]
@@ -120,6 +124,9 @@ fn an_ignored_commit_is_seen_through() {
     );
     let fix = replace(&repo, "src/load.c", "COPY_ALL(to, from)", "checked_move()");
     assert_eq!(attributed(&project, &fix)["szz_primary_intro_sha"], rewrite);
+    project.run(&format!("{LISTED} --set ignore_revs={}", &rewrite[..9]));
+    assert_eq!(published(&project)[0]["szz_primary_intro_sha"], introducer);
+    project.try_to(&format!("run {LISTED} --set ignore_revs=main")).exits(1, &["7 or more digits"]);
     repo.write(
         ".git-blame-ignore-revs",
         format!("# Macros\r\n\r\n{} # all files\r\n", rewrite.to_uppercase()),

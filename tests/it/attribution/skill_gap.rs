@@ -71,6 +71,8 @@ fn lift_is_the_share_of_flaws_over_the_share_of_lines_and_small_groups_are_left_
     assert_has(&all[1], json!({"flaws": 3, "flaws_in_project": 3, "lines": 18, "lift": 5.556}));
     project.run(&format!("{RUN} --set min_flaws=4"));
     assert!(rows(&project).is_empty());
+    project.write("teams.csv", "email,team\na@elsewhere.invalid,Web\n");
+    project.ok(&format!("run {RUN}")).exits(0, &["No address in the `teams` file"]);
 }
 
 #[test]
