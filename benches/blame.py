@@ -54,7 +54,12 @@ def main() -> None:
         (folder / "files.jsonl").write_text("".join(rows))
 
         start = cpu_seconds()
-        command = [str(PROGRAM), f"--file={folder}/pipeline.yaml", "run", f"--set=repo={repository}"]
+        command = [
+            str(PROGRAM),
+            f"--file={folder}/pipeline.yaml",
+            "run",
+            f"--set=repo={repository}",
+        ]
         subprocess.run(command, check=True)
         between = cpu_seconds()
         by_git = {it: git(peer, "blame", "--porcelain", head, "--", it) for it in paths}

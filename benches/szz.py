@@ -43,7 +43,9 @@ def attributed(repository: str, fixes: list[str]) -> dict[str, dict[str, str | N
 
 def latest_by_git(repository: str, fix: str) -> str | None:
     def git(*arguments: str) -> str:
-        done = subprocess.run(["git", "-C", repository, *arguments], capture_output=True)
+        done = subprocess.run(
+            ["git", "-C", repository, *arguments], check=False, capture_output=True
+        )
         return done.stdout.decode(errors="replace")
 
     blamed: list[tuple[int, str]] = []
