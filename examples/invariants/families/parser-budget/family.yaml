@@ -1,7 +1,7 @@
 family: parser-budget
 title: Parser resource budgets
 cwes: [CWE-400, CWE-409, CWE-674, CWE-770, CWE-776, CWE-789, CWE-1284]
-message: '(resource|memory|stack|heap) (exhaust|consum)|out[ -]of[ -]memory|\bOOM\b|stack ?overflow|recursion ?(error|limit|depth)|(uncontrolled|unbounded|excessive|unlimited) (recursion|memory|allocation|nesting|number|pars|growth|resource)|deeply nested|(zip|gzip|compression) bomb|(limit|bound|cap|restrict)\w*( \w+){0,3} (number|size|depth|length|nesting)\b|\b(array|depth|size|part|param(eter)?|header|field|nesting)s?[ _-]?limit|array_?length applies|without limits'
+message: '(resource|memory|stack|heap) (exhaust|consum)|out[ -]of[ -]memory|\bOOM\b|stack ?overflow|recursion ?(error|limit|depth)|(uncontrolled|unbounded|excessive|unlimited) (recursion|memory|allocation|nesting|number|pars|growth|resource)|deeply nested|(zip|gzip|compression) bomb|(limit|bound|cap|restrict)\w*( \w+){0,3} (number|size|depth|length|nesting)\b|\b(array|depth|size|part|param(eter)?|header|field|nesting)s?[ _-]?limit|(array|list)_?length|without limits'
 limit_is_failure: true
 failure: 'RecursionError|maximum recursion depth|Maximum call stack size|SystemStackError|stack level too deep|StackOverflowException|Stack overflow|MemoryError|OutOfMemoryException|heap out of memory|Invalid (array|string) length|failed to allocate memory'
 invariants:
@@ -32,7 +32,7 @@ invariants:
     guard: A comparison of the length with a limit or with the input that is left
     statement: A length that the input declares is checked before memory is allocated for it.
     applicability: library-author-analyzable
-    delta: '^(added|replaced) bound: .*\b(len|length|size|count)\s*>=?.*(max|limit|remaining|available)'
+    delta: '^(added|replaced) bound: .*[ (](len|length|size|count)\s*>=?.*(max|limit|remaining|available)'
   decompressed-size-bounded:
     source: Compressed input
     sink: A call that expands it into memory

@@ -122,7 +122,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
           - kind: call
             all:
               - {has: {field: function, regex: '\.startswith$'}}
@@ -292,7 +292,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
           - kind: call
             all:
               - {has: {field: function, regex: '\.startswith$'}}
@@ -604,7 +604,7 @@ rules:
                       - kind: call
                         has:
                           field: function
-                          regex: '(?i)(saniti[sz]|secure|safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+                          regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
                       - {kind: string, regex: '["''/]\.\.["''/]'}
     utils:
       request-path:
@@ -700,7 +700,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
           - kind: call
             all:
               - {has: {field: function, regex: '\.startswith$'}}
@@ -808,7 +808,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
           - kind: call
             all:
               - {has: {field: function, regex: '\.startswith$'}}

@@ -11,7 +11,7 @@ invariants:
     guard: A test for an empty read
     statement: A loop that reads input ends when the input does.
     applicability: library-author-analyzable
-    delta: '^(added|replaced) (guard|bound): .*(\beof|end_?of_?(stream|file|input)|\bnot (chunk|data|line|byte|char|tok|token|buf|block|piece|c|ch|b)$|[=!]= b(""|'''')|\b(\w*read|n|got|received) (===?|<=|<) (0|-1|1)$)'
+    delta: '^(added|replaced) (guard|bound): .*(\beof|end_?of_?(stream|file|input)|\bnot (chunk|data|line|byte|char|buf|block|piece|c|ch|b)$|[=!]= b(""|'''')|\b(\w*read|n|got|received) (===?|<=|<) (0|-1|1)$)'
   references-followed-once:
     source: References that can form a cycle
     sink: A loop that follows one reference to the next

@@ -16,6 +16,7 @@ rules:
       all:
         - kind: call
           has: {field: function, regex: '\.(read|read1|readline|recv)$'}
+        - {not: {regex: '\.(read|recv)\(\)$'}}
         - any:
             - all:
                 - inside:
@@ -65,6 +66,10 @@ rules:
             regex: '(==|!=|in) [(\[]?b?(""|'''')|, b?(""|'''')'
             has: {stopBy: end, pattern: '$DATA'}
           - {kind: comparison_operator, has: {pattern: 'len($DATA)'}}
+          - kind: comparison_operator
+            regex: ' is None$| (==|>|<=) 0$'
+            has: {pattern: '$DATA'}
+          - {kind: except_clause, regex: EOF}
           - {kind: identifier, regex: '(?i)eof|end_of|deadline|timeout|max_'}
     vulnerable: |
       from typing import BinaryIO
