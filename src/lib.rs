@@ -9,9 +9,11 @@ mod model;
 mod net;
 mod ops;
 mod pipeline;
+mod process;
 mod release;
 mod security;
 mod store;
 mod table;
+mod witness;
 
 pub use cli::main;

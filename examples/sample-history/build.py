@@ -178,6 +178,53 @@ def fix_redirect(history: History) -> None:
     history.merge("2024-10-15", "advisory", "Merge commit from fork")
 
 
+def regression_test(module: str, function: str, setup: str, call: str) -> str:
+    return (
+        f"import unittest\n\nfrom pinboard.{module} import {function}\n\n\n"
+        f"class Regression(unittest.TestCase):\n    def test_is_refused(self):\n{setup}"
+        f"        with self.assertRaises(ValueError):\n            {call}\n"
+    )
+
+
+def fix_nesting(history: History) -> None:
+    """Its test runs, and a rule finds the flaw."""
+    history.append(
+        "pinboard/outline.py",
+        "def parse_outline(note):\n    titles = [note['title']]\n"
+        "    for child in note['children']:\n        titles += parse_outline(child)\n"
+        "    return titles\n",
+    )
+    history.commit("2025-01-13", "Read a note's outline")
+    guard = "    if depth > 50:\n        raise ValueError('nested too deeply')\n"
+    history.replace("pinboard/outline.py", "(note):\n", f"(note, depth=0):\n{guard}")
+    history.replace("pinboard/outline.py", "(child)", "(child, depth + 1)")
+    setup = (
+        "        note = {'title': 'a', 'children': []}\n        for _ in range(60):\n"
+        "            note = {'title': 'a', 'children': [note]}\n"
+    )
+    test = regression_test("outline", "parse_outline", setup, "parse_outline(note)")
+    history.append("tests/test_outline.py", test)
+    message = "Limit the depth of an outline\n\nA deeply nested note caused a denial of service."
+    history.commit("2025-02-10", message)
+
+
+def fix_alias_loop(history: History) -> None:
+    """Its test runs, but the guard is far from the loop, where no rule looks."""
+    history.append(
+        "pinboard/aliases.py",
+        "def add_alias(aliases, name, target):\n    aliases[name] = target\n\n\n"
+        "def resolve(aliases, name):\n    while name in aliases:\n"
+        "        name = aliases[name]\n    return name\n",
+    )
+    history.commit("2025-02-17", "Let a note have other names")
+    guard = "    if name in aliases or resolve(aliases, target) == name:\n        raise ValueError(name)\n"
+    history.insert("pinboard/aliases.py", "    aliases[name] = target", guard)
+    test = regression_test("aliases", "add_alias", "", "add_alias({'a': 'b'}, 'b', 'a')")
+    history.append("tests/test_aliases.py", test)
+    message = "Refuse circular aliases\n\nThey caused an infinite loop, and so a denial of service."
+    history.commit("2025-03-10", message)
+
+
 FIXES = {
     "2023-05": fix_traversal,
     "2023-08": fix_query,
@@ -196,6 +243,8 @@ def main() -> None:
         history = History(Path(folder))
         start(history)
         ordinary_work(history)
+        fix_nesting(history)
+        fix_alias_loop(history)
         history.git("bundle", "create", "--quiet", str(output), "--all")
 
 

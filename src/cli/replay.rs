@@ -22,13 +22,21 @@ pub struct Arguments {
     /// Run `command` nodes too, which can do anything that you can
     #[arg(long)]
     allow_commands: bool,
+    /// Run its witnesses again too, in a sandbox
+    #[arg(long, requires = "repo")]
+    allow_witnesses: bool,
 }
 
-pub fn replay(
-    global: &Global,
-    Arguments { key, pin, repo, allow_commands }: &Arguments,
-) -> Result<()> {
-    derive_again(global, pin.as_deref(), Some(key.trim()), repo.clone(), *allow_commands)
+/// What may be run again.
+pub struct Allowed {
+    pub commands: bool,
+    pub witnesses: bool,
+}
+
+pub fn replay(global: &Global, arguments: &Arguments) -> Result<()> {
+    let Arguments { key, pin, repo, allow_commands, allow_witnesses } = arguments;
+    let allowed = Allowed { commands: *allow_commands, witnesses: *allow_witnesses };
+    derive_again(global, pin.as_deref(), Some(key.trim()), repo.clone(), &allowed)
 }
 
 pub fn derive_again(
@@ -36,19 +44,30 @@ pub fn derive_again(
     pin: Option<&str>,
     key: Option<&str>,
     repo: Option<String>,
-    runs_programs: bool,
+    allowed: &Allowed,
 ) -> Result<()> {
+    if pin.is_some() && allowed.witnesses && !allowed.commands {
+        return Err(Error::usage(
+            "a pin chooses its witnesses' runner, and the folders that they read",
+        )
+        .hint("if you trust it with that, add --allow-commands"));
+    }
     let outline = pin
         .is_none()
         .then(|| global.with_last_build(false, |build, _| Pin::outline(build)))
         .transpose()?;
-    let options = Options { offline: repo.is_none(), stand_in_source: repo, ..Options::default() };
+    let options = Options {
+        offline: repo.is_none(),
+        stand_in_source: repo,
+        runs_foreign_code: allowed.witnesses,
+        ..Options::default()
+    };
     let found = global.with_cx(options, |cx| {
         let opened = match outline {
             Some(outline) => Opened::new(outline, cx.store, &REGISTRY)?,
             None => global.open_pin(pin.unwrap_or_default(), cx.store)?,
         };
-        opened.verify(&Checks { runs_programs, writers: WRITERS, key }, cx)
+        opened.verify(&Checks { runs_programs: allowed.commands, writers: WRITERS, key }, cx)
     })?;
     if global.json {
         print_json(&found)?

@@ -53,6 +53,9 @@ pub struct Arguments {
     /// Give up a batch job that is lost, so that its rows are asked again
     #[arg(long, value_name = "NAME")]
     forget_job: Vec<String>,
+    /// Run the project's own tests as witnesses, in a sandbox
+    #[arg(long, conflicts_with = "pin")]
+    allow_witnesses: bool,
     /// Write this pin's outputs, with no source, key or network
     #[arg(long, value_name = "NAME", conflicts_with_all = ["values", "refresh", "retry", "limit", "batch_api", "wait", "forget_job"])]
     pin: Option<String>,
@@ -115,6 +118,7 @@ impl Arguments {
             in_jobs: self.batch_api,
             wait: self.wait,
             stand_in_source: None,
+            runs_foreign_code: self.allow_witnesses,
             limit: self.limit.map(|it| it as usize),
         };
         let progress =

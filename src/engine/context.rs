@@ -48,6 +48,8 @@ pub struct Options {
     pub wait: bool,
     /// Where the sources that can be read again now lie.
     pub stand_in_source: Option<String>,
+    /// Code that came with the data may run, in a sandbox.
+    pub runs_foreign_code: bool,
 }
 
 impl Options {

@@ -36,7 +36,7 @@ impl Op {
 
     /// Whether a plan may run it.
     pub(super) fn is_harmless(&self) -> bool {
-        self.capture() != Capture::Program
+        !matches!(self.capture(), Capture::Program | Capture::Sandboxed)
     }
 
     pub(super) fn cause_of(&self, part: &str, changed: &[&str]) -> &'static str {
@@ -53,6 +53,8 @@ pub enum Capture {
     Rereadable,
     /// By running a program, which may do anything.
     Program,
+    /// By running a program in a sandbox, which `Options::runs_foreign_code` allows.
+    Sandboxed,
     Fixed,
 }
 

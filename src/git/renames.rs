@@ -32,7 +32,7 @@ impl Objects {
     }
 
     /// For a file that an answer can do without. A missing one is noted in `overlooked`.
-    pub(super) fn blob_if_any(&mut self, id: &super::Id) -> Result<Option<Vec<u8>>, Fault> {
+    pub fn blob_if_any(&mut self, id: &super::Id) -> Result<Option<Vec<u8>>, Fault> {
         match self.blob(id) {
             Err(Fault::Missing(ids)) => self.overlooked.extend(ids),
             Err(Fault::TooLarge(_)) => {}

@@ -33,6 +33,14 @@ impl Side {
         self.mode == SUBMODULE
     }
 
+    pub fn is_link(&self) -> bool {
+        self.mode == SYMLINK
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.mode & 0o100 != 0
+    }
+
     pub fn has_type_of(&self, other: &Self) -> bool {
         self.mode & TYPE_BITS == other.mode & TYPE_BITS
     }

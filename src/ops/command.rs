@@ -18,6 +18,7 @@ use crate::input;
 use crate::pipeline::{
     KEY, Part, Place, REASON, STATUS, Settings, WHOLE_PRIVATE_ROW, WHOLE_ROW, Yaml, existing,
 };
+use crate::process::end_with_children;
 use crate::store::Stamp;
 use crate::table::{Digest, Value};
 
@@ -208,13 +209,6 @@ fn spawn(command: &mut std::process::Command) -> io::Result<Child> {
         }
     }
     command.spawn()
-}
-
-/// The standard library can signal a process, but not its group.
-fn end_with_children(child: &mut Child) {
-    let kill = format!("kill -s KILL -- -{}", child.id());
-    std::process::Command::new("sh").args(["-c", &kill]).output().ok();
-    child.kill().and_then(|()| child.wait()).ok();
 }
 
 fn tail(file: &mut File) -> io::Result<String> {

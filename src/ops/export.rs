@@ -64,8 +64,7 @@ fn format_named(yaml: &Yaml) -> Result<&'static str> {
     FORMATS.into_iter().find(|it| it.eq_ignore_ascii_case(&name)).ok_or_else(unknown)
 }
 
-/// The path without its extension, and the format that the extension names.
-fn file_stem(yaml: &Yaml) -> Result<(String, Option<&'static str>)> {
+pub fn output_file(yaml: &Yaml) -> Result<PathBuf> {
     let file = yaml.text()?;
     let parts: PathBuf =
         Path::new(&file).components().filter(|it| *it != Component::CurDir).collect();
@@ -76,7 +75,13 @@ fn file_stem(yaml: &Yaml) -> Result<(String, Option<&'static str>)> {
             .expected("a file within the output folder")
             .hint("choose the folder with --out"));
     }
-    let file = parts.to_string_lossy();
+    Ok(parts)
+}
+
+/// The path without its extension, and the format that the extension names.
+fn file_stem(yaml: &Yaml) -> Result<(String, Option<&'static str>)> {
+    let file = output_file(yaml)?;
+    let file = file.to_string_lossy();
     let split = |format| Some((file.strip_suffix(format)?.strip_suffix('.')?.into(), Some(format)));
     Ok(FORMATS.into_iter().find_map(split).unwrap_or((file.to_string(), None)))
 }

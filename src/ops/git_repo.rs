@@ -102,6 +102,21 @@ impl RowCommits {
         with_access(cx, |access| repository.complete(&commits, &|_| true, access))
     }
 
+    /// The same for the `wanted` files of each commit and of its parent, changed or not.
+    pub fn prepare_revisions(
+        &self,
+        stale: StaleRows<'_>,
+        wanted: &(dyn Fn(&[u8]) -> bool + Sync),
+        cx: &Cx,
+    ) -> Result<()> {
+        let Some((repository, commits)) = self.in_partial_clone(stale, cx)? else { return Ok(()) };
+        let blobs = |objects: &mut Objects, commit: &Id| {
+            let files = objects.files(commit)?.into_iter().chain(objects.files_before(commit)?);
+            Ok(files.filter(|it| wanted(&it.0)).map(|it| it.1.id).collect())
+        };
+        with_access(cx, |access| repository.fetch_needed(&commits, &blobs, access))
+    }
+
     fn in_partial_clone(
         &self,
         stale: StaleRows<'_>,

@@ -9,7 +9,9 @@ mod cvss;
 mod cwe;
 mod explode;
 mod export;
+mod families;
 mod feed;
+mod function_delta;
 mod git_blame;
 mod git_changes;
 mod git_churn;
@@ -17,6 +19,7 @@ mod git_commits;
 mod git_files;
 mod git_fix;
 mod git_functions;
+mod git_gates;
 mod git_linked;
 mod git_patch;
 mod git_repo;
@@ -29,15 +32,20 @@ mod model;
 mod osv;
 mod osv_merge;
 mod read;
+mod rule_file;
 mod sample;
+mod scan;
 mod select;
+mod source_files;
 mod split;
+mod union;
+mod witness;
 
 use crate::engine::Op;
 
 type OpKind = crate::pipeline::OpKind<Op>;
 
-pub const REGISTRY: [OpKind; 28] = [
+pub const REGISTRY: [OpKind; 38] = [
     read::KIND,
     select::KIND,
     explode::KIND,
@@ -66,4 +74,14 @@ pub const REGISTRY: [OpKind; 28] = [
     osv_merge::KIND,
     cvss::KIND,
     cwe::KIND,
+    union::KIND,
+    function_delta::KIND,
+    families::KIND,
+    git_gates::KIND,
+    witness::plans::KIND,
+    witness::own_test::KIND,
+    witness::fixture::KIND,
+    rule_file::KIND,
+    source_files::KIND,
+    scan::KIND,
 ];

@@ -1,17 +1,22 @@
-//! What is known of flaws: advisories, weaknesses, severity and the functions that fixes change. Nothing here reads or writes.
+//! What is known of flaws: advisories, weaknesses, severity, what fixes change and the rules that find it.
+//! Nothing here reads or writes.
 
 mod cvss;
 mod cwe;
+mod delta;
 mod functions;
 mod hosts;
 mod links;
 mod osv;
+mod predicate;
 
 pub use cvss::Cvss;
 pub use cwe::Catalogue;
+pub use delta::Delta;
 pub use functions::{
     Extent, Mentions, Pair, Parsed, changed_functions, changes_unparsed, has_grammar, parse_both,
 };
 pub use hosts::Hosts;
 pub use links::CommitLink;
 pub use osv::{Advisory, Fix, Flaw, Link};
+pub use predicate::{GATES, Gated, MAX_SOURCE_MIB, Predicate, Site, Source, Syntax, sarif};

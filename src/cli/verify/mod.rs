@@ -49,6 +49,9 @@ pub struct Arguments {
     /// With --pin, run its `command` nodes too, which can do anything that you can
     #[arg(long, requires = "pin")]
     allow_commands: bool,
+    /// With --pin, run its witnesses again too, in a sandbox
+    #[arg(long, requires_all = ["pin", "repo"])]
+    allow_witnesses: bool,
 }
 
 #[derive(Serialize)]
@@ -68,7 +71,10 @@ pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
             Some(pin),
             None,
             arguments.repo.clone(),
-            arguments.allow_commands,
+            &super::replay::Allowed {
+                commands: arguments.allow_commands,
+                witnesses: arguments.allow_witnesses,
+            },
         );
     }
     let defaults = DEFAULT_DATASETS.map(|it| global.beside_pipeline(it));

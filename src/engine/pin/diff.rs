@@ -222,7 +222,7 @@ fn unedited_cause(node: &Node) -> &'static str {
     match node.op.capture() {
         crate::engine::Capture::None => node.op.cause_of("", &[]),
         // The program or one of its files.
-        crate::engine::Capture::Program => "settings",
+        crate::engine::Capture::Program | crate::engine::Capture::Sandboxed => "settings",
         _ => "source",
     }
 }

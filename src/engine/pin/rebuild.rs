@@ -218,6 +218,7 @@ impl Opened<'_> {
                 Capture::None => true,
                 Capture::Rereadable => cx.options.stand_in_source.is_some(),
                 Capture::Program => checks.runs_programs,
+                Capture::Sandboxed => cx.options.runs_foreign_code,
                 Capture::Fixed => false,
             };
             let only = place.as_ref().map(|(_, shard, row)| (*shard, *row));

@@ -164,6 +164,15 @@ impl Grammar {
         GRAMMARS.iter().filter(move |it| listed(it.extensions, &extension))
     }
 
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        GRAMMARS.iter()
+    }
+
+    /// The usual one.
+    pub fn extension(&self) -> &'static str {
+        self.extensions.split(' ').next().unwrap_or_default()
+    }
+
     pub fn scope<'t>(&self, node: Node<'t>) -> Option<Node<'t>> {
         listed(self.scopes, node.kind())
             .then(|| field(node, "name").or_else(|| field(node, "type").map(type_name)))?

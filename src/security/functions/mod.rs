@@ -9,11 +9,12 @@ mod tests;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+pub(super) use grammar::{Grammar, listed};
 pub use mentions::Mentions;
 pub use parsed::Parsed;
+pub(super) use parsed::tree;
 
 use crate::table::sha256_hex;
-use grammar::Grammar;
 use parsed::{ANONYMOUS, Function, Reading, is_word};
 
 /// Under another name, a function is the same if it keeps this share of its words.

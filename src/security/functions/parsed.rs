@@ -83,7 +83,8 @@ struct Within {
     is_test: bool,
 }
 
-fn tree(source: &[u8], grammar: &Grammar) -> Option<Tree> {
+/// `None` if the parser cannot get through it in time proportional to its size.
+pub fn tree(source: &[u8], grammar: &Grammar) -> Option<Tree> {
     let (mut parser, mut rounds) = (Parser::new(), 0);
     parser.set_language(&(grammar.language)()).ok()?;
     let mut count = |_: &ParseState| {

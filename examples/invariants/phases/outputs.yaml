@@ -1,0 +1,151 @@
+# The files in out/.
+version: 1
+
+nodes:
+  qualifications:
+    doc: >
+      One row for each fix, and for each advisory of the project that has no patch here. Families and
+      invariants are the `labeller`'s; gates and witnesses are measured.
+    op: export
+    over: all_records
+    checks: [declared_families]
+    columns: ../schema/qualification-columns.yaml
+
+  attempts:
+    op: explode
+    over: records
+    items: predicates.results
+    as: rule
+
+  rule_candidates:
+    doc: Each rule that failed a gate on a fix. It is in rules/ only if it passed them all on another fix.
+    op: export
+    over: attempts
+    where:
+      qualified: not attempts.rule.is_qualified
+    file: rule-candidates
+    columns:
+      sha: {value: commits.sha, role: key}
+      rule: {value: attempts.rule.id, type: string, role: key, doc: The rule's id.}
+      origin: {value: attempts.rule.origin, type: string, doc: "pack, or the model that drafted it."}
+      language: {value: attempts.rule.language, type: string, doc: As ast-grep names it.}
+      invariant: {value: attempts.rule.invariant, type: string, doc: The id of what it checks.}
+      failed_gate: {value: attempts.rule.failed_gate, type: string, doc: The first gate that it failed.}
+      problems: {value: attempts.rule.problems, type: list<string>, doc: "Each gate that it failed, and why."}
+      noise: {value: attempts.rule.noise, type: int, doc: "Its hits in the rest of the project, if it fires on the vulnerable revision."}
+      matcher: {value: attempts.rule.matcher, type: json, doc: "The rule, or the draft's text if it does not compile."}
+      fixtures: {value: attempts.rule.fixtures, type: json, doc: "`vulnerable`, `repaired` and `negatives`."}
+
+  backed:
+    op: collect
+    over: attempts
+    where:
+      failed a gate: attempts.rule.is_qualified
+    by: attempts.rule.id
+    columns:
+      rule: attempts.rule
+      invariant: pack.invariants[attempts.rule.invariant] or proposed.invariant
+      cwes: {set: records.cwe}
+      fixes:
+        list: >-
+          {'repo': commits.repo, 'sha': commits.sha, 'advisories': records.advisories, 'state': records.state,
+           'noise': attempts.rule.noise, 'record_sha256': records.record | sha256}
+
+  qualified_rules:
+    op: rule_file
+    over: backed
+    file: rules/qualified.yml
+    checks: [declared_families]
+    rule: >-
+      {'id': backed._key, 'language': backed.rule.language, 'matcher': backed.rule.matcher,
+       'severity': 'warning' if backed.invariant.id in (promoted.ids or []) else 'info',
+       'message': backed.invariant.statement,
+       'note': 'Source: ' ~ backed.invariant.source ~ '. Sink: ' ~ backed.invariant.sink ~ '. Required guard: ' ~ backed.invariant.guard ~ '.',
+       'metadata': {'family': backed.rule.family, 'invariant': backed.invariant.id, 'is_promoted': backed.invariant.id in (promoted.ids or []),
+         'origin': backed.rule.origin, 'sha256': backed.rule.sha256, 'cwes': backed.cwes, 'fixes': backed.fixes}}
+
+  tallies:
+    op: collect
+    over: all_records
+    by: >-
+      ['class ' ~ all_records.row.applicability, 'family ' ~ all_records.row.family, 'state ' ~ all_records.row.state,
+       'gate ' ~ ('qualified' if all_records.row.is_qualified else all_records.row.predicate.failed_gate or 'no-predicate'),
+       'delta ' ~ all_records.row.delta_status, 'witness ' ~ all_records.row.witness.verdict]
+    columns:
+      rows: count
+      groups: {set: all_records.row.group}
+
+  counts:
+    doc: How many rows of qualifications have each class, family, first failed gate, state, kind of delta and verdict of a witness.
+    op: export
+    over: tallies
+    formats: [parquet, jsonl]
+    columns:
+      by: {value: tallies._key | split | first, type: string, doc: "class, family, gate, state, delta or witness."}
+      value: {value: tallies._key | split | last, type: string, doc: The value that is counted.}
+      rows: {value: tallies.rows, type: int, doc: How many rows have it.}
+      fixes: {value: tallies.groups | length, type: int, doc: "The same, with backports and merges counted once."}
+
+  shelves:
+    op: collect
+    over: function_deltas
+    where:
+      a backport or a merge of another fix: fix_groups.is_canonical
+      not both before and after: fix_functions.change == 'modified'
+      no guard, bound or call changed: function_deltas.lines
+    by: (records.cwe or 'unknown') ~ ' ' ~ fix_functions.language
+    columns:
+      pairs:
+        list: >-
+          {'cwe': records.cwe, 'language': fix_functions.language, 'sha': commits.sha, 'repo': commits.repo, 'state': records.state,
+           'path': fix_functions.path, 'name': fix_functions.name, 'before': fix_functions.before, 'after': fix_functions.after,
+           'delta': function_deltas.lines, 'family': chosen.family, 'sink': judged.sink or chosen.invariant.sink,
+           'guard': chosen.invariant.guard or function_deltas.changes | rejectattr('kind', 'eq', 'call') | map(attribute='after') | select | first,
+           'rule_idea': judged.rule_idea or chosen.invariant.statement}
+
+  shelved:
+    op: explode
+    over: shelves
+    items: shelves.pairs
+    as: pair
+
+  rule_feed:
+    doc: >
+      For authors of Semgrep and CodeQL rules: each function that a fix modified, in order of CWE and language.
+      This file holds source code, under the licence of the repository that `repo` names.
+    op: export
+    over: shelved
+    file: rule-feed
+    formats: [parquet, jsonl]
+    columns:
+      cwe: {value: shelved.pair.cwe, type: string, doc: The fix's weakness.}
+      language: {value: shelved.pair.language, type: string, doc: The function's language.}
+      before: {value: shelved.pair.before, type: string, doc: The function before the fix.}
+      after: {value: shelved.pair.after, type: string, doc: The function after it.}
+      sink: {value: shelved.pair.sink, type: string, doc: "The operation that was unguarded: a model's words, or else the invariant's."}
+      guard: {value: shelved.pair.guard, type: string, doc: "The invariant's required guard, or else the first that the fix added here."}
+      rule_idea: {value: shelved.pair.rule_idea, type: string, doc: "A model's idea for a rule, or else the invariant's statement."}
+      delta: {value: shelved.pair.delta, type: list<string>, doc: The function's semantic delta.}
+      family: {value: shelved.pair.family, type: string, doc: The fix's family.}
+      state: {value: shelved.pair.state, type: string, doc: The fix's state in qualifications.}
+      repo: {value: shelved.pair.repo, type: string, doc: The repository's name.}
+      sha: {value: shelved.pair.sha, type: string, doc: The fix.}
+      path: {value: shelved.pair.path, type: string, doc: The function's file.}
+      name: {value: shelved.pair.name, type: string, doc: The function's name.}
+
+  rule_set:
+    op: collect
+    over: qualified_rules
+    columns:
+      rules: {list: qualified_rules.rule}
+
+  scanned:
+    op: source_files
+    path: "{{ params.scan }}"
+
+  findings:
+    op: scan
+    over: scanned
+    path: "{{ params.scan }}"
+    rules: rule_set.rules
+    file: findings.sarif

@@ -1,0 +1,29 @@
+# From published fixes to qualified detection rules. docs/invariants.md explains each phase.
+version: 1
+
+include:
+  # Finds the fixes, and gives `repo`, `revs`, `model`, `corrections` and the rest of its params.
+  - ../../pipeline.yaml
+  - phases/delta.yaml
+  - phases/classify.yaml
+  - phases/predicates.yaml
+  - phases/witnesses.yaml
+  - phases/records.yaml
+  - phases/outputs.yaml
+
+params:
+  advisories:
+    type: path
+    default: ../cve/advisories
+    doc: "OSV's zip files, a folder of them or of records, or its bulk URL. The default ones are made up."
+  packages: {type: list, doc: "The project's names in advisories, besides the repository's and those of advisories that cite it."}
+  families: {type: list, doc: "Files or folders of your own families and rules, besides families/."}
+  witnesses: {type: path, default: witnesses.yaml, doc: How the project's tests are run. The default is for the sample history.}
+  scan: {type: path, doc: "A folder of other code, to be searched with the qualified rules."}
+  runner: {type: list, doc: "A command that runs a witness in place of bubblewrap."}
+  witness_seconds: {default: 10, doc: The time limit of one run of a witness.}
+  witness_megabytes: {default: 256, doc: Its memory limit.}
+  witness_processes: {default: 8, doc: Its limit on processes and threads.}
+  witness_repeats: {default: 3, doc: How often each side must give the same result.}
+
+default: [qualifications, rule_candidates, qualified_rules, counts, rule_feed, findings]

@@ -1,0 +1,23 @@
+//! All the files of a revision.
+
+use super::objects::{Fault, Id, Objects};
+use super::tree_diff::Side;
+
+pub type Files = std::collections::BTreeMap<Vec<u8>, Side>;
+
+impl Objects {
+    /// Submodules are left out.
+    pub fn files(&mut self, commit: &Id) -> Result<Files, Fault> {
+        let tree = self.commit(commit)?.tree;
+        let all = self.changes_between(None, tree)?.into_iter();
+        Ok(all.filter_map(|it| Some((it.path, it.new.filter(|it| !it.is_submodule())?))).collect())
+    }
+
+    /// Those of the first parent. A root has none.
+    pub fn files_before(&mut self, commit: &Id) -> Result<Files, Fault> {
+        match self.commit(commit)?.parents.first() {
+            Some(parent) => self.files(parent),
+            None => Ok(Files::new()),
+        }
+    }
+}

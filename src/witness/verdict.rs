@@ -1,0 +1,238 @@
+//! Whether a witness discriminates: it must fail on the vulnerable side for the expected reason,
+//! and pass on the fixed side, each time.
+
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use regex::{Regex, RegexBuilder};
+
+use super::watch::{End, Ran};
+use super::{Sandbox, Stage, Trial};
+use crate::error::{Result, excerpt};
+
+/// Test runners also print source, so an error's name counts only where one is reported: at a line's
+/// start, after pytest's, TAP's or Ruby's prefix, or after a test's name.
+const REPORTED: &str = r#"(?:^[ \t]*(?:E +|not ok \d+ |Uncaught |(?:Unhandled exception\.|Caused by:) )?|^FAILED .* - |"message": ?")(?:\w+[.:]+)*"#;
+const BROKEN_ERRORS: &str = r"(?:Import|ModuleNotFound|Name|Attribute|Syntax|Indentation|NotImplemented|Load|NoMethod|Reference|NoClassDefFound|NoSuchMethod|MissingMethod)(?:Error|Exception)(?::.*|$)|TypeError: .*(?:unexpected keyword|positional argument|not callable|not a function|not a constructor)";
+const BROKEN_TEXTS: &str = r"Cannot find (?:module|package) \S+|does not provide an export|cannot load such file -- \S+|undefined (?:local variable or )?method \S+|uninitialized constant \S+|wrong number of arguments|unknown keywords?: \S+|fixture '\w+' not found|No module named \S+|errors? during collection|\[(?:build|setup) failed\]|error (?:CS|TS)\d+|error\[E\d+\]|COMPILATION ERROR|cannot find symbol|undefined reference to|Call to undefined|^(?:bwrap|prlimit|setpriv|unshare|witness): .*";
+const MEMORY_ERRORS: &str = r"(?:Memory|NoMemory|OutOfMemory)(?:Error|Exception)\b";
+const MEMORY_TEXTS: &str = r"heap out of memory|process out of memory|failed to allocate memory|Cannot allocate memory|Array buffer allocation failed|std::bad_alloc|memory allocation of \d+ bytes failed|runtime: out of memory";
+const PROCESS_TEXTS: &str = r"Cannot fork|fork: (?:retry: )?Resource|can't start new thread|can't create Thread|^BlockingIOError: \[Errno 11\]|spawn(?:Sync)? \S+ EAGAIN|failed to create new OS thread";
+const ASSERTION_ERRORS: &str = r"Assertion(?:Failed)?(?:Error|Exception)\b";
+const ASSERTION_TEXTS: &str = r"^E +(?:assert |Failed: )|^ *(?:\d+\) )?Failure(?:/Error)?:|^ *operator: (?:\w*[eE]qual|ok|notOk|throws|doesNotThrow|match)$|ERR_ASSERTION|^ *--- FAIL: |^ *expect\(received\)|Assert\.\w+\(\) Failure|Failed asserting that|assertion (?:`.*` )?failed";
+
+/// As a user's `expect` is read.
+pub fn pattern(text: &str) -> Result<Regex, regex::Error> {
+    RegexBuilder::new(text).multi_line(true).crlf(true).build()
+}
+
+fn reported(errors: &str, texts: &str) -> Regex {
+    pattern(&format!("{REPORTED}(?<error>{errors})|{texts}")).expect("a valid pattern")
+}
+
+static BROKEN: LazyLock<Regex> = LazyLock::new(|| reported(BROKEN_ERRORS, BROKEN_TEXTS));
+static MEMORY: LazyLock<Regex> = LazyLock::new(|| reported(MEMORY_ERRORS, MEMORY_TEXTS));
+static PROCESSES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(PROCESS_TEXTS).expect("a valid pattern"));
+static ASSERTION: LazyLock<Regex> = LazyLock::new(|| reported(ASSERTION_ERRORS, ASSERTION_TEXTS));
+
+/// What counts as the vulnerable side's failure.
+#[derive(Default)]
+pub struct Expectation {
+    /// In the output. Without one, any failed assertion and the family's `failure` do.
+    pub declared: Option<Regex>,
+    pub of_family: Option<Regex>,
+    pub is_limit_expected: bool,
+}
+
+#[derive(Debug, PartialEq)]
+enum Seen {
+    Passed,
+    /// It passed, but a little more load would have made it fail.
+    PassedLate,
+    FailedAsExpected,
+    Limit(&'static str),
+    /// It could not be built or loaded, or called what is not there.
+    Broken(String),
+    FailedOtherwise,
+}
+
+impl Seen {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Passed | Self::PassedLate => "passed",
+            Self::FailedAsExpected => "expected-failure",
+            Self::Limit(name) => name,
+            Self::Broken(_) => "broken",
+            Self::FailedOtherwise => "other-failure",
+        }
+    }
+}
+
+impl Expectation {
+    fn read(&self, Ran { end, output, elapsed }: &Ran, time: Duration) -> Seen {
+        let broken =
+            BROKEN.captures(output).map(|it| it.name("error").unwrap_or(it.get_match()).as_str());
+        let is_expected = || match &self.declared {
+            Some(declared) => declared.is_match(output),
+            None => self.of_family.iter().chain([&*ASSERTION]).any(|it| it.is_match(output)),
+        };
+        match (end, broken) {
+            (End::Exited(0), _) if *elapsed > time / 2 => Seen::PassedLate,
+            (End::Exited(0), _) => Seen::Passed,
+            (_, Some(text)) => Seen::Broken(excerpt(text, 120)),
+            (End::NotStarted | End::Exited(125..=127), _) => {
+                Seen::Broken("the command did not start".into())
+            }
+            (End::OutOfTime, _) => Seen::Limit("time-limit"),
+            (End::OutOfMemory, _) => Seen::Limit("memory-limit"),
+            _ if MEMORY.is_match(output) => Seen::Limit("memory-limit"),
+            _ if PROCESSES.is_match(output) => Seen::Limit("process-limit"),
+            _ if is_expected() => Seen::FailedAsExpected,
+            _ => Seen::FailedOtherwise,
+        }
+    }
+
+    fn judge(&self, vulnerable: &Seen, fixed: &Seen) -> (&'static str, String) {
+        let inconclusive = |reason: &str| (INCONCLUSIVE, reason.to_owned());
+        match (vulnerable, fixed) {
+            (_, Seen::Broken(text)) => inconclusive(&format!("the fixed side is broken: {text}")),
+            (Seen::Broken(text), _) => {
+                inconclusive(&format!("the vulnerable side is broken: {text}"))
+            }
+            (_, Seen::Limit(name)) => inconclusive(&format!("the fixed side hits the {name}")),
+            (_, Seen::FailedAsExpected | Seen::FailedOtherwise) => {
+                inconclusive("the fixed side fails")
+            }
+            (Seen::Passed | Seen::PassedLate, _) => {
+                ("passes-on-both", "it passes on both sides".into())
+            }
+            (Seen::FailedOtherwise, _) => {
+                inconclusive("the vulnerable side fails, but not for the expected reason")
+            }
+            (Seen::FailedAsExpected, _) => {
+                (DISCRIMINATES, "only the vulnerable side fails, as expected".into())
+            }
+            (Seen::Limit(name), _) if !self.is_limit_expected => inconclusive(&format!(
+                "the vulnerable side hits the {name}, which is no sign of this family"
+            )),
+            (Seen::Limit("time-limit"), Seen::PassedLate) => inconclusive(
+                "the vulnerable side runs out of time, but the fixed side needs over half of it",
+            ),
+            (Seen::Limit(name), _) => {
+                (DISCRIMINATES, format!("only the vulnerable side hits the {name}"))
+            }
+        }
+    }
+}
+
+const DISCRIMINATES: &str = "discriminates";
+const INCONCLUSIVE: &str = "inconclusive";
+
+#[derive(Clone)]
+pub struct Testimony {
+    /// discriminates, passes-on-both, inconclusive or not-run.
+    pub verdict: &'static str,
+    pub reason: String,
+    /// How each run of each side ended.
+    pub runs: [Vec<&'static str>; 2],
+    /// What the last two runs printed. It holds times and addresses, so it belongs in no row.
+    pub log: String,
+}
+
+impl Testimony {
+    pub fn not_run(reason: impl Into<String>) -> Self {
+        Self {
+            verdict: "not-run",
+            reason: reason.into(),
+            runs: Default::default(),
+            log: String::new(),
+        }
+    }
+
+    pub fn is_inconclusive(&self) -> bool {
+        self.verdict == INCONCLUSIVE
+    }
+}
+
+/// `sides` are the vulnerable one and the fixed one. It stops at the first round that does not discriminate.
+pub fn testify(
+    sandbox: &Sandbox,
+    sides: &[Stage; 2],
+    trial: &Trial,
+    expected: &Expectation,
+) -> Result<Testimony> {
+    // Two at once would take each other's time.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut testimony = Testimony::not_run("no run was asked for");
+    for round in 0..trial.limits.repeats {
+        let ran = [sandbox.run(&sides[0], trial)?, sandbox.run(&sides[1], trial)?];
+        let seen =
+            ran.each_ref().map(|it| expected.read(it, Duration::from_secs(trial.limits.seconds)));
+        testimony.runs.iter_mut().zip(&seen).for_each(|(runs, it)| runs.push(it.name()));
+        testimony.log =
+            format!("== vulnerable side\n{}\n== fixed side\n{}", ran[0].output, ran[1].output);
+        (testimony.verdict, testimony.reason) = expected.judge(&seen[0], &seen[1]);
+        if testimony.verdict != DISCRIMINATES {
+            if round > 0 {
+                testimony.verdict = INCONCLUSIVE;
+                testimony.reason =
+                    format!("it differs between runs; in the last, {}", testimony.reason);
+            }
+            break;
+        }
+    }
+    Ok(testimony)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::{End, Expectation, Ran, Seen, pattern};
+
+    fn seen(expected: &Expectation, output: &str) -> &'static str {
+        let ran = Ran { end: End::Exited(1), output: output.into(), elapsed: Duration::ZERO };
+        expected.read(&ran, Duration::from_secs(10)).name()
+    }
+
+    #[test]
+    fn a_failure_is_read_from_what_is_reported_and_not_from_quoted_source() {
+        for (output, name) in [
+            (
+                "    except ImportError:\nE       Failed: DID NOT RAISE <class 'A'>",
+                "expected-failure",
+            ),
+            ("FAIL: test_a\nAssertionError: 1 != 2", "expected-failure"),
+            ("  1) Failure:\nA#test_b [a.rb:3]:", "expected-failure"),
+            ("not ok 3 same\n  ---\n    operator: deepEqual\n", "expected-failure"),
+            ("AssertionError: 1 != 2\nE   AttributeError: no attribute 'limit'", "broken"),
+            ("E   TypeError: f() got an unexpected keyword argument 'limit'", "broken"),
+            ("TypeError: utils.isSafe is not a function", "broken"),
+            ("a.rb:1:in `require': cannot load such file -- b (LoadError)", "broken"),
+            ("--- FAIL: TestA\nFAIL\tpkg [build failed]", "broken"),
+            ("Traceback\nMemoryError", "memory-limit"),
+            ("    raise MemoryError\n    assert a\nKeyError: 'a'", "other-failure"),
+        ] {
+            assert_eq!(seen(&Expectation::default(), output), name, "{output}");
+        }
+        let declared =
+            Expectation { declared: pattern("^KeyError").ok(), ..Expectation::default() };
+        assert_eq!(seen(&declared, "a\nKeyError: 1"), "expected-failure");
+        assert_eq!(seen(&declared, "AssertionError"), "other-failure");
+        assert_eq!(seen(&declared, "KeyError: 1\nNameError: name 'f'"), "broken");
+    }
+
+    #[test]
+    fn a_limit_counts_only_in_its_families_and_on_the_vulnerable_side_alone() {
+        let (budget, time) = (
+            Expectation { is_limit_expected: true, ..Expectation::default() },
+            Seen::Limit("time-limit"),
+        );
+        assert_eq!(budget.judge(&time, &Seen::Passed).0, "discriminates");
+        assert_eq!(budget.judge(&time, &Seen::PassedLate).0, "inconclusive");
+        assert_eq!(budget.judge(&time, &time).0, "inconclusive");
+        assert_eq!(Expectation::default().judge(&time, &Seen::Passed).0, "inconclusive");
+    }
+}
