@@ -114,7 +114,7 @@ impl Expectation {
                 (DISCRIMINATES, "only the vulnerable side fails, as expected".into())
             }
             (Seen::Limit(name), _) if !self.is_limit_expected => inconclusive(&format!(
-                "the vulnerable side hits the {name}, which is no sign of this family"
+                "the vulnerable side hits the {name}, which the fix's `family` does not expect"
             )),
             (Seen::Limit("time-limit"), Seen::PassedLate) => inconclusive(
                 "the vulnerable side runs out of time, but the fixed side needs over half of it",

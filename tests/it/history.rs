@@ -50,11 +50,11 @@ fn the_sample_history_gives_a_labelled_dataset() {
         row(&rows, "subject", "Escape titles")["provenance"],
         "diff-verified-cross-language"
     );
-    assert!(rows.len() == 9 && rows.iter().all(|row| row["quality_tier"] == "weak"));
+    assert!(rows.len() == 11 && rows.iter().all(|row| row["quality_tier"] == "weak"));
 
     let negatives = project.rows("negatives");
     assert!(
-        negatives.len() == 9
+        negatives.len() == 11
             && negatives.iter().all(|it| rows.iter().all(|row| row["group"] != it["group"]))
     );
     assert!(

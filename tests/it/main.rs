@@ -11,6 +11,7 @@ mod formats;
 mod functions;
 mod history;
 mod incremental;
+mod invariants;
 mod limits;
 mod mock;
 mod models;

@@ -24,15 +24,15 @@ fn a_stranger_gets_the_same_patch_bytes() {
     let summary = stranger.ok("verify data.parquet --repo clone --out patches --json").json();
     assert_eq!(
         summary,
-        json!({"verified": 9, "hash_mismatch": 0, "missing": 0, "rows": [], "no_patch": 0})
+        json!({"verified": 11, "hash_mismatch": 0, "missing": 0, "rows": [], "no_patch": 0})
     );
     let patches = files_in(&stranger.path("patches"));
-    assert_eq!(patches.len(), 9);
+    assert_eq!(patches.len(), 11);
     for (name, bytes) in patches {
         assert_eq!(bytes, clone.patch_by_git(name.file_stem().unwrap().to_str().unwrap()));
     }
     assert!(!stranger.path("cache").exists());
-    builder.ok("verify").prints(&["9 verified"]);
+    builder.ok("verify").prints(&["11 verified"]);
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn each_kind_of_tampering_fails_with_its_cause() {
         .try_to("verify data.jsonl --repo clone --json --out good")
         .exits(1, &["5 rows did not verify"])
         .json();
-    assert_eq!(["verified", "hash_mismatch", "missing"].map(|it| &summary[it]), [4, 4, 1]);
+    assert_eq!(["verified", "hash_mismatch", "missing"].map(|it| &summary[it]), [6, 4, 1]);
     let causes = [
         "same change, but other patch",
         "other patch bytes",
@@ -62,7 +62,7 @@ fn each_kind_of_tampering_fails_with_its_cause() {
         assert!(row["reason"].as_str().unwrap().contains(cause), "{row}");
     }
     stranger.try_to("verify data.jsonl --repo clone --out all --write-mismatches").exits(1, &[]);
-    assert_eq!(["good", "all"].map(|it| files_in(&stranger.path(it)).len()), [4, 7]);
+    assert_eq!(["good", "all"].map(|it| files_in(&stranger.path(it)).len()), [6, 9]);
 }
 
 #[test]

@@ -19,7 +19,10 @@ nodes:
       of no family: tried.families | select('in', pack.families) | list
     repo: "{{ params.repo }}"
     functions: changed.functions
-    rules: pack.rules | selectattr('family', 'in', tried.families) | list
+    # Among equals, the rules of the fix's invariant come first.
+    rules: >-
+      pack.rules | selectattr('invariant', 'eq', proposed.invariant.id) | list
+      + pack.rules | selectattr('family', 'in', tried.families) | rejectattr('invariant', 'eq', proposed.invariant.id) | list
     packages: known_as.names
     max_failed: 1
 

@@ -61,6 +61,7 @@ nodes:
       group: fix_groups.group
       is_canonical: fix_groups.is_canonical
       patch_sha256: fix_patches.patch_sha256
+      diff_status: "'ok' if fix_patches.patch_sha256 else fix_patches._reason | split(':') | first"
       delta: delta.lines
       delta_status: delta.status
       delta_flags: delta.flags
@@ -117,6 +118,7 @@ nodes:
       cwe: advisory_flaws.cwes | first
       group: advisory_flaws._key
       is_canonical: true
+      diff_status: "'metadata-only'"
       delta_status: "'metadata-only'"
       delta_flags: unpatched.flags
       applicability: "'unknown'"

@@ -10,6 +10,7 @@ language: {value: all_records.row.language, type: string, role: metadata, doc: T
 group: {value: all_records.row.group, type: string, role: metadata, doc: "The same for backports, merges and fixes of one flaw, which count as one fix."}
 is_canonical: {value: all_records.row.is_canonical, type: bool, role: metadata, doc: True for one row of each group.}
 patch_sha256: {value: all_records.row.patch_sha256, type: string, role: provenance, doc: "The hash of the patch, by the recipe oraclebuild-diff-v1."}
+diff_status: {value: all_records.row.diff_status, type: string, role: metadata, doc: "ok, or why there is no patch: metadata-only, shallow-boundary, missing-object, unreadable-object or too-large."}
 delta: {value: all_records.row.delta, type: list<string>, role: feature, doc: "The guards, bounds and calls that were added, removed or replaced."}
 delta_status: {value: all_records.row.delta_status, type: string, role: label, doc: "clear, mixed, ambiguous, or metadata-only for an advisory with no patch."}
 delta_flags: {value: all_records.row.delta_flags, type: list<string>, role: label, doc: Why it is not clear.}

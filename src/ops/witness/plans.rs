@@ -153,7 +153,10 @@ fn rows(file: &Yaml, cx: &Cx) -> Result<Vec<(String, Vec<Value>)>> {
     )];
     for entry in file.get("fixes").map_or(Ok(&[][..]), Yaml::entries)? {
         if entry.name.contains('.') && entry.name.parse::<f64>().is_ok() {
-            return Err(entry.at.error("YAML reads this commit's id as a number").hint("put it in quotes"));
+            return Err(entry
+                .at
+                .error("YAML reads this commit's id as a number")
+                .hint("put it in quotes"));
         }
         entry.value.allow_only(&[&PLAN_KEYS[..], &["family"]].concat(), "a fix")?;
         let (family, plan) =
