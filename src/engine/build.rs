@@ -60,7 +60,13 @@ fn run_once(job: &Job<'_>, recipe: &Recipe, cx: &Cx<'_>, report: &mut Report) ->
             let (extent, failure) = (cx.options.extent(), outputs.as_ref().err());
             LastBuild::save(job.pipeline, recipe, extent, build.tables, build.last, failure)?;
         }
-        outputs.map(|outputs| report.outputs = outputs)
+        report.outputs = outputs?;
+        for path in publish::left_over(job) {
+            let cause = format!("{} is from an earlier run", path.display());
+            cx.observer
+                .warn(&Error::failed(cause).hint("delete it, or run with that run's settings"));
+        }
+        Ok(())
     })
 }
 

@@ -185,5 +185,10 @@ pub trait Publisher: Sync {
     /// Paths within the output folder.
     fn files(&self) -> Vec<PathBuf>;
 
+    /// Those that it writes only under other settings.
+    fn withheld(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     fn write(&self, file: &Path, table: Table<'_>, out: &mut File) -> Result<()>;
 }

@@ -72,6 +72,16 @@ pub(super) fn publish(job: &Job<'_>, tables: &Tables<'_>) -> Result<Vec<PathBuf>
     Ok(paths)
 }
 
+/// Files of an earlier run that this one did not bring up to date, though it built their nodes.
+pub(super) fn left_over(job: &Job<'_>) -> Vec<PathBuf> {
+    let publishers = job.nodes.iter().filter_map(|it| it.op.publisher());
+    publishers
+        .flat_map(|it| it.withheld())
+        .map(|it| job.out.join(it))
+        .filter(|it| it.exists())
+        .collect()
+}
+
 impl OutputFile<'_> {
     /// The key under which the file's digest is remembered.
     fn key(&self, tables: &Tables<'_>) -> Result<Digest> {

@@ -1,6 +1,7 @@
 //! Whether a witness discriminates: it must fail on the vulnerable side for the expected reason,
 //! and pass on the fixed side, each time.
 
+use std::collections::HashSet;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -14,12 +15,14 @@ use crate::error::{Result, excerpt};
 /// start, after pytest's, TAP's or Ruby's prefix, or after a test's name.
 const REPORTED: &str = r#"(?:^[ \t]*(?:E +|not ok \d+ |Uncaught |(?:Unhandled exception\.|Caused by:) )?|^FAILED .* - |"message": ?")(?:\w+[.:]+)*"#;
 const BROKEN_ERRORS: &str = r"(?:Import|ModuleNotFound|Name|Attribute|Syntax|Indentation|NotImplemented|Load|NoMethod|Reference|NoClassDefFound|NoSuchMethod|MissingMethod)(?:Error|Exception)(?::.*|$)|TypeError: .*(?:unexpected keyword|positional argument|not callable|not a function|not a constructor)";
-const BROKEN_TEXTS: &str = r"Cannot find (?:module|package) \S+|does not provide an export|cannot load such file -- \S+|undefined (?:local variable or )?method \S+|uninitialized constant \S+|wrong number of arguments|unknown keywords?: \S+|fixture '\w+' not found|No module named \S+|errors? during collection|\[(?:build|setup) failed\]|error (?:CS|TS)\d+|error\[E\d+\]|COMPILATION ERROR|cannot find symbol|undefined reference to|Call to undefined|^(?:bwrap|prlimit|setpriv|unshare|witness): .*";
+const BROKEN_TEXTS: &str = r"Cannot find (?:module|package) \S+|does not provide an export|\S+ is not a (?:function|constructor)|has no attribute '\w+'|cannot load such file -- \S+|undefined (?:local variable or )?method \S+|uninitialized constant \S+|wrong number of arguments|unknown keywords?: \S+|fixture '\w+' not found|No module named \S+|errors? during collection|\[(?:build|setup) failed\]|error (?:CS|TS)\d+|error\[E\d+\]|COMPILATION ERROR|cannot find symbol|undefined reference to|Call to undefined|^(?:bwrap|prlimit|setpriv|unshare|witness): .*";
 const MEMORY_ERRORS: &str = r"(?:Memory|NoMemory|OutOfMemory)(?:Error|Exception)\b";
 const MEMORY_TEXTS: &str = r"heap out of memory|process out of memory|failed to allocate memory|Cannot allocate memory|Array buffer allocation failed|std::bad_alloc|memory allocation of \d+ bytes failed|runtime: out of memory";
 const PROCESS_TEXTS: &str = r"Cannot fork|fork: (?:retry: )?Resource|can't start new thread|can't create Thread|^BlockingIOError: \[Errno 11\]|spawn(?:Sync)? \S+ EAGAIN|failed to create new OS thread";
 const ASSERTION_ERRORS: &str = r"Assertion(?:Failed)?(?:Error|Exception)\b";
-const ASSERTION_TEXTS: &str = r"^E +(?:assert |Failed: )|^ *(?:\d+\) )?Failure(?:/Error)?:|^ *operator: (?:\w*[eE]qual|ok|notOk|throws|doesNotThrow|match)$|ERR_ASSERTION|^ *--- FAIL: |^ *expect\(received\)|Assert\.\w+\(\) Failure|Failed asserting that|assertion (?:`.*` )?failed";
+const ASSERTION_TEXTS: &str = r"^(?:E +|FAILED .* - )(?:assert |Failed: )|^ *(?:\d+\) )?Failure(?:/Error)?:|^ *operator: (?:\w*[eE]qual|ok|notOk|throws|doesNotThrow|match|fail)$|ERR_ASSERTION|^ *--- FAIL: |^ *expect\(received\)|Assert\.\w+\(\) Failure|Failed asserting that|assertion (?:`.*` )?failed";
+const SKIP_COUNTS: &str =
+    r"(?:skipped=|^(?:#|ℹ) skip(?:ped)? +)(\d+)|\b(\d+) (?:skipped|skips|pending)\b|# SKIP\b";
 
 /// As a user's `expect` is read.
 pub fn pattern(text: &str) -> Result<Regex, regex::Error> {
@@ -36,6 +39,18 @@ static PROCESSES: LazyLock<Regex> =
     LazyLock::new(|| pattern(PROCESS_TEXTS).expect("a valid pattern"));
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| reported(ASSERTION_ERRORS, ASSERTION_TEXTS));
 
+static SKIPS: LazyLock<Regex> = LazyLock::new(|| pattern(SKIP_COUNTS).expect("a valid pattern"));
+
+fn skipped_tests(output: &str) -> usize {
+    let count = |it: regex::Captures<'_>| it.get(1).or(it.get(2))?.as_str().parse().ok();
+    SKIPS.captures_iter(output).map(|it| count(it).unwrap_or(1)).fold(0, usize::saturating_add)
+}
+
+/// The errors of building, loading or calling that the output reports.
+fn breakages(output: &str) -> impl Iterator<Item = &str> {
+    BROKEN.captures_iter(output).map(|it| it.name("error").unwrap_or(it.get_match()).as_str())
+}
+
 /// What counts as the vulnerable side's failure.
 #[derive(Default)]
 pub struct Expectation {
@@ -50,6 +65,8 @@ enum Seen {
     Passed,
     /// It passed, but a little more load would have made it fail.
     PassedLate,
+    /// It passed, but may have skipped the very test that failed on the other side.
+    PassedFewer,
     FailedAsExpected,
     Limit(&'static str),
     /// It could not be built or loaded, or called what is not there.
@@ -60,7 +77,7 @@ enum Seen {
 impl Seen {
     fn name(&self) -> &'static str {
         match self {
-            Self::Passed | Self::PassedLate => "passed",
+            Self::Passed | Self::PassedLate | Self::PassedFewer => "passed",
             Self::FailedAsExpected => "expected-failure",
             Self::Limit(name) => name,
             Self::Broken(_) => "broken",
@@ -70,9 +87,22 @@ impl Seen {
 }
 
 impl Expectation {
-    fn read(&self, Ran { end, output, elapsed }: &Ran, time: Duration) -> Seen {
-        let broken =
-            BROKEN.captures(output).map(|it| it.name("error").unwrap_or(it.get_match()).as_str());
+    fn read_both(&self, [vulnerable, fixed]: &[Ran; 2], time: Duration) -> [Seen; 2] {
+        // What a passing run prints too, as a test's name or a warning, is not why the other failed.
+        let has_passed = matches!(fixed.end, End::Exited(0));
+        let harmless = breakages(&fixed.output).filter(|_| has_passed).collect();
+        let skips_more = skipped_tests(&fixed.output) > skipped_tests(&vulnerable.output);
+        match [vulnerable, fixed].map(|it| self.read(it, time, &harmless)) {
+            [Seen::FailedAsExpected, _] if has_passed && skips_more => {
+                [Seen::FailedAsExpected, Seen::PassedFewer]
+            }
+            seen => seen,
+        }
+    }
+
+    fn read(&self, ran: &Ran, time: Duration, harmless: &HashSet<&str>) -> Seen {
+        let Ran { end, output, elapsed } = ran;
+        let broken = breakages(output).find(|it| !harmless.contains(it));
         let is_expected = || match &self.declared {
             Some(declared) => declared.is_match(output),
             None => self.of_family.iter().chain([&*ASSERTION]).any(|it| it.is_match(output)),
@@ -86,6 +116,7 @@ impl Expectation {
             }
             (End::OutOfTime, _) => Seen::Limit("time-limit"),
             (End::OutOfMemory, _) => Seen::Limit("memory-limit"),
+            _ if self.declared.is_some() && is_expected() => Seen::FailedAsExpected,
             _ if MEMORY.is_match(output) => Seen::Limit("memory-limit"),
             _ if PROCESSES.is_match(output) => Seen::Limit("process-limit"),
             _ if is_expected() => Seen::FailedAsExpected,
@@ -104,7 +135,8 @@ impl Expectation {
             (_, Seen::FailedAsExpected | Seen::FailedOtherwise) => {
                 inconclusive("the fixed side fails")
             }
-            (Seen::Passed | Seen::PassedLate, _) => {
+            (_, Seen::PassedFewer) => inconclusive("the fixed side skips more tests"),
+            (Seen::Passed | Seen::PassedLate | Seen::PassedFewer, _) => {
                 ("passes-on-both", "it passes on both sides".into())
             }
             (Seen::FailedOtherwise, _) => {
@@ -168,8 +200,7 @@ pub fn testify(
     let mut testimony = Testimony::not_run("no run was asked for");
     for round in 0..trial.limits.repeats {
         let ran = [sandbox.run(&sides[0], trial)?, sandbox.run(&sides[1], trial)?];
-        let seen =
-            ran.each_ref().map(|it| expected.read(it, Duration::from_secs(trial.limits.seconds)));
+        let seen = expected.read_both(&ran, Duration::from_secs(trial.limits.seconds));
         testimony.runs.iter_mut().zip(&seen).for_each(|(runs, it)| runs.push(it.name()));
         testimony.log =
             format!("== vulnerable side\n{}\n== fixed side\n{}", ran[0].output, ran[1].output);
@@ -192,9 +223,35 @@ mod tests {
 
     use super::{End, Expectation, Ran, Seen, pattern};
 
+    fn both(expected: &Expectation, failing: &str, passing: &str) -> [Seen; 2] {
+        let ran = [(1, failing), (0, passing)].map(|(status, output)| Ran {
+            end: End::Exited(status),
+            output: output.into(),
+            elapsed: Duration::ZERO,
+        });
+        expected.read_both(&ran, Duration::from_secs(10))
+    }
+
     fn seen(expected: &Expectation, output: &str) -> &'static str {
-        let ran = Ran { end: End::Exited(1), output: output.into(), elapsed: Duration::ZERO };
-        expected.read(&ran, Duration::from_secs(10)).name()
+        both(expected, output, "")[0].name()
+    }
+
+    #[test]
+    fn the_passing_side_shows_what_is_harmless_and_what_was_skipped() {
+        let (usual, named) = (Expectation::default(), "ok 1 throws if it is not a function");
+        for (failing, passing, verdict) in [
+            (named, named, "discriminates"),
+            (named, "", "inconclusive"),
+            ("FAILED (failures=1)", "OK (skipped=1)", "inconclusive"),
+            ("1 failed, 2 skipped", "3 skipped", "inconclusive"),
+            ("1 failed, 2 skipped", "1 passed, 2 skipped", "discriminates"),
+            ("1 failures, 0 skips", "0 failures, 1 skips", "inconclusive"),
+            ("# skipped 0", "# skipped 1", "inconclusive"),
+            ("not ok 1", "ok 1 # SKIP", "inconclusive"),
+        ] {
+            let [vulnerable, fixed] = both(&usual, &format!("AssertionError\n{failing}"), passing);
+            assert_eq!(usual.judge(&vulnerable, &fixed).0, verdict, "{failing} | {passing}");
+        }
     }
 
     #[test]
@@ -212,6 +269,13 @@ mod tests {
             ("TypeError: utils.isSafe is not a function", "broken"),
             ("a.rb:1:in `require': cannot load such file -- b (LoadError)", "broken"),
             ("--- FAIL: TestA\nFAIL\tpkg [build failed]", "broken"),
+            ("AssertionError: Got unwanted exception: a.b is not a function", "broken"),
+            (
+                "AssertionError: \"big\" does not match \"module 'a' has no attribute 'b'\"",
+                "broken",
+            ),
+            ("not ok 1 too deep\n    operator: fail", "expected-failure"),
+            ("FAILED t.py::test_a - Failed: DID NOT RAISE", "expected-failure"),
             ("Traceback\nMemoryError", "memory-limit"),
             ("    raise MemoryError\n    assert a\nKeyError: 'a'", "other-failure"),
         ] {
@@ -221,6 +285,7 @@ mod tests {
             Expectation { declared: pattern("^KeyError").ok(), ..Expectation::default() };
         assert_eq!(seen(&declared, "a\nKeyError: 1"), "expected-failure");
         assert_eq!(seen(&declared, "AssertionError"), "other-failure");
+        assert_eq!(seen(&declared, "MemoryError\nKeyError: 1"), "expected-failure");
         assert_eq!(seen(&declared, "KeyError: 1\nNameError: name 'f'"), "broken");
     }
 

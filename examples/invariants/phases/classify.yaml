@@ -6,12 +6,16 @@ nodes:
     op: families
     path: [../families, "{{ params.families }}"]
 
-  declared_families:
-    doc: A `family` in the file of witnesses must be one that a family's file defines.
+  sound_plans:
+    doc: The file of witnesses must fit the repository and the families.
     op: check
-    over: own_plans
+    over: plans
     assert:
       the family is known: not plans.family or plans.family in pack.families
+      # The default file is the sample's, and is ignored elsewhere.
+      the file's `repo` is this repository's name: own_plans._status == 'ok' or plans.repo == 'made-up-history'
+    unique:
+      one entry for each fix: planned_commits.sha
 
   suspected:
     op: explode

@@ -146,7 +146,7 @@ nodes:
          'the subject names other work' if commits.subject is matching('(?i)\b(refactor\w*|rewrit\w+|clean.?ups?|reformat\w*|(various|several|misc\w*) \w+)\b')]
         | select | list
       ambiguous: >-
-        ['no function changed' if not changed.functions,
+        [('no function changed' if fix_patches.patch_sha256 else 'its functions could not be read') if not changed.functions,
          'no guard, bound or call changed' if changed.functions and not fix_lines.lines,
          'it only removes' if fix_lines.lines and not fix_lines.lines | reject('startingwith', 'removed') | list,
          'it only adds functions' if changed.functions and not changed.functions | rejectattr('change', 'eq', 'added') | list,

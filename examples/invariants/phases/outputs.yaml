@@ -8,7 +8,7 @@ nodes:
       invariants are the `labeller`'s; gates and witnesses are measured.
     op: export
     over: all_records
-    checks: [declared_families]
+    checks: [sound_plans]
     columns: ../schema/qualification-columns.yaml
 
   attempts:
@@ -55,7 +55,7 @@ nodes:
     op: rule_file
     over: backed
     file: rules/qualified.yml
-    checks: [declared_families]
+    checks: [sound_plans]
     rule: >-
       {'id': backed._key, 'language': backed.rule.language, 'matcher': backed.rule.matcher,
        'severity': 'warning' if backed.invariant.id in (promoted.ids or []) else 'info',

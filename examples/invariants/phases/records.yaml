@@ -17,18 +17,18 @@ nodes:
     op: collect
     over: correlated
     where:
-      # Without a rule or a witness, a mixed fix does not show which of its changes mattered.
-      too unclear to count: correlated.state != 'inconclusive' or delta.status == 'clear'
+      nothing but a label ties it to the invariant: >-
+        heard.witness.verdict == 'discriminates' or chosen.predicate.is_qualified and repair.shows_guard
     by: "[chosen.invariant.id] + predicates.results | selectattr('is_qualified') | map(attribute='invariant') | list"
     columns:
       fixes: {set: fix_groups.group}
-      has_witness: {any: heard.witness.verdict == 'discriminates'}
+      witnessed: {set: chosen.invariant.id if heard.witness.verdict == 'discriminates'}
 
   promoted:
     op: collect
     over: supported
     where:
-      one fix and no witness: supported.fixes | length >= 2 or supported.has_witness
+      one fix and no witness: supported.fixes | length >= 2 or supported._key in supported.witnessed
     columns:
       ids: {list: supported._key}
 
@@ -73,6 +73,7 @@ nodes:
       predicate: >-
         {'id': chosen.predicate.id, 'origin': chosen.predicate.origin, 'sha256': chosen.predicate.sha256, 'sites': chosen.predicate.sites,
          'failed_gate': chosen.predicate.failed_gate, 'noise': chosen.predicate.noise}
+        if chosen.predicate.sites or chosen.predicate.invariant == chosen.invariant.id else {'failed_gate': chosen.predicate.failed_gate}
       is_qualified: chosen.predicate.is_qualified is true
       witness: heard.witness
       state: correlated.state

@@ -23,6 +23,16 @@ nodes:
       repeats: "{{ params.witness_repeats }}"
     max_failed: 1
 
+  repair:
+    doc: A rule also falls silent when its sink only changes shape.
+    op: select
+    over: chosen
+    columns:
+      shows_guard: >-
+        doubts.text is matching('(?m)^(added|replaced) (guard|bound): ')
+        or pack.invariants[chosen.predicate.invariant or ''].delta is string
+        and doubts.text is matching('(?im)' ~ pack.invariants[chosen.predicate.invariant].delta)
+
   fixture_test:
     op: fixture_witness
     over: chosen
@@ -32,6 +42,7 @@ nodes:
       no rule of the pack tells the fix's two sides apart: >-
         pack_gates.best.gates['fires-on-vulnerable'] and pack_gates.best.gates['silent-on-fixed']
         and pack_gates.best.id == chosen.predicate.id
+      the delta shows no guard: repair.shows_guard
     rule: pack_gates.best
     family: pack.families[pack_gates.best.family]
     runner: "{{ params.runner }}"

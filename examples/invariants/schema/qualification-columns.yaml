@@ -23,7 +23,7 @@ sink: {value: all_records.row.invariant.sink, type: string, role: label, doc: Th
 guard: {value: all_records.row.invariant.guard, type: string, role: label, doc: What must stand between them.}
 statement: {value: all_records.row.invariant.statement, type: string, role: label, doc: What must hold.}
 is_promoted: {value: all_records.row.is_promoted, type: bool, role: label, doc: "Whether the invariant has two independent fixes, or one with a discriminating witness."}
-predicate: {value: all_records.row.predicate.id, type: string, role: label, doc: The rule that got furthest through the gates.}
+predicate: {value: all_records.row.predicate.id, type: string, role: label, doc: "The rule that got furthest through the gates, if it fires on the fix or is for its invariant."}
 predicate_origin: {value: all_records.row.predicate.origin, type: string, role: provenance, doc: "pack, or the model that drafted it."}
 predicate_sha256: {value: all_records.row.predicate.sha256, type: string, role: provenance, doc: The hash of its language and matcher.}
 is_qualified: {value: all_records.row.is_qualified, type: bool, role: label, doc: Whether it passed every gate.}

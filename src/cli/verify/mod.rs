@@ -21,12 +21,13 @@ use claim::{Claim, Recipe, read_claims};
 use finding::{Finding, Made, Verdict, equals};
 use sources::Sources;
 
-const DEFAULT_DATASETS: [&str; 2] = ["out/security-commits.parquet", "out/cve-fixes.parquet"];
+const DEFAULT_DATASETS: [&str; 3] =
+    ["out/security-commits.parquet", "out/cve-fixes.parquet", "out/qualifications.parquet"];
 const MAX_PRINTED_ROWS: usize = 20;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A Parquet, JSONL or CSV file [default: out/security-commits.parquet or out/cve-fixes.parquet, beside the pipeline file]
+    /// A Parquet, JSONL or CSV file [default: security-commits.parquet, cve-fixes.parquet or qualifications.parquet, in out/ beside the pipeline file]
     dataset: Option<PathBuf>,
     /// A clone, bundle or URL [default: those that the rows name, that of the last build, or the current folder]
     #[arg(long, value_name = "PATH")]

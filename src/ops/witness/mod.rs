@@ -35,6 +35,8 @@ const LIMITS: [(&str, u64, u64); 5] = [
     ("seed", 0, u32::MAX as u64),
 ];
 const LOG_FOLDER: &str = "witness-logs";
+/// As an argument, it stands for the test files that the fix added or changed.
+const TESTS: &str = "{tests}";
 
 pub fn arguments(yaml: &Yaml) -> Result<Vec<String>> {
     match yaml.to_value() {

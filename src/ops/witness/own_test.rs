@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Bench, is_worth_another_try, log, row_of, with_premise};
+use super::{Bench, TESTS, is_worth_another_try, log, row_of, with_premise};
 use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
 use crate::error::Result;
 use crate::git::{Fault, FileKind, Files, Id, Objects, language_of};
@@ -20,9 +20,6 @@ pub const KIND: OpKind = OpKind {
     build,
 };
 
-/// As an argument, it stands for the test files that the fix added or changed.
-const TESTS: &str = "{tests}";
-
 struct OwnTest {
     bench: Bench,
     commits: RowCommits,
@@ -37,14 +34,16 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 /// The two sides' files, and the paths that were laid over the parent's.
 struct Sides([Files; 2], BTreeSet<Vec<u8>>);
 
+fn is_within(path: &str, listed: &Value) -> bool {
+    std::path::Path::new(path).starts_with(&*listed.to_text())
+}
+
 impl Sides {
     fn of(objects: &mut Objects, commit: &Id, plan: &Value) -> Result<Self, Fault> {
         let (mut vulnerable, fixed) = (objects.files_before(commit)?, objects.files(commit)?);
         let is_test = |path: &str| match plan.field("tests").items() {
             [] => FileKind::of(path) == FileKind::Test,
-            listed => {
-                listed.iter().any(|it| std::path::Path::new(path).starts_with(&*it.to_text()))
-            }
+            listed => listed.iter().any(|it| is_within(path, it)),
         };
         let changed = vulnerable
             .keys()
@@ -61,6 +60,16 @@ impl Sides {
         self.1.iter().filter_map(|it| {
             Some((String::from_utf8_lossy(it).into_owned(), self.0[1].get(it)?.id))
         })
+    }
+
+    /// Why the plan cannot be followed at this fix.
+    fn misfit(&self, plan: &Value) -> Option<String> {
+        let exists = |listed: &Value| {
+            self.0[1].keys().any(|it| is_within(&String::from_utf8_lossy(it), listed))
+        };
+        let listed = plan.field("tests").items();
+        (!listed.is_empty() && !listed.iter().any(exists))
+            .then(|| "no entry of `tests` names a file or folder of the fix's revision".into())
     }
 
     /// A file's name is a stranger's, and must not be read as an option or a file of options.
@@ -129,7 +138,9 @@ impl OwnTest {
             Ok(sides) => sides,
             Err(fault) => return Ok(Err(fault)),
         };
-        if sides.tests().next().is_none() {
+        let misfit = sides.misfit(&plan);
+        if sides.tests().next().is_none() && misfit.is_none() && !plan.field("is_own_run").is_true()
+        {
             return Ok(Ok(Outcome::Filtered("the fix has no test of its own".into())));
         }
         let asked = trial(&plan, &sides, &self.bench)
@@ -152,6 +163,13 @@ impl OwnTest {
         };
         if !plan.field("run").is_true() {
             return not_run("no test command is declared for this fix");
+        }
+        if let Some(reason) = misfit {
+            return not_run(&reason);
+        }
+        // With no file named, most runners would run the whole suite.
+        if plan.field("run").items().contains(&TESTS.into()) && sides.arguments().is_empty() {
+            return not_run("the fix changed no test source for {tests}; name the test in `run`");
         }
         if !cx.options.runs_foreign_code {
             return not_run("the project's tests run only with --allow-witnesses");

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use walkdir::WalkDir;
 
-use super::{arguments, pattern_text, read_limits};
+use super::{TESTS, arguments, pattern_text, read_limits};
 use crate::engine::{Cx, Op, Outcome, Pieces, Snapshot, Source, stop_if_interrupted};
 use crate::error::{OnFile, Result};
 use crate::ops::OpKind;
@@ -24,7 +24,7 @@ const COLUMNS: [(&str, &str, &str); 4] = [
     (
         "plan",
         "json",
-        "`run`, `env`, `environment`, `environment_digest`, `tests`, `expect`, `copy` and `limits`.",
+        "`run`, `env`, `environment`, `environment_digest`, `tests`, `expect`, `copy`, `limits` and `is_own_run`.",
     ),
 ];
 const PLAN_KEYS: [&str; 7] = ["run", "env", "environment", "tests", "expect", "copy", "limits"];
@@ -58,6 +58,17 @@ fn prepared_folder(yaml: &Yaml) -> Result<String> {
     }
 }
 
+fn command(yaml: &Yaml) -> Result<Value> {
+    let words = arguments(yaml)?;
+    if words.iter().any(|it| it.contains(TESTS) && it != TESTS) {
+        return Err(yaml
+            .at
+            .error("{tests} is replaced only where it is a whole argument")
+            .hint(r#"for a shell, write [sh, -c, 'PROGRAM "$@"', sh, "{tests}"]"#));
+    }
+    Ok(Value::list(words))
+}
+
 fn variables(yaml: &Yaml) -> Result<Value> {
     let mut all = Vec::new();
     for entry in yaml.entries()? {
@@ -75,7 +86,7 @@ fn plan(yaml: &Yaml, usual: &Fields) -> Result<Fields> {
     let mut plan = usual.clone();
     for (key, given) in PLAN_KEYS.into_iter().filter_map(|key| Some((key, yaml.get(key)?))) {
         let value = match key {
-            "run" => Value::list(arguments(given)?),
+            "run" => command(given)?,
             "env" => variables(given)?,
             "environment" => {
                 Value::list(given.items().iter().map(prepared_folder).collect::<Result<Vec<_>>>()?)
@@ -159,8 +170,9 @@ fn rows(file: &Yaml, cx: &Cx) -> Result<Vec<(String, Vec<Value>)>> {
                 .hint("put it in quotes"));
         }
         entry.value.allow_only(&[&PLAN_KEYS[..], &["family"]].concat(), "a fix")?;
-        let (family, plan) =
-            (text(&entry.value, "family")?, finished(plan(&entry.value, &usual)?)?);
+        let mut own = plan(&entry.value, &usual)?;
+        own.insert("is_own_run".into(), entry.value.get("run").is_some().into());
+        let (family, plan) = (text(&entry.value, "family")?, finished(own)?);
         rows.push((
             format!("plan for {}", entry.name),
             vec![entry.name.as_str().into(), repo.clone(), family, plan],

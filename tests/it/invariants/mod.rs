@@ -229,7 +229,10 @@ fn a_rule_that_fails_is_a_candidate_and_other_hits_are_noise() {
         &example.row("by logging"),
         json!({"failed_gate": "silent-on-fixed", "is_qualified": false, "state": "inconclusive", "witness": null}),
     );
-    assert_has(&example.row("by removal"), json!({"failed_gate": "fires-on-vulnerable"}));
+    assert_has(
+        &example.row("by removal"),
+        json!({"failed_gate": "fires-on-vulnerable", "predicate": null}),
+    );
     let kept = example.rows("rule_candidates").remove(0);
     assert_has(
         &kept,
@@ -246,6 +249,34 @@ fn a_rule_that_fails_is_a_candidate_and_other_hits_are_noise() {
     assert_eq!(example.exported_ids(), ["python-unbounded-items"]);
     example.run("--set repo=repo --set revs=HEAD~1");
     assert_eq!(example.exported_ids(), [""; 0]);
+}
+
+#[test]
+fn a_sink_that_only_changes_shape_gets_no_fixture_and_promotes_nothing() {
+    let example = Example::new();
+    let repo = Repo::new(&example, "repo");
+    for name in ["part", "header"] {
+        let before = UNBOUNDED.replace("part", name);
+        let after = before.replace(&format!("{name}s.append("), &format!("keep({name}s, "));
+        let subject = format!("Fix memory exhaustion vulnerability in {name}s");
+        fix(&repo, &format!("{name}.py"), &before, &after, &subject);
+    }
+    example.run("--set repo=repo");
+    let reason = "the fix has no test of its own, and the delta shows no guard";
+    assert_has(
+        &example.row("in parts"),
+        json!({"state": "static-only", "witness_reason": reason, "is_promoted": false}),
+    );
+}
+
+#[test]
+fn findings_of_an_earlier_scan_are_pointed_out() {
+    let example = Example::new();
+    example.run("--set scan=examples/sample-history");
+    example.try_to("run").exits(0, &["findings.sarif is from an earlier run"]);
+    example
+        .ok("verify --repo examples/sample-history/made-up-history.bundle")
+        .prints(&["11 verified"]);
 }
 
 #[test]
@@ -323,8 +354,20 @@ fn a_file_of_witnesses_adds_a_fix_and_its_mistakes_are_named() {
     run(format!("fixes:\n  '{}': {{family: parser-budget}}", sha[..8].to_uppercase()))
         .exits(0, &[]);
     assert_has(&example.row("Be careful"), json!({"is_qualified": true}));
+    for (plan, reason) in [
+        ("run: [pytest]", "only with --allow-witnesses"),
+        ("run: [pytest, '{tests}']", "no test source"),
+        ("run: [pytest], tests: [spec]", "no entry of `tests`"),
+    ] {
+        run(format!("fixes: {{'{sha}': {{{plan}}}}}")).exits(0, &[]);
+        let row = example.row("Be careful");
+        assert!(row["witness_reason"].as_str().unwrap().contains(reason), "{row}");
+    }
     for (text, code, words) in [
         ("run: pytest -q".into(), 2, "a list of arguments"),
+        ("run: [sh, -c, 'pytest {tests}']".into(), 2, "a whole argument"),
+        ("repo: other".into(), 1, "this repository's name"),
+        (format!("fixes: {{'{sha}': , '{}': }}", &sha[..9]), 1, "one entry for each fix"),
         ("enviroment: [a]".into(), 2, "`environment`"),
         ("environment: [venv]".into(), 2, "there is no folder"),
         ("environment: [/]".into(), 2, "would show a witness"),
