@@ -57,7 +57,9 @@ class PyarrowTest(unittest.TestCase):
         bundle = ROOT / "examples/sample-history/made-up-history.bundle"
         ran = self.oraclebuild("verify", "bad.parquet", "--repo", bundle, "--json")
         summary = json.loads(ran.stdout)
-        self.assertEqual((ran.returncode, summary["verified"], summary["hash_mismatch"]), (1, 10, 1))
+        self.assertEqual(
+            (ran.returncode, summary["verified"], summary["hash_mismatch"]), (1, 10, 1)
+        )
 
     def test_read_takes_pyarrows_types_and_codecs(self):
         noon = datetime.datetime(2024, 1, 2, 12, tzinfo=datetime.UTC)
