@@ -131,7 +131,7 @@ impl Commits {
         if repository.is_shallow {
             cx.observer.warn(&Error::failed(format!("{name} is a shallow clone: older commits are absent, and the oldest have no patch"))
                 .hint("run `git fetch --unshallow` in it"));
-        } else if tips.included.is_empty() && earlier.is_none() {
+        } else if tips.included.is_empty() {
             cx.observer.warn(&Error::failed(format!("{name} has no commits")));
         }
         let mut listed = Encoder::default();

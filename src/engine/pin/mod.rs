@@ -153,7 +153,7 @@ impl Pin {
         (serde_json::to_string_pretty(self).unwrap_or_default() + "\n").into_bytes()
     }
 
-    /// The last build's tables, which is enough to compare it with a pin.
+    /// The last build's tables and snapshots: enough to compare it with a pin, or to replay a row.
     pub fn outline(last: &LastBuild<'_>) -> Result<Self> {
         let older = || {
             Error::failed("the last build was made by a version that kept no recipe")
@@ -175,7 +175,9 @@ impl Pin {
                 digest,
                 private: built.shape.private,
                 public_digest: None,
-                snapshot: None,
+                snapshot: (!built.snapshot.is_null())
+                    .then(|| last.tables.store.put(built.snapshot.to_string().as_bytes()))
+                    .transpose()?,
                 bytes: None,
                 records: None,
             };
@@ -221,7 +223,6 @@ impl Pin {
                 table.public_digest = Some(store.put(&Shard::encode_all(&shards))?);
             }
             if !built.snapshot.is_null() {
-                table.snapshot = Some(store.put(built.snapshot.to_string().as_bytes())?);
                 pin.sources.insert(name.clone(), abridged(&built.snapshot));
             }
             let raw = raw_bytes_of(built, store)?;

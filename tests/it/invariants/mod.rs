@@ -154,6 +154,14 @@ fn a_record_binds_its_fix_and_is_the_same_anywhere() {
         assert!(replayed[list].as_array().unwrap().contains(&json!(node)), "{node}");
     }
 
+    // The commits are read as the build's refs had them, and not as an empty history.
+    let again = example.ok(&format!("replay {} --repo {bundle}", &sha[..9]));
+    assert!(!again.stderr.contains("has no commits"), "{}", again.stderr);
+    Repo::new(&example, "unrelated").write("a", "").commit("Start");
+    example
+        .try_to(&format!("replay {} --repo unrelated", &sha[..9]))
+        .exits(1, &["lacks the pinned"]);
+
     // Each thing that it binds changes its hash.
     let mut hashes = vec![row["record_sha256"].clone()];
     for (file, old, new) in [
