@@ -128,6 +128,12 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     if head.len() < text.len() { format!("{head}…") } else { head.to_owned() }
 }
 
+/// Whether it could steer a terminal: control characters, and those that reorder text.
+pub fn steers(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\t')
+        || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// A count with its noun: "1 row", "2 rows".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -4,14 +4,8 @@ use std::io::{ErrorKind, Write};
 
 use serde::Serialize;
 
-use crate::error::{Error, Result, excerpt};
+use crate::error::{Error, Result, excerpt, steers};
 use crate::table::Value;
-
-/// Control characters, and those that reorder text.
-fn steers(character: char) -> bool {
-    character.is_control() && !matches!(character, '\n' | '\t')
-        || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
 
 /// The escape is JSON's, so JSON stays valid and means the same.
 pub fn harmless(text: &str) -> String {

@@ -51,12 +51,7 @@ struct Found {
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
-    let arguments = settings.need("run", |yaml| match yaml.to_value() {
-        Value::List(items) if !items.is_empty() => yaml.texts(),
-        _ => Err(yaml
-            .expected("a list of arguments")
-            .hint("write it as [python3, script.py]; no shell is involved")),
-    })?;
+    let arguments = settings.need("run", Yaml::arguments)?;
     let mut env =
         BTreeMap::from_iter(std::env::var_os("PATH").map(|path| ("PATH".to_owned(), path)));
     env.extend(settings.unkeyed(|it| it.get("env", environment))?.unwrap_or_default());

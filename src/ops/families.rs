@@ -6,12 +6,12 @@ use serde_json::json;
 
 use super::OpKind;
 use super::osv::typed;
-use super::witness::{arguments, pattern_text};
+use super::witness::pattern_text;
 use crate::engine::{Cx, Op, Outcome, Pieces, Snapshot, Source};
 use crate::error::{Location, Result};
 use crate::input;
 use crate::pipeline::{Entry, Keys, Part, Place, Settings, Yaml, existing};
-use crate::security::{Predicate, Syntax};
+use crate::security::{MATCHER_KEYS, Predicate, Syntax};
 use crate::table::Value;
 
 pub const KIND: OpKind =
@@ -61,7 +61,7 @@ struct Folders(Vec<Place>);
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare(COLUMNS.map(typed))?;
     settings.declare_keys(Keys::Single);
-    settings.required("path", settings.has("path").then_some(()))?;
+    settings.require_key("path")?;
     Ok(Op::Source(Box::new(Folders(settings.places("path")?))))
 }
 
@@ -156,7 +156,7 @@ fn invariant(Entry { name, value: yaml, .. }: &Entry, family: &Value) -> Result<
 fn witness(yaml: &Yaml) -> Result<Value> {
     yaml.allow_only(&["run", "script"], "a witness")?;
     Ok(Value::map([
-        ("run", Value::list(arguments(yaml.need("run")?)?)),
+        ("run", Value::list(yaml.need("run")?.arguments()?)),
         ("script", yaml.need("script")?.text()?.into()),
     ]))
 }
@@ -166,9 +166,8 @@ fn add_rule(entry: &Entry, file: &Yaml, invariants: &Named, rules: &mut Named) -
     let Entry { name, at, value: yaml } = entry;
     yaml.allow_only(&RULE_KEYS, "a rule")?;
     let invariant = invariants.known("invariant", yaml.need("invariant")?)?;
-    let matcher = Value::map(
-        ["rule", "constraints", "utils"].map(|key| (key, yaml.get(key).map(Yaml::to_value).into())),
-    );
+    let matcher =
+        Value::map(MATCHER_KEYS.map(|key| (key, yaml.get(key).map(Yaml::to_value).into())));
     let fixtures = Value::map([
         ("vulnerable", yaml.need("vulnerable")?.text()?.into()),
         ("repaired", yaml.need("repaired")?.text()?.into()),

@@ -268,13 +268,10 @@ impl RowOp for Gates {
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         let scanned = cx.shared("scanned blobs", || Ok(Scanned::default()))?;
-        self.commits.answer_each(rows, cx, |objects, commits, row| {
-            let (commit, [functions, rules, packages]) = match (commits, self.inputs(row)) {
-                ([commit], Ok(inputs)) => (*commit, inputs),
-                (_, Ok(_)) => {
-                    return Ok(Ok(Outcome::Failed("bad-commit: `commit` gave several".into())));
-                }
-                (_, Err(reason)) => return Ok(Ok(Outcome::Failed(reason))),
+        self.commits.answer_single(rows, cx, |objects, &commit, row| {
+            let [functions, rules, packages] = match self.inputs(row) {
+                Ok(inputs) => inputs,
+                Err(reason) => return Ok(Ok(Outcome::Failed(reason))),
             };
             let packages = packages.items().iter().map(Value::to_string).collect();
             let mut fix =

@@ -24,7 +24,7 @@ pub fn with_access<T>(cx: &Cx, act: impl FnOnce(&Access<'_>) -> T) -> T {
 
 impl RepoSetting {
     pub fn read(settings: &Settings<'_>) -> Result<Self> {
-        settings.required("repo", settings.has("repo").then_some(()))?;
+        settings.require_key("repo")?;
         settings.place("repo").map(Self)
     }
 
@@ -145,6 +145,19 @@ impl RowCommits {
     ) -> Result<Answers> {
         self.answer_each(rows, cx, |objects, commits, _| {
             Ok(answer(objects, commits)?.map(Outcome::Row))
+        })
+    }
+
+    /// For an op whose `commit` must be a single one.
+    pub fn answer_single(
+        &self,
+        rows: &[Vec<Value>],
+        cx: &Cx,
+        mut answer: impl FnMut(&mut Objects, &Id, &Row) -> Result<Result<Outcome, Fault>>,
+    ) -> Result<Answers> {
+        self.answer_each(rows, cx, |objects, commits, row| match commits {
+            [commit] => answer(objects, commit, row),
+            _ => Ok(Ok(Outcome::Failed("bad-commit: `commit` gave several".into()))),
         })
     }
 

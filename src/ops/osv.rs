@@ -58,7 +58,7 @@ struct InputFile {
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
-    settings.required("path", settings.has("path").then_some(()))?;
+    settings.require_key("path")?;
     settings.declare(COLUMNS.map(typed))?;
     let mut ecosystems = settings.get("ecosystems", Yaml::texts)?.unwrap_or_default();
     ecosystems.iter_mut().for_each(|it| it.truncate(it.find(':').unwrap_or(it.len())));

@@ -42,7 +42,7 @@ struct InputFile {
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
-    settings.required("path", settings.has("path").then_some(()))?;
+    settings.require_key("path")?;
     let key = settings.need("key", Yaml::texts)?;
     settings.required("key", key.first())?;
     let format = settings.get("format", |yaml| {

@@ -9,9 +9,9 @@ use serde_json::{Map, Value as Json, json};
 use super::OpKind;
 use super::export::output_file;
 use crate::engine::{Answers, Cx, Op, Publisher, RowOp, Status, Table};
-use crate::error::{Error, OnFile, Result};
+use crate::error::{Error, OnFile, Result, steers};
 use crate::pipeline::{Expr, Row, Settings};
-use crate::security::Predicate;
+use crate::security::{MATCHER_KEYS, Predicate};
 use crate::table::{Column, Type, Value};
 
 pub const KIND: OpKind = OpKind {
@@ -55,9 +55,6 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 
 /// ast-grep prints it as it is, and reads `$NAME` in it as a variable.
 fn one_line(text: &Value) -> Value {
-    let steers = |it: char| {
-        it.is_control() || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     let text = text.to_text().replace(steers, " ").replace('$', "\u{ff04}");
     text.split_whitespace().collect::<Vec<_>>().join(" ").into()
 }
@@ -99,8 +96,7 @@ impl RowOp for RuleFile {
 fn document(rule: &Value) -> Json {
     let labels =
         ["id", "language", "severity", "message", "note"].map(|key| (key, rule.field(key)));
-    let matching =
-        ["rule", "constraints", "utils"].map(|key| (key, rule.field("matcher").field(key)));
+    let matching = MATCHER_KEYS.map(|key| (key, rule.field("matcher").field(key)));
     let all = labels.into_iter().chain(matching).chain([("metadata", rule.field("metadata"))]);
     all.filter(|it| it.1.is_true())
         .map(|(key, it)| (key.to_owned(), json!(it)))

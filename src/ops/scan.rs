@@ -43,7 +43,7 @@ type Compiled = Vec<(Predicate, Value)>;
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.keep_public("findings are published");
     settings.declare(COLUMNS.map(typed))?;
-    settings.required("path", settings.has("path").then_some(()))?;
+    settings.require_key("path")?;
     settings.tolerate_no_failure();
     Ok(Op::Row(Box::new(Scan {
         folder: settings.place("path")?.map(|it| it.path()),

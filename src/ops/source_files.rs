@@ -27,7 +27,7 @@ struct Folder(Option<Place>);
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare(COLUMNS.map(typed))?;
     settings.declare_keys(Keys::New);
-    settings.required("path", settings.has("path").then_some(()))?;
+    settings.require_key("path")?;
     Ok(Op::Source(Box::new(Folder(settings.place("path")?))))
 }
 

@@ -58,6 +58,11 @@ impl<'a> Settings<'a> {
         value.ok_or_else(|| self.at.error(format!("the {op} node `{name}` needs `{key}`")))
     }
 
+    /// For a key that must be written, though its param may be unset.
+    pub fn require_key(&self, key: &str) -> Result<()> {
+        self.required(key, self.has(key).then_some(()))
+    }
+
     pub fn add_part(&mut self, label: String, digest: Digest) {
         let part = Part::named(label, digest);
         if self.keyed && !self.shape.parts.contains(&part) {

@@ -186,6 +186,16 @@ impl Yaml {
         self.items().iter().map(Self::text).collect()
     }
 
+    /// A program and its arguments.
+    pub fn arguments(&self) -> Result<Vec<String>> {
+        match self.to_value() {
+            Value::List(items) if !items.is_empty() => self.texts(),
+            _ => Err(self
+                .expected("a list of arguments")
+                .hint("write it as [python3, script.py]; no shell is involved")),
+        }
+    }
+
     pub fn flag(&self) -> Result<bool> {
         match self.body {
             Body::Scalar(Value::Bool(flag)) => Ok(flag),

@@ -19,4 +19,6 @@ pub use functions::{
 pub use hosts::Hosts;
 pub use links::CommitLink;
 pub use osv::{Advisory, Fix, Flaw, Link};
-pub use predicate::{GATES, Gated, MAX_SOURCE_MIB, Predicate, Site, Source, Syntax, sarif};
+pub use predicate::{
+    GATES, Gated, MATCHER_KEYS, MAX_SOURCE_MIB, Predicate, Site, Source, Syntax, sarif,
+};

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::osv::typed;
 use crate::engine::{Answers, Cx, Outcome};
-use crate::error::{Error, OnFile, Result};
+use crate::error::{Error, OnFile, Result, steers};
 use crate::pipeline::{Expr, Part, Row, Settings, Yaml, bad_regex};
 use crate::table::{Digest, Value, sha256_hex};
 use crate::witness::{Expectation, Limits, Sandbox, Testimony, pattern};
@@ -37,15 +37,6 @@ const LIMITS: [(&str, u64, u64); 5] = [
 const LOG_FOLDER: &str = "witness-logs";
 /// As an argument, it stands for the test files that the fix added or changed.
 const TESTS: &str = "{tests}";
-
-pub fn arguments(yaml: &Yaml) -> Result<Vec<String>> {
-    match yaml.to_value() {
-        Value::List(items) if !items.is_empty() => yaml.texts(),
-        _ => Err(yaml
-            .expected("a list of arguments")
-            .hint("write it as [python3, -m, pytest]; no shell is involved")),
-    }
-}
 
 /// A setting that must be a regular expression, or null.
 pub fn pattern_text(owner: &Yaml, key: &str) -> Result<Value> {
@@ -157,7 +148,7 @@ fn row_of(
 /// Keeps what was printed, and points to it if the witness did not discriminate.
 fn log(name: &str, testimony: &Testimony, cx: &Cx) -> Result<()> {
     let file: PathBuf = cx.store.root().join(LOG_FOLDER).join(format!("{name}.log"));
-    let text = testimony.log.replace(|it: char| it.is_control() && !matches!(it, '\n' | '\t'), "");
+    let text = testimony.log.replace(steers, "");
     fs::create_dir_all(cx.store.root().join(LOG_FOLDER))
         .and_then(|()| fs::write(&file, text))
         .on_file("write", &file)?;

@@ -225,10 +225,9 @@ impl RowOp for OwnTest {
     }
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        let answers = self.commits.answer_each(rows, cx, |objects, commits, row| match commits {
-            [commit] => self.outcome(objects, commit, row, cx),
-            _ => Ok(Ok(Outcome::Failed("bad-commit: `commit` gave several".into()))),
-        });
+        let answers = self
+            .commits
+            .answer_single(rows, cx, |objects, commit, row| self.outcome(objects, commit, row, cx));
         answers.map(with_premise)
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use walkdir::WalkDir;
 
-use super::{TESTS, arguments, pattern_text, read_limits};
+use super::{TESTS, pattern_text, read_limits};
 use crate::engine::{Cx, Op, Outcome, Pieces, Snapshot, Source, stop_if_interrupted};
 use crate::error::{OnFile, Result};
 use crate::ops::OpKind;
@@ -36,7 +36,7 @@ struct File(Option<Place>);
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare(COLUMNS.map(typed))?;
     settings.declare_keys(Keys::New);
-    settings.required("path", settings.has("path").then_some(()))?;
+    settings.require_key("path")?;
     Ok(Op::Source(Box::new(File(settings.place("path")?))))
 }
 
@@ -59,7 +59,7 @@ fn prepared_folder(yaml: &Yaml) -> Result<String> {
 }
 
 fn command(yaml: &Yaml) -> Result<Value> {
-    let words = arguments(yaml)?;
+    let words = yaml.arguments()?;
     if words.iter().any(|it| it.contains(TESTS) && it != TESTS) {
         return Err(yaml
             .at

@@ -32,7 +32,7 @@ const LEAST_STEPS: usize = 1_000_000;
 const MAX_EXPANDED: usize = 20_000;
 const MAX_EXPANDED_DEPTH: usize = 200;
 /// No `fix`: a stranger's rule must not rewrite the code of whoever runs it.
-const KEYS: [&str; 3] = ["rule", "constraints", "utils"];
+pub const MATCHER_KEYS: [&str; 3] = ["rule", "constraints", "utils"];
 /// A whole rule file has these too, and they are replaced.
 const LABELS: [&str; 6] = ["id", "language", "message", "severity", "note", "metadata"];
 
@@ -141,8 +141,11 @@ fn plain(matcher: &Value) -> Result<Json, String> {
     }
     let fields = matcher.as_object_mut().ok_or("it must be a map with the key `rule`")?;
     fields.retain(|key, value| !value.is_null() && !LABELS.contains(&&**key));
-    if let Some(key) = fields.keys().find(|it| !KEYS.contains(&it.as_str())) {
-        return Err(format!("it has the key `{key}`; only {} are allowed", KEYS.join(", ")));
+    if let Some(key) = fields.keys().find(|it| !MATCHER_KEYS.contains(&it.as_str())) {
+        return Err(format!(
+            "it has the key `{key}`; only {} are allowed",
+            MATCHER_KEYS.join(", ")
+        ));
     }
     matcher.sort_all_objects();
     expand(&matcher, &matcher["utils"], 0, &mut 0).map(|()| matcher.clone())
