@@ -4,17 +4,19 @@ is_security_fix:
   value: true
   type: bool
   role: label
+  labelled_by: labeller
   doc: >
-    The verdict on the message or on a twin's, or an advisory's or the user's word. It is true for every row here; see
+    The verdict on the message or on a twin's, or an advisory's or the user's word. It is true for every flagged commit; see
     `is_security_fix_diff` and `quality_tier` for how far it was confirmed.
 is_security_fix_regate:
   value: regate.is_security_fix
   role: label
+  labelled_by: regate_labeller
   doc: The re-gate's verdict on a routine subject, which only an advisory overrules; null if it was not re-gated.
 regate_reason: {value: regate.reason, role: audit}
-is_security_fix_diff: {value: judged.is_security_fix, type: bool, role: label, doc: The verdict on the diff; null if it could not be told.}
-category: {value: labels.category, type: string, role: label, doc: The kind of flaw.}
-cwe: {value: standing.cwe, role: label}
+is_security_fix_diff: {value: judged.is_security_fix, type: bool, role: label, labelled_by: diff_labeller, doc: The verdict on the diff; null if it could not be told.}
+category: {value: labels.category, type: string, role: label, labelled_by: category_labeller, doc: The kind of flaw.}
+cwe: {value: standing.cwe, role: label, labelled_by: cwe_labeller}
 cwe_source:
   value: >-
     none if not standing.cwe else 'user' if corrected.cwe else 'advisory' if standing.cwe == cited_cwes.weaknesses | first
@@ -26,11 +28,13 @@ label_confidence:
   value: labels.confidence
   type: float
   role: label
+  labelled_by: labeller
   doc: From 0 to 1, surest highest. From rules it is a rank, not a probability.
 label_disagreement:
   value: judged.is_security_fix is false
   type: bool
   role: label
+  labelled_by: diff_labeller
   doc: Whether the diff was judged to be no security fix, though the message was flagged or the commit is cited.
 signals:
   value: (triage.signals or []) + (['flagged-twin'] if candidates.by_twin else ['advisory-cited'] if verdicts.is_cited else []) + (judged.signals or [])
@@ -49,12 +53,13 @@ regate_record: {value: regate._record, role: provenance, doc: The hash of the re
 diff_record: {value: diff_judge._record, role: provenance, doc: The hash of the diff pass's record.}
 cross_language_record: {value: cross_language._record, role: provenance, doc: The hash of the cross-language pass's record.}
 
-cvss_vector: {value: cvss.vector, role: label, doc: "The advisory's CVSS base metrics, or else the 3.1 metrics that a model chose from the diff, as of the fix. Rules choose none."}
-cvss_score: {value: cvss.score, role: label, doc: "The base score, from 0 to 10, computed from `cvss_vector`."}
-cvss_severity: {value: cvss.severity, role: label}
+cvss_vector: {value: cvss.vector, role: label, labelled_by: cvss_labeller, doc: "The advisory's CVSS base metrics, or else the 3.1 metrics that a model chose from the diff, as of the fix. Rules choose none."}
+cvss_score: {value: cvss.score, role: label, labelled_by: cvss_labeller, doc: "The base score, from 0 to 10, computed from `cvss_vector`."}
+cvss_severity: {value: cvss.severity, role: label, labelled_by: cvss_labeller}
 vuln_class_cwe:
   value: cvss_cwes.weaknesses
   role: label
+  labelled_by: vuln_class_labeller
   doc: Up to three CWEs, the advisory's or else the CVSS pass's. An id that names no weakness in the catalogue is left out.
 cvss_status:
   value: >-
@@ -64,6 +69,7 @@ cvss_status:
     else 'not-assessed'
   type: string
   role: label
+  labelled_by: cvss_labeller
   doc: >
     scored; not-a-vulnerability, by the CVSS pass; invalid if its answer was unusable or lacked a
     metric; or not-assessed, as under rules, after a refusal, or where the diff is absent or was judged no fix.
@@ -71,3 +77,14 @@ cvss_record: {value: cvss_metrics._record, role: provenance, doc: The hash of th
 cvss_source: {value: "('advisory' if cited.cvss else 'model') if cvss.vector", type: string, role: provenance, doc: advisory or model.}
 advisories: {value: "cited.advisories or []", type: list<string>, role: audit, doc: An OSV record for each flaw whose advisories cite the commit.}
 correction_note: {value: corrected.note, type: string, role: audit, doc: The note in the user's corrections file.}
+
+regate_labeller: {value: regate._model, role: provenance, doc: "Who re-gated it: `rules`, or a model."}
+diff_labeller: {value: judged.labeller, type: string, role: provenance, doc: "Who judged the diff: `rules`, or a model."}
+category_labeller: {value: credit.category, type: string, role: provenance, doc: "Who gave `category`, named as in `labeller`."}
+cwe_labeller: {value: "(credit.cwe or credit.category) if standing.cwe", type: string, role: provenance, doc: "Who gave `cwe`, or the category whose usual one it is."}
+cvss_labeller: {value: "'advisory' if cited.cvss else cvss_metrics._model", type: string, role: provenance, doc: "Who gave the CVSS metrics, or was asked for them."}
+vuln_class_labeller:
+  value: ('advisory' if cited_cwes.weaknesses else cvss_metrics._model) if cvss_cwes.weaknesses
+  type: string
+  role: provenance
+  doc: Who gave `vuln_class_cwe`.

@@ -11,6 +11,7 @@ mod ops;
 mod pipeline;
 mod process;
 mod release;
+mod report;
 mod security;
 mod store;
 mod table;

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schema/pipeline.schema.json
 # From OSV advisories to cross-checked CWE labels. docs/cve.md explains each phase.
 version: 1
 
@@ -24,9 +25,9 @@ params:
 #   PROVIDER:MODEL:
 #     price: {input: USD, output: USD}    # for a million tokens
 
-include: [../../phases/function-split.yaml]
+include: [corrections.yaml, release.yaml, ../../phases/function-split.yaml]
 
-# The other target is `functions`, which holds source code.
+# The other targets are `release`, and `functions`, which holds source code.
 default: [cve_fixes, left_out, audit_sample, agreement, slot_preference, model_preference]
 
 nodes:
@@ -268,13 +269,15 @@ nodes:
     over: usable
     columns:
       cwe: >-
-        (advisory_cwe.weaknesses | first) if usable.is_by_rules
+        corrected.cwe if corrected.found
+        else (advisory_cwe.weaknesses | first) if usable.is_by_rules
         else verdicts.cwe if disputes._status == 'ok'
         else usable.flash if comparison.relation == 'more_general'
         else coalesce(usable.pro, usable.flash)
       source:
         value: >-
-          ('advisory' if advisory_cwe.weaknesses) if usable.is_by_rules
+          'corrected' if corrected.found
+          else ('advisory' if advisory_cwe.weaknesses) if usable.is_by_rules
           else ('adjudicated' if verdicts.cwe else 'adjudication_missing') if disputes._status == 'ok'
           else 'agreement' if comparison.relation == 'exact'
           else 'agreement_specific' if comparison.relation
@@ -282,7 +285,10 @@ nodes:
         type: string
         doc: >
           agreement; agreement_specific, where one CWE descends from the other and wins; adjudicated;
-          adjudication_missing, with no label; single_model_unverified; advisory, under rules; or null.
+          adjudication_missing, with no label; single_model_unverified; advisory, under rules; corrected, by the
+          user's file; or null.
+
+  severity: {op: cvss, over: fixes, vector: cves.cvss}
 
   # Outputs
 
@@ -296,6 +302,7 @@ nodes:
     formats: [parquet, jsonl.gz]
     checks: [reach, shared, leakage]
     columns: schema/columns.yaml
+    review: &review {right: cwe_final, wrong: "false", earlier: corrections_file}
 
   left_out:
     doc: The CVEs, and the records with no CVE, that are not in the corpus.
@@ -326,6 +333,7 @@ nodes:
     formats: [parquet, jsonl]
     checks: [reach, shared, leakage]
     columns: schema/columns.yaml
+    review: *review
 
   totals:
     op: collect

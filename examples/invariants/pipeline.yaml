@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schema/pipeline.schema.json
 # From published fixes to qualified detection rules. docs/invariants.md explains each phase.
 version: 1
 

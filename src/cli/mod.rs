@@ -1,15 +1,19 @@
 //! The commands, one file each. This is the only code that prints.
 
 mod diff;
+mod editors;
 mod graph;
+mod init;
 mod pins;
 mod plan;
 mod progress;
 mod replay;
+mod report;
 mod run;
 mod share;
 mod show;
 mod spend;
+mod summary;
 mod terminal;
 mod upkeep;
 mod verify;
@@ -18,6 +22,7 @@ mod why;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand};
 
 use crate::engine::{self, LastBuild, Pipeline};
@@ -25,13 +30,14 @@ use crate::error::{Error, Kind, Result};
 use crate::ops::REGISTRY;
 use crate::store::{Extent, Store};
 
+const USUAL_FILE: &str = "pipeline.yaml";
 const EXIT_INTERRUPTED: u8 = 130;
 /// Deeply nested rows and expressions are walked by recursion.
 const STACK_BYTES: usize = 16 << 20;
 
 /// make for datasets: builds only what is stale, and can explain any row
 #[derive(Parser)]
-#[command(name = "oraclebuild", version)]
+#[command(name = "oraclebuild", version, after_help = examples(&["init history my-dataset", "run", "report", "help run"]))]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -43,7 +49,7 @@ struct Cli {
 #[command(next_help_heading = "Global options")]
 struct Global {
     /// The pipeline file
-    #[arg(short, long, global = true, default_value = "pipeline.yaml")]
+    #[arg(short, long, global = true, default_value = USUAL_FILE)]
     file: PathBuf,
     /// The cache folder [default: cache/ beside the pipeline file]
     #[arg(long, global = true, value_name = "DIR")]
@@ -55,32 +61,57 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a working project
+    #[command(after_help = examples(&["init history my-dataset", "init blank"]))]
+    Init(init::Arguments),
     /// Build what is stale, and write the outputs
+    #[command(after_help = examples(&["run", "run release --set repo=../project --set license=CC-BY-4.0", "run --set model=openai:NAME --budget 5"]))]
     Run(run::Arguments),
     /// Say what `run` would build, why, and what that would cost
+    #[command(after_help = examples(&["plan --set model=openai:NAME"]))]
     Plan(run::Arguments),
+    /// Write the last build as one HTML page that works offline
+    #[command(after_help = examples(&["report", "report --pin v1 --out v1.html"]))]
+    Report(report::Arguments),
+    /// Print a node's rows from the last build
+    #[command(after_help = examples(&["show security_commits --columns subject,category", "show candidates --status filtered"]))]
+    Show(show::Arguments),
     /// Tell the story of one row in the last build, or what dropped it
+    #[command(after_help = examples(&["why c5b0c75", "why CVE-2099-0001 --raw"]))]
     Why(why::Arguments),
+    /// Print the nodes and what each reads
+    #[command(after_help = examples(&["graph security_commits --format mermaid"]))]
+    Graph(graph::Arguments),
     /// Rebuild each row's patch from git and check its hash, or derive a whole pin again
+    #[command(after_help = examples(&["verify out/security-commits.parquet --repo ../project", "verify --pin v1"]))]
     Verify(verify::Arguments),
     /// Derive one row again from its sources and records, and compare
+    #[command(after_help = examples(&["replay c5b0c75 --repo ../project"]))]
     Replay(replay::Arguments),
     /// Freeze the last build in pins/NAME.json
+    #[command(after_help = examples(&["pin v1"]))]
     Pin(pins::Arguments),
     /// Compare two pins, or a pin and the last build, row by row
+    #[command(after_help = examples(&["diff v1", "diff v1 v2"]))]
     Diff(diff::Arguments),
     /// Copy the pins and records to a folder or bucket
+    #[command(after_help = examples(&["push s3://BUCKET/FOLDER"]))]
     Push(share::Arguments),
     /// Copy pins and records from a folder or bucket
+    #[command(after_help = examples(&["pull file:///mnt/shared/dataset"]))]
     Pull(share::Arguments),
     /// Drop from the cache what no pin or last build needs
+    #[command(after_help = examples(&["gc --dry-run"]))]
     Gc(upkeep::Arguments),
     /// Check every digest in the cache
+    #[command(after_help = examples(&["fsck"]))]
     Fsck,
-    /// Print a node's rows from the last build
-    Show(show::Arguments),
-    /// Print the nodes and what each reads
-    Graph(graph::Arguments),
+    /// Print the JSON Schema of a pipeline file, for editors
+    #[command(after_help = examples(&["schema > schema/pipeline.schema.json"]))]
+    Schema,
+    /// Print a script that completes commands in a shell
+    #[command(after_help = examples(&["completions bash > ~/.local/share/bash-completion/completions/oraclebuild"]))]
+    Completions(editors::Arguments),
 }
 
 #[derive(Args)]
@@ -90,7 +121,7 @@ struct Overrides {
     values: Vec<(String, String)>,
 }
 
-/// Which build `why` and `show` read.
+/// Which build `why`, `show` and `report` read.
 #[derive(Args)]
 struct Which {
     /// Read the last `run --limit`, not the last full build
@@ -101,6 +132,10 @@ struct Which {
     pin: Option<String>,
 }
 
+fn examples(commands: &[&str]) -> String {
+    commands.iter().fold("Examples:".into(), |text, it| format!("{text}\n  oraclebuild {it}"))
+}
+
 fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.trim().into(), value.into()))
@@ -109,6 +144,18 @@ fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
 impl Global {
     fn beside_pipeline(&self, name: &str) -> PathBuf {
         self.file.parent().unwrap_or(Path::new("")).join(name)
+    }
+
+    /// The start of a command that works on the same pipeline and cache.
+    fn program(&self) -> String {
+        let flags = [
+            ("-f", Some(&self.file).filter(|it| *it != Path::new(USUAL_FILE))),
+            ("--cache", self.cache.as_ref()),
+        ];
+        let given = flags.into_iter().filter_map(|(flag, path)| {
+            Some(format!(" {flag} {}", terminal::quoted(&path?.to_string_lossy())))
+        });
+        format!("oraclebuild{}", given.collect::<String>())
     }
 
     fn cache(&self) -> PathBuf {
@@ -172,8 +219,22 @@ fn start_workers(jobs: Option<u16>) -> Result<()> {
 
 /// Runs the command line, and gives its exit status.
 pub fn main() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
+    let Cli { global, command } = Cli::try_parse().unwrap_or_else(|mut error| {
+        // The shipped pipelines' targets are easily taken for commands.
+        if let Some(word) = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string) {
+            let tip = format!(
+                "to build a node of that name, use `oraclebuild run {}`",
+                terminal::quoted(&terminal::harmless(&word))
+            );
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        }
+        error.exit()
+    });
     let result = match &command {
+        Command::Init(arguments) => init::init(&global, arguments),
+        Command::Report(arguments) => report::report(&global, arguments),
+        Command::Completions(arguments) => editors::completions(arguments),
+        Command::Schema => editors::schema(),
         Command::Run(arguments) => run::run(&global, arguments),
         Command::Plan(arguments) => plan::plan(&global, arguments),
         Command::Why(arguments) => why::why(&global, arguments),

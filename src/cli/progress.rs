@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::terminal::{problem, say};
-use crate::engine::{NodeReport, Observer};
+use crate::engine::{NodeReport, Observer, Tally};
 use crate::error::{Error, counted};
 
 pub struct Progress {
@@ -55,9 +55,17 @@ impl Observer for Progress {
     }
 
     fn end(&self, report: &NodeReport) {
-        let Some(width) = self.name_width.filter(|_| report.shards_run > 0) else { return };
-        let NodeReport { name, rows, shards, shards_run, time, .. } = report;
-        let dropped = report.filtered.iter().map(|(reason, rows)| format!("{reason} {rows}"));
+        let NodeReport {
+            name,
+            tally: Tally { rows, failed, filtered },
+            shards,
+            shards_run,
+            time,
+            ..
+        } = report;
+        let had_work = *shards_run > 0 && rows + failed + filtered.len() > 0;
+        let Some(width) = self.name_width.filter(|_| had_work) else { return };
+        let dropped = filtered.iter().map(|(reason, rows)| format!("{reason} {rows}"));
         let dropped = dropped.take(5).collect::<Vec<_>>().join(", ");
         let dropped = if dropped.is_empty() { dropped } else { format!("  filtered: {dropped}") };
         let (rows, shards) = (counted(*rows, "row"), format!("{shards_run}/{shards}"));

@@ -1,13 +1,14 @@
 //! `run`.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use serde_json::{Map, Value as Json, json};
 
 use super::progress::Progress;
-use super::terminal::{print_json, say};
-use super::{Global, Overrides, spend, start_workers};
+use super::terminal::{aligned, print_json, quoted, say};
+use super::{Global, Overrides, spend, start_workers, summary};
 use crate::engine::{self, Cx, Job, Meter, NodeReport, Options, Report};
 use crate::error::{Error, Kind, Result};
 use crate::release::WRITERS;
@@ -71,6 +72,37 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 type Action = fn(&Job<'_>, &Cx<'_>, &mut Report) -> Result<()>;
 
 impl Arguments {
+    fn out_folder(&self, global: &Global) -> PathBuf {
+        match self.limit {
+            Some(_) => global.cache().join("trial"),
+            None => self.out.clone().unwrap_or_else(|| global.beside_pipeline("out")),
+        }
+    }
+
+    /// What to try after a run that worked.
+    fn next_steps(&self, global: &Global, report: &Report) -> String {
+        let last = report
+            .nodes
+            .iter()
+            .find(|it| !it.outputs.is_empty() && !it.is_bundle)
+            .or(report.nodes.last());
+        let (program, node) = (global.program(), last.map_or("NODE", |it| &it.name));
+        let which = match (&self.pin, self.limit) {
+            (Some(name), _) => format!(" --pin {}", quoted(name)),
+            (_, Some(_)) => " --trial".into(),
+            _ => String::new(),
+        };
+        let out = self.out.iter().map(|it| format!(" --out {}", quoted(&it.to_string_lossy())));
+        let private = if last.is_some_and(|it| it.is_private) { " --private" } else { "" };
+        let steps = [
+            ("next:", format!("report{which}{}", out.collect::<String>()), "browse the rows"),
+            ("", format!("show {node}{private}{which}"), "print some, with their keys"),
+            ("", format!("why KEY{which}"), "see why one is in, or is not"),
+        ];
+        aligned(&steps.map(|(label, command, what)| {
+            vec![label.into(), format!("{program} {command}"), format!("# {what}")]
+        }))
+    }
     /// Sets up a build, and has the engine run or plan it.
     pub fn perform(
         &self,
@@ -79,7 +111,7 @@ impl Arguments {
         is_run: bool,
         report: &mut Report,
     ) -> Result<()> {
-        let usual_out = self.out.clone().unwrap_or_else(|| global.beside_pipeline("out"));
+        let out = self.out_folder(global);
         if let Some(name) = &self.pin {
             if !is_run {
                 return Err(Error::usage("a pin has nothing to plan")
@@ -88,7 +120,7 @@ impl Arguments {
             return global.with_cx(Options { offline: true, ..Options::default() }, |cx| {
                 global
                     .open_pin(name, cx.store)?
-                    .run(&self.targets, &usual_out, WRITERS, cx, report)
+                    .run(&self.targets, &out, WRITERS, cx, report)
                     .map_err(|it| it.within(format!("the pin {name}")))
             });
         }
@@ -96,10 +128,7 @@ impl Arguments {
         self.retry.iter().try_for_each(|name| {
             pipeline.node(name).map(drop).map_err(|it| it.within("--retry"))
         })?;
-        let out = match self.limit {
-            Some(_) => global.cache().join("trial"),
-            None => usual_out,
-        };
+
         let job =
             Job { pipeline: &pipeline, nodes: pipeline.needed_for(&self.targets)?, out: &out };
         start_workers(self.jobs)?;
@@ -149,7 +178,7 @@ pub fn report_json(report: &Report, more: impl Fn(&NodeReport, &mut Json)) -> Js
 }
 
 pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
-    let mut report = Report::default();
+    let (mut report, started) = (Report::default(), Instant::now());
     let result = arguments.perform(global, engine::run, true, &mut report);
     let has_asked = report.total(|it| it.requests) > 0;
     if has_asked {
@@ -160,10 +189,8 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
             spend::saving(&report)
         ));
     }
-    if arguments.pin.is_some() {
-        report.outputs.iter().for_each(|path| say(&format!("output {}", path.display())));
-    } else if result.is_ok() {
-        tell_outputs(&report, has_asked, arguments.limit.is_some());
+    if result.is_ok() {
+        tell_outcome(global, arguments, &report, started.elapsed());
     }
     let mut json = report_json(&report, |_, _| ());
     match &result {
@@ -179,18 +206,24 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
     result
 }
 
-fn tell_outputs(report: &Report, has_asked: bool, is_trial: bool) {
-    let is_up_to_date = report.nodes.iter().all(|node| node.shards_run == 0);
+fn tell_outcome(global: &Global, arguments: &Arguments, report: &Report, time: Duration) {
     let saving = spend::saving(report);
-    if is_up_to_date {
+    if report.nodes.iter().all(|node| node.shards_run == 0) && arguments.pin.is_none() {
         say(&format!("up to date: no shard ran{saving}"));
-    } else if !has_asked && !saving.is_empty() {
+    } else if report.total(|it| it.requests) == 0 && !saving.is_empty() {
         say(&format!("no request was needed{saving}"));
     }
-    if !is_up_to_date || is_trial {
-        report.outputs.iter().for_each(|path| say(&format!("output {}", path.display())));
+    say(&format!("\n{}", summary::table(report, &arguments.out_folder(global), time)));
+    let is_asked_for = |it: &&NodeReport| {
+        let is_last = report.nodes.last().is_some_and(|last| last.name == it.name);
+        is_last || !it.outputs.is_empty() || arguments.targets.contains(&it.name)
+    };
+    for node in report.nodes.iter().filter(is_asked_for) {
+        summary::why_empty(report, node)
+            .inspect(|cause| say(&format!("{} has no rows: {cause}", node.name)));
     }
-    if is_trial {
-        say("this was a trial: `show NODE --trial` and `why KEY --trial` read it");
+    if arguments.limit.is_some() {
+        say("this was a trial, which left the full build's outputs alone");
     }
+    say(arguments.next_steps(global, report).trim_end());
 }

@@ -48,7 +48,24 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 /// Progress and problems, on stderr.
 pub fn say(text: &str) {
-    writeln!(std::io::stderr(), "{}", harmless(text)).ok();
+    let mut text = harmless(text);
+    for (label, colour) in [("error:", 31), ("warning:", 33), ("next:", 36)] {
+        if let Some(rest) = text.strip_prefix(label) {
+            text = format!("\x1b[1;{colour}m{label}\x1b[0m{rest}");
+        }
+    }
+    // It drops the colours for a pipe, a file or NO_COLOR.
+    writeln!(anstream::stderr(), "{text}").ok();
+}
+
+/// A word of a command that the user may paste into a shell.
+pub fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|it| it.is_alphanumeric() || "_-./=:,@+".contains(it));
+    if is_plain && !word.is_empty() {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 pub fn problem(label: &str, error: &Error) -> String {

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::keys::{self, Memo, Mode};
-use super::manifest::LastBuild;
+use super::manifest::{Effort, LastBuild};
 use super::recipe::Recipe;
 use super::shard::Shard;
 use super::tables::{Built, Tables};
 use super::{
-    Cx, Node, NodeReport, Op, Options, Pipeline, Report, Spend, publish, rehearsal, rowwise,
+    Cx, Node, NodeReport, Op, Options, Pipeline, Report, Spend, Tally, publish, rehearsal, rowwise,
     source, stop_if_interrupted, tablewise, trial, waiting,
 };
 use crate::error::{Error, Kind, Result, counted};
@@ -54,13 +54,15 @@ fn run_once(job: &Job<'_>, recipe: &Recipe, cx: &Cx<'_>, report: &mut Report) ->
     with_recheck(cx, |cx| {
         let mut build = Build::new(job, cx, Mode::Run, report)?;
         let built = build.all_that_can_go();
-        let outputs = built.and_then(|()| publish::publish(job, &build.tables));
+        let outputs = built.and_then(|()| publish::publish(job, &build.tables, recipe));
         // A failed check is a build too: `why` and `show` tell what it found.
         if outputs.is_ok() || build.has_too_many_failures {
             let (extent, failure) = (cx.options.extent(), outputs.as_ref().err());
             LastBuild::save(job.pipeline, recipe, extent, build.tables, build.last, failure)?;
         }
         report.outputs = outputs?;
+        let doubts = job.nodes.iter().filter_map(|it| it.op.bundler()).flat_map(|it| it.warning());
+        doubts.for_each(|it| cx.observer.warn(&it));
         for path in publish::left_over(job) {
             let cause = format!("{} is from an earlier run", path.display());
             cx.observer
@@ -73,10 +75,11 @@ fn run_once(job: &Job<'_>, recipe: &Recipe, cx: &Cx<'_>, report: &mut Report) ->
 /// Reads the sources, and runs only what an estimate of the cost needs.
 pub fn plan(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
     let _lock = begin(job, cx)?;
+    let recipe = Recipe::capture(job.pipeline, cx.store)?;
     with_recheck(cx, |cx| {
         let mut build = Build::new(job, cx, Mode::Plan, report)?;
         job.nodes.iter().try_for_each(|node| build.step(node))?;
-        build.report.outputs = publish::outdated(job, &build.tables)?;
+        build.report.outputs = publish::outdated(job, &build.tables, &recipe)?;
         rehearsal::estimate(job, &build.tables, build.report, cx)
     })
 }
@@ -229,7 +232,7 @@ impl<'a> Build<'a> {
 
         let spend = spend_of(node, &made.shards, cx);
         let mut report =
-            NodeReport { time: started.elapsed(), spend, ..NodeReport::new(name, &made) };
+            NodeReport { time: started.elapsed(), spend, ..NodeReport::new(node, &made) };
         if made.shards_run > 0 {
             self.explain(node, &made, &mut report);
         }
@@ -237,7 +240,9 @@ impl<'a> Build<'a> {
         self.report.nodes.push(report.clone());
         let failure =
             made.shards.iter().find(|shard| shard.failed > 0).map(|it| it.failure.to_string());
+        let earlier = self.last.as_ref().and_then(|it| it.tables.find(name)?.effort);
         self.tables.built.push(Built {
+            effort: Some(Effort::of(node, &report, earlier)),
             snapshot: made.snapshot,
             ..Built::new(&node.shape, made.shards, made.parts)
         });
@@ -279,7 +284,7 @@ impl<'a> Build<'a> {
         report: &NodeReport,
         first_reason: &str,
     ) -> Result<()> {
-        let NodeReport { name, failed, rows, .. } = report;
+        let NodeReport { name, tally: Tally { failed, rows, .. }, .. } = report;
         let summary = format!("{name}: {failed} of {} failed", counted(failed + rows, "row"));
         let private = if node.shape.private { " --private" } else { "" };
         let trial = if self.cx.options.limit.is_some() { " --trial" } else { "" };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::recipe::Recipe;
 use super::shard::Shard;
 use super::tables::{Built, Tables};
-use super::{Pipeline, Table};
+use super::{Node, NodeReport, Pipeline, Table};
 use crate::error::{Error, Result};
 use crate::pipeline::{Part, Shape};
 use crate::store::{Extent, Store};
@@ -40,6 +40,28 @@ struct Entry {
     snapshot: serde_json::Value,
     #[serde(default)]
     is_outdated: bool,
+    #[serde(default)]
+    effort: Option<Effort>,
+}
+
+/// What a node took.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Effort {
+    /// In the last run that executed any of its shards.
+    pub milliseconds: u64,
+    /// What its answers cost, whichever run bought them; `None` for want of a price.
+    pub usd: Option<f64>,
+}
+
+impl Effort {
+    pub(super) fn of(node: &Node, report: &NodeReport, earlier: Option<Self>) -> Self {
+        let kept = earlier.filter(|_| report.shards_run == 0).map(|it| it.milliseconds);
+        let usd = report.spend.saved_usd + report.spend.answers_usd;
+        Self {
+            milliseconds: kept.unwrap_or(report.time.as_millis() as u64),
+            usd: (node.op.paid().is_none() || !report.spend.unpriced).then_some(usd),
+        }
+    }
 }
 
 pub struct LastBuild<'a> {
@@ -68,8 +90,9 @@ impl<'a> LastBuild<'a> {
             store.load(digest, |bytes| serde_json::from_slice(bytes).ok())?;
         let files = recipe.iter().flat_map(|it| it.kept_files()).map(|it| *it.1);
         let objects = nodes.iter().map(|it| it.table).chain(files).chain([*digest]).collect();
-        let built = |Entry { shape, parts, table, snapshot, is_outdated }| {
+        let built = |Entry { shape, parts, table, snapshot, is_outdated, effort }| {
             Ok(Built {
+                effort,
                 shape,
                 parts,
                 snapshot,
@@ -90,6 +113,11 @@ impl<'a> LastBuild<'a> {
 
     pub fn table(&self, node: &str) -> Result<Table<'_>> {
         self.tables.table(node)
+    }
+
+    /// In the order of building.
+    pub fn tables(&self) -> impl Iterator<Item = Table<'_>> {
+        self.tables.built.iter().filter_map(|it| self.table(&it.shape.name).ok())
     }
 
     pub(super) fn save(
@@ -116,8 +144,9 @@ impl<'a> LastBuild<'a> {
                 unreached.insert(shape.name.clone(), store.put(&Shard::encode_all(shards))?);
             }
         }
-        let entry = |Built { shape, parts, shards, snapshot, is_outdated }| {
+        let entry = |Built { shape, parts, shards, snapshot, is_outdated, effort }| {
             Ok(Entry {
+                effort,
                 shape,
                 parts,
                 snapshot,

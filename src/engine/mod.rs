@@ -1,6 +1,7 @@
 //! Keys, shards, scheduling and lineage. It knows nothing of git, models or CVEs.
 
 mod build;
+mod bundle;
 mod context;
 mod gate;
 mod keys;
@@ -22,8 +23,9 @@ mod trial;
 mod waiting;
 
 pub use build::{Job, plan, run, wait_for_lock};
+pub use bundle::{Bundler, Material, RecipeFile};
 pub use context::{Cx, Observer, Options, interrupt, stop_if_interrupted};
-pub use manifest::LastBuild;
+pub use manifest::{Effort, LastBuild};
 pub use op::*;
 pub use pin::{
     Checks, Dropping, Moved, Opened, Pin, TableDiff, Verification, diff, fsck, gc, is_name, pull,
@@ -31,7 +33,7 @@ pub use pin::{
 };
 pub use publish::PRIVATE_FOLDER;
 pub use rehearsal::Guess;
-pub use report::{NodeReport, Report};
+pub use report::{NodeReport, Report, Tally};
 pub use shard::{Shard, Status};
 pub use source::{Cutter, Pieces, Snapshot, Source, ends_shard};
 pub use spend::{Meter, Reservation, Spend, dollars};

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::{Cx, Source, Spend, Table, TableOp};
+use super::{Bundler, Cx, Source, Spend, Table, TableOp};
 use crate::error::Result;
 use crate::pipeline::{Part, Row};
 use crate::table::{Digest, Text, Value};
@@ -22,6 +22,16 @@ impl Op {
 
     pub(super) fn publisher(&self) -> Option<&dyn Publisher> {
         if let Self::Row(op) = self { op.publisher() } else { None }
+    }
+
+    pub(super) fn bundler(&self) -> Option<&dyn Bundler> {
+        if let Self::Table(op) = self { op.bundler() } else { None }
+    }
+
+    /// The files, or the folder, that it writes within the output folder.
+    pub(super) fn outputs(&self) -> Vec<PathBuf> {
+        let files = self.publisher().into_iter().flat_map(|it| it.files());
+        files.chain(self.bundler().map(|it| it.folder().into())).collect()
     }
 
     pub(super) fn capture(&self) -> Capture {

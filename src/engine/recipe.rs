@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::{Op, Pipeline};
 use crate::error::{Error, OnFile, Result};
-use crate::pipeline::{Files, OpKind, join, normalised, split_list};
+use crate::pipeline::{Files, OpKind, join, normalised, relative, split_list};
 use crate::store::Store;
 use crate::table::Digest;
 
@@ -35,12 +35,6 @@ pub struct Recipe {
     not_kept: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     environment: BTreeMap<String, String>,
-}
-
-fn relative(path: &Path, folder: &Path) -> PathBuf {
-    let (path, folder) = (normalised(path), normalised(folder));
-    let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
-    folder.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
 }
 
 /// Text whose URLs have no user or password; nor a query, unless rows are made from the text.
@@ -177,6 +171,15 @@ impl Recipe {
         [stated, actual].map(|it| it.into_iter().collect())
     }
 
+    /// The pipeline's name, each param's value, and what `--set` gave.
+    pub(super) fn settings(&self) -> Json {
+        serde_json::json!({"pipeline": self.pipeline, "params": self.params, "set": self.set})
+    }
+
+    pub(super) fn is_executable(&self, file: &str) -> bool {
+        self.executable.contains(file)
+    }
+
     pub(super) fn kept_files(&self) -> impl Iterator<Item = (&String, &Digest)> {
         self.files.iter().filter(|it| !self.not_kept.contains(it.0))
     }
@@ -202,11 +205,8 @@ impl Recipe {
         };
         for (name, digest) in self.kept_files() {
             let (path, bytes) = (place(name)?, store.get(digest).map_err(|it| it.within(name))?);
-            let mode = fs::Permissions::from_mode(if self.executable.contains(name) {
-                0o755
-            } else {
-                0o644
-            });
+            let mode =
+                fs::Permissions::from_mode(if self.is_executable(name) { 0o755 } else { 0o644 });
             let written = [&folder, path.parent().unwrap_or(&folder)]
                 .into_iter()
                 .try_for_each(fs::create_dir_all);

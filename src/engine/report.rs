@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::build::Made;
-use super::{Guess, Spend};
+use super::{Guess, Node, Shard, Spend};
 use crate::table::Text;
 
 #[derive(Default)]
@@ -31,11 +31,17 @@ impl Report {
 pub struct NodeReport {
     #[serde(skip)]
     pub name: String,
-    /// Rows that are ok.
-    pub rows: usize,
-    pub failed: usize,
-    /// Rows that this node filtered, by the name of the condition.
-    pub filtered: BTreeMap<Text, usize>,
+    #[serde(skip)]
+    pub over: Option<String>,
+    /// The files, or the folder, that it writes within the output folder.
+    #[serde(skip)]
+    pub outputs: Vec<PathBuf>,
+    #[serde(skip)]
+    pub is_bundle: bool,
+    #[serde(skip)]
+    pub is_private: bool,
+    #[serde(flatten)]
+    pub tally: Tally,
     pub shards: usize,
     pub shards_run: usize,
     /// Rows that went into the shards that ran.
@@ -56,18 +62,42 @@ pub struct NodeReport {
 }
 
 impl NodeReport {
-    pub(super) fn new(name: &str, made: &Made) -> Self {
-        let Made { shards_run, rows_run, .. } = *made;
-        let shards = if made.is_whole { 1 } else { made.shards.len() };
-        let mut report =
-            Self { name: name.into(), shards, shards_run, rows_run, ..Self::default() };
-        for shard in &made.shards {
-            report.rows += shard.ok;
-            report.failed += shard.failed;
+    pub(super) fn new(node: &Node, made: &Made) -> Self {
+        Self {
+            name: node.shape.name.clone(),
+            over: node.shape.over().map(String::from),
+            outputs: node.op.outputs(),
+            is_private: node.shape.private,
+            is_bundle: node.op.bundler().is_some(),
+            tally: Tally::of(&made.shards),
+            shards: if made.is_whole { 1 } else { made.shards.len() },
+            shards_run: made.shards_run,
+            rows_run: made.rows_run,
+            ..Self::default()
+        }
+    }
+}
+
+/// What became of a node's rows.
+#[derive(Clone, Default, Serialize)]
+pub struct Tally {
+    /// Rows that are ok.
+    pub rows: usize,
+    pub failed: usize,
+    /// Rows that this node filtered, by the name of the condition.
+    pub filtered: BTreeMap<Text, usize>,
+}
+
+impl Tally {
+    pub(super) fn of(shards: &[Shard]) -> Self {
+        let mut tally = Self::default();
+        for shard in shards {
+            tally.rows += shard.ok;
+            tally.failed += shard.failed;
             for (reason, rows) in &shard.dropped {
-                *report.filtered.entry(reason.clone()).or_default() += rows;
+                *tally.filtered.entry(reason.clone()).or_default() += rows;
             }
         }
-        report
+        tally
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Node;
+use super::report::Tally;
 use super::shard::{Shard, Status};
+use super::{Effort, Node};
 use crate::error::{Error, Result};
 use crate::pipeline::{
     Feed, KEY, Keys, NULLS, PARENT, Part, Read, STATUS, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW,
@@ -23,6 +24,8 @@ pub struct Built {
     pub snapshot: serde_json::Value,
     /// Whether it is left over from a build of an earlier state of the pipeline.
     pub is_outdated: bool,
+    /// A pin keeps none.
+    pub effort: Option<Effort>,
 }
 
 impl Built {
@@ -35,7 +38,14 @@ impl Built {
         shape
             .columns
             .extend(added.map(|name| Column { name: name.to_string(), ..Column::default() }));
-        Self { shape, shards, parts, snapshot: serde_json::Value::Null, is_outdated: false }
+        Self {
+            shape,
+            shards,
+            parts,
+            snapshot: serde_json::Value::Null,
+            is_outdated: false,
+            effort: None,
+        }
     }
 
     pub fn is_pending(&self) -> bool {
@@ -230,7 +240,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn ok_count(&self) -> usize {
-        self.built.shards.iter().map(|shard| shard.ok).sum()
+        self.ok_counts().sum()
     }
 
     /// The named columns of the rows with one of these statuses, a shard at a time.
@@ -239,20 +249,55 @@ impl<'a> Table<'a> {
         columns: &[&str],
         statuses: &[Status],
     ) -> impl Iterator<Item = Result<Vec<Vec<Value>>>> + use<'a> {
-        let over = self.built.shape.name.clone();
-        let read = |column: &&str| Read { node: over.clone(), column: column.to_string() };
-        let feed =
-            Feed { reads: columns.iter().chain([&STATUS]).map(read).collect(), over, spare: 0 };
-        let (tables, statuses) = (self.tables, statuses.to_vec());
+        let node = &self.built.shape.name;
+        let read = |column: &&str| Read { node: node.clone(), column: column.to_string() };
+        let reads: Vec<Read> = columns.iter().map(read).collect();
+        let (table, statuses) = (*self, statuses.to_vec());
         let only_ok = statuses == [Status::Ok];
         let shards =
             self.built.shards.iter().enumerate().filter(move |(_, it)| it.ok > 0 || !only_ok);
-        shards.map(move |(index, _)| {
-            let mut rows = tables.frame(&feed, index)?;
-            rows.retain_mut(|row| {
-                row.pop().is_some_and(|status| statuses.iter().any(|it| it.is(&status)))
-            });
-            Ok(rows)
-        })
+        shards.map(move |(index, _)| table.shard_rows(index, &reads, &statuses))
+    }
+
+    /// For one shard's rows with one of these statuses, columns of any node in `lineage`.
+    pub fn shard_rows(
+        &self,
+        index: usize,
+        reads: &[Read],
+        statuses: &[Status],
+    ) -> Result<Vec<Vec<Value>>> {
+        let over = self.built.shape.name.clone();
+        let status = Read { node: over.clone(), column: STATUS.into() };
+        let feed = Feed { reads: [reads, &[status]].concat(), over, spare: 0 };
+        let mut rows = self.tables.frame(&feed, index)?;
+        rows.retain_mut(|row| {
+            row.pop().is_some_and(|status| statuses.iter().any(|it| it.is(&status)))
+        });
+        Ok(rows)
+    }
+
+    /// The nodes that have a row for each of this one's: those with its keys, or its ancestors'.
+    pub fn lineage(&self) -> Vec<&'a Shape> {
+        let root = |name: &str| self.tables.root(name).ok();
+        let parent = |it: &&Shape| it.over().filter(|_| it.keys == Keys::Children).and_then(root);
+        let roots: Vec<&Shape> = std::iter::successors(root(&self.shape().name), parent).collect();
+        let shapes = self.tables.built.iter().map(|it| &it.shape);
+        shapes.filter(|it| roots.iter().any(|root| root.name == it.space)).collect()
+    }
+
+    pub fn ok_counts(&self) -> impl Iterator<Item = usize> + use<'a> {
+        self.built.shards.iter().map(|shard| shard.ok)
+    }
+
+    pub fn tally(&self) -> Tally {
+        Tally::of(&self.built.shards)
+    }
+
+    pub fn effort(&self) -> Option<Effort> {
+        self.built.effort
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.built.is_outdated
     }
 }

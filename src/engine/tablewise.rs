@@ -11,13 +11,17 @@ use super::keys::{self, Memo, Mode, key};
 use super::shard::{Shard, ShardWriter};
 use super::source::Cutter;
 use super::tables::Tables;
-use super::{Capture, Node, Outcome, stop_if_interrupted};
+use super::{Bundler, Capture, Node, Outcome, stop_if_interrupted};
 use crate::error::{Error, Result};
 use crate::pipeline::{Keys, Row};
 use crate::table::Text;
 
 pub trait TableOp: Send + Sync {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()>;
+
+    fn bundler(&self) -> Option<&dyn Bundler> {
+        None
+    }
 
     fn capture(&self) -> Capture {
         Capture::None

@@ -43,4 +43,4 @@ pub use repository::{Access, Repository};
 pub use revisions::Tips;
 pub use szz::{Attribution, listed_commits};
 pub use tree_diff::Change;
-pub use view::{View, added_notes};
+pub use view::{View, added_notes, without_notes};

@@ -172,6 +172,24 @@ impl Viewer {
     }
 }
 
+/// A view without its changelogs, release notes and advisories.
+pub fn without_notes(view: &str) -> String {
+    let mut is_kept = true;
+    let kept = view.split_inclusive('\n').filter(|line| {
+        // Renames are off, so a header names one path twice.
+        let named =
+            line.trim_end().strip_prefix("diff --git ").and_then(|it| it.get(it.len() / 2 + 1..));
+        let path = named.and_then(|it| it.trim_matches('"').strip_prefix("b/"));
+        let left_out =
+            line.strip_prefix("[left out").map(|it| it.split_once(": ").map_or("", |it| it.1));
+        if let Some(path) = path.or(left_out.map(|it| it.trim_end().trim_end_matches(']'))) {
+            is_kept = FileKind::of(path) != FileKind::Notes;
+        }
+        is_kept
+    });
+    kept.collect()
+}
+
 /// The lines that these changes add to changelogs, and do not merely move; up to `limit` characters.
 pub fn added_notes<'a>(
     objects: &mut Objects,
@@ -195,4 +213,24 @@ pub fn added_notes<'a>(
         }
     }
     Ok(first_chars(&text, limit).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_notes;
+
+    #[test]
+    fn only_notes_leave_a_view() {
+        let file = |a: &str, b: &str| {
+            format!("diff --git {a} {b}\n@@ -1 +1 @@\n+diff --git a/NEWS b/NEWS\n")
+        };
+        let [source, docs] = ["src/changes.py", "docs/a b/use.md"]
+            .map(|it| file(&format!("a/{it}"), &format!("b/{it}")));
+        let notes = file("a/CHANGES.rst", "b/CHANGES.rst")
+            + &file(r#""a/news/\303.md""#, r#""b/news/\303.md""#);
+        let lock = "[left out, lock file: Cargo.lock]\n";
+        let view =
+            format!("{source}{notes}{docs}{notes}{lock}[left out, binary: changelog/1.pdf]\n");
+        assert_eq!(without_notes(&view), format!("{source}{docs}{lock}"));
+    }
 }

@@ -27,4 +27,4 @@ pub use price::{Price, Tokens};
 pub use record::{Answered, Exchange};
 pub use rules::Rules;
 pub use schema::Schema;
-pub use settings::Model;
+pub use settings::{KEYS as MODEL_KEYS, Model};

@@ -5,7 +5,7 @@ use std::ops::{Add, Mul};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::pipeline::Yaml;
+use crate::pipeline::{Key, Takes, Yaml};
 
 /// No count includes another. They are fractions where they are one row's share of a request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,8 +54,14 @@ impl Mul<f64> for Tokens {
 pub struct Price(Tokens);
 
 impl Price {
+    pub const KEYS: [Key; 4] = [
+        Key::needed("input", Takes::Number, "For a million tokens sent."),
+        Key::needed("output", Takes::Number, "For a million tokens received."),
+        Key::new("cached_input", Takes::Number, "Default `input`."),
+        Key::new("cache_write", Takes::Number, "Default `input`."),
+    ];
     pub fn read(yaml: &Yaml) -> Result<Self> {
-        yaml.allow_only(&["input", "output", "cached_input", "cache_write"], "a price")?;
+        yaml.allow_keys(&Self::KEYS, "a price")?;
         let dollars = |it: &Yaml| {
             let number = it.number().ok().filter(|it| *it >= 0.0);
             number.ok_or_else(|| it.expected("dollars for a million tokens, as a bare number"))

@@ -8,29 +8,33 @@ use super::name::{ModelName, Provider};
 use super::price::Price;
 use super::provider::Endpoint;
 use crate::error::{Error, Location, Result};
-use crate::pipeline::{Entry, Settings, Yaml};
+use crate::pipeline::{Entry, Key, Settings, Takes, Yaml};
 
-const KEYS: [&str; 20] = [
-    "price",
-    "batch_price_share",
-    "bucket",
-    "concurrency",
-    "timeout",
-    "retries",
-    "max_output_tokens",
-    "batch_bytes",
-    "base_url",
-    "endpoint",
-    "api_key_env",
-    "project",
-    "location",
-    "safety_identifier",
-    "temperature",
-    "top_p",
-    "seed",
-    "reasoning_effort",
-    "thinking_budget",
-    "extra",
+pub const KEYS: [Key; 20] = [
+    Key::new("price", Takes::Record(&Price::KEYS), "Dollars for a million tokens."),
+    Key::new(
+        "batch_price_share",
+        Takes::Share,
+        "What a batch job costs, as a share of the price. Default 0.5.",
+    ),
+    Key::new("bucket", Takes::Text, "Where Vertex's batch jobs keep their files."),
+    Key::new("concurrency", Takes::Count, "The most requests in flight. Default 8."),
+    Key::new("timeout", Takes::Number, "Seconds for one request. Default 600."),
+    Key::new("retries", Takes::Count, "Further tries after a passing fault. Default 5."),
+    Key::new("max_output_tokens", Takes::Count, "Each request's limit, reasoning included."),
+    Key::new("batch_bytes", Takes::Count, "The most prompt text in one request. Default 200000."),
+    Key::new("base_url", Takes::Text, "Where requests go."),
+    Key::new("endpoint", Takes::Text, "What records call the server. Default the base URL's host."),
+    Key::new("api_key_env", Takes::Text, "The variable that holds the key."),
+    Key::new("project", Takes::Text, "For Vertex."),
+    Key::new("location", Takes::Text, "For Vertex."),
+    Key::new("safety_identifier", Takes::Text, "For OpenAI."),
+    Key::new("temperature", Takes::Number, "Sent only if set."),
+    Key::new("top_p", Takes::Number, "Sent only if set."),
+    Key::new("seed", Takes::Number, "Sent only if set."),
+    Key::new("reasoning_effort", Takes::Text, "Sent only if set."),
+    Key::new("thinking_budget", Takes::Number, "For Gemini and Vertex."),
+    Key::new("extra", Takes::Named(&Takes::Any), "Fields merged into each request's body."),
 ];
 /// Fields of a request that `extra` cannot set: the question and the budget rest on them.
 const OWN_FIELDS: [&str; 19] = [
@@ -105,7 +109,7 @@ impl Model {
                 .error("a key cannot be written in a pipeline, which is meant to be shared")
                 .hint("put it in a variable, and name that with `api_key_env`"));
         }
-        yaml.allow_only(&KEYS, "a model")?;
+        yaml.allow_keys(&KEYS, "a model")?;
         let whole = |key: &str, least: usize, most: usize| {
             let within = |it: &Yaml| {
                 let count = it.count().ok().filter(|it| (least..=most).contains(it));

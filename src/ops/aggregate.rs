@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::columns::{DESCRIPTIVE_KEYS, describe};
+use super::columns::{DOC, ROLE, TYPE, describe};
 use crate::error::Result;
-use crate::pipeline::{Entry, Expr, Row, Settings};
+use crate::pipeline::{Entry, Expr, Key, Row, Settings, Takes};
 use crate::table::{Column, Type, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +39,22 @@ const FUNCTIONS: [(&str, Function); 13] = [
     ("all", Function::All),
     ("mode", Function::Mode),
 ];
+
+const KEYS: [Key; FUNCTIONS.len() + 3] = {
+    let mut keys = [TYPE; FUNCTIONS.len() + 3];
+    (keys[1], keys[2]) = (DOC, ROLE);
+    let mut at = 0;
+    while at < FUNCTIONS.len() {
+        keys[at + 3] = Key::new(FUNCTIONS[at].0, Takes::Expr, "Of this expression, over the rows.");
+        at += 1;
+    }
+    keys
+};
+pub const COLUMNS: Key = Key::new(
+    "columns",
+    Takes::Named(&Takes::Either(&[Takes::Expr, Takes::Record(&KEYS)])),
+    "For each name, `count` or {FUNCTION: EXPRESSION}.",
+);
 
 struct Aggregate {
     name: String,
@@ -78,7 +94,7 @@ impl Aggregate {
     fn declare(entry: &Entry, settings: &mut Settings<'_>) -> Result<Self> {
         let names = FUNCTIONS.map(|(name, _)| name);
         let (function, input) = if entry.value.is_map() {
-            entry.value.allow_only(&[&names[..], &DESCRIPTIVE_KEYS].concat(), "a column")?;
+            entry.value.allow_keys(&KEYS, "a column")?;
             let mut given =
                 FUNCTIONS.iter().filter_map(|(name, it)| Some((*it, entry.value.get(name)?)));
             let (Some((function, input)), None) = (given.next(), given.next()) else {

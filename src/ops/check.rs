@@ -6,14 +6,30 @@ use super::OpKind;
 use super::group::distinct_texts;
 use crate::engine::{Input, Op, Output, TableOp, stop_if_interrupted};
 use crate::error::{Error, Result};
-use crate::pipeline::{Expr, Row, Settings, Yaml};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
 use crate::table::{Digest, Text};
+
+const APART_KEYS: [Key; 4] = [
+    Key::needed("side", Takes::Expr, "The row's side."),
+    Key::needed("features", Takes::Expr, "A list of what the row has."),
+    Key::new(
+        "min_overlap",
+        Takes::Share,
+        "The share of the longer list that makes two rows alike.",
+    ),
+    Key::new("min_shared", Takes::Count, "The fewest features that make them so."),
+];
 
 pub const KIND: OpKind = OpKind {
     name: "check",
+    doc: "Fails the rows that break a rule, and with them the run.",
     version: 1,
     is_source: false,
-    keys: &["assert", "unique", "apart"],
+    keys: &[
+        Key::new("assert", Takes::EXPRS, "What must be true of each row."),
+        Key::new("unique", Takes::EXPRS, "Values that no two rows may share."),
+        Key::new("apart", Takes::Record(&APART_KEYS), "Rows on different sides may not be alike."),
+    ],
     build,
 };
 
@@ -57,7 +73,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 
 impl Apart {
     fn read(yaml: &Yaml, settings: &mut Settings<'_>) -> Result<Self> {
-        yaml.allow_only(&["side", "features", "min_overlap", "min_shared"], "`apart`")?;
+        yaml.allow_keys(&APART_KEYS, "`apart`")?;
         let mut number = |key: &str| yaml.get(key).map(|it| settings.filled(key, it)).transpose();
         Ok(Self {
             min_overlap: number("min_overlap")?.as_ref().map_or(Ok(1.0), Yaml::share)?,

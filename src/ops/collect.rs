@@ -1,17 +1,22 @@
 //! `collect`: many rows into one, `by` a value, `into` an ancestor, or all together.
 
 use super::OpKind;
-use super::aggregate::{Aggregates, Totals};
+use super::aggregate::{self, Aggregates, Totals};
 use crate::engine::{GatherOp, Input, Op, Outcome, Output, TableOp};
 use crate::error::{Error, Result};
-use crate::pipeline::{Expr, Keys, Settings};
+use crate::pipeline::{Expr, Key, Keys, Settings, Takes};
 use crate::table::{Column, Link, Sorter, Text, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "collect",
+    doc: "Gathers rows by a value, into an ancestor, or into one row.",
     version: 1,
     is_source: false,
-    keys: &["by", "into", "columns"],
+    keys: &[
+        Key::new("by", Takes::Expr, "A row for each value of this."),
+        Key::new("into", Takes::Text, "A row for each row of this ancestor."),
+        aggregate::COLUMNS,
+    ],
     build,
 };
 

@@ -1,10 +1,37 @@
 //! Computed columns, as `select` and `export` declare them.
 
 use crate::error::Result;
-use crate::pipeline::{Entry, Expr, Row, Settings, Yaml, parse_type};
+use crate::pipeline::{Entry, Expr, Key, Row, Settings, Takes, Yaml, parse_type};
 use crate::table::{Column, Type, Value};
 
-pub const DESCRIPTIVE_KEYS: [&str; 3] = ["type", "doc", "role"];
+pub const TYPE: Key = Key::new(
+    "type",
+    Takes::Usually(&Type::SPELLINGS),
+    "Default: that of the column that it copies, or of its values.",
+);
+pub const DOC: Key = Key::new("doc", Takes::Text, "What it means.");
+pub const ROLE: Key = Key::new(
+    "role",
+    Takes::Usually(&ROLES),
+    "What it is for. An `audit` column gives the label away.",
+);
+pub const ROLES: [&str; 7] =
+    ["key", "feature", "label", "split", "metadata", "provenance", "audit"];
+const KEYS: [Key; 5] = [
+    Key::needed("value", Takes::Expr, "The expression."),
+    TYPE,
+    DOC,
+    ROLE,
+    Key::new("labelled_by", Takes::Text, "For a label, the column that says who gave it."),
+];
+pub const COLUMNS: Key = Key::new(
+    "columns",
+    Takes::Some(&Takes::Either(&[
+        Takes::Text,
+        Takes::Named(&Takes::Either(&[Takes::Expr, Takes::Record(&KEYS)])),
+    ])),
+    "An expression for each name; or a file of those; or a list of such maps and files.",
+);
 
 pub struct Computed {
     name: String,
@@ -48,6 +75,7 @@ pub fn describe(entry: &Entry) -> Result<Column> {
         ty,
         doc: text("doc")?,
         role: text("role")?,
+        labelled_by: text("labelled_by")?,
         ..Column::default()
     })
 }
@@ -57,7 +85,7 @@ pub fn declare(settings: &mut Settings<'_>) -> Result<Vec<Computed>> {
     for entry in entries(settings)? {
         let mut source = &entry.value;
         if source.is_map() {
-            source.allow_only(&[&["value"], &DESCRIPTIVE_KEYS[..]].concat(), "a column")?;
+            source.allow_keys(&KEYS, "a column")?;
             source = source.need("value")?;
         }
         let (column, value) = (describe(&entry)?, settings.compile(source)?);

@@ -16,7 +16,8 @@ use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, stop_if_interrupte
 use crate::error::{Error, Location, OnFile, Result, counted};
 use crate::input;
 use crate::pipeline::{
-    KEY, Part, Place, REASON, STATUS, Settings, WHOLE_PRIVATE_ROW, WHOLE_ROW, Yaml, existing,
+    KEY, Key, Part, Place, REASON, STATUS, Settings, Takes, WHOLE_PRIVATE_ROW, WHOLE_ROW, Yaml,
+    existing,
 };
 use crate::process::end_with_children;
 use crate::store::Stamp;
@@ -24,9 +25,24 @@ use crate::table::{Digest, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "command",
+    doc: "Runs a program on each stale shard: JSON lines in, one line out for each.",
     version: 1,
     is_source: false,
-    keys: &["run", "files", "env", "private", "timeout"],
+    keys: &[
+        Key::needed(
+            "run",
+            Takes::List(&Takes::Text),
+            "The program and its arguments. No shell is involved.",
+        ),
+        Key::new("files", Takes::TEXTS, "Files, folders or globs to copy into its working folder."),
+        Key::new(
+            "env",
+            Takes::Either(&[Takes::TEXTS, Takes::Named(&Takes::Text)]),
+            "Variables besides PATH: values, or names to pass on.",
+        ),
+        Key::new("private", Takes::Flag, "Passes private columns too, and makes the node private."),
+        Key::new("timeout", Takes::Number, "Seconds for one shard."),
+    ],
     build,
 };
 

@@ -3,12 +3,18 @@
 use super::OpKind;
 use crate::engine::{Answers, Cx, Op, RowOp};
 use crate::error::Result;
-use crate::pipeline::{Expr, Row, Settings};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes};
 use crate::security::Cvss;
 use crate::table::{Column, Type, Value};
 
-pub const KIND: OpKind =
-    OpKind { name: "cvss", version: 1, is_source: false, keys: &["vector"], build };
+pub const KIND: OpKind = OpKind {
+    name: "cvss",
+    doc: "Scores a CVSS vector.",
+    version: 1,
+    is_source: false,
+    keys: &[Key::needed("vector", Takes::Expr, "The vector.")],
+    build,
+};
 
 struct Scores(Expr);
 

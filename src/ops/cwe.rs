@@ -7,15 +7,20 @@ use super::OpKind;
 use crate::engine::{Answers, Cx, Op, RowOp};
 use crate::error::{Error, Result};
 use crate::input::{Archive, has_extension, read_text};
-use crate::pipeline::{Expr, Part, Row, Settings, existing};
+use crate::pipeline::{Expr, Key, Part, Row, Settings, Takes, existing};
 use crate::security::Catalogue;
 use crate::table::{Column, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "cwe",
+    doc: "Sorts CWE ids into weaknesses and others, and relates them.",
     version: 1,
     is_source: false,
-    keys: &["ids", "relative_to", "catalogue"],
+    keys: &[
+        Key::needed("ids", Takes::Expr, "One id, or a list."),
+        Key::new("relative_to", Takes::Expr, "The ids to compare the first weakness with."),
+        Key::needed("catalogue", Takes::Text, "MITRE's XML, or schema/cwe.json."),
+    ],
     build,
 };
 

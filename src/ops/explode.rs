@@ -5,11 +5,25 @@ use std::collections::HashSet;
 use super::OpKind;
 use crate::engine::{Answers, Cx, Op, Outcome, RowOp};
 use crate::error::Result;
-use crate::pipeline::{Expr, Keys, Row, Settings, Yaml};
+use crate::pipeline::{Expr, Key, Keys, Row, Settings, Takes, Yaml};
 use crate::table::{Column, Text, Type, Value};
 
-pub const KIND: OpKind =
-    OpKind { name: "explode", version: 1, is_source: false, keys: &["items", "as", "key"], build };
+pub const KIND: OpKind = OpKind {
+    name: "explode",
+    doc: "A child row for each item of a list.",
+    version: 1,
+    is_source: false,
+    keys: &[
+        Key::needed("items", Takes::Expr, "The list."),
+        Key::new("as", Takes::Text, "The name of the item's column. Default `item`."),
+        Key::new(
+            "key",
+            Takes::Text,
+            "The field of an item that names its row, in place of its index.",
+        ),
+    ],
+    build,
+};
 
 struct Explode {
     items: Expr,

@@ -4,24 +4,47 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
-use super::OpKind;
 use super::columns::{self, Computed};
-use crate::engine::{
-    Answers, Cx, Op, Outcome, PRIVATE_FOLDER, Publisher, RowOp, Status, Table, stop_if_interrupted,
-};
-use crate::error::{Error, OnFile, Result};
-use crate::pipeline::{KEY, Settings, WHOLE_PRIVATE_ROW, WHOLE_ROW, Yaml};
+use super::{OpKind, typed_rows};
+use crate::engine::{Answers, Cx, Op, Outcome, PRIVATE_FOLDER, Publisher, RowOp, Table};
+use crate::error::{OnFile, Result};
+use crate::pipeline::{Key, Review, Settings, Takes, WHOLE_PRIVATE_ROW, WHOLE_ROW, Yaml};
 use crate::release;
-use crate::table::{Column, Type, Value};
+use crate::table::{Column, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "export",
+    doc: "Writes rows to the output folder, with a data dictionary.",
     version: 1,
     is_source: false,
-    keys: &["columns", "formats", "file", "checks"],
+    keys: &[
+        columns::COLUMNS,
+        Key::new("formats", Takes::Some(&Takes::Usually(&FORMATS)), "Default parquet."),
+        Key::new("file", Takes::Text, "The name within the output folder. Default the node's."),
+        CHECKS,
+        Key::new(
+            "review",
+            Takes::Record(&REVIEW_KEYS),
+            "How marks made in the report are saved as corrections.",
+        ),
+    ],
     build,
 };
 
+pub const CHECKS: Key = Key::new("checks", Takes::TEXTS, "Nodes that must pass first.");
+const REVIEW_KEYS: [Key; 3] = [
+    Key::needed(
+        "right",
+        Takes::Text,
+        "The label that confirms a row, or the column that holds it.",
+    ),
+    Key::needed("wrong", Takes::Text, "The label that denies it."),
+    Key::new(
+        "earlier",
+        Takes::Text,
+        "The node that reads the corrections file, whose rows are kept.",
+    ),
+];
 const FORMATS: [&str; 3] = ["parquet", "jsonl.gz", "jsonl"];
 const DICTIONARY: &str = "dictionary.md";
 
@@ -54,8 +77,18 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     });
     let checks = settings.nodes("checks")?;
     settings.run_after(checks);
+    declare_review(settings)?;
     settings.tolerate_no_failure();
     Ok(Op::Row(Box::new(Export { columns, whole_row, stem, formats })))
+}
+
+fn declare_review(settings: &mut Settings<'_>) -> Result<()> {
+    let Some(yaml) = settings.unkeyed(|it| Ok(it.raw("review")))? else { return Ok(()) };
+    yaml.allow_keys(&REVIEW_KEYS, "`review`")?;
+    let earlier = yaml.get("earlier").map_or(Ok(Vec::new()), |it| settings.nodes_in(it))?;
+    let (right, wrong) = (yaml.need("right")?.text()?, yaml.need("wrong")?.text()?);
+    settings.declare_review(Review { right, wrong, earlier: earlier.into_iter().next() });
+    Ok(())
 }
 
 fn format_named(yaml: &Yaml) -> Result<&'static str> {
@@ -106,27 +139,6 @@ impl Export {
     fn file(&self, extension: &str) -> PathBuf {
         format!("{}.{extension}", self.stem).into()
     }
-
-    /// The columns, each with its declared type or else the one that holds all its values.
-    fn typed_columns(&self, table: Table<'_>) -> Result<Vec<Column>> {
-        let key = self.whole_row.map(|_| Column::new(KEY, Type::Text, "The row's key."));
-        let mut columns: Vec<Column> =
-            key.into_iter().chain(table.shape().columns.iter().cloned()).collect();
-        let untyped: Vec<&str> =
-            table.shape().columns.iter().filter(|it| it.ty.is_none()).map(|it| &*it.name).collect();
-        let mut types = vec![Type::Null; untyped.len()];
-        for rows in table.rows(&untyped, &[Status::Ok]).filter(|_| !untyped.is_empty()) {
-            rows?
-                .iter()
-                .for_each(|row| types.iter_mut().zip(row).for_each(|(ty, value)| ty.widen(value)));
-        }
-        columns
-            .iter_mut()
-            .filter(|it| it.ty.is_none())
-            .zip(types)
-            .for_each(|(column, ty)| column.ty = Some(ty));
-        Ok(columns)
-    }
 }
 
 impl Publisher for Export {
@@ -135,19 +147,11 @@ impl Publisher for Export {
     }
 
     fn write(&self, file: &Path, table: Table<'_>, out: &mut File) -> Result<()> {
-        let columns = self.typed_columns(table)?;
-        let names: Vec<&str> = columns.iter().map(|it| &*it.name).collect();
-        let fit = |(column, value): (&Column, Value)| {
-            let misfit = |cause| {
-                Error::failed(format!("column `{}`: {cause}", column.name))
-                    .hint("give the column a `type`")
-            };
-            column.ty.as_ref().map_or(Ok(Value::Null), |ty| ty.fit(&value)).map_err(misfit)
-        };
-        let batches = table.rows(&names, &[Status::Ok]).map(|rows| {
-            stop_if_interrupted()?;
-            rows?.into_iter().map(|row| columns.iter().zip(row).map(fit).collect()).collect()
-        });
+        let key = self.whole_row.map(|_| typed_rows::key_column());
+        let mut columns: Vec<Column> =
+            key.into_iter().chain(table.shape().columns.clone()).collect();
+        typed_rows::infer_types(&mut columns, &[table])?;
+        let batches = typed_rows::batches(table, &columns);
         match FORMATS.into_iter().find(|it| self.file(it) == file) {
             Some("parquet") => release::write_parquet(&columns, batches, out),
             Some("jsonl.gz") => release::write_jsonl_gz(&columns, batches, out),

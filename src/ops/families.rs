@@ -10,12 +10,18 @@ use super::witness::pattern_text;
 use crate::engine::{Cx, Op, Outcome, Pieces, Snapshot, Source};
 use crate::error::{Location, Result};
 use crate::input;
-use crate::pipeline::{Entry, Keys, Part, Place, Settings, Yaml, existing};
+use crate::pipeline::{Entry, Key, Keys, Part, Place, Settings, Takes, Yaml, existing};
 use crate::security::{MATCHER_KEYS, Predicate, Syntax};
 use crate::table::Value;
 
-pub const KIND: OpKind =
-    OpKind { name: "families", version: 1, is_source: true, keys: &["path"], build };
+pub const KIND: OpKind = OpKind {
+    name: "families",
+    doc: "One row with the families of flaws and their rules.",
+    version: 1,
+    is_source: true,
+    keys: &[Key::needed("path", Takes::TEXTS, "Files or folders of families.")],
+    build,
+};
 
 const COLUMNS: [(&str, &str, &str); 3] = [
     (

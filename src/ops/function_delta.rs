@@ -4,15 +4,20 @@ use super::OpKind;
 use super::osv::typed;
 use crate::engine::{Answers, Cx, Op, RowOp, stop_if_interrupted};
 use crate::error::Result;
-use crate::pipeline::{Expr, Row, Settings};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes};
 use crate::security::Delta;
 use crate::table::Value;
 
 pub const KIND: OpKind = OpKind {
     name: "function_delta",
+    doc: "The guards, bounds and calls that changed in a function.",
     version: 1,
     is_source: false,
-    keys: &["path", "before", "after"],
+    keys: &[
+        Key::needed("path", Takes::Expr, "Its file, which tells the language."),
+        Key::needed("before", Takes::Expr, "Its text before."),
+        Key::needed("after", Takes::Expr, "Its text after."),
+    ],
     build,
 };
 

@@ -1,17 +1,23 @@
 //! `git_blame`: the commit that last wrote each line of a file.
 
 use super::OpKind;
-use super::git_repo::RowCommits;
+use super::git_repo::{self, RowCommits};
 use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows};
 use crate::error::Result;
-use crate::pipeline::{Expr, Row, Settings};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes};
 use crate::table::{Column, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "git_blame",
+    doc: "The commit that last changed each line of a file.",
     version: 1,
     is_source: false,
-    keys: &["repo", "commit", "path", "lines"],
+    keys: &[
+        git_repo::REPO,
+        git_repo::COMMIT,
+        Key::needed("path", Takes::Expr, "The file."),
+        Key::new("lines", Takes::Expr, "Line numbers, from 1. Default all."),
+    ],
     build,
 };
 

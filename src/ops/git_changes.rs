@@ -3,15 +3,21 @@
 use std::collections::BTreeMap;
 
 use super::OpKind;
-use super::git_repo::RowCommits;
+use super::git_repo::{self, RowCommits};
 use crate::engine::{Answers, Capture, Cx, Op, RowOp, StaleRows};
 use crate::error::Result;
 use crate::git::{Change, Fault, FileKind, Id, Objects, added_notes, language_of};
 use crate::pipeline::Settings;
 use crate::table::{Column, Type, Value};
 
-pub const KIND: OpKind =
-    OpKind { name: "git_changes", version: 1, is_source: false, keys: &["repo", "commits"], build };
+pub const KIND: OpKind = OpKind {
+    name: "git_changes",
+    doc: "The paths that each commit changes.",
+    version: 1,
+    is_source: false,
+    keys: &[git_repo::REPO, git_repo::COMMITS],
+    build,
+};
 
 const MAX_PATHS: usize = 100;
 const MAX_NOTE_CHARS: usize = 2000;

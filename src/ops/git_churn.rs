@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::OpKind;
-use super::git_repo::RowCommits;
+use super::git_repo::{self, RowCommits};
 use super::osv::typed;
 use crate::engine::{Answers, Capture, Cx, Op, RowOp, StaleRows};
 use crate::error::Result;
@@ -11,8 +11,14 @@ use crate::git::{Fault, FileKind, Id, Objects};
 use crate::pipeline::Settings;
 use crate::table::Value;
 
-pub const KIND: OpKind =
-    OpKind { name: "git_churn", version: 1, is_source: false, keys: &["repo", "commits"], build };
+pub const KIND: OpKind = OpKind {
+    name: "git_churn",
+    doc: "Lines of source added or deleted, by folder.",
+    version: 1,
+    is_source: false,
+    keys: &[git_repo::REPO, git_repo::COMMITS],
+    build,
+};
 
 struct Churn(RowCommits);
 

@@ -4,20 +4,30 @@ use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
 use super::OpKind;
-use super::git_repo::RepoSetting;
+use super::git_repo::{self, RepoSetting};
 use crate::engine::{
     Cx, Op, Outcome, Pieces, Shard, Snapshot, Source, ends_shard, stop_if_interrupted,
 };
 use crate::error::{Error, Result, counted};
 use crate::git::{Commit, Fault, History, Message, Repository, Tips, Visited};
-use crate::pipeline::{Part, Settings, Yaml};
+use crate::pipeline::{Key, Part, Settings, Takes, Yaml};
 use crate::table::{Column, Digest, Encoder, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "git_commits",
+    doc: "A row for each commit of a repository.",
     version: 1,
     is_source: true,
-    keys: &["repo", "revs", "name", "max_brought"],
+    keys: &[
+        git_repo::REPO,
+        Key::new("revs", Takes::TEXTS, "Branches, tags or ranges. Default all."),
+        Key::new("name", Takes::Text, "The value of the `repo` column."),
+        Key::new(
+            "max_brought",
+            Takes::Count,
+            "A merge that brings more commits is large. Default 5.",
+        ),
+    ],
     build,
 };
 

@@ -3,18 +3,23 @@
 use serde_json::{Value as Json, json};
 
 use super::OpKind;
-use super::git_repo::{RepoSetting, with_access};
+use super::git_repo::{self, RepoSetting, with_access};
 use crate::engine::{Cx, Op, Outcome, Pieces, Snapshot, Source};
 use crate::error::{Error, Result};
 use crate::git::{Fault, Id, Objects, parse_id};
-use crate::pipeline::{Keys, Part, Settings, Yaml};
+use crate::pipeline::{Key, Keys, Part, Settings, Takes, Yaml};
 use crate::table::{Column, Digest, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "git_files",
+    doc: "One row with the texts of some files at HEAD.",
     version: 1,
     is_source: true,
-    keys: &["repo", "files", "private"],
+    keys: &[
+        git_repo::REPO,
+        Key::needed("files", Takes::Named(&Takes::Text), "A path for each column."),
+        Key::new("private", Takes::Flag, "Makes the node private."),
+    ],
     build,
 };
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::OpKind;
-use super::git_linked::Linked;
+use super::git_linked::{self, Linked};
 use super::osv::typed;
 use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
 use crate::error::Result;
@@ -13,16 +13,25 @@ use crate::git::{
     Absence, BYTES_PER_COMMIT, Cited, Fault, Id, PATCH_FORMAT, Patch, Wanted, fetched_objects,
     originals,
 };
-use crate::pipeline::{Expr, Row, Settings, Yaml};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
 use crate::security::{CommitLink, Fix, Hosts, Link};
 use crate::store::Packer;
 use crate::table::{self, Column, Type, Value, sha256_hex};
 
 pub const KIND: OpKind = OpKind {
     name: "git_fix",
+    doc: "Fetches linked commits, folds backports and makes the patch.",
     version: 1,
     is_source: false,
-    keys: &["commits", "max_commits", "view_bytes", "hosts", "mirrors", "concurrency", "timeout"],
+    keys: &[
+        Key::needed("commits", Takes::Expr, "The links, as `osv_merge` gives them."),
+        Key::new("max_commits", Takes::Count, "The most commits, after folding. Default 3."),
+        Key::new("view_bytes", Takes::Count, "Where the view is cut. Default 32000."),
+        git_linked::HOSTS,
+        git_linked::MIRRORS,
+        git_linked::CONCURRENCY,
+        git_linked::TIMEOUT,
+    ],
     build,
 };
 

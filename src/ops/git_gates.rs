@@ -5,20 +5,27 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::OpKind;
-use super::git_repo::RowCommits;
+use super::git_repo::{self, RowCommits};
 use super::osv::typed;
 use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
 use crate::error::Result;
 use crate::git::{Fault, FileKind, Id, Objects, parse_id};
-use crate::pipeline::{Expr, Row, Settings};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes};
 use crate::security::{GATES, Gated, Predicate, Site, Source, Syntax};
 use crate::table::{Fields, Value, sha256_hex};
 
 pub const KIND: OpKind = OpKind {
     name: "git_gates",
+    doc: "Tries rules on a fix.",
     version: 1,
     is_source: false,
-    keys: &["repo", "commit", "functions", "rules", "packages"],
+    keys: &[
+        git_repo::REPO,
+        git_repo::COMMIT,
+        Key::needed("functions", Takes::Expr, "The changed functions."),
+        Key::needed("rules", Takes::Expr, "The rules."),
+        Key::new("packages", Takes::Expr, "The project's package names."),
+    ],
     build,
 };
 

@@ -9,8 +9,20 @@ use std::time::Duration;
 use crate::engine::{Cx, stop_if_interrupted};
 use crate::error::{Result, counted};
 use crate::git::{Absence, Fetcher, Found, Wanted, fetched_objects, parse_id};
-use crate::pipeline::{Settings, Yaml, existing};
+use crate::pipeline::{Key, Settings, Takes, Yaml, existing};
 use crate::table::{Digest, Encoder, Value};
+
+pub const HOSTS: Key =
+    Key::new("hosts", Takes::TEXTS, "Allowed besides the known ones, each a name or *.DOMAIN.");
+pub const MIRRORS: Key = Key::new(
+    "mirrors",
+    Takes::Named(&Takes::TEXTS),
+    "For the start of a URL, a folder or bundle to read in its place.",
+);
+pub const CONCURRENCY: Key =
+    Key::new("concurrency", Takes::Count, "Repositories at once. Default 8.");
+pub const TIMEOUT: Key =
+    Key::new("timeout", Takes::Count, "The seconds that a server may be silent. Default 120.");
 
 pub struct Linked {
     node: String,

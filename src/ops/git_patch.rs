@@ -1,18 +1,23 @@
 //! `git_patch`: a row's patch by the recipe, and a view of it for reading.
 
 use super::OpKind;
-use super::git_repo::RowCommits;
+use super::git_repo::{self, RowCommits};
 use crate::engine::{Answers, Capture, Cx, Op, RowOp, StaleRows};
 use crate::error::Result;
 use crate::git::{Id, PATCH_FORMAT, Patch, View};
-use crate::pipeline::{Settings, Yaml};
+use crate::pipeline::{Key, Settings, Takes, Yaml};
 use crate::table::{Column, Digest, Link, Type, Value, sha256_hex};
 
 pub const KIND: OpKind = OpKind {
     name: "git_patch",
+    doc: "Each row's patch, its hash, and a view of it.",
     version: 1,
     is_source: false,
-    keys: &["repo", "commits", "view_chars"],
+    keys: &[
+        git_repo::REPO,
+        git_repo::COMMITS,
+        Key::new("view_chars", Takes::Count, "Where the view is cut. Default 24000."),
+    ],
     build,
 };
 

@@ -5,8 +5,13 @@ use std::sync::Arc;
 use crate::engine::{Answers, Cx, Outcome, StaleRows, stop_if_interrupted};
 use crate::error::{Error, Result};
 use crate::git::{Access, Ancestry, Fault, History, Id, Objects, Repository, Tips, parse_id};
-use crate::pipeline::{Expr, Place, Row, Settings};
+use crate::pipeline::{Expr, Key, Place, Row, Settings, Takes};
 use crate::table::Value;
+
+pub const REPO: Key = Key::needed("repo", Takes::Text, "A clone, a bundle or a URL.");
+pub const COMMIT: Key = Key::new("commit", Takes::Expr, "A full commit id. Default the row's key.");
+pub const COMMITS: Key =
+    Key::new("commits", Takes::Expr, "A full commit id, or a list of them. Default the row's key.");
 
 /// The `repo` setting. Where a repository lies is in no key: an object's id stands for its content.
 pub struct RepoSetting(Option<Place>);

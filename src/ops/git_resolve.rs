@@ -9,14 +9,20 @@ use super::OpKind;
 use crate::engine::{Input, Op, Outcome, Output, TableOp};
 use crate::error::Result;
 use crate::git::parse_id;
-use crate::pipeline::{Expr, Row, Settings, Yaml};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
 use crate::table::{Column, Link, Text, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "git_resolve",
+    doc: "Finds the commit that a row of a list names.",
     version: 1,
     is_source: false,
-    keys: &["from", "commit", "project", "any_full_id"],
+    keys: &[
+        Key::needed("from", Takes::Text, "A `git_commits` node."),
+        Key::needed("commit", Takes::Expr, "An id, whole or short, or a link."),
+        Key::new("project", Takes::Expr, "The repository that the row is for."),
+        Key::new("any_full_id", Takes::Flag, "Accepts a whole id that is not in the history."),
+    ],
     build,
 };
 

@@ -7,19 +7,24 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::OpKind;
-use super::git_repo::RowCommits;
+use super::git_repo::{self, RowCommits};
 use super::osv::typed;
 use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
 use crate::error::{Result, counted};
 use crate::git::{Attribution, Fault, Id, Objects, listed_commits};
-use crate::pipeline::{Expr, Row, Settings};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes};
 use crate::table::{Digest, Encoder, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "git_szz",
+    doc: "The commit that likely introduced what a fix mends. Private.",
     version: 1,
     is_source: false,
-    keys: &["repo", "commit", "ignore"],
+    keys: &[
+        git_repo::REPO,
+        git_repo::COMMIT,
+        Key::new("ignore", Takes::Expr, "Commits to see through."),
+    ],
     build,
 };
 

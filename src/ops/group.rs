@@ -4,17 +4,31 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::OpKind;
-use super::aggregate::Aggregates;
+use super::aggregate::{self, Aggregates};
 use crate::engine::{Input, Op, Outcome, Output, TableOp};
 use crate::error::Result;
-use crate::pipeline::{Entry, Expr, Row, Settings, Yaml};
+use crate::pipeline::{Entry, Expr, Key, Row, Settings, Takes, Yaml};
 use crate::table::{Column, Digest, Link, Text, Type, Value};
+
+const LINK_KEYS: [Key; 2] = [
+    Key::needed("value", Takes::Expr, "A value, or a list of them."),
+    Key::new("max_rows", Takes::Count, "Ignores a value that more rows share."),
+];
 
 pub const KIND: OpKind = OpKind {
     name: "group",
+    doc: "Labels the rows that any shared value connects.",
     version: 1,
     is_source: false,
-    keys: &["links", "prefer", "columns"],
+    keys: &[
+        Key::needed(
+            "links",
+            Takes::Named(&Takes::Either(&[Takes::Expr, Takes::Record(&LINK_KEYS)])),
+            "The values that connect rows, by name.",
+        ),
+        Key::new("prefer", Takes::EXPRS, "Chooses the canonical row: the greatest wins."),
+        aggregate::COLUMNS,
+    ],
     build,
 };
 
@@ -59,7 +73,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 
 fn joining(Entry { name, value, .. }: &Entry, settings: &mut Settings<'_>) -> Result<Joining> {
     let source = match value.is_map() {
-        true => value.allow_only(&["value", "max_rows"], "a link").and(value.need("value"))?,
+        true => value.allow_keys(&LINK_KEYS, "a link").and(value.need("value"))?,
         false => value,
     };
     let limit = value

@@ -3,18 +3,24 @@
 use std::collections::HashMap;
 
 use super::OpKind;
-use super::aggregate::Aggregates;
+use super::aggregate::{self, Aggregates};
 use super::group::distinct_texts;
 use crate::engine::{Input, Op, Output, TableOp};
 use crate::error::{Error, Result};
-use crate::pipeline::{Expr, Settings};
+use crate::pipeline::{Expr, Key, Settings, Takes};
 use crate::table::{Column, Link, Sorter, Text, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "lookup",
+    doc: "Columns from the matching rows of a node with other keys.",
     version: 1,
     is_source: false,
-    keys: &["from", "on", "match", "columns"],
+    keys: &[
+        Key::needed("from", Takes::Text, "The node to search."),
+        Key::new("on", Takes::Expr, "This row's value. Default its key."),
+        Key::new("match", Takes::Expr, "The value of a row of `from`. Default its key."),
+        aggregate::COLUMNS,
+    ],
     build,
 };
 

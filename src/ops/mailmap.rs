@@ -4,14 +4,19 @@ use super::OpKind;
 use crate::engine::{Answers, Cx, Op, RowOp};
 use crate::error::Result;
 use crate::git::Mailmap;
-use crate::pipeline::{Expr, Settings};
+use crate::pipeline::{Expr, Key, Settings, Takes};
 use crate::table::{Column, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "mailmap",
+    doc: "A name and address as git would map them. Private.",
     version: 1,
     is_source: false,
-    keys: &["map", "name", "email"],
+    keys: &[
+        Key::needed("map", Takes::Expr, "The text of a .mailmap."),
+        Key::needed("name", Takes::Expr, "The name."),
+        Key::needed("email", Takes::Expr, "The address."),
+    ],
     build,
 };
 

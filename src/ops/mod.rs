@@ -28,16 +28,19 @@ mod git_szz;
 mod group;
 mod lookup;
 mod mailmap;
+mod mask;
 mod model;
 mod osv;
 mod osv_merge;
 mod read;
+mod release;
 mod rule_file;
 mod sample;
 mod scan;
 mod select;
 mod source_files;
 mod split;
+mod typed_rows;
 mod union;
 mod witness;
 
@@ -45,7 +48,7 @@ use crate::engine::Op;
 
 type OpKind = crate::pipeline::OpKind<Op>;
 
-pub const REGISTRY: [OpKind; 38] = [
+pub const REGISTRY: [OpKind; 40] = [
     read::KIND,
     select::KIND,
     explode::KIND,
@@ -58,6 +61,7 @@ pub const REGISTRY: [OpKind; 38] = [
     split::KIND,
     check::KIND,
     export::KIND,
+    release::KIND,
     git_commits::KIND,
     git_changes::KIND,
     git_patch::KIND,
@@ -74,6 +78,7 @@ pub const REGISTRY: [OpKind; 38] = [
     osv_merge::KIND,
     cvss::KIND,
     cwe::KIND,
+    mask::KIND,
     union::KIND,
     function_delta::KIND,
     families::KIND,

@@ -11,12 +11,21 @@ use crate::engine::{Cutter, Cx, Op, Outcome, Pieces, Snapshot, Source, stop_if_i
 use crate::error::{Error, OnFile, Result, counted};
 use crate::input::{self, Archive, bounded_text, has_extension};
 use crate::net::{Url, beneath};
-use crate::pipeline::{Part, Place, Settings, Yaml, existing};
+use crate::pipeline::{Key, Part, Place, Settings, Takes, Yaml, existing};
 use crate::security::Advisory;
 use crate::table::{Column, Digest, Encoder, Sorter, Text, Type, Value, time};
 
-pub const KIND: OpKind =
-    OpKind { name: "osv", version: 1, is_source: true, keys: &["path", "ecosystems"], build };
+pub const KIND: OpKind = OpKind {
+    name: "osv",
+    doc: "A row for each OSV advisory.",
+    version: 1,
+    is_source: true,
+    keys: &[
+        Key::needed("path", Takes::TEXTS, "Zip or JSON files, folders, globs or a URL."),
+        Key::new("ecosystems", Takes::TEXTS, "Keeps only these."),
+    ],
+    build,
+};
 
 const MAX_RECORD_MIB: u64 = 64;
 /// How many records are parsed at once.

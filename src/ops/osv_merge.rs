@@ -10,8 +10,14 @@ use crate::pipeline::{Keys, Settings};
 use crate::security::{Advisory, Flaw};
 use crate::table::{Link, Sorter, Text, Value};
 
-pub const KIND: OpKind =
-    OpKind { name: "osv_merge", version: 1, is_source: false, keys: &[], build };
+pub const KIND: OpKind = OpKind {
+    name: "osv_merge",
+    doc: "A row for each CVE, merged from an `osv` node's records.",
+    version: 1,
+    is_source: false,
+    keys: &[],
+    build,
+};
 
 /// All but the first are the fields of `Flaw`.
 const COLUMNS: [(&str, &str, &str); 15] = [

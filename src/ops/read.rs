@@ -9,15 +9,34 @@ use super::OpKind;
 use crate::engine::{Cx, Op, Outcome, Pieces, Shard, Snapshot, Source, stop_if_interrupted};
 use crate::error::{Error, Location, Result};
 use crate::input::{self, Expected, Format, Record, at_line};
-use crate::pipeline::{KEY, Part, Place, Settings, Yaml, existing, is_reserved, parse_type};
+use crate::pipeline::{
+    KEY, Key, Part, Place, Settings, Takes, Yaml, existing, is_reserved, parse_type,
+};
 use crate::store::Stamp;
 use crate::table::{Column, Digest, Encoder, Sorter, Text, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "read",
+    doc: "Rows from JSONL, CSV or Parquet files.",
     version: 1,
     is_source: true,
-    keys: &["path", "key", "format", "types", "optional", "repeats", "private"],
+    keys: &[
+        Key::needed("path", Takes::TEXTS, "Files, folders or globs."),
+        Key::needed("key", Takes::TEXTS, "The column, or columns, that tell rows apart."),
+        Key::new(
+            "format",
+            Takes::Usually(&["jsonl", "csv", "parquet"]),
+            "The format, where the name does not tell.",
+        ),
+        Key::new(
+            "types",
+            Takes::Named(&Takes::Usually(&Type::SPELLINGS)),
+            "A type for some columns.",
+        ),
+        Key::new("optional", Takes::TEXTS, "Those of `types` that a file may lack."),
+        Key::new("repeats", Takes::Flag, "Lets a key repeat within a file."),
+        Key::new("private", Takes::Flag, "Makes the node private."),
+    ],
     build,
 };
 

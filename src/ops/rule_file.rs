@@ -7,18 +7,23 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value as Json, json};
 
 use super::OpKind;
-use super::export::output_file;
+use super::export::{self, output_file};
 use crate::engine::{Answers, Cx, Op, Publisher, RowOp, Status, Table};
 use crate::error::{Error, OnFile, Result, steers};
-use crate::pipeline::{Expr, Row, Settings};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes};
 use crate::security::{MATCHER_KEYS, Predicate};
 use crate::table::{Column, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "rule_file",
+    doc: "Writes rules as a file for ast-grep.",
     version: 1,
     is_source: false,
-    keys: &["rule", "file", "checks"],
+    keys: &[
+        Key::needed("rule", Takes::Expr, "The rule."),
+        Key::needed("file", Takes::Text, "A YAML file in a folder of the output folder."),
+        export::CHECKS,
+    ],
     build,
 };
 

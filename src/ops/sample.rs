@@ -5,14 +5,24 @@ use std::collections::HashMap;
 use super::OpKind;
 use crate::engine::{Input, Op, Outcome, Output, TableOp};
 use crate::error::Result;
-use crate::pipeline::{Expr, Row, Settings, Yaml};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
 use crate::table::{Encoder, Text, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "sample",
+    doc: "Keeps a stable sample of the rows.",
     version: 1,
     is_source: false,
-    keys: &["size", "fraction", "match", "ratio", "per", "prefer", "always", "seed"],
+    keys: &[
+        Key::new("size", Takes::Count, "How many rows to draw."),
+        Key::new("fraction", Takes::Share, "The share of rows to draw."),
+        Key::new("match", Takes::Expr, "Draws other rows for each row where this holds."),
+        Key::new("ratio", Takes::Number, "How many to draw for each row of `match`."),
+        Key::new("per", Takes::Expr, "Draws within each value of this."),
+        Key::new("prefer", Takes::Expr, "Takes the rows where this holds first."),
+        Key::new("always", Takes::Expr, "Keeps these rows besides those drawn."),
+        Key::new("seed", Takes::Text, "Changes the draw."),
+    ],
     build,
 };
 

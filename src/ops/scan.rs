@@ -12,12 +12,22 @@ use crate::engine::{
     Answers, Capture, Cx, Op, Outcome, Publisher, RowOp, Status, Table, stop_if_interrupted,
 };
 use crate::error::{Error, OnFile, Result, counted};
-use crate::pipeline::{Expr, Row, Settings};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes};
 use crate::security::{MAX_SOURCE_MIB, Predicate, Source, Syntax, sarif};
 use crate::table::{Digest, Value};
 
-pub const KIND: OpKind =
-    OpKind { name: "scan", version: 1, is_source: false, keys: &["path", "rules", "file"], build };
+pub const KIND: OpKind = OpKind {
+    name: "scan",
+    doc: "Searches source files with rules, and writes SARIF.",
+    version: 1,
+    is_source: false,
+    keys: &[
+        Key::needed("path", Takes::Text, "The folder of the `source_files` node."),
+        Key::needed("rules", Takes::Expr, "The rules."),
+        Key::needed("file", Takes::Text, "The SARIF file."),
+    ],
+    build,
+};
 
 const COLUMNS: [(&str, &str, &str); 3] = [
     ("path", "string", "The file's path within the folder."),

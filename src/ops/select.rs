@@ -8,9 +8,10 @@ use crate::table::Value;
 
 pub const KIND: OpKind = OpKind {
     name: "select",
+    doc: "Computed columns.",
     version: 1,
     is_source: false,
-    keys: &["columns"],
+    keys: &[columns::COLUMNS],
     build: |settings| Ok(Op::Row(Box::new(Select(columns::declare(settings)?)))),
 };
 

@@ -9,12 +9,18 @@ use super::OpKind;
 use super::osv::typed;
 use crate::engine::{Cx, Op, Outcome, Pieces, Snapshot, Source, stop_if_interrupted};
 use crate::error::{Error, Result};
-use crate::pipeline::{Keys, Part, Place, Settings, existing};
+use crate::pipeline::{Key, Keys, Part, Place, Settings, Takes, existing};
 use crate::security::Syntax;
 use crate::table::{Encoder, Value};
 
-pub const KIND: OpKind =
-    OpKind { name: "source_files", version: 1, is_source: true, keys: &["path"], build };
+pub const KIND: OpKind = OpKind {
+    name: "source_files",
+    doc: "A row for each source file in a folder.",
+    version: 1,
+    is_source: true,
+    keys: &[Key::needed("path", Takes::Text, "The folder.")],
+    build,
+};
 
 const COLUMNS: [(&str, &str, &str); 3] = [
     ("path", "string", "Its path within the folder."),

@@ -9,14 +9,22 @@ use super::OpKind;
 use super::sample::draw;
 use crate::engine::{Input, Op, Output, TableOp};
 use crate::error::Result;
-use crate::pipeline::{Expr, Row, Settings, Yaml};
+use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
 use crate::table::{Column, Text, Type, Value, time};
 
 pub const KIND: OpKind = OpKind {
     name: "split",
+    doc: "Puts each row in a split, by date or by hash.",
     version: 1,
     is_source: false,
-    keys: &["date", "at", "shares", "seed", "group", "exclude"],
+    keys: &[
+        Key::new("date", Takes::Expr, "The row's date."),
+        Key::new("at", Takes::Text, "The date from which rows are `eval`."),
+        Key::new("shares", Takes::Named(&Takes::Number), "Each split's share."),
+        Key::new("seed", Takes::Text, "Changes the hash."),
+        Key::new("group", Takes::Expr, "Rows with the same value stay together."),
+        Key::new("exclude", Takes::Expr, "Rows where this holds are `excluded`."),
+    ],
     build,
 };
 

@@ -3,11 +3,17 @@
 use super::OpKind;
 use crate::engine::{Input, Op, Outcome, Output, TableOp};
 use crate::error::Result;
-use crate::pipeline::{Keys, Settings, WHOLE_ROW};
+use crate::pipeline::{Key, Keys, Settings, Takes, WHOLE_ROW};
 use crate::table::{Column, Link, Type, Value};
 
-pub const KIND: OpKind =
-    OpKind { name: "union", version: 1, is_source: false, keys: &["with"], build };
+pub const KIND: OpKind = OpKind {
+    name: "union",
+    doc: "The rows of two nodes that are keyed differently.",
+    version: 1,
+    is_source: false,
+    keys: &[Key::needed("with", Takes::Text, "The second node.")],
+    build,
+};
 
 /// The slot of the whole row, in each feed.
 struct Union([usize; 2]);

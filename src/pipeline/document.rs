@@ -2,13 +2,54 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Files;
+use serde_json::{Value as Json, json};
+
 use super::settings::{Place, existing};
 use super::yaml::{Entry, Yaml};
+use super::{Files, Key, OpKind, Takes, params};
 use crate::error::Result;
 
 const VERSION: usize = 1;
-const KEYS: [&str; 7] = ["version", "doc", "params", "models", "nodes", "include", "default"];
+const PARAM: Takes = Takes::Either(&[
+    Takes::Some(&Takes::Text),
+    Takes::List(&Takes::Any),
+    Takes::Record(&params::KEYS),
+]);
+const KEYS: [Key; 7] = [
+    Key::new("version", Takes::Count, "The format of this file: 1."),
+    Key::new("doc", Takes::Text, "A description."),
+    Key::new("params", Takes::Named(&PARAM), "Values that `--set NAME=VALUE` can change."),
+    Key::new("models", Takes::Named(&Takes::Any), "Prices and settings, by PROVIDER:MODEL."),
+    Key::new("nodes", Takes::Named(&Takes::Any), "The phases, in any order."),
+    Key::new("include", Takes::TEXTS, "Files whose nodes and params are merged in."),
+    Key::new("default", Takes::TEXTS, "What a bare `run` builds. Without it, everything."),
+];
+
+/// The JSON Schema of a pipeline file, given the keys of an entry of `models`.
+pub fn json_schema<Op>(registry: &[OpKind<Op>], model_keys: &[Key]) -> Json {
+    let branch = |kind: &OpKind<Op>| {
+        let is_it = json!({"properties": {"op": {"const": kind.name}}, "required": ["op"]});
+        json!({"if": is_it, "then": Key::record(&kind.all_keys())})
+    };
+    let ops = registry.iter().map(|it| json!({"const": it.name, "description": it.doc}));
+    let mut file = Key::record(&KEYS);
+    file["properties"]["version"]["enum"] = json!([VERSION]);
+    file["properties"]["models"]["additionalProperties"] = Key::record(model_keys);
+    file["properties"]["nodes"]["additionalProperties"] = json!({
+        "type": "object",
+        "required": ["op"],
+        "properties": {"op": {"oneOf": Json::from_iter(ops)}},
+        "allOf": Json::from_iter(registry.iter().map(branch)),
+    });
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "oraclebuild pipeline",
+        "$comment": "Made by `oraclebuild schema`.",
+        "type": "object",
+        "additionalProperties": false,
+        "properties": file["properties"],
+    })
+}
 
 #[derive(Default)]
 pub struct Document {
@@ -35,7 +76,7 @@ impl Document {
         }
         self.merged.push(real);
         let file = files.yaml(path)?;
-        file.allow_only(&KEYS, "a pipeline")?;
+        file.allow_keys(&KEYS, "a pipeline")?;
         if let Some(version) = file.get("version").filter(|it| it.count().ok() != Some(VERSION)) {
             return Err(version
                 .expected("version 1")

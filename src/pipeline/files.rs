@@ -30,6 +30,13 @@ pub fn normalised(path: &Path) -> PathBuf {
     })
 }
 
+/// The way from `folder` to `path`.
+pub fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let (path, folder) = (normalised(path), normalised(folder));
+    let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
+    folder.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+}
+
 impl Files {
     pub fn pinned(root: &Path, caller_folder: &Path, facts: BTreeMap<String, String>) -> Self {
         let (pinned_in, caller_folder) = (Some(normalised(root)), caller_folder.into());

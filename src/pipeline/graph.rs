@@ -147,6 +147,7 @@ impl Linked {
         column.ty = column.ty.take().or(source.ty.clone());
         column.doc = column.doc.take().or(source.doc.clone());
         column.role = column.role.take().or(source.role.clone());
+        column.labelled_by = column.labelled_by.take().or(source.labelled_by.clone());
     }
 }
 

@@ -4,6 +4,7 @@ mod document;
 mod expr;
 mod files;
 mod graph;
+mod key;
 mod node;
 mod params;
 mod settings;
@@ -13,9 +14,11 @@ mod yaml;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+pub use document::json_schema;
 pub use expr::{Binding, Expr, Row, Scope};
-pub use files::{Files, normalised};
+pub use files::{Files, normalised, relative};
 pub use graph::no_such_column;
+pub use key::{Key, Takes};
 pub use node::{Node, OpKind};
 pub use params::{Params, join, split_list};
 pub use settings::{Place, Settings, compile_in, existing, parse_type};
@@ -53,7 +56,7 @@ impl<Op> Pipeline<Op> {
     ) -> Result<Self> {
         if !file.is_file() {
             return Err(Error::usage(format!("there is no pipeline file {}", file.display()))
-                .hint("run in the folder that holds it, or name it with -f"));
+                .hint("run in the folder that holds it, name it with -f, or start one with `oraclebuild init`"));
         }
         let document = Document::load(file, &files)?;
         if document.nodes.is_empty() {

@@ -1,11 +1,11 @@
 //! One node of the file, read by its op.
 
-use super::Files;
 use super::expr::Expr;
 use super::params::Params;
 use super::settings::Settings;
 use super::shape::{Keys, Read, Shape};
 use super::yaml::{Entry, Yaml};
+use super::{Files, Key, Takes};
 use crate::error::{Location, Result};
 use crate::table::Digest;
 
@@ -15,15 +15,32 @@ const RESERVED: [&str; 14] = [
     "else", "self",
 ];
 
+const NODE_KEYS: [Key; 3] = [
+    Key::needed("op", Takes::Text, "What the node does."),
+    Key::new("doc", Takes::Text, "A description, for dictionaries, reports and errors."),
+    Key::new("max_failed", Takes::Share, "The share of rows that may fail before the run does."),
+];
+const FEED_KEYS: [Key; 2] = [
+    Key::needed("over", Takes::Text, "The node whose rows this one goes over."),
+    Key::new("where", Takes::EXPRS, "Conditions that a row must meet, perhaps named."),
+];
+
 /// An op as the registry lists it.
 pub struct OpKind<Op> {
     pub name: &'static str,
+    pub doc: &'static str,
     /// Raised whenever the same settings and inputs would give other rows.
     pub version: u32,
     pub is_source: bool,
     /// The keys that it takes, besides those of every node.
-    pub keys: &'static [&'static str],
+    pub keys: &'static [Key],
     pub build: fn(&mut Settings<'_>) -> Result<Op>,
+}
+
+impl<Op> OpKind<Op> {
+    pub(super) fn all_keys(&self) -> Vec<Key> {
+        [&NODE_KEYS[..], if self.is_source { &[] } else { &FEED_KEYS[..] }, self.keys].concat()
+    }
 }
 
 pub struct Node<Op> {
@@ -49,9 +66,7 @@ impl<Op> Node<Op> {
         let Entry { name, at, value: yaml } = entry;
         check_name(name, at)?;
         let kind = kind_of(entry, registry)?;
-        let common: &[&str] = if kind.is_source { &[] } else { &["over", "where"] };
-        let keys = [&["op", "doc", "max_failed"], common, kind.keys].concat();
-        yaml.allow_only(&keys, &format!("a {} node", kind.name))?;
+        yaml.allow_keys(&kind.all_keys(), &format!("a {} node", kind.name))?;
 
         let keys = if kind.is_source { Keys::New } else { Keys::Same };
         let mut settings = Settings {

@@ -3,13 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::Files;
 use super::expr::{Binding, Expr, Scope};
 use super::yaml::{Body, Entry, Yaml};
+use super::{Files, Key, Takes};
 use crate::error::{Error, Location, Result};
 use crate::table::{Type, Value, time};
 
 const TYPES: [&str; 8] = ["string", "int", "float", "bool", "date", "path", "list", "data"];
+
+pub(super) const KEYS: [Key; 3] = [
+    Key::new("type", Takes::Usually(&TYPES), "Default: that of the default."),
+    Key::new("default", Takes::Any, "Its value without `--set`."),
+    Key::new("doc", Takes::Text, "What it means."),
+];
 
 pub struct Param {
     pub name: String,
@@ -138,7 +144,7 @@ impl Param {
     fn new(entry: &Entry, set: Option<&str>, files: &Files) -> Result<Self> {
         let Entry { name, at, value: declared } = entry;
         let default = if declared.is_map() {
-            declared.allow_only(&["type", "default", "doc"], "a param")?;
+            declared.allow_keys(&KEYS, "a param")?;
             declared.get("default").map(Yaml::to_value).unwrap_or_default()
         } else {
             declared.to_value()

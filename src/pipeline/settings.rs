@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Files;
 use super::expr::{Binding, Expr, Scope};
 use super::params::{self, Params};
-use super::shape::{Feed, Keys, Part, Read, Shape, WHOLE_ROW, is_reserved};
+use super::shape::{Feed, Keys, Part, Read, Review, Shape, WHOLE_ROW, is_reserved};
 use super::yaml::{Body, Entry, Yaml};
 use crate::error::{Location, Result};
 use crate::input::read_definition;
@@ -233,11 +233,14 @@ impl<'a> Settings<'a> {
 
     /// The nodes that a setting names.
     pub fn nodes(&mut self, key: &str) -> Result<Vec<String>> {
-        let names = self.unkeyed(|it| it.get(key, Yaml::texts))?.unwrap_or_default();
-        let at = self.yaml.get(key).map_or(&self.at, |yaml| &yaml.at).clone();
+        self.yaml.get(key).map_or(Ok(Vec::new()), |yaml| self.nodes_in(yaml))
+    }
+
+    pub fn nodes_in(&mut self, yaml: &Yaml) -> Result<Vec<String>> {
+        let names = self.params.fill(yaml)?.texts()?;
         for node in &names {
             let read = Read { node: node.clone(), column: super::shape::STATUS.into() };
-            self.mentions.push((read, at.clone()));
+            self.mentions.push((read, yaml.at.clone()));
         }
         Ok(names)
     }
@@ -253,6 +256,14 @@ impl<'a> Settings<'a> {
     /// Adds a feed over the node that `key` names. Expressions compiled in `read` are on its rows.
     pub fn feed<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let over = self.node(key)?;
+        self.feed_over(over, read)
+    }
+
+    pub fn feed_over<T>(
+        &mut self,
+        over: String,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         self.shape.feeds.push(Feed { over, ..Feed::default() });
         self.feed = self.shape.feeds.len() - 1;
         let result = read(self);
@@ -294,6 +305,10 @@ impl<'a> Settings<'a> {
         self.shape.keys = keys;
     }
 
+    pub fn declare_review(&mut self, review: Review) {
+        self.shape.review = Some(review);
+    }
+
     pub fn run_after(&mut self, nodes: Vec<String>) {
         self.shape.after.extend(nodes);
     }
@@ -310,6 +325,10 @@ impl<'a> Settings<'a> {
 
     pub fn keep_public(&mut self, because: &'static str) {
         self.public_because = Some(because);
+    }
+
+    pub fn slot_count(&self) -> usize {
+        self.shape.feeds[self.feed].reads.len()
     }
 
     pub fn over_name(&self) -> &str {

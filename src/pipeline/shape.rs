@@ -102,6 +102,18 @@ pub struct Shape {
     /// Each named condition of `where`, as written.
     pub conditions: Vec<(String, String)>,
     pub parts: Vec<Part>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
+}
+
+/// How a reader's marks on a node's rows are written as corrections.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Review {
+    /// The label for each mark: a column's name, which stands for its value, or else itself.
+    pub right: String,
+    pub wrong: String,
+    /// The node that holds the corrections so far.
+    pub earlier: Option<String>,
 }
 
 impl Shape {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
+use super::Key;
 use crate::error::{Error, Location, Result};
 use crate::input::read_definition;
 use crate::table::{Encoder, Text, Value};
@@ -172,6 +173,10 @@ impl Yaml {
             }
             None => Ok(()),
         }
+    }
+
+    pub fn allow_keys(&self, known: &[Key], owner: &str) -> Result<()> {
+        self.allow_only(&known.iter().map(|it| it.name).collect::<Vec<_>>(), owner)
     }
 
     pub fn text(&self) -> Result<String> {

@@ -1,10 +1,20 @@
-//! The files of a dataset: Parquet, JSON lines and the data dictionary.
+//! The files of a dataset: Parquet, JSON lines, the data dictionary, and a release's documents.
 
+mod about;
+mod card;
+mod config;
+mod croissant;
+mod datasheet;
 mod dictionary;
+mod folder;
 mod jsonl;
+mod markdown;
 mod parquet;
 
+pub use about::About;
+pub use config::{Config, Layout};
 pub use dictionary::dictionary;
+pub use folder::{Release, written_earlier};
 pub use jsonl::{json_line, write_jsonl, write_jsonl_gz};
 pub use parquet::write_parquet;
 

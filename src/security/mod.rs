@@ -6,6 +6,7 @@ mod cwe;
 mod delta;
 mod functions;
 mod hosts;
+mod ids;
 mod links;
 mod osv;
 mod predicate;
@@ -17,6 +18,7 @@ pub use functions::{
     Extent, Mentions, Pair, Parsed, changed_functions, changes_unparsed, has_grammar, parse_both,
 };
 pub use hosts::Hosts;
+pub use ids::without_ids;
 pub use links::CommitLink;
 pub use osv::{Advisory, Fix, Flaw, Link};
 pub use predicate::{

@@ -12,6 +12,9 @@ pub struct Column {
     pub ty: Option<Type>,
     pub doc: Option<String>,
     pub role: Option<String>,
+    /// For a label, the column that says who gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labelled_by: Option<String>,
     pub private: bool,
     /// The `(node, column)` that this one copies, and takes its type and doc from by default.
     #[serde(skip)]
@@ -38,6 +41,10 @@ impl Column {
 
     pub fn linking(self, link: Link) -> Self {
         Self { link: Some(link), ..self }
+    }
+
+    pub fn has_role(&self, role: &str) -> bool {
+        self.role.as_deref() == Some(role)
     }
 
     pub fn private(self) -> Self {

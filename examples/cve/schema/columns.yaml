@@ -29,11 +29,11 @@ patch_partial_fetch:
   doc: Always false, since a row with a commit missing is left out.
 patch_complete: {value: not fixes.patch_truncated, type: bool, role: provenance, doc: Whether the patch holds every commit whole.}
 
-cwe_final: {value: labels.cwe, type: string, role: label, doc: "The weakness; `label_source` says whose label it is."}
+cwe_final: {value: labels.cwe, type: string, role: label, labelled_by: labeller, doc: "The weakness; `label_source` says whose label it is."}
 label_source: {value: labels.source, role: provenance}
-analyzable: {value: pro.analyzable is true, type: bool, role: label, doc: Whether the pro pass said that the diff shows the flaw.}
-analyzable_pro: {value: pro.analyzable, role: label, doc: The same; null if the pass gave no answer.}
-analyzable_flash: {value: flash.analyzable, role: label, doc: The same for the flash pass.}
+analyzable: {value: pro.analyzable is true, type: bool, role: label, labelled_by: model_pro, doc: Whether the pro pass said that the diff shows the flaw.}
+analyzable_pro: {value: pro.analyzable, role: label, labelled_by: model_pro, doc: The same; null if the pass gave no answer.}
+analyzable_flash: {value: flash.analyzable, role: label, labelled_by: model_flash, doc: The same for the flash pass.}
 usable_pro: {value: usable.pro is not none, type: bool, role: provenance, doc: "Whether the pro pass ended normally, said analyzable and named a weakness of the catalogue."}
 usable_flash: {value: usable.flash is not none, type: bool, role: provenance, doc: The same for the flash pass.}
 crosscheck_usable: {value: usable.status == 'crosschecked', type: bool, role: provenance, doc: Whether both passes are usable.}
@@ -54,7 +54,7 @@ adj_chose: {value: verdicts.chose, role: audit}
 adj_rationale: {value: verdicts.rationale, role: audit}
 adj_both_defensible: {value: verdicts.both_defensible, role: audit}
 adj_confidence: {value: verdicts.confidence, role: audit}
-patch_sufficient_pro: {value: pro.patch_sufficient if usable.pro, type: bool, role: label, doc: Whether a usable pro pass holds that the fix closes the flaw wholly.}
+patch_sufficient_pro: {value: pro.patch_sufficient if usable.pro, type: bool, role: label, labelled_by: model_pro, doc: Whether a usable pro pass holds that the fix closes the flaw wholly.}
 has_detection_heuristic:
   value: usable.pro is not none and (pro.detection_heuristic or '') | trim != ''
   type: bool
@@ -92,7 +92,7 @@ analysis_flash:
   doc: The flash pass's whole answer, as JSON.
 split: {value: split.split, role: split, doc: "train or eval, by a hash of the group's smallest CVE id."}
 dup_group_size: {value: groups.size, role: metadata, doc: "How many CVEs share a commit or a normalised diff with this one, directly or not, itself included."}
-analysis_is_model_generated: {value: not usable.is_by_rules, type: bool, role: provenance, doc: "True if models made the analyses and the label, which no person checked. False under rules."}
+analysis_is_model_generated: {value: not usable.is_by_rules, type: bool, role: provenance, doc: "True if models made the analyses and, unless it was corrected, the label. False under rules."}
 
 language: {value: fixes.language, role: metadata}
 cvss_version: {value: cves.cvss_version, role: metadata}
@@ -102,3 +102,14 @@ dup_group: {value: groups.group, role: metadata, doc: The group's smallest CVE i
 model_pro: {value: params.model_pro, type: string, role: provenance, doc: Who made the pro pass.}
 model_flash: {value: params.model_flash, type: string, role: provenance, doc: Who made the flash pass.}
 model_judge: {value: adjudication._model if verdicts.cwe, type: string, role: provenance, doc: Who gave the verdict.}
+cvss_score: {value: severity.score, role: metadata, doc: "The base score, computed from the advisory's `cvss`."}
+cvss_severity: {value: severity.severity, role: metadata}
+labeller:
+  value: >-
+    none if not labels.cwe else 'user' if corrected.found else 'advisory' if usable.is_by_rules
+    else adjudication._model if verdicts.cwe
+    else [pro._model if usable.pro, flash._model if usable.flash] | select | unique | join(' and ')
+  type: string
+  role: provenance
+  doc: "Who gave `cwe_final`: `user`, `advisory`, or the judge or the models of the usable passes."
+correction_note: {value: corrected.note, type: string, role: audit, doc: The note in the user's corrections file.}

@@ -234,9 +234,9 @@ impl Pin {
         let tables = opened.tables()?;
         let mut outputs = BTreeMap::new();
         for node in opened.nodes() {
-            outputs.extend(publish::hashes(node, &tables)?);
+            outputs.extend(publish::hashes(node, &tables, &opened.pin.recipe)?);
         }
-        for node in opened.pipeline.needed_for(&[])?.iter().filter(|it| it.op.publisher().is_some())
+        for node in opened.pipeline.needed_for(&[])?.iter().filter(|it| !it.op.outputs().is_empty())
         {
             let name = &node.shape.name;
             if !opened.pin.tables.contains_key(name) {

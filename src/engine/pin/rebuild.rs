@@ -166,14 +166,14 @@ impl Opened<'_> {
             };
             let shards_run = if was_stored { 0 } else { built.shards.len() };
             report.nodes.push(NodeReport::new(
-                name,
+                node,
                 &Made { shards: built.shards.clone(), shards_run, ..Made::default() },
             ));
             tables.built.push(built);
             nodes.push(node);
         }
         for node in &nodes {
-            for (file, hash) in publish::hashes(node, &tables)?
+            for (file, hash) in publish::hashes(node, &tables, &self.pin.recipe)?
                 .into_iter()
                 .filter(|(file, hash)| self.pin.outputs.get(file) != Some(hash))
             {
@@ -190,7 +190,7 @@ impl Opened<'_> {
             }
         }
         std::fs::create_dir_all(out).on_file("create", out)?;
-        publish::publish(&Job { pipeline: &self.pipeline, nodes, out }, &tables)
+        publish::publish(&Job { pipeline: &self.pipeline, nodes, out }, &tables, &self.pin.recipe)
             .map(|outputs| report.outputs = outputs)
     }
 
@@ -293,7 +293,7 @@ impl Opened<'_> {
         writers: &str,
         found: &mut Verification,
     ) -> Result<()> {
-        for (file, hash) in publish::hashes(node, tables)? {
+        for (file, hash) in publish::hashes(node, tables, &self.pin.recipe)? {
             match self.pin.outputs.get(&file) {
                 Some(pinned) if *pinned == hash => {}
                 _ if self.has_other_writers(writers) => found.rewritten.push(file),

@@ -11,16 +11,31 @@ use super::osv::typed;
 use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
 use crate::error::Result;
 use crate::git::{Absence, Wanted, fetched_objects};
-use crate::pipeline::{Expr, Keys, Row, Settings, Yaml};
+use crate::ops::git_linked;
+use crate::ops::git_repo;
+use crate::pipeline::{Expr, Key, Keys, Row, Settings, Takes, Yaml};
 use crate::security::{CommitLink, Hosts, Mentions};
 use crate::table::Value;
 use fix::{COLUMNS, Fix, is_code};
 
 pub const KIND: OpKind = OpKind {
     name: "git_functions",
+    doc: "A child row for each function that a fix changes.",
     version: 1,
     is_source: false,
-    keys: &["repo", "commits", "named_in", "hosts", "mirrors", "concurrency", "timeout"],
+    keys: &[
+        Key::new(
+            "repo",
+            Takes::Text,
+            "A clone, bundle or URL. Without it, `commits` is a `git_fix` node's.",
+        ),
+        git_repo::COMMITS,
+        Key::new("named_in", Takes::EXPRS, "Texts that may name a function."),
+        git_linked::HOSTS,
+        git_linked::MIRRORS,
+        git_linked::CONCURRENCY,
+        git_linked::TIMEOUT,
+    ],
     build,
 };
 

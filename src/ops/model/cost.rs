@@ -10,8 +10,14 @@ use crate::ops::osv::typed;
 use crate::pipeline::{Keys, Settings};
 use crate::table::{Digest, Value};
 
-pub const KIND: OpKind =
-    OpKind { name: "model_cost", version: 1, is_source: false, keys: &[], build };
+pub const KIND: OpKind = OpKind {
+    name: "model_cost",
+    doc: "One row with what a model node's answers cost.",
+    version: 1,
+    is_source: false,
+    keys: &[],
+    build,
+};
 
 struct Cost {
     slots: [usize; 2],

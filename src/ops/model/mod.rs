@@ -7,15 +7,24 @@ use super::OpKind;
 use crate::engine::{Answers, Cx, Op, RowOp};
 use crate::error::Result;
 use crate::model::{Model, ModelName, Pass, RULES, Rules, Schema};
-use crate::pipeline::{KEY, Row, Settings, Yaml};
+use crate::pipeline::{KEY, Key, Row, Settings, Takes, Yaml};
 use crate::table::{Column, Digest, Encoder, Type, Value, sha256_hex};
 use hosted::Hosted;
 
 pub const KIND: OpKind = OpKind {
     name: "model",
+    doc: "Asks a model, or the embedded rules, about each row.",
     version: 1,
     is_source: false,
-    keys: &["model", "system", "prompt", "schema", "rules", "batch", "pass"],
+    keys: &[
+        Key::needed("model", Takes::Text, "`rules`, or PROVIDER:MODEL."),
+        Key::new("system", Takes::Text, "A template file, sent once a request."),
+        Key::new("prompt", Takes::Text, "A template file, rendered for each row."),
+        Key::needed("schema", Takes::Text, "A JSON Schema file. Its properties are the columns."),
+        Key::new("rules", Takes::Text, "The embedded labeller's file."),
+        Key::new("batch", Takes::Count, "The most rows in a request. Default 1."),
+        Key::new("pass", Takes::Text, "Keeps two passes that ask the same thing apart."),
+    ],
     build,
 };
 

@@ -7,16 +7,22 @@ use super::{Bench, is_worth_another_try, log, row_of, with_premise};
 use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp};
 use crate::error::{Error, Result};
 use crate::ops::OpKind;
-use crate::pipeline::{Expr, Part, Row, Settings};
+use crate::pipeline::{Expr, Key, Part, Row, Settings, Takes};
 use crate::security::Syntax;
 use crate::table::{Digest, Value};
 use crate::witness::{Entry, Stage, Testimony, Trial, testify};
 
 pub const KIND: OpKind = OpKind {
     name: "fixture_witness",
+    doc: "Runs a rule's own fixture, in a sandbox.",
     version: 1,
     is_source: false,
-    keys: &["rule", "family", "limits", "runner"],
+    keys: &[
+        Key::needed("rule", Takes::Expr, "As `families` gives it."),
+        super::FAMILY,
+        super::LIMITS_KEY,
+        super::RUNNER,
+    ],
     build,
 };
 

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::osv::typed;
 use crate::engine::{Answers, Cx, Outcome};
 use crate::error::{Error, OnFile, Result, steers};
-use crate::pipeline::{Expr, Part, Row, Settings, Yaml, bad_regex};
+use crate::pipeline::{Expr, Key, Part, Row, Settings, Takes, Yaml, bad_regex};
 use crate::table::{Digest, Value, sha256_hex};
 use crate::witness::{Expectation, Limits, Sandbox, Testimony, pattern};
 
@@ -34,6 +34,15 @@ const LIMITS: [(&str, u64, u64); 5] = [
     ("repeats", 2, 100),
     ("seed", 0, u32::MAX as u64),
 ];
+const FAMILY: Key =
+    Key::new("family", Takes::Expr, "The family, which says what counts as its flaw.");
+const LIMITS_KEY: Key = Key::new(
+    "limits",
+    Takes::Named(&Takes::Count),
+    "`seconds`, `megabytes`, `processes`, `repeats` and `seed`.",
+);
+const RUNNER: Key =
+    Key::new("runner", Takes::TEXTS, "A command that runs a witness in place of bubblewrap.");
 const LOG_FOLDER: &str = "witness-logs";
 /// As an argument, it stands for the test files that the fix added or changed.
 const TESTS: &str = "{tests}";

@@ -7,16 +7,24 @@ use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if
 use crate::error::Result;
 use crate::git::{Fault, FileKind, Files, Id, Objects, language_of};
 use crate::ops::OpKind;
-use crate::ops::git_repo::RowCommits;
-use crate::pipeline::{Expr, Part, Row, Settings};
+use crate::ops::git_repo::{self, RowCommits};
+use crate::pipeline::{Expr, Key, Part, Row, Settings, Takes};
 use crate::table::{Digest, Fields, Value};
 use crate::witness::{Entry, Expectation, Stage, Testimony, Trial, testify};
 
 pub const KIND: OpKind = OpKind {
     name: "git_witness",
+    doc: "Runs a fix's tests before and after it, in a sandbox.",
     version: 1,
     is_source: false,
-    keys: &["repo", "commit", "plan", "family", "limits", "runner"],
+    keys: &[
+        git_repo::REPO,
+        git_repo::COMMIT,
+        Key::needed("plan", Takes::Expr, "As `witness_plans` gives it."),
+        super::FAMILY,
+        super::LIMITS_KEY,
+        super::RUNNER,
+    ],
     build,
 };
 

@@ -11,11 +11,17 @@ use crate::engine::{Cx, Op, Outcome, Pieces, Snapshot, Source, stop_if_interrupt
 use crate::error::{OnFile, Result};
 use crate::ops::OpKind;
 use crate::ops::osv::typed;
-use crate::pipeline::{Keys, Part, Place, Settings, Yaml, existing, join, normalised};
+use crate::pipeline::{Key, Keys, Part, Place, Settings, Takes, Yaml, existing, join, normalised};
 use crate::table::{Encoder, Fields, Value};
 
-pub const KIND: OpKind =
-    OpKind { name: "witness_plans", version: 1, is_source: true, keys: &["path"], build };
+pub const KIND: OpKind = OpKind {
+    name: "witness_plans",
+    doc: "How a project's tests are run.",
+    version: 1,
+    is_source: true,
+    keys: &[Key::needed("path", Takes::Text, "A file of witnesses.")],
+    build,
+};
 
 const COLUMNS: [(&str, &str, &str); 4] = [
     ("commit", "string", "The fix, as it was written; null in the row for all other fixes."),

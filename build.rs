@@ -1,0 +1,46 @@
+//! Lists the shipped pipelines' files, so that the binary carries them for `init`.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+const ROOTS: [&str; 6] = ["pipeline.yaml", "phases", "prompts", "rules", "schema", "examples"];
+const EXTENSIONS: [&str; 6] = ["yaml", "json", "md", "j2", "csv", "bundle"];
+/// What running an example leaves beside it.
+const LEFT_BY_RUNS: [&str; 3] = ["cache", "out", "pins"];
+
+fn list(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    // Cargo watches a folder with all that is below it, and a run must not cause a rebuild.
+    let may_hold_runs = path.is_dir() && path.starts_with("examples") && path.iter().count() <= 2;
+    if !may_hold_runs {
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
+    if !path.is_dir() {
+        let is_wanted =
+            path.extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known));
+        files.extend(is_wanted.then(|| path.into()));
+        return Ok(());
+    }
+    for entry in fs::read_dir(path)? {
+        let entry = entry?;
+        if !LEFT_BY_RUNS.iter().any(|it| entry.file_name() == *it) {
+            list(&entry.path(), files)?;
+        }
+    }
+    Ok(())
+}
+
+fn main() -> io::Result<()> {
+    let mut files = Vec::new();
+    ROOTS.iter().try_for_each(|root| list(Path::new(root), &mut files))?;
+    files.sort();
+    let entry = |path: &PathBuf| {
+        format!(
+            "({path:?}, include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n"
+        )
+    };
+    let out = env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?;
+    fs::write(
+        Path::new(&out).join("shipped.rs"),
+        format!("&[{}]", files.iter().map(entry).collect::<String>()),
+    )
+}

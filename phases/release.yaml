@@ -1,0 +1,119 @@
+# The target `release` of the history pipeline. See docs/release.md.
+version: 1
+
+include: [publication.yaml]
+
+nodes:
+  release_facts:
+    op: collect
+    over: security_commits
+    columns:
+      gold: {count: security_commits.quality_tier == 'gold' and security_commits.split != 'excluded'}
+      repo: {first: security_commits.repo}
+
+  masked:
+    op: mask
+    over: split
+    texts: {subject: commits.subject, body: commits.body}
+    diffs: {diff: patches.view}
+    ids: cited.advisories
+
+  released_negatives:
+    op: select
+    over: negatives
+    columns:
+      - ../schema/commit-columns.yaml
+      - ../schema/negative-columns.yaml
+      - &unflagged
+        is_security_fix: {value: false, type: bool, role: label, labelled_by: labeller, doc: "False for a negative, which is only assumed to be no fix."}
+        labeller: {value: "'user' if corrected.found else 'sampled'", type: string, role: provenance, doc: "`sampled` for a negative that nobody judged."}
+
+  training_fixes:
+    op: select
+    over: security_commits
+    where:
+      in no split: security_commits.split != 'excluded'
+      weak: security_commits.quality_tier == 'gold' or not release_facts.gold
+    columns:
+      - ../schema/commit-columns.yaml
+      - ../schema/label-columns.yaml
+      - &masked
+        subject: {value: masked.subject, role: feature, doc: "The first paragraph of the message, without addresses or advisories' ids."}
+        body: {value: masked.body, role: feature, doc: "The rest of the message, likewise, and without identity trailers."}
+        diff: {value: masked.diff, role: feature, doc: "The patch for reading, likewise, and without changelogs: source, then tests, then the rest."}
+        # The length before masking would tell that something was removed.
+        diff_chars: {value: masked.diff | length, type: int, role: feature, doc: The length of `diff` in characters.}
+
+  training_negatives:
+    op: select
+    over: negatives
+    where:
+      in no split: negatives.split != 'excluded'
+    columns: [../schema/commit-columns.yaml, *unflagged, *masked]
+
+  release:
+    op: release
+    over: release_facts
+    title: "{{ params.title or 'Security fixes in ' ~ (release_facts.repo or 'a git history') }}"
+    description: >
+      Commits that fix a security flaw, each with its message, diff and labels, and as many commits from the
+      same quarters that were not flagged.
+      {% if not release_facts.gold %}**No row is gold, so the default configuration holds the weak ones.**{% endif %}
+    license: "{{ params.license }}"
+    license_file: "{{ params.license_file }}"
+    creator: "{{ params.creator }}"
+    url: "{{ params.release_url }}"
+    version: "{{ params.release_version }}"
+    date: "{{ params.release_date }}"
+    tags: [code, security, vulnerability-fixes]
+    terms:
+      - "{{ params.inherited_terms }}"
+      - Messages and diffs are the work of the repository's authors, and keep its licence as of each commit.
+      - Ids, weaknesses and scores that come from an advisory keep the terms of the database that published it.
+      - CWE is a trademark of The MITRE Corporation, whose notice is in the recipe's catalogue.
+    configs:
+      default:
+        doc: >
+          {% if release_facts.gold %}Gold fixes{% else %}Weak fixes, since there is no gold one,{% endif %} and negatives,
+          with only the key, features and labels. Advisories' ids and changelogs are removed, since they give the label away.
+          The fixes come first, so shuffle the rows.
+        from: [training_fixes, training_negatives]
+        roles: [key, feature, label]
+      full:
+        doc: >
+          Every flagged commit, gold or weak, and every negative, with every public column and nothing removed. It is for
+          audit: its ids, changelogs and audit columns give the label away.
+        from: [security_commits, released_negatives]
+    labellers:
+      advisory: The advisories' label
+      user: Corrected by the dataset's author
+      sampled: "Unlabelled: drawn from the commits that were not flagged"
+    cautions:
+      - >
+        **Train on gold.** A gold row is cited by an advisory, corrected by the author, or confirmed from its diff by a model.
+        A weak row is only a guess from its wording, and many are wrong.
+        {% if not release_facts.gold %}This release has no gold row, so every fix in it is weak.{% endif %}
+      - "**Negatives are unlabelled.** Nobody confirmed that they fix no flaw, and some will."
+      - "**CVSS is as of the fix.** A score is the advisory's or a model's view of the flaw then, and not of any system today."
+      - "**Agreement is not accuracy.** The passes over a message and its diff can agree and both be wrong."
+      - "**Balanced slots do not disprove bias.** A judge that picks its first and second choice equally often, or classes of equal size, can still favour one model or one style of commit."
+      - "**A provider's terms may restrict training on its output.** Check those of each model that is named below."
+      - "**Wording still tells.** Words such as \"vulnerability\" remain, and the fixes were found by such words."
+    datasheet:
+      motivation: To train and evaluate tools that recognise security fixes, on fixes that are already published.
+      composition: >
+        A row is one commit. Author and committer fields are left out, identity trailers are removed and addresses
+        are masked. Names in prose remain, and a commit's id leads to its author.
+      collection: >
+        Every commit of the repository's branches and tags, or of `revs`, was read. A commit is flagged by its message, by
+        an advisory that cites it, or as a twin of a flagged one. Backports and equal diffs form groups, and a group
+        that starts before {{ params.split_date[:10] }} is in train, whole.
+      labelling: >
+        One pass judges each message and another each flagged diff. An advisory overrides both, and the author's
+        corrections override all. No person checked any other label. `recipe/` has each prompt and rule.
+      uses: >
+        For defensive research on published fixes. It is no measure of a project's or a person's security, and it
+        lacks the fixes whose message, paths and changelog say nothing.
+      maintenance: >
+        A refresh keeps the split date, so no row moves from eval to train with time. A wrong label is mended in the
+        pipeline's corrections file.

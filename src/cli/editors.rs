@@ -1,0 +1,28 @@
+//! `completions` and `schema`: what shells and editors need to help.
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::Cli;
+use super::terminal::{print, write_bytes};
+use crate::error::Result;
+use crate::model::MODEL_KEYS;
+use crate::ops::REGISTRY;
+use crate::pipeline::json_schema;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+pub fn completions(arguments: &Arguments) -> Result<()> {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(arguments.shell, &mut Cli::command(), "oraclebuild", &mut script);
+    write_bytes(&script)
+}
+
+pub fn schema() -> Result<()> {
+    print(&format!("{:#}", json_schema(&REGISTRY, &MODEL_KEYS)))
+}

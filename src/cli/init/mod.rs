@@ -1,0 +1,93 @@
+//! `init`.
+
+mod templates;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+use serde_json::json;
+
+use super::Global;
+use super::terminal::{print_json, quoted, say};
+use crate::error::{Error, OnFile, Result, counted};
+use templates::{TEMPLATES, Template};
+
+const IGNORED: &str = "/cache\n/out\n";
+/// A word this near to a template's name is a slip, and not a folder's name.
+const MAX_SLIP: usize = 2;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// history, cve, invariants, reviews or blank [default: history]
+    template: Option<String>,
+    /// The folder to write into [default: the current one]
+    #[arg(value_hint = ValueHint::DirPath)]
+    dir: Option<PathBuf>,
+}
+
+impl Arguments {
+    fn resolve(&self) -> Result<(&'static Template, PathBuf)> {
+        let Some(word) = &self.template else { return Ok((&TEMPLATES[0], ".".into())) };
+        if let Some(template) = TEMPLATES.iter().find(|it| it.name.eq_ignore_ascii_case(word)) {
+            return Ok((template, self.dir.clone().unwrap_or(".".into())));
+        }
+        let is_slip = |it: &Template| {
+            strsim::osa_distance(it.name, &word.to_lowercase()) <= MAX_SLIP.min(it.name.len() / 3)
+        };
+        if self.dir.is_some() || !word.contains('/') && TEMPLATES.iter().any(is_slip) {
+            return Err(Error::usage(format!("there is no template `{word}`"))
+                .suggest(word, TEMPLATES.map(|it| it.name)));
+        }
+        Ok((&TEMPLATES[0], word.into()))
+    }
+}
+
+pub fn init(global: &Global, arguments: &Arguments) -> Result<()> {
+    let (template, folder) = arguments.resolve()?;
+    let mut files = template.files()?;
+    let is_taken = |name: &str| fs::symlink_metadata(folder.join(name)).is_ok();
+    // All is checked first, so that a refusal leaves the folder as it was.
+    for (name, bytes) in &files {
+        let path = folder.join(name);
+        let is_other = is_taken(name) && !fs::read(&path).is_ok_and(|it| it == *bytes);
+        let obstacle = path.ancestors().skip(1).find(|it| it.exists() && !it.is_dir());
+        if let Some(path) = obstacle.or(is_other.then_some(&path)) {
+            return Err(Error::usage(format!(
+                "{} is already there, and nothing was written",
+                path.display()
+            ))
+            .hint(format!(
+                "name a new folder, as in `oraclebuild init {} my-dataset`",
+                template.name
+            )));
+        }
+    }
+    files.extend((!is_taken(".gitignore")).then(|| (".gitignore".into(), IGNORED.into())));
+    for (name, bytes) in &files {
+        let path = folder.join(name);
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, bytes))
+            .on_file("write", &path)?;
+    }
+    let enter = if folder == Path::new(".") {
+        String::new()
+    } else {
+        format!("cd {} && ", quoted(&folder.to_string_lossy()))
+    };
+    say(&format!(
+        "wrote {} to {}. {}\nnext: {enter}oraclebuild run\nthen: {}",
+        counted(files.len(), "file"),
+        folder.display(),
+        template.about,
+        template.next,
+    ));
+    let names: Vec<&String> = files.iter().map(|it| &it.0).collect();
+    if global.json {
+        print_json(
+            &json!({"template": template.name, "folder": folder.to_string_lossy(), "files": names}),
+        )?;
+    }
+    Ok(())
+}

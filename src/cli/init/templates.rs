@@ -1,0 +1,127 @@
+//! The projects that `init` writes: the shipped pipelines, each moved to the top of its own folder.
+
+use std::path::Path;
+
+use regex::{Captures, Regex};
+
+use crate::error::{Error, Result};
+use crate::pipeline::{normalised, relative};
+
+const SHIPPED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
+
+pub struct Template {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// What to try once the first run has worked.
+    pub next: &'static str,
+    /// Shipped files and folders, each with its place in the project. The first that fits counts.
+    moves: &'static [(&'static str, &'static str)],
+}
+
+const SCHEMA: (&str, &str) = ("schema/pipeline.schema.json", "schema/pipeline.schema.json");
+const SAMPLE: (&str, &str) = ("examples/sample-history", "sample-history");
+
+pub const TEMPLATES: [Template; 5] = [
+    Template {
+        name: "history",
+        about: "A dataset of the security fixes in a git history.",
+        next: "oraclebuild run --set repo=PATH",
+        moves: &[
+            ("pipeline.yaml", "pipeline.yaml"),
+            ("phases", "phases"),
+            ("prompts", "prompts"),
+            ("rules", "rules"),
+            ("schema", "schema"),
+            SAMPLE,
+        ],
+    },
+    Template {
+        name: "cve",
+        about: "A corpus of CVEs and their fixes, from OSV.",
+        next: "oraclebuild run --set advisories=PATH_OR_URL",
+        moves: &[
+            ("examples/cve", ""),
+            ("phases/function-split.yaml", "phases/function-split.yaml"),
+            ("phases/publication.yaml", "phases/publication.yaml"),
+            ("schema/cwe.json", "schema/cwe.json"),
+            ("schema/function-columns.yaml", "schema/function-columns.yaml"),
+            SCHEMA,
+            SAMPLE,
+        ],
+    },
+    Template {
+        name: "invariants",
+        about: "Detection rules, each qualified on a published fix.",
+        next: "oraclebuild run --set repo=PATH --set advisories= --set witnesses=",
+        moves: &[
+            ("examples/invariants", ""),
+            ("examples/cve/advisories", "advisories"),
+            ("examples/cve/no-answer.yaml", "no-answer.yaml"),
+            SCHEMA,
+            SAMPLE,
+            ("pipeline.yaml", "history/pipeline.yaml"),
+            ("phases", "history/phases"),
+            ("prompts", "history/prompts"),
+            ("rules", "history/rules"),
+            ("schema", "history/schema"),
+        ],
+    },
+    Template {
+        name: "reviews",
+        about: "Labelled book reviews: an example that has nothing to do with security.",
+        next: "oraclebuild run --set reviews=FILE",
+        moves: &[("examples/reviews", ""), SCHEMA],
+    },
+    Template {
+        name: "blank",
+        about: "The smallest pipeline: read, compute, export.",
+        next: "oraclebuild show sized",
+        moves: &[("examples/blank", ""), SCHEMA],
+    },
+];
+
+impl Template {
+    fn place_of(&self, shipped: &Path) -> Option<String> {
+        self.moves.iter().find_map(|(from, to)| {
+            let within = shipped.strip_prefix(from).ok()?;
+            Some(
+                Path::new(to)
+                    .iter()
+                    .chain(within)
+                    .collect::<std::path::PathBuf>()
+                    .display()
+                    .to_string(),
+            )
+        })
+    }
+
+    /// Each file's place in the project, and its content.
+    pub fn files(&self) -> Result<Vec<(String, Vec<u8>)>> {
+        let paths = Regex::new(r"([\s\[=])((?:\.\./|examples/|schema/)[\w./-]*\w)")
+            .map_err(Error::failed)?;
+        let root = Path::new("/");
+        let file = |(name, bytes): &(&str, &[u8])| {
+            let place = self.place_of(Path::new(name))?;
+            let Some(text) = str::from_utf8(bytes).ok().filter(|_| name.ends_with(".yaml")) else {
+                return Some((place, bytes.to_vec()));
+            };
+            // A path to a file that has moved is written anew.
+            let rewritten = paths.replace_all(text, |found: &Captures<'_>| {
+                let target =
+                    relative(&normalised(&root.join(name).with_file_name(&found[2])), root);
+                let is_shipped = SHIPPED.iter().any(|it| Path::new(it.0).starts_with(&target));
+                let moved = self.place_of(&target).filter(|_| is_shipped);
+                let moved =
+                    moved.map(|it| relative(&root.join(it), &root.join(&place).with_file_name("")));
+                format!(
+                    "{}{}",
+                    &found[1],
+                    moved.map_or(found[2].into(), |it| it.display().to_string())
+                )
+            });
+            let bytes = rewritten.into_owned().into_bytes();
+            Some((place, bytes))
+        };
+        Ok(SHIPPED.iter().filter_map(file).collect())
+    }
+}

@@ -1,0 +1,116 @@
+//! The folder of a release: which files it has, and which of them an earlier run wrote.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde_json::Value as Json;
+
+use super::config::{DATA_FOLDER, HASH_DIGITS};
+use super::{About, Config, card, croissant, datasheet};
+use crate::engine::RecipeFile;
+use crate::error::{OnFile, Result};
+use crate::table::Digest;
+
+const CHECKSUMS: &str = "SHA256SUMS";
+pub(super) const RECIPE_FOLDER: &str = "recipe";
+pub(super) const RECIPE_SETTINGS: &str = "recipe.json";
+
+pub struct Release {
+    pub about: About,
+    /// The default first.
+    pub configs: Vec<Config>,
+    pub licence_text: Option<String>,
+    pub recipe_settings: Json,
+    pub recipe_files: Vec<RecipeFile>,
+}
+
+impl Release {
+    /// Where a file of the recipe lies. The pipeline lies deep enough for its `../` to work.
+    pub(super) fn recipe_path(&self, name: &str) -> String {
+        let ups = |name: &str| name.split('/').take_while(|it| *it == "..").count();
+        let depth = self.recipe_files.iter().map(|it| ups(&it.name)).max().unwrap_or_default();
+        let parts = name.split('/').filter(|it| !["..", ".", ""].contains(it));
+        let folders = std::iter::repeat_n("pipeline", depth.saturating_sub(ups(name)));
+        [RECIPE_FOLDER].into_iter().chain(folders).chain(parts).collect::<Vec<_>>().join("/")
+    }
+
+    pub(super) fn pipeline_path(&self) -> String {
+        self.recipe_path(self.recipe_settings["pipeline"].as_str().unwrap_or_default())
+    }
+
+    /// The declared day, or else that of the newest row: a clock would give other bytes each day.
+    pub(super) fn date(&self) -> Option<String> {
+        let newest = self.configs.iter().filter_map(|it| Some(it.span?.1)).max();
+        let declared = Some(self.about.date.clone()).filter(|it| !it.is_empty());
+        declared.or(newest.map(|it| it.strftime("%F").to_string()))
+    }
+
+    /// Writes all but the data, and lists every file. What names a file comes after it.
+    pub fn finish(&self, folder: &Path) -> Result<Vec<String>> {
+        let mut names: Vec<String> =
+            self.configs.iter().flat_map(|it| &it.splits).map(|it| it.file.clone()).collect();
+        let mut write = |name: &str, bytes: &[u8], is_executable: bool| {
+            let path = folder.join(name);
+            names.push(name.into());
+            let made = path
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| fs::write(&path, bytes));
+            let allow = || fs::set_permissions(&path, fs::Permissions::from_mode(0o755));
+            made.and_then(|()| if is_executable { allow() } else { Ok(()) }).on_file("write", &path)
+        };
+        for RecipeFile { name, bytes, is_executable } in &self.recipe_files {
+            write(&self.recipe_path(name), bytes, *is_executable)?;
+        }
+        let licence = format!(
+            "# Licence\n\n{}{}",
+            self.about.licence_and_terms(),
+            self.licence_text.as_deref().unwrap_or_default()
+        );
+        for (name, text) in [
+            (RECIPE_SETTINGS, format!("{:#}", self.recipe_settings)),
+            ("LICENSE.md", licence),
+            ("DICTIONARY.md", card::dictionary(self)),
+            ("DATASHEET.md", datasheet::datasheet(self)),
+            ("croissant.json", format!("{:#}", croissant::croissant(self))),
+            ("README.md", card::card(self)?),
+        ] {
+            write(name, format!("{}\n", text.trim_end()).as_bytes(), false)?;
+        }
+        let line = |name: &String| Ok(format!("{}  {name}\n", sha256_of(&folder.join(name))?));
+        let checksums = names.iter().map(line).collect::<Result<String>>()?;
+        fs::write(folder.join(CHECKSUMS), checksums).on_file("write", folder)?;
+        Ok([names, vec![CHECKSUMS.into()]].concat())
+    }
+}
+
+fn sha256_of(path: &Path) -> Result<String> {
+    File::open(path).and_then(Digest::sha256_of).map(String::from).on_file("read", path)
+}
+
+/// The files that are still as a release wrote them: those that its checksums list, and data that
+/// is named by its own hash, which a killed run may have left unlisted.
+pub fn written_earlier(folder: &Path) -> Vec<String> {
+    let checksums = fs::read_to_string(folder.join(CHECKSUMS)).unwrap_or_default();
+    let listed = checksums
+        .lines()
+        .filter_map(|it| it.split_once("  "))
+        .map(|(hash, name)| (name.to_owned(), hash.to_owned()));
+    let data = walkdir::WalkDir::new(folder.join(DATA_FOLDER))
+        .max_depth(2)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| {
+            let name = entry.path().strip_prefix(folder).ok()?.to_str()?;
+            let hash = name.strip_suffix(".parquet")?.rsplit_once('-')?.1;
+            Some((name.to_owned(), hash.to_owned()))
+        });
+    let is_intact = |(name, hash): &(String, String)| {
+        hash.len() >= HASH_DIGITS
+            && sha256_of(&folder.join(name)).is_ok_and(|it| it.starts_with(hash))
+    };
+    let names: std::collections::BTreeSet<String> =
+        listed.chain(data).filter(is_intact).map(|it| it.0).collect();
+    names.into_iter().collect()
+}
