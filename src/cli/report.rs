@@ -1,6 +1,64 @@
-use super::Global;
-#[derive(clap::Args)]
-pub struct Arguments {}
-pub fn report(_: &Global, _: &Arguments) -> crate::error::Result<()> {
+//! `report`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::terminal::{print_json, say};
+use super::{Global, Which, start_workers};
+use crate::error::Result;
+use crate::report::Sampled;
+use crate::store::write_durably_with;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A folder for report.html, or a file whose name ends in .html [default: out/ beside the pipeline file]
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    /// Of a larger output, take this many rows, evenly spread; 0 for all
+    #[arg(long, value_name = "N", default_value_t = 50_000)]
+    max_rows: usize,
+    #[command(flatten)]
+    which: Which,
+}
+
+impl Arguments {
+    fn file(&self, global: &Global) -> PathBuf {
+        let usual = if self.which.trial {
+            global.cache().join("trial")
+        } else {
+            global.beside_pipeline("out")
+        };
+        let path = self.out.clone().unwrap_or(usual);
+        let is_page = path
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm"));
+        if is_page { path } else { path.join("report.html") }
+    }
+}
+
+pub fn report(global: &Global, arguments: &Arguments) -> Result<()> {
+    let path = arguments.file(global);
+    let max_rows = if arguments.max_rows == 0 { usize::MAX } else { arguments.max_rows };
+    start_workers(None)?;
+    let sampled = global.with_build(&arguments.which, |build, store| {
+        if let Some(failure) = &build.failure {
+            say(&format!("warning: the last build published nothing: {failure}"));
+        }
+        write_durably_with(&path, |file| {
+            crate::report::write(build, max_rows, &store.scratch(), file)
+        })
+    })?;
+    for Sampled { node, rows } in &sampled {
+        say(&format!(
+            "warning: the page holds {max_rows} of the {rows} rows of {node}; --max-rows 0 takes all"
+        ));
+    }
+    say(&format!("wrote {}; open it in a browser", path.display()));
+    if global.json {
+        let sampled: Vec<&String> = sampled.iter().map(|it| &it.node).collect();
+        print_json(&json!({"report": path.to_string_lossy(), "sampled": sampled}))?;
+    }
     Ok(())
 }

@@ -78,6 +78,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let checks = settings.nodes("checks")?;
     settings.run_after(checks);
     declare_review(settings)?;
+    settings.declare_file(&stem);
     settings.tolerate_no_failure();
     Ok(Op::Row(Box::new(Export { columns, whole_row, stem, formats })))
 }

@@ -305,6 +305,10 @@ impl<'a> Settings<'a> {
         self.shape.keys = keys;
     }
 
+    pub fn declare_file(&mut self, stem: &str) {
+        self.shape.file = Some(stem.into());
+    }
+
     pub fn declare_review(&mut self, review: Review) {
         self.shape.review = Some(review);
     }

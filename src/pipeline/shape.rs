@@ -104,6 +104,9 @@ pub struct Shape {
     pub parts: Vec<Part>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
+    /// The path of its files within the output folder, less their extensions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
 }
 
 /// How a reader's marks on a node's rows are written as corrections.

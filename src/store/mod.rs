@@ -22,7 +22,7 @@ pub use packed::{Member, Packer};
 pub use records::{Deposit, Record};
 
 pub use remote::Remote;
-pub use upkeep::{Amount, write_durably};
+pub use upkeep::{Amount, write_durably, write_durably_with};
 
 use crate::error::{OnFile, Result};
 use database::Database;

@@ -1,0 +1,62 @@
+// The page's data, as src/report/ writes it.
+
+/**
+ * @typedef {{name: string, condition: string | null, rows: number}} Filter
+ * @typedef {{name: string, op: string, doc: string | null, file: string | null, over: string | null, needs: string[],
+ *   keepsKeys: boolean, rows: number, failed: number, filters: Filter[], isOutdated: boolean,
+ *   effort: {milliseconds: number, usd: number | null} | null}} GraphNode
+ * @typedef {Map<string, GraphNode>} Nodes
+ * @typedef {{name: string, doc: string | null, role: string | null}} Column
+ * @typedef {{right: string, wrong: string, columns: string[], rows: unknown[][]}} Review
+ * @typedef {{node: string, columns: Column[], index: number, review: Review | null}} Dataset
+ * @typedef {{node: string, columns: Column[], rows: unknown[][]}} Measure
+ * @typedef {{version: string, hasFailed: boolean, nodes: GraphNode[], datasets: Dataset[], measures: Measure[]}} Overview
+ *
+ * A story is one flat row: the key, and at each step's `at` its status, its reason and its columns.
+ * @typedef {{node: string, at: number, columns: string[], inputs: number[]}} Step
+ * @typedef {{steps: Step[], keys: string[], blocks: number[], blockRows: number}} Sheet
+ * @typedef {{cells: (unknown[] | null)[], sheet: Sheet, linked: {node: string, column: string, sheet: Sheet}[]}} Index
+ */
+
+const parsed = new Promise((resolve) => {
+  if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", resolve);
+  else resolve(null);
+});
+
+/** @param {number | string} id @returns {Promise<string>} */
+async function unpackText(id) {
+  const packed = document.getElementById(`block-${id}`)?.textContent;
+  if (!packed) throw new Error("This file is cut short. Write it again with `oraclebuild report`.");
+  const binary = atob(packed);
+  const bytes = new Uint8Array(binary.length);
+  for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+/** @param {number | string} id */
+export async function unpack(id) {
+  return JSON.parse(await unpackText(id));
+}
+
+/** @param {Sheet} sheet @param {number} block @returns {Promise<unknown[][]>} */
+export async function storiesIn(sheet, block) {
+  await parsed;
+  return unpack(sheet.blocks[block]);
+}
+
+/** @param {Sheet} sheet @param {number} row */
+export async function storyOf(sheet, row) {
+  return (await storiesIn(sheet, Math.floor(row / sheet.blockRows)))[row % sheet.blockRows];
+}
+
+/** One step's columns, with their values. @param {Step} step @param {unknown[]} story @returns {[string, unknown][]} */
+export function cellsOf(step, story) {
+  return step.columns.map((name, at) => [name, story[step.at + 2 + at]]);
+}
+
+/** @param {Nodes} nodes @param {string} name */
+export function nodeNamed(nodes, name) {
+  const node = nodes.get(name);
+  if (!node) throw new Error(`The report has no node ${name}.`);
+  return node;
+}

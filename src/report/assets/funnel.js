@@ -1,0 +1,43 @@
+// The rows on their way from a source to an output, and what each filter dropped.
+import { nodeNamed } from "./data.js";
+import { bar, digits, el, percent, titled } from "./dom.js";
+
+/** What a node lost, by cause. @param {import("./data.js").GraphNode} node */
+export function losses(node) {
+  const failed = node.failed ? [{ name: "failed", condition: null, rows: node.failed }] : [];
+  return [...node.filters, ...failed];
+}
+
+/** @param {import("./data.js").Nodes} nodes @param {string} output */
+export function funnel(nodes, output) {
+  const chain = [nodeNamed(nodes, output)];
+  while (chain[0].over) chain.unshift(nodeNamed(nodes, chain[0].over));
+  const given = (/** @type {import("./data.js").GraphNode} */ node) => losses(node).reduce((sum, it) => sum + it.rows, node.rows);
+  const scale = Math.max(1, ...chain.map(given));
+  const tells = chain.filter((it, at) => at === 0 || it.name === output || !it.keepsKeys || losses(it).length);
+  const stages = tells.flatMap((node) => {
+    let left = given(node);
+    const drops = losses(node).map((loss) => {
+      left -= loss.rows;
+      const line = el(
+        "li",
+        loss.rows ? "drop" : "drop idle",
+        el("span", "name", loss.name),
+        el("span", "track", loss.rows > 0 && bar("lost", left / scale, (left + loss.rows) / scale)),
+        el("span", "count", loss.rows ? `−${digits(loss.rows)}` : "0"),
+        el("span", "share", loss.rows > 0 && percent(loss.rows / (left + loss.rows))),
+      );
+      return titled(line, loss.condition && `To pass takes: ${loss.condition}`);
+    });
+    const stage = el(
+      "li",
+      "stage",
+      el("span", "name", node.name),
+      el("span", "track", node.rows > 0 && bar("kept", 0, node.rows / scale)),
+      el("span", "count", digits(node.rows)),
+      el("span", "share"),
+    );
+    return [...drops, titled(stage, node.doc)];
+  });
+  return el("section", "card funnel", el("h2", "", "Funnel"), el("ol", "", stages));
+}

@@ -1,0 +1,101 @@
+// The pipeline. Each node stands right of the one whose rows it goes over.
+import { nodeNamed } from "./data.js";
+import { button, counted, digits, el, fill, prose, svg } from "./dom.js";
+import { losses } from "./funnel.js";
+
+const BOX = { width: 196, height: 46, across: 232, down: 54 };
+
+/** @param {number} milliseconds */
+export function duration(milliseconds) {
+  if (milliseconds < 1000) return `${milliseconds} ms`;
+  return milliseconds < 120_000 ? `${(milliseconds / 1000).toFixed(1)} s` : `${Math.round(milliseconds / 60_000)} min`;
+}
+
+/** @param {number | null} usd */
+export function dollars(usd) {
+  if (usd === null) return "no price";
+  return usd === 0 ? "$0" : `$${usd < 0.01 ? usd.toPrecision(2) : usd.toFixed(2)}`;
+}
+
+/** @param {import("./data.js").GraphNode} node */
+function figures(node) {
+  const effort = node.effort ? [duration(node.effort.milliseconds), dollars(node.effort.usd)] : [];
+  return [counted(node.rows, "row"), ...effort].join(" · ");
+}
+
+/** Each node's place. A subtree rises as far as the columns that it spans allow. @param {import("./data.js").GraphNode[]} nodes */
+function placed(nodes) {
+  /** @type {Map<string, {x: number, y: number}>} */
+  const places = new Map();
+  /** The first free line of each column. @type {number[]} */
+  const free = [];
+  const below = (/** @type {string | null} */ name) => nodes.filter((it) => it.over === name);
+  /** @param {import("./data.js").GraphNode} node @param {number} column @param {number} least */
+  const place = (node, column, least) => {
+    const children = below(node.name);
+    const line = Math.max(least, free[column] ?? 0, children.length ? (free[column + 1] ?? 0) : 0);
+    free[column] = line + 1;
+    places.set(node.name, { x: column * BOX.across, y: line * BOX.down });
+    for (const child of children) place(child, column + 1, line);
+  };
+  for (const source of below(null)) place(source, 0, 0);
+  return places;
+}
+
+/** @param {{x: number, y: number}} from @param {{x: number, y: number}} to @param {string} look */
+function edge(from, to, look) {
+  const [x1, y1, x2, y2] = [from.x + BOX.width, from.y + BOX.height / 2, to.x, to.y + BOX.height / 2];
+  const [middle, bend] = [(x1 + x2) / 2, Math.min(8, y2 - y1)];
+  const elbow = `M${x1} ${y1}H${middle}V${y2 - bend}q0 ${bend} ${bend} ${bend}H${x2}`;
+  return svg("path", { class: look, d: look === "over" ? elbow : `M${x1} ${y1}C${x1 + 60} ${y1} ${x2 - 60} ${y2} ${x2} ${y2}` });
+}
+
+/** @param {import("./data.js").Nodes} nodes */
+export function graphPage(nodes) {
+  const all = [...nodes.values()];
+  const places = placed(all);
+  const at = (/** @type {string} */ name) => places.get(name) ?? { x: 0, y: 0 };
+  const [reads, panel] = [svg("g", {}), el("aside", "card panel")];
+
+  /** @param {string} name */
+  function select(name) {
+    const node = nodeNamed(nodes, name);
+    const readers = all.filter((it) => it.needs.includes(name)).map((it) => it.name);
+    fill(reads, node.needs.filter((it) => it !== node.over).map((it) => edge(at(it), at(name), "read")));
+    for (const [other, box] of boxes) {
+      box.ariaPressed = String(other === name);
+      box.classList.toggle("needed", node.needs.includes(other));
+    }
+    /** @param {string} title @param {string[]} names */
+    const links = (title, names) => (names.length ? [el("h4", "", title), el("div", "chips", names.map((it) => button("chip", () => select(it), it)))] : []);
+    const filters = losses(node).map((it) =>
+      el("div", "loss", el("span", "name", it.name), el("span", "count", it.rows ? `−${digits(it.rows)}` : "0"), it.condition !== it.name && it.condition && el("code", "", it.condition)),
+    );
+    fill(panel, [
+      el("h2", "", name, el("span", "op", node.op)),
+      el("p", "", figures(node)),
+      node.isOutdated && el("p", "notice", "The pipeline has changed since this was built."),
+      prose(node.doc),
+      ...(filters.length ? [el("h4", "", "Dropped"), ...filters] : []),
+      ...links("Needs", node.needs),
+      ...links("Needed by", readers),
+    ]);
+  }
+
+  const boxes = new Map(
+    all.map((node) => {
+      const kind = node.file ? "output" : node.op === "model" ? "paid" : node.over ? "" : "source";
+      const name = el("span", "top", el("b", "", node.name), el("span", "op", node.op));
+      const box = button(`node ${kind}${node.rows ? "" : " idle"}`, () => select(node.name), name, el("span", "figures", figures(node)));
+      Object.assign(box.style, { left: `${at(node.name).x}px`, top: `${at(node.name).y}px`, width: `${BOX.width}px`, height: `${BOX.height}px` });
+      return [node.name, box];
+    }),
+  );
+  const [width, height] = [Math.max(0, ...all.map((it) => at(it.name).x)) + BOX.width, Math.max(0, ...all.map((it) => at(it.name).y)) + BOX.height];
+  const overs = all.flatMap((it) => (it.over ? [edge(at(it.over), at(it.name), "over")] : []));
+  const canvas = el("div", "canvas", svg("svg", { width, height }, [...overs, reads]), [...boxes.values()]);
+  const first = all.find((it) => it.op === "model") ?? all.at(-1);
+  if (first) select(first.name);
+  const legend = "A line carries rows. A dashed one leads to the chosen node from those whose columns it reads. Time is that of the last run that worked on a node, and cost that of its answers, whichever run bought them.";
+  return el("div", "pipeline", el("div", "heading", el("h1", "", "Pipeline")), prose(legend), el("div", "graph", el("div", "card scroll", canvas), panel));
+}

@@ -1,0 +1,161 @@
+// One row, opened: its diff, its columns, why it is here, and the reviewer's mark.
+import { cellsOf, nodeNamed, storyOf } from "./data.js";
+import { diffView, isDiff } from "./diff.js";
+import { asText, button, el, fill, titled } from "./dom.js";
+
+/** @typedef {{sheet: import("./data.js").Sheet, story: unknown[]}} Told */
+
+/** @param {unknown} value */
+function valueView(value) {
+  if (value === null || asText(value) === "") return el("span", "null", value === null ? "null" : "empty");
+  const isNested = typeof value === "object" && asText(value).includes("{");
+  const text = isNested ? JSON.stringify(value, null, 2) : asText(value);
+  return el(text.includes("\n") ? "pre" : "span", "", text);
+}
+
+/** @param {[string, unknown][]} cells @param {Map<string, string | null>} docs */
+function fields(cells, docs = new Map()) {
+  return el("dl", "", cells.flatMap(([name, value]) => [titled(el("dt", "", name), docs.get(name)), el("dd", "", valueView(value))]));
+}
+
+/** @param {import("./data.js").Nodes} nodes @param {Told} told @param {string} output */
+function whyView(nodes, { sheet, story }, output) {
+  const names = new Map(sheet.steps.flatMap((it) => ["_status", "_reason", ...it.columns].map((name, at) => [it.at + at, `${it.node}.${name}`])));
+  /** @param {import("./data.js").Step} step @returns {string} */
+  const dropper = (step) => {
+    const over = sheet.steps.find((it) => it.node === nodeNamed(nodes, step.node).over);
+    return story[step.at + 1] === "dropped upstream" && over ? dropper(over) : step.node;
+  };
+  const steps = sheet.steps.map((step) => {
+    const [node, status, reason] = [nodeNamed(nodes, step.node), asText(story[step.at]), asText(story[step.at + 1])];
+    const condition = node.filters.find((it) => it.name === reason)?.condition;
+    const isReached = dropper(step) === step.node;
+    const cells = status === "ok" && step.node !== output ? cellsOf(step, story) : [];
+    const gist = cells.filter(([name, value]) => name[0] !== "_" && asText(value) !== "" && asText(value).length < 28).slice(0, 3);
+    const labeller = cells.find(([name]) => name === "_model")?.[1];
+    let verdict = gist.map(([name, value]) => `${name}: ${asText(value)}`).join(" · ");
+    if (status !== "ok") verdict = isReached ? `${status === "failed" ? "failed" : "skipped"}: ${reason}` : `not reached, for it was skipped at ${dropper(step)}`;
+    /** @type {[string, unknown][]} */
+    const inputs = isReached && step.node !== output ? step.inputs.flatMap((at) => (names.has(at) ? [[asText(names.get(at)), story[at]]] : [])) : [];
+    const heading = [el("b", "", step.node), el("span", "op", labeller ? `${node.op}: ${asText(labeller)}` : node.op)];
+    const entry = el(
+      "details",
+      `step ${status === "ok" ? "ok" : status === "failed" ? "failed" : "skipped"}`,
+      el("summary", "", heading, el("span", "gist", step.node === output ? "the row is in this output" : verdict)),
+      condition && el("p", "", "To pass takes ", el("code", "", condition)),
+      inputs.length > 0 && [el("h4", "", "Read"), fields(inputs)],
+      cells.length > 0 && [el("h4", "", "Gave"), fields(cells)],
+    );
+    return entry;
+  });
+  return el("div", "why", el("h3", "", asText(story[0])), steps);
+}
+
+/** The row's story, after those of the rows that it was made from. @param {import("./data.js").Index} index @param {number} row */
+async function tell(index, row) {
+  const story = await storyOf(index.sheet, row);
+  /** @type {Told[]} */
+  const told = [];
+  for (const { node, column, sheet } of index.linked) {
+    const step = index.sheet.steps.find((it) => it.node === node);
+    const at = step ? sheet.keys.indexOf(asText(new Map(cellsOf(step, story)).get(column))) : -1;
+    if (at >= 0) told.push({ sheet, story: await storyOf(sheet, at) });
+  }
+  return [...told, { sheet: index.sheet, story }];
+}
+
+/** @param {import("./marks.js").Marks} marks @param {string} key @param {Map<string, unknown>} row @param {() => void} onChange */
+function markForm(marks, key, row, onChange) {
+  const [label, note] = [el("input", "label"), el("input", "note")];
+  [label.ariaLabel, note.ariaLabel, note.placeholder] = ["Label", "Note", "Note"];
+  [label.value, note.value] = [marks.byKey.get(key)?.label ?? "", marks.byKey.get(key)?.note ?? ""];
+  /** @type {("right" | "wrong")[]} */
+  const verdicts = ["right", "wrong"];
+  const show = () => {
+    const mark = marks.byKey.get(key);
+    buttons.forEach((it, at) => (it.ariaPressed = String(mark?.verdict === verdicts[at])));
+    label.disabled = note.disabled = !mark;
+    label.placeholder = mark?.usual ? `Label: ${mark.usual}` : "Label";
+  };
+  /** @param {"right" | "wrong" | undefined} verdict */
+  const set = (verdict) => {
+    marks.set(key, verdict ? { verdict, usual: marks.usualLabel(verdict, row), label: label.value, note: note.value } : null);
+    show();
+    onChange();
+  };
+  const buttons = verdicts.map((verdict) => {
+    const toggle = () => {
+      label.value = "";
+      set(marks.byKey.get(key)?.verdict === verdict ? undefined : verdict);
+    };
+    return titled(button(`verdict ${verdict}`, toggle, verdict === "right" ? "✓ Right" : "✗ Wrong"), `Key: ${verdict[0]}`);
+  });
+  for (const input of [label, note]) input.addEventListener("input", () => set(marks.byKey.get(key)?.verdict));
+  show();
+  return el("div", "marking", buttons, label, note);
+}
+
+/**
+ * The dialog that shows a row. `neighbour` gives the row some places on in the table.
+ * @param {{nodes: import("./data.js").Nodes, dataset: import("./data.js").Dataset, index: import("./data.js").Index,
+ *   layout: import("./columns.js").Layout, marks: import("./marks.js").Marks, onMark: () => void,
+ *   neighbour: (row: number, by: number) => number | undefined}} context
+ */
+export function drawer({ nodes, dataset, index, layout, marks, onMark, neighbour }) {
+  const dialog = el("dialog", "drawer");
+  dialog.tabIndex = -1;
+  let [current, chosenTab] = [0, "Diff"];
+  /** @param {number | undefined} row */
+  const open = async (row) => {
+    if (row === undefined) return;
+    current = row;
+    const told = await tell(index, row);
+    if (current !== row) return;
+    const step = index.sheet.steps.find((it) => it.node === dataset.node);
+    const cells = step ? cellsOf(step, told[told.length - 1].story) : [];
+    const diff = [...cells.map((it) => it[1]), ...told.flatMap((it) => it.story)].find(isDiff);
+    const docs = new Map(dataset.columns.map((it) => [it.name, it.doc]));
+    const hasRole = (/** @type {string} */ name, /** @type {string} */ role) => dataset.columns.some((it) => it.name === name && it.role === role);
+    const texts = cells.filter(([name, it]) => hasRole(name, "feature") && name !== layout.title?.name && /\s/.test(asText(it)) && !isDiff(it));
+    /** @type {Map<string, () => import("./dom.js").Child[]>} */
+    const tabs = new Map();
+    if (diff) tabs.set("Diff", () => [...texts.map((it) => el("pre", "message", asText(it[1]))), diffView(diff)]);
+    tabs.set("Columns", () => [fields(cells.filter((it) => it[1] !== diff), docs)]);
+    tabs.set("Why", () => told.map((it) => whyView(nodes, it, dataset.node)));
+    const body = el("div", "body");
+    /** @param {string} name */
+    const showTab = (name) => {
+      fill(body, tabs.get(name)?.() ?? []);
+      tabButtons.forEach((it) => (it.ariaPressed = String(it.textContent === name)));
+    };
+    const tabButtons = [...tabs.keys()].map((name) => button("", () => showTab((chosenTab = name)), name));
+    showTab(tabs.has(chosenTab) ? chosenTab : "Columns");
+    const key = index.sheet.keys[row];
+    const labels = layout.shown.filter((it) => it.cells[row] !== null);
+    const moves = [-1, 1].map((by) => {
+      const move = titled(button("icon", () => open(neighbour(row, by)), by < 0 ? "↑" : "↓"), by < 0 ? "Previous row (k)" : "Next row (j)");
+      move.disabled = neighbour(row, by) === undefined;
+      return move;
+    });
+    const header = el(
+      "header",
+      "",
+      el("div", "top", el("code", "key", key), moves, titled(button("icon", () => dialog.close(), "✕"), "Close (Esc)")),
+      layout.title && el("h2", "", asText(new Map(cells).get(layout.title.name))),
+      el("div", "chips", labels.map((it) => el("span", "chip", `${it.name} `, el("b", "", asText(it.cells[row]))))),
+      markForm(marks, key, new Map(cells), onMark),
+      el("nav", "tabs", tabButtons),
+    );
+    fill(dialog, [header, body]);
+    if (!dialog.open) dialog.showModal();
+    dialog.focus();
+  };
+  dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
+  dialog.addEventListener("keydown", (event) => {
+    if (event.target instanceof HTMLInputElement || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "j" || event.key === "k") open(neighbour(current, event.key === "j" ? 1 : -1));
+    const verdict = dialog.querySelector(event.key === "r" ? ".verdict.right" : ".verdict.wrong");
+    if ((event.key === "r" || event.key === "w") && verdict instanceof HTMLElement) verdict.click();
+  });
+  return { dialog, open };
+}

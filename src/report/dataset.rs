@@ -1,0 +1,119 @@
+//! One output for the page: its index, which the table and the charts read, and its rows' stories.
+
+use std::collections::HashSet;
+
+use serde_json::{Value as Json, json};
+
+use super::is_public;
+use super::page::Blocks;
+use super::sheet::{self, Sheet, is_diff, plain, shortened};
+use crate::engine::{LastBuild, Status, Table};
+use crate::error::Result;
+use crate::pipeline::KEY;
+use crate::table::{Column, Link, Text, Type, Value};
+
+const MAX_MEASURE_ROWS: usize = 200;
+const INDEX_CHARS: usize = 160;
+const DIGEST_CHARS: usize = 64;
+
+/// Whether the output is a few figures about other rows.
+pub fn is_measure(table: Table<'_>) -> bool {
+    let is_gathered = table.lineage().iter().any(|it| it.op == "collect" && it.space == it.name);
+    let has_keys = table.shape().columns.iter().any(|it| it.has_role("key"));
+    is_gathered && !has_keys && table.ok_count() <= MAX_MEASURE_ROWS
+}
+
+fn public_columns(table: Table<'_>) -> Vec<&Column> {
+    table.shape().columns.iter().filter(|it| !it.private).collect()
+}
+
+fn all_rows(table: Table<'_>, columns: &[&str]) -> Result<Vec<Vec<Value>>> {
+    let shards = table.rows(columns, &[Status::Ok]).collect::<Result<Vec<_>>>()?;
+    Ok(shards.iter().flatten().map(|row| row.iter().map(plain).collect()).collect())
+}
+
+pub fn measure(table: Table<'_>) -> Result<Json> {
+    let columns = public_columns(table);
+    let names: Vec<&str> = columns.iter().map(|it| &*it.name).collect();
+    let columns: Vec<Json> = columns.into_iter().map(described).collect();
+    Ok(json!({"node": table.shape().name, "columns": columns, "rows": all_rows(table, &names)?}))
+}
+
+fn described(column: &Column) -> Json {
+    json!({"name": column.name, "doc": column.doc, "role": column.role})
+}
+
+pub fn dataset(
+    build: &LastBuild<'_>,
+    table: Table<'_>,
+    max_rows: usize,
+    blocks: &mut Blocks,
+) -> Result<Json> {
+    let (total, columns) = (table.ok_count(), public_columns(table));
+    // Evenly spread, so that a sample keeps the shape of the whole.
+    let kept = |count: usize| count as u128 * max_rows.min(total) as u128 / total.max(1) as u128;
+    let is_kept = |position: usize, _: &Text| kept(position + 1) > kept(position);
+
+    let sheet = Sheet::new(build, table, true);
+    let origins = origins(build, table);
+    let mut cited = vec![HashSet::new(); origins.len()];
+    let mut index = vec![Vec::new(); columns.len()];
+    let stories = sheet.write(blocks, is_kept, |row| {
+        let own = sheet.cells(row, &table.shape().name);
+        index.iter_mut().zip(own).for_each(|(cells, (_, value))| cells.push(indexed(value)));
+        for (keys, (node, column, _)) in cited.iter_mut().zip(&origins) {
+            let cell = sheet.cells(row, node).find(|it| it.0 == *column);
+            keys.extend(cell.filter(|it| !it.1.is_null()).map(|it| it.1.to_text()));
+        }
+    })?;
+    let mut linked = Vec::new();
+    for ((node, column, origin), keys) in origins.into_iter().zip(cited) {
+        let is_cited = |_, key: &Text| keys.contains(key);
+        let stories = Sheet::new(build, origin, false).write(blocks, is_cited, |_| ())?;
+        linked.push(json!({"node": node, "column": column, "sheet": stories}));
+    }
+    let is_unused = |cells: &Vec<Value>| cells.iter().all(Value::is_null);
+    let index: Vec<_> = index.iter().map(|cells| Some(cells).filter(|it| !is_unused(it))).collect();
+    Ok(json!({
+        "node": table.shape().name,
+        "columns": columns.into_iter().map(described).collect::<Vec<_>>(),
+        "index": blocks.add_early(&json!({"cells": index, "sheet": stories, "linked": linked}))?,
+        "review": review(build, table)?,
+    }))
+}
+
+/// Diffs and digests would only slow the page's start; the row's story has them.
+fn indexed(value: &Value) -> Value {
+    let is_digest =
+        |it: &str| it.len() == DIGEST_CHARS && it.bytes().all(|it| it.is_ascii_hexdigit());
+    match is_diff(value) || value.as_str().is_some_and(is_digest) {
+        true => Value::Null,
+        false => shortened(value, INDEX_CHARS),
+    }
+}
+
+/// Where the rows' keys were made anew from single rows of other nodes: the node, the column that
+/// names such a row, and that row's table.
+fn origins<'a>(build: &'a LastBuild<'_>, table: Table<'a>) -> Vec<(&'a str, &'a str, Table<'a>)> {
+    let roots = table.lineage().into_iter().filter(|it| it.space == it.name);
+    let columns = roots.flat_map(|shape| shape.columns.iter().map(move |it| (shape, it)));
+    let origin = |(shape, column): (&'a crate::pipeline::Shape, &'a Column)| {
+        let Some(Link::RowsOf(node)) = &column.link else { return None };
+        let origin = build.table(node).ok().filter(|it| is_public(it.shape()))?;
+        (column.ty == Some(Type::Text)).then_some((&*shape.name, &*column.name, origin))
+    };
+    columns.filter_map(origin).collect()
+}
+
+/// How marks are saved, with the corrections so far, which a saved file must keep.
+fn review(build: &LastBuild<'_>, table: Table<'_>) -> Result<Json> {
+    let Some(review) = &table.shape().review else { return Ok(Json::Null) };
+    let earlier = review.earlier.as_ref().and_then(|it| build.table(it).ok());
+    let (mut columns, mut rows) = (Vec::new(), Vec::new());
+    if let Some(earlier) = earlier.filter(|it| is_public(it.shape())) {
+        columns = sheet::shown_columns(build, earlier.shape());
+        columns.retain(|it| *it != KEY);
+        rows = all_rows(earlier, &columns)?;
+    }
+    Ok(json!({"right": review.right, "wrong": review.wrong, "columns": columns, "rows": rows}))
+}
