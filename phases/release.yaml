@@ -56,7 +56,7 @@ nodes:
     over: release_facts
     title: "{{ params.title or 'Security fixes in ' ~ (release_facts.repo or 'a git history') }}"
     description: >
-      Commits that fix a security flaw, each with its message, diff and labels, and as many commits from the
+      Commits that fix a security flaw, each with its message, diff and labels, and commits from the
       same quarters that were not flagged.
       {% if not release_facts.gold %}**No row is gold, so the default configuration holds the weak ones.**{% endif %}
     license: "{{ params.license }}"

@@ -3,27 +3,14 @@
 import datetime
 import decimal
 import json
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-
-ROOT = Path(__file__).resolve().parent.parent
-PROGRAM = ROOT / "target/debug/oraclebuild"
+from harness import BUNDLE, ROOT, ProjectTest
 
 
-class PyarrowTest(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
-    def oraclebuild(self, *arguments):
-        return subprocess.run(
-            [PROGRAM, *arguments], cwd=self.folder, capture_output=True, text=True, check=False
-        )
-
+class PyarrowTest(ProjectTest):
     def build_sample(self):
         ran = self.oraclebuild("-f", ROOT / "pipeline.yaml", "--cache=cache", "run", "--out=out")
         self.assertEqual(ran.returncode, 0, ran.stderr)
@@ -54,8 +41,7 @@ class PyarrowTest(unittest.TestCase):
             fixes.set_column(at, "patch_sha256", [["0" * 64, *hashes[1:]]]),
             self.folder / "bad.parquet",
         )
-        bundle = ROOT / "examples/sample-history/made-up-history.bundle"
-        ran = self.oraclebuild("verify", "bad.parquet", "--repo", bundle, "--json")
+        ran = self.oraclebuild("verify", "bad.parquet", "--repo", BUNDLE, "--json")
         summary = json.loads(ran.stdout)
         self.assertEqual(
             (ran.returncode, summary["verified"], summary["hash_mismatch"]), (1, 10, 1)

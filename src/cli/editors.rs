@@ -24,5 +24,10 @@ pub fn completions(arguments: &Arguments) -> Result<()> {
 }
 
 pub fn schema() -> Result<()> {
-    print(&format!("{:#}", json_schema(&REGISTRY, &MODEL_KEYS)))
+    // A line for each described key, so that a change to one shows as that.
+    print(
+        &json_schema(&REGISTRY, &MODEL_KEYS)
+            .to_string()
+            .replace(r#","description":"#, ",\n\"description\":"),
+    )
 }

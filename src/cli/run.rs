@@ -81,11 +81,9 @@ impl Arguments {
 
     /// What to try after a run that worked.
     fn next_steps(&self, global: &Global, report: &Report) -> String {
-        let last = report
-            .nodes
-            .iter()
-            .find(|it| !it.outputs.is_empty() && !it.is_bundle)
-            .or(report.nodes.last());
+        let outputs = || report.nodes.iter().filter(|it| !it.outputs.is_empty() && !it.is_bundle);
+        let asked_for = self.targets.iter().find_map(|name| outputs().find(|it| it.name == *name));
+        let last = asked_for.or(outputs().next()).or(report.nodes.last());
         let (program, node) = (global.program(), last.map_or("NODE", |it| &it.name));
         let which = match (&self.pin, self.limit) {
             (Some(name), _) => format!(" --pin {}", quoted(name)),
@@ -103,6 +101,7 @@ impl Arguments {
             vec![label.into(), format!("{program} {command}"), format!("# {what}")]
         }))
     }
+
     /// Sets up a build, and has the engine run or plan it.
     pub fn perform(
         &self,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use super::settings::{Place, existing};
 use super::yaml::{Entry, Yaml};
@@ -27,9 +27,17 @@ const KEYS: [Key; 7] = [
 
 /// The JSON Schema of a pipeline file, given the keys of an entry of `models`.
 pub fn json_schema<Op>(registry: &[OpKind<Op>], model_keys: &[Key]) -> Json {
+    let mut definitions = Map::new();
     let branch = |kind: &OpKind<Op>| {
         let is_it = json!({"properties": {"op": {"const": kind.name}}, "required": ["op"]});
-        json!({"if": is_it, "then": Key::record(&kind.all_keys())})
+        let mut record = Key::record(&kind.all_keys());
+        // Many ops take the same key, and an editor need not read it for each.
+        for (name, schema) in record["properties"].as_object_mut().into_iter().flatten() {
+            if *definitions.entry(name).or_insert_with(|| schema.clone()) == *schema {
+                *schema = json!({"$ref": format!("#/definitions/{name}")});
+            }
+        }
+        json!({"if": is_it, "then": record})
     };
     let ops = registry.iter().map(|it| json!({"const": it.name, "description": it.doc}));
     let mut file = Key::record(&KEYS);
@@ -48,6 +56,7 @@ pub fn json_schema<Op>(registry: &[OpKind<Op>], model_keys: &[Key]) -> Json {
         "type": "object",
         "additionalProperties": false,
         "properties": file["properties"],
+        "definitions": definitions,
     })
 }
 

@@ -16,7 +16,8 @@ use crate::error::{Error, OnFile, Result};
 
 const STYLE: &str = include_str!("assets/style.css");
 /// Each after those that it imports.
-const MODULES: [&str; 12] = [
+const MODULES: [&str; 13] = [
+    include_str!("assets/words.js"),
     include_str!("assets/dom.js"),
     include_str!("assets/data.js"),
     include_str!("assets/columns.js"),

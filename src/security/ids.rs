@@ -43,7 +43,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
             (r"(?:\[\x00\]|\(\x00\)|<\x00>|`\x00`)+", GAP),
             // A trailer or an item of a list that held nothing else.
             (r"(?m)^[ \t*]*(?:-[ \t]+)?(?:[\w -]{1,24}:[ \t]*|(?:fix(?:es|ed)?|closes|see|refs?)[ \t]+)?\x00[\x00 \t.:]*(?:\n|\z)", ""),
-            (r"(?m)^\x00[ :,-]*", ""),
+            (r"(?m)^\x00[\x00 :,-]*", ""),
             (r"[ \t]+\x00", ""),
             (r"\x00", ""),
         ]

@@ -67,7 +67,7 @@ fn a_mistake_in_another_file_names_that_file() {
             "  signal: signals",
             "the schema has no key `signal`",
         ),
-        ("pipeline.yaml", "version: 1", "version: 2", "pipeline.yaml:2: expected version 1"),
+        ("pipeline.yaml", "version: 1", "version: 2", "pipeline.yaml:3: expected version 1"),
         (
             "pipeline.yaml",
             "file: security-commits",

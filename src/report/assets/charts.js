@@ -1,5 +1,6 @@
 // A column's distribution, over time where the rows have a date.
-import { bar, button, counted, digits, el, fill, percent, svg, titled } from "./dom.js";
+import { bar, button, el, fill, svg, titled } from "./dom.js";
+import { counted, digits, percent } from "./words.js";
 
 /**
  * `periods` has each row's place among `labels`, or -1 for a row with no date.
@@ -38,7 +39,7 @@ export function colourOf(facet, code) {
 
 /** @param {import("./columns.js").Facet} facet @param {number} code */
 function nameOf(facet, code) {
-  return code >= facet.values.length ? `${digits(facet.others)} more` : (facet.values[code] ?? "not set") || "empty";
+  return code >= facet.values.length ? counted(facet.others, "other value") : (facet.values[code] ?? "not set") || "empty";
 }
 
 /** @param {import("./columns.js").Facet} facet @param {Timeline} timeline @param {number[]} rows @param {number | undefined} chosen */

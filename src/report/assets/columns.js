@@ -1,5 +1,5 @@
 // Which of any output's columns are worth a place in the table, or a chart.
-import { asText } from "./dom.js";
+import { asText } from "./words.js";
 
 /**
  * @typedef {import("./data.js").Column & {cells: unknown[]}} Filled
@@ -8,7 +8,7 @@ import { asText } from "./dom.js";
  * @typedef {{title?: Filled, date?: Filled, facets: Facet[], shown: Filled[], constants: Filled[]}} Layout
  */
 
-const MAX_VALUES = 7;
+const MAX_VALUES = 8;
 const MAX_CATEGORIES = 60;
 const MAX_CATEGORY_CHARS = 48;
 const SHOWN_COLUMNS = 5;
@@ -71,7 +71,8 @@ export function layOut(columns, index) {
   const date = free.find(isDate);
   const title = free.find(isProse);
   const rest = free.filter((it) => it !== date && it !== title);
-  const facets = rest.flatMap((it) => facetOf(it) ?? []).sort((a, b) => rank(a.column) - rank(b.column));
+  const hasGaps = (/** @type {Facet} */ it) => Number(rank(it.column) > 0 && it.values.includes(null));
+  const facets = rest.flatMap((it) => facetOf(it) ?? []).sort((a, b) => rank(a.column) - rank(b.column) || hasGaps(a) - hasGaps(b));
   // One of each kind before a second of any.
   const firsts = facets.filter((it, at) => at === 0 || rank(it.column) !== rank(facets[at - 1].column));
   const ordered = [...new Set([...firsts.filter((it) => rank(it.column) <= 3), ...facets])];

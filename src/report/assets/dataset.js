@@ -3,7 +3,8 @@ import { chart, colourOf, timelineOf } from "./charts.js";
 import { layOut } from "./columns.js";
 import { cellsOf, nodeNamed, storiesIn, unpack } from "./data.js";
 import { isDiff } from "./diff.js";
-import { asText, button, counted, digits, el, fill, prose, titled } from "./dom.js";
+import { button, el, fill, prose, titled } from "./dom.js";
+import { asText, counted, digits } from "./words.js";
 import { funnel } from "./funnel.js";
 import { Marks } from "./marks.js";
 import { drawer } from "./story.js";
@@ -177,7 +178,7 @@ export async function datasetPage(nodes, dataset) {
     prose(node.doc),
     keys.length < node.rows && el("p", "notice", sampled),
     node.isOutdated && el("p", "notice", "The pipeline has changed since this output was built."),
-    el("div", "summary", funnel(nodes, dataset.node), charts.length > 0 && el("div", "charts", charts.slice(0, FIRST_CHARTS).map((it) => it.card))),
+    el("div", "summary", funnel(nodes, dataset.node, index.sheet.steps), charts.length > 0 && el("div", "charts", charts.slice(0, FIRST_CHARTS).map((it) => it.card))),
     charts.length > FIRST_CHARTS && moreCharts,
     el(
       "section",

@@ -64,27 +64,3 @@ export function bar(classes, start, end) {
 export function prose(text) {
   return text ? el("p", "doc", text.trim().split("`").map((part, at) => (at % 2 ? el("code", "", part) : part))) : null;
 }
-
-/** @param {number} count */
-export function digits(count) {
-  return count.toLocaleString("en-US");
-}
-
-/** @param {number} count @param {string} noun */
-export function counted(count, noun) {
-  return `${digits(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-/** It never rounds to none or to all. @param {number} share */
-export function percent(share) {
-  if (share > 0 && share < 0.001) return "<0.1%";
-  if (share < 1 && share > 0.999) return ">99.9%";
-  return `${Number((100 * share).toFixed(share < 0.1 || share > 0.99 ? 1 : 0))}%`;
-}
-
-/** @param {unknown} value */
-export function asText(value) {
-  if (value === null || value === undefined) return "";
-  if (Array.isArray(value) && value.every((it) => typeof it !== "object")) return value.join(", ");
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
-}

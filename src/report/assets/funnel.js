@@ -1,6 +1,7 @@
 // The rows on their way from a source to an output, and what each filter dropped.
 import { nodeNamed } from "./data.js";
-import { bar, digits, el, percent, titled } from "./dom.js";
+import { bar, el, titled } from "./dom.js";
+import { counted, digits, dollars, percent } from "./words.js";
 
 /** What a node lost, by cause. @param {import("./data.js").GraphNode} node */
 export function losses(node) {
@@ -8,8 +9,17 @@ export function losses(node) {
   return [...node.filters, ...failed];
 }
 
-/** @param {import("./data.js").Nodes} nodes @param {string} output */
-export function funnel(nodes, output) {
+/** The labelling that led to the output. @param {import("./data.js").GraphNode[]} steps */
+function passes(steps) {
+  const lines = steps
+    .filter((it) => it.op === "model" && it.rows + it.failed > 0)
+    .map((it) => [it.name, counted(it.rows, "row"), it.failed > 0 && `${digits(it.failed)} failed`, it.effort && dollars(it.effort.usd)]);
+  const table = el("table", "", lines.map((cells) => el("tr", "", cells.map((it) => el("td", "count", it)))));
+  return lines.length > 0 && el("div", "passes", el("h4", "", "Labelling passes"), table);
+}
+
+/** @param {import("./data.js").Nodes} nodes @param {string} output @param {import("./data.js").Step[]} steps */
+export function funnel(nodes, output, steps) {
   const chain = [nodeNamed(nodes, output)];
   while (chain[0].over) chain.unshift(nodeNamed(nodes, chain[0].over));
   const given = (/** @type {import("./data.js").GraphNode} */ node) => losses(node).reduce((sum, it) => sum + it.rows, node.rows);
@@ -39,5 +49,5 @@ export function funnel(nodes, output) {
     );
     return [...drops, titled(stage, node.doc)];
   });
-  return el("section", "card funnel", el("h2", "", "Funnel"), el("ol", "", stages));
+  return el("section", "card funnel", el("h2", "", "Funnel"), el("ol", "", stages), passes(steps.map((it) => nodeNamed(nodes, it.node))));
 }

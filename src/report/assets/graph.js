@@ -1,21 +1,10 @@
 // The pipeline. Each node stands right of the one whose rows it goes over.
 import { nodeNamed } from "./data.js";
-import { button, counted, digits, el, fill, prose, svg } from "./dom.js";
+import { button, el, fill, prose, svg } from "./dom.js";
+import { counted, digits, dollars, duration } from "./words.js";
 import { losses } from "./funnel.js";
 
 const BOX = { width: 196, height: 46, across: 232, down: 54 };
-
-/** @param {number} milliseconds */
-export function duration(milliseconds) {
-  if (milliseconds < 1000) return `${milliseconds} ms`;
-  return milliseconds < 120_000 ? `${(milliseconds / 1000).toFixed(1)} s` : `${Math.round(milliseconds / 60_000)} min`;
-}
-
-/** @param {number | null} usd */
-export function dollars(usd) {
-  if (usd === null) return "no price";
-  return usd === 0 ? "$0" : `$${usd < 0.01 ? usd.toPrecision(2) : usd.toFixed(2)}`;
-}
 
 /** @param {import("./data.js").GraphNode} node */
 function figures(node) {
@@ -38,7 +27,7 @@ function placed(nodes) {
     places.set(node.name, { x: column * BOX.across, y: line * BOX.down });
     for (const child of children) place(child, column + 1, line);
   };
-  for (const source of below(null)) place(source, 0, 0);
+  for (const source of below(null).sort((a, b) => b.rows - a.rows)) place(source, 0, 0);
   return places;
 }
 
@@ -47,7 +36,8 @@ function edge(from, to, look) {
   const [x1, y1, x2, y2] = [from.x + BOX.width, from.y + BOX.height / 2, to.x, to.y + BOX.height / 2];
   const [middle, bend] = [(x1 + x2) / 2, Math.min(8, y2 - y1)];
   const elbow = `M${x1} ${y1}H${middle}V${y2 - bend}q0 ${bend} ${bend} ${bend}H${x2}`;
-  return svg("path", { class: look, d: look === "over" ? elbow : `M${x1} ${y1}C${x1 + 60} ${y1} ${x2 - 60} ${y2} ${x2} ${y2}` });
+  const [start, lead] = from.x < to.x ? [x1, 40] : [from.x, -40];
+  return svg("path", { class: look, d: look === "over" ? elbow : `M${start} ${y1}C${start + lead} ${y1} ${x2 - 40} ${y2} ${x2} ${y2}` });
 }
 
 /** @param {import("./data.js").Nodes} nodes */

@@ -1,8 +1,9 @@
 // The page's frame, and moving between its parts.
 import { nodeNamed, unpack } from "./data.js";
 import { datasetPage } from "./dataset.js";
-import { button, counted, digits, el, fill, prose, titled } from "./dom.js";
-import { dollars, duration, graphPage } from "./graph.js";
+import { button, el, fill, prose, titled } from "./dom.js";
+import { counted, digits, dollars, duration } from "./words.js";
+import { graphPage } from "./graph.js";
 import { measuresPage } from "./measures.js";
 
 /** @typedef {{id: string, title: string, count?: number, make: () => HTMLElement | Promise<HTMLElement>}} Part */

@@ -1,5 +1,5 @@
 // A reviewer's marks: kept in the browser, and saved as a corrections file.
-import { asText } from "./dom.js";
+import { asText } from "./words.js";
 
 /**
  * `usual` is the label that the verdict stands for; `label` is the reviewer's own, if any.
@@ -63,7 +63,7 @@ export class Marks {
 
   csv() {
     this.load();
-    const { columns, rows } = this.review ?? { columns: [], rows: [] };
+    const [columns, rows] = [this.review?.columns ?? [], this.review?.rows ?? []];
     const used = columns.filter((_, at) => rows.some((row) => row[at] !== null));
     const header = [...new Set([this.keyColumn, "label", "note", ...used])];
     const keys = [...this.byKey.keys()];

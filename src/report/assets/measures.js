@@ -1,6 +1,7 @@
 // Small outputs that are figures about the rest, such as agreement and label quality.
 import { nodeNamed } from "./data.js";
-import { asText, bar, digits, el, percent, prose, titled } from "./dom.js";
+import { bar, el, prose, titled } from "./dom.js";
+import { asText, digits, percent } from "./words.js";
 
 /** @param {unknown} value */
 function numberIn(value) {

@@ -1,7 +1,8 @@
 // One row, opened: its diff, its columns, why it is here, and the reviewer's mark.
 import { cellsOf, nodeNamed, storyOf } from "./data.js";
 import { diffView, isDiff } from "./diff.js";
-import { asText, button, el, fill, titled } from "./dom.js";
+import { button, el, fill, titled } from "./dom.js";
+import { asText } from "./words.js";
 
 /** @typedef {{sheet: import("./data.js").Sheet, story: unknown[]}} Told */
 

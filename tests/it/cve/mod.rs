@@ -60,11 +60,17 @@ impl Corpus {
             "pipeline.yaml",
             pipeline.replace("../../schema/cwe.json", "cwe.json").replace("../../", ""),
         );
-        for shared in ["phases/function-split.yaml", "schema/function-columns.yaml"] {
+        for shared in [
+            "phases/function-split.yaml",
+            "phases/publication.yaml",
+            "schema/function-columns.yaml",
+        ] {
             project.write(shared, read(shared));
         }
         project.write("cwe.json", read("schema/cwe.json"));
-        project.write("no-answer.yaml", read("examples/cve/no-answer.yaml"));
+        for own in ["no-answer.yaml", "corrections.yaml", "release.yaml"] {
+            project.write(own, read(&format!("examples/cve/{own}")).replace("../../", ""));
+        }
         project.write(
             ".gitconfig",
             format!("[url \"{}/\"]\ninsteadOf = https://\n", project.path("servers").display()),

@@ -70,10 +70,16 @@ fn gc_waits_for_a_running_build() {
 fn fsck_drops_damaged_objects_and_a_run_builds_them_again() {
     let project = Project::history();
     project.run("");
-    let (published, objects) =
-        (files_in(&project.path("out")), files_in(&project.path("cache/objects")));
-    assert_eq!(project.ok("fsck --json").json()["objects"], objects.len());
+    // A manifest holds the nodes' times, so no run writes the same one again.
+    let tables = || {
+        let mut objects = files_in(&project.path("cache/objects"));
+        objects.retain(|_, it| !zstd::decode_all(&it[..]).unwrap().starts_with(b"{\"format\""));
+        objects
+    };
+    let (published, first) = (files_in(&project.path("out")), tables());
     for offset in 0..3 {
+        let objects = files_in(&project.path("cache/objects"));
+        assert_eq!(project.ok("fsck --json").json()["objects"], objects.len());
         let damaged: Vec<_> = objects.keys().skip(offset).step_by(3).collect();
         damaged
             .iter()
@@ -83,10 +89,7 @@ fn fsck_drops_damaged_objects_and_a_run_builds_them_again() {
             damaged.len()
         );
         assert!(!project.ok("run").stderr.contains("damaged"));
-        assert!(
-            files_in(&project.path("cache/objects")) == objects
-                && files_in(&project.path("out")) == published
-        );
+        assert!(tables() == first && files_in(&project.path("out")) == published);
     }
 }
 
