@@ -64,7 +64,7 @@ class BrowserTest(ProjectTest):
             page.get_by_role("button", name="Save").click()
         file = self.folder / download.value.suggested_filename
         download.value.save_as(file)
-        return list(csv.reader(file.open(newline="")))
+        return list(csv.reader(file.read_text().splitlines()))
 
     def test_the_figures_are_the_builds(self):
         self.build("history")

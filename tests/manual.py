@@ -23,7 +23,7 @@ class ManualTest(ProjectTest):
     def setUp(self):
         super().setUp()
         self.project = self.folder / "project"
-        subprocess.run(["git", "clone", "--quiet", BUNDLE, self.project], check=True)
+        subprocess.run(["git", "clone", BUNDLE, self.project], capture_output=True, check=True)
         (self.folder / ".gitconfig").write_text(
             f'[url "{self.project}"]\ninsteadOf = https://github.com/pallets/werkzeug\n'
         )

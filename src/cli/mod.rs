@@ -99,7 +99,7 @@ enum Command {
     Push(share::Arguments),
     /// Copy pins and records from a folder or bucket
     #[command(after_help = examples(&["pull file:///mnt/shared/dataset"]))]
-    Pull(share::Arguments),
+    Pull(share::PullArguments),
     /// Drop from the cache what no pin or last build needs
     #[command(after_help = examples(&["gc --dry-run"]))]
     Gc(upkeep::Arguments),

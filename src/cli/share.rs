@@ -24,6 +24,15 @@ pub struct Arguments {
     instance_credentials: bool,
 }
 
+#[derive(Args)]
+pub struct PullArguments {
+    #[command(flatten)]
+    shared: Arguments,
+    /// Succeed even if nothing was pushed there yet, as in a scheduled job's first run
+    #[arg(long)]
+    allow_empty: bool,
+}
+
 pub fn push(global: &Global, arguments: &Arguments) -> Result<()> {
     if !Store::exists(&global.cache()) {
         return Err(Error::usage(format!("there is no cache {}", global.cache().display()))
@@ -41,10 +50,12 @@ pub fn push(global: &Global, arguments: &Arguments) -> Result<()> {
     tell("pushed", &moved, global)
 }
 
-pub fn pull(global: &Global, arguments: &Arguments) -> Result<()> {
-    let remote = Remote::open(&arguments.url, false, arguments.instance_credentials)?;
-    let (mut moved, pins) =
-        global.with_cx(Options::default(), |cx| engine::pull(arguments.private, &remote, cx))?;
+pub fn pull(global: &Global, arguments: &PullArguments) -> Result<()> {
+    let PullArguments { shared: arguments, allow_empty } = arguments;
+    let remote = Remote::open(&arguments.url, *allow_empty, arguments.instance_credentials)?;
+    let (mut moved, pins) = global.with_cx(Options::default(), |cx| {
+        engine::pull(arguments.private, *allow_empty, &remote, cx)
+    })?;
     for (name, pin) in pins {
         let bytes = pin.to_bytes();
         let is_it = |name: &str| {

@@ -250,6 +250,7 @@ fn unpack(
 /// Brings what the cache lacks, and gives the remote's pins. A question that has an answer here keeps it.
 pub fn pull(
     with_private: bool,
+    may_be_empty: bool,
     remote: &Remote,
     cx: &Cx<'_>,
 ) -> Result<(Moved, Vec<(String, Pin)>)> {
@@ -271,10 +272,9 @@ pub fn pull(
         }
     }
     let mut known = indexes(remote, &mut moved)?;
-    if known.is_empty() && pins.is_empty() && moved.problems.is_empty() {
-        return Err(
-            Error::failed(format!("nothing was pushed to {}", remote.url)).hint("check the URL")
-        );
+    if known.is_empty() && pins.is_empty() && moved.problems.is_empty() && !may_be_empty {
+        return Err(Error::failed(format!("nothing was pushed to {}", remote.url))
+            .hint("check the URL, or give --allow-empty"));
     }
     known.retain(|it| with_private || !it.is_private);
     // Of two answers that are both new here, the later push's becomes current.
