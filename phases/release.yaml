@@ -14,7 +14,14 @@ nodes:
   masked:
     op: mask
     over: split
-    texts: {subject: commits.subject, body: commits.body}
+    texts:
+      # GitHub writes these subjects only for an advisory's private fork. The body starts with the fix's own.
+      subject: >-
+        commits.body | regex_replace('(?s)^[\s*]*([^\n]*).*', '$1')
+        if commits.subject is matching('^Merge (commit from fork|pull request from GHSA)') else commits.subject
+      body: >-
+        commits.body | regex_replace('^[\s*]*[^\n]*', '')
+        if commits.subject is matching('^Merge (commit from fork|pull request from GHSA)') else commits.body
     diffs: {diff: patches.view}
     ids: cited.advisories
 
@@ -56,8 +63,7 @@ nodes:
     over: release_facts
     title: "{{ params.title or 'Security fixes in ' ~ (release_facts.repo or 'a git history') }}"
     description: >
-      Commits that fix a security flaw, each with its message, diff and labels, and commits from the
-      same quarters that were not flagged.
+      Commits that fix a security flaw, each with its message, diff and labels, and commits that were not flagged.
       {% if not release_facts.gold %}**No row is gold, so the default configuration holds the weak ones.**{% endif %}
     license: "{{ params.license }}"
     license_file: "{{ params.license_file }}"
@@ -76,7 +82,7 @@ nodes:
         doc: >
           {% if release_facts.gold %}Gold fixes{% else %}Weak fixes, since there is no gold one,{% endif %} and negatives,
           with only the key, features and labels. Advisories' ids and changelogs are removed, since they give the label away.
-          The fixes come first, so shuffle the rows.
+          The negatives match all flagged commits, so they may far outnumber these fixes. The fixes come first, so shuffle the rows.
         from: [training_fixes, training_negatives]
         roles: [key, feature, label]
       full:
@@ -90,8 +96,8 @@ nodes:
       sampled: "Unlabelled: drawn from the commits that were not flagged"
     cautions:
       - >
-        **Train on gold.** A gold row is cited by an advisory, corrected by the author, or confirmed from its diff by a model.
-        A weak row is only a guess from its wording, and many are wrong.
+        **Train on gold.** A gold row is a change of source that an advisory cites, or was corrected by the author, or confirmed from
+        its diff by a model. A weak row is a guess from its wording, or is cited but changes no source or looks like a release. Many are wrong.
         {% if not release_facts.gold %}This release has no gold row, so every fix in it is weak.{% endif %}
       - "**Negatives are unlabelled.** Nobody confirmed that they fix no flaw, and some will."
       - "**CVSS is as of the fix.** A score is the advisory's or a model's view of the flaw then, and not of any system today."

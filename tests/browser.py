@@ -21,9 +21,9 @@ class BrowserTest(ProjectTest):
         cls.browser = driver.chromium.launch(executable_path=chromium, args=quiet)
         cls.addClassCleanup(cls.browser.close)
 
-    def open_report(self, **options):
+    def open_report(self, context=None, **options):
         self.ok("report")
-        context = self.browser.new_context(offline=True, **options)
+        context = context or self.browser.new_context(offline=True, **options)
         self.addCleanup(context.close)
         page, url, surprises = context.new_page(), (self.folder / "out/report.html").as_uri(), []
         page.on("pageerror", surprises.append)
@@ -130,7 +130,10 @@ class BrowserTest(ProjectTest):
             (fixes[relabelled]["category"], fixes[missed]["labeller"]), ("xss", "user")
         )
 
-        page = self.open_report()
+        page = self.open_report(page.context)
+        expect(page.locator("td.mark.wrong")).to_have_count(0)
+        page.get_by_role("searchbox").fill(relabelled)
+        self.mark(page, 0, "Right")
         page.get_by_role("searchbox").fill(missed)
         self.assertEqual(self.mark(page, 0, "Wrong"), missed)
         self.assertCountEqual(self.save(page)[1:], [*expected[:2], [missed, "false", ""]])
@@ -141,6 +144,12 @@ class BrowserTest(ProjectTest):
         page.get_by_role("searchbox").fill("CVE-2099-0001")
         key = self.mark(page, 0, "Right")
         self.assertEqual(self.save(page)[1], [key, self.rows("cve_fixes")[0]["cwe_final"], ""])
+
+    def test_a_mark_is_saved_under_the_outputs_own_key(self):
+        self.build_rows([{"id": 7}], {"slug": {"value": "'row-' ~ a.id", "role": "key"}})
+        page = self.open_report()
+        self.mark(page, 0, "Wrong")
+        self.assertEqual(self.save(page), [["slug", "label", "note"], ["row-7", "wrong", ""]])
 
     def test_untrusted_text_stays_text(self):
         diff = f"diff --git a/{MARKUP} b/{MARKUP}\n@@ -1 +1 @@\n+{MARKUP}\n"

@@ -83,7 +83,7 @@ impl Arguments {
     fn next_steps(&self, global: &Global, report: &Report) -> String {
         let outputs = || report.nodes.iter().filter(|it| !it.outputs.is_empty() && !it.is_bundle);
         let asked_for = self.targets.iter().find_map(|name| outputs().find(|it| it.name == *name));
-        let last = asked_for.or(outputs().next()).or(report.nodes.last());
+        let last = asked_for.or(outputs().next()).or(report.nodes.iter().rfind(|it| !it.is_bundle));
         let (program, node) = (global.program(), last.map_or("NODE", |it| &it.name));
         let which = match (&self.pin, self.limit) {
             (Some(name), _) => format!(" --pin {}", quoted(name)),

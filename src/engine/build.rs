@@ -54,7 +54,7 @@ fn run_once(job: &Job<'_>, recipe: &Recipe, cx: &Cx<'_>, report: &mut Report) ->
     with_recheck(cx, |cx| {
         let mut build = Build::new(job, cx, Mode::Run, report)?;
         let built = build.all_that_can_go();
-        let outputs = built.and_then(|()| publish::publish(job, &build.tables, recipe));
+        let outputs = built.and_then(|()| publish::publish(job, &build.tables, recipe, cx));
         // A failed check is a build too: `why` and `show` tell what it found.
         if outputs.is_ok() || build.has_too_many_failures {
             let (extent, failure) = (cx.options.extent(), outputs.as_ref().err());

@@ -14,13 +14,15 @@ use crate::error::{Error, OnFile, Result};
 use crate::store::hash_file;
 use crate::table::Digest;
 
+pub type Warn<'a> = &'a dyn Fn(&Error);
+
 /// Turns a node's table, and those that it reads, into a folder.
 pub trait Bundler: Sync {
     /// Within the output folder.
     fn folder(&self) -> &Path;
 
     /// Writes into an empty folder, and lists the files in the order in which to put them in place.
-    fn fill(&self, from: &Material<'_>, folder: &Path) -> Result<Vec<String>>;
+    fn fill(&self, from: &Material<'_>, folder: &Path, warn: Warn<'_>) -> Result<Vec<String>>;
 
     /// The files in `folder` that an earlier run wrote. Any other is the user's, and stays.
     fn earlier(&self, folder: &Path) -> Vec<String>;
@@ -115,12 +117,12 @@ impl<'a> Bundle<'a> {
         Ok(listed.map(|it| it.into_iter().map(|(name, _)| name).collect()))
     }
 
-    fn fill(&self, folder: &Path) -> Result<Vec<String>> {
-        let names = self.bundler.fill(&self.material, folder);
+    fn fill(&self, folder: &Path, warn: Warn<'_>) -> Result<Vec<String>> {
+        let names = self.bundler.fill(&self.material, folder, warn);
         names.map_err(|error| error.within(&self.material.node.shape.name))
     }
 
-    pub fn stage(self, out: &Path) -> Result<Staged<'a>> {
+    pub fn stage(self, out: &Path, warn: Warn<'_>) -> Result<Staged<'a>> {
         let (bundler, folder) = (self.bundler, self.folder(out));
         if let Some(names) = self.in_place(out)? {
             return Ok(Staged { bundler, folder, finished: None, names });
@@ -130,7 +132,7 @@ impl<'a> Bundle<'a> {
         let finished =
             tempfile::Builder::new().prefix(&unfinished_prefix(&folder)).tempdir_in(beside);
         let finished = finished.on_file("write to", beside)?;
-        let names = self.fill(finished.path())?;
+        let names = self.fill(finished.path(), warn)?;
         let mut listed = Vec::new();
         for name in &names {
             let (path, place) = (finished.path().join(name), folder.join(name));
@@ -154,17 +156,33 @@ impl<'a> Bundle<'a> {
             let hash = File::open(&path).and_then(Digest::sha256_of).on_file("read", &path)?;
             Ok((self.bundler.folder().join(name).display().to_string(), hash.into()))
         };
-        self.fill(folder.path())?.into_iter().map(hash).collect()
+        self.fill(folder.path(), &|_| ())?.into_iter().map(hash).collect()
     }
+}
+
+/// Keeps a file that the user wrote or edited, under a name that is free.
+fn set_aside(path: &Path, warn: Warn<'_>) -> Result<()> {
+    let mut names = (1..).map(|number| path.with_added_extension(format!("{number}.bak")));
+    let free = names.find(|it| !it.exists()).unwrap_or_default();
+    fs::rename(path, &free).on_file("write", &free)?;
+    let cause =
+        format!("{} was not as a run had left it, and is now {}", path.display(), free.display());
+    warn(&Error::failed(cause).hint("put your words in the pipeline's node, where they last"));
+    Ok(())
 }
 
 impl Staged<'_> {
     /// File by file, so that a user's own files in the folder, such as `.git`, stay.
-    pub fn put_in_place(self) -> Result<Vec<PathBuf>> {
+    pub fn put_in_place(self, warn: Warn<'_>) -> Result<Vec<PathBuf>> {
         let earlier = self.bundler.earlier(&self.folder);
         let paths: Vec<PathBuf> = self.names.iter().map(|it| self.folder.join(it)).collect();
         if let Some(finished) = &self.finished {
             for (name, path) in self.names.iter().zip(&paths) {
+                let is_other =
+                    || hash_file(path).ok() != hash_file(&finished.path().join(name)).ok();
+                if path.exists() && !earlier.contains(name) && is_other() {
+                    set_aside(path, warn)?;
+                }
                 let made = path.parent().map_or(Ok(()), fs::create_dir_all);
                 made.and_then(|()| fs::rename(finished.path().join(name), path))
                     .on_file("write", path)?;

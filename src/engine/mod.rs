@@ -23,7 +23,7 @@ mod trial;
 mod waiting;
 
 pub use build::{Job, plan, run, wait_for_lock};
-pub use bundle::{Bundler, Material, RecipeFile};
+pub use bundle::{Bundler, Material, RecipeFile, Warn};
 pub use context::{Cx, Observer, Options, interrupt, stop_if_interrupted};
 pub use manifest::{Effort, LastBuild};
 pub use op::*;

@@ -11,7 +11,7 @@ use super::bundle::Bundle;
 use super::keys::key;
 use super::recipe::Recipe;
 use super::tables::Tables;
-use super::{Job, Node, Op, Publisher, stop_if_interrupted};
+use super::{Cx, Job, Node, Op, Publisher, stop_if_interrupted};
 use crate::error::{Error, OnFile, Result};
 use crate::pipeline::{KEY, Part};
 use crate::store::{hash_file, write_durably};
@@ -63,14 +63,20 @@ pub(super) fn check_distinct(job: &Job<'_>) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn publish(job: &Job<'_>, tables: &Tables<'_>, recipe: &Recipe) -> Result<Vec<PathBuf>> {
+pub(super) fn publish(
+    job: &Job<'_>,
+    tables: &Tables<'_>,
+    recipe: &Recipe,
+    cx: &Cx<'_>,
+) -> Result<Vec<PathBuf>> {
     let files = files_of(job.nodes.iter().copied());
     let staged = files.par_iter().map(|file| {
         stage(file, job.out, tables).map_err(|error| error.within(&file.node.shape.name))
     });
     let staged = staged.collect::<Result<Vec<_>>>()?;
     let bundles = Bundle::all(job.nodes.iter().copied(), tables, recipe);
-    let bundles = bundles.map(|it| it.stage(job.out)).collect::<Result<Vec<_>>>()?;
+    let warn = |warning: &Error| cx.observer.warn(warning);
+    let bundles = bundles.map(|it| it.stage(job.out, &warn)).collect::<Result<Vec<_>>>()?;
     stop_if_interrupted()?;
     let mut paths: Vec<PathBuf> = files.iter().map(|file| job.out.join(&file.name)).collect();
     for (path, finished) in paths.iter().zip(staged) {
@@ -80,7 +86,7 @@ pub(super) fn publish(job: &Job<'_>, tables: &Tables<'_>, recipe: &Recipe) -> Re
         remove_unfinished(path);
     }
     for bundle in bundles {
-        paths.extend(bundle.put_in_place()?);
+        paths.extend(bundle.put_in_place(&warn)?);
     }
     Ok(paths)
 }

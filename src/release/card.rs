@@ -10,6 +10,7 @@ use super::folder::{RECIPE_FOLDER, RECIPE_SETTINGS};
 use super::markdown::{cell, code, line, list, section, table};
 use super::{Config, Release};
 use crate::error::{Error, Result, counted, excerpt};
+use crate::table::Text;
 
 const MAX_LISTED_VALUES: usize = 8;
 const MAX_VALUE_CHARS: usize = 60;
@@ -94,23 +95,35 @@ pub(super) fn giver_table(release: &Release, config: &Config) -> String {
     table(&["Label", "Kind", "Given by", "Rows"], rows)
 }
 
+fn commonest<'a>(values: impl Iterator<Item = (&'a Text, &'a usize)>) -> String {
+    let mut values = Vec::from_iter(values.filter(|it| *it.1 > 0));
+    values.sort_by_key(|it| Reverse(it.1));
+    let listed = values.iter().take(MAX_LISTED_VALUES);
+    let mut listed: Vec<String> = listed
+        .map(|(value, rows)| format!("{} {rows}", code(&excerpt(value, MAX_VALUE_CHARS))))
+        .collect();
+    listed.extend(
+        (values.len() > MAX_LISTED_VALUES)
+            .then(|| format!("and {} more", values.len() - MAX_LISTED_VALUES)),
+    );
+    listed.join(", ")
+}
+
+/// The first label in each split.
+fn class_table(config: &Config) -> String {
+    let Some(label) = config.labels.first().filter(|it| it.values.is_some()) else {
+        return String::new();
+    };
+    let rows = config.splits.iter().map(|it| vec![code(&it.name), commonest(it.classes.iter())]);
+    let doubts: String =
+        config.one_sided().iter().map(|it| format!("**Note that {it}.**\n\n")).collect();
+    doubts + &table(&["Split", &code(&label.column)], rows)
+}
+
 fn value_table(config: &Config) -> String {
     let row = |label: &Label| {
-        let mut values = Vec::from_iter(label.values.iter().flatten());
-        values.sort_by_key(|it| Reverse(it.1));
-        let listed = values.iter().take(MAX_LISTED_VALUES);
-        let mut listed: Vec<String> = listed
-            .map(|(value, rows)| format!("{} {rows}", code(&excerpt(value, MAX_VALUE_CHARS))))
-            .collect();
-        listed.extend(
-            (values.len() > MAX_LISTED_VALUES)
-                .then(|| format!("and {} more", values.len() - MAX_LISTED_VALUES)),
-        );
-        vec![
-            code(&label.column),
-            label.givers.values().sum::<usize>().to_string(),
-            listed.join(", "),
-        ]
+        let rows = label.givers.values().sum::<usize>().to_string();
+        vec![code(&label.column), rows, commonest(label.values.iter().flatten())]
     };
     table(&["Label", "Rows that have it", "Commonest values"], config.labels.iter().map(row))
 }
@@ -144,7 +157,7 @@ pub fn card(release: &Release) -> Result<String> {
         let givers = giver_table(release, config);
         section(
             &format!("### {}", code(&config.name)),
-            &[doc, &extent(config), &givers, &value_table(config)],
+            &[doc, &extent(config), &class_table(config), &givers, &value_table(config)],
         )
     };
     let configs: String = release.configs.iter().map(config).collect();

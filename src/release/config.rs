@@ -6,8 +6,9 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
+use super::markdown::code;
 use super::{Batches, write_parquet};
-use crate::error::{Error, OnFile, Result};
+use crate::error::{Error, OnFile, Result, excerpt};
 use crate::table::{Column, Digest, Text, Type, Value, time};
 
 pub(super) const DATA_FOLDER: &str = "data";
@@ -32,6 +33,8 @@ pub(super) struct Split {
     pub sha256: String,
     pub bytes: u64,
     pub rows: usize,
+    /// How many of them have each value of the first label.
+    pub classes: BTreeMap<Text, usize>,
 }
 
 pub(super) struct Label {
@@ -52,11 +55,12 @@ pub struct Layout<'a> {
     pub split: Option<usize>,
 }
 
-/// As Hugging Face's loader allows it: only letters, digits and `_`, and not `all`.
-fn split_name(value: Option<&Value>) -> String {
-    let text = value.map_or("train".into(), Value::to_text);
-    let name = text.trim().to_lowercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+/// As Hugging Face's loader allows it: only letters, digits and `_`, and not `all`. pandas passes
+/// over a file that starts with `_`.
+fn split_name(written: &str) -> String {
+    let name = written.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
     match &*name {
+        _ if name.starts_with('_') => split_name(&format!("split{name}")),
         "" => "unassigned".into(),
         "all" => "all_".into(),
         _ => name.chars().take(64).collect(),
@@ -91,7 +95,9 @@ impl Config {
             labels,
             span: None,
         };
-        let split_of = |row: &[Value]| split_name(layout.split.map(|at| &row[at]));
+        let split_of = |row: &[Value]| {
+            layout.split.map_or("train".into(), |at| row[at].to_text().trim().to_lowercase())
+        };
         let mut names = BTreeSet::new();
         for batch in rows() {
             names.extend(batch?.iter().map(|row| split_of(row)));
@@ -100,13 +106,21 @@ impl Config {
                     .hint("name another column in `split`"));
             }
         }
-        let mut names = Vec::from_iter(names);
+        let (mut names, mut taken) = (Vec::from_iter(names), BTreeMap::new());
+        for split in &names {
+            if let Some(other) = taken.insert(split_name(split), split) {
+                return Err(Error::failed(format!(
+                    "the splits `{other}` and `{split}` would have one name"
+                ))
+                .hint("tell them apart by the letters a to z, or by digits"));
+            }
+        }
         names.sort_by_key(|it| it != "train");
         for split in names {
             let kept = rows().map(|batch| {
                 batch.map(|rows| rows.into_iter().filter(|row| split_of(row) == split).collect())
             });
-            config.write_split(&split, kept, folder)?;
+            config.write_split(&split_name(&split), kept, folder)?;
         }
         Ok(config)
     }
@@ -116,6 +130,9 @@ impl Config {
         let (unnamed, columns, mut rows) =
             (folder.join(&within).join(name), self.columns.clone(), 0);
         let file = fs::create_dir_all(folder.join(&within)).and_then(|()| File::create(&unnamed));
+        let first_label =
+            |it: &Self| it.labels.first().and_then(|it| it.values.clone()).unwrap_or_default();
+        let before = first_label(self);
         let counted = batches.inspect(|batch| {
             batch.iter().flatten().for_each(|row| {
                 rows += 1;
@@ -128,7 +145,9 @@ impl Config {
         let bytes = fs::metadata(&unnamed).on_file("read", &unnamed)?.len();
         let file = format!("{within}/{name}-{}.parquet", &sha256[..HASH_DIGITS]);
         fs::rename(&unnamed, folder.join(&file)).on_file("write", &unnamed)?;
-        self.splits.push(Split { name: name.into(), file, sha256, bytes, rows });
+        let mut classes = first_label(self);
+        classes.iter_mut().for_each(|(value, rows)| *rows -= before.get(value).unwrap_or(&0));
+        self.splits.push(Split { name: name.into(), file, sha256, bytes, rows, classes });
         Ok(())
     }
 
@@ -155,6 +174,20 @@ impl Config {
 
     fn time_column(&self) -> Option<usize> {
         self.columns.iter().position(|it| it.ty == Some(Type::Timestamp))
+    }
+
+    /// Tells of each split in which the first label has just one of its values.
+    pub fn one_sided(&self) -> Vec<String> {
+        let label =
+            self.labels.first().filter(|it| it.values.as_ref().is_some_and(|it| it.len() > 1));
+        let describe = |split: &Split| {
+            let mut present = split.classes.iter().filter(|it| *it.1 > 0);
+            let (value, None) = (present.next()?.0, present.next()) else { return None };
+            let [name, config, column, value] =
+                [&split.name, &self.name, &label?.column, &excerpt(value, 60)].map(|it| code(it));
+            Some(format!("every row in {name} of {config} has the {column} {value}"))
+        };
+        self.splits.iter().filter_map(describe).collect()
     }
 
     pub fn rows(&self) -> usize {

@@ -4,12 +4,13 @@ use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use regex::Regex;
 use serde_json::Value as Json;
 
 use super::config::{DATA_FOLDER, HASH_DIGITS};
 use super::{About, Config, card, croissant, datasheet};
 use crate::engine::RecipeFile;
-use crate::error::{OnFile, Result};
+use crate::error::{Error, OnFile, Result};
 use crate::table::Digest;
 
 const CHECKSUMS: &str = "SHA256SUMS";
@@ -44,6 +45,29 @@ impl Release {
         let newest = self.configs.iter().filter_map(|it| Some(it.span?.1)).max();
         let declared = Some(self.about.date.clone()).filter(|it| !it.is_empty());
         declared.or(newest.map(|it| it.strftime("%F").to_string()))
+    }
+
+    /// The recipe's files are published as they are written.
+    pub fn check_recipe(&self) -> Result<()> {
+        let secret =
+            r"(?i)://[^/\s:@]+:[^/\s@]+@|://\S*[?&]\w*(token|key|secret|password|sig|signature)=";
+        let secret = Regex::new(secret).map_err(Error::failed)?;
+        for RecipeFile { name, bytes, .. } in &self.recipe_files {
+            let text = String::from_utf8_lossy(bytes);
+            let has_settings = text
+                .lines()
+                .any(|it| ["params:", "models:", "nodes:"].iter().any(|key| it.starts_with(key)));
+            let cause = match text.lines().position(|it| has_settings && secret.is_match(it)) {
+                Some(line) => format!("{name}:{} has a URL with a password or token", line + 1),
+                None if name.starts_with('/') => {
+                    format!("the pipeline names {name} by an absolute path")
+                }
+                None => continue,
+            };
+            return Err(Error::usage(format!("{cause}, which the recipe would publish"))
+                .hint("make it a param, and give it with --set"));
+        }
+        Ok(())
     }
 
     /// Writes all but the data, and lists every file. What names a file comes after it.

@@ -28,7 +28,7 @@ fn the_default_holds_gold_rows_and_nothing_that_gives_the_label_away() {
     }
     repo.write("CHANGES.md", "- Closed a hole\n").write("a.py", "check(path)  # CVE-2099-0007\n");
     let gold =
-        repo.commit("Reject paths outside the root (CVE-2099-0007)\n\nSee GHSA-2222-3333-cfgh");
+        repo.commit("Merge commit from fork\n\n* Reject paths outside the root (CVE-2099-0007)\n\nSee GHSA-2222-3333-cfgh");
     let weak = repo.write("b.py", "escape(name)\n").commit("Fix XSS vulnerability in the name");
     let fixes = |config| {
         let rows = shipped(&project, config).into_iter().filter(|it| it["is_security_fix"] == true);
@@ -99,9 +99,12 @@ fn a_rebuild_replaces_its_own_files_and_keeps_the_users() {
     assert!(data().len() == 1 && data() != first, "{:?}", data());
     assert_eq!(project.read("out/release/.git/HEAD"), "mine");
 
-    let whole = files_in(&project.path("out/release"));
-    project.write("out/release/README.md", "damaged");
-    project.ok("run");
+    let mut whole = files_in(&project.path("out/release"));
+    for kept in ["README.md.1.bak", "README.md.2.bak"] {
+        project.write("out/release/README.md", kept);
+        project.ok("run").exits(0, &[kept]);
+        whole.insert(kept.into(), kept.into());
+    }
     assert!(files_in(&project.path("out/release")) == whole);
 }
 
@@ -131,6 +134,26 @@ fn a_release_refuses_what_is_private_or_could_not_be_loaded() {
     let project = Project::over_notes(&notes(3), nodes);
     project.try_to("run").exits(1, &["has no rows, and nothing could load it"]);
     assert!(!project.path("out/release/README.md").exists());
+
+    for url in ["https://me:hunter2@example.org/a", "https://example.org/a?access_token=hunter2"] {
+        let project = Project::over_notes(&notes(3), RELEASE);
+        project.edit("pipeline.yaml", "nodes:", &format!("params: {{source: \"{url}\"}}\nnodes:"));
+        let ran = project.try_to("run").exits(2, &["pipeline.yaml:2 has a URL with a password"]);
+        assert!(!ran.stderr.contains("hunter2"));
+    }
+}
+
+#[test]
+fn splits_that_would_merge_are_refused_and_one_with_a_single_class_is_warned_of() {
+    let nodes = "parted: {op: select, over: notes, columns: {part: {value: \"'a-b' if notes.n else 'a b'\", role: split}, odd: {value: notes.n is odd, role: label}}}
+        release: {op: release, over: parted}";
+    let project = Project::over_notes(&notes(3), nodes);
+    project.try_to("run").exits(1, &["the splits `a b` and `a-b` would have one name"]);
+    project.edit("pipeline.yaml", "'a b'", "'_x'");
+    let warning = "every row in `split_x` of `default` has the `odd` `false`";
+    project.ok("run").exits(0, &[warning]);
+    let card = project.read("out/release/README.md");
+    assert!(card.contains(warning) && card.contains("| `a_b` | `false` 1, `true` 1 |"), "{card}");
 }
 
 #[test]

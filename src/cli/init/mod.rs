@@ -63,7 +63,11 @@ pub fn init(global: &Global, arguments: &Arguments) -> Result<()> {
             )));
         }
     }
-    files.extend((!is_taken(".gitignore")).then(|| (".gitignore".into(), IGNORED.into())));
+    if !is_taken(".gitignore") {
+        files.push((".gitignore".into(), IGNORED.into()));
+    } else if !fs::read(folder.join(".gitignore")).is_ok_and(|it| it == IGNORED.as_bytes()) {
+        say("note: your .gitignore is left as it is; add /out to it");
+    }
     for (name, bytes) in &files {
         let path = folder.join(name);
         path.parent()
@@ -77,9 +81,8 @@ pub fn init(global: &Global, arguments: &Arguments) -> Result<()> {
         format!("cd {} && ", quoted(&folder.to_string_lossy()))
     };
     say(&format!(
-        "wrote {} to {}. {}\nnext: {enter}oraclebuild run\nthen: {}",
+        "wrote {}. {}\nnext: {enter}oraclebuild run\nthen: {}",
         counted(files.len(), "file"),
-        folder.display(),
         template.about,
         template.next,
     ));

@@ -190,8 +190,13 @@ impl Opened<'_> {
             }
         }
         std::fs::create_dir_all(out).on_file("create", out)?;
-        publish::publish(&Job { pipeline: &self.pipeline, nodes, out }, &tables, &self.pin.recipe)
-            .map(|outputs| report.outputs = outputs)
+        publish::publish(
+            &Job { pipeline: &self.pipeline, nodes, out },
+            &tables,
+            &self.pin.recipe,
+            cx,
+        )
+        .map(|outputs| report.outputs = outputs)
     }
 
     /// Computes each node from the pinned tables that it reads. If none differs, then by induction

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::OpKind;
 use super::export::{CHECKS, output_file};
-use crate::engine::{Bundler, Input, Material, Op, Output, Status, TableOp};
+use crate::engine::{Bundler, Input, Material, Op, Output, Status, TableOp, Warn};
 use crate::error::{Error, Result};
 use crate::input::read_definition;
 use crate::pipeline::{Key, Keys, Settings, Takes, Yaml, existing};
@@ -129,7 +129,7 @@ impl Bundler for Releasing {
         &self.folder
     }
 
-    fn fill(&self, from: &Material<'_>, folder: &Path) -> Result<Vec<String>> {
+    fn fill(&self, from: &Material<'_>, folder: &Path, warn: Warn<'_>) -> Result<Vec<String>> {
         let rows = from.own_table()?.rows(&[ABOUT], &[Status::Ok]).next().transpose()?;
         let about = rows.into_iter().flatten().flatten().next().unwrap_or_default();
         let mut about: crate::release::About =
@@ -146,6 +146,13 @@ impl Bundler for Releasing {
             recipe_settings: from.recipe_settings(),
             recipe_files: from.recipe_files()?,
         };
+        release.check_recipe()?;
+        for cause in release.configs.iter().take(1).flat_map(|it| it.one_sided()) {
+            warn(
+                &Error::failed(cause)
+                    .hint("move the split, or add labelled rows; the card says so too"),
+            );
+        }
         release.finish(folder)
     }
 

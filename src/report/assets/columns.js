@@ -5,7 +5,7 @@ import { asText } from "./words.js";
  * @typedef {import("./data.js").Column & {cells: unknown[]}} Filled
  * A column's commonest values. `codes` has each row's place among them, or the next place for any other.
  * @typedef {{column: Filled, values: (string | null)[], others: number, codes: Uint8Array}} Facet
- * @typedef {{title?: Filled, date?: Filled, facets: Facet[], shown: Filled[], constants: Filled[]}} Layout
+ * @typedef {{keys: string[], title?: Filled, date?: Filled, facets: Facet[], shown: Filled[], constants: Filled[]}} Layout
  */
 
 const MAX_VALUES = 8;
@@ -66,7 +66,9 @@ function isProse(column) {
 /** @param {import("./data.js").Column[]} columns @param {import("./data.js").Index} index @returns {Layout} */
 export function layOut(columns, index) {
   const filled = columns.flatMap((column, at) => (index.cells[at] ? [{ ...column, cells: index.cells[at] }] : []));
-  const isKey = (/** @type {Filled} */ it) => it.cells.every((cell, row) => asText(cell) === index.sheet.keys[row]);
+  const keyed = columns.filter((it) => it.role === "key").length === 1 ? filled.find((it) => it.role === "key") : undefined;
+  const keys = keyed?.cells.map((it, row) => (it === null || asText(it).endsWith("…") ? index.sheet.keys[row] : asText(it))) ?? index.sheet.keys;
+  const isKey = (/** @type {Filled} */ it) => it === keyed || it.cells.every((cell, row) => asText(cell) === keys[row]);
   const free = filled.filter((it) => !isKey(it));
   const date = free.find(isDate);
   const title = free.find(isProse);
@@ -80,5 +82,5 @@ export function layOut(columns, index) {
   const isBrief = (/** @type {Filled} */ it) => it.role !== "provenance" || ordered.some((facet) => facet.column === it);
   const shown = [...new Set([...ordered.map((it) => it.column), ...rest])].filter((it) => varies(it) && isBrief(it));
   const constants = rest.filter((it) => it.role === "metadata" && typeof it.cells[0] === "string" && !varies(it));
-  return { title, date, facets: ordered, shown: shown.slice(0, SHOWN_COLUMNS), constants: constants.slice(0, 1) };
+  return { keys, title, date, facets: ordered, shown: shown.slice(0, SHOWN_COLUMNS), constants: constants.slice(0, 1) };
 }

@@ -51,7 +51,8 @@ async function searchWhole(sheet, output, words, isWanted) {
 export async function datasetPage(nodes, dataset) {
   /** @type {import("./data.js").Index} */
   const index = await unpack(dataset.index);
-  const [node, { keys }, layout, marks] = [nodeNamed(nodes, dataset.node), index.sheet, layOut(dataset.columns, index), new Marks(dataset)];
+  const [node, layout, marks] = [nodeNamed(nodes, dataset.node), layOut(dataset.columns, index), new Marks(dataset)];
+  const { keys } = layout;
   const timeline = layout.date && timelineOf(layout.date.cells);
   const keyColumn = { name: marks.keyColumn, doc: null, role: "key", cells: keys };
   const columns = [keyColumn, layout.date, layout.title, ...layout.shown].filter((it) => it !== undefined);
@@ -105,7 +106,7 @@ export async function datasetPage(nodes, dataset) {
       line.addEventListener("click", () => opened.open(row));
       return line;
     });
-    const nothing = el("td", "nothing", "No row matches. ", el("code", "", "oraclebuild why KEY"), " tells what dropped a row that is not here.");
+    const nothing = el("td", "nothing", keys.length ? "No row matches. " : "It has no rows. ", el("code", "", "oraclebuild why KEY"), " tells what dropped a row that is not here.");
     nothing.colSpan = columns.length + 1;
     fill(body, lines.length ? lines : [el("tr", "", nothing)]);
     const pages = Math.ceil(rows.length / PAGE_ROWS);

@@ -9,12 +9,20 @@ export function losses(node) {
   return [...node.filters, ...failed];
 }
 
+/** @param {import("./data.js").Nodes} nodes @param {import("./data.js").GraphNode} node @returns {string} */
+export function whyEmpty(nodes, node) {
+  const over = node.over ? nodeNamed(nodes, node.over) : undefined;
+  if (over?.rows === 0) return whyEmpty(nodes, over);
+  const causes = losses(node).filter((it) => it.rows).map((it) => `${it.name} (${digits(it.rows)})`);
+  return `It has no rows: ${causes.length ? `${node.name} dropped the last, as ${causes.join(", ")}` : `${node.name} gave none`}.`;
+}
+
 /** The labelling that led to the output. @param {import("./data.js").GraphNode[]} steps */
 function passes(steps) {
   const lines = steps
     .filter((it) => it.op === "model" && it.rows + it.failed > 0)
     .map((it) => [it.name, counted(it.rows, "row"), it.failed > 0 && `${digits(it.failed)} failed`, it.effort && dollars(it.effort.usd)]);
-  const table = el("table", "", lines.map((cells) => el("tr", "", cells.map((it) => el("td", "count", it)))));
+  const table = el("table", "", lines.map((cells) => el("tr", "", cells.map((it) => el("td", "", it)))));
   return lines.length > 0 && el("div", "passes", el("h4", "", "Labelling passes"), table);
 }
 

@@ -32,6 +32,23 @@ export class Marks {
     /** Whether the browser keeps the marks when the page closes. */
     this.isKept = true;
     this.load();
+    // The row may be in another output by now, where its mark would mean the opposite.
+    const earlier = this.earlier(this.header());
+    for (const [key, mark] of [...this.byKey]) {
+      const [, label, note] = earlier.find((row) => isSameRow(row[0], key)) ?? [];
+      if (label === (mark.label.trim() || mark.usual) && note.endsWith(mark.note.trim())) this.set(key, null);
+    }
+  }
+
+  header() {
+    const used = this.review?.columns.filter((_, at) => this.review?.rows.some((row) => row[at] !== null));
+    return [...new Set([this.keyColumn, "label", "note", ...(used ?? [])])];
+  }
+
+  /** The corrections that the build had. @param {string[]} header */
+  earlier(header) {
+    const places = header.map((name) => this.review?.columns.indexOf(name) ?? -1);
+    return this.review?.rows.map((row) => places.map((at) => asText(row[at]))) ?? [];
   }
 
   load() {
@@ -63,14 +80,16 @@ export class Marks {
 
   csv() {
     this.load();
-    const [columns, rows] = [this.review?.columns ?? [], this.review?.rows ?? []];
-    const used = columns.filter((_, at) => rows.some((row) => row[at] !== null));
-    const header = [...new Set([this.keyColumn, "label", "note", ...used])];
-    const keys = [...this.byKey.keys()];
-    const earlier = rows.map((row) => header.map((name) => asText(row[columns.indexOf(name)])));
-    const kept = earlier.filter((row) => !keys.some((key) => isSameRow(row[0], key)));
-    const marked = [...this.byKey].map(([key, mark]) => [key, mark.label.trim() || mark.usual, mark.note]);
-    return [header, ...kept, ...marked].map((row) => `${header.map((_, at) => csvCell(row[at] ?? "")).join(",")}\n`).join("");
+    const header = this.header();
+    let rows = this.earlier(header);
+    for (const [key, mark] of this.byKey) {
+      const own = rows.filter((row) => isSameRow(row[0], key));
+      // To call a corrected row right is to confirm its correction.
+      const confirmed = mark.verdict === "right" && !mark.label.trim() ? own.filter((row) => row[1].trim()) : [];
+      if (confirmed.length) confirmed[0][2] = mark.note || confirmed[0][2];
+      else rows = [...rows.filter((row) => !own.includes(row)), [key, mark.label.trim() || mark.usual, mark.note]];
+    }
+    return [header, ...rows].map((row) => `${header.map((_, at) => csvCell(row[at] ?? "")).join(",")}\n`).join("");
   }
 
   save() {

@@ -1,5 +1,6 @@
 // Small outputs that are figures about the rest, such as agreement and label quality.
 import { nodeNamed } from "./data.js";
+import { whyEmpty } from "./funnel.js";
 import { bar, el, prose, titled } from "./dom.js";
 import { asText, digits, percent } from "./words.js";
 
@@ -35,7 +36,7 @@ function measureCard(nodes, measure) {
   const headings = measure.columns.map((it) => titled(el("th", isNumeric(it.name) ? "count" : "", it.name), it.doc));
   const table = el("div", "scroll", el("table", "", el("thead", "", el("tr", "", headings, el("th", ""))), el("tbody", "", lines)));
   const stale = node.isOutdated && el("p", "notice", "The pipeline has changed since this was built.");
-  return el("section", "card measure", el("h2", "", node.file ?? node.name), prose(node.doc), stale, rows.length ? table : el("p", "null", "It has no rows in this build."));
+  return el("section", "card measure", el("h2", "", node.file ?? node.name), prose(node.doc), stale, rows.length ? table : el("p", "null", whyEmpty(nodes, node)));
 }
 
 /** @param {import("./data.js").Nodes} nodes @param {import("./data.js").Measure[]} measures */

@@ -131,7 +131,7 @@ export function drawer({ nodes, dataset, index, layout, marks, onMark, neighbour
     };
     const tabButtons = [...tabs.keys()].map((name) => button("", () => showTab((chosenTab = name)), name));
     showTab(tabs.has(chosenTab) ? chosenTab : "Columns");
-    const key = index.sheet.keys[row];
+    const key = layout.keys[row];
     const labels = layout.shown.filter((it) => it.cells[row] !== null);
     const moves = [-1, 1].map((by) => {
       const move = titled(button("icon", () => open(neighbour(row, by)), by < 0 ? "↑" : "↓"), by < 0 ? "Previous row (k)" : "Next row (j)");
