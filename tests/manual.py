@@ -57,7 +57,9 @@ class ManualTest(ProjectTest):
 
     def test_each_page(self):
         for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
-            blocks = re.findall(r"^```sh( online)?\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+            blocks = re.findall(
+                r"^```sh( online)?\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
+            )
             if offline := [text for mark, text in blocks if not mark]:
                 with self.subTest(page.name):
                     self.setUp()
