@@ -1,5 +1,7 @@
-//! Lists the shipped pipelines' files, so that the binary carries them for `init`.
+//! Lists the shipped pipelines' files, so that the binary carries them for `init`, and hashes the
+//! source, so that it can tell another build of the same version.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -29,7 +31,24 @@ fn list(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
+fn hash_source(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+    if path.extension().is_some_and(|it| it == "rs") {
+        return fs::read(path).map(|bytes| hasher.write(&bytes));
+    }
+    let mut within: Vec<_> =
+        fs::read_dir(path).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    within.sort();
+    within.iter().try_for_each(|it| hash_source(it, hasher))
+}
+
 fn main() -> io::Result<()> {
+    let mut source = DefaultHasher::new();
+    hash_source(Path::new("src"), &mut source)?;
+    source.write(&fs::read("Cargo.lock")?);
+    println!(
+        "cargo::rerun-if-changed=src\ncargo::rerun-if-changed=Cargo.lock\ncargo::rustc-env=SOURCE_HASH={:016x}",
+        source.finish()
+    );
     let mut files = Vec::new();
     ROOTS.iter().try_for_each(|root| list(Path::new(root), &mut files))?;
     files.sort();

@@ -10,6 +10,7 @@ nodes:
     columns:
       gold: {count: security_commits.quality_tier == 'gold' and security_commits.split != 'excluded'}
       repo: {first: security_commits.repo}
+      projects: {set: commits.project}
 
   masked:
     op: mask
@@ -61,7 +62,7 @@ nodes:
   release:
     op: release
     over: release_facts
-    title: "{{ params.title or 'Security fixes in ' ~ (release_facts.repo or 'a git history') }}"
+    title: "{{ params.title or 'Security fixes in ' ~ ((release_facts.projects | length) ~ ' projects' if release_facts.projects | length > 1 else release_facts.repo or 'a git history') }}"
     description: >
       Commits that fix a security flaw, each with its message, diff and labels, and commits that were not flagged.
       {% if not release_facts.gold %}**No row is gold, so the default configuration holds the weak ones.**{% endif %}
@@ -112,8 +113,9 @@ nodes:
         are masked. Names in prose remain, and a commit's id leads to its author.
       collection: >
         Every commit of the repository's branches and tags, or of `revs`, was read. A commit is flagged by its message, by
-        an advisory that cites it, or as a twin of a flagged one. Backports and equal diffs form groups, and a group
-        that starts before {{ params.split_date[:10] }} is in train, whole.
+        an advisory that cites it, or as a twin of a flagged one. A commit that forks share is one row. Backports and equal diffs form groups,
+        and {% if params.eval_projects or params.eval_share %}a project is in one split, with its forks{% else %}a group
+        that starts before {{ params.split_date[:10] }} is in train, whole{% endif %}.
       labelling: >
         One pass judges each message and another each flagged diff. An advisory overrides both, and the author's
         corrections override all. No person checked any other label. `recipe/` has each prompt and rule.
@@ -121,5 +123,5 @@ nodes:
         For defensive research on published fixes. It is no measure of a project's or a person's security, and it
         lacks the fixes whose message, paths and changelog say nothing.
       maintenance: >
-        A refresh keeps the split date, so no row moves from eval to train with time. A wrong label is mended in the
+        A refresh keeps the split's rule, so no row moves from eval to train with time, as long as new repositories are listed last. A wrong label is mended in the
         pipeline's corrections file.

@@ -45,7 +45,8 @@ split:
   role: split
   doc: >
     train if the group's earliest row is before the split date, else eval. A merge of more than five
-    commits, or a group with no date, is excluded.
+    commits, or a group with no date, is excluded. In a split by project it is the project's side, and
+    a row is excluded if its group has a row in an earlier-listed project on the other side.
 
 candidate_fingerprint:
   value: "[commits.sha, commits.subject, commits.body, patches.patch_sha256] | map('default', '') | join('\\u0000') | sha256"

@@ -1,5 +1,6 @@
 //! The commands, one file each. This is the only code that prints.
 
+mod dask;
 mod diff;
 mod editors;
 mod graph;
@@ -18,6 +19,7 @@ mod terminal;
 mod upkeep;
 mod verify;
 mod why;
+mod worker;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -25,12 +27,13 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand};
 
-use crate::engine::{self, LastBuild, Pipeline};
+use crate::engine::{self, Cx, LastBuild, Meter, Options, Pipeline};
 use crate::error::{Error, Kind, Result};
 use crate::ops::REGISTRY;
 use crate::store::{Extent, Store};
 
 const USUAL_FILE: &str = "pipeline.yaml";
+const EXIT_RESUMABLE: u8 = 3;
 const EXIT_INTERRUPTED: u8 = 130;
 /// Deeply nested rows and expressions are walked by recursion.
 const STACK_BYTES: usize = 16 << 20;
@@ -106,6 +109,9 @@ enum Command {
     /// Check every digest in the cache
     #[command(after_help = examples(&["fsck"]))]
     Fsck,
+    /// Do one task of a `run --executor`; Dask's workers call this
+    #[command(after_help = examples(&["worker work/RUN/TASK --remote s3://BUCKET/FOLDER --build VERSION+SOURCE"]))]
+    Worker(worker::Arguments),
     /// Print the JSON Schema of a pipeline file, for editors
     #[command(after_help = examples(&["schema > schema/pipeline.schema.json"]))]
     Schema,
@@ -164,6 +170,31 @@ impl Global {
 
     fn pipeline(&self, overrides: &Overrides) -> Result<Pipeline> {
         Pipeline::load(&self.file, &overrides.values, &REGISTRY)
+    }
+
+    /// For work on the cache that builds no pipeline of the project's.
+    fn with_cx<T>(&self, options: Options, work: impl FnOnce(&Cx<'_>) -> Result<T>) -> Result<T> {
+        self.with_threads(None, options, work)
+    }
+
+    fn with_threads<T>(
+        &self,
+        jobs: Option<u16>,
+        options: Options,
+        work: impl FnOnce(&Cx<'_>) -> Result<T>,
+    ) -> Result<T> {
+        start_workers(jobs)?;
+        let (store, progress) = (Store::open(&self.cache())?, progress::Progress::new(None));
+        work(&Cx::new(&store, &options, &progress, &Meter::new(None)))
+    }
+
+    fn need_cache(&self) -> Result<()> {
+        let cache = self.cache();
+        let is_cache = Store::exists(&cache) || cache.join("objects").is_dir();
+        is_cache.then_some(()).ok_or_else(|| {
+            Error::usage(format!("there is no cache {}", cache.display()))
+                .hint("run first, and give the same -f and --cache here")
+        })
     }
 
     fn with_build<T>(
@@ -245,6 +276,7 @@ pub fn main() -> ExitCode {
         Command::Push(arguments) => share::push(&global, arguments),
         Command::Pull(arguments) => share::pull(&global, arguments),
         Command::Gc(arguments) => upkeep::gc(&global, arguments),
+        Command::Worker(arguments) => worker::worker(&global, arguments),
         Command::Fsck => upkeep::fsck(&global),
         Command::Show(arguments) => show::show(&global, arguments),
         Command::Graph(arguments) => graph::graph(&global, arguments),
@@ -254,7 +286,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(match error.kind {
         Kind::Failed | Kind::Damaged => 1,
         Kind::Usage => 2,
-        Kind::Stopped | Kind::Pending => 3,
+        Kind::Stopped | Kind::Pending => EXIT_RESUMABLE,
         Kind::Interrupted => EXIT_INTERRUPTED,
     })
 }

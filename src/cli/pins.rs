@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::progress::Progress;
+use super::Global;
 use super::terminal::{print_json, say};
-use super::{Global, start_workers};
-use crate::engine::{self, Cx, Meter, Opened, Options, Pin};
+use crate::engine::{self, Opened, Options, Pin};
 use crate::error::{Error, OnFile, Result};
 use crate::ops::REGISTRY;
 use crate::release::WRITERS;
@@ -72,7 +71,7 @@ impl Global {
     }
 
     /// By its name, or else its file's path.
-    pub(super) fn read_pin(&self, name: &str) -> Result<Pin> {
+    fn read_pin(&self, name: &str) -> Result<Pin> {
         let Some(path) = [self.pin_file(name), name.into()].into_iter().find(|it| it.is_file())
         else {
             return Err(Error::usage(format!("there is no pin `{name}`"))
@@ -92,20 +91,5 @@ impl Global {
     pub(super) fn open_pin<'a>(&self, name: &str, store: &'a Store) -> Result<Opened<'a>> {
         Opened::new(self.read_pin(name)?, store, &REGISTRY)
             .map_err(|it| it.within(format!("the pin {name}")))
-    }
-
-    /// For work on the cache that builds no pipeline of the project's.
-    pub(super) fn with_cx<T>(
-        &self,
-        options: Options,
-        work: impl FnOnce(&Cx<'_>) -> Result<T>,
-    ) -> Result<T> {
-        start_workers(None)?;
-        work(&Cx::new(
-            &Store::open(&self.cache())?,
-            &options,
-            &Progress::new(None),
-            &Meter::new(None),
-        ))
     }
 }

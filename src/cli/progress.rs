@@ -41,7 +41,9 @@ impl Observer for Progress {
         self.restyle("{prefix} {spinner} {elapsed}");
         self.bar.set_prefix(format!("{node:0$}", self.name_width.unwrap_or_default()));
         self.bar.reset();
-        self.bar.enable_steady_tick(Duration::from_millis(100));
+        if !self.bar.is_hidden() {
+            self.bar.enable_steady_tick(Duration::from_millis(100));
+        }
     }
 
     fn expect(&self, count: usize, unit: &str) {

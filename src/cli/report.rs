@@ -31,9 +31,7 @@ impl Arguments {
             global.beside_pipeline("out")
         };
         let path = self.out.clone().unwrap_or(usual);
-        let is_page = path
-            .extension()
-            .is_some_and(|it| it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm"));
+        let is_page = ["html", "htm"].iter().any(|it| crate::input::has_extension(&path, it));
         if is_page { path } else { path.join("report.html") }
     }
 }

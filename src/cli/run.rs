@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde_json::{Map, Value as Json, json};
 
+use super::dask::{self, Dask};
 use super::progress::Progress;
 use super::terminal::{aligned, print_json, quoted, say};
 use super::{Global, Overrides, spend, start_workers, summary};
@@ -57,6 +58,15 @@ pub struct Arguments {
     /// Run the project's own tests as witnesses, in a sandbox
     #[arg(long, conflicts_with = "pin")]
     allow_witnesses: bool,
+    /// Send heavy shards to a Dask cluster
+    #[arg(long, value_name = "dask:ADDRESS", value_parser = dask::address_in, requires = "remote", conflicts_with = "pin")]
+    executor: Option<String>,
+    /// The folder or bucket through which the executor's workers get their work
+    #[arg(long, value_name = "URL", requires = "executor")]
+    remote: Option<String>,
+    /// With no credentials for the remote, have each cloud machine ask its metadata server for some
+    #[arg(long, requires = "remote")]
+    instance_credentials: bool,
     /// Write this pin's outputs, with no source, key or network
     #[arg(long, value_name = "NAME", conflicts_with_all = ["values", "refresh", "retry", "limit", "batch_api", "wait", "forget_job"])]
     pin: Option<String>,
@@ -116,20 +126,29 @@ impl Arguments {
                 return Err(Error::usage("a pin has nothing to plan")
                     .hint("`diff NAME` compares it with the last build"));
             }
-            return global.with_cx(Options { offline: true, ..Options::default() }, |cx| {
-                global
-                    .open_pin(name, cx.store)?
-                    .run(&self.targets, &out, WRITERS, cx, report)
-                    .map_err(|it| it.within(format!("the pin {name}")))
-            });
+            return global.with_threads(
+                self.jobs,
+                Options { offline: true, ..Options::default() },
+                |cx| {
+                    global
+                        .open_pin(name, cx.store)?
+                        .run(&self.targets, &out, WRITERS, cx, report)
+                        .map_err(|it| it.within(format!("the pin {name}")))
+                },
+            );
         }
         let pipeline = global.pipeline(&self.overrides)?;
         self.retry.iter().try_for_each(|name| {
             pipeline.node(name).map(drop).map_err(|it| it.within("--retry"))
         })?;
 
-        let job =
-            Job { pipeline: &pipeline, nodes: pipeline.needed_for(&self.targets)?, out: &out };
+        let cluster = self.executor.as_ref().zip(self.remote.as_ref()).filter(|_| is_run);
+        let dask = cluster
+            .map(|(address, url)| Dask::new(address, url, self.instance_credentials))
+            .transpose()?;
+        let (nodes, executor) =
+            (pipeline.needed_for(&self.targets)?, dask.as_ref().map(|it| it as _));
+        let job = Job { pipeline: &pipeline, nodes, out: &out, executor };
         start_workers(self.jobs)?;
         let store = Store::open(&global.cache())?;
         for name in self.forget_job.iter().filter(|_| is_run) {
@@ -145,9 +164,9 @@ impl Arguments {
             recheck: self.recheck,
             in_jobs: self.batch_api,
             wait: self.wait,
-            stand_in_source: None,
             runs_foreign_code: self.allow_witnesses,
             limit: self.limit.map(|it| it as usize),
+            ..Options::default()
         };
         let progress =
             Progress::new(job.nodes.iter().map(|it| it.shape.name.len()).max().filter(|_| is_run));

@@ -9,7 +9,7 @@ use super::Global;
 use super::terminal::{print_json, say};
 use crate::engine::{self, Moved, Options, Pin};
 use crate::error::{Error, Result, counted};
-use crate::store::{Remote, Store, write_durably};
+use crate::store::{Remote, write_durably};
 use crate::table::Digest;
 
 #[derive(Args)]
@@ -34,10 +34,7 @@ pub struct PullArguments {
 }
 
 pub fn push(global: &Global, arguments: &Arguments) -> Result<()> {
-    if !Store::exists(&global.cache()) {
-        return Err(Error::usage(format!("there is no cache {}", global.cache().display()))
-            .hint("run first, and give the same -f and --cache here"));
-    }
+    global.need_cache()?;
     let (pins, remote) =
         (global.all_pins()?, Remote::open(&arguments.url, true, arguments.instance_credentials)?);
     let moved = global

@@ -7,7 +7,7 @@ use super::Global;
 use super::terminal::{print, print_json};
 use crate::engine::{self, Dropping, Options};
 use crate::error::{Error, Result, counted};
-use crate::store::{Amount, Store};
+use crate::store::Amount;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,17 +25,8 @@ pub struct Arguments {
     forget_pin: Vec<String>,
 }
 
-fn need_cache(global: &Global) -> Result<()> {
-    let cache = global.cache();
-    let is_cache = Store::exists(&cache) || cache.join("objects").is_dir();
-    is_cache.then_some(()).ok_or_else(|| {
-        Error::usage(format!("there is no cache {}", cache.display()))
-            .hint("give the same -f or --cache as to `run`")
-    })
-}
-
 pub fn gc(global: &Global, arguments: &Arguments) -> Result<()> {
-    need_cache(global)?;
+    global.need_cache()?;
     let folders = [
         ("feeds", arguments.records),
         ("repositories", arguments.clones),
@@ -68,7 +59,7 @@ pub fn gc(global: &Global, arguments: &Arguments) -> Result<()> {
 }
 
 pub fn fsck(global: &Global) -> Result<()> {
-    need_cache(global)?;
+    global.need_cache()?;
     let checked = global.with_cx(Options::default(), |cx| {
         engine::fsck(&global.all_pins().unwrap_or_default(), cx)
     })?;

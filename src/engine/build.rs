@@ -4,8 +4,10 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::keys::{self, Memo, Mode};
+use super::farm::{Executor, Farm};
+use super::keys::{self};
 use super::manifest::{Effort, LastBuild};
+use super::memo::{Memo, Mode};
 use super::recipe::Recipe;
 use super::shard::Shard;
 use super::tables::{Built, Tables};
@@ -15,13 +17,14 @@ use super::{
 };
 use crate::error::{Error, Kind, Result, counted};
 use crate::pipeline::Part;
-use crate::table::Value;
+use crate::table::{Digest, Value};
 
 pub struct Job<'a> {
     pub pipeline: &'a Pipeline,
     /// What to build, each after all that it needs.
     pub nodes: Vec<&'a Node>,
     pub out: &'a Path,
+    pub executor: Option<&'a dyn Executor>,
 }
 
 /// One node's table, and what it took.
@@ -41,6 +44,8 @@ pub(super) struct Made {
     pub estimate: Option<Spend>,
     /// For a source, what it read.
     pub snapshot: serde_json::Value,
+    /// The object that lists the shards, if they are the last build's.
+    pub table: Option<Digest>,
 }
 
 /// `report` tells of what was done even if the build stops.
@@ -53,6 +58,7 @@ pub fn run(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
 fn run_once(job: &Job<'_>, recipe: &Recipe, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
     with_recheck(cx, |cx| {
         let mut build = Build::new(job, cx, Mode::Run, report)?;
+        build.farm = job.executor.map(|executor| Farm { executor, recipe });
         let built = build.all_that_can_go();
         let outputs = built.and_then(|()| publish::publish(job, &build.tables, recipe, cx));
         // A failed check is a build too: `why` and `show` tell what it found.
@@ -142,6 +148,7 @@ struct Build<'a> {
     last: Option<LastBuild<'a>>,
     report: &'a mut Report,
     has_too_many_failures: bool,
+    farm: Option<Farm<'a>>,
 }
 
 impl<'a> Build<'a> {
@@ -152,7 +159,7 @@ impl<'a> Build<'a> {
         };
         let tables = Tables { store: cx.store, built: Vec::new() };
         *report = Report::default();
-        Ok(Self { job, cx, mode, tables, last, report, has_too_many_failures: false })
+        Ok(Self { job, cx, mode, tables, last, report, has_too_many_failures: false, farm: None })
     }
 
     /// A node that waits for a job holds up only the nodes that need it, so that their jobs run side by side.
@@ -213,7 +220,12 @@ impl<'a> Build<'a> {
     fn step(&mut self, node: &Node) -> Result<()> {
         self.tables.check_data_columns(node)?;
         let (name, started, cx) = (&node.shape.name, Instant::now(), self.cx);
-        let made = make(node, &self.tables, Memo::new(&node.shape, cx, self.mode));
+        let earlier = self.last.as_ref().and_then(|it| it.tables.find(name));
+        let made = make(
+            node,
+            &self.tables,
+            Memo { earlier, farm: self.farm, ..Memo::new(&node.shape, cx, self.mode) },
+        );
         let mut made = made.inspect_err(|_| {
             let spend = spend_of(node, &[], cx);
             self.report.nodes.push(NodeReport {
@@ -226,6 +238,7 @@ impl<'a> Build<'a> {
             && trial::is_sampled(node, self.job)
         {
             made.shards = trial::sample(&made.shards, limit, cx.store)?;
+            made.table = None;
             made.shards_run = made.shards_run.min(made.shards.len());
             made.rows_run = made.rows_run.min(limit);
         }
@@ -240,9 +253,9 @@ impl<'a> Build<'a> {
         self.report.nodes.push(report.clone());
         let failure =
             made.shards.iter().find(|shard| shard.failed > 0).map(|it| it.failure.to_string());
-        let earlier = self.last.as_ref().and_then(|it| it.tables.find(name)?.effort);
         self.tables.built.push(Built {
-            effort: Some(Effort::of(node, &report, earlier)),
+            effort: Some(Effort::of(node, &report, earlier.and_then(|it| it.effort))),
+            table: made.table,
             snapshot: made.snapshot,
             ..Built::new(&node.shape, made.shards, made.parts)
         });

@@ -152,9 +152,8 @@ impl<'a> Bundle<'a> {
         let scratch = self.material.tables.store.scratch();
         let folder = tempfile::tempdir_in(&scratch).on_file("write to", &scratch)?;
         let hash = |name: String| {
-            let path = folder.path().join(&name);
-            let hash = File::open(&path).and_then(Digest::sha256_of).on_file("read", &path)?;
-            Ok((self.bundler.folder().join(name).display().to_string(), hash.into()))
+            let hash = crate::store::sha256_file(&folder.path().join(&name))?;
+            Ok((self.bundler.folder().join(name).display().to_string(), hash))
         };
         self.fill(folder.path(), &|_| ())?.into_iter().map(hash).collect()
     }

@@ -48,6 +48,8 @@ pub struct Options {
     pub wait: bool,
     /// Where the sources that can be read again now lie.
     pub stand_in_source: Option<String>,
+    /// The rows are another machine's, which will store the answers.
+    pub is_worker: bool,
     /// Code that came with the data may run, in a sandbox.
     pub runs_foreign_code: bool,
 }

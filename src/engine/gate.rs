@@ -1,10 +1,10 @@
 //! Which rows an op gets to see: those that are ok upstream and meet every condition of `where`.
 
 use super::shard::DROPPED_UPSTREAM;
-use super::tables::Tables;
+use super::tables::{Origin, Tables};
 use super::{Node, Outcome};
 use crate::error::Result;
-use crate::pipeline::Row;
+use crate::pipeline::{KEY, Read, Row};
 use crate::table::{Text, Value};
 
 pub struct Gated {
@@ -16,18 +16,41 @@ pub struct Gated {
 }
 
 pub fn gate(node: &Node, feed: usize, tables: &Tables<'_>, index: usize) -> Result<Gated> {
+    gate_reading(node, feed, tables, index, false).map(|it| it.0)
+}
+
+/// With each row's key; that of a row which was dropped upstream is empty.
+pub fn gate_with_keys(
+    node: &Node,
+    feed: usize,
+    tables: &Tables<'_>,
+    index: usize,
+) -> Result<(Gated, Vec<Text>)> {
+    gate_reading(node, feed, tables, index, true)
+}
+
+fn gate_reading(
+    node: &Node,
+    feed: usize,
+    tables: &Tables<'_>,
+    index: usize,
+    with_keys: bool,
+) -> Result<(Gated, Vec<Text>)> {
     let conditions = if feed == 0 { &node.conditions[..] } else { &[] };
     let feed = &node.shape.feeds[feed];
     let ok = tables.ok_rows(&feed.over, index)?;
     let upstream = Outcome::Filtered(DROPPED_UPSTREAM.into());
     let mut gated =
         Gated { stops: vec![Some(upstream); ok.len()], live: Vec::new(), unknown: Vec::new() };
-    if !ok.contains(&true) {
-        return Ok(gated);
+    let mut keys = vec![Text::default(); if with_keys { ok.len() } else { 0 }];
+    let reached: Vec<usize> = (0..ok.len()).filter(|&at| ok[at]).collect();
+    if reached.is_empty() {
+        return Ok((gated, keys));
     }
-    for read in &feed.reads {
-        gated.unknown.push(tables.origin(&feed.over, read, index)?.is_pending());
-    }
+    let key = with_keys.then(|| Read { node: feed.over.clone(), column: KEY.into() });
+    let origins = feed.reads.iter().chain(&key).map(|read| tables.origin(&feed.over, read, index));
+    let origins = origins.collect::<Result<Vec<_>>>()?;
+    gated.unknown = origins[..feed.reads.len()].iter().map(Origin::is_pending).collect();
     let conditions: Vec<_> =
         conditions.iter().filter(|(_, it)| !it.reads(|slot| gated.unknown[slot])).collect();
     let names: Vec<Text> = conditions.iter().map(|(name, _)| name.as_str().into()).collect();
@@ -37,11 +60,14 @@ pub fn gate(node: &Node, feed: usize, tables: &Tables<'_>, index: usize) -> Resu
             Err(reason) => Some(Outcome::Failed(reason)),
         })
     };
-    for (at, row) in tables.frame(feed, index)?.into_iter().enumerate().filter(|(at, _)| ok[*at]) {
+    for (&at, mut row) in reached.iter().zip(tables.cells(&origins, &reached)?) {
+        if with_keys {
+            keys[at] = row.pop().unwrap_or_default().to_text();
+        }
         gated.stops[at] = first_unmet(&row);
         if gated.stops[at].is_none() {
             gated.live.push(row);
         }
     }
-    Ok(gated)
+    Ok((gated, keys))
 }

@@ -6,10 +6,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::memo::table_key;
 use super::recipe::Recipe;
 use super::shard::Shard;
 use super::tables::{Built, Tables};
-use super::{Node, NodeReport, Pipeline, Table};
+use super::{Node, NodeReport, Pipeline, Table, key_index};
 use crate::error::{Error, Result};
 use crate::pipeline::{Part, Shape};
 use crate::store::{Extent, Store};
@@ -97,6 +98,7 @@ impl<'a> LastBuild<'a> {
                 parts,
                 snapshot,
                 is_outdated,
+                table: Some(table),
                 shards: store.load(&table, Shard::decode_all)?,
             })
         };
@@ -130,7 +132,8 @@ impl<'a> LastBuild<'a> {
     ) -> Result<()> {
         let (store, mut unreached) = (tables.store, BTreeMap::new());
         if let Some(last) = last {
-            if failure.is_none() {
+            let is_left_out = |it: &Built| tables.find(&it.shape.name).is_none();
+            if failure.is_none() && last.tables.built.iter().any(is_left_out) {
                 carry_over(pipeline, &mut tables, &last.tables);
             }
             let is_unreached = |name: &str| {
@@ -144,15 +147,16 @@ impl<'a> LastBuild<'a> {
                 unreached.insert(shape.name.clone(), store.put(&Shard::encode_all(shards))?);
             }
         }
-        let entry = |Built { shape, parts, shards, snapshot, is_outdated, effort }| {
-            Ok(Entry {
-                effort,
-                shape,
-                parts,
-                snapshot,
-                is_outdated,
-                table: store.put(&Shard::encode_all(&shards))?,
-            })
+        let mut changed =
+            tables.built.iter().filter(|it| it.table.is_none() && extent == Extent::Full);
+        changed.try_for_each(|it| key_index::update(it, store))?;
+        let entry = |Built { shape, parts, shards, snapshot, is_outdated, effort, table }| {
+            let stored = || {
+                let table = store.put(&Shard::encode_all(&shards))?;
+                store.remember_aid(&table_key(&parts), &table.0).map(|()| table)
+            };
+            let table = table.map_or_else(stored, Ok)?;
+            Ok(Entry { effort, shape, parts, snapshot, is_outdated, table })
         };
         let manifest = Manifest {
             format: FORMAT,
@@ -160,11 +164,7 @@ impl<'a> LastBuild<'a> {
             unreached,
             program_version: env!("CARGO_PKG_VERSION").into(),
             failure: failure.map(Error::to_string),
-            paths: pipeline
-                .params
-                .paths()
-                .map(|(name, path)| (name.into(), path.display().to_string()))
-                .collect(),
+            paths: pipeline.params.paths().map(|(name, path)| (name.into(), path)).collect(),
             nodes: tables.built.into_iter().map(entry).collect::<Result<_>>()?,
         };
         let bytes = serde_json::to_vec(&manifest).map_err(Error::failed)?;

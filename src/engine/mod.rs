@@ -3,9 +3,13 @@
 mod build;
 mod bundle;
 mod context;
+mod farm;
 mod gate;
+mod key_index;
 mod keys;
 mod manifest;
+mod memo;
+mod notes;
 mod op;
 mod pin;
 mod publish;
@@ -17,15 +21,21 @@ mod shard;
 mod source;
 mod spend;
 mod story;
+mod table;
 mod tables;
 mod tablewise;
+mod task;
 mod trial;
 mod waiting;
+mod worker;
+mod writer;
 
 pub use build::{Job, plan, run, wait_for_lock};
 pub use bundle::{Bundler, Material, RecipeFile, Warn};
 pub use context::{Cx, Observer, Options, interrupt, stop_if_interrupted};
+pub use farm::Executor;
 pub use manifest::{Effort, LastBuild};
+pub use notes::{Note, Notes, fingerprint, row_number};
 pub use op::*;
 pub use pin::{
     Checks, Dropping, Moved, Opened, Pin, TableDiff, Verification, diff, fsck, gc, is_name, pull,
@@ -38,8 +48,12 @@ pub use shard::{Shard, Status};
 pub use source::{Cutter, Pieces, Snapshot, Source, ends_shard};
 pub use spend::{Meter, Reservation, Spend, dollars};
 pub use story::{Step, Story};
-pub use tables::Table;
+pub use table::Table;
 pub use tablewise::{Input, Output, TableOp};
+pub use worker::work;
+
+/// Tells this program from one that was built from other source.
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_HASH"));
 
 pub type Pipeline = crate::pipeline::Pipeline<Op>;
 pub type Node = crate::pipeline::Node<Op>;

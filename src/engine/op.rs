@@ -79,7 +79,7 @@ pub enum Outcome {
     Children(Vec<(Text, Outcome)>),
     Filtered(Text),
     /// Filtered, and counted under the first text. The second says more of this row.
-    Dropped(&'static str, String),
+    Dropped(Text, String),
     /// A final failure, which is stored.
     Failed(String),
     /// No answer yet, for this reason. It is never stored, and the run stops as resumable.
@@ -144,6 +144,26 @@ pub trait RowOp: Send + Sync {
 
     fn capture(&self) -> Capture {
         Capture::None
+    }
+
+    /// Whether its shards are worth sending to a worker.
+    fn is_heavy(&self) -> bool {
+        matches!(self.capture(), Capture::Rereadable | Capture::Program | Capture::Sandboxed)
+    }
+
+    /// What a worker takes as `Options::stand_in_source`, to answer these rows.
+    fn sources(&self, _rows: &[Vec<Value>], _cx: &Cx) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether answers with this premise went without something that another machine may have.
+    fn lacked_input(&self, _premise: &Value) -> bool {
+        false
+    }
+
+    /// Whether a worker may answer though this part of the key is another there.
+    fn may_differ_elsewhere(&self, _part: &str) -> bool {
+        false
     }
 
     /// What `diff` calls a change of this part of the key, among all that `changed`.

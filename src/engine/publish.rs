@@ -11,10 +11,10 @@ use super::bundle::Bundle;
 use super::keys::key;
 use super::recipe::Recipe;
 use super::tables::Tables;
-use super::{Cx, Job, Node, Op, Publisher, stop_if_interrupted};
+use super::{Cx, Job, Node, Publisher, stop_if_interrupted};
 use crate::error::{Error, OnFile, Result};
 use crate::pipeline::{KEY, Part};
-use crate::store::{hash_file, write_durably};
+use crate::store::{hash_file, sha256_file, write_durably};
 use crate::table::{Digest, Encoder};
 
 const UNFINISHED_PREFIX: &str = ".oraclebuild-";
@@ -30,9 +30,7 @@ struct OutputFile<'a> {
 fn files_of<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<OutputFile<'a>> {
     let mut files = Vec::new();
     for node in nodes {
-        if let Op::Row(op) = &node.op
-            && let Some(publisher) = op.publisher()
-        {
+        if let Some(publisher) = node.op.publisher() {
             files.extend(publisher.files().into_iter().map(|name| OutputFile {
                 node,
                 publisher,
@@ -110,9 +108,7 @@ pub(super) fn output_key(what: &[u8], nodes: &[&str], tables: &Tables<'_>) -> Re
         content.bytes(serde_json::to_vec(&built.shape).map_err(Error::failed)?);
         // The rows' keys lie in the node that made them.
         for (shard, root) in built.shards.iter().zip(&tables.get(&built.shape.space)?.shards) {
-            content
-                .digest(&shard.object)
-                .digest(&root.columns.get(KEY).copied().unwrap_or_default());
+            content.digest(&shard.object).digest(&root.columns.digest(KEY).unwrap_or_default());
         }
     }
     Ok(key([&Part::named("output".into(), content.finish())]))
@@ -145,8 +141,7 @@ pub(super) fn hashes(
     let hash = |OutputFile { publisher, name, .. }: OutputFile<'_>| {
         let mut file = NamedTempFile::new_in(&scratch).on_file("write to", &scratch)?;
         publisher.write(&name, tables.table(&node.shape.name)?, file.as_file_mut())?;
-        let hash = file.reopen().and_then(Digest::sha256_of).on_file("read", file.path())?;
-        Ok((name.display().to_string(), hash.into()))
+        Ok((name.display().to_string(), sha256_file(file.path())?))
     };
     files_of([node]).into_iter().map(hash).collect()
 }

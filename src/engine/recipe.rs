@@ -99,7 +99,7 @@ impl Recipe {
         for (name, value) in &pipeline.overrides {
             let mut portable = |item: &str| {
                 let item = item.strip_prefix("file://").unwrap_or(item);
-                if item.is_empty() || item.contains("://") || item.starts_with("git@") {
+                if item.is_empty() || crate::pipeline::is_url(item) {
                     return without_secrets(item, false);
                 }
                 let path = join(Path::new(""), item);

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::build::{Made, make};
-use super::keys::{Memo, Mode};
+use super::memo::{Memo, Mode};
 use super::tables::{Built, Tables};
 use super::{Cx, Job, Node, Report, Spend};
 use crate::error::Result;

@@ -1,17 +1,21 @@
 //! Builds a node shard by shard, in parallel, holding only the shards in flight.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
 use super::build::Made;
+use super::farm::{Farm, Work};
 use super::gate::{Gated, gate};
-use super::keys::{self, Memo, Mode, key};
-use super::shard::{DROPPED_UPSTREAM, Shard, ShardWriter};
+use super::keys::{self, key};
+use super::memo::{Memo, Mode};
+use super::shard::{DROPPED_UPSTREAM, Shard, digests_in};
 use super::tables::Tables;
-use super::{Answers, GatherOp, Node, Op, Outcome, stop_if_interrupted};
+use super::writer::ShardWriter;
+use super::{Answers, GatherOp, Node, Op, Outcome, RowOp, stop_if_interrupted};
 use crate::error::{Error, Kind, Result};
-use crate::pipeline::{KEY, Keys, PARENT, RECORD_USED, Row};
+use crate::pipeline::{KEY, Keys, PARENT, Part, RECORD_USED, Row};
 use crate::table::{Digest, Value};
 
 struct Rowwise<'a> {
@@ -36,16 +40,29 @@ pub(super) fn build(node: &Node, over: &str, tables: &Tables<'_>, memo: Memo<'_>
         parts.extend(op.parts(memo.cx)?);
     }
     let with_keys = node.shape.keys == Keys::Children;
-    let mut made = Made::default();
+    let inputs = keys::inputs(&node.shape, tables, with_keys)?;
+    let whole = [&parts[..], &inputs.parts].concat();
+    let mut made = Made { parts: whole, pending: inputs.pending, ..Made::default() };
+    if let Some(earlier) = memo.unchanged(&made.parts)?.filter(|_| made.pending.is_empty())
+        && work.are_current(&earlier.shards)?
+    {
+        let premises_kept = earlier.shards.iter().map(|it| it.premise.clone()).collect();
+        return Ok(Made {
+            shards: earlier.shards.clone(),
+            table: earlier.table,
+            premises_kept,
+            ..made
+        });
+    }
     let mut stale = Vec::new();
     for (index, upstream) in tables.get(over)?.shards.iter().enumerate() {
-        let inputs = keys::inputs(&node.shape, tables, Some(index..index + 1), with_keys)?;
+        let inputs = keys::of_feed(&node.shape, 0, tables, index..index + 1, with_keys)?;
         let key = inputs.pending.is_empty().then(|| key(parts.iter().chain(&inputs.parts)));
         let stored = key.map_or(Ok(None), |key| work.recall(&key))?;
         match &stored {
             Some(shard) => made.premises_kept.push(shard.premise.clone()),
             None => {
-                made.rows_run += if upstream.pending { upstream.rows } else { upstream.ok };
+                made.rows_run += upstream.likely_ok();
                 stale.push(Stale { index, key });
             }
         }
@@ -55,9 +72,7 @@ pub(super) fn build(node: &Node, over: &str, tables: &Tables<'_>, memo: Memo<'_>
         };
         made.shards.push(stored.unwrap_or(Shard::pending(rows)));
     }
-    let inputs = keys::inputs(&node.shape, tables, None, with_keys)?;
-    parts.extend(inputs.parts);
-    made = Made { parts, pending: inputs.pending, shards_run: stale.len(), ..made };
+    made.shards_run = stale.len();
     if let (Mode::Rehearsal, Some(paid)) = (memo.mode, node.op.paid()) {
         made.estimate = Some(paid.estimate(&|visit| work.visit(&stale, visit), memo.cx)?);
     }
@@ -65,6 +80,14 @@ pub(super) fn build(node: &Node, over: &str, tables: &Tables<'_>, memo: Memo<'_>
         || memo.mode == Mode::Rehearsal && node.op.is_harmless();
     stale.retain(|it| it.key.is_some() && memo.only.is_none_or(|only| only == it.index));
     if may_run && !stale.is_empty() {
+        memo.distrust_table(&made.parts)?;
+        if let (Some(farm), Op::Row(op)) = (memo.farm, &node.op)
+            && op.is_heavy()
+        {
+            let built = work.send_away(&stale, farm, &**op, &parts)?;
+            stale.retain(|it| !built.contains_key(&it.index));
+            built.into_iter().for_each(|(index, shard)| made.shards[index] = shard);
+        }
         for (Stale { index, .. }, shard) in stale.iter().zip(work.run(&stale)?) {
             shard.into_iter().for_each(|shard| made.shards[*index] = shard);
         }
@@ -74,23 +97,31 @@ pub(super) fn build(node: &Node, over: &str, tables: &Tables<'_>, memo: Memo<'_>
 
 impl Rowwise<'_> {
     fn recall(&self, key: &Digest) -> Result<Option<Shard>> {
-        let Some(shard) = self.memo.recall(key)?.and_then(|mut shards| shards.pop()) else {
-            return Ok(None);
-        };
-        if let Op::Row(op) = &self.node.op
-            && !shard.premise.is_null()
-            && !op.premise_holds(&shard.premise, self.memo.cx)?
-        {
-            return Ok(None);
-        }
-        if !self.superseded.is_empty() {
-            let used = shard.column(self.tables.store, RECORD_USED)?;
-            let mut used = used.iter().filter_map(|it| Digest::try_from(it.to_string()).ok());
-            if used.any(|record| self.superseded.contains(&record)) {
-                return Ok(None);
+        let Some(mut shards) = self.memo.recall(key)? else { return Ok(None) };
+        Ok(if self.are_current(&shards)? { shards.pop() } else { None })
+    }
+
+    /// Whether their premises hold, and none of their records is superseded.
+    fn are_current(&self, shards: &[Shard]) -> Result<bool> {
+        for shard in shards {
+            if let Op::Row(op) = &self.node.op
+                && !shard.premise.is_null()
+                && !op.premise_holds(&shard.premise, self.memo.cx)?
+            {
+                return Ok(false);
+            }
+            if !self.superseded.is_empty()
+                && self.records_in(shard)?.iter().any(|it| self.superseded.contains(it))
+            {
+                return Ok(false);
             }
         }
-        Ok(Some(shard))
+        Ok(true)
+    }
+
+    fn records_in(&self, shard: &Shard) -> Result<Vec<Digest>> {
+        digests_in(std::slice::from_ref(shard), &[RECORD_USED], self.tables.store)
+            .map(Vec::from_iter)
     }
 
     fn visit(
@@ -103,6 +134,46 @@ impl Rowwise<'_> {
             gated.live.iter().try_for_each(|row| visit(row, &gated.unknown))?;
             stop_if_interrupted()
         })
+    }
+
+    /// The shards that workers answered, by index.
+    fn send_away(
+        &self,
+        stale: &[Stale],
+        farm: Farm<'_>,
+        op: &dyn RowOp,
+        parts: &[Part],
+    ) -> Result<BTreeMap<usize, Shard>> {
+        let (cx, built) = (self.memo.cx, Mutex::new(BTreeMap::new()));
+        let upstream = &self.tables.get(self.over)?.shards;
+        let keys: BTreeMap<usize, Digest> = stale
+            .iter()
+            .filter(|it| upstream[it.index].ok > 0)
+            .filter_map(|it| Some((it.index, it.key?)))
+            .collect();
+        let gated = |index| gate(self.node, 0, self.tables, index);
+        let take = |index, answers: Answers| {
+            // What the worker lacked, this machine may have.
+            if !op.lacked_input(&answers.premise) || op.premise_holds(&answers.premise, cx)? {
+                let shard = self.write(answers, gated(index)?, index)?;
+                self.memo.remember(&keys[&index], std::slice::from_ref(&shard))?;
+                built.lock().unwrap_or_else(PoisonError::into_inner).insert(index, shard);
+            }
+            cx.observer.advance(1);
+            Ok(())
+        };
+        cx.observer.expect(keys.len(), "shards");
+        let work = Work {
+            node: &self.node.shape.name,
+            op,
+            parts,
+            rows_of: &|index| Ok(gated(index)?.live),
+            take: &take,
+        };
+        if !keys.is_empty() {
+            farm.answer(&Vec::from_iter(keys.keys().copied()), &work, cx)?;
+        }
+        Ok(built.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// A rehearsal has no shard where it cannot guess.
@@ -119,11 +190,11 @@ impl Rowwise<'_> {
             let gated = gate(self.node, 0, self.tables, *index)?;
             if let Some(paid) = unpaid {
                 let answers = match self.memo.mode {
-                    Mode::Again => Some(paid.replay(
-                        &gated.live,
-                        &super::pin::records_of(self.memo.pinned, *index, self.tables)?,
-                        cx,
-                    )?),
+                    Mode::Again => {
+                        let pinned = self.memo.pinned.and_then(|it| it.shards.get(*index));
+                        let records = pinned.map_or(Ok(Vec::new()), |it| self.records_in(it))?;
+                        Some(paid.replay(&gated.live, &records, cx)?)
+                    }
                     _ => paid.rehearse(&gated.live, cx)?,
                 };
                 return answers.map(|it| self.write(it, gated, *index)).transpose();
@@ -201,8 +272,10 @@ impl Rowwise<'_> {
         index: usize,
     ) -> Result<Shard> {
         let tables = self.tables;
-        let owners =
-            tables.positions(gated.stops.len(), &tables.path_up(self.over, ancestor, index)?)?;
+        let owners = tables.positions(
+            (0..gated.stops.len()).collect(),
+            &tables.path_up(self.over, ancestor, index)?,
+        )?;
         let ok = tables.ok_rows(ancestor, index)?;
         let mut families = vec![Ok(Vec::new()); ok.len()];
         let mut live = gated.live.into_iter();

@@ -2,18 +2,18 @@
 //! that a reader is stale only when a column that it reads has changed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::Outcome;
-use crate::error::{Error, Kind, Result, excerpt};
-use crate::pipeline::{KEY, NULLS, REASON, STATUS, Shape, is_reserved};
-use crate::store::Store;
+use super::writer::ShardWriter;
+use crate::error::Result;
+use crate::pipeline::{KEY, STATUS, Shape};
+use crate::store::{Store, damaged};
 use crate::table::{Decoder, Digest, Encoder, Text, Value};
 
 /// The reason of a row that an earlier node dropped. It does not say which, so that a change in
 /// how a row was dropped disturbs nothing downstream.
 pub const DROPPED_UPSTREAM: &str = "dropped upstream";
-const MAX_REASON_CHARS: usize = 1000;
-const MAX_COLUMNS: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Status {
@@ -36,6 +36,51 @@ impl Status {
     }
 }
 
+/// Each column's name and digest, sorted by name.
+#[derive(Clone, Default)]
+pub struct Columns {
+    names: Arc<[Text]>,
+    digests: Arc<[Digest]>,
+}
+
+impl FromIterator<(Text, Digest)> for Columns {
+    fn from_iter<I: IntoIterator<Item = (Text, Digest)>>(columns: I) -> Self {
+        let (names, digests): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        Self { names: names.into(), digests: digests.into() }
+    }
+}
+
+impl Columns {
+    pub fn digest(&self, name: &str) -> Option<Digest> {
+        self.names.binary_search_by(|it| (**it).cmp(name)).ok().map(|at| self.digests[at])
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Text> {
+        self.names.iter()
+    }
+
+    pub fn has_names_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.names, &other.names) || self.names == other.names
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (&Text, Digest)> {
+        self.names().zip(self.digests.iter().copied())
+    }
+
+    /// A table's shards mostly have the same columns, so they share the names of the one before.
+    fn decode(bytes: &mut Decoder<'_>, before: &Self) -> Option<Self> {
+        let columns: Vec<_> = bytes.many(|it| it.bytes().zip(it.digest()))?;
+        let found = columns.iter().map(|it| it.0);
+        let names = match before.names().map(|it| it.as_bytes()).eq(found.clone()) {
+            true => before.names.clone(),
+            false => {
+                found.map(|it| str::from_utf8(it).ok().map(Text::from)).collect::<Option<_>>()?
+            }
+        };
+        Some(Self { names, digests: columns.iter().map(|it| it.1).collect() })
+    }
+}
+
 /// What is known of a shard without reading its rows.
 #[derive(Clone, Default)]
 pub struct Shard {
@@ -43,7 +88,7 @@ pub struct Shard {
     pub(super) rows: usize,
     pub(super) ok: usize,
     pub(super) failed: usize,
-    pub(super) columns: BTreeMap<Text, Digest>,
+    pub(super) columns: Columns,
     /// How many rows this node filtered, by reason.
     pub(super) dropped: BTreeMap<Text, usize>,
     /// The reason of the first failed row.
@@ -58,13 +103,18 @@ impl Shard {
         Self { rows, pending: true, ..Self::default() }
     }
 
+    /// Any row of a pending shard may turn out ok.
+    pub(super) fn likely_ok(&self) -> usize {
+        if self.pending { self.rows } else { self.ok }
+    }
+
     pub(super) fn encode_all(shards: &[Self]) -> Vec<u8> {
         let mut out = Encoder::default();
         out.count(shards.len());
         for shard in shards {
             out.digest(&shard.object).count(shard.rows).count(shard.ok).count(shard.failed);
-            out.count(shard.columns.len());
-            shard.columns.iter().for_each(|(name, digest)| _ = out.bytes(&**name).digest(digest));
+            out.count(shard.columns.names.len());
+            shard.columns.iter().for_each(|(name, digest)| _ = out.bytes(&**name).digest(&digest));
             out.count(shard.dropped.len());
             shard.dropped.iter().for_each(|(reason, rows)| _ = out.bytes(&**reason).count(*rows));
             out.value(&shard.failure).value(&shard.premise);
@@ -73,13 +123,14 @@ impl Shard {
     }
 
     pub(super) fn decode_all(bytes: &[u8]) -> Option<Vec<Self>> {
+        let mut before = Columns::default();
         Decoder(bytes).many(|it| {
             Some(Self {
                 object: it.digest()?,
                 rows: it.count()?,
                 ok: it.count()?,
                 failed: it.count()?,
-                columns: it.many(|it| Some((it.text()?.into(), it.digest()?)))?,
+                columns: Columns::decode(it, &before).inspect(|it| before = it.clone())?,
                 dropped: it.many(|it| Some((it.text()?.into(), it.count()?)))?,
                 failure: it.value()?,
                 premise: it.value()?,
@@ -93,17 +144,36 @@ impl Shard {
         if self.pending {
             return Ok(vec![vec![Value::Null; self.rows]; names.len()]);
         }
-        store.load(&self.object, |bytes| {
-            let stored = columns_in(bytes)?;
-            let column = |name: &&str| match stored.get(name) {
-                Some(bytes) => {
-                    let mut cells = Decoder(bytes);
-                    (0..self.rows).map(|_| cells.value()).collect()
+        let (object, rows) = (store.get(&self.object)?, Vec::from_iter(0..self.rows));
+        names.iter().map(|name| self.cells_at(&object, name, &rows)).collect()
+    }
+
+    /// One column's values in some rows, given the shard's object.
+    pub(super) fn cells_at(&self, object: &[u8], name: &str, rows: &[usize]) -> Result<Vec<Value>> {
+        let read = || {
+            let (mut object, mut stored) = (Decoder(object), None);
+            for _ in 0..object.count()? {
+                let (found, cells) = object.bytes().zip(object.bytes())?;
+                stored = stored.or((found == name.as_bytes()).then_some(cells));
+            }
+            let Some(stored) = stored else { return Some(vec![Value::Null; rows.len()]) };
+            let (mut cells, mut next, mut values) =
+                (Decoder(stored), 0, Vec::<Value>::with_capacity(rows.len()));
+            for &row in rows {
+                if row + 1 == next {
+                    values.push(values.last()?.clone());
+                    continue;
                 }
-                None => Some(vec![Value::Null; self.rows]),
-            };
-            names.iter().map(column).collect()
-        })
+                if row < next {
+                    (cells, next) = (Decoder(stored), 0);
+                }
+                (next..row).try_for_each(|_| cells.skip_value())?;
+                values.push(cells.value()?);
+                next = row + 1;
+            }
+            Some(values)
+        };
+        read().ok_or_else(|| damaged(&self.object))
     }
 
     pub(super) fn column(&self, store: &Store, name: &str) -> Result<Vec<Value>> {
@@ -125,8 +195,8 @@ impl Shard {
             });
             Some(object.0)
         })?;
-        let columns =
-            self.columns.clone().into_iter().filter(|it| !names.contains(&&*it.0)).collect();
+        let kept = self.columns.iter().filter(|it| !names.contains(&&**it.0));
+        let columns = kept.map(|(name, digest)| (name.clone(), digest)).collect();
         Ok(Self { object: store.put(&object)?, columns, premise: Value::Null, ..self.clone() })
     }
 
@@ -140,7 +210,7 @@ impl Shard {
             let digests = stored.iter().map(|(name, cells)| (*name, Digest::of(cells)));
             let is_true = (statuses.len(), count(Status::Ok), count(Status::Failed))
                 == (self.rows, self.ok, self.failed)
-                && digests.eq(self.columns.iter().map(|(name, digest)| (&**name, *digest)));
+                && digests.eq(self.columns.iter().map(|(name, digest)| (&**name, digest)));
             is_true.then_some(())
         })
     }
@@ -151,7 +221,7 @@ impl Shard {
         rows: impl Iterator<Item = usize>,
         store: &Store,
     ) -> Result<Self> {
-        let names: Vec<&str> = self.columns.keys().map(|name| &**name).collect();
+        let names: Vec<&str> = self.columns.names().map(|name| &**name).collect();
         let columns = self.read(store, &names)?;
         let mut writer = ShardWriter::new(&Shape::default());
         for row in rows {
@@ -166,118 +236,23 @@ fn columns_in(object: &[u8]) -> Option<BTreeMap<&str, &[u8]>> {
     Decoder(object).many(|it| Some((it.text()?, it.bytes()?)))
 }
 
-#[derive(Default)]
-struct Cells {
-    bytes: Encoder,
-    count: usize,
-}
-
-impl Cells {
-    fn pad_to(&mut self, rows: usize) {
-        (self.count..rows).for_each(|_| _ = self.bytes.value(&Value::Null));
-        self.count = self.count.max(rows);
+/// The digests in some columns of these shards.
+pub(super) fn digests_in(
+    shards: &[Shard],
+    columns: &[&str],
+    store: &Store,
+) -> Result<BTreeSet<Digest>> {
+    let mut digests = BTreeSet::new();
+    for shard in
+        shards.iter().filter(|it| columns.iter().any(|name| it.columns.digest(name).is_some()))
+    {
+        digests.extend(
+            shard
+                .read(store, columns)?
+                .iter()
+                .flatten()
+                .filter_map(|it| Digest::try_from(it.to_string()).ok()),
+        );
     }
-}
-
-pub(super) struct ShardWriter {
-    declared: Vec<Text>,
-    columns: BTreeMap<Text, Cells>,
-    shard: Shard,
-    pub bytes: usize,
-}
-
-impl ShardWriter {
-    pub fn new(shape: &Shape) -> Self {
-        let declared: Vec<Text> = shape.columns.iter().map(|it| it.name.as_str().into()).collect();
-        let names = declared.iter().cloned().chain([STATUS.into(), REASON.into()]);
-        let columns = names.map(|name| (name, Cells::default())).collect();
-        Self { declared, columns, shard: Shard::default(), bytes: 0 }
-    }
-
-    pub fn rows(&self) -> usize {
-        self.shard.rows
-    }
-
-    /// Sets a cell of the row that the next `push` completes. The first value given stays.
-    pub fn set(&mut self, name: &str, value: &Value) {
-        let cells = match self.columns.get_mut(name) {
-            Some(cells) => cells,
-            None => self.columns.entry(name.into()).or_default(),
-        };
-        if cells.count <= self.shard.rows {
-            cells.pad_to(self.shard.rows);
-            let before = cells.bytes.0.len();
-            self.bytes += cells.bytes.value(value).0.len() - before;
-            cells.count += 1;
-        }
-    }
-
-    pub fn push(&mut self, outcome: Outcome) -> Result<()> {
-        let status = match outcome {
-            Outcome::Row(values) => {
-                for (at, value) in values.iter().enumerate().take(self.declared.len()) {
-                    self.set(&self.declared[at].clone(), value);
-                }
-                Status::Ok
-            }
-            Outcome::Named(values) => {
-                let own = values.iter().filter(|(name, _)| !is_reserved(name));
-                own.clone().for_each(|(name, value)| self.set(name, value));
-                let nulls: BTreeSet<&Text> =
-                    own.filter(|it| it.1.is_null()).map(|it| &it.0).collect();
-                if !nulls.is_empty() {
-                    self.set(NULLS, &Value::list(nulls.into_iter().cloned()));
-                }
-                if self.columns.len() > MAX_COLUMNS {
-                    return Err(Error::failed(format!(
-                        "the rows have more than {MAX_COLUMNS} columns"
-                    ))
-                    .hint("nest fields whose names vary under one column"));
-                }
-                Status::Ok
-            }
-            Outcome::Filtered(reason) => {
-                if *reason != *DROPPED_UPSTREAM {
-                    *self.shard.dropped.entry(reason.clone()).or_default() += 1;
-                }
-                self.set(REASON, &reason.into());
-                Status::Filtered
-            }
-            Outcome::Dropped(reason, detail) => {
-                self.set(REASON, &excerpt(&format!("{reason}: {detail}"), MAX_REASON_CHARS).into());
-                return self.push(Outcome::Filtered(reason.into()));
-            }
-            Outcome::Failed(reason) => {
-                let reason = Value::from(excerpt(&reason, MAX_REASON_CHARS));
-                self.set(REASON, &reason);
-                if self.shard.failed == 0 {
-                    self.shard.failure = reason;
-                }
-                Status::Failed
-            }
-            Outcome::Later(reason) => {
-                return Err(Error::new(Kind::Stopped, reason)
-                    .hint("finished work is kept; run again to resume"));
-            }
-            Outcome::Children(_) => {
-                return Err(Error::failed("an op made child rows without declaring them"));
-            }
-        };
-        self.set(STATUS, &status.name().into());
-        self.shard.rows += 1;
-        self.shard.ok += usize::from(status == Status::Ok);
-        self.shard.failed += usize::from(status == Status::Failed);
-        Ok(())
-    }
-
-    pub fn finish(mut self, store: &Store) -> Result<Shard> {
-        let mut object = Encoder::default();
-        object.count(self.columns.len());
-        for (name, mut cells) in self.columns {
-            cells.pad_to(self.shard.rows);
-            object.bytes(&*name).bytes(&cells.bytes.0);
-            self.shard.columns.insert(name, cells.bytes.finish());
-        }
-        Ok(Shard { object: store.put(&object.0)?, ..self.shard })
-    }
+    Ok(digests)
 }

@@ -3,8 +3,11 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::build::Made;
-use super::keys::{Memo, key};
-use super::shard::{Shard, ShardWriter};
+use super::keys::key;
+use super::memo::Memo;
+use super::shard::Shard;
+use super::tables::Built;
+use super::writer::ShardWriter;
 use super::{Cx, Outcome, stop_if_interrupted};
 use crate::error::Result;
 use crate::pipeline::{KEY, Part, Shape};
@@ -111,6 +114,15 @@ impl Pieces<'_> {
         Ok(shards)
     }
 
+    /// What was kept to make the next reading quicker.
+    pub fn recall_aid(&self, key: &Digest) -> Result<Option<Vec<u8>>> {
+        self.memo.recall_aid(key)
+    }
+
+    pub fn remember_aid(&self, key: &Digest, value: &[u8]) -> Result<()> {
+        self.memo.remember_aid(key, value)
+    }
+
     /// Says that the same snapshot may give more rows later, so it must be read again.
     pub fn provisional(&self) {
         self.is_provisional.store(true, Relaxed);
@@ -125,7 +137,11 @@ pub(super) fn build(source: &dyn Source, memo: Memo<'_>) -> Result<Made> {
     let parts = [&memo.shape.parts[..], &snapshot.parts].concat();
     let key = key(&parts);
     if let Some(shards) = memo.recall(&key)? {
-        return Ok(Made { shards, parts, snapshot: snapshot.facts, ..Made::default() });
+        let is_same = |it: &&Built| {
+            it.shards.iter().map(|it| it.object).eq(shards.iter().map(|it| it.object))
+        };
+        let table = memo.unchanged(&parts)?.filter(is_same).and_then(|it| it.table);
+        return Ok(Made { shards, parts, table, snapshot: snapshot.facts, ..Made::default() });
     }
     let pieces =
         Pieces { memo, shards_run: 0.into(), rows_run: 0.into(), is_provisional: false.into() };

@@ -4,9 +4,9 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::LastBuild;
 use super::shard::{DROPPED_UPSTREAM, Status};
 use super::tables::{Built, Tables};
+use super::{LastBuild, key_index};
 use crate::error::{Error, Result, counted};
 use crate::pipeline::{KEY, Keys, PARENT, REASON, RECORD_USED, Read, STATUS, WHOLE_ROW};
 use crate::table::{Digest, Fields, Link, Text, Value};
@@ -90,16 +90,18 @@ impl<'a> Teller<'a> {
         })
     }
 
-    /// The rows of a node in which `column` holds a wanted value.
+    /// The rows of a node in which `column` holds a wanted value. Each has one of these `starts`.
     fn search(
         &self,
         built: &'a Built,
         column: &str,
+        starts: &[&str],
         wanted: impl Fn(&Value) -> bool + Sync,
     ) -> Result<Found<'a>> {
         let (tables, space) = (self.tables, &built.shape.space);
-        let found = built.shards.par_iter().enumerate().map(|(shard, stored)| {
-            let cells = stored.column(tables.store, column)?;
+        let likely = key_index::shards_with(starts, built, column, tables.store)?;
+        let found = likely.into_par_iter().map(|shard| {
+            let cells = built.shards[shard].column(tables.store, column)?;
             let rows: Vec<usize> =
                 (0..cells.len()).filter(|&row| cells[row].items().iter().any(&wanted)).collect();
             let keys = if rows.is_empty() {
@@ -123,13 +125,13 @@ impl<'a> Teller<'a> {
             self.visible().filter(|it| it.shape.space == it.shape.name).collect();
         let mut found = Vec::new();
         for root in &roots {
-            found.extend(self.search(root, KEY, starts)?);
+            found.extend(self.search(root, KEY, &[asked], starts)?);
         }
         if found.is_empty() {
             for built in self.visible() {
                 for column in built.shape.columns.iter().filter(|it| it.link == Some(Link::Aliases))
                 {
-                    found.extend(self.search(built, &column.name, starts)?);
+                    found.extend(self.search(built, &column.name, &[asked], starts)?);
                 }
             }
         }
@@ -244,7 +246,7 @@ impl<'a> Teller<'a> {
         };
         let mut inputs = Fields::new();
         if let (Some(feed), Some(row), false) = (shape.feeds.first(), input_row, is_inherited) {
-            let values = self.tables.frame(feed, place.shard)?.swap_remove(row);
+            let values = self.tables.frame(feed, place.shard, &[row])?.concat();
             for (read @ Read { node, column }, value) in feed.keyed_reads().iter().zip(values) {
                 let is_hidden =
                     shape.private && !self.with_private && column.starts_with(WHOLE_ROW);
@@ -320,7 +322,12 @@ impl<'a> Teller<'a> {
                     .filter(|it| !it.is_null());
                 match (&column.link, own) {
                     (Some(Link::Peers), Some(own)) if is_main_story => {
-                        let mut peers = self.search(built, &column.name, |it| it == own)?;
+                        let mut peers = self.search(
+                            built,
+                            &column.name,
+                            &[own.as_str().unwrap_or_default()],
+                            |it| it == own,
+                        )?;
                         peers.retain(|(_, it)| *it != place);
                         relatives.push((format!("with it in {name}"), peers));
                     }
@@ -328,10 +335,12 @@ impl<'a> Teller<'a> {
                         let root = self.tables.get(&self.tables.root(node)?.name)?;
                         let keys: std::collections::HashSet<_> =
                             own.items().iter().map(Value::as_str).collect();
+                        let starts: Vec<&str> =
+                            keys.iter().map(|it| it.unwrap_or_default()).collect();
                         if is_main_story || !seen.contains(&&*root.shape.name) {
                             relatives.push((
                                 format!("taken by {name} from {node}"),
-                                self.search(root, KEY, |it| keys.contains(&it.as_str()))?,
+                                self.search(root, KEY, &starts, |it| keys.contains(&it.as_str()))?,
                             ));
                         }
                     }
@@ -340,7 +349,9 @@ impl<'a> Teller<'a> {
                     {
                         relatives.push((
                             format!("used by {name}"),
-                            self.search(built, &column.name, |it| it.as_str() == Some(key))?,
+                            self.search(built, &column.name, &[key], |it| {
+                                it.as_str() == Some(key)
+                            })?,
                         ));
                     }
                     _ => {}

@@ -1,17 +1,17 @@
 //! The tables of a build, and reading one node's columns for another's rows.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::report::Tally;
 use super::shard::{Shard, Status};
-use super::{Effort, Node};
+use super::{Effort, Node, Table};
 use crate::error::{Error, Result};
 use crate::pipeline::{
     Feed, KEY, Keys, NULLS, PARENT, Part, Read, STATUS, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW,
     is_reserved, no_such_column, standard_columns,
 };
 use crate::store::Store;
-use crate::table::{Column, Fields, Text, Value};
+use crate::table::{Column, Digest, Fields, Text, Value};
 
 #[derive(Clone)]
 pub struct Built {
@@ -26,12 +26,15 @@ pub struct Built {
     pub is_outdated: bool,
     /// A pin keeps none.
     pub effort: Option<Effort>,
+    /// The object that lists the shards, if a manifest has it.
+    pub table: Option<Digest>,
 }
 
 impl Built {
     pub fn new(shape: &Shape, shards: Vec<Shard>, parts: Vec<Part>) -> Self {
         let mut shape = shape.clone();
-        let found: BTreeSet<&Text> = shards.iter().flat_map(|shard| shard.columns.keys()).collect();
+        let kinds = shards.chunk_by(|a, b| a.columns.has_names_of(&b.columns));
+        let found: BTreeSet<&Text> = kinds.flat_map(|alike| alike[0].columns.names()).collect();
         let known: BTreeSet<String> = shape.columns.iter().map(|it| it.name.clone()).collect();
         let is_new = |name: &&Text| !is_reserved(name) && !known.contains(&***name);
         let added = found.into_iter().filter(is_new);
@@ -45,7 +48,13 @@ impl Built {
             snapshot: serde_json::Value::Null,
             is_outdated: false,
             effort: None,
+            table: None,
         }
+    }
+
+    fn shard(&self, index: usize) -> Result<&Shard> {
+        let lacking = || Error::failed(format!("`{}` lacks shard {index}", self.shape.name));
+        self.shards.get(index).ok_or_else(lacking)
     }
 
     pub fn is_pending(&self) -> bool {
@@ -56,6 +65,40 @@ impl Built {
 pub struct Tables<'a> {
     pub store: &'a Store,
     pub built: Vec<Built>,
+}
+
+/// The way from a reader's rows to the values of one read.
+pub(super) struct Route<'a> {
+    source: &'a Built,
+    root: &'a Built,
+    parents: Vec<&'a Built>,
+    column: &'a str,
+}
+
+impl<'a> Route<'a> {
+    pub fn origin(&self, index: usize) -> Result<Origin<'a>> {
+        let Self { source, root, column, .. } = *self;
+        let is_single = root.shape.keys == Keys::Single;
+        let parents = self.parents.iter().map(|it| it.shard(index)).collect::<Result<_>>()?;
+        let index = if is_single { 0 } else { index };
+        let (shard, key) = (source.shard(index)?, (root.shard(index)?, KEY));
+        let is_whole_row = [WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&column);
+        let columns = if is_whole_row {
+            let is_hidden = |name: &str| {
+                column == WHOLE_ROW && source.shape.column(name).is_some_and(|it| it.private)
+            };
+            let shown = shard.columns.names().filter(|name| !is_reserved(name) && !is_hidden(name));
+            [(shard, NULLS), key].into_iter().chain(shown.map(|name| (shard, &**name))).collect()
+        } else {
+            vec![if column == KEY { key } else { (shard, column) }]
+        };
+        Ok(Origin {
+            columns,
+            whole_row_of: is_whole_row.then_some(&source.shape),
+            parents,
+            is_single,
+        })
+    }
 }
 
 /// Where the values of one read lie, for one shard of the reader.
@@ -93,19 +136,17 @@ impl<'a> Tables<'a> {
     }
 
     pub(super) fn shard(&self, name: &str, index: usize) -> Result<&Shard> {
-        let shard = self.get(name)?.shards.get(index);
-        shard.ok_or_else(|| Error::failed(format!("`{name}` lacks shard {index}")))
+        self.get(name)?.shard(index)
     }
 
     /// Some nodes learn their columns from their data, so a misspelling shows only once there is some.
     pub(super) fn check_data_columns(&self, node: &Node) -> Result<()> {
         for read in node.shape.feeds.iter().flat_map(Feed::keyed_reads) {
             let built @ Built { shape, shards, .. } = self.get(&read.node)?;
-            let has_data = shards.iter().any(|it| it.ok > 0) && !built.is_pending();
+            let has_data = shape.open && shards.iter().any(|it| it.ok > 0) && !built.is_pending();
             let is_implied = read.column.starts_with(WHOLE_ROW)
                 || standard_columns().iter().any(|it| it.name == read.column);
-            if shape.open && has_data && !is_implied && shape.column_read_as(&read.column).is_none()
-            {
+            if has_data && !is_implied && shape.column_read_as(&read.column).is_none() {
                 return Err(no_such_column(shape, read, node.mention(read)));
             }
         }
@@ -117,15 +158,29 @@ impl<'a> Tables<'a> {
         Ok(&self.get(&self.get(name)?.shape.space)?.shape)
     }
 
-    /// The shards whose `_parent` columns lead from the rows of `from` to those of `ancestor`.
-    pub(super) fn path_up(&self, from: &str, ancestor: &str, index: usize) -> Result<Vec<&Shard>> {
+    /// The tables whose `_parent` columns lead from the rows of `from` to those of `ancestor`.
+    fn tables_up(&self, from: &str, ancestor: &str) -> Result<Vec<&Built>> {
         let (mut at, goal) = (self.root(from)?, self.root(ancestor)?);
         let mut parents = Vec::new();
         while let Some(parent) = at.over().filter(|_| at.name != goal.name) {
-            parents.push(self.shard(&at.name, index)?);
+            parents.push(self.get(&at.name)?);
             at = self.root(parent)?;
         }
         Ok(parents)
+    }
+
+    /// One shard of each of those.
+    pub(super) fn path_up(&self, from: &str, ancestor: &str, index: usize) -> Result<Vec<&Shard>> {
+        self.tables_up(from, ancestor)?.into_iter().map(|it| it.shard(index)).collect()
+    }
+
+    pub(super) fn route<'t>(&'t self, over: &str, read: &'t Read) -> Result<Route<'t>> {
+        let source = self.get(&read.node)?;
+        let root = self.get(&source.shape.space)?;
+        let is_single = root.shape.keys == Keys::Single;
+        let parents = if is_single { Vec::new() } else { self.tables_up(over, &read.node)? };
+        let column = source.shape.column_read_as(&read.column).map_or(&read.column, |it| &it.name);
+        Ok(Route { source, root, parents, column })
     }
 
     pub(super) fn origin<'t>(
@@ -134,34 +189,15 @@ impl<'a> Tables<'a> {
         read: &'t Read,
         index: usize,
     ) -> Result<Origin<'t>> {
-        let (source, root) = (self.get(&read.node)?, self.root(&read.node)?);
-        let is_single = root.keys == Keys::Single;
-        let parents = if is_single { Vec::new() } else { self.path_up(over, &read.node, index)? };
-        let index = if is_single { 0 } else { index };
-        let (shard, key) = (self.shard(&read.node, index)?, (self.shard(&root.name, index)?, KEY));
-        let is_whole_row = [WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&&*read.column);
-        let columns = if is_whole_row {
-            let is_hidden = |name: &str| {
-                read.column == WHOLE_ROW && source.shape.column(name).is_some_and(|it| it.private)
-            };
-            let shown = shard.columns.keys().filter(|name| !is_reserved(name) && !is_hidden(name));
-            [(shard, NULLS), key].into_iter().chain(shown.map(|name| (shard, &**name))).collect()
-        } else {
-            let name =
-                source.shape.column_read_as(&read.column).map_or(&read.column, |it| &it.name);
-            vec![if read.column == KEY { key } else { (shard, name.as_str()) }]
-        };
-        Ok(Origin {
-            columns,
-            whole_row_of: is_whole_row.then_some(&source.shape),
-            parents,
-            is_single,
-        })
+        self.route(over, read)?.origin(index)
     }
 
-    /// For each of `rows` rows, the position that `parents` leads to.
-    pub(super) fn positions(&self, rows: usize, parents: &[&Shard]) -> Result<Vec<usize>> {
-        let mut positions: Vec<usize> = (0..rows).collect();
+    /// The position that `parents` leads to from each of these.
+    pub(super) fn positions(
+        &self,
+        mut positions: Vec<usize>,
+        parents: &[&Shard],
+    ) -> Result<Vec<usize>> {
         for shard in parents {
             let up = shard.column(self.store, PARENT)?;
             positions.iter_mut().for_each(|at| *at = up[*at].as_usize().unwrap_or_default());
@@ -169,43 +205,49 @@ impl<'a> Tables<'a> {
         Ok(positions)
     }
 
-    /// The slots of every row in one shard of a feed, whatever the row's status.
-    pub(super) fn frame(&self, feed: &Feed, index: usize) -> Result<Vec<Vec<Value>>> {
-        let count = self.shard(&feed.over, index)?.rows;
+    /// The slots of some rows in one shard of a feed, whatever their status.
+    pub(super) fn frame(
+        &self,
+        feed: &Feed,
+        index: usize,
+        rows: &[usize],
+    ) -> Result<Vec<Vec<Value>>> {
         let origins = feed.reads.iter().map(|read| self.origin(&feed.over, read, index));
-        let origins = origins.collect::<Result<Vec<_>>>()?;
+        self.cells(&origins.collect::<Result<Vec<_>>>()?, rows)
+    }
 
+    /// For each of these rows, a value from each origin.
+    pub(super) fn cells(&self, origins: &[Origin<'_>], rows: &[usize]) -> Result<Vec<Vec<Value>>> {
         // Each stored shard is opened once, however many of its columns are read.
-        let mut wanted: BTreeMap<[u8; 32], (&Shard, Vec<&str>)> = BTreeMap::new();
-        for (shard, name) in origins.iter().flat_map(|origin| &origin.columns) {
-            wanted.entry(shard.object.0).or_insert((shard, Vec::new())).1.push(name);
-        }
-        let mut loaded = BTreeMap::new();
-        for (object, (shard, names)) in wanted {
-            let columns = shard.read(self.store, &names)?;
-            loaded.extend(names.into_iter().map(|name| (object, name)).zip(columns));
-        }
-
-        let mut rows = vec![Vec::with_capacity(origins.len()); count];
-        for origin in &origins {
+        let mut opened = BTreeMap::new();
+        let mut ways: BTreeMap<Vec<Digest>, Vec<usize>> = BTreeMap::new();
+        let mut frame: Vec<_> = rows.iter().map(|_| Vec::with_capacity(origins.len())).collect();
+        for origin in origins {
             if origin.is_pending() {
-                rows.iter_mut().for_each(|row| row.push(Value::Null));
+                frame.iter_mut().for_each(|row| row.push(Value::Null));
                 continue;
             }
-            let columns: Vec<(Text, &Vec<Value>)> = origin
-                .columns
-                .iter()
-                .map(|&(shard, name)| (name.into(), &loaded[&(shard.object.0, name)]))
-                .collect();
-            for (row, at) in rows.iter_mut().zip(self.positions(count, &origin.parents)?) {
-                let at = if origin.is_single { 0 } else { at };
-                row.push(origin.whole_row_of.map_or_else(
-                    || columns[0].1[at].clone(),
-                    |shape| whole_row(shape, &columns, at),
-                ));
+            let positions = match ways.entry(origin.parents.iter().map(|it| it.object).collect()) {
+                _ if origin.is_single => &vec![0; rows.len()],
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.positions(rows.into(), &origin.parents)?),
+            };
+            let mut columns = Vec::new();
+            for &(shard, name) in &origin.columns {
+                let bytes = match opened.entry(shard.object) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(self.store.get(&shard.object)?),
+                };
+                columns.push((Text::from(name), shard.cells_at(bytes, name, positions)?));
+            }
+            for (at, row) in frame.iter_mut().enumerate() {
+                row.push(match origin.whole_row_of {
+                    Some(shape) => whole_row(shape, &columns, at),
+                    None => std::mem::take(&mut columns[0].1[at]),
+                });
             }
         }
-        Ok(rows)
+        Ok(frame)
     }
 
     /// Whether each row in one shard of a node is ok, or may turn out to be.
@@ -219,85 +261,10 @@ impl<'a> Tables<'a> {
 }
 
 /// A row as it was given: a field that only its neighbours have is not in it. `NULLS` is first.
-fn whole_row(shape: &Shape, columns: &[(Text, &Vec<Value>)], at: usize) -> Value {
+fn whole_row(shape: &Shape, columns: &[(Text, Vec<Value>)], at: usize) -> Value {
     let nulls: BTreeSet<&str> = columns[0].1[at].items().iter().filter_map(Value::as_str).collect();
     let given = columns[1..]
         .iter()
         .filter(|(name, cells)| !shape.open || !cells[at].is_null() || nulls.contains(&**name));
     given.map(|(name, cells)| (name.clone(), cells[at].clone())).collect::<Fields>().into()
-}
-
-/// One built node, for reading.
-#[derive(Clone, Copy)]
-pub struct Table<'a> {
-    tables: &'a Tables<'a>,
-    built: &'a Built,
-}
-
-impl<'a> Table<'a> {
-    pub fn shape(&self) -> &'a Shape {
-        &self.built.shape
-    }
-
-    pub fn ok_count(&self) -> usize {
-        self.ok_counts().sum()
-    }
-
-    /// The named columns of the rows with one of these statuses, a shard at a time.
-    pub fn rows(
-        &self,
-        columns: &[&str],
-        statuses: &[Status],
-    ) -> impl Iterator<Item = Result<Vec<Vec<Value>>>> + use<'a> {
-        let node = &self.built.shape.name;
-        let read = |column: &&str| Read { node: node.clone(), column: column.to_string() };
-        let reads: Vec<Read> = columns.iter().map(read).collect();
-        let (table, statuses) = (*self, statuses.to_vec());
-        let only_ok = statuses == [Status::Ok];
-        let shards =
-            self.built.shards.iter().enumerate().filter(move |(_, it)| it.ok > 0 || !only_ok);
-        shards.map(move |(index, _)| table.shard_rows(index, &reads, &statuses))
-    }
-
-    /// For one shard's rows with one of these statuses, columns of any node in `lineage`.
-    pub fn shard_rows(
-        &self,
-        index: usize,
-        reads: &[Read],
-        statuses: &[Status],
-    ) -> Result<Vec<Vec<Value>>> {
-        let over = self.built.shape.name.clone();
-        let status = Read { node: over.clone(), column: STATUS.into() };
-        let feed = Feed { reads: [reads, &[status]].concat(), over, spare: 0 };
-        let mut rows = self.tables.frame(&feed, index)?;
-        rows.retain_mut(|row| {
-            row.pop().is_some_and(|status| statuses.iter().any(|it| it.is(&status)))
-        });
-        Ok(rows)
-    }
-
-    /// The nodes that have a row for each of this one's: those with its keys, or its ancestors'.
-    pub fn lineage(&self) -> Vec<&'a Shape> {
-        let root = |name: &str| self.tables.root(name).ok();
-        let parent = |it: &&Shape| it.over().filter(|_| it.keys == Keys::Children).and_then(root);
-        let roots: Vec<&Shape> = std::iter::successors(root(&self.shape().name), parent).collect();
-        let shapes = self.tables.built.iter().map(|it| &it.shape);
-        shapes.filter(|it| roots.iter().any(|root| root.name == it.space)).collect()
-    }
-
-    pub fn ok_counts(&self) -> impl Iterator<Item = usize> + use<'a> {
-        self.built.shards.iter().map(|shard| shard.ok)
-    }
-
-    pub fn tally(&self) -> Tally {
-        Tally::of(&self.built.shards)
-    }
-
-    pub fn effort(&self) -> Option<Effort> {
-        self.built.effort
-    }
-
-    pub fn is_outdated(&self) -> bool {
-        self.built.is_outdated
-    }
 }

@@ -3,18 +3,17 @@
 
 use std::path::PathBuf;
 
-use rayon::prelude::*;
-
 use super::build::Made;
-use super::gate::gate;
-use super::keys::{self, Memo, Mode, key};
-use super::shard::{Shard, ShardWriter};
+use super::gate::gate_with_keys;
+use super::keys::{self, key};
+use super::memo::{Memo, Mode};
+use super::shard::Shard;
 use super::source::Cutter;
 use super::tables::Tables;
-use super::{Bundler, Capture, Node, Outcome, stop_if_interrupted};
+use super::{Bundler, Capture, Node, Note, Notes, Outcome, stop_if_interrupted};
 use crate::error::{Error, Result};
 use crate::pipeline::{Keys, Row};
-use crate::table::Text;
+use crate::table::{Encoder, Text};
 
 pub trait TableOp: Send + Sync {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()>;
@@ -30,40 +29,41 @@ pub trait TableOp: Send + Sync {
 
 /// The live rows of a node's feeds, which can be gone over any number of times.
 pub struct Input<'a> {
-    node: &'a Node,
-    tables: &'a Tables<'a>,
+    pub(super) node: &'a Node,
+    pub(super) tables: &'a Tables<'a>,
+    pub(super) memo: Memo<'a>,
 }
 
-impl Input<'_> {
-    fn shard_count(&self, feed: usize) -> Result<usize> {
+impl<'a> Input<'a> {
+    pub(super) fn shard_count(&self, feed: usize) -> Result<usize> {
         Ok(self.tables.get(&self.node.shape.feeds[feed].over)?.shards.len())
     }
 
-    fn visit(
+    /// For a failed row that no row of this node can stand for.
+    pub(super) fn failure(&self, key: &str, reason: &str) -> Error {
+        match self.node.shape.private {
+            true => Error::failed("a row failed: (private)")
+                .hint("check its expressions with `show --private`"),
+            false => Error::failed(format!("row {key}: {reason}")),
+        }
+    }
+
+    pub(super) fn visit(
         &self,
         feed: usize,
         index: usize,
         mut visit: impl FnMut(Text, &Row) -> Result<()>,
     ) -> Result<()> {
         stop_if_interrupted()?;
-        let gated = gate(self.node, feed, self.tables, index)?;
-        let failure = gated.stops.iter().enumerate().find_map(|(at, stop)| match stop {
-            // With new keys, there is no row of this node to carry the failure.
+        let (gated, keys) = gate_with_keys(self.node, feed, self.tables, index)?;
+        let mut live = gated.live.iter();
+        gated.stops.iter().zip(keys).try_for_each(|(stop, key)| match stop {
+            None => live.next().map_or(Ok(()), |row| visit(key, row)),
             Some(Outcome::Failed(reason)) if self.node.shape.keys != Keys::Same => {
-                Some((at, reason))
+                Err(self.failure(&key, reason))
             }
-            _ => None,
-        });
-        if gated.live.is_empty() && failure.is_none() {
-            return Ok(());
-        }
-        let root = self.tables.root(&self.node.shape.feeds[feed].over)?;
-        let keys = self.tables.shard(&root.name, index)?.keys(self.tables.store)?;
-        if let Some((at, reason)) = failure {
-            return Err(Error::failed(format!("row {}: {reason}", keys[at])));
-        }
-        let live_keys = keys.iter().zip(&gated.stops).filter(|(_, stop)| stop.is_none());
-        live_keys.zip(&gated.live).try_for_each(|((key, _), row)| visit(key.to_text(), row))
+            Some(_) => Ok(()),
+        })
     }
 
     /// Visits each live row, in order.
@@ -71,21 +71,14 @@ impl Input<'_> {
         (0..self.shard_count(feed)?).try_for_each(|index| self.visit(feed, index, &mut visit))
     }
 
-    /// What `take` keeps of each live row, in order. It runs in parallel.
-    pub fn map<T: Send>(
-        &self,
+    /// What `take` writes of each live row. An op takes one kind of note from a feed. A row for
+    /// which it fails has no note, and fails.
+    pub fn notes(
+        &'a self,
         feed: usize,
-        take: impl Fn(Text, &Row) -> T + Sync,
-    ) -> Result<Vec<T>> {
-        let shards = (0..self.shard_count(feed)?).into_par_iter().map(|index| {
-            let mut taken = Vec::new();
-            let keep = |key, row: &Row| {
-                taken.push(take(key, row));
-                Ok(())
-            };
-            self.visit(feed, index, keep).map(|()| taken)
-        });
-        Ok(shards.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        take: impl Fn(&Text, &Row, &mut Encoder) -> Result<(), String> + Sync + 'a,
+    ) -> Notes<'a> {
+        Notes { input: self, feed, take: Box::new(take) }
     }
 
     pub fn store(&self) -> &crate::store::Store {
@@ -99,11 +92,8 @@ impl Input<'_> {
 }
 
 pub struct Output<'a> {
-    input: &'a Input<'a>,
     cutter: Cutter<'a>,
-    /// The input shard being labelled: what is left of its gate, and its rows so far.
-    open: Option<(std::vec::IntoIter<Option<Outcome>>, ShardWriter)>,
-    labelled: Vec<Shard>,
+    labelled: Option<Vec<Shard>>,
 }
 
 impl Output<'_> {
@@ -112,45 +102,13 @@ impl Output<'_> {
         self.cutter.push(key, outcome)
     }
 
-    /// Gives the outcome of the next live row of the first feed.
-    pub fn label(&mut self, outcome: impl Into<Outcome>) -> Result<()> {
-        match self.next_live_row()? {
-            Some(writer) => writer.push(outcome.into()),
-            None => Err(Error::failed("the op labelled more rows than it was given")),
-        }
-    }
-
-    /// Writes the rows that the gate stopped, up to the next live one.
-    fn next_live_row(&mut self) -> Result<Option<&mut ShardWriter>> {
-        let Input { node, tables } = self.input;
-        loop {
-            let Some((stops, writer)) = &mut self.open else {
-                if self.labelled.len() == self.input.shard_count(0)? {
-                    return Ok(None);
-                }
-                stop_if_interrupted()?;
-                let stops = gate(node, 0, tables, self.labelled.len())?.stops;
-                self.open = Some((stops.into_iter(), ShardWriter::new(&node.shape)));
-                continue;
-            };
-            match stops.next() {
-                Some(Some(stop)) => writer.push(stop)?,
-                Some(None) => return Ok(self.open.as_mut().map(|(_, writer)| writer)),
-                None => self
-                    .labelled
-                    .extend(self.open.take().map(|it| it.1.finish(tables.store)).transpose()?),
-            }
-        }
-    }
-
-    fn finish(mut self) -> Result<Vec<Shard>> {
-        if self.input.node.shape.keys != Keys::Same {
-            return self.cutter.finish();
-        }
-        match self.next_live_row()? {
-            Some(_) => Err(Error::failed("the op left a row without a label")),
-            None => Ok(self.labelled),
-        }
+    /// Gives an outcome to each row of the first feed that has a note, by its number and that note.
+    pub fn label(
+        &mut self,
+        notes: &Notes<'_>,
+        label: impl FnMut(usize, Note<'_>) -> Result<Outcome>,
+    ) -> Result<()> {
+        notes.labelled(label).map(|shards| self.labelled = Some(shards))
     }
 }
 
@@ -161,24 +119,26 @@ pub(super) fn build(
     tables: &Tables<'_>,
     memo: Memo<'_>,
 ) -> Result<Made> {
-    let inputs = keys::inputs(&node.shape, tables, None, true)?;
+    let inputs = keys::inputs(&node.shape, tables, true)?;
     let parts = [&node.shape.parts[..], &inputs.parts].concat();
     let key = key(&parts);
     let made = Made { parts, pending: inputs.pending, is_whole: true, ..Made::default() };
-    if made.pending.is_empty()
-        && let Some(shards) = memo.recall(&key)?
-    {
-        return Ok(Made { shards, ..made });
+    if made.pending.is_empty() {
+        if let Some(earlier) = memo.unchanged(&made.parts)? {
+            return Ok(Made { shards: earlier.shards.clone(), table: earlier.table, ..made });
+        }
+        if let Some(shards) = memo.recall(&key)? {
+            return Ok(Made { shards, ..made });
+        }
     }
     let upstream = &tables.get(over)?.shards;
-    let rows_run = upstream.iter().map(|it| if it.pending { it.rows } else { it.ok }).sum();
+    let rows_run = upstream.iter().map(Shard::likely_ok).sum();
     let can_run = memo.mode != Mode::Plan && made.pending.is_empty();
     let shards = if can_run {
-        let input = Input { node, tables };
-        let cutter = Cutter::new(&node.shape, tables.store);
-        let mut out = Output { input: &input, cutter, open: None, labelled: Vec::new() };
-        op.run(&input, &mut out)?;
-        out.finish()?
+        memo.distrust_table(&made.parts)?;
+        let mut out = Output { cutter: Cutter::new(&node.shape, tables.store), labelled: None };
+        op.run(&Input { node, tables, memo }, &mut out)?;
+        out.labelled.map_or_else(|| out.cutter.finish(), Ok)?
     } else if node.shape.keys == Keys::Same {
         upstream.iter().map(|shard| Shard::pending(shard.rows)).collect()
     } else {

@@ -69,9 +69,7 @@ pub(super) fn count_open_jobs(job: &Job<'_>, cx: &Cx<'_>) -> Result<()> {
         cx.store.job_list()?.iter().filter(|it| !by_topic.contains_key(&it.topic))
     {
         cx.meter.carry_over(*worst_usd);
-        let cause = format!(
-            "the batch job {name} is for a model, system text or schema that this run does not use"
-        );
+        let cause = format!("the batch job {name} is for settings that this run does not use");
         cx.observer.warn(&Error::failed(cause).hint(format!(
             "a run with those takes its answers; `run --forget-job {name}` gives them up"
         )));

@@ -5,6 +5,7 @@ use std::collections::{BinaryHeap, HashMap};
 use super::objects::{Fault, Id, Objects};
 use super::revisions::Tips;
 use crate::error::Result;
+use crate::table::{Decoder, Encoder};
 
 pub struct Visited {
     pub id: Id,
@@ -20,7 +21,7 @@ pub struct History {
 }
 
 #[derive(Default)]
-struct Graph {
+pub struct Graph {
     ids: Vec<Id>,
     numbers: HashMap<Id, usize>,
     parents: Vec<Vec<usize>>,
@@ -28,15 +29,39 @@ struct Graph {
     seconds: Vec<Option<i64>>,
 }
 
-impl History {
-    /// `go_on` is asked now and then, and ends the walk by failing.
+impl Graph {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Encoder::default();
+        out.count(self.ids.len());
+        for ((id, parents), seconds) in self.ids.iter().zip(&self.parents).zip(&self.seconds) {
+            out.bytes(id.as_bytes())
+                .count(seconds.unwrap_or_default() as usize)
+                .count(parents.len());
+            parents.iter().for_each(|it| _ = out.count(*it));
+        }
+        out.0
+    }
+
+    /// For a graph in which every commit could be read.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut graph = Self::default();
+        Decoder(bytes).many::<_, ()>(|it| {
+            graph.number(Id::try_from(it.bytes()?).ok()?);
+            graph.seconds.push(Some(it.count()? as i64));
+            it.many(Decoder::count).map(|parents| graph.parents.push(parents))
+        })?;
+        Some(graph)
+    }
+
+    /// Reads the commits that it lacks. `go_on` is asked now and then, and ends the walk by failing.
     pub fn walk(
+        &mut self,
         objects: &mut Objects,
         tips: &Tips,
         max_brought: usize,
         go_on: impl Fn() -> Result<()>,
-    ) -> Result<Self> {
-        let (mut graph, mut gaps) = (Graph::default(), Vec::new());
+    ) -> Result<History> {
+        let (graph, mut gaps) = (self, Vec::new());
         let [included, excluded] = [&tips.included, &tips.excluded].map(|tips| {
             let commits = tips
                 .iter()
@@ -62,17 +87,14 @@ impl History {
         let mut merges = Merges {
             levels: graph.levels(),
             marks: vec![(usize::MAX, false); graph.ids.len()],
-            graph: &graph,
+            graph,
         };
         let visit = |at: usize| {
             go_on()
                 .map(|()| Visited { id: graph.ids[at], brings: merges.brought_by(at, max_brought) })
         };
-        Ok(Self { commits: order.into_iter().map(visit).collect::<Result<_>>()?, gaps })
+        Ok(History { commits: order.into_iter().map(visit).collect::<Result<_>>()?, gaps })
     }
-}
-
-impl Graph {
     fn number(&mut self, id: Id) -> usize {
         *self.numbers.entry(id).or_insert_with(|| {
             self.ids.push(id);

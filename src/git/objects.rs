@@ -111,6 +111,20 @@ impl Objects {
         self.find(id).is_ok()
     }
 
+    pub fn blob(&mut self, id: &Id) -> Result<Vec<u8>, Fault> {
+        self.read(id, Kind::Blob)
+    }
+
+    /// For a file that an answer can do without. A missing one is noted in `overlooked`.
+    pub fn blob_if_any(&mut self, id: &Id) -> Result<Option<Vec<u8>>, Fault> {
+        match self.blob(id) {
+            Err(Fault::Missing(ids)) => self.overlooked.extend(ids),
+            Err(Fault::TooLarge(_)) => {}
+            blob => return blob.map(Some),
+        }
+        Ok(None)
+    }
+
     pub(super) fn find(&mut self, id: &Id) -> Result<(Kind, Vec<u8>), Fault> {
         if id.kind() == self.hash && id.is_empty_tree() {
             return Ok((Kind::Tree, Vec::new()));

@@ -1,5 +1,12 @@
 //! What a path says about a file: its kind and its language.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+const MAX_REMEMBERED_PATHS: usize = 20_000;
+const MAX_REMEMBERED_PATH_BYTES: usize = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FileKind {
     Source,
@@ -77,12 +84,29 @@ fn listed(list: &str, word: &str) -> bool {
 }
 
 pub fn language_of(path: &str) -> Option<&'static str> {
-    let extension = path.rsplit('/').next()?.rsplit_once('.')?.1.to_lowercase();
-    LANGUAGES.iter().find(|(_, extensions)| listed(extensions, &extension)).map(|(name, _)| *name)
+    static BY_EXTENSION: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+        LANGUAGES.iter().flat_map(|(name, all)| all.split(' ').map(|it| (it, *name))).collect()
+    });
+    BY_EXTENSION.get(&*path.rsplit('/').next()?.rsplit_once('.')?.1.to_lowercase()).copied()
 }
 
 impl FileKind {
+    /// A history changes the same paths again and again, so each thread remembers some.
     pub fn of(path: &str) -> Self {
+        thread_local!(static KNOWN: RefCell<HashMap<String, FileKind>> = RefCell::default());
+        KNOWN.with_borrow_mut(|known| {
+            if known.len() >= MAX_REMEMBERED_PATHS {
+                known.clear();
+            }
+            match known.get(path) {
+                Some(kind) => *kind,
+                None if path.len() > MAX_REMEMBERED_PATH_BYTES => Self::judge(path),
+                None => *known.entry(path.into()).or_insert(Self::judge(path)),
+            }
+        })
+    }
+
+    fn judge(path: &str) -> Self {
         let lower = path.to_lowercase();
         let (folders, name) = lower.rsplit_once('/').unwrap_or(("", &lower));
         let is_third_party = folders.split('/').any(|folder| listed(THIRD_PARTY_FOLDERS, folder));

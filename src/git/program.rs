@@ -76,3 +76,28 @@ pub fn without_credentials(text: &str) -> String {
         LazyLock::new(|| Regex::new(r"://[^/\s]*@").expect("a valid pattern"));
     USER.replace_all(text, "://").into_owned()
 }
+
+/// A URL for another machine to clone with its own credentials. ssh needs the user's name.
+pub fn without_secrets(url: &str) -> String {
+    let url = url.split(['?', '#']).next().unwrap_or_default();
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let login = rest.split('/').next().and_then(|it| it.rsplit_once('@'));
+    match login.and_then(|it| it.0.split(':').next()).filter(|_| scheme.contains("ssh")) {
+        Some(user) => without_credentials(url).replacen("://", &format!("://{user}@"), 1),
+        None => without_credentials(url),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_url_for_a_worker_has_no_secret() {
+        for (url, sent) in [
+            ("https://me:word@host/a/b?token=word", "https://host/a/b"),
+            ("git+ssh://git:word@host/a", "git+ssh://git@host/a"),
+            ("git@host:a/b.git", "git@host:a/b.git"),
+        ] {
+            assert_eq!(super::without_secrets(url), sent);
+        }
+    }
+}

@@ -124,6 +124,8 @@ pub fn create_whole(
     let parent = folder.parent().unwrap_or(folder);
     fs::create_dir_all(parent)
         .and_then(|()| fs::rename(&unfinished, folder))
+        // Another thread may have made the same one.
+        .or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(cause) })
         .on_file("create", folder)
 }
 

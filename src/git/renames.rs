@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use gix_object::Kind;
-
 use super::objects::{Fault, Objects};
 use super::tree_diff::Change;
 
@@ -27,20 +25,6 @@ fn name(change: &Change) -> &[u8] {
 }
 
 impl Objects {
-    pub fn blob(&mut self, id: &super::Id) -> Result<Vec<u8>, Fault> {
-        self.read(id, Kind::Blob)
-    }
-
-    /// For a file that an answer can do without. A missing one is noted in `overlooked`.
-    pub fn blob_if_any(&mut self, id: &super::Id) -> Result<Option<Vec<u8>>, Fault> {
-        match self.blob(id) {
-            Err(Fault::Missing(ids)) => self.overlooked.extend(ids),
-            Err(Fault::TooLarge(_)) => {}
-            blob => return blob.map(Some),
-        }
-        Ok(None)
-    }
-
     /// The file among `changes` that was deleted, and is most like `added`.
     pub fn renamed_from<'a>(
         &mut self,

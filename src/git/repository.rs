@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::objects::{Database, HashKind, Objects};
-use super::program::{git, output, without_credentials};
+use super::program::{git, output, without_credentials, without_secrets};
 use super::promisor::Promisor;
 use super::remote;
 use crate::error::{Error, OnFile, Result};
@@ -22,6 +22,8 @@ pub struct Access<'a> {
 pub struct Repository {
     /// Never a local path.
     pub name: String,
+    /// Its absolute path, or its URL with no password.
+    pub address: String,
     pub is_shallow: bool,
     pub(super) folder: PathBuf,
     /// Whether `folder` is our own clone of a URL or bundle.
@@ -35,11 +37,12 @@ impl Repository {
     /// `written` is a URL, or else names the folder or bundle at `path`.
     pub fn open(written: &str, path: &Path, access: &Access<'_>) -> Result<Self> {
         if !path.exists() && remote::is_url(written) {
-            return Self::read(
+            let clone = Self::read(
                 remote::clone_url(written, access)?,
                 Some(remote::name_in(written)),
                 access,
-            );
+            )?;
+            return Ok(Self { address: without_secrets(written), ..clone });
         }
         if !path.exists() {
             return Err(Error::usage(format!("there is no repository at {}", without_credentials(&path.display().to_string())))
@@ -47,11 +50,13 @@ impl Repository {
         }
         let real = path.canonicalize().on_file("open", path)?;
         if real.is_file() {
-            return Self::read(
+            let address = real.display().to_string();
+            let clone = Self::read(
                 remote::clone_bundle(&real, access)?,
-                Some(remote::name_in(&real.to_string_lossy())),
+                Some(remote::name_in(&address)),
                 access,
-            );
+            )?;
+            return Ok(Self { address, ..clone });
         }
         Self::read(real, None, access)
     }
@@ -104,6 +109,7 @@ impl Repository {
             database: Database::open(objects.as_ref(), hash)?,
             is_shallow: shallow == "true",
             name,
+            address: folder.display().to_string(),
             folder,
             is_copy,
             hash,
@@ -114,6 +120,10 @@ impl Repository {
     pub fn objects(&self) -> Objects {
         let fetched = self.promisor.as_ref().map(Promisor::database);
         Objects::new([&self.database].into_iter().chain(&fetched), self.hash, self.is_shallow)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        !self.is_shallow && !self.is_partial()
     }
 
     /// Whether this is a partial clone, whose server can supply what it lacks.

@@ -74,18 +74,16 @@ fn usual_mode(mode: u32) -> u32 {
     }
 }
 
-fn entries(mut tree: &[u8], id_bytes: usize) -> Option<Vec<Entry<'_>>> {
-    let mut entries = Vec::new();
-    while !tree.is_empty() {
-        let mode = tree.split_off(..=memchr::memchr(b' ', tree)?)?.split_last()?.1;
-        let mode = mode.iter().fold(0_u32, |mode, digit| mode << 3 | u32::from(digit & 7));
-        let name = tree.split_off(..=memchr::memchr(0, tree)?)?.split_last()?.1;
-        entries.push((
-            name,
-            Side { mode: usual_mode(mode), id: Id::try_from(tree.split_off(..id_bytes)?).ok()? },
-        ));
-    }
-    Some(entries)
+/// The bytes of a tree's first entry: its mode, a space, its name, a NUL and its id.
+fn first_record(tree: &[u8], id_bytes: usize) -> Option<&[u8]> {
+    tree.get(..memchr::memchr(0, tree)? + 1 + id_bytes)
+}
+
+fn parse(record: &[u8], id_bytes: usize) -> Option<Entry<'_>> {
+    let (words, id) = record.split_at(record.len() - id_bytes);
+    let (mode, name) = words.split_at(memchr::memchr(b' ', words)?);
+    let mode = mode.iter().fold(0_u32, |mode, digit| mode << 3 | u32::from(digit & 7));
+    Some((&name[1..name.len() - 1], Side { mode: usual_mode(mode), id: Id::try_from(id).ok()? }))
 }
 
 /// A folder sorts as if its name ended in a slash.
@@ -167,25 +165,32 @@ impl Objects {
             }
             [old, new] => [old?, new?],
         };
-        let parse = |bytes, side: Option<Side>| {
-            let malformed = || {
-                Fault::Unreadable(
-                    side.map_or(self.hash.null(), |it| it.id),
-                    "is a malformed tree".into(),
-                )
-            };
-            entries(bytes, self.hash.len_in_bytes())
-                .map(|it| it.into_iter().peekable())
-                .ok_or_else(malformed)
+        let id_bytes = self.hash.len_in_bytes();
+        let first = |tree, side: Option<Side>| {
+            let entry =
+                first_record(tree, id_bytes).and_then(|it| Some((parse(it, id_bytes)?, it.len())));
+            let id = side.map_or(self.hash.null(), |it| it.id);
+            match entry {
+                None if !tree.is_empty() => {
+                    Err(Fault::Unreadable(id, "is a malformed tree".into()))
+                }
+                entry => Ok(entry),
+            }
         };
-        let (mut old, mut new) = (parse(&old, folder.old)?, parse(&new, folder.new)?);
-        let mut changes = Vec::new();
+        let (mut olds, mut news, mut changes) = (&old[..], &new[..], Vec::new());
         loop {
-            let order = match (old.peek(), new.peek()) {
-                (Some(a), Some(b)) => tree_order(a, b),
+            // Most entries are the same on both sides, and need no parsing.
+            while let Some(same) = first_record(olds, id_bytes).filter(|it| news.starts_with(it)) {
+                (olds, news) = (&olds[same.len()..], &news[same.len()..]);
+            }
+            let (old, new) = (first(olds, folder.old)?, first(news, folder.new)?);
+            let order = match (&old, &new) {
+                (Some(a), Some(b)) => tree_order(&a.0, &b.0),
                 (a, b) => b.is_some().cmp(&a.is_some()),
             };
-            let (old, new) = (old.next_if(|_| order.is_le()), new.next_if(|_| order.is_ge()));
+            let (old, new) = (old.filter(|_| order.is_le()), new.filter(|_| order.is_ge()));
+            (olds, news) = (&olds[old.map_or(0, |it| it.1)..], &news[new.map_or(0, |it| it.1)..]);
+            let (old, new) = (old.map(|it| it.0), new.map(|it| it.0));
             let Some((name, _)) = old.or(new) else { return Ok(changes) };
             if old != new {
                 let path = if folder.path.is_empty() {

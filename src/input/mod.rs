@@ -103,7 +103,7 @@ pub fn read_line(text: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool
 }
 
 fn is_gzip(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gz"))
+    has_extension(path, "gz")
 }
 
 fn open_text(path: &Path) -> Result<impl Read + use<>> {

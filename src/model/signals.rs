@@ -1,6 +1,9 @@
 //! The evidence that a rules file looks for: weighted signals, and a table of classes.
 
+use std::sync::OnceLock;
+
 use regex::bytes::{Regex, RegexBuilder};
+use regex_syntax::ParserBuilder;
 
 use super::rules::Names;
 use crate::error::Result;
@@ -8,16 +11,33 @@ use crate::pipeline::{Entry, Expr, Row, Yaml, bad_regex, compile_in};
 use crate::table::{Text, Value};
 
 /// Patterns ignore letter case, and `\w` and `\b` know only ASCII, which is many times faster.
-fn pattern(yaml: &Yaml) -> Result<Regex> {
-    // A long pattern can be written as a list of alternatives.
-    let parts = yaml.texts()?;
-    let compile = |text: &str| {
-        let regex = RegexBuilder::new(text).case_insensitive(true).unicode(false).build();
-        regex.map_err(|cause| yaml.at.error(bad_regex(text, &cause)))
-    };
-    let joined = compile(&parts.iter().map(|it| format!("(?:{it})")).collect::<Vec<_>>().join("|"));
-    joined
-        .or_else(|error| parts.iter().try_for_each(|part| compile(part).map(drop)).and(Err(error)))
+struct Pattern {
+    text: String,
+    /// Made on first use, since it costs more than a run with nothing stale.
+    compiled: OnceLock<Result<Regex, String>>,
+}
+
+impl Pattern {
+    /// A long one can be written as a list of alternatives.
+    fn read(yaml: &Yaml) -> Result<Self> {
+        let parts = yaml.texts()?;
+        let check = |text: &str| {
+            let mut parser =
+                ParserBuilder::new().case_insensitive(true).unicode(false).utf8(false).build();
+            parser.parse(text).map(drop).map_err(|cause| yaml.at.error(bad_regex(text, &cause)))
+        };
+        let text = parts.iter().map(|it| format!("(?:{it})")).collect::<Vec<_>>().join("|");
+        check(&text).or_else(|error| parts.iter().try_for_each(|it| check(it)).and(Err(error)))?;
+        Ok(Self { text, compiled: OnceLock::new() })
+    }
+
+    fn regex(&self) -> Result<&Regex, String> {
+        let compile = || {
+            let regex = RegexBuilder::new(&self.text).case_insensitive(true).unicode(false).build();
+            regex.map_err(|cause| bad_regex(&self.text, &cause))
+        };
+        self.compiled.get_or_init(compile).as_ref().map_err(String::clone)
+    }
 }
 
 /// A text, or each text of a list.
@@ -35,8 +55,8 @@ fn weighted_inputs(yaml: &Yaml, names: &Names<'_>) -> Result<Vec<(usize, f64)>> 
 
 pub struct Signal {
     pub name: Text,
-    search: Option<(Regex, Vec<(usize, f64)>)>,
-    unless: Option<Regex>,
+    search: Option<(Pattern, Vec<(usize, f64)>)>,
+    unless: Option<Pattern>,
     when: Option<Expr>,
     weight: f64,
 }
@@ -55,13 +75,13 @@ impl Signal {
         )?;
         let search = yaml
             .get("match")
-            .map(|it| Ok((pattern(it)?, weighted_inputs(yaml.need("in")?, names)?)));
+            .map(|it| Ok((Pattern::read(it)?, weighted_inputs(yaml.need("in")?, names)?)));
         let search = search.transpose()?;
         let when = if searches { yaml.get("when") } else { Some(yaml.need("when")?) };
         Ok(Self {
             name: name.as_str().into(),
             search,
-            unless: yaml.get("unless").map(pattern).transpose()?,
+            unless: yaml.get("unless").map(Pattern::read).transpose()?,
             when: when.map(|it| compile_in(it, names)).transpose()?,
             weight: if searches { 0.0 } else { yaml.need("weight")?.number()? },
         })
@@ -71,10 +91,11 @@ impl Signal {
     pub fn weigh(&self, row: &Row) -> Result<Option<f64>, String> {
         let weight = match &self.search {
             None => Some(self.weight),
-            Some((regex, inputs)) => {
+            Some((pattern, inputs)) => {
+                let (regex, unless) =
+                    (pattern.regex()?, self.unless.as_ref().map(Pattern::regex).transpose()?);
                 let fires = |text: &[u8]| {
-                    regex.is_match(text)
-                        && !self.unless.as_ref().is_some_and(|it| it.is_match(text))
+                    regex.is_match(text) && !unless.is_some_and(|it| it.is_match(text))
                 };
                 inputs
                     .iter()
@@ -92,7 +113,7 @@ impl Signal {
 /// Picks the entry of a table whose `match` is found most.
 pub struct Classifier {
     inputs: Vec<(usize, f64)>,
-    classes: Vec<(Regex, Value)>,
+    classes: Vec<(Pattern, Value)>,
     when: Option<Expr>,
 }
 
@@ -103,7 +124,7 @@ impl Classifier {
     pub fn read(yaml: &Yaml, table: &Yaml, names: &mut Names<'_>) -> Result<Self> {
         yaml.allow_only(&["in", "table", "when"], "`classify`")?;
         let class =
-            |entry: &Yaml| entry.get("match").map(|it| Ok((pattern(it)?, entry.to_value())));
+            |entry: &Yaml| entry.get("match").map(|it| Ok((Pattern::read(it)?, entry.to_value())));
         Ok(Self {
             inputs: weighted_inputs(yaml.need("in")?, names)?,
             classes: table.items().iter().filter_map(class).collect::<Result<_>>()?,
@@ -115,7 +136,8 @@ impl Classifier {
     pub fn classify(&self, row: &Row) -> Result<Value, String> {
         let mut best = (0.0, &Value::Null);
         if self.when.as_ref().map_or(Ok(true), |when| when.eval(row).map(|it| it.is_true()))? {
-            for (regex, entry) in &self.classes {
+            for (pattern, entry) in &self.classes {
+                let regex = pattern.regex()?;
                 let matches = |slot: usize| {
                     texts(&row[slot])
                         .flat_map(|it| regex.find_iter(it))

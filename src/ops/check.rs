@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::OpKind;
-use super::group::distinct_texts;
-use crate::engine::{Input, Op, Output, TableOp, stop_if_interrupted};
+use super::matching::distinct_texts;
+use crate::engine::{Input, Op, Output, TableOp, fingerprint, row_number, stop_if_interrupted};
 use crate::error::{Error, Result};
 use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
-use crate::table::{Digest, Text};
+use crate::table::{Digest, Encoder, Text, Value};
 
 const APART_KEYS: [Key; 4] = [
     Key::needed("side", Takes::Expr, "The row's side."),
@@ -51,11 +51,9 @@ struct Apart {
     min_shared: usize,
 }
 
-#[derive(Default)]
-struct Checked {
+struct Compared {
+    at: usize,
     key: Text,
-    failure: Option<String>,
-    unique: Vec<Option<Digest>>,
     side: Text,
     /// Sorted.
     features: Vec<u64>,
@@ -84,8 +82,8 @@ impl Apart {
     }
 
     /// For each row with a near copy on another side, the reason to fail it.
-    fn crossings(&self, rows: &[Checked]) -> Result<Vec<(usize, String)>> {
-        let mut holders: HashMap<u64, BTreeMap<&Text, Vec<&Checked>>> = HashMap::new();
+    fn crossings(&self, rows: &[Compared], all_rows: usize) -> Result<Vec<(usize, String)>> {
+        let mut holders: HashMap<u64, BTreeMap<&Text, Vec<&Compared>>> = HashMap::new();
         // One row stands for all its exact copies on a side.
         let mut distinct = HashSet::new();
         for row in rows.iter().filter(|row| distinct.insert((&row.side, &row.features))) {
@@ -93,8 +91,8 @@ impl Apart {
                 holders.entry(*feature).or_default().entry(&row.side).or_default().push(row);
             }
         }
-        let (mut crossings, mut budget) = (Vec::new(), MAX_COMPARISONS_PER_ROW * rows.len());
-        for (at, row) in rows.iter().enumerate() {
+        let (mut crossings, mut budget) = (Vec::new(), MAX_COMPARISONS_PER_ROW * all_rows);
+        for row in rows {
             stop_if_interrupted()?;
             let others = |feature: &u64| {
                 holders[feature].iter().filter(|(side, _)| ***side != row.side).map(|it| it.1)
@@ -120,7 +118,7 @@ impl Apart {
                         format!("{} in {}", other.key, other.side),
                     );
                     crossings.push((
-                        at,
+                        row.at,
                         format!("{one} shares {shared} of {most} features with {other}"),
                     ));
                     break;
@@ -137,60 +135,74 @@ impl Apart {
 }
 
 impl Check {
-    fn inspect(&self, key: &Text, row: &Row) -> Result<Checked, String> {
-        let mut checked = Checked { key: key.clone(), ..Checked::default() };
+    fn note(&self, key: &Text, row: &Row, note: &mut Encoder) -> Result<(), String> {
+        let mut failure = None;
         for (name, assertion) in &self.assertions {
             if !assertion.eval(row)?.is_true() {
-                checked.failure.get_or_insert(format!("{key} breaks `{name}`"));
+                failure.get_or_insert(format!("{key} breaks `{name}`"));
             }
         }
+        note.bytes(&**key).value(&failure.into());
         for (_, value) in &self.unique {
-            checked.unique.push(
-                Some(value.eval(row)?)
-                    .filter(|it| !it.is_null())
-                    .map(|it| Digest::of(&*it.to_key())),
-            );
+            let value = Some(value.eval(row)?).filter(|it| !it.is_null());
+            note.bytes(value.map(|it| fingerprint(&*it.to_key())).as_slice().as_flattened());
         }
-        if let Some(apart) = &self.apart {
-            checked.side = apart.side.eval(row)?.to_text();
-            if !checked.side.is_empty() {
-                checked.features = distinct_texts(&apart.features.eval(row)?)
-                    .iter()
-                    .map(|it| Digest::of(&**it).number())
-                    .collect();
-                checked.features.sort_unstable();
-            }
-        }
-        Ok(checked)
+        let Some(apart) = &self.apart else { return Ok(()) };
+        let side = apart.side.eval(row)?.to_text();
+        let features = if side.is_empty() { Value::Null } else { apart.features.eval(row)? };
+        let features =
+            distinct_texts(&features).into_iter().map(|it| Digest::of(&*it).number().to_le_bytes());
+        note.bytes(&*side).bytes(features.collect::<Vec<_>>().as_flattened());
+        Ok(())
     }
 }
 
 impl TableOp for Check {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let rows = input.map(0, |key, row| {
-            self.inspect(&key, row).unwrap_or_else(|reason| Checked {
-                key,
-                failure: Some(reason),
-                ..Checked::default()
-            })
+        let notes = input.notes(0, |key, row, note| self.note(key, row, note));
+        let (mut holders, mut compared, mut count) =
+            (vec![Vec::new(); self.unique.len()], Vec::new(), 0);
+        notes.each(|at, mut note| {
+            let (row, key, _) = (row_number(at)?, note.text()?, note.value()?);
+            count += 1;
+            for holders in &mut holders {
+                holders.extend(note.fingerprints()?.iter().map(|it| (*it, row)));
+            }
+            if self.apart.is_some() {
+                let (side, features) = (note.text()?, note.bytes()?.as_chunks().0);
+                let mut features: Vec<u64> =
+                    features.iter().map(|it| u64::from_le_bytes(*it)).collect();
+                features.sort_unstable();
+                compared.extend((!features.is_empty()).then(|| Compared {
+                    at,
+                    key: key.into(),
+                    side: side.into(),
+                    features,
+                }));
+            }
+            Ok(())
         })?;
-        let mut failures: Vec<Option<String>> =
-            rows.iter().map(|row| row.failure.clone()).collect();
-        let mut firsts = HashMap::new();
-        for (row, failure) in rows.iter().zip(&mut failures) {
-            for ((name, _), value) in self.unique.iter().zip(&row.unique) {
-                let first = value
-                    .map_or(&row.key, |value| *firsts.entry((name, value)).or_insert(&row.key));
-                if *first != row.key {
-                    failure.get_or_insert(format!("{} repeats the `{name}` of {first}", row.key));
-                }
+        // For each row that repeats a value: the value's name, and the first row with it.
+        let (mut repeats, mut first_keys) = (HashMap::new(), HashMap::new());
+        for ((name, _), mut holders) in self.unique.iter().zip(holders) {
+            holders.sort_unstable();
+            for rows in holders.chunk_by(|a, b| a.0 == b.0).filter(|it| it.len() > 1) {
+                first_keys.insert(rows[0].1 as usize, String::new());
+                rows[1..].iter().for_each(|it| {
+                    _ = repeats.entry(it.1 as usize).or_insert((name, rows[0].1 as usize))
+                });
             }
         }
-        for (at, reason) in
-            self.apart.as_ref().map_or(Ok(Vec::new()), |apart| apart.crossings(&rows))?
-        {
-            failures[at].get_or_insert(reason);
-        }
-        failures.into_iter().try_for_each(|failure| out.label(failure.map_or(Ok(Vec::new()), Err)))
+        let crossings = self.apart.as_ref().map(|it| it.crossings(&compared, count)).transpose()?;
+        let mut crossings: HashMap<usize, String> = crossings.into_iter().flatten().collect();
+        out.label(&notes, |at, mut note| {
+            let (key, broken) = (note.text()?, note.value()?);
+            first_keys.entry(at).and_modify(|it| *it = key.into());
+            let repeat = repeats.get(&at).map(|(name, first)| {
+                format!("{key} repeats the `{name}` of {}", first_keys[first])
+            });
+            let failure = broken.as_str().map(String::from).or(repeat).or(crossings.remove(&at));
+            Ok(failure.map_or(Ok(Vec::new()), Err).into())
+        })
     }
 }

@@ -1,11 +1,12 @@
 //! `collect`: many rows into one, `by` a value, `into` an ancestor, or all together.
 
 use super::OpKind;
-use super::aggregate::{self, Aggregates, Totals};
+use super::aggregate::{self, Aggregates};
+use super::matching::distinct_texts;
 use crate::engine::{GatherOp, Input, Op, Outcome, Output, TableOp};
-use crate::error::{Error, Result};
-use crate::pipeline::{Expr, Key, Keys, Settings, Takes};
-use crate::table::{Column, Link, Sorter, Text, Type, Value};
+use crate::error::Result;
+use crate::pipeline::{Expr, Key, Keys, Settings, Takes, Yaml};
+use crate::table::{Column, Link, Sorter, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "collect",
@@ -15,6 +16,7 @@ pub const KIND: OpKind = OpKind {
     keys: &[
         Key::new("by", Takes::Expr, "A row for each value of this."),
         Key::new("into", Takes::Text, "A row for each row of this ancestor."),
+        Key::new("members", Takes::Flag, "With `by`, false leaves out the column `_members`."),
         aggregate::COLUMNS,
     ],
     build,
@@ -31,9 +33,11 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         (Some(by), false) => {
             let members =
                 Column::new("_members", Type::list(Type::Text), "The keys of the rows gathered.");
-            settings.declare([members.linking(Link::RowsOf(settings.over_name().into()))])?;
+            let members = members.linking(Link::RowsOf(settings.over_name().into()));
+            let lists_members = settings.get("members", Yaml::flag)? != Some(false);
+            settings.declare(lists_members.then_some(members))?;
             settings.declare_keys(Keys::New);
-            Ok(Op::Table(Box::new(ByValue { by, columns })))
+            Ok(Op::Table(Box::new(ByValue { by, columns, lists_members })))
         }
         (None, true) => {
             let ancestor = settings.node("into")?;
@@ -60,48 +64,46 @@ struct All(Aggregates);
 impl TableOp for All {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let mut totals = self.0.start();
-        input.each(0, |_, row| {
-            totals.add(&self.0.inputs(row));
+        let notes = input.notes(0, |_, row, note| {
+            note.value(&self.0.inputs(row));
             Ok(())
-        })?;
+        });
+        notes.each(|_, mut note| note.value().map(|inputs| totals.add(&inputs)))?;
         out.row(KEY_OF_ALL.into(), totals.finish().into())
     }
 }
 
 struct ByValue {
     by: Expr,
+    lists_members: bool,
     columns: Aggregates,
 }
 
 impl TableOp for ByValue {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let mut sorter = Sorter::new(&input.scratch());
-        input.each(0, |key, row| {
-            let by =
-                self.by.eval(row).map_err(|cause| Error::failed(format!("row {key}: {cause}")))?;
-            let entry = Value::list([key.into(), self.columns.inputs(row)]);
-            super::group::distinct_texts(&by)
-                .into_iter()
-                .try_for_each(|value| sorter.push(value, &entry))
+        let notes = input.notes(0, |key, row, note| {
+            let member = self.lists_members.then(|| key.clone());
+            let entry = Value::list([member.into(), self.columns.inputs(row)]);
+            note.value(&self.by.eval(row)?).value(&entry);
+            Ok(())
+        });
+        notes.each(|_, mut note| {
+            let (by, entry) = (note.value()?, note.value()?);
+            distinct_texts(&by).into_iter().try_for_each(|it| sorter.push(it, &entry))
         })?;
-        let mut emit = |open: Option<(Text, Totals<'_>, Vec<Value>)>| {
-            let Some((key, totals, members)) = open else { return Ok(()) };
-            out.row(
-                key,
-                totals.finish().map(|values| [values, vec![Value::list(members)]].concat()).into(),
-            )
-        };
-        let mut open = None;
-        sorter.drain(|key, entry| {
-            emit(open.take_if(|(current, _, _)| *current != key))?;
-            let (_, totals, members) =
-                open.get_or_insert_with(|| (key, self.columns.start(), Vec::new()));
+        let add = |so_far: Option<_>, entry: Value| {
+            let (mut totals, mut members) =
+                so_far.unwrap_or_else(|| (self.columns.start(), Vec::new()));
             if let [member, inputs] = entry.items() {
-                members.push(member.clone());
+                members.extend(self.lists_members.then(|| member.clone()));
                 totals.add(inputs);
             }
-            Ok(())
-        })?;
-        emit(open)
+            (totals, members)
+        };
+        sorter.each_group(add, |key, (totals, members)| {
+            let members = self.lists_members.then(|| Value::list(members));
+            out.row(key, totals.finish().map(|it| it.into_iter().chain(members).collect()).into())
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Computed columns, as `select` and `export` declare them.
+//! Computed columns, as `select` and `export` declare them, and an op's own.
 
 use crate::error::Result;
 use crate::pipeline::{Entry, Expr, Key, Row, Settings, Takes, Yaml, parse_type};
@@ -108,4 +108,9 @@ pub fn compute(columns: &[Computed], row: &Row) -> Result<Vec<Value>, String> {
         value.map_err(|cause| format!("column `{name}`: {cause}"))
     };
     columns.iter().map(one).collect()
+}
+
+/// A column from its name, its type as a pipeline spells it, and its doc.
+pub fn typed((name, ty, doc): (&str, &str, &str)) -> Column {
+    Column::new(name, Type::parse(ty).unwrap_or(Type::Json), doc)
 }

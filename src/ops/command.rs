@@ -245,6 +245,11 @@ impl RowOp for Command {
         Capture::Program
     }
 
+    /// The program that it leads to must still be the same.
+    fn may_differ_elsewhere(&self, part: &str) -> bool {
+        part == "variable PATH"
+    }
+
     fn parts(&self, cx: &Cx) -> Result<Vec<Part>> {
         let (mut parts, mut files) = (Vec::new(), BTreeMap::new());
         for place in &self.files {

@@ -65,7 +65,7 @@ impl Weaknesses {
                 None => rejected.push(given),
             }
         }
-        let others = self.relative_to.as_ref().map_or(Ok(Value::Null), |it| it.eval(row))?;
+        let others = Expr::eval_if_any(&self.relative_to, row)?;
         let others: Vec<String> =
             others.items().iter().filter_map(|it| catalogue.weakness(&it.to_key())).collect();
         let relation = weaknesses.first().and_then(|it| catalogue.relation(it, &others));

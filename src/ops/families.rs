@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::OpKind;
-use super::osv::typed;
+use super::columns::typed;
 use super::witness::pattern_text;
 use crate::engine::{Cx, Op, Outcome, Pieces, Snapshot, Source};
 use crate::error::{Location, Result};
@@ -115,10 +115,7 @@ fn texts(owner: &Yaml, key: &str) -> Result<Vec<String>> {
 }
 
 fn cwe(yaml: &Yaml) -> Result<String> {
-    let text = yaml.text()?.to_uppercase();
-    let number =
-        text.trim().trim_start_matches("CWE").trim_start_matches(['-', ' ', '_']).parse::<u32>();
-    number.map(|it| format!("CWE-{it}")).map_err(|_| yaml.expected("a CWE, such as CWE-22"))
+    crate::security::cwe_id(&yaml.text()?).ok_or_else(|| yaml.expected("a CWE, such as CWE-22"))
 }
 
 fn family(file: &Yaml) -> Result<Value> {
@@ -268,8 +265,7 @@ impl Source for Folders {
         // A family that is put among the shipped ones, and also named by a param, is one file.
         let mut seen = std::collections::HashSet::new();
         paths.retain(|it| seen.insert(it.canonicalize().unwrap_or_else(|_| it.clone())));
-        let stamped =
-            paths.iter().map(|it| cx.store.file_digest(it)).collect::<Result<Vec<_>>>()?;
+        let stamped = cx.store.file_digests(&paths)?;
         let digest = Value::list(stamped.iter().map(|it| it.0.to_string())).digest();
         Ok(Snapshot {
             parts: vec![Part::named("a family's file".into(), digest)],

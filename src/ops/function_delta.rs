@@ -1,7 +1,7 @@
 //! `function_delta`: the guards, bounds and calls in which two versions of a function differ.
 
 use super::OpKind;
-use super::osv::typed;
+use super::columns::typed;
 use crate::engine::{Answers, Cx, Op, RowOp, stop_if_interrupted};
 use crate::error::Result;
 use crate::pipeline::{Expr, Key, Row, Settings, Takes};
@@ -62,6 +62,9 @@ impl Versions {
 }
 
 impl RowOp for Versions {
+    fn is_heavy(&self) -> bool {
+        true
+    }
     fn answer(&self, rows: &[Vec<Value>], _: &Cx) -> Result<Answers> {
         rows.iter().map(|row| stop_if_interrupted().map(|()| self.delta(row))).collect()
     }

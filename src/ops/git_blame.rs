@@ -1,8 +1,9 @@
 //! `git_blame`: the commit that last wrote each line of a file.
 
 use super::OpKind;
-use super::git_repo::{self, RowCommits};
-use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows};
+use super::git_repo;
+use super::row_commits::{self, CommitOp, RowCommits};
+use crate::engine::{Answers, Cx, Op, Outcome, StaleRows};
 use crate::error::Result;
 use crate::pipeline::{Expr, Key, Row, Settings, Takes};
 use crate::table::{Column, Type, Value};
@@ -14,7 +15,7 @@ pub const KIND: OpKind = OpKind {
     is_source: false,
     keys: &[
         git_repo::REPO,
-        git_repo::COMMIT,
+        row_commits::COMMIT,
         Key::needed("path", Takes::Expr, "The file."),
         Key::new("lines", Takes::Expr, "Line numbers, from 1. Default all."),
     ],
@@ -50,9 +51,9 @@ impl Blames {
     }
 }
 
-impl RowOp for Blames {
-    fn capture(&self) -> Capture {
-        Capture::Rereadable
+impl CommitOp for Blames {
+    fn commits(&self) -> &RowCommits {
+        &self.commit
     }
 
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
@@ -60,7 +61,7 @@ impl RowOp for Blames {
     }
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        let ancestry = self.commit.ancestry(cx)?;
+        let ancestry = git_repo::ancestry(cx)?;
         self.commit.answer_each(rows, cx, |objects, commits, row| {
             let (path, lines) =
                 match self.path.eval(row).and_then(|it| Ok((it.to_text(), self.lines(row)?))) {
@@ -73,9 +74,5 @@ impl RowOp for Blames {
                 Ok(vec![Value::list(all.iter().map(|it| it.map(|it| it.to_string())))]).into()
             }))
         })
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        self.commit.premise_holds(premise, cx)
     }
 }

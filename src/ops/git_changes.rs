@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::OpKind;
-use super::git_repo::{self, RowCommits};
-use crate::engine::{Answers, Capture, Cx, Op, RowOp, StaleRows};
+use super::git_repo;
+use super::row_commits::{self, CommitOp, RowCommits};
+use crate::engine::{Answers, Cx, Op, StaleRows};
 use crate::error::Result;
 use crate::git::{Change, Fault, FileKind, Id, Objects, added_notes, language_of};
 use crate::pipeline::Settings;
@@ -15,7 +16,7 @@ pub const KIND: OpKind = OpKind {
     doc: "The paths that each commit changes.",
     version: 1,
     is_source: false,
-    keys: &[git_repo::REPO, git_repo::COMMITS],
+    keys: &[git_repo::REPO, row_commits::COMMITS],
     build,
 };
 
@@ -80,9 +81,9 @@ fn describe(objects: &mut Objects, commits: &[Id]) -> Result<Vec<Value>, Fault> 
     ])
 }
 
-impl RowOp for Changes {
-    fn capture(&self) -> Capture {
-        Capture::Rereadable
+impl CommitOp for Changes {
+    fn commits(&self) -> &RowCommits {
+        &self.0
     }
 
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
@@ -95,9 +96,5 @@ impl RowOp for Changes {
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         self.0.answer(rows, cx, |objects, commits| Ok(describe(objects, commits)))
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        self.0.premise_holds(premise, cx)
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::OpKind;
-use super::git_repo::{self, RowCommits};
-use super::osv::typed;
-use crate::engine::{Answers, Capture, Cx, Op, RowOp, StaleRows};
+use super::columns::typed;
+use super::git_repo;
+use super::row_commits::{self, CommitOp, RowCommits};
+use crate::engine::{Answers, Cx, Op, StaleRows};
 use crate::error::Result;
 use crate::git::{Fault, FileKind, Id, Objects};
 use crate::pipeline::Settings;
@@ -16,7 +17,7 @@ pub const KIND: OpKind = OpKind {
     doc: "Lines of source added or deleted, by folder.",
     version: 1,
     is_source: false,
-    keys: &[git_repo::REPO, git_repo::COMMITS],
+    keys: &[git_repo::REPO, row_commits::COMMITS],
     build,
 };
 
@@ -60,9 +61,9 @@ fn count(objects: &mut Objects, commits: &[Id]) -> Result<Vec<Value>, Fault> {
     Ok(vec![folders.values().sum::<usize>().into(), Value::list(each)])
 }
 
-impl RowOp for Churn {
-    fn capture(&self) -> Capture {
-        Capture::Rereadable
+impl CommitOp for Churn {
+    fn commits(&self) -> &RowCommits {
+        &self.0
     }
 
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
@@ -71,9 +72,5 @@ impl RowOp for Churn {
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         self.0.answer(rows, cx, |objects, commits| Ok(count(objects, commits)))
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        self.0.premise_holds(premise, cx)
     }
 }

@@ -52,7 +52,8 @@ impl Files {
     }
 
     fn texts(&self, commit: Id, cx: &Cx) -> Result<Vec<Value>> {
-        let repository = self.repo.open(cx)?;
+        let repositories = self.repo.open(cx)?;
+        let repository = repositories.reader().holder_of(&[commit]).0;
         let needed = |objects: &mut Objects, commit: &Id| {
             Ok(self.blobs(objects, commit)?.into_iter().flatten().collect())
         };
@@ -85,8 +86,14 @@ impl Files {
 
 impl Source for Files {
     fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
-        let repository = self.repo.is_set().then(|| self.repo.open(cx)).transpose()?;
-        self.at(repository.and_then(|it| it.head()), cx)
+        let repositories = self.repo.is_set().then(|| self.repo.open(cx)).transpose()?;
+        match repositories.as_ref().map_or(&[][..], |it| it.all()) {
+            [_, _, ..] => {
+                Err(Error::usage("it reads the files of one repository, and there are several")
+                    .hint("build this target for each by itself"))
+            }
+            one => self.at(one.first().and_then(|it| it.head()), cx),
+        }
     }
 
     fn can_read_again(&self) -> bool {

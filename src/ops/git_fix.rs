@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::OpKind;
 use super::git_linked::{self, Linked};
-use super::osv::typed;
+use super::osv::with_links;
 use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
 use crate::error::Result;
 use crate::git::{
@@ -100,7 +100,7 @@ enum Search<'a> {
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
-    let mut columns = COLUMNS.map(typed);
+    let mut columns = COLUMNS.map(with_links);
     columns[6].link = Some(table::Link::Aliases);
     settings.declare(
         [Column::new("patch", Type::Object, "The patch's raw bytes.")].into_iter().chain(columns),
@@ -134,7 +134,7 @@ impl Fixes {
             let host = others.first().map_or("its host", |it| it.place.host());
             let refusal = || {
                 Outcome::Dropped(
-                    "host not allowed",
+                    "host not allowed".into(),
                     format!("add {host} to `hosts` to fetch {sha}"),
                 )
             };
@@ -143,7 +143,7 @@ impl Fixes {
         match fixes.len() {
             0 => Err(Outcome::Filtered("no commit".into())),
             1..=MAX_LINKED => fixes.into_iter().map(leads_of).collect(),
-            linked => Err(Outcome::Dropped(TOO_MANY, format!("{linked} are linked"))),
+            linked => Err(Outcome::Dropped(TOO_MANY.into(), format!("{linked} are linked"))),
         }
     }
 
@@ -191,9 +191,10 @@ impl Fixes {
                 Search::Absent(absence @ Absence::Unreachable(_), _) => {
                     Outcome::Failed(absence.to_string())
                 }
-                Search::Absent(absence, Lead { place, .. }) => {
-                    Outcome::Dropped(absence.name(), format!("{} of {}", place.sha, place.repo))
-                }
+                Search::Absent(absence, Lead { place, .. }) => Outcome::Dropped(
+                    absence.name().into(),
+                    format!("{} of {}", place.sha, place.repo),
+                ),
             };
             return Ok((outcome, true));
         }
@@ -226,7 +227,10 @@ impl Fixes {
             }
             Ok((_, kept, ..)) => {
                 return Ok((
-                    Outcome::Dropped(TOO_MANY, format!("{} once backports are folded", kept.len())),
+                    Outcome::Dropped(
+                        TOO_MANY.into(),
+                        format!("{} once backports are folded", kept.len()),
+                    ),
                     false,
                 ));
             }

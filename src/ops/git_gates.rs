@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::OpKind;
-use super::git_repo::{self, RowCommits};
-use super::osv::typed;
-use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
+use super::columns::typed;
+use super::git_repo;
+use super::row_commits::{self, CommitOp, RowCommits};
+use crate::engine::{Answers, Cx, Op, Outcome, StaleRows, stop_if_interrupted};
 use crate::error::Result;
 use crate::git::{Fault, FileKind, Id, Objects, parse_id};
 use crate::pipeline::{Expr, Key, Row, Settings, Takes};
@@ -21,7 +22,7 @@ pub const KIND: OpKind = OpKind {
     is_source: false,
     keys: &[
         git_repo::REPO,
-        git_repo::COMMIT,
+        row_commits::COMMIT,
         Key::needed("functions", Takes::Expr, "The changed functions."),
         Key::needed("rules", Takes::Expr, "The rules."),
         Key::new("packages", Takes::Expr, "The project's package names."),
@@ -264,9 +265,9 @@ impl Gates {
     }
 }
 
-impl RowOp for Gates {
-    fn capture(&self) -> Capture {
-        Capture::Rereadable
+impl CommitOp for Gates {
+    fn commits(&self) -> &RowCommits {
+        &self.commits
     }
 
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
@@ -287,9 +288,5 @@ impl RowOp for Gates {
             // A count that was cut short must not be stored.
             stop_if_interrupted().map(|()| outcome)
         })
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        self.commits.premise_holds(premise, cx)
     }
 }

@@ -85,9 +85,8 @@ impl Linked {
         if let Some(found) = self.tried().get(wanted) {
             return Ok(Some(found.clone()));
         }
-        let stored = cx.store.recall(&key(wanted))?;
         let stored: Option<Result<String, (Absence, Digest)>> =
-            stored.and_then(|it| serde_json::from_slice(&it).ok());
+            cx.store.recall_json(&key(wanted))?;
         let id = parse_id(stored.as_ref().and_then(|it| it.as_ref().ok()).unwrap_or(&wanted.1));
         if let Some(id) = id
             && fetched_objects(cx.store.root(), [&*wanted.0])?.lacking(&id).is_empty()
@@ -126,7 +125,7 @@ impl Linked {
                 |(wanted, found)| {
                     let found =
                         found.as_ref().map(ToString::to_string).map_err(|it| (it, self.reach()));
-                    cx.store.remember(&key(wanted), &serde_json::to_vec(&found).unwrap_or_default())
+                    cx.store.remember_json(&key(wanted), &found)
                 },
             )
         };

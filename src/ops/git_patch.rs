@@ -1,8 +1,9 @@
 //! `git_patch`: a row's patch by the recipe, and a view of it for reading.
 
 use super::OpKind;
-use super::git_repo::{self, RowCommits};
-use crate::engine::{Answers, Capture, Cx, Op, RowOp, StaleRows};
+use super::git_repo;
+use super::row_commits::{self, CommitOp, RowCommits};
+use crate::engine::{Answers, Cx, Op, StaleRows};
 use crate::error::Result;
 use crate::git::{Id, PATCH_FORMAT, Patch, View};
 use crate::pipeline::{Key, Settings, Takes, Yaml};
@@ -15,7 +16,7 @@ pub const KIND: OpKind = OpKind {
     is_source: false,
     keys: &[
         git_repo::REPO,
-        git_repo::COMMITS,
+        row_commits::COMMITS,
         Key::new("view_chars", Takes::Count, "Where the view is cut. Default 24000."),
     ],
     build,
@@ -63,9 +64,9 @@ fn row(stored: Digest, patch: Patch, view: View, commits: &[Id]) -> Vec<Value> {
     ]
 }
 
-impl RowOp for Patches {
-    fn capture(&self) -> Capture {
-        Capture::Rereadable
+impl CommitOp for Patches {
+    fn commits(&self) -> &RowCommits {
+        &self.commits
     }
 
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
@@ -81,9 +82,5 @@ impl RowOp for Patches {
             }
         })?;
         packer.flush().map(|()| answers)
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        self.commits.premise_holds(premise, cx)
     }
 }

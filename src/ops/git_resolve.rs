@@ -10,7 +10,7 @@ use crate::engine::{Input, Op, Outcome, Output, TableOp};
 use crate::error::Result;
 use crate::git::parse_id;
 use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
-use crate::table::{Column, Link, Text, Type, Value};
+use crate::table::{Column, Encoder, Link, Text, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "git_resolve",
@@ -65,23 +65,22 @@ fn digits_in(text: &str) -> Option<String> {
 }
 
 impl Resolve {
-    fn listed(&self, row: &Row) -> Result<Listed, String> {
-        let (written, project) = (
-            self.commit.eval(row)?,
-            self.project.as_ref().map_or(Ok(Value::Null), |it| it.eval(row))?,
-        );
-        Ok(Listed {
-            digits: digits_in(&written.to_text()),
-            project: project.to_text().trim().to_lowercase(),
-            written,
-        })
+    fn note(&self, row: &Row, note: &mut Encoder) -> Result<(), String> {
+        let written = self.commit.eval(row)?;
+        note.value(&written).value(&Expr::eval_if_any(&self.project, row)?);
+        Ok(())
     }
 }
 
 impl TableOp for Resolve {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let rows = input.map(0, |_, row| self.listed(row))?;
-        let starts = rows.iter().flatten().filter_map(|it| it.digits.as_ref()?.get(..MIN_DIGITS));
+        let (notes, mut rows) = (input.notes(0, |_, row, note| self.note(row, note)), Vec::new());
+        notes.each(|_, mut note| {
+            let (written, project) = (note.value()?, note.value()?.to_text().trim().to_lowercase());
+            rows.push(Listed { digits: digits_in(&written.to_text()), project, written });
+            Ok(())
+        })?;
+        let starts = rows.iter().filter_map(|it| it.digits.as_ref()?.get(..MIN_DIGITS));
         let mut starts: HashMap<&str, Vec<Text>> = starts.map(|it| (it, Vec::new())).collect();
         if !starts.is_empty() {
             input.each(1, |key, _| {
@@ -95,10 +94,8 @@ impl TableOp for Resolve {
         let matches = |digits: &str| -> Vec<&Text> {
             starts[&digits[..MIN_DIGITS]].iter().filter(|it| it.starts_with(digits)).collect()
         };
-        let found = rows
-            .iter()
-            .flatten()
-            .filter(|it| it.digits.as_ref().is_some_and(|it| !matches(it).is_empty()));
+        let found =
+            rows.iter().filter(|it| it.digits.as_ref().is_some_and(|it| !matches(it).is_empty()));
         let own_projects: HashSet<&str> = found.map(|it| &*it.project).collect();
         let outcome = |Listed { written, digits, project }: &Listed| {
             let Some(digits) = digits else {
@@ -126,8 +123,6 @@ impl TableOp for Resolve {
                 )),
             }
         };
-        rows.iter().try_for_each(|row| {
-            out.label(row.as_ref().map_or_else(|it| Outcome::Failed(it.clone()), outcome))
-        })
+        out.label(&notes, |at, _| Ok(outcome(&rows[at])))
     }
 }

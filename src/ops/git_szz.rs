@@ -7,9 +7,10 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::OpKind;
-use super::git_repo::{self, RowCommits};
-use super::osv::typed;
-use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
+use super::columns::typed;
+use super::git_repo;
+use super::row_commits::{self, CommitOp, RowCommits};
+use crate::engine::{Answers, Cx, Op, Outcome, StaleRows, stop_if_interrupted};
 use crate::error::{Result, counted};
 use crate::git::{Attribution, Fault, Id, Objects, listed_commits};
 use crate::pipeline::{Expr, Key, Row, Settings, Takes};
@@ -22,7 +23,7 @@ pub const KIND: OpKind = OpKind {
     is_source: false,
     keys: &[
         git_repo::REPO,
-        git_repo::COMMIT,
+        row_commits::COMMIT,
         Key::new("ignore", Takes::Expr, "Commits to see through."),
     ],
     build,
@@ -85,20 +86,16 @@ fn memo_key(fix: &Id, ignored: &Ignored) -> Digest {
 
 /// A pin is checked against the repository itself.
 fn uses_memo(cx: &Cx) -> bool {
-    cx.options.stand_in_source.is_none()
+    cx.options.stand_in_source.is_none() || cx.options.is_worker
 }
 
 fn recall(key: &Digest, cx: &Cx) -> Result<Option<Attribution>> {
-    Ok(cx
-        .store
-        .recall(key)?
-        .filter(|_| uses_memo(cx))
-        .and_then(|it| serde_json::from_slice(&it).ok()))
+    Ok(cx.store.recall_json(key)?.filter(|_| uses_memo(cx)))
 }
 
 impl Szz {
     fn ignored(&self, row: &Row) -> Result<Ignored, String> {
-        let lists = self.ignore.as_ref().map_or(Ok(Value::Null), |it| it.eval(row))?;
+        let lists = Expr::eval_if_any(&self.ignore, row)?;
         let ids: BTreeSet<String> =
             lists.items().iter().flat_map(|it| listed_commits(&it.to_text())).collect();
         let digest = ids.iter().fold(&mut Encoder::default(), |all, id| all.bytes(id)).finish();
@@ -116,11 +113,11 @@ impl Szz {
         if let Some(known) = recall(&key, cx)? {
             return Ok(Ok(known));
         }
-        let found = self.commit.ancestry(cx)?.attribute(fix, &ignored.0, objects);
+        let found = git_repo::ancestry(cx)?.attribute(fix, &ignored.0, objects);
         if let Ok(found) = &found
             && objects.overlooked.len() == overlooked
         {
-            cx.store.remember(&key, &serde_json::to_vec(found).unwrap_or_default())?;
+            cx.store.remember_json(&key, found)?;
         }
         Ok(found)
     }
@@ -147,9 +144,9 @@ fn row(Attribution { introducers, primary, is_partial }: Attribution) -> Vec<Val
     listed.into_iter().chain(primary).chain([status.into()]).collect()
 }
 
-impl RowOp for Szz {
-    fn capture(&self) -> Capture {
-        Capture::Rereadable
+impl CommitOp for Szz {
+    fn commits(&self) -> &RowCommits {
+        &self.commit
     }
 
     /// Fixes are few and slow, so they are traced side by side even where one shard has them all.
@@ -171,12 +168,13 @@ impl RowOp for Szz {
         }
         cx.observer.note(&format!("tracing the lines of {}", counted(untraced.len(), "commit")));
         cx.observer.expect(untraced.len(), "commits");
-        let repository = self.commit.open(cx)?;
+        let repositories = self.commit.open(cx)?;
         untraced.par_iter().try_for_each_init(
-            || repository.objects(),
-            |objects, (_, (fix, ignored))| {
+            || repositories.reader(),
+            |reader, (_, (fix, ignored))| {
                 stop_if_interrupted()?;
-                self.attribute(*fix, ignored, objects, cx).map(|_| cx.observer.advance(1))
+                self.attribute(*fix, ignored, reader.holder_of(&[*fix]).1, cx)
+                    .map(|_| cx.observer.advance(1))
             },
         )
     }
@@ -188,9 +186,5 @@ impl RowOp for Szz {
             }
             Err(reason) => Ok(Ok(Outcome::Failed(reason))),
         })
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        self.commit.premise_holds(premise, cx)
     }
 }

@@ -1,14 +1,14 @@
 //! `group`: labels the rows that any shared value connects.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::OpKind;
-use super::aggregate::{self, Aggregates};
-use crate::engine::{Input, Op, Outcome, Output, TableOp};
+use super::aggregate::{self, Aggregates, Totals};
+use super::matching::note_values;
+use crate::engine::{Input, Note, Notes, Op, Output, TableOp, row_number};
 use crate::error::Result;
 use crate::pipeline::{Entry, Expr, Key, Row, Settings, Takes, Yaml};
-use crate::table::{Column, Digest, Link, Text, Type, Value};
+use crate::table::{Column, Encoder, Link, Text, Type, Value};
 
 const LINK_KEYS: [Key; 2] = [
     Key::needed("value", Takes::Expr, "A value, or a list of them."),
@@ -45,14 +45,6 @@ struct Joining {
     max_rows: usize,
 }
 
-struct Member {
-    key: Text,
-    /// The number of the link, and the digest of a value of it.
-    values: Vec<(usize, Digest)>,
-    preference: Value,
-    inputs: Value,
-}
-
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare([
         Column::new("group", Type::Text, "The key of the group's first row.").linking(Link::Peers),
@@ -84,109 +76,151 @@ fn joining(Entry { name, value, .. }: &Entry, settings: &mut Settings<'_>) -> Re
     Ok(Joining { name: name.as_str().into(), value: settings.compile(source)?, max_rows })
 }
 
-/// A value, or the items of a list, as texts to match on. Null and empty text match nothing.
-pub fn distinct_texts(value: &Value) -> Vec<Text> {
-    let mut texts: Vec<Text> =
-        value.items().iter().map(Value::to_key).filter(|it| !it.is_empty()).collect();
-    texts.sort();
-    texts.dedup();
-    texts
+/// A group of several rows, while they are added up.
+struct Gathering<'a> {
+    name: Text,
+    size: usize,
+    totals: Totals<'a>,
+    /// The canonical row so far, and its preference.
+    best: (usize, Value),
+}
+
+/// What the rows of a group share.
+struct Summary {
+    name: Text,
+    size: usize,
+    canonical: usize,
+    columns: Result<Box<[Value]>, String>,
 }
 
 impl Group {
-    fn member(&self, key: Text, row: &Row) -> Result<Member, String> {
-        let mut values = Vec::new();
-        for (number, link) in self.links.iter().enumerate() {
-            values.extend(
-                distinct_texts(&link.value.eval(row)?).iter().map(|it| (number, Digest::of(&**it))),
-            );
+    fn note(&self, key: &Text, row: &Row, note: &mut Encoder) -> Result<(), String> {
+        let mut links = Encoder::default();
+        for link in &self.links {
+            note_values(&link.value.eval(row)?, &mut links);
         }
         let preference =
             self.prefer.iter().map(|(_, it)| it.eval(row)).collect::<Result<Vec<_>, _>>()?;
-        Ok(Member {
-            key,
-            values,
-            preference: Value::list(preference),
-            inputs: self.columns.inputs(row),
-        })
+        note.bytes(links.0)
+            .bytes(&**key)
+            .value(&Value::list(preference))
+            .value(&self.columns.inputs(row));
+        Ok(())
     }
 
-    /// The columns that a group's rows share, and its canonical row.
-    fn summary(&self, members: &[(usize, &Member)]) -> (Result<Vec<Value>, String>, Option<usize>) {
-        let mut totals = self.columns.start();
-        members.iter().for_each(|(_, member)| totals.add(&member.inputs));
-        let best = members.iter().max_by(|a, b| {
-            a.1.preference.order(&b.1.preference).then(Reverse(a.0).cmp(&Reverse(b.0)))
+    /// The groups, and in order each row with each link that joins it to another.
+    fn connect(&self, notes: &Notes<'_>) -> Result<(DisjointSets, Vec<(u32, u32)>)> {
+        let (mut holders, mut count) = (vec![Vec::new(); self.links.len()], 0);
+        notes.each(|at, mut note| {
+            let (row, mut links) = (row_number(at)?, note.inner()?);
+            count = row + 1;
+            holders.iter_mut().try_for_each(|holders| {
+                links
+                    .fingerprints()
+                    .map(|values| holders.extend(values.iter().map(|it| (*it, row))))
+            })
+        })?;
+        let (mut sets, mut joins) = (DisjointSets((0..count).collect()), Vec::new());
+        for ((number, link), mut holders) in (0..).zip(&self.links).zip(holders) {
+            holders.sort_unstable();
+            let sharing = holders.chunk_by(|a, b| a.0 == b.0);
+            for rows in sharing.filter(|it| (2..=link.max_rows).contains(&it.len())) {
+                rows.iter().for_each(|it| sets.join(it.1, rows[0].1));
+                joins.extend(rows.iter().map(|it| (it.1, number)));
+            }
+        }
+        joins.sort_unstable();
+        joins.dedup();
+        Ok((sets, joins))
+    }
+
+    fn gather<'a>(
+        &'a self,
+        so_far: Option<Gathering<'a>>,
+        at: usize,
+        mut note: Note<'_>,
+    ) -> Result<Gathering<'a>> {
+        let (_, key, preference) = (note.inner()?, note.text()?, note.value()?);
+        let mut group = so_far.unwrap_or_else(|| Gathering {
+            name: key.into(),
+            size: 0,
+            totals: self.columns.start(),
+            best: (at, preference.clone()),
         });
-        (totals.finish(), best.map(|it| it.0))
+        group.size += 1;
+        group.totals.add(&note.value()?);
+        if preference.order(&group.best.1).is_gt() {
+            group.best = (at, preference);
+        }
+        Ok(group)
+    }
+}
+
+impl From<Gathering<'_>> for Summary {
+    fn from(Gathering { name, size, totals, best }: Gathering<'_>) -> Self {
+        Self { name, size, canonical: best.0, columns: totals.finish().map(Box::from) }
     }
 }
 
 impl TableOp for Group {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let rows = input.map(0, |key, row| self.member(key, row))?;
-        let members =
-            || rows.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref().ok()?)));
+        let notes = input.notes(0, |key, row, note| self.note(key, row, note));
+        let (sets, joins) = self.connect(&notes)?;
+        let firsts = sets.into_firsts();
+        let mut lasts = vec![0; firsts.len()];
+        firsts.iter().zip(0..).for_each(|(first, at)| lasts[*first as usize] = at);
 
-        // For each value, the first row that has it and how many do.
-        let mut holders: HashMap<&(usize, Digest), (usize, usize)> = HashMap::new();
-        for (at, member) in members() {
-            member.values.iter().for_each(|value| holders.entry(value).or_insert((at, 0)).1 += 1);
-        }
-        let joins = |value: &&(usize, Digest)| {
-            (2..=self.links[value.0].max_rows).contains(&holders[*value].1)
-        };
-        let mut sets = DisjointSets((0..rows.len()).collect());
-        for (at, member) in members() {
-            member.values.iter().filter(joins).for_each(|value| sets.join(at, holders[value].0));
-        }
-        let mut groups = vec![Vec::new(); rows.len()];
-        members().for_each(|(at, member)| groups[sets.first(at)].push((at, member)));
-        let summaries: Vec<_> =
-            groups.iter().map(|it| (!it.is_empty()).then(|| self.summary(it))).collect();
-
-        for (at, row) in rows.iter().enumerate() {
-            let first = sets.first(at);
-            out.label(match (row, &summaries[first]) {
-                (Ok(member), Some((Ok(shared), canonical))) => {
-                    let mut links: Vec<_> = member
-                        .values
-                        .iter()
-                        .filter(joins)
-                        .map(|it| self.links[it.0].name.clone())
-                        .collect();
-                    links.dedup();
-                    let name = groups[first][0].1.key.clone();
-                    let own = [
-                        name.into(),
-                        groups[first].len().into(),
-                        (*canonical == Some(at)).into(),
-                        Value::list(links),
-                    ];
-                    Outcome::Row([&own[..], shared].concat())
+        // A row that is alone is summed up as it is labelled, so only real groups take memory.
+        let (mut open, mut summaries) = (BTreeMap::new(), BTreeMap::<u32, Summary>::new());
+        notes.each(|at, note| {
+            let (first, last) = (firsts[at], lasts[firsts[at] as usize]);
+            if first != last {
+                let group = self.gather(open.remove(&first), at, note)?;
+                match at == last as usize {
+                    true => _ = summaries.insert(first, group.into()),
+                    false => _ = open.insert(first, group),
                 }
-                (Err(reason), _) | (_, Some((Err(reason), _))) => Outcome::Failed(reason.clone()),
-                (Ok(_), None) => Outcome::Failed("the row is in no group".into()),
-            })?;
-        }
-        Ok(())
+            }
+            Ok(())
+        })?;
+        let mut joins = joins.into_iter().peekable();
+        out.label(&notes, |at, note| {
+            let Summary { name, size, canonical, columns } = match summaries.get(&firsts[at]) {
+                Some(summary) => summary,
+                None => &self.gather(None, at, note)?.into(),
+            };
+            let own = std::iter::from_fn(|| joins.next_if(|it| it.0 as usize == at));
+            let links = Value::list(own.map(|it| self.links[it.1 as usize].name.clone()));
+            let own = [name.clone().into(), (*size).into(), (*canonical == at).into(), links];
+            let row = |shared: &[Value]| own.into_iter().chain(shared.iter().cloned()).collect();
+            Ok(columns.as_deref().map(row).map_err(String::clone).into())
+        })
     }
 }
 
 /// Each set is known by its first element.
-struct DisjointSets(Vec<usize>);
+struct DisjointSets(Vec<u32>);
 
 impl DisjointSets {
-    fn first(&mut self, mut at: usize) -> usize {
-        while self.0[at] != at {
-            self.0[at] = self.0[self.0[at]];
-            at = self.0[at];
+    fn first(&mut self, mut at: u32) -> u32 {
+        loop {
+            let above = self.0[at as usize];
+            if above == at {
+                return at;
+            }
+            self.0[at as usize] = self.0[above as usize];
+            at = self.0[at as usize];
         }
-        at
     }
 
-    fn join(&mut self, a: usize, b: usize) {
+    fn join(&mut self, a: u32, b: u32) {
         let (a, b) = (self.first(a), self.first(b));
-        self.0[a.max(b)] = a.min(b);
+        self.0[a.max(b) as usize] = a.min(b);
+    }
+
+    /// The first of each element's set.
+    fn into_firsts(mut self) -> Vec<u32> {
+        (0..self.0.len()).for_each(|at| self.0[at] = self.0[self.0[at] as usize]);
+        self.0
     }
 }

@@ -1,14 +1,12 @@
 //! `lookup`: columns from the rows of another node that share a value.
 
-use std::collections::HashMap;
-
 use super::OpKind;
 use super::aggregate::{self, Aggregates};
-use super::group::distinct_texts;
-use crate::engine::{Input, Op, Output, TableOp};
-use crate::error::{Error, Result};
-use crate::pipeline::{Expr, Key, Settings, Takes};
-use crate::table::{Column, Link, Sorter, Text, Type, Value};
+use super::matching::note_values;
+use crate::engine::{Input, Note, Op, Output, TableOp, row_number};
+use crate::error::Result;
+use crate::pipeline::{Expr, Key, Row, Settings, Takes};
+use crate::table::{Column, Encoder, Link, Sorter, Text, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "lookup",
@@ -47,57 +45,55 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     })
 }
 
+/// The values of the expression, or else the row's key.
+fn note(expr: &Option<Expr>, key: &Text, row: &Row, note: &mut Encoder) -> Result<(), String> {
+    let value = expr.as_ref().map_or_else(|| Ok(key.clone().into()), |it| it.eval(row));
+    value.map(|it| note_values(&it, note))
+}
+
 impl TableOp for Lookup {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let values = |expr: &Option<Expr>, key: &Text, row: &[Value]| match expr {
-            Some(expr) => expr.eval(row).map(|it| distinct_texts(&it)),
-            None => Ok(vec![key.clone()]),
-        };
-        let wanted = input.map(0, |key, row| values(&self.on, &key, row))?;
-        let mut askers: HashMap<&Text, Vec<usize>> = HashMap::new();
-        for (at, values) in wanted.iter().enumerate() {
-            values.iter().flatten().for_each(|value| askers.entry(value).or_default().push(at));
-        }
-
-        let mut sorter = Sorter::new(&input.scratch());
-        let offer = |key: Text, row: &[Value]| {
-            let offered = values(&self.found_by, &key, row)
-                .map_err(|cause| Error::failed(format!("row {key}: {cause}")))?;
-            let mut rows: Vec<usize> =
-                offered.iter().filter_map(|it| askers.get(it)).flatten().copied().collect();
-            if rows.is_empty() {
-                return Ok(());
+        let wanted = input.notes(0, |key, row, out| note(&self.on, key, row, out));
+        let mut askers = Vec::new();
+        wanted.each(|at, mut note| {
+            let row = row_number(at)?;
+            note.fingerprints().map(|values| askers.extend(values.iter().map(|it| (*it, row))))
+        })?;
+        askers.sort_unstable();
+        let askers_of = |mut note: Note<'_>| {
+            let mut rows = Vec::new();
+            for value in note.fingerprints()? {
+                let from = &askers[askers.partition_point(|it| it.0 < *value)..];
+                rows.extend(from.iter().take_while(|it| it.0 == *value).map(|it| it.1));
             }
             rows.sort_unstable();
             rows.dedup();
-            let entry = Value::list([key.into(), self.columns.inputs(row)]);
-            rows.iter().try_for_each(|at| sorter.push(at.to_string().into(), &entry))
+            Ok(Some(rows).filter(|it| !it.is_empty()))
         };
-        if !askers.is_empty() {
-            input.each(1, offer)?;
-        }
 
-        let (mut done, mut keys, mut totals) = (0, Vec::new(), self.columns.start());
-        let mut take = |row: usize, found: Option<&[Value]>| {
-            for asked in &wanted[done..row] {
-                let (keys, totals) = (
-                    std::mem::take(&mut keys),
-                    std::mem::replace(&mut totals, self.columns.start()),
-                );
-                let own = vec![(!keys.is_empty()).into(), Value::list::<Value>(keys)];
-                out.label(
-                    asked.clone().and(totals.finish()).map(|columns| [own, columns].concat()),
-                )?;
+        let mut sorter = Sorter::new(&input.scratch());
+        if !askers.is_empty() {
+            let offered = input.notes(1, |key, row, out| note(&self.found_by, key, row, out));
+            offered.each_found(askers_of, |rows, key, row| {
+                let entry = Value::list([key.into(), self.columns.inputs(row)]);
+                rows.iter().try_for_each(|at| sorter.push(at.to_string().into(), &entry))
+            })?;
+        }
+        drop(askers);
+
+        let mut found = sorter.sorted()?.peekable();
+        out.label(&wanted, |at, _| {
+            let (mut keys, mut totals) = (Vec::new(), self.columns.start());
+            let is_own =
+                |it: &Result<(Text, Value)>| it.as_ref().map_or(true, |it| it.0.parse() == Ok(at));
+            while let Some((_, entry)) = found.next_if(is_own).transpose()? {
+                if let [key, inputs] = entry.items() {
+                    keys.push(key.clone());
+                    totals.add(inputs);
+                }
             }
-            done = row;
-            if let Some([key, inputs]) = found {
-                keys.push(key.clone());
-                totals.add(inputs);
-            }
-            Ok(())
-        };
-        sorter
-            .drain(|row, entry| take(row.parse().map_err(Error::failed)?, Some(entry.items())))?;
-        take(wanted.len(), None)
+            let own = [(!keys.is_empty()).into(), Value::list::<Value>(keys)];
+            Ok(totals.finish().map(|columns| own.into_iter().chain(columns).collect()).into())
+        })
     }
 }

@@ -44,7 +44,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 
 impl Mask {
     fn masked(&self, row: &Row) -> Result<Vec<Value>, String> {
-        let ids = self.ids.as_ref().map_or(Ok(Value::Null), |it| it.eval(row))?;
+        let ids = Expr::eval_if_any(&self.ids, row)?;
         let ids: Vec<&str> = ids.items().iter().filter_map(Value::as_str).collect();
         let one = |(value, is_diff): &(Expr, bool)| {
             Ok(match value.eval(row)? {

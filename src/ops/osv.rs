@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::columns::typed;
 use super::{OpKind, feed};
 use crate::engine::{Cutter, Cx, Op, Outcome, Pieces, Snapshot, Source, stop_if_interrupted};
 use crate::error::{Error, OnFile, Result, counted};
@@ -13,7 +14,7 @@ use crate::input::{self, Archive, bounded_text, has_extension};
 use crate::net::{Url, beneath};
 use crate::pipeline::{Key, Part, Place, Settings, Takes, Yaml, existing};
 use crate::security::Advisory;
-use crate::table::{Column, Digest, Encoder, Sorter, Text, Type, Value, time};
+use crate::table::{Column, Digest, Encoder, Sorter, Text, Value, time};
 
 pub const KIND: OpKind = OpKind {
     name: "osv",
@@ -30,8 +31,7 @@ pub const KIND: OpKind = OpKind {
 const MAX_RECORD_MIB: u64 = 64;
 /// How many records are parsed at once.
 const CHUNK: usize = 2048;
-pub const LINK: &str =
-    "struct<repo: string, sha: string, kind: string, url: string, record: string>";
+const LINK: &str = "struct<repo: string, sha: string, kind: string, url: string, record: string>";
 
 /// Each column's name, type and doc. All but the last are the fields of `Advisory`.
 pub const COLUMNS: [(&str, &str, &str); 13] = [
@@ -50,8 +50,9 @@ pub const COLUMNS: [(&str, &str, &str); 13] = [
     ("copies", "int", "How many files or members held a record with this id."),
 ];
 
-pub fn typed((name, ty, doc): (&str, &str, &str)) -> Column {
-    Column::new(name, Type::parse(&ty.replace("LINK", LINK)).unwrap_or(Type::Json), doc)
+/// As `typed`, where LINK stands for that type.
+pub fn with_links((name, ty, doc): (&str, &str, &str)) -> Column {
+    typed((name, &ty.replace("LINK", LINK), doc))
 }
 
 struct Osv {
@@ -68,7 +69,7 @@ struct InputFile {
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.require_key("path")?;
-    settings.declare(COLUMNS.map(typed))?;
+    settings.declare(COLUMNS.map(with_links))?;
     let mut ecosystems = settings.get("ecosystems", Yaml::texts)?.unwrap_or_default();
     ecosystems.iter_mut().for_each(|it| it.truncate(it.find(':').unwrap_or(it.len())));
     Ok(Op::Source(Box::new(Osv { places: settings.places("path")?, ecosystems })))
@@ -86,10 +87,8 @@ impl Source for Osv {
                 None => files.extend(local_files(place)?),
             }
         }
-        let digests = files
-            .par_iter()
-            .map(|it| cx.store.file_digest(&it.path))
-            .collect::<Result<Vec<_>>>()?;
+        let digests =
+            cx.store.file_digests(&Vec::from_iter(files.iter().map(|it| it.path.clone())))?;
         let mut content = Encoder::default();
         files
             .iter()
@@ -229,24 +228,15 @@ impl Osv {
         }
 
         let (mut rows, mut ecosystems) = (0, BTreeSet::new());
-        let mut emit = |open: Option<(Text, Value, usize)>| {
-            let Some((key, record, copies)) = open else { return Ok(()) };
+        let latest = |so_far: Option<(Value, usize)>, record| match so_far {
+            Some((other, copies)) => (std::cmp::max_by_key(other, record, lateness), copies + 1),
+            None => (record, 1),
+        };
+        sorter.each_group(latest, |key, (record, copies)| {
             rows += 1;
             ecosystems.extend(cell(&record, "ecosystems").items().iter().map(Value::to_text));
             cutter.push(key, self.outcome(&record, copies))
-        };
-        let mut open: Option<(Text, Value, usize)> = None;
-        sorter.drain(|key, record| {
-            emit(open.take_if(|it| it.0 != key))?;
-            open = Some(match open.take() {
-                Some((_, other, copies)) => {
-                    (key, std::cmp::max_by_key(other, record, lateness), copies + 1)
-                }
-                None => (key, record, 1),
-            });
-            Ok(())
         })?;
-        emit(open)?;
         if total > rows {
             cx.observer.note(&format!(
                 "read {}, of which {} repeat another's id",

@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::OpKind;
-use super::osv::{self, typed};
+use super::osv::{self, with_links};
 use crate::engine::{Input, Op, Outcome, Output, TableOp};
 use crate::error::{Error, Result};
 use crate::pipeline::{Keys, Settings};
 use crate::security::{Advisory, Flaw};
-use crate::table::{Link, Sorter, Text, Value};
+use crate::table::{Link, Sorter, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "osv_merge",
@@ -54,7 +54,7 @@ const COLUMNS: [(&str, &str, &str); 15] = [
 struct Merge(Vec<(&'static str, usize)>);
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
-    let mut columns = COLUMNS.map(typed);
+    let mut columns = COLUMNS.map(with_links);
     columns[2].link = Some(Link::RowsOf(settings.over_name().into()));
     settings.declare(columns)?;
     settings.declare_keys(Keys::New);
@@ -89,15 +89,11 @@ impl TableOp for Merge {
             let mut names = cves.iter().map(Value::to_text).chain(cves.is_empty().then_some(key));
             names.try_for_each(|name| sorter.push(name, &record))
         })?;
-        let mut emit = |open: Option<(Text, Vec<Value>)>| {
-            open.map_or(Ok(()), |(key, records)| out.row(key.clone(), merged(&key, &records)?))
+        let add = |so_far: Option<Vec<Value>>, record| {
+            let mut records = so_far.unwrap_or_default();
+            records.push(record);
+            records
         };
-        let mut open = None;
-        sorter.drain(|key, record| {
-            emit(open.take_if(|(current, _)| *current != key))?;
-            open.get_or_insert_with(|| (key, Vec::new())).1.push(record);
-            Ok(())
-        })?;
-        emit(open)
+        sorter.each_group(add, |key, records| out.row(key.clone(), merged(&key, &records)?))
     }
 }

@@ -1,6 +1,7 @@
 //! `read`: keyed rows from JSONL, CSV and Parquet files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -94,13 +95,14 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 
 impl Source for Read {
     fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
-        let file = |path: PathBuf| {
+        let paths = self.paths()?;
+        let digests = cx.store.file_digests(&paths)?;
+        let file = |(path, (digest, stamp)): (PathBuf, _)| {
             let format = self.format.map_or_else(|| Format::of(&path), Ok)?;
-            let (digest, stamp) = cx.store.file_digest(&path)?;
             let content = Encoder::default().digest(&digest).bytes(format!("{format:?}")).finish();
             Ok(InputFile { path, format, digest, content, stamp })
         };
-        let files = self.paths()?.into_par_iter().map(file).collect::<Result<Vec<_>>>()?;
+        let files = paths.into_iter().zip(digests).map(file).collect::<Result<Vec<_>>>()?;
         let name =
             |it: &InputFile| it.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let parts = files
@@ -154,7 +156,7 @@ impl Read {
             }
             paths.extend(found);
         }
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         paths.retain(|path| seen.insert(path.clone()));
         Ok(paths)
     }
@@ -241,10 +243,23 @@ impl Read {
     }
 
     fn check_distinct(&self, files: &[InputFile], shards: &[Vec<Shard>], cx: &Cx) -> Result<()> {
+        // Only keys whose hashes repeat are held.
+        let (hasher, mut hashes) = (RandomState::new(), Vec::new());
+        for shard in shards.iter().flatten() {
+            hashes.extend(shard.keys(cx.store)?.iter().map(|it| hasher.hash_one(it.to_text())));
+        }
+        hashes.par_sort_unstable();
+        let repeated: HashSet<u64> =
+            hashes.windows(2).filter(|it| it[0] == it[1]).map(|it| it[0]).collect();
         let mut owners: HashMap<Text, &InputFile> = HashMap::new();
-        for (file, shards) in files.iter().zip(shards) {
+        for (file, shards) in files.iter().zip(shards).filter(|_| !repeated.is_empty()) {
             for shard in shards {
-                for key in shard.keys(cx.store)?.iter().map(Value::to_text) {
+                let keys = shard.keys(cx.store)?;
+                for key in keys
+                    .iter()
+                    .map(Value::to_text)
+                    .filter(|it| repeated.contains(&hasher.hash_one(it)))
+                {
                     if let Some(first) = owners.insert(key.clone(), file) {
                         let (first, second) =
                             (self.place_of(&key, first)?, self.place_of(&key, file)?);

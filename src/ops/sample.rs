@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::OpKind;
-use crate::engine::{Input, Op, Outcome, Output, TableOp};
+use crate::engine::{Input, Note, Op, Outcome, Output, TableOp};
 use crate::error::Result;
 use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
-use crate::table::{Encoder, Text, Value};
+use crate::table::Encoder;
 
 pub const KIND: OpKind = OpKind {
     name: "sample",
@@ -41,13 +41,10 @@ enum Amount {
     Matching(Expr, f64),
 }
 
-struct Candidate {
-    stratum: Text,
-    is_matched: bool,
-    /// It is kept besides those drawn.
-    is_extra: bool,
-    draw: f64,
-}
+/// What a row is to the draw.
+const CANDIDATE: usize = 0;
+const MATCHED: usize = 1;
+const EXTRA: usize = 2;
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let ratio = settings.get("ratio", |it| {
@@ -84,33 +81,39 @@ pub fn draw(purpose: &str, seed: &str, key: &str) -> f64 {
 }
 
 impl Sample {
-    fn candidate(&self, key: &str, row: &Row) -> Result<Candidate, String> {
-        let is_preferred =
-            self.prefer.as_ref().map_or(Ok(true), |it| it.eval(row).map(|it| it.is_true()))?;
-        Ok(Candidate {
-            stratum: self.per.as_ref().map_or(Ok(Value::Null), |per| per.eval(row))?.to_key(),
-            is_matched: if let Amount::Matching(matched, _) = &self.amount {
-                matched.eval(row)?.is_true()
-            } else {
-                false
-            },
-            is_extra: self
-                .always
-                .as_ref()
-                .map_or(Ok(false), |it| it.eval(row).map(|it| it.is_true()))?,
-            draw: draw("sample", &self.seed, key) + f64::from(u8::from(!is_preferred)),
-        })
+    fn note(&self, key: &str, row: &Row, note: &mut Encoder) -> Result<(), String> {
+        let holds =
+            |expr: Option<&Expr>| expr.map(|it| it.eval(row).map(|it| it.is_true())).transpose();
+        let is_preferred = holds(self.prefer.as_ref())? != Some(false);
+        let stratum = Expr::eval_if_any(&self.per, row)?.to_key();
+        let matched =
+            if let Amount::Matching(matched, _) = &self.amount { Some(matched) } else { None };
+        let part = match (holds(matched)?, holds(self.always.as_ref())?) {
+            (_, Some(true)) => EXTRA,
+            (Some(true), _) => MATCHED,
+            _ => CANDIDATE,
+        };
+        let draw = draw("sample", &self.seed, key) + f64::from(u8::from(!is_preferred));
+        note.count(part).bytes(&*stratum).value(&draw.into());
+        Ok(())
     }
+}
+
+fn read(mut note: Note<'_>) -> Result<(usize, &str, f64)> {
+    Ok((note.count()?, note.text()?, note.value()?.as_f64().unwrap_or_default()))
 }
 
 impl TableOp for Sample {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let rows = input.map(0, |key, row| self.candidate(&key, row))?;
-        let mut strata: HashMap<&Text, (usize, Vec<f64>)> = HashMap::new();
-        for row in rows.iter().flatten().filter(|it| !it.is_extra) {
-            let (matched, draws) = strata.entry(&row.stratum).or_default();
-            if row.is_matched { *matched += 1 } else { draws.push(row.draw) }
-        }
+        let notes = input.notes(0, |key, row, note| self.note(key, row, note));
+        let mut strata: HashMap<String, (usize, Vec<f64>)> = HashMap::new();
+        notes.each(|_, note| {
+            let (part, stratum, draw) = read(note)?;
+            let (matched, draws) = strata.entry(stratum.into()).or_default();
+            *matched += usize::from(part == MATCHED);
+            draws.extend((part == CANDIDATE).then_some(draw));
+            Ok(())
+        })?;
         let limit = |(stratum, (matched, mut draws)): (_, (usize, Vec<f64>))| {
             draws.sort_by(f64::total_cmp);
             let first_left_out = |count: usize| draws.get(count).copied().unwrap_or(f64::INFINITY);
@@ -123,16 +126,13 @@ impl TableOp for Sample {
             };
             (stratum, limit)
         };
-        let limits: HashMap<&Text, f64> = strata.into_iter().map(limit).collect();
-        rows.iter().try_for_each(|row| {
-            out.label(match row {
-                Err(reason) => Outcome::Failed(reason.clone()),
-                Ok(row) if row.is_extra => Outcome::Row(Vec::new()),
-                Ok(row) if row.is_matched => {
-                    Outcome::Filtered("is one of the rows to match".into())
-                }
-                Ok(row) if row.draw < limits[&row.stratum] => Outcome::Row(Vec::new()),
-                Ok(_) => Outcome::Filtered("not drawn".into()),
+        let limits: HashMap<String, f64> = strata.into_iter().map(limit).collect();
+        out.label(&notes, |_, note| {
+            Ok(match read(note)? {
+                (EXTRA, ..) => Outcome::Row(Vec::new()),
+                (MATCHED, ..) => Outcome::Filtered("is one of the rows to match".into()),
+                (_, stratum, draw) if draw < limits[stratum] => Outcome::Row(Vec::new()),
+                _ => Outcome::Filtered("not drawn".into()),
             })
         })
     }

@@ -5,8 +5,8 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::OpKind;
+use super::columns::typed;
 use super::export::output_file;
-use super::osv::typed;
 use super::source_files::root_of;
 use crate::engine::{
     Answers, Capture, Cx, Op, Outcome, Publisher, RowOp, Status, Table, stop_if_interrupted,

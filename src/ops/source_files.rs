@@ -6,7 +6,7 @@ use serde_json::json;
 use walkdir::WalkDir;
 
 use super::OpKind;
-use super::osv::typed;
+use super::columns::typed;
 use crate::engine::{Cx, Op, Outcome, Pieces, Snapshot, Source, stop_if_interrupted};
 use crate::error::{Error, Result};
 use crate::pipeline::{Key, Keys, Part, Place, Settings, Takes, existing};

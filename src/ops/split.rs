@@ -1,16 +1,16 @@
 //! `split`: assigns rows, a whole group at a time, by date or by shares. Neither way looks at how
 //! many rows there are, so a refresh does not move the cut.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
 use super::OpKind;
 use super::sample::draw;
-use crate::engine::{Input, Op, Output, TableOp};
+use crate::engine::{Input, Op, Outcome, Output, TableOp, fingerprint};
 use crate::error::Result;
 use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
-use crate::table::{Column, Text, Type, Value, time};
+use crate::table::{Column, Encoder, Text, Type, Value, time};
 
 pub const KIND: OpKind = OpKind {
     name: "split",
@@ -23,6 +23,7 @@ pub const KIND: OpKind = OpKind {
         Key::new("shares", Takes::Named(&Takes::Number), "Each split's share."),
         Key::new("seed", Takes::Text, "Changes the hash."),
         Key::new("group", Takes::Expr, "Rows with the same value stay together."),
+        Key::new("side", Takes::Expr, "Where it is not null, the row's split."),
         Key::new("exclude", Takes::Expr, "Rows where this holds are `excluded`."),
     ],
     build,
@@ -32,6 +33,7 @@ struct Split {
     rule: Rule,
     group: Option<Expr>,
     exclude: Option<Expr>,
+    side: Option<Expr>,
 }
 
 enum Rule {
@@ -39,12 +41,9 @@ enum Rule {
     Shares { shares: Vec<(String, f64)>, seed: String },
 }
 
-struct Member {
-    /// The group's name, or else the row's key, and which of them it is.
-    group: (bool, Text),
-    date: Option<Timestamp>,
-    is_excluded: bool,
-}
+const EXCLUDED: &str = "excluded";
+/// By date, a group takes the first of these that any of its rows would have alone.
+const BY_DATE: [&str; 3] = ["train", "eval", EXCLUDED];
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let rule = match (settings.expr("date")?, settings.get("shares", shares)?) {
@@ -68,6 +67,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         rule,
         group: settings.expr("group")?,
         exclude: settings.expr("exclude")?,
+        side: settings.expr("side")?,
     })))
 }
 
@@ -86,41 +86,23 @@ fn shares(map: &Yaml) -> Result<Vec<(String, f64)>> {
 }
 
 impl Split {
-    fn member(&self, key: Text, row: &Row) -> Result<Member, String> {
-        let optional =
-            |expr: &Option<Expr>| expr.as_ref().map_or(Ok(Value::Null), |it| it.eval(row));
-        let date = match &self.rule {
-            Rule::Date { date, .. } => Some(date.eval(row)?).filter(|it| !it.is_null()),
-            Rule::Shares { .. } => None,
-        };
-        let parse = |date: Value| {
-            time::parse(&date.to_text()).map_err(|cause| format!("{} {cause}", date.quoted()))
-        };
-        let group = optional(&self.group)?;
-        Ok(Member {
-            group: if group.is_null() { (false, key) } else { (true, group.to_key()) },
-            date: date.map(parse).transpose()?,
-            is_excluded: optional(&self.exclude)?.is_true(),
-        })
-    }
-}
-
-impl TableOp for Split {
-    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let rows = input.map(0, |key, row| self.member(key, row))?;
-        let mut earliest: HashMap<&(bool, Text), Timestamp> = HashMap::new();
-        for (group, date) in rows.iter().flatten().filter_map(|it| Some((&it.group, it.date?))) {
-            earliest.entry(group).and_modify(|it| *it = date.min(*it)).or_insert(date);
-        }
-        let name = |member: &Member| match &self.rule {
-            _ if member.is_excluded => "excluded",
-            Rule::Date { at, .. } => match earliest.get(&member.group) {
-                Some(date) if date < at => "train",
-                Some(_) => "eval",
-                None => "excluded",
+    /// Its group, the split that it would have alone, whether that was given, and whether it is excluded.
+    fn note(&self, key: &Text, row: &Row, note: &mut Encoder) -> Result<(), String> {
+        let optional = |expr| Expr::eval_if_any(expr, row);
+        let (group, given) = (optional(&self.group)?, optional(&self.side)?);
+        let group = (!group.is_null()).then(|| group.to_key());
+        let alone = match &self.rule {
+            _ if !given.is_null() => &given.to_text(),
+            Rule::Date { date, at } => match date.eval(row)? {
+                Value::Null => EXCLUDED,
+                date => {
+                    let time = time::parse(&date.to_text())
+                        .map_err(|cause| format!("{} {cause}", date.quoted()))?;
+                    BY_DATE[usize::from(time >= *at)]
+                }
             },
             Rule::Shares { shares, seed } => {
-                let mut left = draw("split", seed, &member.group.1);
+                let mut left = draw("split", seed, group.as_ref().unwrap_or(key));
                 let mut reached = shares.iter().skip_while(|(_, share)| {
                     left -= share;
                     left >= 0.0
@@ -128,8 +110,35 @@ impl TableOp for Split {
                 reached.next().or(shares.last()).map_or("", |(name, _)| name)
             }
         };
-        rows.iter().try_for_each(|row| {
-            out.label(row.as_ref().map(|it| vec![name(it).into()]).map_err(String::clone))
+        // A hash gives a group's rows the same split already.
+        let group = group.filter(|_| self.side.is_some() || matches!(self.rule, Rule::Date { .. }));
+        note.bytes(group.map(|it| fingerprint(&*it)).as_slice().as_flattened()).bytes(alone);
+        note.count((!given.is_null()).into()).count(optional(&self.exclude)?.is_true().into());
+        Ok(())
+    }
+}
+
+impl TableOp for Split {
+    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
+        let notes = input.notes(0, |key, row, note| self.note(key, row, note));
+        let (mut sides, mut names) = (HashMap::new(), HashSet::<Text>::new());
+        notes.each(|_, mut note| {
+            let (group, alone, is_given) = (note.fingerprints()?, note.text()?, note.count()? == 1);
+            let [group] = group else { return Ok(()) };
+            let name = names.get(alone).cloned().unwrap_or_else(|| alone.into());
+            let rank = |name: &str| BY_DATE.iter().position(|it| *it == name);
+            let side = sides.entry(*group).or_insert((name.clone(), is_given));
+            if !side.1 && (is_given || rank(alone) < rank(&side.0)) {
+                *side = (name.clone(), is_given);
+            }
+            names.insert(name);
+            Ok(())
+        })?;
+        out.label(&notes, |_, mut note| {
+            let (group, alone, is_given) = (note.fingerprints()?, note.text()?, note.count()? == 1);
+            let side = group.first().map_or(alone, |it| &sides[it].0);
+            let is_excluded = note.count()? == 1 || is_given && side != alone;
+            Ok(Outcome::Row(vec![if is_excluded { EXCLUDED } else { side }.into()]))
         })
     }
 }

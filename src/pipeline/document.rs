@@ -2,20 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value as Json, json};
-
 use super::settings::{Place, existing};
 use super::yaml::{Entry, Yaml};
-use super::{Files, Key, OpKind, Takes, params};
+use super::{Files, Key, Takes, params};
 use crate::error::Result;
 
-const VERSION: usize = 1;
+pub const VERSION: usize = 1;
 const PARAM: Takes = Takes::Either(&[
     Takes::Some(&Takes::Text),
     Takes::List(&Takes::Any),
     Takes::Record(&params::KEYS),
 ]);
-const KEYS: [Key; 7] = [
+pub const KEYS: [Key; 7] = [
     Key::new("version", Takes::Count, "The format of this file: 1."),
     Key::new("doc", Takes::Text, "A description."),
     Key::new("params", Takes::Named(&PARAM), "Values that `--set NAME=VALUE` can change."),
@@ -24,41 +22,6 @@ const KEYS: [Key; 7] = [
     Key::new("include", Takes::TEXTS, "Files whose nodes and params are merged in."),
     Key::new("default", Takes::TEXTS, "What a bare `run` builds. Without it, everything."),
 ];
-
-/// The JSON Schema of a pipeline file, given the keys of an entry of `models`.
-pub fn json_schema<Op>(registry: &[OpKind<Op>], model_keys: &[Key]) -> Json {
-    let mut definitions = Map::new();
-    let branch = |kind: &OpKind<Op>| {
-        let is_it = json!({"properties": {"op": {"const": kind.name}}, "required": ["op"]});
-        let mut record = Key::record(&kind.all_keys());
-        // Many ops take the same key, and an editor need not read it for each.
-        for (name, schema) in record["properties"].as_object_mut().into_iter().flatten() {
-            if *definitions.entry(name).or_insert_with(|| schema.clone()) == *schema {
-                *schema = json!({"$ref": format!("#/definitions/{name}")});
-            }
-        }
-        json!({"if": is_it, "then": record})
-    };
-    let ops = registry.iter().map(|it| json!({"const": it.name, "description": it.doc}));
-    let mut file = Key::record(&KEYS);
-    file["properties"]["version"]["enum"] = json!([VERSION]);
-    file["properties"]["models"]["additionalProperties"] = Key::record(model_keys);
-    file["properties"]["nodes"]["additionalProperties"] = json!({
-        "type": "object",
-        "required": ["op"],
-        "properties": {"op": {"oneOf": Json::from_iter(ops)}},
-        "allOf": Json::from_iter(registry.iter().map(branch)),
-    });
-    json!({
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "oraclebuild pipeline",
-        "$comment": "Made by `oraclebuild schema`.",
-        "type": "object",
-        "additionalProperties": false,
-        "properties": file["properties"],
-        "definitions": definitions,
-    })
-}
 
 #[derive(Default)]
 pub struct Document {

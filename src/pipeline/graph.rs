@@ -12,7 +12,7 @@ pub fn link<Op>(nodes: Vec<Node<Op>>) -> Result<Vec<Node<Op>>> {
     let ranks = rank(&nodes)?;
     let mut ranked: Vec<_> = ranks.into_iter().zip(nodes).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
-    let mut linked = Linked(HashMap::new());
+    let mut linked = Shapes(HashMap::new());
     let check = |(_, mut node): (usize, Node<Op>)| {
         linked.check(&mut node)?;
         linked.0.insert(node.shape.name.clone(), node.shape.clone());
@@ -61,9 +61,9 @@ fn rank<Op>(nodes: &[Node<Op>]) -> Result<Vec<usize>> {
     Ok(ranks.into_iter().flatten().collect())
 }
 
-struct Linked(HashMap<String, Shape>);
+struct Shapes(HashMap<String, Shape>);
 
-impl Linked {
+impl Shapes {
     /// The key spaces whose rows a row of `node` has one of: its own, then its ancestors'.
     fn lineage<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a str> {
         let root = |name: &str| &self.0[&self.0[name].space];

@@ -7,6 +7,7 @@ mod graph;
 mod key;
 mod node;
 mod params;
+mod schema;
 mod settings;
 mod shape;
 mod yaml;
@@ -14,13 +15,13 @@ mod yaml;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-pub use document::json_schema;
 pub use expr::{Binding, Expr, Row, Scope};
 pub use files::{Files, normalised, relative};
 pub use graph::no_such_column;
 pub use key::{Key, Takes};
 pub use node::{Node, OpKind};
-pub use params::{Params, join, split_list};
+pub use params::{Params, is_url, join, paths_in, split_list};
+pub use schema::json_schema;
 pub use settings::{Place, Settings, compile_in, existing, parse_type};
 pub use shape::*;
 pub use yaml::{Entry, Yaml};
@@ -112,7 +113,7 @@ impl<Op> Pipeline<Op> {
 }
 
 /// A pattern's fault on one line; the library draws it over several.
-pub fn bad_regex(pattern: &str, cause: &regex::Error) -> String {
+pub fn bad_regex(pattern: &str, cause: &impl ToString) -> String {
     let cause = cause.to_string();
     let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
     format!("`{}` is not a regular expression: {cause}", excerpt(pattern, 60))

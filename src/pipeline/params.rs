@@ -74,10 +74,19 @@ impl Params {
     }
 
     /// Where each param that names a file or folder points. A URL may hold a password, so is left out.
-    pub fn paths(&self) -> impl Iterator<Item = (&str, PathBuf)> {
+    pub fn paths(&self) -> impl Iterator<Item = (&str, String)> {
         self.0.iter().filter(|param| param.ty == "path").filter_map(|param| {
-            let path = std::path::absolute(join(&param.folder, param.value.as_str()?)).ok()?;
-            path.exists().then_some((param.name.as_str(), path))
+            let place = |it: &Value| {
+                let path = std::path::absolute(join(&param.folder, it.as_str()?)).ok()?;
+                path.exists().then(|| path.display().to_string())
+            };
+            let places = match &param.value {
+                Value::List(all) => {
+                    Value::list(all.iter().map(place).collect::<Option<Vec<_>>>()?).to_json()
+                }
+                one => place(one)?,
+            };
+            Some((param.name.as_str(), places))
         })
     }
 
@@ -174,6 +183,8 @@ impl Param {
             {
                 Type::list(item).fit(&split_list(text))
             }
+            ("path", Value::Text(text)) => Ok(paths_in(text, folder)),
+            ("path", Value::List(_)) => Type::list(Type::Text).fit(&given),
             _ => fit(ty, &given),
         };
         let value = value.map_err(|cause| match set {
@@ -221,6 +232,21 @@ pub fn split_list(text: &str) -> Value {
     }
     let bare = text.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(text);
     Value::list(bare.split(',').map(str::trim).filter(|item| !item.is_empty()))
+}
+
+/// `scheme://...`, or `user@host:path`.
+pub fn is_url(text: &str) -> bool {
+    let login = text.split_once(':').map(|it| it.0);
+    text.contains("://") || login.is_some_and(|it| it.contains('@') && !it.contains(['/', ',']))
+}
+
+/// One path or URL, or a list of them. A comma parts them unless it belongs to a name.
+pub fn paths_in(text: &str, folder: &Path) -> Value {
+    let (parts, exists) = (split_list(text), |it: &str| join(folder, it).exists());
+    let mut telling = parts.items().iter().skip(is_url(text).into()).map(Value::to_text);
+    let is_list = text.starts_with('[') && text.ends_with(']')
+        || text.contains(',') && telling.any(|it| is_url(&it) || exists(&it));
+    if is_list && !exists(text) { parts } else { text.into() }
 }
 
 /// `path` as seen from `folder`. A shell leaves the `~` of `--set a=~/b` alone.

@@ -120,6 +120,11 @@ pub struct Review {
 }
 
 impl Shape {
+    /// Those that name raw bytes.
+    pub fn object_columns(&self) -> Vec<&str> {
+        self.columns.iter().filter(|it| it.ty == Some(Type::Object)).map(|it| &*it.name).collect()
+    }
+
     pub fn over(&self) -> Option<&str> {
         self.feeds.first().map(|feed| feed.over.as_str())
     }

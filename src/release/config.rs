@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::markdown::code;
 use super::{Batches, write_parquet};
 use crate::error::{Error, OnFile, Result, excerpt};
-use crate::table::{Column, Digest, Text, Type, Value, time};
+use crate::table::{Column, Text, Type, Value, time};
 
 pub(super) const DATA_FOLDER: &str = "data";
 /// Of the file's sha256, in its name. Hugging Face's loader serves old rows for an old name.
@@ -140,8 +140,7 @@ impl Config {
             })
         });
         write_parquet(&columns, counted, file.on_file("write", &unnamed)?)?;
-        let sha256: String =
-            File::open(&unnamed).and_then(Digest::sha256_of).on_file("read", &unnamed)?.into();
+        let sha256 = crate::store::sha256_file(&unnamed)?;
         let bytes = fs::metadata(&unnamed).on_file("read", &unnamed)?.len();
         let file = format!("{within}/{name}-{}.parquet", &sha256[..HASH_DIGITS]);
         fs::rename(&unnamed, folder.join(&file)).on_file("write", &unnamed)?;

@@ -1,6 +1,6 @@
 //! The folder of a release: which files it has, and which of them an earlier run wrote.
 
-use std::fs::{self, File};
+use std::fs::{self};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use super::config::{DATA_FOLDER, HASH_DIGITS};
 use super::{About, Config, card, croissant, datasheet};
 use crate::engine::RecipeFile;
 use crate::error::{Error, OnFile, Result};
-use crate::table::Digest;
+use crate::store::sha256_file;
 
 const CHECKSUMS: &str = "SHA256SUMS";
 pub(super) const RECIPE_FOLDER: &str = "recipe";
@@ -102,15 +102,11 @@ impl Release {
         ] {
             write(name, format!("{}\n", text.trim_end()).as_bytes(), false)?;
         }
-        let line = |name: &String| Ok(format!("{}  {name}\n", sha256_of(&folder.join(name))?));
+        let line = |name: &String| Ok(format!("{}  {name}\n", sha256_file(&folder.join(name))?));
         let checksums = names.iter().map(line).collect::<Result<String>>()?;
         fs::write(folder.join(CHECKSUMS), checksums).on_file("write", folder)?;
         Ok([names, vec![CHECKSUMS.into()]].concat())
     }
-}
-
-fn sha256_of(path: &Path) -> Result<String> {
-    File::open(path).and_then(Digest::sha256_of).map(String::from).on_file("read", path)
 }
 
 /// The files that are still as a release wrote them: those that its checksums list, and data that
@@ -132,7 +128,7 @@ pub fn written_earlier(folder: &Path) -> Vec<String> {
         });
     let is_intact = |(name, hash): &(String, String)| {
         hash.len() >= HASH_DIGITS
-            && sha256_of(&folder.join(name)).is_ok_and(|it| it.starts_with(hash))
+            && sha256_file(&folder.join(name)).is_ok_and(|it| it.starts_with(hash))
     };
     let names: std::collections::BTreeSet<String> =
         listed.chain(data).filter(is_intact).map(|it| it.0).collect();

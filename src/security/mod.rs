@@ -12,7 +12,7 @@ mod osv;
 mod predicate;
 
 pub use cvss::Cvss;
-pub use cwe::Catalogue;
+pub use cwe::{Catalogue, cwe_id};
 pub use delta::Delta;
 pub use functions::{
     Extent, Mentions, Pair, Parsed, changed_functions, changes_unparsed, has_grammar, parse_both,

@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use rusqlite::{OptionalExtension, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::Store;
+use super::compression::{compress, decompress};
 use super::database::Layout;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::table::{Digest, Encoder};
 
 pub const LAYOUT: Layout = Layout {
@@ -32,6 +35,8 @@ pub enum Extent {
 }
 
 const SEAL_BYTES: usize = 8;
+/// No other value starts so, since it is no number of the canonical encoding.
+pub(super) const AID: [u8; 10] = [0xff; 10];
 
 /// SQLite does not notice a changed byte within a value, so each ends in a seal.
 fn seal(key: &Digest, value: &[u8]) -> Vec<u8> {
@@ -60,6 +65,23 @@ impl Store {
             let mut query = db.prepare_cached("INSERT OR REPLACE INTO results VALUES (?, ?)")?;
             query.execute(params![sealed(key), [value, &seal(key, value)].concat()]).map(drop)
         })
+    }
+
+    pub fn recall_json<T: DeserializeOwned>(&self, key: &Digest) -> Result<Option<T>> {
+        Ok(self.recall(key)?.and_then(|it| serde_json::from_slice(&it).ok()))
+    }
+
+    pub fn remember_json(&self, key: &Digest, value: &impl Serialize) -> Result<()> {
+        self.remember(key, &serde_json::to_vec(value).map_err(Error::failed)?)
+    }
+
+    /// An aid only saves time, and `gc` and `fsck` drop them all.
+    pub fn recall_aid(&self, key: &Digest) -> Result<Option<Vec<u8>>> {
+        Ok(self.recall(key)?.and_then(|it| decompress(it.strip_prefix(&AID)?)))
+    }
+
+    pub fn remember_aid(&self, key: &Digest, value: &[u8]) -> Result<()> {
+        self.remember(key, &[&AID[..], &compress(value).map_err(Error::failed)?].concat())
     }
 
     pub fn last_build(&self, pipeline: &Path, extent: Extent) -> Result<Option<Digest>> {

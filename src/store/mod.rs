@@ -1,7 +1,9 @@
 //! The cache folder: objects by digest, an index of what was built, and the records of what was
 //! paid for. It holds bytes and does not know what they mean.
 
+mod compression;
 mod database;
+mod durable;
 mod files;
 mod index;
 mod jobs;
@@ -9,20 +11,23 @@ mod objects;
 mod packed;
 mod records;
 mod remote;
+mod roots;
 mod upkeep;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-pub use files::{Stamp, hash_file};
+pub use compression::{compress, decompress};
+pub use durable::{write_durably, write_durably_with};
+pub use files::{Stamp, hash_file, sha256_file};
 pub use index::Extent;
 pub use jobs::Listed;
+pub use objects::damaged;
 pub use packed::{Member, Packer};
 pub use records::{Deposit, Record};
-
 pub use remote::Remote;
-pub use upkeep::{Amount, write_durably, write_durably_with};
+pub use upkeep::Amount;
 
 use crate::error::{OnFile, Result};
 use database::Database;

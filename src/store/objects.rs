@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::Store;
+use super::compression::{compress, decompress};
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::table::Digest;
 
@@ -33,7 +34,7 @@ impl Store {
         // The default mode is the owner's alone, which a shared cache could not use.
         let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
         let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(self.scratch())?;
-        file.write_all(&zstd::bulk::compress(bytes, 1)?)?;
+        file.write_all(&compress(bytes)?)?;
         if let Err(unplaced) = file.persist(path) {
             fs::create_dir_all(path.parent().unwrap_or(path))?;
             unplaced.file.persist(path)?;
@@ -48,8 +49,7 @@ impl Store {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(damaged(digest)),
             read => read.on_file("read", &path)?,
         };
-        (zstd::decode_all(&*compressed).ok())
-            .filter(|bytes| Digest::of(bytes) == *digest)
+        (decompress(&compressed).filter(|bytes| Digest::of(bytes) == *digest))
             .ok_or_else(|| damaged(digest))
     }
 
@@ -59,7 +59,7 @@ impl Store {
     }
 }
 
-pub(super) fn damaged(digest: &Digest) -> Error {
+pub fn damaged(digest: &Digest) -> Error {
     Error::new(Kind::Damaged, format!("the cached object {digest} is missing or damaged"))
         .hint("`oraclebuild run --recheck` builds it again")
 }

@@ -82,7 +82,7 @@ impl Store {
     }
 
     /// Visits raw bytes in the order of their packs, reading each pack once.
-    fn each_packed(
+    pub fn each_packed(
         &self,
         digests: &BTreeSet<Digest>,
         mut visit: impl FnMut(Digest, &[u8]) -> Result<()>,

@@ -79,12 +79,16 @@ impl Deposit {
     }
 }
 
-fn insert_answer(db: &Transaction, question: &Digest, record: &Record) -> rusqlite::Result<()> {
-    let (question, id) = (question.0, record.id().0);
-    // A record that is already here has the same bytes, unless they were damaged. It now
-    // links to its latest exchange.
-    let sql = "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)";
+/// One that is already here has the same bytes, unless they were damaged. It now links to its
+/// latest exchange.
+fn insert_record(db: &Transaction, record: &Record) -> rusqlite::Result<[u8; 32]> {
+    let (id, sql) = (record.id().0, "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)");
     db.prepare_cached(sql)?.execute(params![id, record.body, record.exchange.0, record.notes])?;
+    Ok(id)
+}
+
+fn insert_answer(db: &Transaction, question: &Digest, record: &Record) -> rusqlite::Result<()> {
+    let (question, id) = (question.0, insert_record(db, record)?);
     let sql = "INSERT OR IGNORE INTO superseded SELECT record FROM answers WHERE question = ?";
     db.prepare_cached(sql)?.execute([question])?;
     db.prepare_cached("DELETE FROM superseded WHERE record = ?")?.execute([id])?;
@@ -123,14 +127,7 @@ impl Store {
                 insert_answer(&db, question, record)?;
             }
             for (question, record) in &deposit.offers {
-                let (id, sql) =
-                    (record.id().0, "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)");
-                db.prepare_cached(sql)?.execute(params![
-                    id,
-                    record.body,
-                    record.exchange.0,
-                    record.notes
-                ])?;
+                let id = insert_record(&db, record)?;
                 if let Some(question) = question {
                     db.prepare_cached("INSERT OR IGNORE INTO answers VALUES (?, ?)")?
                         .execute([question.0, id])?;

@@ -85,7 +85,8 @@ impl Remote {
         }
         path.read_dir().on_file("read", path)?;
         Self::with(
-            object_store::local::LocalFileSystem::new_with_prefix(path).map(|it| Box::new(it) as _),
+            object_store::local::LocalFileSystem::new_with_prefix(path)
+                .map(|it| Box::new(it.with_automatic_cleanup(true)) as _),
             Path::default(),
             url,
         )
@@ -146,6 +147,32 @@ impl Remote {
         self.wait("read from", async {
             Ok(self.store.get(&self.path(name)).await?.bytes().await?.into())
         })
+    }
+
+    pub fn has(&self, name: &str) -> Result<bool> {
+        self.wait("read from", async {
+            match self.store.head(&self.path(name)).await {
+                Err(object_store::Error::NotFound { .. }) => Ok(false),
+                found => found.map(|_| true),
+            }
+        })
+    }
+
+    pub fn remove_all(&self, folder: &str) -> Result<()> {
+        let files = self.store.list(Some(&self.path(folder))).map_ok(|it| it.location);
+        let removed =
+            self.store.delete_stream(Box::pin(files)).try_for_each(|_| std::future::ready(Ok(())));
+        self.wait("delete from", removed)
+    }
+
+    /// As a program in another folder must name it.
+    pub fn absolute_url(&self) -> String {
+        match self.url.split_once("://").unwrap_or(("file", &self.url)) {
+            (scheme, path) if scheme.eq_ignore_ascii_case("file") => {
+                format!("file://{}", std::path::absolute(path).unwrap_or(path.into()).display())
+            }
+            _ => self.url.clone(),
+        }
     }
 
     /// The file appears whole or not at all.

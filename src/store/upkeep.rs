@@ -1,15 +1,15 @@
-//! What `gc`, `fsck` and pins need of the store: lists of what it holds, roots, and dropping.
+//! What `gc`, `fsck` and pins need of the store: lists of what it holds, and dropping.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::Store;
-use crate::error::{Error, Kind, OnFile, Result};
+use crate::error::{Kind, OnFile, Result};
 use crate::table::Digest;
 
 #[derive(Default, Serialize)]
@@ -25,7 +25,7 @@ impl Amount {
 }
 
 /// Each file beneath a folder that need not exist, with its size.
-fn files_in(folder: &Path) -> Result<Vec<(PathBuf, u64)>> {
+pub(super) fn files_in(folder: &Path) -> Result<Vec<(PathBuf, u64)>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(folder).into_iter().filter(|_| folder.exists()) {
         let entry = entry.on_file("list", folder)?;
@@ -34,26 +34,6 @@ fn files_in(folder: &Path) -> Result<Vec<(PathBuf, u64)>> {
         }
     }
     Ok(files)
-}
-
-/// The file appears whole, and is on disk when this returns.
-pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_durably_with(path, |file| file.write_all(bytes).on_file("write", path))
-}
-
-pub fn write_durably_with<T>(path: &Path, write: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
-    let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let mut file = fs::create_dir_all(folder)
-        .and_then(|()| tempfile::Builder::new().permissions(mode).tempfile_in(folder))
-        .on_file("write", path)?;
-    let written = write(file.as_file_mut())?;
-    let finish = || {
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        File::open(folder)?.sync_all()
-    };
-    finish().on_file("write", path).map(|()| written)
 }
 
 impl Store {
@@ -85,63 +65,6 @@ impl Store {
         })
     }
 
-    /// Roots lie in the cache, so that no project's `gc` breaks another that shares it.
-    pub fn add_root(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        let path = self.root_path(name, bytes);
-        if fs::read(&path).is_ok_and(|it| it == bytes) {
-            Ok(())
-        } else {
-            write_durably(&path, bytes)
-        }
-    }
-
-    fn root_path(&self, name: &str, bytes: &[u8]) -> PathBuf {
-        self.root.join("pins").join(format!("{name}.{}.json", &Digest::of(bytes).to_string()[..16]))
-    }
-
-    fn read_root(&self, name: &str, path: &Path) -> Result<Option<Vec<u8>>> {
-        Ok(Some(fs::read(path).on_file("read", path)?)
-            .filter(|it| self.root_path(name, it) == path))
-    }
-
-    /// Gives their names.
-    pub fn remove_damaged_roots(&self) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        for (name, path) in self.root_files()? {
-            if self.read_root(&name, &path)?.is_none() {
-                fs::remove_file(&path).on_file("delete", &path)?;
-                names.push(name);
-            }
-        }
-        Ok(names)
-    }
-
-    fn root_files(&self) -> Result<Vec<(String, PathBuf)>> {
-        let named = |(path, _): (PathBuf, u64)| {
-            Some((
-                path.file_name()?.to_str()?.strip_suffix(".json")?.rsplit_once('.')?.0.into(),
-                path.clone(),
-            ))
-        };
-        Ok(files_in(&self.root.join("pins"))?.into_iter().filter_map(named).collect())
-    }
-
-    pub fn roots(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        let read = |(name, path): (String, PathBuf)| {
-            let damaged =
-                || Error::failed(format!("{} is damaged", path.display())).hint("run `fsck`");
-            self.read_root(&name, &path)?.ok_or_else(damaged).map(|bytes| (name, bytes))
-        };
-        self.root_files()?.into_iter().map(read).collect()
-    }
-
-    pub fn remove_roots(&self, name: &str) -> Result<()> {
-        self.root_files()?
-            .iter()
-            .filter(|it| it.0 == name)
-            .try_for_each(|(_, path)| fs::remove_file(path).on_file("delete", path))
-    }
-
     pub fn last_builds(&self) -> Result<Vec<Digest>> {
         self.index.with(|db| {
             db.prepare("SELECT manifest FROM builds")?
@@ -158,7 +81,11 @@ impl Store {
                 .prepare("SELECT key, value FROM results")?
                 .query_map([], |row| <([u8; 32], Vec<u8>)>::try_from(row))?
             {
-                lost.extend(Some(row?).filter(|it| !keep(&it.1)).map(|it| it.0));
+                lost.extend(
+                    Some(row?)
+                        .filter(|it| it.1.starts_with(&super::index::AID) || !keep(&it.1))
+                        .map(|it| it.0),
+                );
             }
             lost.iter().try_for_each(|key| {
                 db.prepare_cached("DELETE FROM results WHERE key = ?")?.execute([key]).map(drop)
@@ -196,6 +123,14 @@ impl Store {
                 .on_file("delete", &folder)?;
         }
         Ok(())
+    }
+
+    /// Drops all that was built, and keeps what was fetched.
+    pub fn keep_only_sources(&self) -> Result<()> {
+        for folder in ["objects", "witness-logs"] {
+            self.drop_folder(folder, true, &mut Amount::default())?;
+        }
+        self.retain_results(|_| false).and_then(|()| self.retain_packed(|_| false))
     }
 
     /// Empties a damaged index, and says whether it did. Damaged records are an error.

@@ -42,6 +42,10 @@ impl Encoder {
         self.raw(&digest.0)
     }
 
+    pub fn text_value(&mut self, text: &str) -> &mut Self {
+        self.raw(&[TEXT]).bytes(text)
+    }
+
     pub fn value(&mut self, value: &Value) -> &mut Self {
         match value {
             Value::Null => self.raw(&[NULL]),
@@ -49,7 +53,7 @@ impl Encoder {
             Value::Int(number) => self.raw(&[INT]).varint(((number << 1) ^ (number >> 63)) as u64),
             Value::UInt(number) => self.raw(&[UINT]).varint(*number),
             Value::Float(number) => self.raw(&[FLOAT]).raw(&number.to_le_bytes()),
-            Value::Text(text) => self.raw(&[TEXT]).bytes(&**text),
+            Value::Text(text) => self.text_value(text),
             Value::List(items) => {
                 items.iter().fold(self.raw(&[LIST]).count(items.len()), Self::value)
             }
@@ -72,6 +76,7 @@ impl Value {
 }
 
 /// Reads what `Encoder` wrote. Each method gives `None` for bytes that it did not.
+#[derive(Clone)]
 pub struct Decoder<'a>(pub &'a [u8]);
 
 impl<'a> Decoder<'a> {
@@ -114,6 +119,19 @@ impl<'a> Decoder<'a> {
         mut item: impl FnMut(&mut Self) -> Option<T>,
     ) -> Option<C> {
         (0..self.count()?).map(|_| item(self)).collect()
+    }
+
+    /// Passes over a value without making it.
+    pub fn skip_value(&mut self) -> Option<()> {
+        match self.raw()? {
+            [NULL | FALSE | TRUE] => Some(()),
+            [INT | UINT] => self.varint().map(drop),
+            [FLOAT] => self.raw::<8>().map(drop),
+            [TEXT] => self.bytes().map(drop),
+            [LIST] => self.many(Self::skip_value),
+            [MAP] => self.many(|it| it.bytes().and_then(|_| it.skip_value())),
+            _ => None,
+        }
     }
 
     pub fn value(&mut self) -> Option<Value> {

@@ -73,26 +73,46 @@ impl Sorter {
         Ok(())
     }
 
-    /// Visits every entry in key order; equal keys come in the order in which they were pushed.
-    pub fn drain(mut self, mut visit: impl FnMut(Text, Value) -> Result<()>) -> Result<()> {
+    /// Every entry in key order; equal keys come in the order in which they were pushed.
+    pub fn sorted(mut self) -> Result<impl Iterator<Item = Result<(Text, Value)>> + use<>> {
         let last: Run = Box::new(self.take_sorted().into_iter().map(Ok));
         self.spilled.push(last);
         let Self { folder, spilled: mut runs, .. } = self;
-        let count = runs.len();
-        let mut next = |run: usize| {
-            let entry = runs[run].next().transpose().on_file("sort rows in", &folder)?;
-            Ok(entry.map(|(key, value)| Reverse((key, run, value))))
+        let head = |runs: &mut [Run], run: usize| {
+            let entry = runs[run].next().transpose()?;
+            io::Result::Ok(entry.map(|(key, value)| Reverse((key, run, value))))
         };
         let mut heads = BinaryHeap::new();
-        for run in 0..count {
-            heads.extend(next(run)?);
+        for run in 0..runs.len() {
+            heads.extend(head(&mut runs, run).on_file("sort rows in", &folder)?);
         }
-        while let Some(Reverse((key, run, value))) = heads.pop() {
-            let value = Decoder(&value).value().ok_or("a spilled row is damaged");
-            visit(key.1, value.on_file("sort rows in", &folder)?)?;
-            heads.extend(next(run)?);
-        }
-        Ok(())
+        Ok(std::iter::from_fn(move || {
+            let Reverse((key, run, value)) = heads.pop()?;
+            let value = head(&mut runs, run).and_then(|next| {
+                heads.extend(next);
+                Decoder(&value).value().ok_or_else(|| io::Error::other("a spilled row is damaged"))
+            });
+            Some(value.map(|it| (key.1, it)).on_file("sort rows in", &folder))
+        }))
+    }
+
+    /// Adds up the values of each key, and visits the sums in key order.
+    pub fn each_group<T>(
+        self,
+        mut add: impl FnMut(Option<T>, Value) -> T,
+        mut visit: impl FnMut(Text, T) -> Result<()>,
+    ) -> Result<()> {
+        let mut open: Option<(Text, T)> = None;
+        self.drain(|key, value| {
+            open.take_if(|it| it.0 != key).map(|(key, sum)| visit(key, sum)).transpose()?;
+            open = Some((key, add(open.take().map(|it| it.1), value)));
+            Ok(())
+        })?;
+        open.map_or(Ok(()), |(key, sum)| visit(key, sum))
+    }
+
+    pub fn drain(self, mut visit: impl FnMut(Text, Value) -> Result<()>) -> Result<()> {
+        self.sorted()?.try_for_each(|entry| entry.and_then(|(key, value)| visit(key, value)))
     }
 }
 

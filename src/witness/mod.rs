@@ -1,6 +1,7 @@
 //! Witnesses: one bounded test, run in a sandbox on a vulnerable and on a fixed side.
 
 mod bubblewrap;
+mod output;
 mod sandbox;
 mod stage;
 mod verdict;
@@ -11,9 +12,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use output::pattern;
 pub use sandbox::Sandbox;
 pub use stage::{Entry, Stage};
-pub use verdict::{Expectation, Testimony, pattern, testify};
+pub use verdict::{Expectation, Testimony, testify};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Limits {

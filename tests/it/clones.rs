@@ -93,7 +93,9 @@ fn a_url_is_fetched_once_and_then_on_refresh() {
 fn what_is_no_repository_is_refused() {
     let project = patch_project();
     origin(&project, 1);
-    project.write("file.txt", "text");
+    project.write("file.dat", "text");
+    project.write("file.txt", "# v2 git bundle\nbut cut short");
+    project.try_to("run --set repo=file.dat").exits(1, &["as a git bundle"]);
     project.try_to("run --set repo=absent").exits(2, &["no repository at absent"]);
     project.try_to("run --set repo=repo/src").exits(2, &["top folder of a clone"]);
     project.try_to("run --set repo=file.txt").exits(1, &["as a git bundle"]);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, lines, notes};
+use crate::support::{Project, assert_has, lines, notes};
 
 fn built(nodes: &str) -> Project {
     let rows = [
@@ -96,6 +96,26 @@ fn groups_are_transitive_and_a_split_keeps_them_whole() {
 }
 
 #[test]
+fn a_given_side_takes_its_group_along_and_excludes_a_rival() {
+    let project = built(
+        "alone: {op: split, over: notes, date: notes.day, at: 2024-01-01, side: \"'held' if notes.n == 4\"}
+         team: {op: split, over: notes, date: notes.day, at: 2024-01-01, group: notes.team, side: \"'held' if notes.n == 4\"}
+         rivals: {op: split, over: notes, shares: {train: 1}, group: notes.team, side: notes.id if notes.team == 'x'}",
+    );
+    assert_eq!(project.column("alone", "split"), json!(["train", "eval", "held", "excluded"]));
+    assert_eq!(project.column("team", "split"), json!(["held", "eval", "held", "excluded"]));
+    assert_eq!(project.column("rivals", "split"), json!(["a", "train", "excluded", "train"]));
+}
+
+#[test]
+fn a_collect_can_leave_out_its_members() {
+    let project = built(
+        "teams: {op: collect, over: notes, by: notes.team, members: false, columns: {n: count}}",
+    );
+    assert_eq!(project.rows("teams"), [json!({"_key": "x", "n": 2}), json!({"_key": "y", "n": 1})]);
+}
+
+#[test]
 fn samples_and_shares_stay_put_as_rows_arrive() {
     let project = Project::over_notes(
         &notes(1000),
@@ -156,6 +176,25 @@ fn a_few_failed_rows_warn_and_many_fail_the_run() {
     assert_eq!(project.run("")["ratio"]["shards_run"], 0);
     let retried = &project.run("--retry ratio")["ratio"];
     assert_eq!(retried["shards_run"], retried["shards"]);
+}
+
+#[test]
+fn a_retried_answer_stays_though_that_run_then_stops() {
+    let nodes = "
+        asked: {op: command, over: notes, run: [sh, ask], files: ask, max_failed: 1}
+        then: {op: command, over: asked, run: [sh, then], files: then}";
+    let project = Project::over_notes(&notes(1), nodes);
+    let print = |name: &str| format!("cat '{}'", project.path(name).display());
+    project.write("ask", print("answer"));
+    project.write("then", print("afterwards"));
+    project.write("answer", r#"{"_status": "failed"}"#);
+    assert_eq!(project.run("")["asked"]["failed"], 1);
+
+    project.write("answer", r#"{"is_fine": true}"#);
+    project.write("afterwards", r#"{"_status": "later"}"#);
+    project.try_to("run --retry asked").exits(3, &[]);
+    project.write("afterwards", "{}");
+    assert_has(&project.run("")["asked"], json!({"rows": 1, "failed": 0, "shards_run": 0}));
 }
 
 #[test]

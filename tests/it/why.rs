@@ -53,6 +53,34 @@ fn why_follows_changes_of_key_in_the_last_build() {
 }
 
 #[test]
+fn a_row_of_a_large_table_is_found_without_opening_the_other_shards() {
+    let key = |at: usize| format!("{:08X}-{at}", (at as u32).wrapping_mul(0x9e37_79b1));
+    let rows = |count| lines((0..count).map(|at| json!({"id": key(at), "pair": at / 2})));
+    let project = Project::over_notes(
+        &rows(10_000),
+        "pairs: {op: group, over: notes, links: {pair: notes.pair}}",
+    );
+    project.run("");
+    project.write("in.jsonl", rows(10_002));
+    assert!(project.run("")["notes"]["shards"].as_u64() > Some(32));
+    let tells_of = |at: usize, length: usize| {
+        let ran = project.try_to(&format!("why {}", key(at)[..length].to_lowercase()));
+        ran.stdout.contains(&format!("with it in pairs: {}", key(at ^ 1)))
+    };
+    assert!(tells_of(5, 8) && tells_of(10_001, 7) && tells_of(10_001, 6));
+
+    let holds = |object: &[u8], at| {
+        let bytes = zstd::decode_all(object).unwrap();
+        memchr::memmem::find(&bytes, key(at).as_bytes()).is_some()
+    };
+    let objects = crate::support::files_in(&project.path("cache/objects"));
+    let others =
+        objects.iter().filter(|it| holds(it.1, 7000) && !holds(it.1, 4) && !holds(it.1, 5));
+    others.for_each(|it| std::fs::remove_file(project.path("cache/objects").join(it.0)).unwrap());
+    assert!(tells_of(5, 8) && !tells_of(5, 6));
+}
+
+#[test]
 fn untrusted_text_cannot_steer_the_terminal() {
     let text = "a\u{1b}[2Jb\u{9b}c\u{202e}d\re\nf";
     let project = Project::over_notes(&lines([json!({"id": 1, "text": text})]), "");

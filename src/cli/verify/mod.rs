@@ -15,7 +15,7 @@ use super::terminal::{brief, print, print_json};
 use super::{Global, start_workers};
 use crate::engine::stop_if_interrupted;
 use crate::error::{Error, OnFile, Result, counted};
-use crate::git::Objects;
+use crate::git::Reader;
 use crate::table::sha256_hex;
 use claim::{Claim, Recipe, read_claims};
 use finding::{Finding, Made, Verdict, equals};
@@ -29,7 +29,7 @@ const MAX_PRINTED_ROWS: usize = 20;
 pub struct Arguments {
     /// A Parquet, JSONL or CSV file [default: security-commits.parquet, cve-fixes.parquet or qualifications.parquet, in out/ beside the pipeline file]
     dataset: Option<PathBuf>,
-    /// A clone, bundle or URL [default: those that the rows name, that of the last build, or the current folder]
+    /// A clone, bundle or URL, or a list of them [default: those that the rows name, that of the last build, or the current folder]
     #[arg(long, value_name = "PATH")]
     repo: Option<String>,
     /// Write each verified patch here, as KEY.patch
@@ -89,7 +89,7 @@ pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
         fs::create_dir_all(out).on_file("create", out)?;
     }
 
-    let check = |objects: &mut Option<Objects>, claim: &Claim| {
+    let check = |reader: &mut Option<Reader<'_>>, claim: &Claim| {
         stop_if_interrupted()?;
         let path = arguments.out.as_ref().map(|out| out.join(file_name(&claim.key)));
         // GitHub's pages are slow to get, so a run that it cut short can be resumed.
@@ -98,7 +98,7 @@ pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
         let rebuilt = match written.filter(|it| equals(&claim.hash, &sha256_hex(it)) == Some(true))
         {
             Some(bytes) => Ok(Made { bytes, change_id: None, parts: Vec::new() }),
-            None => sources.rebuild(claim, objects.as_mut())?,
+            None => sources.rebuild(claim, reader.as_mut())?,
         };
         let finding = Finding::of(claim, &rebuilt);
         let is_wanted = finding.status == Verdict::Verified || arguments.write_mismatches;
@@ -108,7 +108,7 @@ pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
         Ok(finding)
     };
     let mut rows =
-        claims.par_iter().map_init(|| sources.objects(), check).collect::<Result<Vec<_>>>()?;
+        claims.par_iter().map_init(|| sources.reader(), check).collect::<Result<Vec<_>>>()?;
     let [verified, hash_mismatch, missing, no_patch] =
         [Verdict::Verified, Verdict::HashMismatch, Verdict::Missing, Verdict::NoPatch]
             .map(|status| rows.iter().filter(|row| row.status == status).count());
@@ -127,7 +127,7 @@ pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
         failed => Err(Error::failed(format!("{} did not verify", counted(failed, "row"))).hint(
             match missing {
                 0 => "--out DIR --write-mismatches writes the patches as they are now",
-                _ if sources.objects().is_none() => {
+                _ if sources.reader().is_none() => {
                     "a repository or commit can vanish; --repo reads a clone in its place"
                 }
                 _ => "use a full clone of the dataset's repository, with all its branches and tags",

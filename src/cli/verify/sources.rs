@@ -12,8 +12,8 @@ use crate::cli::terminal::say;
 use crate::engine::stop_if_interrupted;
 use crate::error::{Error, Result, counted};
 use crate::git::{
-    Access, Fetcher, Found, GitHub, Id, Objects, Patch, Repository, Wanted, fetched_objects,
-    parse_id,
+    Access, Fetcher, Found, GitHub, Id, Patch, Reader, Repositories, Wanted, addresses_in,
+    fetched_objects, parse_id,
 };
 use crate::security::Hosts;
 use crate::table::sha256_hex;
@@ -21,8 +21,8 @@ use crate::table::sha256_hex;
 pub struct Sources<'a> {
     /// An empty folder for what is fetched.
     cache: &'a Path,
-    /// If there is one, every commit of our own recipe is read from it.
-    repository: Option<Repository>,
+    /// If there are any, every commit of our own recipe is read from them.
+    repositories: Option<Repositories>,
     fetched: HashMap<Wanted, Found>,
     /// `None` if no row needs it, or the run is offline.
     github: Option<GitHub>,
@@ -49,7 +49,7 @@ impl<'a> Sources<'a> {
         arguments: &Arguments,
     ) -> Result<Self> {
         let recipes = || claims.iter().filter_map(|it| it.recipe.as_ref().ok());
-        let mut sources = Self { cache, repository: None, fetched: HashMap::new(), github: None };
+        let mut sources = Self { cache, repositories: None, fetched: HashMap::new(), github: None };
         if recipes().any(|it| matches!(it, Recipe::GitHub(_))) {
             say(
                 "note: these rows hash GitHub's `.patch` pages, whose bytes can drift for an unchanged commit",
@@ -78,13 +78,11 @@ impl<'a> Sources<'a> {
                     error.hint("name a clone of the dataset's repository with --repo")
                 }
             };
-            let repository = Repository::open(&repo, Path::new(&repo), &access).map_err(advise)?;
-            repository.complete(
-                &recipes().filter_map(ids).flatten().collect::<Vec<_>>(),
-                &|_| true,
-                &access,
-            )?;
-            return Ok(Self { repository: Some(repository), ..sources });
+            let repositories = Repositories::open(&addresses_in(&repo), &access).map_err(advise)?;
+            for (repository, commits) in repositories.sort(recipes().filter_map(ids)) {
+                repository.complete(&commits, &|_| true, &access)?;
+            }
+            return Ok(Self { repositories: Some(repositories), ..sources });
         }
         let hosts = Hosts::with(&arguments.host);
         let linked =
@@ -107,20 +105,21 @@ impl<'a> Sources<'a> {
         Ok(Self { fetched: fetcher.fetch(linked, |_| Ok(()))?, ..sources })
     }
 
-    /// A reader of the one repository, for one thread.
-    pub fn objects(&self) -> Option<Objects> {
-        self.repository.as_ref().map(Repository::objects)
+    pub fn reader(&self) -> Option<Reader<'_>> {
+        self.repositories.as_ref().map(Repositories::reader)
     }
 
-    pub fn rebuild(&self, claim: &Claim, objects: Option<&mut Objects>) -> Result<Rebuilt> {
+    pub fn rebuild(&self, claim: &Claim, reader: Option<&mut Reader<'_>>) -> Result<Rebuilt> {
         let recipe = match &claim.recipe {
             Ok(recipe) => recipe,
             Err(reason) => return Ok(Err((Verdict::HashMismatch, reason.clone()))),
         };
-        Ok(match (recipe, ids(recipe), objects) {
+        Ok(match (recipe, ids(recipe), reader) {
             (Recipe::None, ..) => Err((Verdict::NoPatch, String::new())),
             (Recipe::GitHub(parts), ..) => self.download(parts)?,
-            (_, Some(ids), Some(objects)) => rebuilt(Patch::of(objects, &ids)),
+            (_, Some(ids), Some(reader)) if !ids.is_empty() => {
+                rebuilt(Patch::of(reader.holder_of(&ids).1, &ids))
+            }
             (Recipe::Linked(parts), Some(ids), None) => {
                 match parts.iter().find_map(|it| self.absence(it)) {
                     Some(reason) => Err((Verdict::Missing, reason)),

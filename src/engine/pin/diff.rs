@@ -57,7 +57,7 @@ fn identities(built: Option<&Built>, tables: &Tables<'_>) -> Result<Vec<(Digest,
         .get(&built.shape.space)?
         .shards
         .iter()
-        .map(|it| it.columns.get(KEY).copied().unwrap_or_default());
+        .map(|it| it.columns.digest(KEY).unwrap_or_default());
     Ok(built.shards.iter().map(|it| it.object).zip(roots).collect())
 }
 

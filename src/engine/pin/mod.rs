@@ -5,6 +5,7 @@ mod opened;
 mod rebuild;
 mod sync;
 mod upkeep;
+mod verify;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -13,19 +14,18 @@ use serde_json::Value as Json;
 
 pub use diff::{TableDiff, diff};
 pub use opened::Opened;
-pub(super) use rebuild::records_of;
-pub use rebuild::{Checks, Verification};
 pub use sync::{Moved, pull, push};
 pub use upkeep::{Dropping, fsck, gc};
+pub use verify::{Checks, Verification};
 
 use super::recipe::Recipe;
-use super::shard::Shard;
+use super::shard::{Shard, digests_in};
 use super::tables::Built;
 use super::{LastBuild, Op, publish};
 use crate::error::{Error, Result};
 use crate::pipeline::{OpKind, RECORD_USED};
 use crate::store::{Member, Store};
-use crate::table::{Digest, Type, Value, sha256_hex};
+use crate::table::{Digest, Value, sha256_hex};
 
 const FORMAT: u64 = 1;
 /// How many refs or files of a source the pin's own file lists.
@@ -98,26 +98,8 @@ pub fn is_name(name: &str) -> bool {
         && name.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it))
 }
 
-/// The digests in some columns of these shards.
-fn digests_in(shards: &[Shard], columns: &[&str], store: &Store) -> Result<BTreeSet<Digest>> {
-    let mut digests = BTreeSet::new();
-    for shard in
-        shards.iter().filter(|it| columns.iter().any(|name| it.columns.contains_key(*name)))
-    {
-        digests.extend(
-            shard
-                .read(store, columns)?
-                .iter()
-                .flatten()
-                .filter_map(|it| Digest::try_from(it.to_string()).ok()),
-        );
-    }
-    Ok(digests)
-}
-
 fn raw_bytes_of(built: &Built, store: &Store) -> Result<BTreeSet<Digest>> {
-    let columns = built.shape.columns.iter().filter(|it| it.ty == Some(Type::Object));
-    digests_in(&built.shards, &columns.map(|it| &*it.name).collect::<Vec<_>>(), store)
+    digests_in(&built.shards, &built.shape.object_columns(), store)
 }
 
 fn abridged(snapshot: &Json) -> Json {

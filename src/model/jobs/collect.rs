@@ -6,9 +6,7 @@ use serde_json::Value as Json;
 
 use super::api::{Api, Trouble};
 use super::services::{self, Ended, Search};
-use super::{
-    Job, Lesson, OpenJobs, Request, fruitless_key, lesson_key, queue_key, recall, remember,
-};
+use super::{Job, Lesson, OpenJobs, Request, fruitless_key, lesson_key, queue_key};
 use crate::engine::{Cx, Reservation};
 use crate::error::{Error, Kind, Result, counted, excerpt};
 use crate::model::estimate::Rates;
@@ -90,7 +88,7 @@ fn look_after(
             if failure.starts_with("token_limit_exceeded")
                 && queued_bytes > job.requests[0].body_bytes =>
         {
-            remember(&queue_key(pass), &(queued_bytes / 2), cx.store)
+            cx.store.remember_json(&queue_key(pass), &(queued_bytes / 2))
         }
         Some(failure) => Err(within(Error::failed(format!("it failed: {failure}")))
             .hint("mend the cause, then run again to ask for the rest")),
@@ -100,8 +98,8 @@ fn look_after(
 
 fn note_progress(has_progress: bool, api: &Api<'_>) -> Result<()> {
     let (key, store) = (fruitless_key(api.keeper.pass), api.keeper.cx.store);
-    let count = if has_progress { 0 } else { recall(&key, store)?.unwrap_or(0) + 1 };
-    remember(&key, &(count % MAX_FRUITLESS_JOBS), store)?;
+    let count = if has_progress { 0 } else { store.recall_json(&key)?.unwrap_or(0) + 1 };
+    store.remember_json(&key, &(count % MAX_FRUITLESS_JOBS))?;
     if count >= MAX_FRUITLESS_JOBS {
         return Err(Error::new(
             Kind::Stopped,
@@ -241,7 +239,7 @@ fn harvest(
 
 fn teach(request: &Request, most_rows: usize, output_limit: usize, cx: &Cx<'_>) -> Result<()> {
     let lesson = Lesson { most_rows, lone_tries: request.lone_tries, output_limit };
-    request.questions.iter().try_for_each(|it| remember(&lesson_key(it), &lesson, cx.store))
+    request.questions.iter().try_for_each(|it| cx.store.remember_json(&lesson_key(it), &lesson))
 }
 
 /// Keeps the sound answers, and notes how to ask for the rest.
@@ -269,7 +267,7 @@ fn take_answers(
         let has_more_room = output_limit > request.output_limit && lone_tries < MAX_LONE_TRIES;
         if rows > 1 || has_more_room || flaw.deserves_another_try(lone_tries) {
             let lesson = Lesson { most_rows: rows.div_ceil(2), lone_tries, output_limit };
-            remember(&lesson_key(question), &lesson, keeper.cx.store)?;
+            keeper.cx.store.remember_json(&lesson_key(question), &lesson)?;
         } else {
             keeper.keep(*question, Err(flaw), id, carrier);
         }

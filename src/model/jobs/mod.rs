@@ -14,7 +14,6 @@ pub use collect::collect;
 pub use submit::Submitting;
 
 use super::pass::Pass;
-use super::record::encode;
 use crate::engine::dollars;
 use crate::error::{Error, Kind, Result, counted};
 use crate::store::Store;
@@ -137,12 +136,4 @@ fn queue_key(pass: &Pass) -> Digest {
 /// For how many jobs in a row have given no answer.
 fn fruitless_key(pass: &Pass) -> Digest {
     Encoder::default().bytes("oraclebuild fruitless 1").digest(&pass.setup).finish()
-}
-
-fn recall<T: for<'a> Deserialize<'a>>(key: &Digest, store: &Store) -> Result<Option<T>> {
-    Ok(store.recall(key)?.and_then(|it| serde_json::from_slice(&it).ok()))
-}
-
-fn remember(key: &Digest, value: &impl Serialize, store: &Store) -> Result<()> {
-    store.remember(key, &encode(value))
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::Value as Json;
 
 use super::api::{Api, Trouble};
-use super::{Job, Lesson, OpenJobs, Request, lesson_key, queue_key, recall, services};
+use super::{Job, Lesson, OpenJobs, Request, lesson_key, queue_key, services};
 use crate::engine::{Cx, Reservation};
 use crate::error::{Error, Kind, Result, counted};
 use crate::model::estimate::Rates;
@@ -55,7 +55,7 @@ impl<'a> Submitting<'a> {
             bodies: Vec::new(),
             reserved: Vec::new(),
             queued_bytes: OpenJobs::of(pass, cx.store)?.0.iter().map(Job::bytes).sum(),
-            most_queued_bytes: recall(&queue_key(pass), cx.store)?.unwrap_or(usize::MAX),
+            most_queued_bytes: cx.store.recall_json(&queue_key(pass))?.unwrap_or(usize::MAX),
         })
     }
 
@@ -64,7 +64,7 @@ impl<'a> Submitting<'a> {
         if !self.taken.insert(question.key) {
             return Ok(());
         }
-        let lesson: Option<Lesson> = recall(&lesson_key(&question.key), cx.store)?;
+        let lesson: Option<Lesson> = cx.store.recall_json(&lesson_key(&question.key))?;
         let most_rows = lesson.map_or(pass.batch, |it| it.most_rows.min(pass.batch));
         let open = self.filling.entry(most_rows).or_default();
         let bytes = open.iter().map(|it| &it.0).chain([&question]).map(|it| it.prompt.len()).sum();

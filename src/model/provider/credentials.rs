@@ -1,4 +1,4 @@
-//! A model's key or token. Nothing outside this file and the request's header holds it.
+//! A model's key or token. Nothing but this file, google_token.rs and the request's header holds it.
 
 use super::endpoint::variable;
 use super::google_token::GoogleAccount;

@@ -5,14 +5,13 @@ mod fix;
 use std::collections::BTreeSet;
 
 use super::OpKind;
+use super::columns::typed;
 use super::git_linked::Linked;
-use super::git_repo::RowCommits;
-use super::osv::typed;
+use super::row_commits::{self, CommitOp, RowCommits};
 use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted};
 use crate::error::Result;
 use crate::git::{Absence, Wanted, fetched_objects};
 use crate::ops::git_linked;
-use crate::ops::git_repo;
 use crate::pipeline::{Expr, Key, Keys, Row, Settings, Takes, Yaml};
 use crate::security::{CommitLink, Hosts, Mentions};
 use crate::table::Value;
@@ -26,10 +25,10 @@ pub const KIND: OpKind = OpKind {
     keys: &[
         Key::new(
             "repo",
-            Takes::Text,
-            "A clone, bundle or URL. Without it, `commits` is a `git_fix` node's.",
+            Takes::TEXTS,
+            "As for `git_commits`. Without it, `commits` is a `git_fix` node's.",
         ),
-        git_repo::COMMITS,
+        row_commits::COMMITS,
         Key::new("named_in", Takes::EXPRS, "Texts that may name a function."),
         git_linked::HOSTS,
         git_linked::MIRRORS,
@@ -79,9 +78,9 @@ impl Texts {
     }
 }
 
-impl RowOp for InRepository {
-    fn capture(&self) -> Capture {
-        Capture::Rereadable
+impl CommitOp for InRepository {
+    fn commits(&self) -> &RowCommits {
+        &self.0
     }
 
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
@@ -95,10 +94,6 @@ impl RowOp for InRepository {
                 Err(reason) => Ok(Outcome::Failed(reason)),
             })
         })
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        self.0.premise_holds(premise, cx)
     }
 }
 

@@ -6,7 +6,7 @@ use crate::engine::{Capture, Input, Op, Outcome, Output, TableOp};
 use crate::error::{Error, Result};
 use crate::model::{Answered, ModelName, Price, RULES, Tokens};
 use crate::ops::OpKind;
-use crate::ops::osv::typed;
+use crate::ops::columns::typed;
 use crate::pipeline::{Keys, Settings};
 use crate::table::{Digest, Value};
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::osv::typed;
+use super::columns::typed;
 use crate::engine::{Answers, Cx, Outcome};
 use crate::error::{Error, OnFile, Result, steers};
 use crate::pipeline::{Expr, Key, Part, Row, Settings, Takes, Yaml, bad_regex};

@@ -7,7 +7,8 @@ use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if
 use crate::error::Result;
 use crate::git::{Fault, FileKind, Files, Id, Objects, language_of};
 use crate::ops::OpKind;
-use crate::ops::git_repo::{self, RowCommits};
+use crate::ops::git_repo;
+use crate::ops::row_commits::{self, RowCommits};
 use crate::pipeline::{Expr, Key, Part, Row, Settings, Takes};
 use crate::table::{Digest, Fields, Value};
 use crate::witness::{Entry, Expectation, Stage, Testimony, Trial, testify};
@@ -19,7 +20,7 @@ pub const KIND: OpKind = OpKind {
     is_source: false,
     keys: &[
         git_repo::REPO,
-        git_repo::COMMIT,
+        row_commits::COMMIT,
         Key::needed("plan", Takes::Expr, "As `witness_plans` gives it."),
         super::FAMILY,
         super::LIMITS_KEY,
@@ -182,6 +183,9 @@ impl OwnTest {
         if !cx.options.runs_foreign_code {
             return not_run("the project's tests run only with --allow-witnesses");
         }
+        if cx.options.is_worker {
+            super::plans::check_environment(&plan, cx)?;
+        }
         let sandbox = self.bench.sandbox(cx)?;
         let testimony = match &*sandbox {
             Ok(sandbox) => hear(sandbox, &sides, &trial, &expectation, objects, cx)?,
@@ -237,6 +241,14 @@ impl RowOp for OwnTest {
             .commits
             .answer_single(rows, cx, |objects, commit, row| self.outcome(objects, commit, row, cx));
         answers.map(with_premise)
+    }
+
+    fn sources(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Vec<String>> {
+        self.commits.sources(rows, cx)
+    }
+
+    fn lacked_input(&self, premise: &Value) -> bool {
+        !premise.field("objects").is_null()
     }
 
     fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {

@@ -8,9 +8,9 @@ use walkdir::WalkDir;
 
 use super::{TESTS, pattern_text, read_limits};
 use crate::engine::{Cx, Op, Outcome, Pieces, Snapshot, Source, stop_if_interrupted};
-use crate::error::{OnFile, Result};
+use crate::error::{Error, OnFile, Result};
 use crate::ops::OpKind;
-use crate::ops::osv::typed;
+use crate::ops::columns::typed;
 use crate::pipeline::{Key, Keys, Part, Place, Settings, Takes, Yaml, existing, join, normalised};
 use crate::table::{Encoder, Fields, Value};
 
@@ -141,6 +141,20 @@ fn content_of(folder: &Path, cx: &Cx) -> Result<String> {
         }
     }
     Ok(content.finish().to_string())
+}
+
+/// Fails unless this machine has the prepared folders that the plan was made with.
+pub(super) fn check_environment(plan: &Value, cx: &Cx) -> Result<()> {
+    let digests = plan.field("environment_digest").items();
+    for (folder, digest) in
+        plan.field("environment").items().iter().map(Value::to_string).zip(digests)
+    {
+        if content_of(folder.as_ref(), cx).ok().as_deref() != digest.as_str() {
+            return Err(Error::failed(format!("{folder} is not the same here as for the run"))
+                .hint("give each worker a copy of it, at that path"));
+        }
+    }
+    Ok(())
 }
 
 fn rows(file: &Yaml, cx: &Cx) -> Result<Vec<(String, Vec<Value>)>> {

@@ -9,10 +9,11 @@ use minijinja::value::{Kwargs, Rest};
 use minijinja::{Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
 use regex::Regex;
 
-use super::convert::from_jinja;
+use super::convert::{from_jinja, items_of};
 use super::line_within;
 use super::nulls::{self, is_null};
 use crate::error::{Location, Result};
+use crate::pipeline::bad_regex;
 use crate::table::sha256_hex;
 
 const FUNCTIONS: &str = "coalesce wilson range dict namespace loop";
@@ -59,6 +60,16 @@ fn replace_all(
     state.consume_fuel(steps_for(text.len())).map(|()| replaced + &text[end..])
 }
 
+/// The library's test, but quick for a word in a list, which every thread may be reading.
+fn is_in(state: &State<'_, '_>, item: &Value, within: &Value) -> Result<bool, Error> {
+    let Some((word, words)) = item.as_str().zip(items_of(within)) else {
+        return minijinja::tests::is_in(state, item, within);
+    };
+    let found = words.iter().position(|it| it.as_str() == Some(word));
+    // Half a step for each, as the library counts.
+    state.consume_fuel(found.unwrap_or(words.len()) as u64 / 2).map(|()| found.is_some())
+}
+
 /// The 95% score interval of a share.
 fn wilson(count: f64, total: f64) -> Option<[f64; 2]> {
     const Z: f64 = 1.959_964;
@@ -91,6 +102,7 @@ pub fn environment() -> &'static Environment<'static> {
             });
         }
         env.add_test("none", |value: Value| is_null(&value));
+        env.add_test("in", is_in);
         env.add_test("containing", |list: Value, item: Value| {
             list.try_iter().is_ok_and(|mut all| !is_null(&item) && all.any(|it| it == item))
         });
@@ -132,6 +144,11 @@ pub fn environment() -> &'static Environment<'static> {
     &ENVIRONMENT
 }
 
+/// In a quoted string `\b` is a backspace, but whoever wrote it meant a word's edge.
+fn as_meant(pattern: &str) -> String {
+    pattern.replace('\u{8}', r"\b")
+}
+
 fn with_regex<T>(pattern: &str, apply: impl FnOnce(&Regex) -> T) -> Result<T, Error> {
     thread_local!(static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default());
     COMPILED.with_borrow_mut(|compiled| {
@@ -139,9 +156,8 @@ fn with_regex<T>(pattern: &str, apply: impl FnOnce(&Regex) -> T) -> Result<T, Er
             if compiled.len() >= MAX_CACHED_PATTERNS {
                 compiled.clear();
             }
-            // In a quoted string `\b` is a backspace, but whoever wrote it meant a word's edge.
-            let regex = Regex::new(&pattern.replace('\u{8}', r"\b")).map_err(|cause| {
-                Error::new(ErrorKind::InvalidOperation, crate::pipeline::bad_regex(pattern, &cause))
+            let regex = Regex::new(&as_meant(pattern)).map_err(|cause| {
+                Error::new(ErrorKind::InvalidOperation, bad_regex(pattern, &cause))
             })?;
             compiled.insert(pattern.into(), regex);
         }
@@ -187,7 +203,8 @@ pub fn check_calls(code: &Instructions<'_>, start: &Location) -> Result<()> {
             _ => None,
         };
         if let (Some(pattern), Some(_)) = (literal(pattern_is_back), literal(1)) {
-            with_regex(pattern, |_| ()).map_err(|cause| at.error(super::describe(&cause)))?;
+            regex_syntax::parse(&as_meant(pattern))
+                .map_err(|cause| at.error(bad_regex(pattern, &cause)))?;
         }
     }
     Ok(())

@@ -37,6 +37,13 @@ impl Object for Lazy {
     }
 }
 
+/// The items of a list that came from a table or a param, with no need to convert them.
+pub fn items_of(value: &Jinja) -> Option<&[Value]> {
+    value
+        .downcast_object_ref()
+        .and_then(|Lazy(it)| matches!(it, Value::List(_)).then(|| it.items()))
+}
+
 pub fn to_jinja(value: &Value) -> Jinja {
     match value {
         Value::Null => ().into(),

@@ -132,6 +132,11 @@ impl Expr {
         }
     }
 
+    /// The value of an optional setting, which is null if it is not given.
+    pub fn eval_if_any(expr: &Option<Self>, row: &Row) -> Result<Value, String> {
+        expr.as_ref().map_or(Ok(Value::Null), |it| it.eval(row))
+    }
+
     /// The value, or the reason for which this row has none.
     pub fn eval(&self, row: &Row) -> Result<Value, String> {
         let (code, slots, is_template) = match &self.program {

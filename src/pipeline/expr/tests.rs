@@ -48,6 +48,8 @@ fn null_in_gives_null_out() {
 fn values() {
     for (source, expected) in [
         ("1 < n.i < 5", "true"),
+        ("['b', 'a', 3, none] | select('in', n.l) | list", r#"["a",null]"#),
+        ("['k', 'Fix'] | select('in', n.m) | list", r#"["k"]"#),
         ("4 < n.i < 5", "false"),
         ("n.i - 1", "2"),
         ("wilson(34, 50) | map('round', 4) | list", "[0.5419,0.7924]"),

@@ -1,0 +1,94 @@
+//! One repository's history: from which tips, and under what name.
+
+use serde_json::{Value as Json, json};
+
+use crate::engine::{Cx, Pieces, stop_if_interrupted};
+use crate::error::{Error, Result, counted};
+use crate::git::{Graph, History, Repositories, Repository, Tips, Visited};
+use crate::pipeline::Part;
+use crate::table::{Digest, Encoder};
+
+pub struct Reading {
+    /// Its place in the list.
+    pub at: usize,
+    pub name: String,
+    pub tips: Tips,
+}
+
+impl Reading {
+    pub fn facts(&self) -> Json {
+        json!({"name": self.name, "refs": self.tips.names.iter().cloned().collect::<Json>()})
+    }
+
+    /// As `facts` says that it was, in any of the repositories that has those commits.
+    pub fn again(facts: &Json, repositories: &Repositories) -> Result<Self> {
+        let text = |it: &Json| it.as_str().unwrap_or_default().to_owned();
+        let refs = facts["refs"].as_object().into_iter().flatten();
+        let (name, tips) = (
+            text(&facts["name"]),
+            Tips::named(refs.map(|(name, ids)| (name.clone(), text(ids))).collect()),
+        );
+        let lacks = |repository: &Repository| {
+            let objects = repository.objects();
+            tips.included.iter().find(|it| !objects.has(it)).copied()
+        };
+        let first = |whole| {
+            repositories.all().iter().position(|it| it.is_whole() == whole && lacks(it).is_none())
+        };
+        match first(true).or_else(|| first(false)) {
+            Some(at) => Ok(Self { at, name, tips }),
+            None => {
+                let id = repositories
+                    .all()
+                    .iter()
+                    .find_map(lacks)
+                    .map(|it| it.to_string())
+                    .unwrap_or_default();
+                Err(Error::failed(format!("the repository lacks the pinned {id}"))
+                    .hint(format!("give a clone of {name} that has all its branches and tags")))
+            }
+        }
+    }
+
+    pub fn parts(&self) -> [Part; 2] {
+        let mut listed = Encoder::default();
+        for ids in [&self.tips.included, &self.tips.excluded] {
+            ids.iter().fold(listed.count(ids.len()), |all, id| all.bytes(id.as_bytes()));
+        }
+        [
+            Part::named("the repository's name".into(), Digest::of(&self.name)),
+            Part::named("a branch or tag".into(), listed.finish()),
+        ]
+    }
+
+    pub fn walk(
+        &self,
+        repository: &Repository,
+        max_brought: usize,
+        pieces: &Pieces<'_>,
+        cx: &Cx,
+    ) -> Result<Vec<Visited>> {
+        // A commit's parents never change, so only new commits are read.
+        let known = Digest::of(format!("the commit graph of {}", repository.address));
+        let graph = pieces.recall_aid(&known)?.filter(|_| !repository.is_shallow);
+        let mut graph = graph.and_then(|it| Graph::decode(&it)).unwrap_or_default();
+        let History { commits, gaps } =
+            graph.walk(&mut repository.objects(), &self.tips, max_brought, stop_if_interrupted)?;
+        let Some(gap) = gaps.first() else {
+            return pieces.remember_aid(&known, &graph.encode()).map(|()| commits);
+        };
+        pieces.provisional();
+        if !repository.is_shallow {
+            let cause = format!(
+                "the history of {} breaks off in {}; the first: {gap}",
+                self.name,
+                counted(gaps.len(), "place")
+            );
+            cx.observer.warn(
+                &Error::failed(cause)
+                    .hint("check the repository with `git fsck`, or clone it again"),
+            );
+        }
+        Ok(commits)
+    }
+}

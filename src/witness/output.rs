@@ -1,0 +1,46 @@
+//! What the usual test runners print.
+
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexBuilder};
+
+/// Test runners also print source, so an error's name counts only where one is reported: at a line's
+/// start, after pytest's, TAP's or Ruby's prefix, or after a test's name.
+const REPORTED: &str = r#"(?:^[ \t]*(?:E +|not ok \d+ |Uncaught |(?:Unhandled exception\.|Caused by:) )?|^FAILED .* - |"message": ?")(?:\w+[.:]+)*"#;
+const BROKEN_ERRORS: &str = r"(?:Import|ModuleNotFound|Name|Attribute|Syntax|Indentation|NotImplemented|Load|NoMethod|Reference|NoClassDefFound|NoSuchMethod|MissingMethod)(?:Error|Exception)(?::.*|$)|TypeError: .*(?:unexpected keyword|positional argument|not callable|not a function|not a constructor)";
+const BROKEN_TEXTS: &str = r"Cannot find (?:module|package) \S+|does not provide an export|\S+ is not a (?:function|constructor)|has no attribute '\w+'|cannot load such file -- \S+|undefined (?:local variable or )?method \S+|uninitialized constant \S+|wrong number of arguments|unknown keywords?: \S+|fixture '\w+' not found|No module named \S+|errors? during collection|\[(?:build|setup) failed\]|error (?:CS|TS)\d+|error\[E\d+\]|COMPILATION ERROR|cannot find symbol|undefined reference to|Call to undefined|^(?:bwrap|prlimit|setpriv|unshare|witness): .*";
+const MEMORY_ERRORS: &str = r"(?:Memory|NoMemory|OutOfMemory)(?:Error|Exception)\b";
+const MEMORY_TEXTS: &str = r"heap out of memory|process out of memory|failed to allocate memory|Cannot allocate memory|Array buffer allocation failed|std::bad_alloc|memory allocation of \d+ bytes failed|runtime: out of memory";
+const PROCESS_TEXTS: &str = r"Cannot fork|fork: (?:retry: )?Resource|can't start new thread|can't create Thread|^BlockingIOError: \[Errno 11\]|spawn(?:Sync)? \S+ EAGAIN|failed to create new OS thread";
+const ASSERTION_ERRORS: &str = r"Assertion(?:Failed)?(?:Error|Exception)\b";
+const ASSERTION_TEXTS: &str = r"^(?:E +|FAILED .* - )(?:assert |Failed: )|^ *(?:\d+\) )?Failure(?:/Error)?:|^ *operator: (?:\w*[eE]qual|ok|notOk|throws|doesNotThrow|match|fail)$|ERR_ASSERTION|^ *--- FAIL: |^ *expect\(received\)|Assert\.\w+\(\) Failure|Failed asserting that|assertion (?:`.*` )?failed";
+const SKIP_COUNTS: &str =
+    r"(?:skipped=|^(?:#|ℹ) skip(?:ped)? +)(\d+)|\b(\d+) (?:skipped|skips|pending)\b|# SKIP\b";
+
+/// As a user's `expect` is read.
+pub fn pattern(text: &str) -> Result<Regex, regex::Error> {
+    RegexBuilder::new(text).multi_line(true).crlf(true).build()
+}
+
+fn reported(errors: &str, texts: &str) -> Regex {
+    pattern(&format!("{REPORTED}(?<error>{errors})|{texts}")).expect("a valid pattern")
+}
+
+static BROKEN: LazyLock<Regex> = LazyLock::new(|| reported(BROKEN_ERRORS, BROKEN_TEXTS));
+pub static MEMORY: LazyLock<Regex> = LazyLock::new(|| reported(MEMORY_ERRORS, MEMORY_TEXTS));
+pub static PROCESSES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(PROCESS_TEXTS).expect("a valid pattern"));
+pub static ASSERTION: LazyLock<Regex> =
+    LazyLock::new(|| reported(ASSERTION_ERRORS, ASSERTION_TEXTS));
+
+static SKIPS: LazyLock<Regex> = LazyLock::new(|| pattern(SKIP_COUNTS).expect("a valid pattern"));
+
+pub fn skipped_tests(output: &str) -> usize {
+    let count = |it: regex::Captures<'_>| it.get(1).or(it.get(2))?.as_str().parse().ok();
+    SKIPS.captures_iter(output).map(|it| count(it).unwrap_or(1)).fold(0, usize::saturating_add)
+}
+
+/// The errors of building, loading or calling that the output reports.
+pub fn breakages(output: &str) -> impl Iterator<Item = &str> {
+    BROKEN.captures_iter(output).map(|it| it.name("error").unwrap_or(it.get_match()).as_str())
+}
