@@ -16,7 +16,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-PROGRAM = Path(__file__).resolve().parent.parent / "target/release/oraclebuild"
+from measuring import PROGRAM
+
 PIPELINE = """
 params: {repo: {type: path}}
 nodes:

@@ -16,7 +16,8 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from measuring import PROGRAM, ROOT
+
 ROUNDS = 9
 
 
@@ -30,7 +31,7 @@ def with_python(folder: Path) -> int:
 
 def with_oraclebuild(folder: Path) -> int:
     with tempfile.TemporaryDirectory() as cache:
-        command = [f"{ROOT}/target/release/oraclebuild", "run", "records", "--json"]
+        command = [str(PROGRAM), "run", "records", "--json"]
         command += [f"--file={ROOT}/examples/cve/pipeline.yaml", f"--cache={cache}"]
         command += [f"--set=advisories={folder}"]
         report = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))

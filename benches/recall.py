@@ -14,14 +14,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from measuring import PROGRAM, ROOT
+
 SHARES = (0.01, 0.02, 0.05)
 LOW_THRESHOLD = "threshold=1"
 
 
 def oraclebuild(cache: Path, *arguments: str) -> str:
-    program = ROOT / "target/release/oraclebuild"
-    command = [str(program), f"--file={ROOT}/pipeline.yaml", f"--cache={cache}", "--json"]
+    command = [str(PROGRAM), f"--file={ROOT}/pipeline.yaml", f"--cache={cache}", "--json"]
     command += arguments
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 

@@ -16,7 +16,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from measuring import PROGRAM, ROOT
+
 PIPELINE = f"""
 include: [{json.dumps(str(ROOT / "pipeline.yaml"))}]
 nodes:
@@ -34,7 +35,7 @@ def attributed(repository: str, fixes: list[str]) -> dict[str, dict[str, str | N
         folder = Path(name)
         (folder / "pipeline.yaml").write_text(PIPELINE)
         (folder / "fixes.csv").write_text("\n".join(["sha", *fixes]))
-        command = [str(ROOT / "target/release/oraclebuild"), f"--file={folder}/pipeline.yaml"]
+        command = [str(PROGRAM), f"--file={folder}/pipeline.yaml"]
         command += ["run", "result", f"--set=repo={repository}", f"--set=fixes={folder}/fixes.csv"]
         subprocess.run(command, check=True, capture_output=True)
         rows = map(json.loads, (folder / "out/private/result.jsonl").read_bytes().splitlines())
