@@ -108,8 +108,7 @@ impl<'a> Bundle<'a> {
     /// Its files, if all are in place and right.
     pub fn in_place(&self, out: &Path) -> Result<Option<Vec<String>>> {
         let (store, folder) = (self.material.tables.store, self.folder(out));
-        let listed: Option<Vec<(String, Digest)>> =
-            store.recall(&self.key()?)?.and_then(|it| serde_json::from_slice(&it).ok());
+        let listed: Option<Vec<(String, Digest)>> = store.recall_json(&self.key()?)?;
         let is_right = |(name, digest): &(String, Digest)| {
             store.file_digest(&folder.join(name)).is_ok_and(|it| it.0 == *digest)
         };
@@ -142,8 +141,7 @@ impl<'a> Bundle<'a> {
             File::open(&path).and_then(|it| it.sync_all()).on_file("write", &place)?;
             listed.push((name, hash_file(&path)?));
         }
-        let listed = serde_json::to_vec(&listed).map_err(Error::failed)?;
-        self.material.tables.store.remember(&self.key()?, &listed)?;
+        self.material.tables.store.remember_json(&self.key()?, &listed)?;
         Ok(Staged { bundler, folder, finished: Some(finished), names })
     }
 

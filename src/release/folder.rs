@@ -1,6 +1,6 @@
 //! The folder of a release: which files it has, and which of them an earlier run wrote.
 
-use std::fs::{self};
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -16,6 +16,8 @@ use crate::store::sha256_file;
 const CHECKSUMS: &str = "SHA256SUMS";
 pub(super) const RECIPE_FOLDER: &str = "recipe";
 pub(super) const RECIPE_SETTINGS: &str = "recipe.json";
+const DOCUMENTS: [&str; 6] =
+    [RECIPE_SETTINGS, "LICENSE.md", "DICTIONARY.md", "DATASHEET.md", "croissant.json", "README.md"];
 
 pub struct Release {
     pub about: About,
@@ -92,14 +94,15 @@ impl Release {
             self.about.licence_and_terms(),
             self.licence_text.as_deref().unwrap_or_default()
         );
-        for (name, text) in [
-            (RECIPE_SETTINGS, format!("{:#}", self.recipe_settings)),
-            ("LICENSE.md", licence),
-            ("DICTIONARY.md", card::dictionary(self)),
-            ("DATASHEET.md", datasheet::datasheet(self)),
-            ("croissant.json", format!("{:#}", croissant::croissant(self))),
-            ("README.md", card::card(self)?),
-        ] {
+        let texts: [String; DOCUMENTS.len()] = [
+            format!("{:#}", self.recipe_settings),
+            licence,
+            card::dictionary(self),
+            datasheet::datasheet(self),
+            format!("{:#}", croissant::croissant(self)),
+            card::card(self)?,
+        ];
+        for (name, text) in DOCUMENTS.into_iter().zip(texts) {
             write(name, format!("{}\n", text.trim_end()).as_bytes(), false)?;
         }
         let line = |name: &String| Ok(format!("{}  {name}\n", sha256_file(&folder.join(name))?));
@@ -109,14 +112,19 @@ impl Release {
     }
 }
 
-/// The files that are still as a release wrote them: those that its checksums list, and data that
-/// is named by its own hash, which a killed run may have left unlisted.
+/// The files that are still as a release wrote them: those that its checksums list, data that is
+/// named by its own hash, which a killed run may have left unlisted, and the checksums themselves.
 pub fn written_earlier(folder: &Path) -> Vec<String> {
     let checksums = fs::read_to_string(folder.join(CHECKSUMS)).unwrap_or_default();
-    let listed = checksums
-        .lines()
-        .filter_map(|it| it.split_once("  "))
-        .map(|(hash, name)| (name.to_owned(), hash.to_owned()));
+    // A user may have listed their own files too.
+    let could_be_ours = |name: &str| {
+        let is_within = |folder| Path::new(name).starts_with(folder);
+        DOCUMENTS.contains(&name) || is_within(DATA_FOLDER) || is_within(RECIPE_FOLDER)
+    };
+    let listed =
+        checksums.lines().filter_map(|it| it.split_once("  ")).filter(|it| could_be_ours(it.1));
+    let is_own_list = !checksums.is_empty() && listed.clone().count() == checksums.lines().count();
+    let listed = listed.map(|(hash, name)| (name.to_owned(), hash.to_owned()));
     let data = walkdir::WalkDir::new(folder.join(DATA_FOLDER))
         .max_depth(2)
         .into_iter()
@@ -132,5 +140,5 @@ pub fn written_earlier(folder: &Path) -> Vec<String> {
     };
     let names: std::collections::BTreeSet<String> =
         listed.chain(data).filter(is_intact).map(|it| it.0).collect();
-    names.into_iter().collect()
+    names.into_iter().chain(is_own_list.then(|| CHECKSUMS.into())).collect()
 }

@@ -98,6 +98,10 @@ fn a_rebuild_replaces_its_own_files_and_keeps_the_users() {
     project.ok("run");
     assert!(data().len() == 1 && data() != first, "{:?}", data());
     assert_eq!(project.read("out/release/.git/HEAD"), "mine");
+    project.ok("run --cache clean-cache --out clean");
+    let mut rebuilt = files_in(&project.path("out/release"));
+    rebuilt.retain(|name, _| !name.starts_with(".git"));
+    assert!(rebuilt == files_in(&project.path("clean/release")), "{:?}", rebuilt.keys());
 
     let mut whole = files_in(&project.path("out/release"));
     for kept in ["README.md.1.bak", "README.md.2.bak"] {
@@ -106,6 +110,19 @@ fn a_rebuild_replaces_its_own_files_and_keeps_the_users() {
         whole.insert(kept.into(), kept.into());
     }
     assert!(files_in(&project.path("out/release")) == whole);
+}
+
+#[test]
+fn a_file_that_the_user_added_to_the_checksums_stays() {
+    let project = Project::over_notes(&notes(3), RELEASE);
+    project.ok("run");
+    project.write("out/release/mine", "");
+    let of_nothing = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+    let checksums = project.read("out/release/SHA256SUMS") + of_nothing + "  mine\n";
+    project.write("out/release/SHA256SUMS", &checksums);
+    project.ok("run");
+    assert_eq!(project.read("out/release/mine"), "");
+    assert_eq!(project.read("out/release/SHA256SUMS.1.bak"), checksums);
 }
 
 #[test]
