@@ -29,7 +29,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, sync_playwright() as driver:
         folder = history_project(Path(name))
         fixes = run(folder, repo).nodes()["security_commits"]["rows"]
-        many = run(folder, repo, f"--set=negatives_per_fix={1.2 * ROWS / fixes}", "--set=max_leaking=1")
+        many = run(
+            folder, repo, f"--set=negatives_per_fix={1.2 * ROWS / fixes}", "--set=max_leaking=1"
+        )
         with timed("write"):
             measure([PROGRAM, "report"], folder)
         file = folder / "out/report.html"

@@ -88,7 +88,7 @@ class ClusterTest(ProjectTest):
             return self.start(command, cwd=home, env=own, stderr=log)
 
         found = self.folder / "scheduler.json"
-        dask("scheduler", "scheduler", "--port=0", f"--scheduler-file={found}")
+        self.scheduler = dask("scheduler", "scheduler", "--port=0", f"--scheduler-file={found}")
         wait_for(lambda: found.exists() and found.read_text().endswith("}"))
         self.address = json.loads(found.read_text())["address"]
         arguments = ["worker", self.address, "--nthreads=1", "--no-nanny"]
@@ -171,10 +171,21 @@ class ClusterTest(ProjectTest):
         self.assertIn(loud["shards_run"], range(1, loud["shards"]))
         self.assert_same_as_local()
 
+    def test_a_lost_scheduler_is_named(self):
+        self.shouting(3)
+        self.variables["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "2s"
+        self.start_cluster(workers=1)
+        run = self.start_run("spread")
+        script, _, _ = self.hanging()
+        self.addCleanup(os.kill, script, signal.SIGKILL)
+        self.scheduler.kill()
+        self.assertIn(f"cannot use the Dask scheduler at {self.address}", self.finish(run, 3))
+
     def test_patches_blame_and_parsing_of_a_repository_that_workers_clone(self):
         self.ok("init", "history")
         bundle = next(self.folder.rglob("*.bundle"))
-        subprocess.run(["git", "clone", "-q", bundle, self.folder / "source"], check=True)
+        clone = ["git", "clone", bundle, self.folder / "source"]
+        subprocess.run(clone, check=True, capture_output=True)
         arguments = ["release", "attribution", "functions", "security_commits"]
         arguments.append(f"--set=repo={(self.folder / 'source').as_uri()}")
         self.start_cluster()

@@ -82,7 +82,7 @@ pub fn clone_bundle(bundle: &Path, access: &Access<'_>) -> Result<PathBuf> {
         clone_into(&folder, "--mirror", bundle.as_os_str(), access).map_err(|error| {
             error
                 .within(format!("cannot read {} as a git bundle", bundle.display()))
-                .hint("make one that holds a whole history with `git bundle create FILE --all`")
+                .hint("make one that holds a whole history with `git bundle create FILE --all`; a list of repositories ends in .txt")
         })?;
     }
     Ok(folder)

@@ -8,6 +8,8 @@ use super::promisor::Promisor;
 use super::remote;
 use crate::error::{Error, OnFile, Result};
 use crate::store::Store;
+use crate::store::hash_file;
+use crate::table::Digest;
 
 /// What opening and completing a repository may use.
 pub struct Access<'a> {
@@ -24,7 +26,8 @@ pub struct Repository {
     pub name: String,
     /// Its absolute path, or its URL with no password.
     pub address: String,
-    pub is_shallow: bool,
+    /// For a shallow clone, the digest of where its history ends.
+    pub boundary: Option<Digest>,
     pub(super) folder: PathBuf,
     /// Whether `folder` is our own clone of a URL or bundle.
     pub(super) is_copy: bool,
@@ -71,6 +74,8 @@ impl Repository {
             "objects",
             "--git-path",
             "config",
+            "--git-path",
+            "shallow",
         ];
         let answers = output(git(&folder).arg("rev-parse").args(questions)).map_err(|error| {
             match error.hint {
@@ -82,7 +87,8 @@ impl Repository {
                 .hint("give the top folder of a clone, a bundle file, or a URL"),
             }
         })?;
-        let [format, shallow, prefix, objects, config] = answers.lines().collect::<Vec<_>>()[..]
+        let [format, shallow, prefix, objects, config, boundary] =
+            answers.lines().collect::<Vec<_>>()[..]
         else {
             return Err(Error::failed(format!("git cannot describe {}", folder.display()))
                 .hint("install git 2.31 or later"));
@@ -107,7 +113,7 @@ impl Repository {
         Ok(Self {
             promisor: Promisor::of(&folder, config.as_ref(), hash, access)?,
             database: Database::open(objects.as_ref(), hash)?,
-            is_shallow: shallow == "true",
+            boundary: (shallow == "true").then(|| hash_file(boundary.as_ref())).transpose()?,
             name,
             address: folder.display().to_string(),
             folder,
@@ -119,11 +125,15 @@ impl Repository {
     /// A reader for one thread.
     pub fn objects(&self) -> Objects {
         let fetched = self.promisor.as_ref().map(Promisor::database);
-        Objects::new([&self.database].into_iter().chain(&fetched), self.hash, self.is_shallow)
+        Objects::new([&self.database].into_iter().chain(&fetched), self.hash, self.is_shallow())
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.boundary.is_some()
     }
 
     pub fn is_whole(&self) -> bool {
-        !self.is_shallow && !self.is_partial()
+        !self.is_shallow() && !self.is_partial()
     }
 
     /// Whether this is a partial clone, whose server can supply what it lacks.

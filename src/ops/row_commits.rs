@@ -201,7 +201,7 @@ impl RowCommits {
                             ("commits", Value::list(commits.iter().map(Id::to_string))),
                             ("missing", Value::list(missing.iter().map(Id::to_string))),
                             ("asked_server", can_ask(holder, cx).into()),
-                            ("shallow", holder.is_shallow.into()),
+                            ("shallow", holder.is_shallow().into()),
                         ])
                     }));
                     answered.map_err(|fault| fault.to_string())
@@ -226,7 +226,7 @@ impl RowCommits {
             let should_ask =
                 can_ask(holder, cx) && (cx.options.refresh || !row.field("asked_server").is_true());
             !should_ask
-                && row.field("shallow").is_true() == holder.is_shallow
+                && row.field("shallow").is_true() == holder.is_shallow()
                 && !ids("missing").any(|id| objects.can_read(&id))
         }))
     }

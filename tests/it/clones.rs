@@ -94,11 +94,11 @@ fn what_is_no_repository_is_refused() {
     let project = patch_project();
     origin(&project, 1);
     project.write("file.dat", "text");
-    project.write("file.txt", "# v2 git bundle\nbut cut short");
     project.try_to("run --set repo=file.dat").exits(1, &["as a git bundle"]);
     project.try_to("run --set repo=absent").exits(2, &["no repository at absent"]);
     project.try_to("run --set repo=repo/src").exits(2, &["top folder of a clone"]);
-    project.try_to("run --set repo=file.txt").exits(1, &["as a git bundle"]);
+    Repo::at(project.path("repo")).git(&["bundle", "create", "--quiet", "../bundle.txt", "--all"]);
+    assert_eq!(project.run("--set repo=bundle.txt")["commits"]["rows"], 1);
     Repo::new(&project, "unborn");
     project.try_to("run --set repo=unborn").exits(0, &["has no commits"]);
     assert_eq!(project.run("--set repo=")["commits"]["rows"], 0);

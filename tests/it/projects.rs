@@ -93,7 +93,57 @@ fn a_split_by_project_keeps_forks_together() {
     assert_eq!(sides("--set eval_share=1"), json!(["shop eval", "wiki eval", "wiki-fork eval"]));
     project
         .try_to("run --set repo=wiki,shop --set eval_projects=shop,wikki")
-        .exits(1, &["is no repository's"]);
+        .exits(1, &["wikki breaks"]);
+    project.try_to("run --set repo=wiki,shop --set eval_share=1").exits(0, &["on one side"]);
+}
+
+#[test]
+fn a_project_is_named_with_or_without_its_owner() {
+    let project = three_repositories();
+    Repo::at(project.path("shop")).git(&[
+        "remote",
+        "add",
+        "origin",
+        "https://made-up.invalid/acme/shop",
+    ]);
+    for name in ["shop", "ACME/shop"] {
+        project.run(&format!("--set repo=wiki,shop --set eval_projects={name}"));
+        let sides = distinct(&project, "security_commits", &["repo", "split"]);
+        assert_eq!(sides, json!(["acme/shop eval", "wiki train"]));
+    }
+}
+
+#[test]
+fn a_repository_that_merged_two_projects_makes_them_one() {
+    let project = three_repositories();
+    let fork = Repo::at(project.path("wiki-fork"));
+    fork.git(&["fetch", "--quiet", "../shop"]);
+    fork.git(&[
+        "merge",
+        "--quiet",
+        "--strategy=ours",
+        "--allow-unrelated-histories",
+        "-m",
+        "Join",
+        "FETCH_HEAD",
+    ]);
+    project.run("commits --set repo=wiki,shop,wiki-fork");
+    assert_eq!(distinct(&project, "commits", &["project"]), json!(["wiki"]));
+}
+
+#[test]
+fn a_shallow_clone_is_not_taken_for_a_whole_one() {
+    let project = three_repositories();
+    let wiki = Repo::at(project.path("wiki"));
+    let url = format!("file://{}", project.path("wiki").display());
+    wiki.git(&["clone", "--quiet", "--depth=5", &url, "../cut/wiki"]);
+    Repo::at(project.path("cut/wiki")).git(&["remote", "remove", "origin"]);
+    for (repo, rows) in [("wiki", 31), ("cut/wiki", 5), ("cut/wiki,wiki", 31)] {
+        assert_eq!(project.run(&format!("--set repo={repo}"))["commits"]["rows"], rows);
+    }
+    project.ok("pin both");
+    project.ok("verify --pin both --repo cut/wiki,wiki");
+    project.try_to("verify --pin both --repo wiki").exits(1, &["read from a shallow clone"]);
 }
 
 #[test]

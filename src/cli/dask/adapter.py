@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
+from concurrent.futures import CancelledError
 from typing import TypedDict
 
 from distributed import Client, Future, get_worker
@@ -63,10 +64,12 @@ def main() -> None:
             task = waiting.pop(future)
             try:
                 ended = future.result()
+            except CancelledError as cause:
+                # No worker's fault. The run tells of the scheduler once this process has ended.
+                print(cause, file=sys.stderr, flush=True)
+                os._exit(1)
             except BaseException as cause:  # noqa: BLE001 - the run waits for a line, whatever ended the task
-                ended = Ended(
-                    task=task, status=EXIT_RESUMABLE, text=f"{type(cause).__name__}: {cause}"
-                )
+                ended = Ended(task=task, status=EXIT_RESUMABLE, text=str(cause) or repr(cause))
             print(json.dumps(ended), flush=True)
 
     with Client(address) as client:

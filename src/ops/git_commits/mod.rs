@@ -2,7 +2,7 @@
 
 mod reading;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
@@ -131,6 +131,7 @@ impl Commits {
                 at,
                 name: if *count == 1 { name } else { format!("{name} ({count})") },
                 tips: tips?,
+                boundary: repository.boundary,
             })
         };
         repositories.all().iter().zip(tips).enumerate().map(reading).collect()
@@ -151,12 +152,14 @@ impl Commits {
                 let each = facts["repositories"]
                     .as_array()
                     .map_or(std::slice::from_ref(facts), Vec::as_slice);
-                each.iter().map(|it| Reading::again(it, &repositories)).collect::<Result<_>>()?
+                each.iter()
+                    .map(|it| Reading::again(it, &repositories, cx))
+                    .collect::<Result<_>>()?
             }
             None => self.as_they_are(&repositories)?,
         };
-        for Reading { at, name, tips } in &readings {
-            if repositories.all()[*at].is_shallow {
+        for Reading { name, tips, boundary, .. } in &readings {
+            if boundary.is_some() {
                 cx.observer.warn(&Error::failed(format!("{name} is a shallow clone: older commits are absent, and the oldest have no patch"))
                     .hint("run `git fetch --unshallow` in it"));
             } else if tips.included.is_empty() {
@@ -186,17 +189,21 @@ impl Commits {
         pieces: &Pieces<'_>,
         cx: &Cx,
     ) -> Result<Vec<Shard>> {
-        // Each commit so far, with the first repository that shares commits with its own.
-        let (mut projects, mut shards) = (HashMap::<Id, u32>::new(), Vec::new());
+        let (mut owners, mut histories) = (HashMap::<Id, u32>::new(), Vec::new());
+        // For each repository, the first of those that shared commits join it to.
+        let mut projects: Vec<u32> = Vec::new();
         for (reading, number) in readings.iter().zip(0..) {
-            let repository = &repositories.all()[reading.at];
-            let mut commits = reading.walk(repository, self.max_brought, pieces, cx)?;
-            let project = commits
+            let mut commits =
+                reading.walk(&repositories.all()[reading.at], self.max_brought, pieces, cx)?;
+            let kin: BTreeSet<u32> = commits
                 .iter()
-                .filter_map(|it| projects.get(&it.id).copied())
-                .min()
-                .unwrap_or(number);
-            commits.retain(|it| !projects.contains_key(&it.id));
+                .filter_map(|it| Some(projects[*owners.get(&it.id)? as usize]))
+                .collect();
+            let project = kin.first().copied().unwrap_or(number);
+            projects.iter_mut().filter(|it| kin.contains(it)).for_each(|it| *it = project);
+            projects.push(project);
+            commits.retain(|it| !owners.contains_key(&it.id));
+            commits.shrink_to_fit();
             if commits.is_empty() && project != number {
                 let cause = format!(
                     "{} has no row: each of its commits is in an earlier repository",
@@ -205,8 +212,14 @@ impl Commits {
                 cx.observer.warn(&Error::failed(cause).hint("list a project before its forks"));
             }
             if (number as usize) + 1 < readings.len() {
-                projects.extend(commits.iter().map(|it| (it.id, project)));
+                owners.extend(commits.iter().map(|it| (it.id, number)));
             }
+            histories.push(commits);
+        }
+        drop(owners);
+        let mut shards = Vec::new();
+        for ((reading, commits), project) in readings.iter().zip(histories).zip(projects) {
+            let repository = &repositories.all()[reading.at];
             let names =
                 (&*reading.name, self.has_projects.then(|| &*readings[project as usize].name));
             let stretches: Vec<_> =

@@ -13,15 +13,20 @@ pub struct Reading {
     pub at: usize,
     pub name: String,
     pub tips: Tips,
+    /// That of a shallow clone, whose tips do not tell its commits.
+    pub boundary: Option<Digest>,
 }
 
 impl Reading {
     pub fn facts(&self) -> Json {
-        json!({"name": self.name, "refs": self.tips.names.iter().cloned().collect::<Json>()})
+        let refs: Json = self.tips.names.iter().cloned().collect();
+        let mut facts = json!({"name": self.name, "refs": refs});
+        self.boundary.inspect(|it| facts["shallow"] = json!(it));
+        facts
     }
 
     /// As `facts` says that it was, in any of the repositories that has those commits.
-    pub fn again(facts: &Json, repositories: &Repositories) -> Result<Self> {
+    pub fn again(facts: &Json, repositories: &Repositories, cx: &Cx) -> Result<Self> {
         let text = |it: &Json| it.as_str().unwrap_or_default().to_owned();
         let refs = facts["refs"].as_object().into_iter().flatten();
         let (name, tips) = (
@@ -32,11 +37,18 @@ impl Reading {
             let objects = repository.objects();
             tips.included.iter().find(|it| !objects.has(it)).copied()
         };
-        let first = |whole| {
-            repositories.all().iter().position(|it| it.is_whole() == whole && lacks(it).is_none())
+        let boundary = Digest::try_from(text(&facts["shallow"])).ok();
+        let first = |fits: &dyn Fn(&Repository) -> bool| {
+            repositories.all().iter().position(|it| fits(it) && lacks(it).is_none())
         };
-        match first(true).or_else(|| first(false)) {
-            Some(at) => Ok(Self { at, name, tips }),
+        let as_shallow = first(&|it| it.is_shallow() && it.boundary == boundary);
+        if boundary.is_some() && as_shallow.is_none() {
+            let cause =
+                format!("{name} was read from a shallow clone, and none given ends where that did");
+            cx.observer.warn(&Error::failed(cause).hint("its rows may differ; give that clone"));
+        }
+        match as_shallow.or_else(|| first(&Repository::is_whole)).or_else(|| first(&|_| true)) {
+            Some(at) => Ok(Self { at, name, tips, boundary: repositories.all()[at].boundary }),
             None => {
                 let id = repositories
                     .all()
@@ -50,7 +62,7 @@ impl Reading {
         }
     }
 
-    pub fn parts(&self) -> [Part; 2] {
+    pub fn parts(&self) -> impl Iterator<Item = Part> {
         let mut listed = Encoder::default();
         for ids in [&self.tips.included, &self.tips.excluded] {
             ids.iter().fold(listed.count(ids.len()), |all, id| all.bytes(id.as_bytes()));
@@ -59,6 +71,8 @@ impl Reading {
             Part::named("the repository's name".into(), Digest::of(&self.name)),
             Part::named("a branch or tag".into(), listed.finish()),
         ]
+        .into_iter()
+        .chain(self.boundary.map(|it| Part::named("the shallow clone's depth".into(), it)))
     }
 
     pub fn walk(
@@ -70,7 +84,7 @@ impl Reading {
     ) -> Result<Vec<Visited>> {
         // A commit's parents never change, so only new commits are read.
         let known = Digest::of(format!("the commit graph of {}", repository.address));
-        let graph = pieces.recall_aid(&known)?.filter(|_| !repository.is_shallow);
+        let graph = pieces.recall_aid(&known)?.filter(|_| !repository.is_shallow());
         let mut graph = graph.and_then(|it| Graph::decode(&it)).unwrap_or_default();
         let History { commits, gaps } =
             graph.walk(&mut repository.objects(), &self.tips, max_brought, stop_if_interrupted)?;
@@ -78,7 +92,7 @@ impl Reading {
             return pieces.remember_aid(&known, &graph.encode()).map(|()| commits);
         };
         pieces.provisional();
-        if !repository.is_shallow {
+        if !repository.is_shallow() {
             let cause = format!(
                 "the history of {} breaks off in {}; the first: {gap}",
                 self.name,
