@@ -90,6 +90,17 @@ impl Params {
         })
     }
 
+    /// The first param that `yaml` seems to read, for a message.
+    pub fn named_in(&self, yaml: &Yaml) -> Option<&str> {
+        let text = yaml.to_value().to_json();
+        let name = text
+            .split_once("params.")?
+            .1
+            .split(|it: char| !it.is_alphanumeric() && it != '_')
+            .next()?;
+        self.0.iter().map(|it| &*it.name).find(|it| *it == name)
+    }
+
     /// `yaml` with each `{{ }}` in its text filled in from the params.
     pub fn fill(&self, yaml: &Yaml) -> Result<Yaml> {
         let body = match &yaml.body {

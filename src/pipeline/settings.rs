@@ -121,7 +121,13 @@ impl<'a> Settings<'a> {
         let Some(yaml) = self.yaml.get(key) else { return Ok(None) };
         let filled = self.params.fill(yaml)?;
         self.add_tree(format!("setting {key}"), &filled);
-        if filled.is_null() { Ok(None) } else { convert(&filled).map(Some) }
+        let converted = (!filled.is_null()).then(|| convert(&filled)).transpose();
+        converted.map_err(|error| match self.params.named_in(yaml) {
+            Some(name) if error.hint.is_none() => {
+                error.hint(format!("it reads the param `{name}`"))
+            }
+            _ => error,
+        })
     }
 
     pub fn need<T>(&mut self, key: &str, convert: impl FnOnce(&Yaml) -> Result<T>) -> Result<T> {
