@@ -81,7 +81,8 @@ def three_runs(tool: str, files: int) -> tuple[list[float], list[tuple[int, str]
             write_input(folder, files // 2, next(edits))
             return build()
 
-        costs = [build(), median(5, build), median(5, edit_and_build)]
+        times = 21 if tool in ("us", "ninja") else 3
+        costs = [build(), median(times, build), median(times, edit_and_build)]
         rows = map(json.loads, (folder / "out/all.jsonl").read_text().splitlines())
         return [it.cpu for it in costs], [(it["id"], it["text"]) for it in rows]
 

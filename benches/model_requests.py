@@ -25,14 +25,12 @@ nodes:
 """
 SCHEMA = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
 CURATOR = f"""
-import json, os, pydantic
+import json, os
+import litellm.litellm_core_utils.default_encoding  # Else the tokenizer is downloaded.
 from bespokelabs import curator
-class Answer(pydantic.BaseModel):
-    number: int
 class Labeller(curator.LLM):
-    response_format = Answer
     def prompt(self, row): return row["text"]
-    def parse(self, row, answer): return dict(id=row["id"], number=answer.number)
+    def parse(self, row, answer): return dict(id=row["id"], **json.loads(answer))
 limits = dict(max_requests_per_minute=10**7, max_tokens_per_minute=10**10, base_url=os.environ["OPENAI_BASE_URL"])
 labelled = Labeller(model_name="{MODEL}", backend="openai", backend_params=limits)([json.loads(it) for it in open("in.jsonl")])
 labelled.dataset.to_json("out/all.jsonl")
@@ -52,7 +50,7 @@ class Mock:
         threading.Thread(target=loop.run_forever, daemon=True).start()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        while await reader.readline():
+        while (await reader.readline()).startswith(b"POST"):
             length = re.findall(
                 rb"content-length: *(\d+)", (await reader.readuntil(b"\r\n\r\n")).lower()
             )

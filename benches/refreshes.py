@@ -32,13 +32,13 @@ def main() -> None:
     repo = f"--set=repo={repository}"
     with tempfile.TemporaryDirectory() as name:
         whole, growing = (history_project(Path(name) / it) for it in ("whole", "growing"))
-        log = median(3, lambda: measure(["git", "log", "--format=%H %s", *REFS], repository))
+        log = median(5, lambda: measure(["git", "log", "--format=%H %s", *REFS], repository))
         cold = run(whole, repo)
         commits = cold.nodes()["commits"]["rows"]
         require(commits == log.stdout.count("\n"), "git lists other commits")
         print(f"cold: {commits:,} commits, {cold.cpu:.1f} s of CPU, {cold.peak_mib} MiB")
 
-        again = median(5, lambda: run(whole, repo))
+        again = median(21, lambda: run(whole, repo))
         require(again.shards_run() == 0, "a shard ran again")
         compare("History, nothing changed", again.cpu, "`git log`", log.cpu, 0.1)
 

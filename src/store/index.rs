@@ -93,6 +93,10 @@ impl Store {
     }
 
     pub fn set_last_build(&self, pipeline: &Path, extent: Extent, manifest: &Digest) -> Result<()> {
+        // Any write makes SQLite sync as it closes, which a run with nothing stale can do without.
+        if self.last_build(pipeline, extent)? == Some(*manifest) {
+            return Ok(());
+        }
         let row = params![self.build_name(pipeline, extent), manifest.0];
         self.index
             .with(|db| db.execute("INSERT OR REPLACE INTO builds VALUES (?, ?)", row).map(drop))

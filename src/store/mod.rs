@@ -79,7 +79,9 @@ impl Store {
         }
         // Whatever is here now was left by a build that was killed.
         let scratch = self.scratch();
-        fs::remove_dir_all(&scratch).ok();
+        if !scratch.read_dir().is_ok_and(|mut it| it.next().is_none()) {
+            fs::remove_dir_all(&scratch).ok();
+        }
         fs::create_dir_all(&scratch).on_file("create", &scratch)?;
         Ok(Some(file))
     }
