@@ -72,7 +72,7 @@ def prepare(tool: str, folder: Path, files: int) -> Callable[[], Cost]:
     return lambda: measure([PROGRAM, "run", "-j2"], folder)
 
 
-def three_runs(tool: str, files: int) -> tuple[list[float], list[tuple[int, str]]]:
+def three_runs(tool: str, files: int, times: int) -> tuple[list[float], list[tuple[int, str]]]:
     with tempfile.TemporaryDirectory() as name:
         folder, edits = Path(name), itertools.count(1)
         build = prepare(tool, folder, files)
@@ -81,7 +81,6 @@ def three_runs(tool: str, files: int) -> tuple[list[float], list[tuple[int, str]
             write_input(folder, files // 2, next(edits))
             return build()
 
-        times = 21 if tool in ("us", "ninja") else 3
         costs = [build(), median(times, build), median(times, edit_and_build)]
         rows = map(json.loads, (folder / "out/all.jsonl").read_text().splitlines())
         return [it.cpu for it in costs], [(it["id"], it["text"]) for it in rows]
@@ -90,7 +89,8 @@ def three_runs(tool: str, files: int) -> tuple[list[float], list[tuple[int, str]
 def main() -> None:
     for peer in sys.argv[1:] or AIMS:
         files = DVC_FILES if peer == "dvc" else FILES
-        (ours, rows), (theirs, their_rows) = three_runs("us", files), three_runs(peer, files)
+        times = 21 if peer == "ninja" else 3
+        (ours, rows), (theirs, their_rows) = (three_runs(it, files, times) for it in ("us", peer))
         require(rows == their_rows and len(rows) == files * ROWS, f"{peer} made other rows")
         works = [f"{files:,} files, cold", "nothing changed", "one file changed"]
         for work, our_cpu, their_cpu, aim in zip(works, ours, theirs, AIMS[peer], strict=True):
