@@ -2,13 +2,12 @@
 
 use clap::Args;
 
-use super::progress::Progress;
+use super::Global;
 use super::terminal::print;
-use super::{Global, start_workers};
-use crate::engine::{self, BUILD, Cx, Meter, Options};
+use crate::engine::{self, BUILD, Options};
 use crate::error::{Error, Result};
 use crate::ops::REGISTRY;
-use crate::store::{Remote, Store};
+use crate::store::Remote;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,10 +33,10 @@ pub fn worker(global: &Global, arguments: &Arguments) -> Result<()> {
         .hint("install the same commit on both"));
     }
     let remote = Remote::open(&arguments.remote, false, arguments.instance_credentials)?;
-    start_workers(None)?;
     // A folder of its own, since it empties what it has used.
-    let store = Store::open(&global.cache().join("worker"))?;
-    let (options, progress, meter) = (Options::default(), Progress::new(None), Meter::new(None));
-    let cx = Cx::new(&store, &options, &progress, &meter);
-    print(&engine::work(&arguments.task, &remote, &REGISTRY, &cx)?.to_string())
+    let own =
+        Global { cache: Some(global.cache().join("worker")), file: global.file.clone(), ..*global };
+    own.with_cx(Options::default(), |cx| {
+        print(&engine::work(&arguments.task, &remote, &REGISTRY, cx)?.to_string())
+    })
 }

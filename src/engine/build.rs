@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::farm::{Executor, Farm};
-use super::keys::{self};
+use super::keys;
 use super::manifest::{Effort, LastBuild};
 use super::memo::{Memo, Mode};
 use super::recipe::Recipe;

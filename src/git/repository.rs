@@ -7,8 +7,7 @@ use super::program::{git, output, without_credentials, without_secrets};
 use super::promisor::Promisor;
 use super::remote;
 use crate::error::{Error, OnFile, Result};
-use crate::store::Store;
-use crate::store::hash_file;
+use crate::store::{Store, hash_file};
 use crate::table::Digest;
 
 /// What opening and completing a repository may use.

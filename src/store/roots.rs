@@ -1,6 +1,6 @@
 //! The cache's copies of pins, which `gc` keeps whole.
 
-use std::fs::{self};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Store;
