@@ -31,7 +31,7 @@ nodes:
     over: pairs
     where:
       its body is also in train: not in_train.found
-    checks: [leakage, projects_known]
+    checks: [projects_known, both_sides, leakage]
     columns:
       - sha: {value: commits.sha, role: metadata, doc: "The fix, which is a row of security-commits."}
         repo: {value: commits.repo, role: metadata}

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::{Op, Pipeline};
 use crate::error::{Error, OnFile, Result};
-use crate::pipeline::{Files, OpKind, join, normalised, relative, split_list};
+use crate::pipeline::{Files, OpKind, is_full_url, join, normalised, relative, split_list};
 use crate::store::Store;
 use crate::table::Digest;
 
@@ -99,7 +99,7 @@ impl Recipe {
         for (name, value) in &pipeline.overrides {
             let mut portable = |item: &str| {
                 let item = item.strip_prefix("file://").unwrap_or(item);
-                if item.is_empty() || crate::pipeline::is_url(item) {
+                if item.is_empty() || is_full_url(item) {
                     return without_secrets(item, false);
                 }
                 let path = join(Path::new(""), item);

@@ -7,13 +7,9 @@ use std::path::{Path, PathBuf};
 use super::Access;
 use super::program::{git, output, without_credentials};
 use crate::error::{Error, Kind, OnFile, Result};
+use crate::pipeline::is_url;
 use crate::store::hash_file;
 use crate::table::Digest;
-
-/// `scheme://...`, or ssh's `host:path`.
-pub fn is_url(text: &str) -> bool {
-    text.split_once(':').is_some_and(|(before, _)| !before.is_empty() && !before.contains('/'))
-}
 
 /// `owner/project` for a server's URL, and the last part of anything else.
 pub fn name_in(address: &str) -> String {

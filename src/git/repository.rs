@@ -7,6 +7,7 @@ use super::program::{git, output, without_credentials, without_secrets};
 use super::promisor::Promisor;
 use super::remote;
 use crate::error::{Error, OnFile, Result};
+use crate::pipeline::is_url;
 use crate::store::{Store, hash_file};
 use crate::table::Digest;
 
@@ -38,7 +39,7 @@ pub struct Repository {
 impl Repository {
     /// `written` is a URL, or else names the folder or bundle at `path`.
     pub fn open(written: &str, path: &Path, access: &Access<'_>) -> Result<Self> {
-        if !path.exists() && remote::is_url(written) {
+        if !path.exists() && is_url(written) {
             let clone = Self::read(
                 remote::clone_url(written, access)?,
                 Some(remote::name_in(written)),

@@ -20,7 +20,7 @@ pub use files::{Files, normalised, relative};
 pub use graph::no_such_column;
 pub use key::{Key, Takes};
 pub use node::{Node, OpKind};
-pub use params::{Params, is_url, join, paths_in, split_list};
+pub use params::{Params, is_full_url, is_url, join, paths_in, split_list};
 pub use schema::json_schema;
 pub use settings::{Place, Settings, compile_in, existing, parse_type};
 pub use shape::*;

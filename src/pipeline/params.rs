@@ -245,8 +245,13 @@ pub fn split_list(text: &str) -> Value {
     Value::list(bare.split(',').map(str::trim).filter(|item| !item.is_empty()))
 }
 
-/// `scheme://...`, or `user@host:path`.
+/// `scheme://...`, or ssh's `host:path`, which could also be a file's name.
 pub fn is_url(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(before, _)| !before.is_empty() && !before.contains('/'))
+}
+
+/// `scheme://...` or `user@host:path`, which no one would take for a file's name.
+pub fn is_full_url(text: &str) -> bool {
     let login = text.split_once(':').map(|it| it.0);
     text.contains("://") || login.is_some_and(|it| it.contains('@') && !it.contains(['/', ',']))
 }
@@ -255,8 +260,10 @@ pub fn is_url(text: &str) -> bool {
 pub fn paths_in(text: &str, folder: &Path) -> Value {
     let (parts, exists) = (split_list(text), |it: &str| join(folder, it).exists());
     let mut telling = parts.items().iter().skip(is_url(text).into()).map(Value::to_text);
+    // A URL's query or password may hold a comma with a colon after it.
+    let is_address = if is_full_url(text) { is_full_url } else { is_url };
     let is_list = text.starts_with('[') && text.ends_with(']')
-        || text.contains(',') && telling.any(|it| is_url(&it) || exists(&it));
+        || text.contains(',') && telling.any(|it| is_address(&it) || exists(&it));
     if is_list && !exists(text) { parts } else { text.into() }
 }
 

@@ -94,7 +94,27 @@ fn a_split_by_project_keeps_forks_together() {
     project
         .try_to("run --set repo=wiki,shop --set eval_projects=shop,wikki")
         .exits(1, &["wikki breaks"]);
-    project.try_to("run --set repo=wiki,shop --set eval_share=1").exits(0, &["on one side"]);
+    for target in ["security_commits", "negatives", "functions", "release"] {
+        let run = format!("run {target} --set repo=wiki,shop --set eval_share=1");
+        project.try_to(&run).exits(0, &["on one side"]);
+    }
+}
+
+#[test]
+fn a_list_may_name_its_repositories_by_a_host_with_no_user() {
+    let project = three_repositories();
+    let folder = project.path("");
+    project
+        .write(".gitconfig", format!("[url \"file://{}\"]\ninsteadOf = ours:\n", folder.display()));
+    assert_eq!(project.run("commits --set repo=ours:wiki,ours:shop")["commits"]["rows"], 31 + 61);
+}
+
+#[test]
+fn a_comma_and_a_colon_in_a_url_do_not_make_a_list() {
+    let project = Project::history();
+    Repo::new(&project, "wiki,10:30").import(0..30);
+    let run = format!("commits --set repo=file://{}", project.path("wiki,10:30").display());
+    assert_eq!(project.run(&run)["commits"]["rows"], 30);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::{Absence, Fetcher, Found, fetched_objects, folder_of};
 use crate::error::{Error, OnFile, Result};
 use crate::git::objects::{Id, parse_id};
 use crate::git::program::{git, output, output_given};
-use crate::git::remote::is_url;
+use crate::pipeline::is_url;
 
 /// A local repository gives single commits and leaves files out, whatever its own settings say.
 const LOCAL_UPLOAD_PACK: &str = "--upload-pack=git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true upload-pack";
