@@ -15,12 +15,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from harness import PROGRAM, ProjectTest
 
-# Notes who ran it. While there is no folder `held`, the first to make it hangs.
+# Notes who ran it. The first to make the folder `held` hangs until that is gone.
 SCRIPT = """#!/bin/sh
 echo $PPID $(cut -d' ' -f4 /proc/$PPID/stat) >> "$GATE/runs"
 if mkdir "$GATE/held" 2>/dev/null; then
   echo $$ $PPID $(cut -d' ' -f4 /proc/$PPID/stat) > "$GATE/pids.new" && mv "$GATE/pids.new" "$GATE/pids"
-  exec sleep 600
+  while [ -d "$GATE/held" ]; do sleep 0.1; done
 fi
 exec sed 's/a note/A NOTE/'
 """
@@ -170,6 +170,17 @@ class ClusterTest(ProjectTest):
         loud = self.finish(self.start_run("spread"))["loud"]
         self.assertIn(loud["shards_run"], range(1, loud["shards"]))
         self.assert_same_as_local()
+
+    def test_a_worker_that_ends_after_the_run_leaves_nothing_on_the_remote(self):
+        self.shouting(3)
+        self.start_cluster(workers=1)
+        run = self.start_run("spread")
+        _, task, _ = self.hanging()
+        run.send_signal(signal.SIGINT)
+        self.finish(run, 130)
+        (self.folder / "held").rmdir()
+        wait_for(lambda: not os.path.exists(f"/proc/{task}"))
+        self.assertEqual(self.left_on_remote(), 0)
 
     def test_a_lost_scheduler_is_named(self):
         self.shouting(3)
