@@ -3,12 +3,41 @@
 use std::ops::Range;
 
 use gix_imara_diff::sources::byte_lines;
-use gix_imara_diff::{Algorithm, Diff, Hunk, IndentHeuristic, IndentLevel, InternedInput, Token};
+use gix_imara_diff::{
+    Algorithm, Diff, Hunk, IndentHeuristic, IndentLevel, InternedInput, Interner, Token,
+};
 
 use super::myers::changed_lines;
 
 const CONTEXT: u32 = 3;
 const MAX_FUNCTION_BYTES: usize = 80;
+
+/// Numbers the lines, equal ones alike. Most new lines follow on as the old ones did, so they are
+/// compared with the expected one first, and need no hashing.
+fn numbered<'a>(old: &'a [u8], new: &'a [u8]) -> InternedInput<&'a [u8]> {
+    let lines = memchr::memchr_iter(b'\n', old).count() + 1;
+    let mut interner = Interner::new(lines);
+    let (mut before, mut after) = (Vec::with_capacity(lines), Vec::with_capacity(lines));
+    let mut first_seen_at = Vec::with_capacity(lines);
+    for line in byte_lines(old) {
+        let token = interner.intern(line);
+        if token.0 as usize == first_seen_at.len() {
+            first_seen_at.push(before.len());
+        }
+        before.push(token);
+    }
+    let mut expected = 0;
+    for line in byte_lines(new) {
+        let token = before.get(expected).copied().filter(|it| interner[*it] == line);
+        after.push(token.unwrap_or_else(|| {
+            let token = interner.intern(line);
+            expected = first_seen_at.get(token.0 as usize).copied().unwrap_or(expected);
+            token
+        }));
+        expected += 1;
+    }
+    InternedInput { before, after, interner }
+}
 
 fn edits(input: &InternedInput<&[u8]>) -> Vec<Hunk> {
     let sides = [&input.before, &input.after]
@@ -44,12 +73,12 @@ pub fn edits_without_context(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     let blocks = old.rchunks_exact(BLOCK).zip(new.rchunks_exact(BLOCK));
     let common = &old[old.len() - BLOCK * blocks.take_while(|(a, b)| a == b).count()..];
     let dropped = memchr::memchr(b'\n', common).map_or(0, |end| common.len() - end - 1);
-    let [old, new] = [old, new].map(|it| byte_lines(&it[..it.len() - dropped]));
-    edits(&InternedInput::new(old, new))
+    let [old, new] = [old, new].map(|it| &it[..it.len() - dropped]);
+    edits(&numbered(old, new))
 }
 
 pub fn write_hunks(old: &[u8], new: &[u8], out: &mut Vec<u8>) {
-    let input = InternedInput::new(byte_lines(old), byte_lines(new));
+    let input = numbered(old, new);
     let edits = edits(&input);
     let write_lines = |out: &mut Vec<u8>, sign: u8, side: &[Token], lines: Range<u32>| {
         for token in &side[lines.start as usize..lines.end as usize] {
@@ -110,4 +139,22 @@ fn function_line(line: &[u8]) -> Option<&[u8]> {
 fn valid_start(bytes: &[u8]) -> &str {
     let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     valid.split(['\u{fffe}', '\u{ffff}']).next().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_numbered_as_by_hashing_each() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..2000 {
+            let [old, new]: [Vec<u8>; 2] = std::array::from_fn(|_| {
+                (0..random.usize(..40)).map(|_| b"ab\n\n"[random.usize(..4)]).collect()
+            });
+            let (ours, plain) =
+                (numbered(&old, &new), InternedInput::new(byte_lines(&old), byte_lines(&new)));
+            assert_eq!((ours.before, ours.after), (plain.before, plain.after));
+        }
+    }
 }
