@@ -4,14 +4,16 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, RegexBuilder};
 
 const MASK: &str = "[address]";
 const MAX_URL_USER_BYTES: usize = 256;
+/// With the default, `ADDRESS` falls back on a far slower engine.
+const DFA_BYTES: usize = 16 << 20;
 
 macro_rules! patterns {
     ($($name:ident = $pattern:expr;)*) => {$(
-        static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).expect("a valid pattern"));
+        static $name: LazyLock<Regex> = LazyLock::new(|| RegexBuilder::new($pattern).dfa_size_limit(DFA_BYTES).build().expect("a valid pattern"));
     )*};
 }
 
