@@ -28,13 +28,15 @@ fn numbered<'a>(old: &'a [u8], new: &'a [u8]) -> InternedInput<&'a [u8]> {
     }
     let mut expected = 0;
     for line in byte_lines(new) {
-        let token = before.get(expected).copied().filter(|it| interner[*it] == line);
-        after.push(token.unwrap_or_else(|| {
-            let token = interner.intern(line);
-            expected = first_seen_at.get(token.0 as usize).copied().unwrap_or(expected);
-            token
-        }));
-        expected += 1;
+        let (token, at) = match before.get(expected) {
+            Some(&token) if interner[token] == line => (token, expected),
+            _ => {
+                let token = interner.intern(line);
+                (token, first_seen_at.get(token.0 as usize).copied().unwrap_or(expected))
+            }
+        };
+        after.push(token);
+        expected = at + 1;
     }
     InternedInput { before, after, interner }
 }
