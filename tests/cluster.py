@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 import unittest
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from harness import PROGRAM, ProjectTest
@@ -52,6 +53,27 @@ class Model(BaseHTTPRequestHandler):
         pass
 
 
+class Relay(BaseHTTPRequestHandler):
+    """Passes requests on to the S3 server, and calls `before_delete` ahead of each deletion."""
+
+    def relay(self):
+        if self.command in ("POST", "DELETE"):
+            self.server.before_delete()
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        server = HTTPConnection(os.environ["S3_URL"].removeprefix("http://"))
+        server.request(self.command, self.path, body, dict(self.headers))
+        answer = server.getresponse()
+        self.send_response_only(answer.status)
+        for name, value in answer.getheaders():
+            if name.lower() != "transfer-encoding":
+                self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(answer.read())
+        server.close()
+
+    do_DELETE = do_GET = do_HEAD = do_POST = do_PUT = relay
+
+
 class ClusterTest(ProjectTest):
     def setUp(self):
         super().setUp()
@@ -70,6 +92,12 @@ class ClusterTest(ProjectTest):
         process = self.enterContext(subprocess.Popen(command, **options))
         self.addCleanup(process.kill)
         return process
+
+    def serve(self, handler):
+        server = self.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        self.addCleanup(server.shutdown)
+        return server
 
     def start_cluster(self, workers=3, protocol="tcp", **variables):
         def dask(name, *arguments):
@@ -165,7 +193,8 @@ class ClusterTest(ProjectTest):
         wait_for(lambda: (self.folder / "runs").read_text().count("\n") > 4)
         run.send_signal(signal.SIGINT)
         self.finish(run, 130)
-        self.assertEqual(self.left_on_remote(), 0)
+        # The other worker may still be at a task, whose result it then deletes itself.
+        wait_for(lambda: self.left_on_remote() == 0)
         os.kill(script, signal.SIGKILL)
         loud = self.finish(self.start_run("spread"))["loud"]
         self.assertIn(loud["shards_run"], range(1, loud["shards"]))
@@ -180,6 +209,25 @@ class ClusterTest(ProjectTest):
         self.finish(run, 130)
         (self.folder / "held").rmdir()
         wait_for(lambda: not os.path.exists(f"/proc/{task}"))
+        self.assertEqual(self.left_on_remote(), 0)
+
+    def test_a_worker_that_ends_while_the_run_clears_the_remote_leaves_nothing(self):
+        self.shouting(3)
+        self.start_cluster(workers=1)
+        relay = self.serve(Relay)
+        self.variables["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{relay.server_port}"
+        run = self.start_run("spread")
+        _, task, _ = self.hanging()
+        listed, ended = threading.Event(), threading.Event()
+        relay.before_delete = lambda: (listed.set(), ended.wait(120))
+        run.send_signal(signal.SIGINT)
+        wait_for(listed.is_set)
+        before = self.left_on_remote()
+        (self.folder / "held").rmdir()
+        wait_for(lambda: not os.path.exists(f"/proc/{task}"))
+        self.assertEqual(self.left_on_remote(), before + 1)
+        ended.set()
+        self.finish(run, 130)
         self.assertEqual(self.left_on_remote(), 0)
 
     def test_a_lost_scheduler_is_named(self):
@@ -223,10 +271,8 @@ class ClusterTest(ProjectTest):
         self.over_notes(20, copy=copy, asked={"op": "model", "over": "copy", **ask})
         # The workers start before there is a key or an endpoint.
         self.start_cluster(workers=1)
-        server = self.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), Model))
+        server = self.serve(Model)
         server.asked = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        self.addCleanup(server.shutdown)
         url = f"http://127.0.0.1:{server.server_port}/v1"
         self.variables |= {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "not-a-secret"}
         nodes = self.finish(self.start_run("spread"))

@@ -52,7 +52,7 @@ impl Farm<'_> {
             .send(shards, work, &parcels, cx)
             .and_then(|sent| self.receive(sent, work, &parcels, cx));
         // They may hold private columns.
-        let cleared = remote.remove_all(&parcels.folder);
+        let cleared = parcels.clear();
         answered.and(cleared)
     }
 

@@ -53,6 +53,13 @@ impl Parcels<'_> {
         let bytes = decompress(&self.remote.get(&format!("{}/{digest}", self.folder))?);
         bytes.filter(|it| Digest::of(it) == *digest).ok_or_else(garbled)
     }
+
+    /// A worker deletes its result only if its task is gone. The second pass takes the results
+    /// that came after the first had listed the folder, while their tasks were still there.
+    pub fn clear(&self) -> Result<()> {
+        self.remote.remove_all(&self.folder)?;
+        self.remote.remove_all(&self.folder)
+    }
 }
 
 pub type Rows = Vec<Vec<Value>>;

@@ -37,12 +37,13 @@ pub fn work(name: &str, remote: &Remote, registry: &[OpKind<Op>], cx: &Cx<'_>) -
         }
         parcels.put(&encode_result(&digest, &answers, &raw_bytes_in(&answers, node), cx.store)?)
     });
+    // With its task gone, the run has ended, and nobody else would delete the result.
+    let cleared = remote.has(name).and_then(|is_awaited| match is_awaited {
+        true => Ok(()),
+        false => parcels.clear(),
+    });
     cx.store.keep_only_sources()?;
-    // The run has ended, and nobody else would delete this.
-    if result.is_ok() && !remote.has(name)? {
-        remote.remove_all(&parcels.folder)?;
-    }
-    result
+    result.and_then(|digest| cleared.map(|()| digest))
 }
 
 fn answer(

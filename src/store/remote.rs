@@ -3,7 +3,7 @@
 
 use std::path::Path as LocalPath;
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use object_store::aws::AmazonS3Builder;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::path::Path;
@@ -158,11 +158,14 @@ impl Remote {
         })
     }
 
+    /// Another program may be removing the same files.
     pub fn remove_all(&self, folder: &str) -> Result<()> {
         let files = self.store.list(Some(&self.path(folder))).map_ok(|it| it.location);
-        let removed =
-            self.store.delete_stream(Box::pin(files)).try_for_each(|_| std::future::ready(Ok(())));
-        self.wait("delete from", removed)
+        let removed = self.store.delete_stream(Box::pin(files)).map(|it| match it {
+            Err(object_store::Error::NotFound { .. }) => Ok(()),
+            other => other.map(drop),
+        });
+        self.wait("delete from", removed.try_collect())
     }
 
     /// As a program in another folder must name it.
@@ -178,5 +181,23 @@ impl Remote {
     /// The file appears whole or not at all.
     pub fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
         self.wait("write to", self.store.put(&self.path(name), bytes.into())).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_may_remove_a_folder_at_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || Remote::open(folder.path().to_str().unwrap(), true, false).unwrap();
+        let remote = open();
+        (0..500).for_each(|it| remote.put(&format!("some/{it}"), Vec::new()).unwrap());
+        std::thread::scope(|scope| {
+            scope.spawn(|| open().remove_all("some").unwrap());
+            remote.remove_all("some").unwrap();
+        });
+        assert_eq!(remote.list("some").unwrap(), []);
     }
 }
