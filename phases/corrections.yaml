@@ -32,6 +32,10 @@ nodes:
         | regex_replace('[\W_]+', '-') | trim('-') | regex_replace('^cwe-?0*', 'cwe-')
         | regex_replace('^(true|yes|y|1|1-0|positive|(security-)?fix|security)$', 'true')
         | regex_replace('^(false|no|n|0|0-0|negative|false-positive|(not|no|non)-(a-)?((security-)?fix|security))$', 'false')
+      # The report puts a ' before a cell that a spreadsheet would run as a formula.
+      note: >-
+        (corrections_file.note or corrections_file.notes)
+        | regex_replace("^'('*(?:\s*[=+@-]|[\t\r]))", '$1') | trim or none
 
   correction_cwes:
     op: cwe
@@ -55,7 +59,7 @@ nodes:
       labels: {set: correction_words.label if correction_words.label != 'true'}
       is_affirmed: {any: correction_words.label == 'true'}
       cwe: {first: correction_cwes.weaknesses | first}
-      notes: {set: (corrections_file.note or corrections_file.notes) | trim or none}
+      notes: {set: correction_words.note}
 
   corrections_agree:
     doc: The corrections file gives this commit two labels. Keep one.
@@ -75,3 +79,24 @@ nodes:
       category: corrections.labels[0] if corrections.labels[0] != 'false' and not corrections.cwe
       cwe: corrections.cwe
       note: corrections.notes | join('; ') or none
+
+  # What the report lets a reviewer type. `cwe` needs a row to go over, and `collect` gives one even with no file.
+
+  correction_count: {op: collect, over: corrections_file, columns: {rows: count}}
+
+  catalogue_cwes:
+    op: cwe
+    over: correction_count
+    # MITRE's ids are below 1,500 in CWE 4.14.
+    ids: range(1, 3000) | list
+    catalogue: "{{ params.cwe_catalogue }}"
+
+  known_labels:
+    op: select
+    over: catalogue_cwes
+    columns:
+      # A category that is not spelt as `correction_words` spells it cannot be given as a label.
+      labels: >-
+        ['true', 'false']
+        + params.categories | map(attribute='name') | reject('matching', '[^\w-]|_|\p{Lu}|--|^-|-$') | list
+        + catalogue_cwes.weaknesses

@@ -2,13 +2,18 @@
 
 import csv
 import json
+import re
 import shutil
+import subprocess
 import unittest
 
 from harness import ProjectTest
 from playwright.sync_api import expect, sync_playwright
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>bold</b>"
+FIX = "cce15040b99d4f900b83491799a02a5cdbb02eee"
+CVE = "CVE-2099-0001"
+IS_FIX, IS_NO_FIX = "this commit is a security fix", "this commit is no security fix"
 
 
 class BrowserTest(ProjectTest):
@@ -50,8 +55,41 @@ class BrowserTest(ProjectTest):
     def rows(self, node):
         return [json.loads(it) for it in self.ok("show", node, "--json").splitlines()]
 
+    def published(self, node, key):
+        return next(it for it in self.rows(node) if it["_key"] == key)
+
+    def rebuild(self, page, *arguments):
+        self.ok("run", *arguments)
+        return self.open_report(page.context)
+
+    def commit(self, repo, *subjects):
+        folder = self.folder / repo
+        git = ["git", "-C", folder, "-c", "user.name=A", "-c", "user.email=a@example.invalid"]
+        if not folder.exists():
+            folder.mkdir(parents=True)
+            subprocess.run([*git, "init", "--quiet"], check=True)
+        for subject in subjects:
+            (folder / f"{subject}.py").write_text(f"run({repo!r}, {subject!r})\n")
+            subprocess.run([*git, "add", "."], check=True)
+            subprocess.run([*git, "commit", "--quiet", "--no-gpg-sign", "-m", subject], check=True)
+
+    def go_to(self, page, node):
+        page.get_by_role("link", name=node).click()
+        expect(page.locator("a[aria-current]")).to_contain_text(node)
+
+    def open_row(self, page, row):
+        """`row` is a place in the table, or words to search for."""
+        page.get_by_role("searchbox").fill(row if isinstance(row, str) else "")
+        page.locator(".rows tbody tr").nth(0 if isinstance(row, str) else row).click()
+        page.wait_for_selector("dialog[open]")
+
+    def expect_marks(self, page, count):
+        expect(page.get_by_role("button", name="Save")).to_have_text(
+            re.compile(rf"\.csv \({count}\)$" if count else r"\.csv$")
+        )
+
     def mark(self, page, row, verdict, label="", note=""):
-        page.locator(".rows tbody tr").nth(row).click()
+        self.open_row(page, row)
         page.get_by_role("button", name=verdict).click()
         page.get_by_label("Label").fill(label)
         page.get_by_label("Note").fill(note)
@@ -132,18 +170,261 @@ class BrowserTest(ProjectTest):
 
         page = self.open_report(page.context)
         expect(page.locator("td.mark.wrong")).to_have_count(0)
-        page.get_by_role("searchbox").fill(relabelled)
-        self.mark(page, 0, "Right")
-        page.get_by_role("searchbox").fill(missed)
-        self.assertEqual(self.mark(page, 0, "Wrong"), missed)
+        self.mark(page, relabelled, "Right")
+        self.assertEqual(self.mark(page, missed, "Wrong"), missed)
         self.assertCountEqual(self.save(page)[1:], [*expected[:2], [missed, "false", ""]])
 
     def test_a_right_cve_keeps_its_weakness(self):
         self.build("cve")
         page = self.open_report()
-        page.get_by_role("searchbox").fill("CVE-2099-0001")
-        key = self.mark(page, 0, "Right")
+        key = self.mark(page, CVE, "Right")
         self.assertEqual(self.save(page)[1], [key, self.rows("cve_fixes")[0]["cwe_final"], ""])
+
+    def test_an_unknown_label_is_refused_and_the_known_ones_are_offered(self):
+        self.build("history")
+        page = self.open_report()
+        self.open_row(page, FIX)
+        page.get_by_role("button", name="Wrong").click()
+        # CWE-16 is a category, and CWE-1000 a view.
+        for label in ["CWE-16", "CWE-1000", "CWE-99999", "CWE-79, CWE-89", "none", MARKUP, "plum"]:
+            page.get_by_label("Label").fill(label)
+            expect(page.locator(".outcome")).to_have_text(
+                f"“{label}” is no known label, so this mark will not be saved."
+            )
+        expect(page.locator(".offers button")).to_contain_text(["true", "false", "xss", "other"])
+        expect(page.locator("datalist option", has_text="CWE-787")).to_have_count(1)
+        page.keyboard.press("Escape")
+        page.reload()
+        expect(page.locator("td.mark.refused")).to_have_text("unknown label")
+        expect(page.locator(".refusals")).to_contain_text("1 mark with an unknown label")
+        expect(page.get_by_role("button", name="Save")).to_be_disabled()
+
+        other = self.mark(page, "Refuse circular", "Wrong")
+        self.assertEqual(self.save(page)[1:], [[other, "false", ""]])
+        self.open_row(page, FIX)
+        page.get_by_role("button", name="csrf").click()
+        page.keyboard.press("Escape")
+        self.save(page)
+        self.ok("run")
+        self.assertEqual(self.published("security_commits", FIX)["category"], "csrf")
+
+    def test_a_label_may_be_spelt_as_the_pipeline_allows(self):
+        for template, spellings in [
+            ("history", {"cwe 079": "CWE-79", "Path Traversal": "path-traversal", " XSS ": "xss"}),
+            ("history", {"no": "false", "-1": "false", "Not a fix": "false", "YES": "true"}),
+            ("cve", {"cwe_79": "CWE-79", "89.0": "CWE-89", "None": "false", "0": "false"}),
+        ]:
+            with self.subTest(spellings):
+                self.setUp()
+                self.build(template)
+                page = self.open_report()
+                for row, label in enumerate(spellings):
+                    self.mark(page, row, "Wrong", label)
+                self.assertEqual([it[1] for it in self.save(page)[1:]], [*spellings.values()])
+                self.ok("run")
+
+    def test_any_label_is_saved_if_the_pipeline_names_none(self):
+        self.ok("init", "history")
+        file = self.folder / "pipeline.yaml"
+        file.write_text(re.sub(r",?\s*labels: known_labels", "", file.read_text()))
+        self.ok("run")
+        page = self.open_report()
+        self.mark(page, FIX, "Wrong", "My Own")
+        self.assertEqual(self.save(page)[1:], [[FIX, "My Own", ""]])
+
+    def test_a_cve_is_saved_once_however_the_file_spelt_it(self):
+        self.ok("init", "cve")
+        (self.folder / "corrections.csv").write_text("cve,label\ncve 2099_0001,79\n")
+        self.ok("run")
+        page = self.open_report()
+        self.mark(page, CVE, "Wrong", "CWE-89")
+        self.mark(page, "CVE-2099-0002", "Wrong", "xss")
+        self.assertEqual(self.save(page)[1:], [[CVE, "CWE-89", ""]])
+        self.ok("run")
+        self.assertEqual(self.published("cve_fixes", CVE)["cwe_final"], "CWE-89")
+
+    def expect_meanings(self, page, row, alone, typed):
+        """`alone` has the label and its meaning for each verdict; `typed` those for some labels."""
+        for verdict, usual in alone.items():
+            for text, (label, meaning) in {"": usual, **typed}.items():
+                key = self.mark(page, row, verdict, text)
+                self.assertEqual(self.save(page)[1:], [[key, label, ""]])
+                words = f"Will be saved as {label}: {meaning}."
+                if (label == "false") != (usual[0] == "false"):
+                    words += f" The label decides; {verdict} alone would say that {usual[1]}."
+                self.open_row(page, row)
+                expect(page.locator(".outcome")).to_have_text(words)
+                page.get_by_role("button", name="Unmark").click()
+                expect(page.locator(".outcome")).to_have_text("Nothing will be saved for this row.")
+                page.keyboard.press("Escape")
+                # Chromium ignores a page's downloads after ten in a second.
+                page.wait_for_timeout(100)
+
+    def test_a_commit_says_what_will_be_saved_for_it(self):
+        self.build("history")
+        page = self.open_report()
+        yes, no = ("true", IS_FIX), ("false", IS_NO_FIX)
+        typed = {
+            "yes": yes,
+            "no": no,
+            "xss": ("xss", f"{IS_FIX}, and its category is xss"),
+            "cwe 79": ("CWE-79", f"{IS_FIX}, and its weakness is CWE-79"),
+        }
+        self.expect_meanings(page, 0, {"Right": yes, "Wrong": no}, typed)
+        self.go_to(page, "negatives")
+        self.expect_meanings(page, 0, {"Right": no, "Wrong": yes}, typed)
+
+    def test_a_cve_says_what_will_be_saved_for_it(self):
+        self.build("cve")
+        page = self.open_report()
+        own, other = [(it, f"the weakness of this CVE is {it}") for it in ["CWE-22", "CWE-79"]]
+        no = ("false", "this CVE is left with no CWE")
+        self.expect_meanings(page, CVE, {"Right": own, "Wrong": no}, {"no": no, "79": other})
+
+    def test_a_cve_with_no_weakness_is_right_to_have_none(self):
+        self.ok("init", "cve")
+        file = self.folder / "advisories/MADEUP-1.json"
+        file.write_text(file.read_text().replace('"CWE-22"', ""))
+        self.ok("run")
+        page = self.open_report()
+        self.mark(page, CVE, "Right", note="Too vague")
+        self.assertEqual(self.save(page)[1:], [[CVE, "false", "Too vague"]])
+
+    def test_right_keeps_a_label(self):
+        self.build("history")
+        first = self.open_report()
+        self.mark(first, FIX, "Wrong", "XSS", "Seen")
+        self.save(first)
+        page = self.rebuild(first)
+        self.expect_marks(page, 0)
+        self.open_row(page, FIX)
+        expect(page.locator(".outcome")).to_contain_text("Already corrected to xss")
+        page.keyboard.press("Escape")
+
+        # The first tab still shows the build from before the label.
+        self.open_row(first, FIX)
+        for _ in range(2):
+            first.get_by_role("button", name="Right").click()
+        first.keyboard.press("Escape")
+        self.assertEqual(self.save(first)[1:], [[FIX, "xss", "Seen"]])
+
+        page.reload()
+        for typed, saved in [("", "Seen"), ("Seen again", "Seen again")]:
+            self.mark(page, FIX, "Right", note=typed)
+            self.assertEqual(self.save(page)[1:], [[FIX, "xss", saved]])
+        page = self.rebuild(page)
+        self.expect_marks(page, 0)
+        row = self.published("security_commits", FIX)
+        self.assertEqual((row["category"], row["correction_note"]), ("xss", "Seen again"))
+
+    def test_an_old_mark_gives_way_to_a_label_in_the_file(self):
+        self.build("history")
+        page = self.open_report()
+        saved = self.mark(page, "Refuse circular", "Wrong", "csrf")
+        self.save(page)
+        self.mark(page, FIX, "Right", note="Seen")
+        self.go_to(page, "negatives")
+        missed = self.mark(page, 0, "Wrong")
+        (self.folder / "corrections.csv").write_text(
+            f"sha,label\n{saved},ssrf\n{FIX[:8]},yes\n{FIX[:9]},xss\n{missed},redos\n"
+        )
+        self.assertCountEqual(
+            self.save(self.rebuild(page))[1:],
+            [[saved, "ssrf", ""], [FIX, "xss", "Seen"], [missed, "redos", ""]],
+        )
+
+    def test_a_mark_outranks_what_was_saved_before_it(self):
+        self.build("history")
+        page = self.open_report()
+        self.mark(page, FIX, "Wrong")
+        self.save(page)
+        self.mark(page, FIX, "Right")
+        page = self.rebuild(page)
+        self.go_to(page, "negatives")
+        # Among the negatives, a fix is a row that is wrong.
+        expect(page.locator("tr", has_text=FIX[:10]).locator(".mark")).to_have_text("wrong")
+        self.assertEqual(self.save(page)[1:], [[FIX, "true", ""]])
+
+    def test_marks_stay_with_their_repository(self):
+        # Both have the name `app`.
+        self.commit("one/app", "Fix XSS in the viewer", "Tidy the parser")
+        self.commit("two/app", "Fix XSS in the viewer", "Sort the imports")
+        self.build("history", "--set=repo=one/app")
+        page = self.open_report()
+        fix = self.mark(page, 0, "Right", "csrf")
+        self.go_to(page, "negatives")
+        missed = self.mark(page, 0, "Wrong")
+
+        page = self.rebuild(page, "--set=repo=two/app")
+        self.expect_marks(page, 0)
+        other = self.mark(page, 0, "Wrong")
+        self.assertEqual(self.save(page)[1:], [[other, "false", ""]])
+        (self.folder / "corrections.csv").unlink()
+
+        self.commit("one/app", "Fix SQL injection in the search")
+        page = self.rebuild(page, "--set=repo=one/app", "--set=negatives_per_fix=0")
+        self.assertEqual(self.rows("negatives"), [])
+        self.assertEqual(self.save(page)[1:], [[fix, "csrf", ""], [missed, "true", ""]])
+
+    def test_marks_stay_with_their_data_when_keys_are_only_numbers(self):
+        def report_of(texts, context=None, **columns):
+            rows = [{"id": at, "text": it, "votes": len(texts)} for at, it in enumerate(texts)]
+            self.build_rows(rows, {"text": "a.text", "votes": "a.votes", **columns})
+            return self.open_report(context)
+
+        page = report_of(["A red fox", "A grey owl", "A brown hare"])
+        keys = [self.mark(page, it, "Wrong") for it in ["fox", "hare"]]
+        page = report_of(["An old oak", "A tall elm"], page.context)
+        self.expect_marks(page, 0)
+        self.assertEqual(self.mark(page, "oak", "Right"), keys[0])
+
+        more = ["A red fox", "A grey owl", "A brown hare", "A black cat"]
+        page = report_of(more, page.context, twice="a.text ~ a.text")
+        self.assertEqual(self.save(page)[1:], [[it, "wrong", ""] for it in keys])
+        page = report_of(["A red fox", "A grey owl", "A white swan"], page.context)
+        self.assertEqual(self.save(page)[1:], [[keys[0], "wrong", ""]])
+
+    def test_marks_of_an_earlier_release_are_read(self):
+        self.build("history")
+        page = self.open_report()
+        mark = {"verdict": "wrong", "usual": "false", "label": "XSS", "note": ""}
+        page.evaluate(
+            "it => localStorage.setItem(`oraclebuild:${location.pathname}:corrections.csv:sha`, it)",
+            json.dumps([[FIX, mark], ["f" * 40, mark]]),
+        )
+        page.reload()
+        self.assertEqual(self.save(page)[1:], [[FIX, "xss", ""]])
+
+    def test_outputs_share_marks_in_a_browser_that_keeps_none(self):
+        self.build("history")
+        context = self.browser.new_context(offline=True)
+        context.add_init_script("Storage.prototype.setItem = () => { throw new Error('full'); }")
+        page = self.open_report(context)
+        self.mark(page, FIX, "Wrong")
+        self.go_to(page, "negatives")
+        missed = self.mark(page, 0, "Wrong")
+        self.assertEqual(self.save(page)[1:], [[FIX, "false", ""], [missed, "true", ""]])
+
+    def test_a_note_is_published_as_it_was_typed(self):
+        cells = {"- a list": "'- a list", "'=A1": "''=A1", "'tis so": "'tis so"}
+        more = {"=A1": "'=A1", "+a": "'+a", "@b": "'@b", "-1": "-1", "'-1": "''-1", "' =": "'' ="}
+        for template, node, notes in [
+            ("history", "security_commits", cells | more),
+            ("cve", "cve_fixes", cells),
+        ]:
+            with self.subTest(template):
+                self.setUp()
+                self.build(template)
+                page = self.open_report()
+                keys = [self.mark(page, at, "Right", note=it) for at, it in enumerate(notes)]
+                for _ in range(2):
+                    saved = {it[0]: it[2] for it in self.save(page)}
+                    self.assertEqual([saved[it] for it in keys], [*notes.values()])
+                    page = self.rebuild(page)
+                    published = {it["_key"]: it["correction_note"] for it in self.rows(node)}
+                    self.assertEqual([published[it] for it in keys], [*notes])
+                    self.expect_marks(page, 0)
+                    self.mark(page, keys[0], "Right")
 
     def test_a_mark_is_saved_under_the_outputs_own_key(self):
         self.build_rows([{"id": 7}], {"slug": {"value": "'row-' ~ a.id", "role": "key"}})

@@ -21,6 +21,9 @@ nodes:
       cve: corrections_file.cve | trim | upper | regex_replace('[\W_]+', '-')
       is_denied: corrections_file.label is matching('(?i)^\s*(false|no|n|0|wrong|none)\s*$')
       cwe: corrections_file.label | regex_findall('(?i)^\s*(?:cwe)?[\W_]*0*([1-9]\d*)(?:\.0)?\s*$') | first
+      # The report puts a ' before a cell that a spreadsheet would run as a formula.
+      note: >-
+        corrections_file.note | regex_replace("^'('*(?:\s*[=+@-]|[\t\r]))", '$1') | trim or none
 
   correction_cwes: {op: cwe, over: correction_words, ids: correction_words.cwe, catalogue: "{{ params.cwe_catalogue }}"}
 
@@ -50,4 +53,21 @@ nodes:
     match: correction_words.cve
     columns:
       cwe: correction_cwes.weaknesses | first
-      note: corrections_file.note | trim or none
+      note: correction_words.note
+
+  # What the report lets a reviewer type. `cwe` needs a row to go over, and `collect` gives one even with no file.
+
+  correction_count: {op: collect, over: corrections_file, columns: {rows: count}}
+
+  catalogue_cwes:
+    op: cwe
+    over: correction_count
+    # MITRE's ids are below 1,500 in CWE 4.14.
+    ids: range(1, 3000) | list
+    catalogue: "{{ params.cwe_catalogue }}"
+
+  known_labels:
+    op: select
+    over: catalogue_cwes
+    columns:
+      labels: "['false'] + catalogue_cwes.weaknesses"

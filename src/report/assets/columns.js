@@ -63,11 +63,18 @@ function isProse(column) {
   return !isDate(column) && texts.filter((it) => /\S\s+\S/.test(it)).length > texts.length / 2;
 }
 
+/** The output's own keys, if it has one column of them. @param {import("./data.js").Column[]} columns @param {import("./data.js").Index} index */
+export function keysOf(columns, index) {
+  const keyed = index.cells.filter((_, at) => columns[at].role === "key");
+  const cells = keyed.length === 1 ? keyed[0] : null;
+  return cells?.map((it, row) => (it === null || asText(it).endsWith("…") ? index.sheet.keys[row] : asText(it))) ?? index.sheet.keys;
+}
+
 /** @param {import("./data.js").Column[]} columns @param {import("./data.js").Index} index @returns {Layout} */
 export function layOut(columns, index) {
   const filled = columns.flatMap((column, at) => (index.cells[at] ? [{ ...column, cells: index.cells[at] }] : []));
   const keyed = columns.filter((it) => it.role === "key").length === 1 ? filled.find((it) => it.role === "key") : undefined;
-  const keys = keyed?.cells.map((it, row) => (it === null || asText(it).endsWith("…") ? index.sheet.keys[row] : asText(it))) ?? index.sheet.keys;
+  const keys = keysOf(columns, index);
   const isKey = (/** @type {Filled} */ it) => it === keyed || it.cells.every((cell, row) => asText(cell) === keys[row]);
   const free = filled.filter((it) => !isKey(it));
   const date = free.find(isDate);

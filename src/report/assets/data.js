@@ -7,7 +7,7 @@
  *   effort: {milliseconds: number, usd: number | null} | null}} GraphNode
  * @typedef {Map<string, GraphNode>} Nodes
  * @typedef {{name: string, doc: string | null, role: string | null}} Column
- * @typedef {{right: string, wrong: string, columns: string[], rows: unknown[][]}} Review
+ * @typedef {{right: string, wrong: string, labels: string[] | null, columns: string[], rows: unknown[][]}} Review
  * @typedef {{node: string, columns: Column[], index: number, review: Review | null}} Dataset
  * @typedef {{node: string, columns: Column[], rows: unknown[][]}} Measure
  * @typedef {{version: string, hasFailed: boolean, nodes: GraphNode[], datasets: Dataset[], measures: Measure[]}} Overview
@@ -36,6 +36,16 @@ async function unpackText(id) {
 /** @param {number | string} id */
 export async function unpack(id) {
   return JSON.parse(await unpackText(id));
+}
+
+/** @type {Map<Dataset, Promise<Index>>} */
+const unpackedIndexes = new Map();
+
+/** @param {Dataset} dataset @returns {Promise<Index>} */
+export function indexOf(dataset) {
+  const index = unpackedIndexes.get(dataset) ?? unpack(dataset.index);
+  unpackedIndexes.set(dataset, index);
+  return index;
 }
 
 /** @param {Sheet} sheet @param {number} block @returns {Promise<unknown[][]>} */

@@ -1,12 +1,11 @@
 // An output's page: its funnel, its charts and its table, which filter each other.
 import { chart, colourOf, timelineOf } from "./charts.js";
 import { layOut } from "./columns.js";
-import { cellsOf, nodeNamed, storiesIn, unpack } from "./data.js";
+import { cellsOf, indexOf, nodeNamed, storiesIn } from "./data.js";
 import { isDiff } from "./diff.js";
 import { button, el, fill, prose, titled } from "./dom.js";
 import { asText, counted, digits } from "./words.js";
 import { funnel } from "./funnel.js";
-import { Marks } from "./marks.js";
 import { drawer } from "./story.js";
 
 const PAGE_ROWS = 50;
@@ -47,11 +46,10 @@ async function searchWhole(sheet, output, words, isWanted) {
   return found;
 }
 
-/** @param {import("./data.js").Nodes} nodes @param {import("./data.js").Dataset} dataset */
-export async function datasetPage(nodes, dataset) {
-  /** @type {import("./data.js").Index} */
-  const index = await unpack(dataset.index);
-  const [node, layout, marks] = [nodeNamed(nodes, dataset.node), layOut(dataset.columns, index), new Marks(dataset)];
+/** @param {import("./data.js").Nodes} nodes @param {import("./data.js").Dataset} dataset @param {import("./marks.js").Marks} marks */
+export async function datasetPage(nodes, dataset, marks) {
+  const [index] = await Promise.all([indexOf(dataset), marks.load()]);
+  const [node, layout] = [nodeNamed(nodes, dataset.node), layOut(dataset.columns, index)];
   const { keys } = layout;
   const timeline = layout.date && timelineOf(layout.date.cells);
   const keyColumn = { name: marks.keyColumn, doc: null, role: "key", cells: keys };
@@ -69,7 +67,8 @@ export async function datasetPage(nodes, dataset) {
 
   const [head, body, status, pager] = [el("tr", ""), el("tbody", ""), el("span", "status"), el("div", "pager")];
   status.role = "status";
-  const save = button("primary", () => marks.save());
+  const save = button("primary", () => marks.save().then(drawTable));
+  const refusals = el("span", "refusals");
   const charts = layout.facets.map((facet) => {
     const choose = (/** @type {number} */ code) => {
       if (chosen.get(facet) === code) chosen.delete(facet);
@@ -93,6 +92,14 @@ export async function datasetPage(nodes, dataset) {
     return titled(el("td", column === layout.title ? "title" : "", swatch, text), text);
   }
 
+  /** @param {import("./marks.js").Mark | undefined} mark */
+  function markCell(mark) {
+    if (!mark) return el("td", "mark");
+    const outcome = marks.outcome(mark);
+    if (!outcome) return el("td", "mark refused", "unknown label");
+    return el("td", `mark ${mark.verdict}`, mark.verdict, mark.label.trim() && ` → ${outcome.label}`);
+  }
+
   function drawTable() {
     const headings = columns.map((column) => {
       const heading = el("th", "", titled(button("", () => sort(column, sorting.column === column ? -sorting.direction : 1), column.name), column.doc));
@@ -101,8 +108,7 @@ export async function datasetPage(nodes, dataset) {
     });
     fill(head, [...headings, el("th", "", "mark")]);
     const lines = rows.slice(page * PAGE_ROWS, (page + 1) * PAGE_ROWS).map((row) => {
-      const verdict = marks.byKey.get(keys[row])?.verdict;
-      const line = el("tr", "", columns.map((it) => cell(it, row)), el("td", `mark ${verdict ?? ""}`, verdict));
+      const line = el("tr", "", columns.map((it) => cell(it, row)), markCell(marks.byKey.get(keys[row])));
       line.addEventListener("click", () => opened.open(row));
       return line;
     });
@@ -119,8 +125,10 @@ export async function datasetPage(nodes, dataset) {
     });
     fill(pager, pages > 1 ? [previous, `Page ${digits(page + 1)} of ${digits(pages)}`, next] : []);
     fill(status, [rows.length === keys.length ? counted(keys.length, "row") : `${digits(rows.length)} of ${counted(keys.length, "row")}`]);
-    fill(save, [`Save ${marks.file}`, marks.byKey.size > 0 && ` (${digits(marks.byKey.size)})`]);
-    save.disabled = marks.byKey.size === 0;
+    const ready = marks.outcomes().length;
+    fill(save, [`Save ${marks.file}`, ready > 0 && ` (${digits(ready)})`]);
+    save.disabled = ready === 0;
+    fill(refusals, [ready < marks.byKey.size && `${counted(marks.byKey.size - ready, "mark")} with an unknown label will not be saved.`]);
     titled(save, marks.isKept ? "Open a row to mark it right or wrong." : "This browser keeps no marks: save them before you close the page.");
   }
 
@@ -184,16 +192,13 @@ export async function datasetPage(nodes, dataset) {
     el(
       "section",
       "card rows",
-      el("div", "tools", query, whole.label, onlyMarked.label, clear, status, save),
+      el("div", "tools", query, whole.label, onlyMarked.label, clear, status, refusals, save),
       el("div", "scroll", el("table", "", el("thead", "", head), body)),
       pager,
     ),
     opened.dialog,
   );
   // Outputs share marks, so another page may have changed them.
-  element.addEventListener("shown", () => {
-    marks.load();
-    drawTable();
-  });
+  element.addEventListener("shown", () => marks.load().then(drawTable));
   return element;
 }

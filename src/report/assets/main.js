@@ -4,6 +4,7 @@ import { datasetPage } from "./dataset.js";
 import { button, el, fill, prose, titled } from "./dom.js";
 import { counted, digits, dollars, duration } from "./words.js";
 import { graphPage } from "./graph.js";
+import { marksOf } from "./marks.js";
 import { measuresPage } from "./measures.js";
 
 /** @typedef {{id: string, title: string, count?: number, make: () => HTMLElement | Promise<HTMLElement>}} Part */
@@ -30,7 +31,10 @@ async function start(root) {
   // The outputs that take corrections are what the pipeline is for.
   const datasets = [...overview.datasets].sort((a, b) => Number(!a.review) - Number(!b.review));
   /** @type {Part[]} */
-  const parts = datasets.map((it) => ({ id: `rows/${it.node}`, title: it.node, count: nodeNamed(nodes, it.node).rows, make: () => datasetPage(nodes, it) }));
+  const parts = marksOf(datasets).map(({ dataset, marks }) => {
+    const { name, rows } = nodeNamed(nodes, dataset.node);
+    return { id: `rows/${name}`, title: name, count: rows, make: () => datasetPage(nodes, dataset, marks) };
+  });
   if (overview.measures.length) parts.push({ id: "measures", title: "Measures", make: () => measuresPage(nodes, overview.measures) });
   parts.push({ id: "pipeline", title: "Pipeline", make: () => graphPage(nodes) });
 
