@@ -18,6 +18,12 @@ const MAX_REDIRECTS: usize = 5;
 
 pub type Headers = Vec<(&'static str, HeaderValue)>;
 
+/// Chooses the cryptography of every TLS connection, those to buckets included. Call it first.
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange; see docs/dependencies.md")]
+pub fn choose_tls() {
+    rustls::crypto::ring::default_provider().install_default().ok();
+}
+
 pub struct Client {
     runtime: Runtime,
     /// For loopback, which no proxy can reach.

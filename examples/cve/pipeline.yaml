@@ -16,7 +16,7 @@ params:
   max_commits: {default: 3, doc: "The most commits that a fix may have, once backports are folded."}
   max_unreachable: {type: float, default: 0.9, doc: The share of fixes whose servers may be unreachable.}
   same_change: {type: list, default: [], doc: "CVEs to put in one group, each set written CVE+CVE."}
-  max_leaking: {type: float, default: 0, doc: The share of rows that may have a near copy across the split.}
+  max_leaking: {type: float, default: 1, doc: The share of rows that may resemble a row across the split.}
   audit_size: {default: 25, doc: How many rows of each label source the audit sample has.}
   cwe_catalogue: {type: path, default: ../../schema/cwe.json, doc: "MITRE's XML, zipped or not, or schema/cwe.json."}
 
@@ -53,7 +53,7 @@ nodes:
       no commit: cves.commits
 
   fixes:
-    doc: A server could not be reached. Check the network, then run with `--retry fixes`.
+    doc: A server could not be reached. The next run tries it again.
     op: git_fix
     over: candidates
     commits: cves.commits
@@ -73,7 +73,7 @@ nodes:
   reach:
     doc: >
       So many dead links and no live one point at the network or git's settings. `show fixes --status
-      filtered` gives the reasons; mend the cause, then run with `--retry fixes`.
+      filtered` gives the reasons; mend the cause, then run again.
     op: check
     over: fetched
     assert:
@@ -85,8 +85,11 @@ nodes:
     op: group
     over: fixes
     links:
+      # The first link decides a group's side, and a backport has the same diff.
+      diff: fixes.normalised_hashes
+      change: fixes.change_id
       commit: fixes.shas
-      diff: fixes.normalised_hashes + [fixes.change_id]
+      near copy: {value: fixes.added_line_hashes, min_overlap: 0.8, min_shared: 3}
       declared: params.same_change | select('matching', '(?i)(^|[+ ])' ~ cves.cve ~ '($|[+ ])') | list
 
   split:
@@ -106,15 +109,15 @@ nodes:
 
   leakage:
     doc: >
-      Looks for copies across the split by their added lines, which grouping does not use, so it
-      can catch what grouping missed. Join two such CVEs with --set same_change=CVE+CVE, or allow
-      a share of them with --set max_leaking=0.01.
+      These rows share half of their added lines with a row across the split, which is too little for
+      grouping. If two are one change, join them with --set same_change=CVE+CVE. To fail the run
+      above a share of such rows, set max_leaking.
     op: check
     over: split
     apart:
       side: split.split
       features: fixes.added_line_hashes
-      min_overlap: 0.8
+      min_overlap: 0.5
       min_shared: 3
     max_failed: "{{ params.max_leaking }}"
 
@@ -302,7 +305,7 @@ nodes:
     formats: [parquet, jsonl.gz]
     checks: [reach, shared, leakage]
     columns: schema/columns.yaml
-    review: &review {right: cwe_final, wrong: "false", earlier: corrections_file}
+    review: &review {right: cwe_final, wrong: "false", earlier: corrections_file, labels: known_labels}
 
   left_out:
     doc: The CVEs, and the records with no CVE, that are not in the corpus.

@@ -5,9 +5,10 @@ use serde_json::json;
 
 use super::Global;
 use super::terminal::{brief, print, print_json};
-use crate::engine::{self, Opened, Options, Pin, TableDiff};
+use crate::engine::{self, Opened, Options, Pin, Side, TableDiff};
 use crate::error::Result;
 use crate::ops::REGISTRY;
+use crate::store::Extent;
 
 const VALUE_CHARS: usize = 60;
 
@@ -26,20 +27,25 @@ pub struct Arguments {
 }
 
 pub fn diff(global: &Global, arguments: &Arguments) -> Result<()> {
-    let tables = global.with_cx(Options::default(), |cx| {
+    let tables = global.with_reading_cx(None, Options::default(), |cx| {
         let last = || {
-            Opened::new(
-                global.with_last_build(false, |build, _| {
-                    build.check_finished().and_then(|()| Pin::outline(build))
-                })?,
-                cx.store,
-                &REGISTRY,
-            )
+            let build = global.last_build(cx.store, Extent::Full)?;
+            build.check_finished().and_then(|()| Pin::outline(&build))
         };
-        let before = global.open_pin(&arguments.before, cx.store)?;
-        let after =
-            arguments.after.as_ref().map_or_else(last, |name| global.open_pin(name, cx.store))?;
-        engine::diff([&before, &after], &arguments.node, cx.observer)
+        let after = arguments.after.as_ref();
+        let pins = [global.read_pin(&arguments.before)?, after.map_or_else(last, |it| global.read_pin(it))?];
+        let names = [Some(&arguments.before), after].map(|it| it.map_or("the last build".into(), |it| format!("the pin {it}")));
+        let open = |at: usize| Opened::new(pins[at].clone(), cx.store, &REGISTRY).map_err(|it| it.within(&names[at]));
+        let has_only_outputs = pins.each_ref().map(|it| it.has_only_outputs(cx.store));
+        if !has_only_outputs.contains(&true) {
+            return engine::diff([&open(0)?, &open(1)?], &arguments.node, cx.observer);
+        }
+        let side = |at: usize| match has_only_outputs[at] {
+            true => Side::of_files(&pins[at], cx.store),
+            false => Side::of_tables(&open(at)?),
+        };
+        cx.observer.note("note: a pin has only its output files here, so no cause is traced; `push --audit` sends the rest");
+        engine::diff_files(&[side(0)?, side(1)?], &arguments.node)
     })?;
     if global.json {
         return print_json(&json!({"tables": tables}));
@@ -58,23 +64,17 @@ fn text(table: &TableDiff, limit: usize) -> String {
         table.causes.iter().map(|(cause, rows)| format!("{cause} {rows}")).collect();
     let columns: Vec<String> =
         table.columns.iter().map(|(name, rows)| format!("{} {rows}", line(name))).collect();
-    let mut text = format!(
-        "{node}: {added} added, {removed} removed, {changed} changed\n  causes: {}\n",
-        causes.join(", ")
-    );
-    if !columns.is_empty() {
-        text += &format!("  columns: {}\n", columns.join(", "));
+    let mut text = format!("{node}: {added} added, {removed} removed, {changed} changed\n");
+    for (label, counts) in [("causes", causes), ("columns", columns)] {
+        text.extend((!counts.is_empty()).then(|| format!("  {label}: {}\n", counts.join(", "))));
     }
     // A new prompt gives every row a new record, so the rows with the most to show come first.
     let mut rows: Vec<_> = table.rows.iter().collect();
     rows.sort_by_key(|it| (!it.columns.is_empty(), std::cmp::Reverse(it.columns.len())));
     for row in rows.iter().take(limit) {
-        text += &format!(
-            "  {} {} ({})\n",
-            row.change,
-            line(&row.key),
-            row.causes.iter().copied().collect::<Vec<_>>().join(", ")
-        );
+        let causes = Vec::from_iter(row.causes.iter().copied()).join(", ");
+        let causes = if causes.is_empty() { causes } else { format!(" ({causes})") };
+        text += &format!("  {} {}{causes}\n", row.change, line(&row.key));
         for (name, [before, after]) in &row.columns {
             text += &format!(
                 "    {}: {} -> {}\n",

@@ -1,10 +1,13 @@
 //! The commands, one file each. This is the only code that prints.
 
+mod answers;
+mod builds;
 mod dask;
 mod diff;
 mod editors;
 mod graph;
 mod init;
+mod params;
 mod pins;
 mod plan;
 mod progress;
@@ -27,10 +30,10 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand};
 
-use crate::engine::{self, Cx, LastBuild, Meter, Options, Pipeline};
+use crate::engine::{self, Cx, Meter, Options};
 use crate::error::{Error, Kind, Result};
-use crate::ops::REGISTRY;
-use crate::store::{Extent, Store};
+use crate::store::{Layout, Store};
+use builds::Which;
 
 const USUAL_FILE: &str = "pipeline.yaml";
 const EXIT_RESUMABLE: u8 = 3;
@@ -40,7 +43,7 @@ const STACK_BYTES: usize = 16 << 20;
 
 /// make for datasets: builds only what is stale, and can explain any row
 #[derive(Parser)]
-#[command(name = "oraclebuild", version, after_help = examples(&["init history my-dataset", "run", "report", "help run"]))]
+#[command(name = "oraclebuild", version, after_help = examples(&["init history my-dataset --repo ../project", "run", "report", "help run"]))]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -54,7 +57,7 @@ struct Global {
     /// The pipeline file
     #[arg(short, long, global = true, default_value = USUAL_FILE)]
     file: PathBuf,
-    /// The cache folder [default: cache/ beside the pipeline file]
+    /// Keep everything in this folder [default: cache/ beside the pipeline file, and paid answers and pins in your data folder]
     #[arg(long, global = true, value_name = "DIR")]
     cache: Option<PathBuf>,
     /// Print JSON
@@ -65,47 +68,53 @@ struct Global {
 #[derive(Subcommand)]
 enum Command {
     /// Write a working project
-    #[command(after_help = examples(&["init history my-dataset", "init blank"]))]
+    #[command(after_help = examples(&["init history my-dataset --repo ../project", "init blank"]))]
     Init(init::Arguments),
+    /// Save values of params in params.yaml, or list those that are saved
+    #[command(after_help = examples(&["set repo=../project license=CC-BY-4.0", "set --unset license"]))]
+    Set(params::Arguments),
     /// Build what is stale, and write the outputs
-    #[command(after_help = examples(&["run", "run release --set repo=../project --set license=CC-BY-4.0", "run --set model=openai:NAME --budget 5"]))]
+    #[command(after_help = examples(&["run", "run release", "run --set model=openai:NAME --budget 5"]))]
     Run(run::Arguments),
     /// Say what `run` would build, why, and what that would cost
     #[command(after_help = examples(&["plan --set model=openai:NAME"]))]
     Plan(run::Arguments),
-    /// Write the last build as one HTML page that works offline
+    /// Write an HTML page of what is in the output folder; it works offline
     #[command(after_help = examples(&["report", "report --pin v1 --out v1.html"]))]
     Report(report::Arguments),
     /// Print a node's rows from the last build
     #[command(after_help = examples(&["show security_commits --columns subject,category", "show candidates --status filtered"]))]
     Show(show::Arguments),
-    /// Tell the story of one row in the last build, or what dropped it
+    /// Tell the story of one row in the output folder, or what dropped it
     #[command(after_help = examples(&["why c5b0c75", "why CVE-2099-0001 --raw"]))]
     Why(why::Arguments),
     /// Print the nodes and what each reads
     #[command(after_help = examples(&["graph security_commits --format mermaid"]))]
     Graph(graph::Arguments),
-    /// Rebuild each row's patch from git and check its hash, or derive a whole pin again
+    /// Check each row against git, or derive a whole pin again
     #[command(after_help = examples(&["verify out/security-commits.parquet --repo ../project", "verify --pin v1"]))]
     Verify(verify::Arguments),
     /// Derive one row again from its sources and records, and compare
     #[command(after_help = examples(&["replay c5b0c75 --repo ../project"]))]
     Replay(replay::Arguments),
-    /// Freeze the last build in pins/NAME.json
+    /// Freeze what is in the output folder in pins/NAME.json
     #[command(after_help = examples(&["pin v1"]))]
     Pin(pins::Arguments),
     /// Compare two pins, or a pin and the last build, row by row
     #[command(after_help = examples(&["diff v1", "diff v1 v2"]))]
     Diff(diff::Arguments),
-    /// Copy the pins and records to a folder or bucket
-    #[command(after_help = examples(&["push s3://BUCKET/FOLDER"]))]
-    Push(share::Arguments),
-    /// Copy pins and records from a folder or bucket
+    /// Copy the pins and their public outputs to a folder or bucket
+    #[command(after_help = examples(&["push s3://BUCKET/FOLDER", "push --audit s3://BUCKET/FOLDER", "push --team /mnt/shared/dataset"]))]
+    Push(share::PushArguments),
+    /// Copy pins from a folder or bucket
     #[command(after_help = examples(&["pull file:///mnt/shared/dataset"]))]
     Pull(share::PullArguments),
     /// Drop from the cache what no pin or last build needs
     #[command(after_help = examples(&["gc --dry-run"]))]
     Gc(upkeep::Arguments),
+    /// List the paid answers in your data folder by project, or forget a project's
+    #[command(after_help = examples(&["answers", "answers --forget ../old-project"]))]
+    Answers(answers::Arguments),
     /// Check every digest in the cache
     #[command(after_help = examples(&["fsck"]))]
     Fsck,
@@ -122,20 +131,9 @@ enum Command {
 
 #[derive(Args)]
 struct Overrides {
-    /// Give a param a value; a path is relative to the current folder
+    /// Give a param a value for this run; a path is relative to the current folder
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = name_and_value)]
     values: Vec<(String, String)>,
-}
-
-/// Which build `why`, `show` and `report` read.
-#[derive(Args)]
-struct Which {
-    /// Read the last `run --limit`, not the last full build
-    #[arg(long)]
-    trial: bool,
-    /// Read this pin, not the last build
-    #[arg(long, value_name = "NAME", conflicts_with = "trial")]
-    pin: Option<String>,
 }
 
 fn examples(commands: &[&str]) -> String {
@@ -164,70 +162,49 @@ impl Global {
         format!("oraclebuild{}", given.collect::<String>())
     }
 
-    fn cache(&self) -> PathBuf {
-        self.cache.clone().unwrap_or_else(|| self.beside_pipeline("cache"))
+    fn layout(&self) -> Layout {
+        Layout { project: self.beside_pipeline(""), cache: self.cache.clone() }
     }
 
-    fn pipeline(&self, overrides: &Overrides) -> Result<Pipeline> {
-        Pipeline::load(&self.file, &overrides.values, &REGISTRY)
+    fn cache(&self) -> PathBuf {
+        self.layout().cache()
+    }
+
+    fn usual_out(&self) -> PathBuf {
+        self.beside_pipeline("out")
     }
 
     /// For work on the cache that builds no pipeline of the project's.
     fn with_cx<T>(&self, options: Options, work: impl FnOnce(&Cx<'_>) -> Result<T>) -> Result<T> {
-        self.with_threads(None, options, work)
+        work_in(Store::open(&self.layout())?, None, options, work)
     }
 
-    fn with_threads<T>(
+    /// The same for work that adds nothing which must last, so that the cache may be read-only.
+    fn with_reading_cx<T>(
         &self,
         jobs: Option<u16>,
         options: Options,
         work: impl FnOnce(&Cx<'_>) -> Result<T>,
     ) -> Result<T> {
-        start_workers(jobs)?;
-        let (store, progress) = (Store::open(&self.cache())?, progress::Progress::new(None));
-        work(&Cx::new(&store, &options, &progress, &Meter::new(None)))
+        work_in(Store::open_to_read(&self.layout())?, jobs, options, work)
     }
 
     fn need_cache(&self) -> Result<()> {
-        let cache = self.cache();
-        let is_cache = Store::exists(&cache) || cache.join("objects").is_dir();
-        is_cache.then_some(()).ok_or_else(|| {
-            Error::usage(format!("there is no cache {}", cache.display()))
+        self.layout().exists().then_some(()).ok_or_else(|| {
+            Error::usage(format!("there is no cache {}", self.cache().display()))
                 .hint("run first, and give the same -f and --cache here")
         })
     }
+}
 
-    fn with_build<T>(
-        &self,
-        which: &Which,
-        read: impl FnOnce(&LastBuild<'_>, &Store) -> Result<T>,
-    ) -> Result<T> {
-        let Some(name) = &which.pin else { return self.with_last_build(which.trial, read) };
-        let store = Store::open(&self.cache())?;
-        read(&self.open_pin(name, &store)?.as_build()?, &store)
-    }
-
-    fn with_last_build<T>(
-        &self,
-        is_trial: bool,
-        read: impl FnOnce(&LastBuild<'_>, &Store) -> Result<T>,
-    ) -> Result<T> {
-        let cache = self.cache();
-        let (extent, what, how) = match is_trial {
-            true => (Extent::Trial, "trial", "run --limit N"),
-            false => (Extent::Full, "build", "run"),
-        };
-        let none = || {
-            Error::failed(format!(
-                "{} holds no finished {what} of {}",
-                cache.display(),
-                self.file.display()
-            ))
-            .hint(format!("`oraclebuild {how}` makes one; give the same -f and --cache here"))
-        };
-        let store = if Store::exists(&cache) { Store::open(&cache)? } else { return Err(none()) };
-        read(&LastBuild::load(&store, &self.file, extent)?.ok_or_else(none)?, &store)
-    }
+fn work_in<T>(
+    store: Store,
+    jobs: Option<u16>,
+    options: Options,
+    work: impl FnOnce(&Cx<'_>) -> Result<T>,
+) -> Result<T> {
+    start_workers(jobs)?;
+    work(&Cx::new(&store, &options, &progress::Progress::new(None), &Meter::new(None)))
 }
 
 /// Sets how many threads work, and lets Ctrl-C stop them at a safe point. A second one ends the
@@ -261,8 +238,11 @@ pub fn main() -> ExitCode {
         }
         error.exit()
     });
+    crate::net::choose_tls();
     let result = match &command {
         Command::Init(arguments) => init::init(&global, arguments),
+        Command::Set(arguments) => params::set(&global, arguments),
+        Command::Answers(arguments) => answers::answers(&global, arguments),
         Command::Report(arguments) => report::report(&global, arguments),
         Command::Completions(arguments) => editors::completions(arguments),
         Command::Schema => editors::schema(),

@@ -7,8 +7,9 @@ use clap::Args;
 use serde_json::json;
 
 use super::Global;
+use super::builds::Published;
 use super::terminal::{print_json, say};
-use crate::engine::{self, Opened, Options, Pin};
+use crate::engine::{self, Ledger, Opened, Options, Pin};
 use crate::error::{Error, OnFile, Result};
 use crate::ops::REGISTRY;
 use crate::release::WRITERS;
@@ -21,6 +22,9 @@ pub struct Arguments {
     /// Replace a pin of this name
     #[arg(long)]
     force: bool,
+    /// Pin what is in this output folder [default: out/ beside the pipeline file]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
 }
 
 pub fn pin(global: &Global, arguments: &Arguments) -> Result<()> {
@@ -31,14 +35,20 @@ pub fn pin(global: &Global, arguments: &Arguments) -> Result<()> {
     }
     let path = global.pin_file(name);
     // With no build, there is no call to make a cache.
-    global.with_last_build(false, |_, _| Ok(()))?;
+    global.open_to_read(&Default::default())?;
     global.with_cx(Options::default(), |cx| {
         let _lock = engine::wait_for_lock(cx)?;
-        let bytes = global
-            .with_last_build(false, |build, _| {
-                Pin::freeze(build, &REGISTRY, WRITERS, |it| cx.observer.warn(it))
-            })?
-            .to_bytes();
+        let published = global.published(cx.store, arguments.out.as_deref())?;
+        cx.store.check_can_keep()?;
+        let pin = match published {
+            Published::Build(build) => {
+                Pin::freeze(&build, &REGISTRY, WRITERS, |it| cx.observer.warn(it))?
+            }
+            Published::Pin(pin) => pin,
+        };
+        let out = arguments.out.clone().unwrap_or_else(|| global.usual_out());
+        pin.check_describes(&Ledger::open(cx.store, &global.file, &out))?;
+        let bytes = pin.to_bytes();
         if !arguments.force
             && fs::read(&path)
                 .is_ok_and(|it| Pin::read(&it).map_or(true, |it| it.to_bytes() != bytes))
@@ -46,7 +56,7 @@ pub fn pin(global: &Global, arguments: &Arguments) -> Result<()> {
             return Err(Error::usage(format!("{} pins another build", path.display()))
                 .hint("choose another name, or add --force"));
         }
-        cx.store.add_root(name, &bytes).and_then(|()| write_durably(&path, &bytes))
+        pin.keep(name, cx.store).and_then(|()| write_durably(&path, &bytes))
     })?;
     say(&format!("pinned {}", path.display()));
     if global.json {
@@ -71,7 +81,7 @@ impl Global {
     }
 
     /// By its name, or else its file's path.
-    fn read_pin(&self, name: &str) -> Result<Pin> {
+    pub(super) fn read_pin(&self, name: &str) -> Result<Pin> {
         let Some(path) = [self.pin_file(name), name.into()].into_iter().find(|it| it.is_file())
         else {
             return Err(Error::usage(format!("there is no pin `{name}`"))

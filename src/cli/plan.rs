@@ -42,9 +42,16 @@ pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
     let costs = Some(spend::table(&report)).filter(|it| !it.is_empty());
     let costs = costs.map(|it| format!("\n{it}\n")).unwrap_or_default();
     let about = if report.total(|it| it.requests) > 0 { "about " } else { "" };
-    let budget = arguments.budget().filter(|it| *it < report.total(|it| it.cost_usd));
+    let budget =
+        arguments.budget().filter(|it| *it < report.committed_usd + report.total(|it| it.cost_usd));
     let budget = budget.map(|it| {
-        format!("\nthat is more than the budget of {}, at which the run will stop", dollars(it))
+        let spent = (report.committed_usd > 0.0)
+            .then(|| format!("with the {} spent so far, ", dollars(report.committed_usd)));
+        format!(
+            "\n{}that is more than the budget of {}, at which the run will stop",
+            spent.unwrap_or_default(),
+            dollars(it)
+        )
     });
     print(&format!(
         "{table}{costs}{} of {} stale; {about}{}{}{}",

@@ -8,6 +8,7 @@ use crate::engine::{Checks, Opened, Options, Pin, Verification};
 use crate::error::{Error, Result, counted};
 use crate::ops::REGISTRY;
 use crate::release::WRITERS;
+use crate::store::Extent;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -52,20 +53,23 @@ pub fn derive_again(
         )
         .hint("if you trust it with that, add --allow-commands"));
     }
-    let outline = pin
-        .is_none()
-        .then(|| global.with_last_build(false, |build, _| Pin::outline(build)))
-        .transpose()?;
+    if pin.is_none() {
+        global.open_to_read(&Default::default())?;
+    }
     let options = Options {
         offline: repo.is_none(),
         stand_in_source: repo,
         runs_foreign_code: allowed.witnesses,
         ..Options::default()
     };
-    let found = global.with_cx(options, |cx| {
-        let opened = match outline {
-            Some(outline) => Opened::new(outline, cx.store, &REGISTRY)?,
-            None => global.open_pin(pin.unwrap_or_default(), cx.store)?,
+    let found = global.with_reading_cx(None, options, |cx| {
+        let opened = match pin {
+            Some(name) => global.open_pin(name, cx.store)?,
+            None => Opened::new(
+                Pin::outline(&global.last_build(cx.store, Extent::Full)?)?,
+                cx.store,
+                &REGISTRY,
+            )?,
         };
         opened.verify(&Checks { runs_programs: allowed.commands, writers: WRITERS, key }, cx)
     })?;
@@ -91,6 +95,10 @@ fn text(found: &Verification) -> String {
         ("taken on trust", &found.trusted),
         ("private, and not checked without the private tables", &found.absent),
         ("rows confirmed but not the file's hash, as another version wrote it", &found.rewritten),
+        (
+            "not confirmed, as the version that made the pin computed them in another way",
+            &found.revised,
+        ),
     ] {
         lines.extend((!names.is_empty()).then(|| format!("{label}: {}", names.join(", "))));
     }

@@ -9,9 +9,10 @@ use serde_json::{Map, Value as Json, json};
 use super::dask::{self, Dask};
 use super::progress::Progress;
 use super::terminal::{aligned, print_json, quoted, say};
-use super::{Global, Overrides, spend, start_workers, summary};
-use crate::engine::{self, Cx, Job, Meter, NodeReport, Options, Report};
-use crate::error::{Error, Kind, Result};
+use super::{Global, Overrides, init, spend, start_workers, summary};
+use crate::engine::{self, Cx, Job, Ledger, Meter, NodeReport, Opened, Options, Pipeline, Report};
+use crate::error::{Error, Kind, Result, counted};
+use crate::ops::REGISTRY;
 use crate::release::WRITERS;
 use crate::store::Store;
 
@@ -31,7 +32,7 @@ pub struct Arguments {
     /// Use no network: ask no model, and fetch nothing
     #[arg(long, conflicts_with = "refresh")]
     offline: bool,
-    /// Fetch URLs again, and ask servers again for missing objects
+    /// Fetch URLs again
     #[arg(long)]
     refresh: bool,
     /// Try this node's failed rows again
@@ -40,7 +41,7 @@ pub struct Arguments {
     /// Read every cached result, and rebuild the damaged ones
     #[arg(long)]
     recheck: bool,
-    /// Spend at most this many dollars, then stop so that a later run resumes
+    /// Spend at most this many dollars until the build is finished, counting the runs that stopped
     #[arg(long, value_name = "USD", value_parser = dollars, allow_negative_numbers = true)]
     budget: Option<f64>,
     /// Try the pipeline on a stable sample of N source rows, leaving the full outputs alone
@@ -85,7 +86,7 @@ impl Arguments {
     fn out_folder(&self, global: &Global) -> PathBuf {
         match self.limit {
             Some(_) => global.cache().join("trial"),
-            None => self.out.clone().unwrap_or_else(|| global.beside_pipeline("out")),
+            None => self.out.clone().unwrap_or_else(|| global.usual_out()),
         }
     }
 
@@ -100,16 +101,46 @@ impl Arguments {
             (_, Some(_)) => " --trial".into(),
             _ => String::new(),
         };
-        let out = self.out.iter().map(|it| format!(" --out {}", quoted(&it.to_string_lossy())));
+        let out = self.out.iter().filter(|_| self.limit.is_none());
+        let out: String =
+            out.map(|it| format!(" --out {}", quoted(&it.to_string_lossy()))).collect();
+        let of_why = match () {
+            _ if !which.is_empty() => which.clone(),
+            _ if report.outputs.is_empty() => " --last".into(),
+            _ => out.clone(),
+        };
         let private = if last.is_some_and(|it| it.is_private) { " --private" } else { "" };
         let steps = [
-            ("next:", format!("report{which}{}", out.collect::<String>()), "browse the rows"),
+            ("next:", format!("report{which}{out}"), "browse the rows"),
             ("", format!("show {node}{private}{which}"), "print some, with their keys"),
-            ("", format!("why KEY{which}"), "see why one is in, or is not"),
+            ("", format!("why KEY{of_why}"), "see why one is in, or is not"),
         ];
         aligned(&steps.map(|(label, command, what)| {
             vec![label.into(), format!("{program} {command}"), format!("# {what}")]
         }))
+    }
+
+    /// Loads the pipeline again if what is stored bears on it: by the settings of the outputs that
+    /// were not asked for, or by the names that its answers have.
+    fn as_stored(
+        &self,
+        mut pipeline: Pipeline,
+        global: &Global,
+        store: &Store,
+        is_run: bool,
+    ) -> Result<Pipeline> {
+        let ledger = Ledger::open(store, &global.file, &self.out_folder(global));
+        let kept = engine::kept_settings(&pipeline, &pipeline.needed_for(&self.targets)?, &ledger)?;
+        let mut given = self.overrides.given();
+        if !kept.is_empty() {
+            let all = [kept, given.clone()].concat();
+            // If they no longer load, those outputs are out of date, and the run goes on without them.
+            if let Ok(loaded) = global.pipeline_with(all.clone(), &[], Default::default()) {
+                (pipeline, given) = (loaded, all);
+            }
+        }
+        let facts = engine::former_names(&pipeline, store, is_run)?;
+        if facts.is_empty() { Ok(pipeline) } else { global.pipeline_with(given, &[], facts) }
     }
 
     /// Sets up a build, and has the engine run or plan it.
@@ -126,18 +157,22 @@ impl Arguments {
                 return Err(Error::usage("a pin has nothing to plan")
                     .hint("`diff NAME` compares it with the last build"));
             }
-            return global.with_threads(
-                self.jobs,
-                Options { offline: true, ..Options::default() },
-                |cx| {
-                    global
-                        .open_pin(name, cx.store)?
-                        .run(&self.targets, &out, WRITERS, cx, report)
-                        .map_err(|it| it.within(format!("the pin {name}")))
-                },
-            );
+            let options = Options { offline: true, ..Options::default() };
+            return global.with_reading_cx(self.jobs, options, |cx| {
+                let (pin, ledger) =
+                    (global.read_pin(name)?, &mut Ledger::open(cx.store, &global.file, &out));
+                let is_from_files = pin.has_only_outputs(cx.store)
+                    || pin.has_other_writers(WRITERS) && pin.has_outputs(cx.store);
+                let written = match is_from_files {
+                    true => pin.write_outputs(&self.targets, ledger, cx, report),
+                    false => Opened::new(pin, cx.store, &REGISTRY)
+                        .and_then(|it| it.run(&self.targets, ledger, WRITERS, cx, report)),
+                };
+                written.map_err(|it| it.within(format!("the pin {name}")))
+            });
         }
         let pipeline = global.pipeline(&self.overrides)?;
+        pipeline.needed_for(&self.targets)?;
         self.retry.iter().try_for_each(|name| {
             pipeline.node(name).map(drop).map_err(|it| it.within("--retry"))
         })?;
@@ -146,11 +181,20 @@ impl Arguments {
         let dask = cluster
             .map(|(address, url)| Dask::new(address, url, self.instance_credentials))
             .transpose()?;
-        let (nodes, executor) =
-            (pipeline.needed_for(&self.targets)?, dask.as_ref().map(|it| it as _));
-        let job = Job { pipeline: &pipeline, nodes, out: &out, executor };
         start_workers(self.jobs)?;
-        let store = Store::open(&global.cache())?;
+        let store = Store::open(&global.layout())?;
+        let pipeline = self.as_stored(pipeline, global, &store, is_run)?;
+        let samples =
+            pipeline.params.places().filter(|it| it.1.iter().all(|path| init::is_sample(path)));
+        let job = Job {
+            pipeline: &pipeline,
+            nodes: pipeline.needed_for(&self.targets)?,
+            out: &out,
+            usual_out: &global.usual_out(),
+            executor: dask.as_ref().map(|it| it as _),
+            samples: samples.filter(|_| self.limit.is_none()).map(|it| it.0.into()).collect(),
+            program: global.program(),
+        };
         for name in self.forget_job.iter().filter(|_| is_run) {
             if !store.forget_job(name)? {
                 return Err(Error::usage(format!("--forget-job: there is no batch job `{name}`"))
@@ -225,6 +269,13 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
 }
 
 fn tell_outcome(global: &Global, arguments: &Arguments, report: &Report, time: Duration) {
+    if report.nodes.is_empty() {
+        return say(&format!(
+            "wrote {} in {}",
+            counted(report.outputs.len(), "file"),
+            arguments.out_folder(global).display()
+        ));
+    }
     let saving = spend::saving(report);
     if report.nodes.iter().all(|node| node.shards_run == 0) && arguments.pin.is_none() {
         say(&format!("up to date: no shard ran{saving}"));
@@ -244,4 +295,5 @@ fn tell_outcome(global: &Global, arguments: &Arguments, report: &Report, time: D
         say("this was a trial, which left the full build's outputs alone");
     }
     say(arguments.next_steps(global, report).trim_end());
+    summary::failures(report).for_each(|it| say(&it));
 }

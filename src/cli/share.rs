@@ -7,8 +7,10 @@ use indicatif::HumanBytes;
 
 use super::Global;
 use super::terminal::{print_json, say};
-use crate::engine::{self, Moved, Options, Pin};
+use crate::engine::{self, Moved, Options, Pin, Sharing};
 use crate::error::{Error, Result, counted};
+use crate::model::question_of;
+use crate::ops::REGISTRY;
 use crate::store::{Remote, write_durably};
 use crate::table::Digest;
 
@@ -16,7 +18,7 @@ use crate::table::Digest;
 pub struct Arguments {
     /// file://FOLDER, s3://BUCKET/FOLDER or gs://BUCKET/FOLDER
     url: String,
-    /// Include the pins' private tables, such as authors' names and addresses
+    /// Include all that the pins were built from, even private tables, such as authors' names and addresses
     #[arg(long)]
     private: bool,
     /// With no credentials set, ask this cloud machine's metadata server for some
@@ -25,33 +27,52 @@ pub struct Arguments {
 }
 
 #[derive(Args)]
+pub struct PushArguments {
+    #[command(flatten)]
+    shared: Arguments,
+    /// Also send the pins' sources and records, for `verify --pin`, `replay` and `why`
+    #[arg(long)]
+    audit: bool,
+    /// Also send the project's paid answers, with their prompts, so that nobody buys them again
+    #[arg(long)]
+    team: bool,
+}
+
+#[derive(Args)]
 pub struct PullArguments {
     #[command(flatten)]
     shared: Arguments,
+    /// Take the answers that were pushed with --team as this project's own
+    #[arg(long)]
+    team: bool,
     /// Succeed even if nothing was pushed there yet, as in a scheduled job's first run
     #[arg(long)]
     allow_empty: bool,
 }
 
-pub fn push(global: &Global, arguments: &Arguments) -> Result<()> {
+pub fn push(global: &Global, arguments: &PushArguments) -> Result<()> {
+    let PushArguments { shared: arguments, audit, team } = arguments;
     global.need_cache()?;
-    let (pins, remote) =
-        (global.all_pins()?, Remote::open(&arguments.url, true, arguments.instance_credentials)?);
-    let moved = global
-        .with_cx(Options::default(), |cx| engine::push(&pins, arguments.private, &remote, cx))?;
-    if moved.packs > 0 {
-        say(
-            "note: names in prose and in raw patches are not masked, and records hold their whole prompts",
-        );
+    let sharing =
+        Sharing { audit: *audit || arguments.private, private: arguments.private, team: *team };
+    let pins = global.all_pins()?;
+    if pins.is_empty() && !team {
+        return Err(Error::usage("there is no pin to push")
+            .hint("`pin NAME` makes one, and `push --team` shares paid answers"));
     }
+    let remote = Remote::open(&arguments.url, true, arguments.instance_credentials)?;
+    let moved = global.with_reading_cx(None, Options::default(), |cx| {
+        engine::push(&pins, sharing, &remote, &REGISTRY, cx)
+    })?;
     tell("pushed", &moved, global)
 }
 
 pub fn pull(global: &Global, arguments: &PullArguments) -> Result<()> {
-    let PullArguments { shared: arguments, allow_empty } = arguments;
+    let PullArguments { shared: arguments, allow_empty, team } = arguments;
+    let sharing = Sharing { audit: true, private: arguments.private, team: *team };
     let remote = Remote::open(&arguments.url, *allow_empty, arguments.instance_credentials)?;
     let (mut moved, pins) = global.with_cx(Options::default(), |cx| {
-        engine::pull(arguments.private, *allow_empty, &remote, cx)
+        engine::pull(sharing, *allow_empty, &remote, question_of, cx)
     })?;
     for (name, pin) in pins {
         let bytes = pin.to_bytes();
@@ -74,20 +95,30 @@ pub fn pull(global: &Global, arguments: &PullArguments) -> Result<()> {
             moved.pins.push(name);
         }
     }
+    if *team {
+        say(&format!(
+            "{} had another answer here, and took the remote's",
+            counted(moved.settled, "question")
+        ));
+    }
     tell("pulled", &moved, global)
 }
 
 fn tell(verb: &str, moved: &Moved, global: &Global) -> Result<()> {
-    let [records, objects, packs] =
-        [(moved.records, "record"), (moved.objects, "object"), (moved.packs, "pack")]
-            .map(|it| counted(it.0, it.1));
+    let [files, records, objects, packs] = [
+        (moved.files, "output file"),
+        (moved.records, "record"),
+        (moved.objects, "object"),
+        (moved.packs, "pack"),
+    ]
+    .map(|it| counted(it.0, it.1));
     let pins = if moved.pins.is_empty() {
         "no new pin".into()
     } else {
         format!("pins: {}", moved.pins.join(", "))
     };
     say(&format!(
-        "{verb} {records} and {objects} in {packs}, {}; {pins}",
+        "{verb} {files}, {records} and {objects} in {packs}, {}; {pins}",
         HumanBytes(moved.bytes as u64)
     ));
     if global.json {

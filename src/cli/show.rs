@@ -8,7 +8,7 @@ use crate::engine::{Status, Table};
 use crate::error::{Error, Result, counted};
 use crate::pipeline::{KEY, REASON, STATUS};
 use crate::release::json_line;
-use crate::store::Store;
+use crate::store::{Extent, Store};
 use crate::table::{Digest, Type, Value};
 
 const DEFAULT_TEXT_ROWS: usize = 20;
@@ -40,52 +40,48 @@ pub struct Arguments {
 }
 
 pub fn show(global: &Global, arguments: &Arguments) -> Result<()> {
-    global.with_build(&arguments.which, |build, store| {
-        let table = build.table(&arguments.node)?;
-        let names = columns(table, arguments)?;
-        let default_limit = if global.json { usize::MAX } else { DEFAULT_TEXT_ROWS };
-        let limit = arguments
-            .limit
-            .map_or(default_limit, |limit| if limit == 0 { usize::MAX } else { limit });
-        let is_wanted = |row: &Vec<Value>| {
-            arguments.key.as_ref().is_none_or(|key| row[0].to_text().starts_with(key))
-        };
-        let mut lines = vec![names.iter().map(|name| harmless(name)).collect::<Vec<_>>()];
-        let mut count = 0;
-        'shards: for rows in table.rows(&names, &arguments.status) {
-            for row in rows?.into_iter().filter(is_wanted) {
-                if let Some(column) = &arguments.cell {
-                    return print_cell(table, column, &row[row.len() - 1], store);
-                }
-                if count == limit {
-                    say(&format!(
-                        "there are more than these {}; -n 0 shows all",
-                        counted(limit, "row")
-                    ));
-                    break 'shards;
-                }
-                count += 1;
-                if global.json {
-                    print(&json_line(names.iter().copied(), &row))?;
-                } else {
-                    let width =
-                        |name: &str| if [KEY, REASON].contains(&name) { 200 } else { CELL_CHARS };
-                    lines.push(
-                        names
-                            .iter()
-                            .zip(&row)
-                            .map(|(name, value)| brief(value, width(name)))
-                            .collect(),
-                    );
-                }
+    let store = &global.open_to_read(&arguments.which)?;
+    let build = global.named_build(store, &arguments.which)?;
+    let build = build.map_or_else(|| global.last_build(store, Extent::Full), Ok)?;
+    let table = build.table(&arguments.node)?;
+    let names = columns(table, arguments)?;
+    let default_limit = if global.json { usize::MAX } else { DEFAULT_TEXT_ROWS };
+    let limit =
+        arguments.limit.map_or(default_limit, |limit| if limit == 0 { usize::MAX } else { limit });
+    let is_wanted = |row: &Vec<Value>| {
+        arguments.key.as_ref().is_none_or(|key| row[0].to_text().starts_with(key))
+    };
+    let mut lines = vec![names.iter().map(|name| harmless(name)).collect::<Vec<_>>()];
+    let mut count = 0;
+    'shards: for rows in table.rows(&names, &arguments.status) {
+        for row in rows?.into_iter().filter(is_wanted) {
+            if let Some(column) = &arguments.cell {
+                return print_cell(table, column, &row[row.len() - 1], store);
+            }
+            if count == limit {
+                say(&format!(
+                    "there are more than these {}; -n 0 shows all",
+                    counted(limit, "row")
+                ));
+                break 'shards;
+            }
+            count += 1;
+            if global.json {
+                print(&json_line(names.iter().copied(), &row))?;
+            } else {
+                let width =
+                    |name: &str| if [KEY, REASON].contains(&name) { 200 } else { CELL_CHARS };
+                lines.push(
+                    names.iter().zip(&row).map(|(name, value)| brief(value, width(name))).collect(),
+                );
             }
         }
-        match arguments.cell {
-            Some(_) => Err(Error::failed(format!("`{}` has no such row", arguments.node))),
-            None if global.json => Ok(()),
-            None => print(&aligned(&lines)),
-        }
-    })
+    }
+    match arguments.cell {
+        Some(_) => Err(Error::failed(format!("`{}` has no such row", arguments.node))),
+        None if global.json => Ok(()),
+        None => print(&aligned(&lines)),
+    }
 }
 
 /// The key, then the columns asked for.
@@ -97,7 +93,7 @@ fn columns<'a>(table: Table<'a>, arguments: &'a Arguments) -> Result<Vec<&'a str
         return Err(private(&shape.name));
     }
     let visible =
-        shape.columns.iter().filter(|it| arguments.private || !it.private).map(|it| &*it.name);
+        shape.visible_columns().filter(|it| arguments.private || !it.private).map(|it| &*it.name);
     let mut names: Vec<&str> =
         arguments.columns.iter().chain(&arguments.cell).map(String::as_str).collect();
     if let Some(name) = names

@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::terminal::aligned;
+use super::terminal::{aligned, brief};
 use crate::engine::{NodeReport, Report, Tally, dollars};
 use crate::error::counted;
 
 /// A node that took this share of the run, and at least a second, gets a line.
 const SLOW_SHARE: f64 = 0.2;
 const MAX_NAMED_FILTERS: usize = 3;
+const REASON_CHARS: usize = 100;
 
 fn reused<'a>(nodes: impl Iterator<Item = &'a NodeReport>) -> String {
     let (shards, run) =
@@ -62,6 +63,16 @@ pub fn table(report: &Report, out: &Path, time: Duration) -> String {
         cost(all),
     ]);
     aligned(&lines)
+}
+
+/// A line for each node with failed rows, so that a thin dataset does not pass for a whole one.
+pub fn failures(report: &Report) -> impl Iterator<Item = String> {
+    report.nodes.iter().filter_map(|node| {
+        let (Tally { failed, rows, .. }, reason) = (&node.tally, node.first_failure.as_ref()?);
+        let (all, reason) =
+            (counted(failed + rows, "row"), brief(&reason.as_str().into(), REASON_CHARS));
+        Some(format!("{}: {failed} of {all} failed, such as: {reason}", node.name))
+    })
 }
 
 /// Where the last of an empty node's rows were lost, there or in a node that it goes over.

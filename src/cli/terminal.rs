@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use serde::Serialize;
 
+pub use crate::error::quoted;
 use crate::error::{Error, Result, excerpt, steers};
 use crate::table::Value;
 
@@ -56,16 +57,6 @@ pub fn say(text: &str) {
     }
     // It drops the colours for a pipe, a file or NO_COLOR.
     writeln!(anstream::stderr(), "{text}").ok();
-}
-
-/// A word of a command that the user may paste into a shell.
-pub fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|it| it.is_alphanumeric() || "_-./=:,@+".contains(it));
-    if is_plain && !word.is_empty() {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }
 
 pub fn problem(label: &str, error: &Error) -> String {

@@ -14,7 +14,7 @@ pub struct Arguments {
     /// Say what would go, and drop nothing
     #[arg(long)]
     dry_run: bool,
-    /// Also drop the paid records that no pin or last build uses, and downloaded feeds
+    /// Also drop the paid records that no pin, output, last build or unfinished run needs, and downloaded feeds
     #[arg(long)]
     records: bool,
     /// Also drop clones and fetched commits

@@ -1,14 +1,16 @@
 //! `why`.
 
+use std::path::PathBuf;
+
 use clap::Args;
 use serde_json::{Value as Json, json};
 
 use super::terminal::{brief, print, print_json, say};
 use super::{Global, Which};
-use crate::engine::{Step, Story};
+use crate::engine::{LastBuild, Step, Story};
 use crate::error::{Error, Result};
 use crate::model::{Answered, Exchange};
-use crate::store::Store;
+use crate::store::{Extent, Store};
 use crate::table::Value;
 
 const VALUE_CHARS: usize = 110;
@@ -24,6 +26,12 @@ pub struct Arguments {
     /// Include private columns
     #[arg(long)]
     private: bool,
+    /// Explain this output folder [default: out/ beside the pipeline file]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["trial", "pin"])]
+    out: Option<PathBuf>,
+    /// Explain the last run, even if it wrote no file
+    #[arg(long, conflicts_with_all = ["trial", "pin", "out"])]
+    last: bool,
     #[command(flatten)]
     which: Which,
 }
@@ -35,19 +43,41 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
             Error::usage("the key is empty").hint("`oraclebuild show NODE` lists some keys")
         );
     }
-    global.with_build(&arguments.which, |build, store| {
+    let (which, store) = (&arguments.which, &global.open_to_read(&arguments.which)?);
+    let tell = |build: &LastBuild<'_>| {
         let mut stories = build.stories(key, arguments.private)?;
-        stories.iter_mut().try_for_each(|story| add_records(story, arguments.raw, store))?;
-        if let Some(failure) = &build.failure {
-            say(&format!("warning: the last build published nothing: {failure}"));
-        }
-        if global.json {
-            return print_json(&json!({"stories": stories}));
-        }
-        let mut page = Page { text: String::new(), is_raw: arguments.raw };
-        stories.iter().for_each(|story| page.story(story, ""));
-        print(&page.text)
-    })
+        stories
+            .iter_mut()
+            .try_for_each(|it| add_records(it, arguments.raw, store))
+            .map(|()| stories)
+    };
+    let last = || global.last_build(store, Extent::Full);
+    let build =
+        if arguments.last { last() } else { global.build(store, which, arguments.out.as_deref()) };
+    // A run that a check stopped left the folder as it was, and the user may be asking about either.
+    let is_of_folder =
+        !which.trial && which.pin.is_none() && !build.as_ref().is_ok_and(|it| it.failure.is_some());
+    let stopped =
+        is_of_folder.then(|| LastBuild::stopped(store, &global.file)).transpose()?.flatten();
+    let failure = stopped.as_ref().or(build.as_ref().ok()).and_then(|it| it.failure.as_ref());
+    failure.inspect(|it| say(&format!("warning: the last build published nothing: {it}")));
+    let (stories, published) = match (stopped.as_ref().map(tell), build.and_then(|it| tell(&it))) {
+        (Some(Ok(stopped)), published) => (stopped, published.ok()),
+        (_, published) => (published?, None),
+    };
+    if global.json {
+        let mut all = json!({"stories": stories});
+        published.inspect(|it| all["published"] = json!(it));
+        return print_json(&all);
+    }
+    let mut page = Page { text: String::new(), is_raw: arguments.raw };
+    if let Some(published) = published {
+        page.line("", "In the output folder:");
+        published.iter().for_each(|story| page.story(story, ""));
+        page.line("", "\nIn the last run, which stopped and wrote nothing:");
+    }
+    stories.iter().for_each(|story| page.story(story, ""));
+    print(&page.text)
 }
 
 /// Tells of the record that each step came from.

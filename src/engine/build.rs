@@ -6,14 +6,17 @@ use std::time::{Duration, Instant};
 
 use super::farm::{Executor, Farm};
 use super::keys;
-use super::manifest::{Effort, LastBuild};
+use super::ledger::{Ledger, Origin};
+use super::manifest::{self, Effort, LastBuild};
 use super::memo::{Memo, Mode};
+use super::publish::Staged;
 use super::recipe::Recipe;
 use super::shard::Shard;
 use super::tables::{Built, Tables};
 use super::{
-    Cx, Node, NodeReport, Op, Options, Pipeline, Report, Spend, Tally, publish, rehearsal, rowwise,
-    source, stop_if_interrupted, tablewise, trial, waiting,
+    Cx, Node, NodeReport, Op, Options, Pipeline, Report, Spend, Tally, accounts, data_checks,
+    order, outputs, pin, publish, rehearsal, rowwise, source, stop_if_interrupted, tablewise,
+    trial, waiting,
 };
 use crate::error::{Error, Kind, Result, counted};
 use crate::pipeline::Part;
@@ -24,7 +27,19 @@ pub struct Job<'a> {
     /// What to build, each after all that it needs.
     pub nodes: Vec<&'a Node>,
     pub out: &'a Path,
+    /// Where the outputs go unless the user names a folder.
+    pub usual_out: &'a Path,
     pub executor: Option<&'a dyn Executor>,
+    /// The path params that name made-up data.
+    pub samples: Vec<String>,
+    /// How the user starts a command on this pipeline, for hints.
+    pub program: String,
+}
+
+impl Job<'_> {
+    pub(super) fn writes_files(&self) -> bool {
+        self.nodes.iter().any(|it| !it.op.outputs().is_empty())
+    }
 }
 
 /// One node's table, and what it took.
@@ -52,29 +67,44 @@ pub(super) struct Made {
 pub fn run(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
     let _lock = begin(job, cx)?;
     let recipe = Recipe::capture(job.pipeline, cx.store)?;
-    waiting::until_done(cx, report, |cx, report| run_once(job, &recipe, cx, report))
+    pin::keep_earlier(cx.store)?;
+    let result = waiting::until_done(cx, report, |cx, report| run_once(job, &recipe, cx, report));
+    let closed = accounts::close(job, cx, &result);
+    result.and(closed)
 }
 
 fn run_once(job: &Job<'_>, recipe: &Recipe, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
     with_recheck(cx, |cx| {
         let mut build = Build::new(job, cx, Mode::Run, report)?;
         build.farm = job.executor.map(|executor| Farm { executor, recipe });
+        let mut ledger = build.ledger()?;
+        outputs::check_sources(job, &ledger)?;
         let built = build.all_that_can_go();
-        let outputs = built.and_then(|()| publish::publish(job, &build.tables, recipe, cx));
         // A failed check is a build too: `why` and `show` tell what it found.
-        if outputs.is_ok() || build.has_too_many_failures {
-            let (extent, failure) = (cx.options.extent(), outputs.as_ref().err());
-            LastBuild::save(job.pipeline, recipe, extent, build.tables, build.last, failure)?;
+        if built.is_err() && !build.has_too_many_failures {
+            return built;
         }
-        report.outputs = outputs?;
-        let doubts = job.nodes.iter().filter_map(|it| it.op.bundler()).flat_map(|it| it.warning());
-        doubts.for_each(|it| cx.observer.warn(&it));
-        for path in publish::left_over(job) {
-            let cause = format!("{} is from an earlier run", path.display());
-            cx.observer
-                .warn(&Error::failed(cause).hint("delete it, or run with that run's settings"));
+        let is_publishing = built.is_ok() && job.writes_files();
+        let staged = is_publishing.then(|| build.stage(recipe, &mut ledger)).transpose()?;
+        let (Build { mut tables, last, .. }, extent) = (build, cx.options.extent());
+        let place = |name: &str| job.pipeline.nodes.iter().position(|it| it.shape.name == name);
+        tables.built.sort_by_cached_key(|it| place(&it.shape.name));
+        let failure = built.as_ref().err();
+        let own =
+            manifest::put(job.pipeline, recipe, extent, &mut tables, Default::default(), failure)?;
+        let is_new = built.is_ok() && ledger.origin() != Some(Origin::Build(own));
+        if let Some((staged, outdated)) = staged {
+            outputs::note_settings(job, &mut ledger);
+            ledger.place(staged, Origin::Build(own), &outdated, cx.observer)?;
+            let doubts =
+                job.nodes.iter().filter_map(|it| it.op.bundler()).flat_map(|it| it.warning());
+            doubts.for_each(|it| cx.observer.warn(&it));
         }
-        Ok(())
+        if is_new {
+            accounts::note_used(&tables, is_publishing.then(|| ledger.holder()), cx)?;
+        }
+        LastBuild::save(job.pipeline, recipe, extent, tables, last.map(|it| it.1), failure, own)?;
+        built
     })
 }
 
@@ -84,7 +114,8 @@ pub fn plan(job: &Job<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
     let recipe = Recipe::capture(job.pipeline, cx.store)?;
     with_recheck(cx, |cx| {
         let mut build = Build::new(job, cx, Mode::Plan, report)?;
-        job.nodes.iter().try_for_each(|node| build.step(node))?;
+        job.nodes.iter().try_for_each(|node| build.step(node, cx))?;
+        build.report.committed_usd = cx.meter.committed_usd();
         build.report.outputs = publish::outdated(job, &build.tables, &recipe)?;
         rehearsal::estimate(job, &build.tables, build.report, cx)
     })
@@ -98,7 +129,7 @@ fn begin(job: &Job<'_>, cx: &Cx<'_>) -> Result<File> {
         paid.try_for_each(|op| op.check_priced()).map_err(|error| error.within("--budget"))?;
     }
     let lock = wait_for_lock(cx)?;
-    waiting::count_open_jobs(job, cx).map(|()| lock)
+    accounts::open(job, cx).and_then(|()| waiting::count_open_jobs(job, cx)).map(|()| lock)
 }
 
 /// Stored results are trusted unread. Once one proves damaged, each is read before it is used.
@@ -145,7 +176,8 @@ struct Build<'a> {
     cx: &'a Cx<'a>,
     mode: Mode,
     tables: Tables<'a>,
-    last: Option<LastBuild<'a>>,
+    /// With its manifest.
+    last: Option<(Digest, LastBuild<'a>)>,
     report: &'a mut Report,
     has_too_many_failures: bool,
     farm: Option<Farm<'a>>,
@@ -153,13 +185,107 @@ struct Build<'a> {
 
 impl<'a> Build<'a> {
     fn new(job: &'a Job<'a>, cx: &'a Cx<'a>, mode: Mode, report: &'a mut Report) -> Result<Self> {
-        let last = match LastBuild::load(cx.store, &job.pipeline.file, cx.options.extent()) {
-            Err(error) if error.kind == Kind::Damaged => None,
-            last => last?,
-        };
+        let manifest = cx.store.last_build(&job.pipeline.file, cx.options.extent())?;
+        let last = manifest.map(|it| LastBuild::named(cx.store, &it)).transpose()?.flatten();
+        let last = manifest.zip(last);
         let tables = Tables { store: cx.store, built: Vec::new() };
         *report = Report::default();
         Ok(Self { job, cx, mode, tables, last, report, has_too_many_failures: false, farm: None })
+    }
+
+    fn earlier(&self, node: &str) -> Option<&Built> {
+        self.last.as_ref()?.1.tables.find(node)
+    }
+
+    fn ledger(&self) -> Result<Ledger<'a>> {
+        let open = |out: &Path| {
+            let mut ledger = Ledger::open(self.cx.store, &self.job.pipeline.file, out);
+            ledger.adopt(self.job.pipeline, self.last.as_ref()).map(|()| ledger)
+        };
+        // The last build is about to be replaced, and may be all that tells of the usual folder.
+        if self.job.out != self.job.usual_out && self.cx.options.limit.is_none() {
+            open(self.job.usual_out)?;
+        }
+        open(self.job.out)
+    }
+
+    /// The files of the nodes that were asked for, and of those that are in the folder already and
+    /// can be brought up to date for nothing. Then the nodes whose files cannot.
+    fn stage(
+        &mut self,
+        recipe: &Recipe,
+        ledger: &mut Ledger<'_>,
+    ) -> Result<(Staged, Vec<&'a str>)> {
+        let (job, cx) = (self.job, self.cx);
+        let mut staged =
+            publish::stage(&job.nodes, job.out, &self.tables, recipe, &|it| cx.observer.warn(it))?;
+        self.report.outputs = staged.files.iter().map(|it| job.out.join(&it.name)).collect();
+        let (mut outdated, reported) = (Vec::new(), self.report.nodes.len());
+        let options =
+            Options { is_unasked: true, refresh: false, retry: Vec::new(), ..cx.options.clone() };
+        let unasked = Cx::new(cx.store, &options, cx.observer, cx.meter);
+        for node in outputs::unasked(job.pipeline, &job.nodes, ledger)
+            .into_iter()
+            .filter(|_| options.limit.is_none())
+        {
+            let (name, count) = (&*node.shape.name, self.tables.built.len());
+            match self.refresh(node, recipe, ledger, &unasked) {
+                Ok(more) => {
+                    if more.files.iter().any(|it| it.finished.is_some()) {
+                        cx.observer.note(&format!(
+                            "{name}: brought up to date too, since its files lie beside the others"
+                        ));
+                    }
+                    staged.extend(more);
+                }
+                Err(error) if matches!(error.kind, Kind::Interrupted | Kind::Damaged) => {
+                    return Err(error);
+                }
+                Err(error) => {
+                    self.tables.built.truncate(count);
+                    outdated.push(name);
+                    let folder = ledger.outdated_folder();
+                    let cause = format!(
+                        "the files of `{name}` are out of date, and go to {}: {error}",
+                        folder.display()
+                    );
+                    cx.observer.warn(
+                        &Error::failed(cause)
+                            .hint(format!("`{} run {name}` writes them again", job.program)),
+                    );
+                }
+            }
+        }
+        self.report.nodes.truncate(reported);
+        let is_rewritten = |node: &&Node| {
+            staged.files.iter().any(|it| it.node == node.shape.name && it.finished.is_some())
+        };
+        job.pipeline.nodes.iter().filter(is_rewritten).for_each(|it| ledger.adopt_folder(it));
+        outputs::check_replaced(job, &staged, ledger).map(|()| (staged, outdated))
+    }
+
+    /// Builds an output that was not asked for, and all that it needs.
+    fn refresh(
+        &mut self,
+        node: &Node,
+        recipe: &Recipe,
+        ledger: &Ledger<'_>,
+        cx: &Cx<'_>,
+    ) -> Result<Staged> {
+        let job = self.job;
+        let mut nodes = job.pipeline.needed_for(std::slice::from_ref(&node.shape.name))?;
+        nodes.retain(|it| self.tables.find(&it.shape.name).is_none());
+        let dropped = outputs::dropped_params(job.pipeline, &job.nodes, ledger);
+        if let Some((param, _)) =
+            dropped.iter().find(|it| nodes.iter().any(|node| node.params.contains(it.0)))
+        {
+            return Err(Error::failed(format!("they were built with --set {param}")));
+        }
+        for node in &nodes {
+            node.shape.needs().iter().try_for_each(|it| self.check_reader(node, it))?;
+            self.step(node, cx)?;
+        }
+        publish::stage(&nodes, job.out, &self.tables, recipe, &|it| cx.observer.warn(it))
     }
 
     /// A node that waits for a job holds up only the nodes that need it, so that their jobs run side by side.
@@ -176,11 +302,14 @@ impl<'a> Build<'a> {
                 collected => collected.inspect_err(|_| self.report_collected())?,
             }
         }
-        for node in job.nodes.iter().filter(|it| !held_up.contains(&&it.shape.name)) {
+        for node in order::cheapest_first(&job.nodes)
+            .into_iter()
+            .filter(|it| !held_up.contains(&&it.shape.name))
+        {
             if node.shape.needs().iter().any(|it| self.tables.find(it).is_none()) {
                 continue;
             }
-            match self.step(node) {
+            match self.step(node, cx) {
                 Err(error) if error.kind == Kind::Pending => waits.push(error),
                 // Those jobs may be what holds the budget.
                 Err(error) if error.kind == Kind::Stopped && waiting::has_open_jobs(job, cx)? => {
@@ -217,10 +346,28 @@ impl<'a> Build<'a> {
         }
     }
 
-    fn step(&mut self, node: &Node) -> Result<()> {
-        self.tables.check_data_columns(node)?;
-        let (name, started, cx) = (&node.shape.name, Instant::now(), self.cx);
-        let earlier = self.last.as_ref().and_then(|it| it.tables.find(name));
+    /// Looks for the mistakes in `reader` that the rows of the node `name` reveal.
+    fn check_reader(&self, reader: &Node, name: &str) -> Result<()> {
+        self.tables.check_data_columns(reader, name)?;
+        let was_checked = self.tables.get(name)?.table.is_some()
+            && self
+                .last
+                .as_ref()
+                .is_some_and(|it| it.1.recipe.as_ref().is_some_and(|it| it.revision > 0))
+            && self
+                .earlier(&reader.shape.name)
+                .is_some_and(|it| it.shape.parts == reader.shape.parts);
+        let is_trial = self.cx.options.limit.is_some();
+        if was_checked {
+            Ok(())
+        } else {
+            data_checks::check_reader(reader, name, self.job.pipeline, &self.tables, is_trial)
+        }
+    }
+
+    fn step(&mut self, node: &Node, cx: &Cx<'_>) -> Result<()> {
+        let (name, started) = (&node.shape.name, Instant::now());
+        let earlier = self.last.as_ref().and_then(|it| it.1.tables.find(name));
         let made = make(
             node,
             &self.tables,
@@ -251,16 +398,17 @@ impl<'a> Build<'a> {
         }
         cx.observer.end(&report);
         self.report.nodes.push(report.clone());
-        let failure =
-            made.shards.iter().find(|shard| shard.failed > 0).map(|it| it.failure.to_string());
+
         self.tables.built.push(Built {
             effort: Some(Effort::of(node, &report, earlier.and_then(|it| it.effort))),
             table: made.table,
             snapshot: made.snapshot,
             ..Built::new(&node.shape, made.shards, made.parts)
         });
-        let Some(reason) = failure else { return Ok(()) };
-        let reason = if node.shape.private { "(private)" } else { &reason };
+        data_checks::check_own(node, self.tables.get(name)?, &self.tables)?;
+        let mut readers = self.job.nodes.iter().filter(|it| it.shape.needs().contains(&&**name));
+        readers.try_for_each(|reader| self.check_reader(reader, name))?;
+        let Some(reason) = &report.first_failure else { return Ok(()) };
         match self.judge_failures(node, &report, reason) {
             Err(error) if self.mode == Mode::Plan => {
                 cx.observer.warn(&error.within("the run may fail"))
@@ -271,8 +419,7 @@ impl<'a> Build<'a> {
     }
 
     fn explain(&self, node: &Node, made: &Made, report: &mut NodeReport) {
-        let Some(before) = self.last.as_ref().and_then(|last| last.tables.find(&node.shape.name))
-        else {
+        let Some(before) = self.earlier(&node.shape.name) else {
             return report.causes.push("not in the last build".into());
         };
         let is_unknown = |label: &str| {

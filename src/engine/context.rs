@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Meter, NodeReport};
 use crate::error::{Error, Result};
-use crate::store::{Extent, Store};
+use crate::store::{Deposit, Extent, Holder, Store};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -52,9 +52,16 @@ pub struct Options {
     pub is_worker: bool,
     /// Code that came with the data may run, in a sandbox.
     pub runs_foreign_code: bool,
+    /// The user did not ask for these nodes, so they may buy nothing and run no program.
+    pub is_unasked: bool,
 }
 
 impl Options {
+    /// Whether a paid row that failed stays so, even where another try might work.
+    pub fn keeps_failures(&self) -> bool {
+        self.offline || self.is_unasked
+    }
+
     pub fn extent(&self) -> Extent {
         if self.limit.is_some() { Extent::Trial } else { Extent::Full }
     }
@@ -76,6 +83,15 @@ impl<'a> Cx<'a> {
         meter: &'a Meter,
     ) -> Self {
         Self { store, options, observer, meter, shared: Mutex::default() }
+    }
+
+    /// Stores a node's answers together with what they cost, and keeps them until a build has used them.
+    pub fn deposit(&self, node: &str, mut deposit: Deposit) -> Result<()> {
+        let is_trial = self.options.limit.is_some();
+        let run = if is_trial { Holder::UnfinishedTrial } else { Holder::Unfinished };
+        deposit.holders = [run].into_iter().chain(self.store.project_holder()).collect();
+        deposit.spent = self.meter.take_unstored(node);
+        self.store.deposit(deposit)
     }
 
     /// A resource that is opened once a build, however many nodes use it.

@@ -82,6 +82,7 @@ impl Farm<'_> {
                 node: work.node.into(),
                 first_shard,
                 recipe: self.recipe.clone(),
+                secrets: self.recipe.secrets.clone(),
                 files,
                 parts: work.parts.into(),
                 sources: work.op.sources(&rows.concat(), cx)?,

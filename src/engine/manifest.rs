@@ -11,7 +11,7 @@ use super::recipe::Recipe;
 use super::shard::Shard;
 use super::tables::{Built, Tables};
 use super::{Node, NodeReport, Pipeline, Table, key_index};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::pipeline::{Part, Shape};
 use crate::store::{Extent, Store};
 use crate::table::Digest;
@@ -85,6 +85,29 @@ impl<'a> LastBuild<'a> {
             .transpose()
     }
 
+    /// The last build, if a check stopped it.
+    pub fn stopped(store: &'a Store, pipeline: &Path) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Ending {
+            failure: Option<String>,
+        }
+        let has_failed = |digest: &Digest| {
+            store
+                .load(digest, |it| serde_json::from_slice::<Ending>(it).ok())
+                .is_ok_and(|it| it.failure.is_some())
+        };
+        let manifest = store.last_build(pipeline, Extent::Full)?.filter(has_failed);
+        manifest.map_or(Ok(None), |it| Self::named(store, &it))
+    }
+
+    /// The build with this manifest, unless the cache has lost it.
+    pub fn named(store: &'a Store, manifest: &Digest) -> Result<Option<Self>> {
+        match Self::at(store, manifest) {
+            Err(error) if error.kind == Kind::Damaged => Ok(None),
+            found => found.map(|it| Some(it.0)),
+        }
+    }
+
     /// The build with this manifest, and the objects that it needs besides its shards.
     pub(super) fn at(store: &'a Store, digest: &Digest) -> Result<(Self, Vec<Digest>)> {
         let Manifest { failure, paths, nodes, recipe, unreached, .. } =
@@ -122,6 +145,8 @@ impl<'a> LastBuild<'a> {
         self.tables.built.iter().filter_map(|it| self.table(&it.shape.name).ok())
     }
 
+    /// Makes these tables the pipeline's last build, with those of the one before that still hold.
+    /// `own` is the manifest of these alone.
     pub(super) fn save(
         pipeline: &Pipeline,
         recipe: &Recipe,
@@ -129,8 +154,9 @@ impl<'a> LastBuild<'a> {
         mut tables: Tables<'_>,
         last: Option<Self>,
         failure: Option<&Error>,
+        own: Digest,
     ) -> Result<()> {
-        let (store, mut unreached) = (tables.store, BTreeMap::new());
+        let (store, mut unreached, count) = (tables.store, BTreeMap::new(), tables.built.len());
         if let Some(last) = last {
             let is_left_out = |it: &Built| tables.find(&it.shape.name).is_none();
             if failure.is_none() && last.tables.built.iter().any(is_left_out) {
@@ -147,29 +173,55 @@ impl<'a> LastBuild<'a> {
                 unreached.insert(shape.name.clone(), store.put(&Shard::encode_all(shards))?);
             }
         }
-        let mut changed =
-            tables.built.iter().filter(|it| it.table.is_none() && extent == Extent::Full);
-        changed.try_for_each(|it| key_index::update(it, store))?;
-        let entry = |Built { shape, parts, shards, snapshot, is_outdated, effort, table }| {
-            let stored = || {
-                let table = store.put(&Shard::encode_all(&shards))?;
-                store.remember_aid(&table_key(&parts), &table.0).map(|()| table)
-            };
-            let table = table.map_or_else(stored, Ok)?;
-            Ok(Entry { effort, shape, parts, snapshot, is_outdated, table })
+        let manifest = match unreached.is_empty() && tables.built.len() == count {
+            true => own,
+            false => put(pipeline, recipe, extent, &mut tables, unreached, failure)?,
         };
-        let manifest = Manifest {
-            format: FORMAT,
-            recipe: Some(recipe.clone()),
-            unreached,
-            program_version: env!("CARGO_PKG_VERSION").into(),
-            failure: failure.map(Error::to_string),
-            paths: pipeline.params.paths().map(|(name, path)| (name.into(), path)).collect(),
-            nodes: tables.built.into_iter().map(entry).collect::<Result<_>>()?,
-        };
-        let bytes = serde_json::to_vec(&manifest).map_err(Error::failed)?;
-        store.set_last_build(&pipeline.file, extent, &store.put(&bytes)?)
+        store.set_last_build(&pipeline.file, extent, &manifest)
     }
+}
+
+/// Stores a manifest of just these tables.
+pub(super) fn put(
+    pipeline: &Pipeline,
+    recipe: &Recipe,
+    extent: Extent,
+    tables: &mut Tables<'_>,
+    unreached: BTreeMap<String, Digest>,
+    failure: Option<&Error>,
+) -> Result<Digest> {
+    let (store, mut nodes) = (tables.store, Vec::new());
+    for built in &mut tables.built {
+        let table = match built.table {
+            Some(table) => table,
+            None => {
+                (extent == Extent::Full).then(|| key_index::update(built, store)).transpose()?;
+                let table = store.put(&Shard::encode_all(&built.shards))?;
+                store.remember_aid(&table_key(&built.parts), &table.0)?;
+                *built.table.insert(table)
+            }
+        };
+        let Built { shape, parts, snapshot, is_outdated, effort, .. } = &*built;
+        let (shape, parts, snapshot) = (shape.clone(), parts.clone(), snapshot.clone());
+        nodes.push(Entry {
+            effort: *effort,
+            shape,
+            parts,
+            snapshot,
+            is_outdated: *is_outdated,
+            table,
+        });
+    }
+    let manifest = Manifest {
+        format: FORMAT,
+        recipe: Some(recipe.clone()),
+        unreached,
+        program_version: env!("CARGO_PKG_VERSION").into(),
+        failure: failure.map(Error::to_string),
+        paths: pipeline.params.paths().map(|(name, path)| (name.into(), path)).collect(),
+        nodes,
+    };
+    store.put(&serde_json::to_vec(&manifest).map_err(Error::failed)?)
 }
 
 /// Keeps the nodes that this build was not asked for, as long as all that they read is unchanged.

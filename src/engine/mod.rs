@@ -1,17 +1,23 @@
 //! Keys, shards, scheduling and lineage. It knows nothing of git, models or CVEs.
 
+mod accounts;
 mod build;
 mod bundle;
 mod context;
+mod data_checks;
 mod farm;
 mod gate;
 mod key_index;
 mod keys;
+mod ledger;
 mod manifest;
 mod memo;
 mod notes;
 mod op;
+mod order;
+mod outputs;
 mod pin;
+mod placement;
 mod publish;
 mod recipe;
 mod rehearsal;
@@ -30,17 +36,21 @@ mod waiting;
 mod worker;
 mod writer;
 
+pub use accounts::former_names;
 pub use build::{Job, plan, run, wait_for_lock};
 pub use bundle::{Bundler, Material, RecipeFile, Warn};
 pub use context::{Cx, Observer, Options, interrupt, stop_if_interrupted};
 pub use farm::Executor;
+pub use ledger::{Ledger, Origin};
 pub use manifest::{Effort, LastBuild};
-pub use notes::{Note, Notes, fingerprint, row_number};
+pub use notes::{Fingerprint, Note, Notes, fingerprint, row_number};
 pub use op::*;
+pub use outputs::kept_settings;
 pub use pin::{
-    Checks, Dropping, Moved, Opened, Pin, TableDiff, Verification, diff, fsck, gc, is_name, pull,
-    push,
+    Checks, Dropping, Moved, Opened, Pin, Sharing, Side, TableDiff, Verification, diff, diff_files,
+    fsck, gc, is_name, pull, push,
 };
+pub use placement::set_aside;
 pub use publish::PRIVATE_FOLDER;
 pub use rehearsal::Guess;
 pub use report::{NodeReport, Report, Tally};

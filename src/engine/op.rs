@@ -44,6 +44,10 @@ impl Op {
         }
     }
 
+    pub(super) fn is_check(&self) -> bool {
+        matches!(self, Self::Table(op) if op.is_check())
+    }
+
     /// Whether a plan may run it.
     pub(super) fn is_harmless(&self) -> bool {
         !matches!(self.capture(), Capture::Program | Capture::Sandboxed)
@@ -179,6 +183,18 @@ pub struct Worth {
     pub usd: f64,
 }
 
+/// A coarser name under which an earlier release stored an op's answers. Only the first of those
+/// that share it in a project may use them.
+pub struct FormerName {
+    /// What the name stood for, and which of the things that it now covers this one is.
+    pub subject: String,
+    pub claimant: String,
+    /// What the store filed those answers under.
+    pub topic: Digest,
+    /// The fact with which the pipeline is loaded under that name.
+    pub fact: (String, String),
+}
+
 /// A row op whose answers cost money. It buys them in `prepare`, and books that with the meter.
 pub trait PaidOp: Sync {
     /// Fails unless it knows its prices.
@@ -186,6 +202,8 @@ pub trait PaidOp: Sync {
 
     /// What the store files its jobs under.
     fn topic(&self) -> Digest;
+
+    fn former_name(&self) -> Option<FormerName>;
 
     /// The most that its open jobs can cost.
     fn open_jobs_usd(&self, cx: &Cx) -> Result<f64>;
@@ -214,11 +232,6 @@ pub trait GatherOp: Send + Sync {
 pub trait Publisher: Sync {
     /// Paths within the output folder.
     fn files(&self) -> Vec<PathBuf>;
-
-    /// Those that it writes only under other settings.
-    fn withheld(&self) -> Vec<PathBuf> {
-        Vec::new()
-    }
 
     fn write(&self, file: &Path, table: Table<'_>, out: &mut File) -> Result<()>;
 }

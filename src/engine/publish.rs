@@ -1,17 +1,17 @@
-//! Writes the output files. All are finished under other names before any is put in place.
+//! Writes the output files under other names, so that all are finished before any is put in place.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::bundle::Bundle;
 use super::keys::key;
 use super::recipe::Recipe;
 use super::tables::Tables;
-use super::{Cx, Job, Node, Publisher, stop_if_interrupted};
+use super::{Job, Node, Publisher, Warn};
 use crate::error::{Error, OnFile, Result};
 use crate::pipeline::{KEY, Part};
 use crate::store::{hash_file, sha256_file, write_durably};
@@ -20,6 +20,75 @@ use crate::table::{Digest, Encoder};
 const UNFINISHED_PREFIX: &str = ".oraclebuild-";
 /// The folder within the output folder that alone may hold private columns.
 pub const PRIVATE_FOLDER: &str = "private";
+
+/// Output files that are finished, and not yet in place.
+#[derive(Default)]
+pub(super) struct Staged {
+    /// In the order in which to put them in place.
+    pub files: Vec<StagedFile>,
+    /// The files and folders beside which a killed run may have left unfinished ones.
+    pub places: Vec<PathBuf>,
+    pub temporaries: Vec<NamedTempFile>,
+    pub folders: Vec<TempDir>,
+}
+
+pub(super) struct StagedFile {
+    pub node: String,
+    /// Within the output folder.
+    pub name: String,
+    pub digest: Digest,
+    /// Where it lies, unless the file in place is already right.
+    pub finished: Option<PathBuf>,
+}
+
+impl Staged {
+    pub fn add(&mut self, node: &str, name: &Path, digest: Digest, finished: Option<PathBuf>) {
+        self.files.push(StagedFile {
+            node: node.into(),
+            name: name.display().to_string(),
+            digest,
+            finished,
+        });
+    }
+
+    pub fn extend(&mut self, more: Self) {
+        self.files.extend(more.files);
+        self.places.extend(more.places);
+        self.temporaries.extend(more.temporaries);
+        self.folders.extend(more.folders);
+    }
+
+    /// A single file, which `write` fills.
+    pub fn of_file(
+        node: &str,
+        name: &Path,
+        out: &Path,
+        write: impl FnOnce(&mut fs::File) -> Result<()>,
+    ) -> Result<Self> {
+        let path = out.join(name);
+        if path.is_dir() {
+            return Err("it is a folder").on_file("write", &path);
+        }
+        let folder = path.parent().unwrap_or(out);
+        fs::create_dir_all(folder).on_file("create", folder)?;
+        if name.starts_with(PRIVATE_FOLDER) {
+            let ignore = out.join(PRIVATE_FOLDER).join(".gitignore");
+            if !fs::read(&ignore).is_ok_and(|it| it == b"*\n") {
+                write_durably(&ignore, b"*\n")?;
+            }
+        }
+        let mut file = (tempfile::Builder::new().prefix(&unfinished_prefix(&path)))
+            .permissions(fs::Permissions::from_mode(0o666))
+            .tempfile_in(folder)
+            .on_file("write to", folder)?;
+        write(file.as_file_mut())?;
+        file.as_file().sync_all().on_file("write", &path)?;
+        let mut staged = Self { places: vec![path], ..Self::default() };
+        staged.add(node, name, hash_file(file.path())?, Some(file.path().into()));
+        staged.temporaries.push(file);
+        Ok(staged)
+    }
+}
 
 struct OutputFile<'a> {
     node: &'a Node,
@@ -61,42 +130,24 @@ pub(super) fn check_distinct(job: &Job<'_>) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn publish(
-    job: &Job<'_>,
+/// The files of these nodes.
+pub(super) fn stage(
+    nodes: &[&Node],
+    out: &Path,
     tables: &Tables<'_>,
     recipe: &Recipe,
-    cx: &Cx<'_>,
-) -> Result<Vec<PathBuf>> {
-    let files = files_of(job.nodes.iter().copied());
-    let staged = files.par_iter().map(|file| {
-        stage(file, job.out, tables).map_err(|error| error.within(&file.node.shape.name))
-    });
-    let staged = staged.collect::<Result<Vec<_>>>()?;
-    let bundles = Bundle::all(job.nodes.iter().copied(), tables, recipe);
-    let warn = |warning: &Error| cx.observer.warn(warning);
-    let bundles = bundles.map(|it| it.stage(job.out, &warn)).collect::<Result<Vec<_>>>()?;
-    stop_if_interrupted()?;
-    let mut paths: Vec<PathBuf> = files.iter().map(|file| job.out.join(&file.name)).collect();
-    for (path, finished) in paths.iter().zip(staged) {
-        finished.map(|file| file.persist(path).on_file("write", path)).transpose()?;
+    warn: Warn<'_>,
+) -> Result<Staged> {
+    let files = files_of(nodes.iter().copied());
+    let files = files
+        .par_iter()
+        .map(|it| it.stage(out, tables).map_err(|error| error.within(&it.node.shape.name)));
+    let mut staged = Staged::default();
+    files.collect::<Result<Vec<_>>>()?.into_iter().for_each(|it| staged.extend(it));
+    for bundle in Bundle::all(nodes.iter().copied(), tables, recipe) {
+        staged.extend(bundle.stage(out, warn)?);
     }
-    for path in &paths {
-        remove_unfinished(path);
-    }
-    for bundle in bundles {
-        paths.extend(bundle.put_in_place(&warn)?);
-    }
-    Ok(paths)
-}
-
-/// Files of an earlier run that this one did not bring up to date, though it built their nodes.
-pub(super) fn left_over(job: &Job<'_>) -> Vec<PathBuf> {
-    let publishers = job.nodes.iter().filter_map(|it| it.op.publisher());
-    publishers
-        .flat_map(|it| it.withheld())
-        .map(|it| job.out.join(it))
-        .filter(|it| it.exists())
-        .collect()
+    Ok(staged)
 }
 
 /// The key of an output that follows from `what` and from these nodes' tables.
@@ -120,12 +171,56 @@ impl OutputFile<'_> {
         output_key(self.name.as_os_str().as_encoded_bytes(), &[&self.node.shape.name], tables)
     }
 
-    fn is_up_to_date(&self, out: &Path, tables: &Tables<'_>) -> Result<bool> {
-        let expected = tables.store.recall(&self.key(tables)?)?;
-        Ok(expected.is_some_and(|it| {
-            tables.store.file_digest(&out.join(&self.name)).is_ok_and(|(found, _)| *it == found.0)
-        }))
+    /// The digest of the file in place, if that is up to date.
+    fn in_place(&self, out: &Path, tables: &Tables<'_>) -> Result<Option<Digest>> {
+        let Some(expected) = tables.store.recall(&self.key(tables)?)? else { return Ok(None) };
+        Ok(tables
+            .store
+            .file_digest(&out.join(&self.name))
+            .ok()
+            .map(|it| it.0)
+            .filter(|it| *expected == it.0))
     }
+
+    fn stage(&self, out: &Path, tables: &Tables<'_>) -> Result<Staged> {
+        let node = &self.node.shape.name;
+        if let Some(digest) = self.in_place(out, tables)? {
+            let mut staged = Staged { places: vec![out.join(&self.name)], ..Staged::default() };
+            staged.add(node, &self.name, digest, None);
+            return Ok(staged);
+        }
+        let write =
+            |file: &mut fs::File| self.publisher.write(&self.name, tables.table(node)?, file);
+        let staged = Staged::of_file(node, &self.name, out, write)?;
+        tables.store.remember(&self.key(tables)?, &staged.files[0].digest.0).map(|()| staged)
+    }
+}
+
+/// The node's single files, each with its digest if it lies in `out` as these tables make it.
+pub(super) fn in_place(
+    node: &Node,
+    out: &Path,
+    tables: &Tables<'_>,
+) -> Vec<(PathBuf, Option<Digest>)> {
+    let found =
+        |file: OutputFile<'_>| (file.name.clone(), file.in_place(out, tables).ok().flatten());
+    files_of([node]).into_iter().map(found).collect()
+}
+
+/// Writes each of the node's files afresh, and visits it with its name within the output folder.
+pub(super) fn each_file(
+    node: &Node,
+    tables: &Tables<'_>,
+    recipe: &Recipe,
+    visit: &mut dyn FnMut(&Path, &Path) -> Result<()>,
+) -> Result<()> {
+    Bundle::all([node], tables, recipe).try_for_each(|it| it.each_file(visit))?;
+    let scratch = tables.store.scratch();
+    files_of([node]).into_iter().try_for_each(|OutputFile { publisher, name, .. }| {
+        let mut file = NamedTempFile::new_in(&scratch).on_file("write to", &scratch)?;
+        publisher.write(&name, tables.table(&node.shape.name)?, file.as_file_mut())?;
+        visit(&name, file.path())
+    })
 }
 
 /// The sha256 of each file that the node writes, by writing it afresh.
@@ -134,16 +229,11 @@ pub(super) fn hashes(
     tables: &Tables<'_>,
     recipe: &Recipe,
 ) -> Result<Vec<(String, String)>> {
-    if let Some(bundle) = Bundle::all([node], tables, recipe).next() {
-        return bundle.hashes();
-    }
-    let scratch = tables.store.scratch();
-    let hash = |OutputFile { publisher, name, .. }: OutputFile<'_>| {
-        let mut file = NamedTempFile::new_in(&scratch).on_file("write to", &scratch)?;
-        publisher.write(&name, tables.table(&node.shape.name)?, file.as_file_mut())?;
-        Ok((name.display().to_string(), sha256_file(file.path())?))
-    };
-    files_of([node]).into_iter().map(hash).collect()
+    let mut hashes = Vec::new();
+    each_file(node, tables, recipe, &mut |name, file| {
+        sha256_file(file).map(|hash| hashes.push((name.display().to_string(), hash)))
+    })?;
+    Ok(hashes)
 }
 
 pub(super) fn writes(node: &Node, file: &str) -> bool {
@@ -159,39 +249,12 @@ pub(super) fn outdated(
 ) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for file in files_of(job.nodes.iter().copied()) {
-        paths.extend((!file.is_up_to_date(job.out, tables)?).then(|| job.out.join(file.name)));
+        paths.extend(file.in_place(job.out, tables)?.is_none().then(|| job.out.join(file.name)));
     }
     for bundle in Bundle::all(job.nodes.iter().copied(), tables, recipe) {
         paths.extend(bundle.in_place(job.out)?.is_none().then(|| bundle.folder(job.out)));
     }
     Ok(paths)
-}
-
-/// The finished file, unless the one in place is already right.
-fn stage(file: &OutputFile<'_>, out: &Path, tables: &Tables<'_>) -> Result<Option<NamedTempFile>> {
-    if file.is_up_to_date(out, tables)? {
-        return Ok(None);
-    }
-    let path = out.join(&file.name);
-    if path.is_dir() {
-        return Err("it is a folder").on_file("write", &path);
-    }
-    let folder = path.parent().unwrap_or(out);
-    fs::create_dir_all(folder).on_file("create", folder)?;
-    if file.name.starts_with(PRIVATE_FOLDER) {
-        let ignore = out.join(PRIVATE_FOLDER).join(".gitignore");
-        if !fs::read(&ignore).is_ok_and(|it| it == b"*\n") {
-            write_durably(&ignore, b"*\n")?;
-        }
-    }
-    let mut staged = (tempfile::Builder::new().prefix(&unfinished_prefix(&path)))
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(folder)
-        .on_file("write to", folder)?;
-    file.publisher.write(&file.name, tables.table(&file.node.shape.name)?, staged.as_file_mut())?;
-    staged.as_file().sync_all().on_file("write", &path)?;
-    tables.store.remember(&file.key(tables)?, &hash_file(staged.path())?.0)?;
-    Ok((!file.is_up_to_date(out, tables)?).then_some(staged))
 }
 
 pub(super) fn unfinished_prefix(path: &Path) -> String {

@@ -13,12 +13,16 @@ use tempfile::TempDir;
 
 use super::{Op, Pipeline};
 use crate::error::{Error, OnFile, Result};
-use crate::pipeline::{Files, OpKind, is_full_url, join, normalised, relative, split_list};
+use crate::pipeline::{
+    Files, OpKind, Override, is_full_url, join, normalised, relative, split_list,
+};
 use crate::store::Store;
 use crate::table::Digest;
 
 /// A larger file, such as a program's weights, is named but not kept.
 const MAX_KEPT_BYTES: u64 = 64 << 20;
+/// The highest that any op gives to `Settings::revise`.
+const REVISION: u32 = 1;
 const MAX_FOLDERS_UP: usize = 16;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,7 +30,7 @@ pub struct Recipe {
     pub pipeline: String,
     /// Each param's value, for people to read.
     params: BTreeMap<String, Json>,
-    /// What `--set` gave. A path outside the pipeline's folder is `set/PARAM/NAME`.
+    /// What the user gave. A path outside the pipeline's folder is `set/PARAM/NAME`.
     set: BTreeMap<String, String>,
     files: BTreeMap<String, Digest>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -35,10 +39,26 @@ pub struct Recipe {
     not_kept: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     environment: BTreeMap<String, String>,
+    /// The files that stay on this machine, and that others know only by their digests.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    unpublished: BTreeSet<String>,
+    /// That of the program's ops when this was made.
+    #[serde(default, skip_serializing_if = "is_first")]
+    pub(super) revision: u32,
+    /// What was given for the secret params. Only a run's own workers are told.
+    #[serde(skip)]
+    pub(super) secrets: BTreeMap<String, String>,
+    /// Why this must not leave the machine. It is found again when the pipeline is loaded.
+    #[serde(skip)]
+    pub(super) refusal: Option<Error>,
+}
+
+fn is_first(revision: &u32) -> bool {
+    *revision == 0
 }
 
 /// Text whose URLs have no user or password; nor a query, unless rows are made from the text.
-fn without_secrets(text: &str, is_in_rows: bool) -> String {
+pub(super) fn without_secrets(text: &str, is_in_rows: bool) -> String {
     static PARTS: LazyLock<[Option<Regex>; 2]> = LazyLock::new(|| {
         [r#"(://)[^/\s"]*@"#, r#"(://[^\s"?#]*)[?#][^\s"]*"#].map(|it| Regex::new(it).ok())
     });
@@ -94,15 +114,19 @@ impl Recipe {
 
         // Each path that `--set` gave, with its name in the recipe.
         let mut given: Vec<(PathBuf, PathBuf)> = Vec::new();
-        let mut set = BTreeMap::new();
+        let (mut set, mut secrets) = (BTreeMap::new(), BTreeMap::new());
         let mut params = shown_params(pipeline);
-        for (name, value) in &pipeline.overrides {
+        for Override { name, text: value, folder: start, .. } in &pipeline.overrides {
+            if pipeline.params.is_secret(name) {
+                secrets.insert(name.clone(), value.clone());
+                continue;
+            }
             let mut portable = |item: &str| {
                 let item = item.strip_prefix("file://").unwrap_or(item);
                 if item.is_empty() || is_full_url(item) {
                     return without_secrets(item, false);
                 }
-                let path = join(Path::new(""), item);
+                let path = join(start, item);
                 let elsewhere = || {
                     Path::new("set")
                         .join(name)
@@ -149,15 +173,19 @@ impl Recipe {
             };
             inside(path).or(by_param).unwrap_or_else(written).display().to_string()
         };
-        let names = |has: fn(&(PathBuf, Digest, bool, bool)) -> bool| {
+        let names = |has: &dyn Fn(&(PathBuf, Digest, bool, bool)) -> bool| {
             used.iter().filter(|it| has(it)).map(|it| name_of(&it.0)).collect()
         };
         Ok(Self {
             pipeline: name_of(&pipeline.file),
             params,
             files: used.iter().map(|it| (name_of(&it.0), it.1)).collect(),
-            not_kept: names(|it| !it.2),
-            executable: names(|it| it.3),
+            not_kept: names(&|it| !it.2),
+            executable: names(&|it| it.3),
+            unpublished: names(&|it| pipeline.files.is_unpublished(&it.0)),
+            revision: REVISION,
+            secrets,
+            refusal: pipeline.params.check_publishable().err(),
             environment: pipeline.files.facts(),
             set,
         })
@@ -166,6 +194,7 @@ impl Recipe {
     /// The params whose values as stated here are not those in the pipeline that this loads, and those.
     pub(super) fn params_and(&self, loaded: &Pipeline) -> [Json; 2] {
         let (mut stated, mut actual) = (self.params.clone(), shown_params(loaded));
+        stated.retain(|name, _| !loaded.params.is_secret(name));
         stated
             .retain(|name, value| actual.get(name) != Some(value) || actual.remove(name).is_none());
         [stated, actual].map(|it| it.into_iter().collect())
@@ -180,8 +209,39 @@ impl Recipe {
         self.executable.contains(file)
     }
 
+    pub(super) fn executables(&self) -> impl Iterator<Item = &String> {
+        self.executable.iter()
+    }
+
     pub(super) fn kept_files(&self) -> impl Iterator<Item = (&String, &Digest)> {
         self.files.iter().filter(|it| !self.not_kept.contains(it.0))
+    }
+
+    /// Those of the kept files that may leave this machine.
+    pub(super) fn published_files(&self) -> impl Iterator<Item = (&String, &Digest)> {
+        self.kept_files().filter(|it| !self.unpublished.contains(it.0))
+    }
+
+    /// Each file that stays on this machine, with its digest.
+    pub(super) fn withheld_files(&self) -> impl Iterator<Item = (&String, &Digest)> {
+        self.files.iter().filter(|it| self.unpublished.contains(it.0))
+    }
+
+    /// What the user gave for each param, with no secret.
+    pub(super) fn given(&self) -> &BTreeMap<String, String> {
+        &self.set
+    }
+
+    /// The same with no secret and no unpublished file, by what the pipeline that it loads says of
+    /// them. It differs only for a recipe of the first release, which held both.
+    pub(super) fn cleared(&self, loaded: &Pipeline) -> Self {
+        let (mut cleared, folder) = (self.clone(), loaded.file.parent().unwrap_or(Path::new("")));
+        cleared.params.retain(|name, _| !loaded.params.is_secret(name));
+        cleared.set.retain(|name, _| !loaded.params.is_secret(name));
+        let is_unpublished =
+            |name: &&String| self.revision == 0 && loaded.files.is_unpublished(&folder.join(name));
+        cleared.unpublished.extend(self.files.keys().filter(is_unpublished).cloned());
+        cleared
     }
 
     /// Loads the pipeline from the store, in a folder that must outlive it.
@@ -203,8 +263,18 @@ impl Recipe {
                     .hint("write its path relative to the pipeline, or give it with --set")
             })
         };
+        // A command's file may have stayed with the pin's author, and only running the command needs it.
+        let mut lacking = None;
         for (name, digest) in self.kept_files() {
-            let (path, bytes) = (place(name)?, store.get(digest).map_err(|it| it.within(name))?);
+            let (path, bytes) = match (place(name)?, store.get(digest)) {
+                (path, Ok(bytes)) => (path, bytes),
+                (_, Err(_)) if self.unpublished.contains(name) => continue,
+                (_, Err(error)) if self.revision > 0 => return Err(error.within(name)),
+                (_, Err(error)) => {
+                    lacking.get_or_insert(error.within(name));
+                    continue;
+                }
+            };
             let mode =
                 fs::Permissions::from_mode(if self.is_executable(name) { 0o755 } else { 0o644 });
             let written = [&folder, path.parent().unwrap_or(&folder)]
@@ -215,13 +285,19 @@ impl Recipe {
                 .and_then(|()| fs::set_permissions(&path, mode))
                 .on_file("write", &path)?;
         }
-        let overrides: Vec<_> = self.set.clone().into_iter().collect();
-        let files = Files::pinned(root.path(), &folder, self.environment.clone());
-        let pipeline = Pipeline::load_with(&place(&self.pipeline)?, &overrides, registry, files);
+        let given = |(name, text): (&String, &String)| Override {
+            name: name.clone(),
+            text: text.clone(),
+            folder: folder.clone(),
+            at: None,
+        };
+        let overrides: Vec<_> = self.set.iter().chain(&self.secrets).map(given).collect();
+        let files = Files::pinned(root.path(), self.environment.clone());
+        let pipeline = Pipeline::load(&place(&self.pipeline)?, &overrides, registry, files);
         let unplaced = |error: Error| Error {
             message: error.message.replace(&format!("{}/", folder.display()), ""),
             ..error
         };
-        Ok((pipeline.map_err(unplaced)?, root))
+        Ok((pipeline.map_err(|it| lacking.unwrap_or_else(|| unplaced(it)))?, root))
     }
 }

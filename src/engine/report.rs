@@ -15,6 +15,8 @@ pub struct Report {
     pub nodes: Vec<NodeReport>,
     /// In a plan, only those that are out of date.
     pub outputs: Vec<PathBuf>,
+    /// Only in a plan: how much of the budget is spent or set aside already.
+    pub committed_usd: f64,
 }
 
 impl Report {
@@ -51,6 +53,9 @@ pub struct NodeReport {
     /// Only in a plan: what makes `spend` a guess.
     #[serde(skip)]
     pub guesses: Vec<Guess>,
+    /// The reason of the first row that failed.
+    #[serde(skip)]
+    pub first_failure: Option<String>,
     /// Why shards are stale.
     #[serde(skip)]
     pub causes: Vec<String>,
@@ -73,6 +78,12 @@ impl NodeReport {
             shards: if made.is_whole { 1 } else { made.shards.len() },
             shards_run: made.shards_run,
             rows_run: made.rows_run,
+            first_failure: made.shards.iter().find(|it| it.failed > 0).map(|it| {
+                match node.shape.private {
+                    true => "(private)".into(),
+                    false => it.failure.to_string(),
+                }
+            }),
             ..Self::default()
         }
     }

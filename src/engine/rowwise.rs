@@ -80,6 +80,9 @@ pub(super) fn build(node: &Node, over: &str, tables: &Tables<'_>, memo: Memo<'_>
         || memo.mode == Mode::Rehearsal && node.op.is_harmless();
     stale.retain(|it| it.key.is_some() && memo.only.is_none_or(|only| only == it.index));
     if may_run && !stale.is_empty() {
+        if memo.cx.options.is_unasked && !node.op.is_harmless() {
+            return Err(Error::new(Kind::Stopped, "it would run a program"));
+        }
         memo.distrust_table(&made.parts)?;
         if let (Some(farm), Op::Row(op)) = (memo.farm, &node.op)
             && op.is_heavy()

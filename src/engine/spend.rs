@@ -1,10 +1,11 @@
-//! Money: what each node spent, and the cap on a run.
+//! Money: what each node spent, and the cap on all that is spent until a build finishes.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 
+use crate::store::Spent;
 use crate::table::Digest;
 
 /// In a plan, these are estimates.
@@ -36,6 +37,13 @@ struct Books {
     by_node: HashMap<String, Spend>,
     /// The questions that this run paid for and got a failure, which a retry does not ask once more.
     in_vain: HashSet<Digest>,
+    /// The name under which the store keeps this pipeline's spending.
+    account: String,
+    /// How much of each node's spending the store has.
+    stored_usd: HashMap<String, f64>,
+    /// Whether this budget has stopped a run already, or stops this one.
+    was_reached: bool,
+    is_reached: bool,
 }
 
 pub struct Meter {
@@ -70,11 +78,40 @@ impl Meter {
     /// Sets a request's worst case aside, unless that would pass the budget.
     pub fn reserve(&self, usd: f64) -> Option<Reservation> {
         let mut books = self.books();
-        let fits = usd == 0.0 || self.budget_usd.is_none_or(|it| books.committed_usd + usd <= it);
+        let fits = usd == 0.0
+            || self
+                .budget_usd
+                .is_none_or(|it| !books.was_reached && books.committed_usd + usd <= it);
         fits.then(|| {
             books.committed_usd += usd;
             Reservation(usd)
         })
+    }
+
+    /// Counts what was spent since the last finished build. What is left of a budget that stopped a
+    /// run stays unspent, though a smaller request might fit.
+    pub(super) fn open_account(&self, account: String, earlier: &[Spent]) {
+        let mut books = self.books();
+        books.committed_usd += earlier.iter().map(|it| it.usd).sum::<f64>();
+        books.was_reached = earlier.iter().any(|it| it.cap.is_some() && it.cap >= self.budget_usd);
+        books.account = account;
+    }
+
+    /// What the node has spent since this was last asked.
+    pub(super) fn take_unstored(&self, node: &str) -> Option<(String, Spent)> {
+        let (spend, mut books) = (self.of(node), self.books());
+        let total = spend.cost_usd + spend.unconfirmed_usd;
+        let usd = total - books.stored_usd.insert(node.into(), total).unwrap_or_default();
+        (usd > 0.0).then(|| (books.account.clone(), Spent { node: node.into(), usd, cap: None }))
+    }
+
+    pub fn note_reached(&self) {
+        self.books().is_reached = true;
+    }
+
+    /// The budget, if a request did not fit it.
+    pub(super) fn reached(&self) -> Option<f64> {
+        self.budget_usd.filter(|_| self.books().is_reached)
     }
 
     /// Counts what an earlier run set aside for work that has not ended.

@@ -215,8 +215,11 @@ impl<'a> Teller<'a> {
         let shown = |node: &str, column: &str, value: Value| {
             if self.is_hidden(node, column) { HIDDEN.into() } else { value }
         };
-        let names: Vec<&str> =
-            shape.columns.iter().map(|it| &*it.name).chain([STATUS, REASON, RECORD_USED]).collect();
+        let names: Vec<&str> = shape
+            .visible_columns()
+            .map(|it| &*it.name)
+            .chain([STATUS, REASON, RECORD_USED])
+            .collect();
         let stored =
             self.tables.shard(&shape.name, place.shard)?.read(self.tables.store, &names)?;
         let mut columns: Fields = names

@@ -140,8 +140,9 @@ impl<'a> Tables<'a> {
     }
 
     /// Some nodes learn their columns from their data, so a misspelling shows only once there is some.
-    pub(super) fn check_data_columns(&self, node: &Node) -> Result<()> {
-        for read in node.shape.feeds.iter().flat_map(Feed::keyed_reads) {
+    pub(super) fn check_data_columns(&self, node: &Node, new: &str) -> Result<()> {
+        for read in node.shape.feeds.iter().flat_map(Feed::keyed_reads).filter(|it| it.node == new)
+        {
             let built @ Built { shape, shards, .. } = self.get(&read.node)?;
             let has_data = shape.open && shards.iter().any(|it| it.ok > 0) && !built.is_pending();
             let is_implied = read.column.starts_with(WHOLE_ROW)

@@ -22,6 +22,11 @@ pub trait TableOp: Send + Sync {
         None
     }
 
+    /// Whether it exists to stop a run, and so should go before any node that costs money.
+    fn is_check(&self) -> bool {
+        false
+    }
+
     fn capture(&self) -> Capture {
         Capture::None
     }
@@ -79,6 +84,11 @@ impl<'a> Input<'a> {
         take: impl Fn(&Text, &Row, &mut Encoder) -> Result<(), String> + Sync + 'a,
     ) -> Notes<'a> {
         Notes { input: self, feed, take: Box::new(take) }
+    }
+
+    /// Whether the column named to `Settings::abridge_if_unread` may be cut short.
+    pub fn is_abridged(&self) -> bool {
+        self.node.noted.abridged.is_some()
     }
 
     pub fn store(&self) -> &crate::store::Store {

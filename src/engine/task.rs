@@ -1,7 +1,7 @@
 //! What passes through a remote between a run and its workers. Only one version of the program
 //! reads what it writes, and the run deletes it, so this is no stored format.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,8 @@ pub struct Task {
     /// Keeps two tasks with the same rows apart.
     pub first_shard: usize,
     pub recipe: Recipe,
+    /// The values of secret params, which the recipe's own form leaves out.
+    pub secrets: BTreeMap<String, String>,
     /// The parcel with the recipe's files.
     pub files: Digest,
     /// The node's key parts, which must be the same on the worker.

@@ -21,7 +21,8 @@ pub fn work(name: &str, remote: &Remote, registry: &[OpKind<Op>], cx: &Cx<'_>) -
         Error::usage(format!("`{name}` is no task")).hint("`run --executor` makes them")
     })?;
     let parcels = Parcels { remote, folder };
-    let (task, shards) = Task::decode(&parcels.get(&digest)?).ok_or_else(garbled)?;
+    let (mut task, shards) = Task::decode(&parcels.get(&digest)?).ok_or_else(garbled)?;
+    task.recipe.secrets = std::mem::take(&mut task.secrets);
 
     let _lock = wait_for_lock(cx)?;
     let files = parcels.get(&task.files)?;

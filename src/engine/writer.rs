@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Outcome;
 use super::shard::{DROPPED_UPSTREAM, Shard, Status};
 use crate::error::{Error, Kind, Result, excerpt};
-use crate::pipeline::{NULLS, REASON, STATUS, Shape, is_reserved};
+use crate::pipeline::{KEY, MAX_COLUMNS, NULLS, REASON, STATUS, Shape, is_reserved};
 use crate::store::Store;
 use crate::table::{Encoder, Text, Value};
 
 const MAX_REASON_CHARS: usize = 1000;
-const MAX_COLUMNS: usize = 2000;
 
 #[derive(Default)]
 struct Cells {
@@ -86,7 +85,11 @@ impl ShardWriter {
                 if !nulls.is_empty() {
                     self.set(NULLS, &Value::list(nulls.into_iter().cloned()));
                 }
-                if self.columns.len() > MAX_COLUMNS {
+                let own =
+                    [KEY, STATUS, REASON, NULLS].iter().filter(|it| self.places.contains_key(**it));
+                if self.columns.len() > MAX_COLUMNS
+                    && self.columns.len() - own.count() > MAX_COLUMNS
+                {
                     return Err(Error::failed(format!(
                         "the rows have more than {MAX_COLUMNS} columns"
                     ))

@@ -21,6 +21,14 @@ patterns! {
     ADDRESS = r"<[^<>\s@]+@[^<>\s@]+>|<?[\p{L}\p{N}_](?:[\p{L}\p{N}_.%+'\[\]-]{0,63}[\p{L}\p{N}_\]])?@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}>?";
     IDENTITY = r"(?i)^[\s*\[>-]*((?:[a-z0-9.]+-)+by|(?:[a-z]+ed(?: off)?|patch|found|written) by|(?:original[- ]|co-)?authors?|committer|reviewers?|reporter|lgtms?|thanks-to|credits?(?:-to)?|git-svn-id|cc|from|to)\s*:";
     NOT_IDENTITY = r"^\W*(?:(?i:(?:order|group|sort|filter|caus|trigger|us|replac|requir|introduc|affect|block)e?d?[- ]by)\s*:|(?:CC|(?i:from|to))\s*:[^@]*$)";
+    // A label whose own words are on two lines.
+    FOLDED_LABEL = r"(?im)^([\s*\[>-]*(?:(?:[a-z]+-)+|[a-z]+ed))[ \t]*\r?\n[ \t>]*(-?(?:off-)?by\s*:)";
+    // What starts a line of its own among trailers.
+    OTHER_TRAILER = r"(?i)^[\s*>-]*(?:[a-z][\w-]*(?: [\w-]+)?:(?:\s|$)|(?:clos|fix|resolv|ref|see|part|follow|relat|regress|address)[\w-]*\b.*(?:[#/]|\b[0-9a-f]{4,}\b)|\(?cherry[- ]picked|https?://|(?:CVE|GHSA)-|#\d|[-=_]{3})";
+    // The end of a line after which more of the credit must come.
+    UNFINISHED = r"(?i)(?:[:,;&/(<+\\-]|\s(?:and|of|from|at|the|with|for|by|via))$";
+    // Nothing but names, handles and addresses.
+    NAMES = r"^[\s*>-]*(?:(?:[(\[<\x22']?(?:[\p{Lu}\p{Lo}][\p{L}\p{M}.'’-]*|\S*@\S+)[)\]>\x22']?[,;.]?|and|&|of|at|from|the|on|github|v[ao]n|de[nr]?|d[aiu]|l[ae]|bin|al)(?:\s+|$)){1,12}$";
     CHERRY_PICK = r"(?i-u)(?:cherry[- ]?picked from(?: commit)?|back-?port(?:ed)? (?:of|from)(?: commit)?|upstream[- ]commit:?)\s+([0-9a-f]{7,64})\b|\bcommit ([0-9a-f]{40,64}) upstream\b";
     CVE = r"(?i-u)CVE[-_ ]((?:19|20)[0-9]{2})[-_]([0-9]{4,})";
 }
@@ -36,20 +44,64 @@ pub struct Message {
     pub cves: BTreeSet<String>,
 }
 
+/// An identity trailer that may go on in the next line.
+struct Credit<'a> {
+    /// That of its first line.
+    indent: usize,
+    last: &'a str,
+    is_after_gap: bool,
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start_matches([' ', '\t', '>']).len()
+}
+
+impl<'a> Credit<'a> {
+    /// The credit with this line, unless the line is no part of it.
+    fn folded_onto(self, line: &'a str) -> Option<Self> {
+        if line.is_empty() {
+            return self.last.ends_with(':').then_some(Self { is_after_gap: true, ..self });
+        }
+        let is_item = |it: &str| it.trim_start().starts_with(['-', '*']);
+        let (is_indented, is_other) = (indent(line) > self.indent, OTHER_TRAILER.is_match(line));
+        let goes_on = match self.is_after_gap {
+            true => !is_other && (is_indented || is_item(line) || NAMES.is_match(line)),
+            false if line.starts_with([' ', '\t']) && line.contains('@') => true,
+            false => {
+                let is_next_item =
+                    is_item(line) && is_item(self.last) && !IDENTITY.is_match(self.last);
+                let has_address = line.ends_with('>') && line.contains('@');
+                !is_other
+                    && (is_indented
+                        || is_next_item
+                        || has_address
+                        || UNFINISHED.is_match(self.last)
+                        || NAMES.is_match(line))
+            }
+        };
+        goes_on.then_some(Self { last: line, is_after_gap: false, ..self })
+    }
+}
+
 impl Message {
     pub fn parse(text: &str) -> Self {
+        let joined = FOLDED_LABEL.replace_all(text, |it: &Captures<'_>| {
+            let has_hyphen = it[1].ends_with('-') || it[2].starts_with('-');
+            format!("{}{}{}", &it[1], if has_hyphen { "" } else { " " }, &it[2])
+        });
         let mut trailers = BTreeSet::new();
-        let mut lines = text.lines().map(str::trim_end).skip_while(|line| line.is_empty());
+        let mut lines = joined.lines().map(str::trim_end).skip_while(|line| line.is_empty());
         let first = lines.next();
-        let mut in_trailer = false;
+        let mut credit: Option<Credit<'_>> = None;
         let mut lines = lines.filter(|line| {
             let trailer = line.contains(':').then(|| IDENTITY.captures(line)).flatten();
-            let trailer = trailer.filter(|_| !NOT_IDENTITY.is_match(line));
-            trailers.extend(trailer.iter().map(|it| it[1].to_lowercase().replace(' ', "-")));
-            // A long trailer is folded onto an indented line.
-            in_trailer = trailer.is_some()
-                || in_trailer && line.starts_with([' ', '\t']) && line.contains('@');
-            !in_trailer
+            if let Some(trailer) = trailer.filter(|_| !NOT_IDENTITY.is_match(line)) {
+                trailers.insert(trailer[1].to_lowercase().replace(' ', "-"));
+                credit = Some(Credit { indent: indent(line), last: line, is_after_gap: false });
+                return false;
+            }
+            credit = credit.take().and_then(|it| it.folded_onto(line));
+            credit.is_none() || line.is_empty()
         });
         let subject: Vec<&str> =
             first.into_iter().chain(lines.by_ref().take_while(|it| !it.is_empty())).collect();
@@ -65,7 +117,7 @@ impl Message {
     }
 }
 
-fn mask_addresses(text: &str) -> Cow<'_, str> {
+pub fn mask_addresses(text: &str) -> Cow<'_, str> {
     if text.contains('@') { ADDRESS.replace_all(text, MASK) } else { text.into() }
 }
 
@@ -103,6 +155,41 @@ mod tests {
         assert_eq!(Vec::from_iter(message.trailers), ["co-authored-by", "reported-by"]);
         assert_eq!(Vec::from_iter(message.copied_from), ["abcdef1234"]);
         assert_eq!(Vec::from_iter(message.cves), ["CVE-2099-0001", "CVE-2099-12345"]);
+    }
+
+    #[test]
+    fn a_credit_goes_whole_however_it_is_folded() {
+        for credit in [
+            "Reported-by:\n  Jane Roe",
+            "Reported-by:\njane roe",
+            "Reported-by:\n\n  Jane Roe",
+            "Reported-by: Jane\nRoe",
+            "Reported-by: Jane\r\n\tRoe\r\n\tof the lab",
+            "Reported-by: A. Miles of the lab, and\njroe",
+            "Reported-by:\n- Jane Roe\n- roe99",
+            "Reported-by: Jane\nvan der Roe <j@example.org>",
+            "Reported-\nby: Jane Roe",
+            "> Reported-by:\n>   Jane Roe",
+        ] {
+            let message = Message::parse(&format!("s\n\nProse.\n{credit}\nCloses #12\n\nMore."));
+            assert_eq!(
+                message.body.replace("\n\nC", "\nC"),
+                "Prose.\nCloses #12\n\nMore.",
+                "{credit}"
+            );
+        }
+        for kept in [
+            "This also mends the parser.",
+            "  Fixes #3",
+            "Bug: 7",
+            "\nJane Roe agrees.",
+            "CVE-2099-0001",
+        ] {
+            assert_eq!(
+                Message::parse(&format!("s\n\nReported-by: A\n{kept}")).body,
+                kept.trim_start_matches('\n')
+            );
+        }
     }
 
     #[test]

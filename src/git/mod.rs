@@ -36,7 +36,7 @@ pub use files::Files;
 pub use github::{GITHUB_FORMAT, GitHub};
 pub use history::{Graph, History, Visited};
 pub use mailmap::Mailmap;
-pub use message::Message;
+pub use message::{Message, mask_addresses};
 pub use objects::{Fault, Id, Objects, parse_id};
 pub use patch::{BYTES_PER_COMMIT, PATCH_FORMAT, Patch};
 pub use paths::{FileKind, language_of};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 pub use gix_hash::{Kind as HashKind, ObjectId as Id};
 use gix_object::{Exists, Find, FindHeader, Kind};
+use sha2::Digest;
 
 use crate::error::{OnFile, Result};
 
@@ -70,8 +71,21 @@ impl Database {
     }
 }
 
+/// Whether `id` is the hash of this object. An object can be damaged and still unpack.
+fn is_named(id: &Id, kind: Kind, bytes: &[u8]) -> bool {
+    fn hashes_to<H: Digest>(id: &Id, header: &str, bytes: &[u8]) -> bool {
+        H::new().chain_update(header).chain_update(bytes).finalize()[..] == *id.as_bytes()
+    }
+    let header = format!("{kind} {}\0", bytes.len());
+    match id.kind() {
+        HashKind::Sha256 => hashes_to::<sha2::Sha256>(id, &header, bytes),
+        _ => hashes_to::<sha1::Sha1>(id, &header, bytes),
+    }
+}
+
 pub struct Objects {
     handles: Vec<gix_odb::HandleArc>,
+    databases: Vec<Database>,
     pub(super) hash: HashKind,
     pub(super) is_shallow: bool,
     /// Missing objects that an answer did without, and would have read.
@@ -93,8 +107,10 @@ impl Objects {
                 Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(DELTA_CACHE_BYTES))
             })
         };
+        let databases: Vec<Database> = databases.cloned().collect();
         Self {
-            handles: databases.map(handle).collect(),
+            handles: databases.iter().map(handle).collect(),
+            databases,
             hash,
             is_shallow,
             overlooked: Vec::new(),
@@ -104,6 +120,16 @@ impl Objects {
 
     pub fn has(&self, id: &Id) -> bool {
         id.kind() == self.hash && self.handles.iter().any(|handle| handle.exists(id))
+    }
+
+    /// The same, after looking for new packs.
+    pub fn has_now(&self, id: &Id) -> bool {
+        id.kind() == self.hash && self.fresh_handles().any(|handle| handle.exists(id))
+    }
+
+    /// Handles that list the packs again when they miss an object, which `git gc` may have moved.
+    fn fresh_handles(&self) -> impl Iterator<Item = gix_odb::HandleArc> {
+        self.databases.iter().map(|it| it.0.to_cache_arc())
     }
 
     /// Whether the object is there and sound.
@@ -131,17 +157,28 @@ impl Objects {
         }
         let unreadable =
             |cause: &dyn fmt::Display| Fault::Unreadable(*id, format!("is damaged: {cause}"));
-        for handle in self.handles.iter().filter(|_| id.kind() == self.hash) {
+        let find_in = |handle: &gix_odb::HandleArc| {
             let mut bytes = Vec::new();
-            if let Some(found) =
-                handle.try_find(id, &mut bytes).map_err(|cause| unreadable(&cause))?
-            {
-                let (kind, length) = (found.kind, found.data.len());
+            let found = handle.try_find(id, &mut bytes).map_err(|cause| unreadable(&cause));
+            let found = found.map(|it| it.map(|it| (it.kind, it.data.len()))).transpose()?;
+            Some(found.and_then(|(kind, length)| {
                 bytes.truncate(length);
-                return Ok((kind, bytes));
-            }
+                match is_named(id, kind, &bytes) {
+                    true => Ok((kind, bytes)),
+                    false => Err(unreadable(&"its content has another hash")),
+                }
+            }))
+        };
+        if id.kind() != self.hash {
+            return Err(Fault::Missing(vec![*id]));
         }
-        Err(Fault::Missing(vec![*id]))
+        match self.handles.iter().find_map(find_in) {
+            Some(Ok(found)) => Ok(found),
+            _ => self
+                .fresh_handles()
+                .find_map(|it| find_in(&it))
+                .unwrap_or(Err(Fault::Missing(vec![*id]))),
+        }
     }
 
     pub(super) fn read(&mut self, id: &Id, expected: Kind) -> Result<Vec<u8>, Fault> {

@@ -59,7 +59,7 @@ impl Promisor {
             let init = |it: &Path| {
                 output(git(it).args(["init", "--quiet", "--bare", "--template=", format])).map(drop)
             };
-            remote::create_whole(&folder, access, init)?;
+            remote::create_whole(&folder, false, access, init)?;
         }
         let database = Mutex::new(Database::open(&folder.join("objects"), hash)?);
         Ok(Some(Self { remote: remote.into(), config: config.into(), folder, database }))

@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Access;
-use super::program::{git, output, without_credentials};
+use super::fetch::is_throttling;
+use super::program::{git, output, output_given, without_credentials};
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::pipeline::is_url;
 use crate::store::hash_file;
@@ -52,21 +53,39 @@ pub fn clone_url(url: &str, access: &Access<'_>) -> Result<PathBuf> {
             .hint("run once without --offline"));
     }
     (access.note)(&format!("fetching {shown}"));
-    let fetched = if is_cached {
-        let refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-        output(
-            git(&folder)
-                .args(["fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", url])
-                .args(refs),
-        )
-        .map(drop)
-    } else {
-        clone_into(&folder, "--bare", url.as_ref(), access)
+    let clone = || clone_into(&folder, "--bare", url.as_ref(), access);
+    let fetched = match is_cached.then(|| update(&folder, url)) {
+        Some(Ok(true)) => Ok(()),
+        Some(Err(error)) if is_throttling(&error.message) => Err(error),
+        // The old clone stays until the new one is whole.
+        _ => clone(),
     };
     fetched.map(|()| folder).map_err(|error| {
-        error.within(format!("cannot fetch {shown}"))
-            .hint("check the address; git may not prompt here, so a private repository needs a credential helper or an ssh agent")
+        let error = error.within(format!("cannot fetch {shown}"));
+        match is_throttling(&error.message) {
+            true => Error { kind: Kind::Stopped, ..error }.hint("the host is throttling; run again later"),
+            false => error.hint("check the address; git may not prompt here, so a private repository needs a credential helper or an ssh agent"),
+        }
     })
+}
+
+/// Fetches into a cached clone, and tells whether it now holds just what a new clone would.
+fn update(folder: &Path, url: &str) -> Result<bool> {
+    let before = output(git(folder).args(["rev-parse", "--all"]))?;
+    let refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+    output(
+        git(folder)
+            .args(["fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", url])
+            .args(refs),
+    )?;
+    let head = output(git(folder).args(["ls-remote", "--symref", "--", url, "HEAD"]))?;
+    let branch = head.lines().find_map(|it| it.strip_prefix("ref: ")?.strip_suffix("\tHEAD"));
+    let Some(branch) = branch.filter(|it| it.starts_with("refs/heads/")) else { return Ok(false) };
+    output(git(folder).args(["symbolic-ref", "HEAD", branch]))?;
+    // A commit that the server has dropped could still be read by its id.
+    let dropped =
+        output_given(git(folder).args(["rev-list", "-1", "--stdin", "--not", "--all"]), &before)?;
+    Ok(dropped.is_empty())
 }
 
 pub fn clone_bundle(bundle: &Path, access: &Access<'_>) -> Result<PathBuf> {
@@ -85,7 +104,7 @@ pub fn clone_bundle(bundle: &Path, access: &Access<'_>) -> Result<PathBuf> {
 }
 
 fn clone_into(folder: &Path, mode: &str, source: &OsStr, access: &Access<'_>) -> Result<()> {
-    create_whole(folder, access, |unfinished| {
+    create_whole(folder, folder.exists(), access, |unfinished| {
         output(
             git(unfinished)
                 .args(["clone", "--quiet", "--template=", mode, "--"])
@@ -106,9 +125,10 @@ fn clone_into(folder: &Path, mode: &str, source: &OsStr, access: &Access<'_>) ->
     })
 }
 
-/// Makes a folder that appears whole or not at all.
+/// Makes a folder that appears whole or not at all, in place of the old one if it `replaces`.
 pub fn create_whole(
     folder: &Path,
+    replaces: bool,
     access: &Access<'_>,
     fill: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<()> {
@@ -117,6 +137,9 @@ pub fn create_whole(
     let unfinished = holder.path().join("repository");
     fs::create_dir(&unfinished).on_file("create", &unfinished)?;
     fill(&unfinished)?;
+    if replaces {
+        fs::rename(folder, holder.path().join("replaced")).on_file("replace", folder)?;
+    }
     let parent = folder.parent().unwrap_or(folder);
     fs::create_dir_all(parent)
         .and_then(|()| fs::rename(&unfinished, folder))

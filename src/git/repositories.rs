@@ -110,7 +110,10 @@ impl<'a> Reader<'a> {
         let mut whole =
             (0..count).map(|step| (LAST.get() + step) % count).filter(|at| all[*at].is_whole());
         let mut others = (0..count).filter(|at| !all[*at].is_whole());
-        whole.find(has).or_else(|| others.find(has)).inspect(|at| LAST.set(*at)).unwrap_or_default()
+        let has_now = |at: &usize| commits.iter().all(|it| all[*at].objects().has_now(it));
+        let found =
+            whole.find(has).or_else(|| others.find(has)).or_else(|| (0..count).find(has_now));
+        found.inspect(|at| LAST.set(*at)).unwrap_or_default()
     }
 
     fn turn_to(&mut self, commits: &[Id]) -> &mut (usize, Objects) {

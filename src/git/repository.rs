@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::objects::{Database, HashKind, Objects};
+use super::objects::{Database, HashKind, Id, Objects, parse_id};
 use super::program::{git, output, without_credentials, without_secrets};
 use super::promisor::Promisor;
 use super::remote;
@@ -31,6 +31,9 @@ pub struct Repository {
     pub(super) folder: PathBuf,
     /// Whether `folder` is our own clone of a URL or bundle.
     pub(super) is_copy: bool,
+    pub(super) is_bare: bool,
+    /// The file that lists a shallow clone's oldest commits.
+    shallow_file: PathBuf,
     pub(super) hash: HashKind,
     pub(super) promisor: Option<Promisor>,
     database: Database,
@@ -68,6 +71,7 @@ impl Repository {
         let questions = [
             "--show-object-format",
             "--is-shallow-repository",
+            "--is-bare-repository",
             "--show-prefix",
             "--path-format=absolute",
             "--git-path",
@@ -87,7 +91,7 @@ impl Repository {
                 .hint("give the top folder of a clone, a bundle file, or a URL"),
             }
         })?;
-        let [format, shallow, prefix, objects, config, boundary] =
+        let [format, shallow, bare, prefix, objects, config, boundary] =
             answers.lines().collect::<Vec<_>>()[..]
         else {
             return Err(Error::failed(format!("git cannot describe {}", folder.display()))
@@ -118,6 +122,8 @@ impl Repository {
             address: folder.display().to_string(),
             folder,
             is_copy,
+            is_bare: bare == "true",
+            shallow_file: boundary.into(),
             hash,
         })
     }
@@ -130,6 +136,14 @@ impl Repository {
 
     pub fn is_shallow(&self) -> bool {
         self.boundary.is_some()
+    }
+
+    /// The parents that a shallow clone was made without.
+    pub fn cut_off_parents(&self) -> Vec<Id> {
+        let (listed, mut objects) =
+            (std::fs::read_to_string(&self.shallow_file).unwrap_or_default(), self.objects());
+        let oldest = listed.lines().filter_map(|it| objects.commit(&parse_id(it)?).ok());
+        oldest.flat_map(|it| it.parents).collect()
     }
 
     pub fn is_whole(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Repository;
 use super::objects::{Id, parse_id};
-use super::program::{git, output};
+use super::program::{git, output, output_given};
 use crate::error::{Error, Result};
 
 #[derive(Default)]
@@ -13,6 +13,8 @@ pub struct Tips {
     pub excluded: BTreeSet<Id>,
     /// What each ref or range stood for.
     pub names: Vec<(String, String)>,
+    /// How many commits are left out because only local branches reach them.
+    pub unpushed: usize,
 }
 
 impl Tips {
@@ -24,14 +26,17 @@ impl Tips {
                 .filter_map(|it| parse_id(it.strip_prefix(prefix)?))
                 .collect()
         };
-        Self { included: ids(""), excluded: ids("^"), names }
+        Self { included: ids(""), excluded: ids("^"), names, unpushed: 0 }
     }
 }
 
 impl Repository {
-    /// With no `revs`, every branch and tag.
+    /// With no `revs`, every branch and tag but what has not been pushed.
     pub fn tips(&self, revs: &[String]) -> Result<Tips> {
-        let mut names = if revs.is_empty() { self.all_refs()? } else { Vec::new() };
+        if revs.is_empty() {
+            return self.without_unpushed(self.all_refs()?);
+        }
+        let mut names = Vec::new();
         for rev in revs.iter().flat_map(|it| it.split_whitespace()) {
             match rev {
                 "--all" => names.extend(self.all_refs()?),
@@ -39,6 +44,28 @@ impl Repository {
             }
         }
         Ok(Tips::named(names))
+    }
+
+    /// In a working clone, a commit that only local branches reach may be a fix under embargo.
+    fn without_unpushed(&self, refs: Vec<(String, String)>) -> Result<Tips> {
+        let is_tracking = |it: &(String, String)| it.0.starts_with("refs/remotes/");
+        if self.is_bare || !refs.iter().any(is_tracking) {
+            return Ok(Tips::named(refs));
+        }
+        let (public, mut local): (Vec<_>, Vec<_>) =
+            refs.into_iter().partition(|it| is_tracking(it) || it.0.starts_with("refs/tags/"));
+        let tips = Tips::named(public);
+        local.retain(|it| parse_id(&it.1).is_none_or(|id| !tips.included.contains(&id)));
+        if local.is_empty() {
+            return Ok(tips);
+        }
+        let wanted = local.iter().map(|it| format!("{}\n", it.1));
+        let listed: String =
+            wanted.chain(tips.included.iter().map(|id| format!("^{id}\n"))).collect();
+        let count =
+            output_given(git(&self.folder).args(["rev-list", "--count", "--stdin"]), &listed)
+                .map_err(|it| it.within(format!("cannot read the branches of {}", self.name)))?;
+        Ok(Tips { unpushed: count.trim().parse().unwrap_or_default(), ..tips })
     }
 
     pub fn head(&self) -> Option<Id> {

@@ -121,8 +121,27 @@ impl<'a> Keeper<'a> {
         }
     }
 
-    /// Makes this the question's record. `id` is the row's within its request.
+    /// Makes this the question's record, and counts the row. `id` is the row's within its request.
     pub fn keep(
+        &mut self,
+        question: Digest,
+        answer: Result<Json, &Flaw>,
+        id: usize,
+        carrier: &Carrier,
+    ) {
+        if answer.is_err() {
+            self.cx.meter.note_in_vain(question);
+        }
+        self.write(question, answer, id, carrier);
+        self.cx.meter.note(self.node, |spend| {
+            spend.rows_asked += 1;
+            spend.answers_usd += self.pass.model.price.unwrap_or_default().of(carrier.share);
+        });
+        self.cx.observer.advance(1);
+    }
+
+    /// The same for a row that has been counted.
+    pub fn write(
         &mut self,
         question: Digest,
         answer: Result<Json, &Flaw>,
@@ -137,27 +156,29 @@ impl<'a> Keeper<'a> {
             Verdict { question, answer: answer.unwrap_or_default(), failure, finish, served_model };
         self.deposit.answer(
             question,
-            record::record(&verdict, &Notes { id, tokens: share, cut_off_at }, exchange),
+            record::record(
+                &verdict,
+                &Notes {
+                    id,
+                    tokens: share,
+                    cut_off_at,
+                    may_pass: flaw.is_some_and(|it| it.may_pass),
+                },
+                exchange,
+            ),
         );
-        if flaw.is_some() {
-            self.cx.meter.note_in_vain(question);
-        }
-        self.cx.meter.note(self.node, |spend| {
-            spend.rows_asked += 1;
-            spend.answers_usd += self.pass.model.price.unwrap_or_default().of(share);
-        });
-        self.cx.observer.advance(1);
     }
 
     /// Returns once all that was kept is on disk.
     pub fn store(&mut self) -> Result<()> {
-        self.cx.store.deposit(std::mem::take(&mut self.deposit))
+        self.cx.deposit(self.node, std::mem::take(&mut self.deposit))
     }
 }
 
 pub fn out_of_budget(meter: &Meter, worst: f64) -> Error {
+    meter.note_reached();
     let [budget, spent, worst] =
         [meter.budget_usd.unwrap_or_default(), meter.committed_usd(), worst].map(dollars);
-    Error::new(Kind::Stopped, format!("the budget of {budget} is reached: {spent} is spent or set aside, and the next request could cost {worst}"))
-        .hint("every answer so far is kept; run again with a budget for the rest")
+    Error::new(Kind::Stopped, format!("the budget of {budget} is reached: {spent} is spent or set aside since the last finished build, and the next request could cost {worst}"))
+        .hint("every answer so far is kept; run again with a higher --budget for the rest")
 }

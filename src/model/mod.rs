@@ -24,7 +24,7 @@ pub use jobs::{OpenJobs, Submitting, collect};
 pub use name::{ModelName, RULES};
 pub use pass::{Pass, Question};
 pub use price::{Price, Tokens};
-pub use record::{Answered, Exchange};
+pub use record::{Answered, Exchange, question_of};
 pub use rules::Rules;
 pub use schema::Schema;
 pub use settings::{KEYS as MODEL_KEYS, Model};

@@ -21,6 +21,7 @@ const HIDDEN_INPUT_TOKENS: usize = 500;
 
 /// A property in which a reply may repeat its request's id. No column can have this name.
 pub const ECHO: &str = "_request";
+pub const NOT_JSON: &str = "the reply is not JSON";
 
 pub struct Pass {
     pub model: Model,
@@ -29,6 +30,8 @@ pub struct Pass {
     pub batch: usize,
     /// Stands for all of a question's key but its prompt.
     pub setup: Digest,
+    /// The same if the endpoint were named by its host alone, as the first release named it.
+    pub setup_by_host: Option<Digest>,
     /// The system text and the schema, as they are sent.
     system: String,
     schema: Json,
@@ -64,17 +67,21 @@ impl Pass {
                 .hint("rename it, or set `batch: 1`"));
         }
         let Model { provider, endpoint, id, sampling, .. } = &model;
-        let setup = json!([
-            KEY_FORMAT,
-            provider.name(),
-            endpoint.name,
-            id,
-            sampling.key(),
-            system,
-            checker.written,
-            name
-        ]);
-
+        let setup = |endpoint: &str| {
+            let setup = json!([
+                KEY_FORMAT,
+                provider.name(),
+                endpoint,
+                id,
+                sampling.key(),
+                system,
+                checker.written,
+                name
+            ]);
+            Digest::sha256(setup.to_string())
+        };
+        let (setup, setup_by_host) =
+            (setup(&endpoint.name), endpoint.address.as_ref().map(|it| setup(&it.0)));
         let form =
             Form::of(&checker.written).map(|it| if batch > 1 { batch::form(it) } else { it });
         let schema = form.and_then(|form| Dialect::schema(&model, &form)).map_err(|cause| {
@@ -90,14 +97,7 @@ impl Pass {
             parts.push(format!("Reply with JSON that fits this schema: {schema}"));
         }
         parts.retain(|it| !it.trim().is_empty());
-        Ok(Self {
-            setup: Digest::sha256(setup.to_string()),
-            system: parts.join("\n\n"),
-            schema,
-            checker,
-            batch,
-            model,
-        })
+        Ok(Self { setup, setup_by_host, system: parts.join("\n\n"), schema, checker, batch, model })
     }
 
     pub fn question(&self, prompt: Text, row: Text) -> Question {
@@ -143,8 +143,7 @@ impl Pass {
         let invalid = |cause: String| Flaw::new(FlawKind::Invalid, cause);
         let read = |text: String| {
             let reply = serde_json::from_str(unfenced(&text));
-            let mut reply: Json =
-                reply.map_err(|cause| invalid(format!("the reply is not JSON: {cause}")))?;
+            let mut reply: Json = reply.map_err(|cause| invalid(format!("{NOT_JSON}: {cause}")))?;
             reply.as_object_mut().map(|it| it.shift_remove(ECHO));
             if has_lines {
                 batch::answers(reply, count).map_err(invalid)

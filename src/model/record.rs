@@ -16,6 +16,8 @@ use crate::table::Digest;
 pub struct Flaw {
     pub kind: FlawKind,
     pub detail: String,
+    /// Whether the cause may pass, so that the next run asks again.
+    pub may_pass: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,11 +27,17 @@ pub enum FlawKind {
     TooLarge,
     Invalid,
     Rejected,
+    /// The server fails on this row while it answers others.
+    ServerError,
 }
 
 impl Flaw {
     pub fn new(kind: FlawKind, detail: impl AsRef<str>) -> Self {
-        Self { kind, detail: excerpt(detail.as_ref(), 600) }
+        Self {
+            kind,
+            detail: excerpt(detail.as_ref(), 600),
+            may_pass: kind == FlawKind::ServerError,
+        }
     }
 
     /// A model samples, so one row gets a second try after an invalid answer, or a rejection that
@@ -47,6 +55,7 @@ impl fmt::Display for Flaw {
             FlawKind::TooLarge => "too-large",
             FlawKind::Invalid => "invalid",
             FlawKind::Rejected => "rejected",
+            FlawKind::ServerError => "server-error",
         };
         write!(f, "{kind}: {}", self.detail)
     }
@@ -71,6 +80,9 @@ pub struct Notes {
     pub tokens: Tokens,
     /// The output limit, if the row failed for reaching it.
     pub cut_off_at: Option<usize>,
+    /// Whether the row failed for a cause that may pass.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_pass: bool,
 }
 
 /// A record, read.
@@ -101,6 +113,11 @@ impl Answered {
             exchange: record.exchange,
         })
     }
+}
+
+/// The question that a record answers, and whether it holds an answer and not a failure.
+pub fn question_of(record: &[u8]) -> Option<(Digest, bool)> {
+    serde_json::from_slice(record).ok().map(|it: Verdict| (it.question, it.failure.is_none()))
 }
 
 pub fn record(verdict: &Verdict, notes: &Notes, exchange: Digest) -> Record {

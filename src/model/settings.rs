@@ -24,7 +24,11 @@ pub const KEYS: [Key; 20] = [
     Key::new("max_output_tokens", Takes::Count, "Each request's limit, reasoning included."),
     Key::new("batch_bytes", Takes::Count, "The most prompt text in one request. Default 200000."),
     Key::new("base_url", Takes::Text, "Where requests go."),
-    Key::new("endpoint", Takes::Text, "What records call the server. Default the base URL's host."),
+    Key::new(
+        "endpoint",
+        Takes::Text,
+        "What records call the server. Default the base URL's host and port.",
+    ),
     Key::new("api_key_env", Takes::Text, "The variable that holds the key."),
     Key::new("project", Takes::Text, "For Vertex."),
     Key::new("location", Takes::Text, "For Vertex."),
@@ -99,7 +103,10 @@ impl Model {
     pub fn read(provider: Provider, id: String, settings: &mut Settings<'_>) -> Result<Self> {
         let entries = settings.models()?;
         let name = ModelName::Hosted(provider, id.clone());
-        let own = entries.iter().rfind(|it| ModelName::parse(&it.name).as_ref() == Some(&name));
+        let place =
+            entries.iter().rposition(|it| ModelName::parse(&it.name).as_ref() == Some(&name));
+        settings.note_model("model", format!("{}:{id}", provider.name()), place);
+        let own = place.map(|at| &entries[at]);
         let absent = Yaml::from_value(&crate::table::Value::Null, &settings.at);
         let yaml =
             settings.unkeyed(|it| it.filled("model", own.map_or(&absent, |it| &it.value)))?;

@@ -3,21 +3,17 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::OpKind;
-use super::matching::distinct_texts;
+use super::overlap::{self, Allowance, Overlap, features_in, note_features};
 use crate::engine::{Input, Op, Output, TableOp, fingerprint, row_number, stop_if_interrupted};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
-use crate::table::{Digest, Encoder, Text, Value};
+use crate::table::{Encoder, Text, Value};
 
 const APART_KEYS: [Key; 4] = [
     Key::needed("side", Takes::Expr, "The row's side."),
     Key::needed("features", Takes::Expr, "A list of what the row has."),
-    Key::new(
-        "min_overlap",
-        Takes::Share,
-        "The share of the longer list that makes two rows alike.",
-    ),
-    Key::new("min_shared", Takes::Count, "The fewest features that make them so."),
+    overlap::MIN_OVERLAP,
+    overlap::MIN_SHARED,
 ];
 
 pub const KIND: OpKind = OpKind {
@@ -33,10 +29,6 @@ pub const KIND: OpKind = OpKind {
     build,
 };
 
-/// Rows are compared only where they share a rare feature. If no feature is rare, that takes time in
-/// the square of their number, and past this many comparisons for each row the check is refused.
-const MAX_COMPARISONS_PER_ROW: usize = 5000;
-
 struct Check {
     assertions: Vec<(String, Expr)>,
     unique: Vec<(String, Expr)>,
@@ -47,8 +39,7 @@ struct Check {
 struct Apart {
     side: Expr,
     features: Expr,
-    min_overlap: f64,
-    min_shared: usize,
+    overlap: Overlap,
 }
 
 struct Compared {
@@ -72,10 +63,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 impl Apart {
     fn read(yaml: &Yaml, settings: &mut Settings<'_>) -> Result<Self> {
         yaml.allow_keys(&APART_KEYS, "`apart`")?;
-        let mut number = |key: &str| yaml.get(key).map(|it| settings.filled(key, it)).transpose();
         Ok(Self {
-            min_overlap: number("min_overlap")?.as_ref().map_or(Ok(1.0), Yaml::share)?,
-            min_shared: number("min_shared")?.as_ref().map_or(Ok(1), Yaml::count)?,
+            overlap: Overlap::read(yaml, "", settings)?,
             side: settings.compile(yaml.need("side")?)?,
             features: settings.compile(yaml.need("features")?)?,
         })
@@ -91,28 +80,16 @@ impl Apart {
                 holders.entry(*feature).or_default().entry(&row.side).or_default().push(row);
             }
         }
-        let (mut crossings, mut budget) = (Vec::new(), MAX_COMPARISONS_PER_ROW * all_rows);
+        let (mut crossings, mut allowance) = (Vec::new(), Allowance::for_rows(all_rows));
         for row in rows {
             stop_if_interrupted()?;
             let others = |feature: &u64| {
                 holders[feature].iter().filter(|(side, _)| ***side != row.side).map(|it| it.1)
             };
-            // A near copy lacks few features, so it has one of any few: the rarest are enough.
-            let mut rarest: Vec<&u64> = row.features.iter().collect();
-            rarest.sort_by_cached_key(|feature| others(feature).map(Vec::len).sum::<usize>());
-            rarest.truncate((rarest.len() + 1).saturating_sub(self.needed(row.features.len())));
-            for other in rarest.into_iter().flat_map(others).flatten() {
-                budget = budget.checked_sub(1).ok_or_else(|| {
-                    Error::failed("`apart` would have to compare nearly every pair of rows")
-                        .hint("give it `features` that fewer rows have in common")
-                })?;
-                let shared = row
-                    .features
-                    .iter()
-                    .filter(|it| other.features.binary_search(it).is_ok())
-                    .count();
-                let most = row.features.len().max(other.features.len());
-                if shared >= self.needed(most) {
+            let rarest = self.overlap.rarest(&row.features, |it| others(it).map(Vec::len).sum());
+            for other in rarest.iter().flat_map(others).flatten() {
+                allowance.take_one("apart")?;
+                if let Some((shared, most)) = self.overlap.between(&row.features, &other.features) {
                     let (one, other) = (
                         format!("{} in {}", row.key, row.side),
                         format!("{} in {}", other.key, other.side),
@@ -126,11 +103,6 @@ impl Apart {
             }
         }
         Ok(crossings)
-    }
-
-    /// How many of a row's features a near copy has.
-    fn needed(&self, features: usize) -> usize {
-        ((features as f64 * self.min_overlap - 1e-9).ceil() as usize).max(self.min_shared).max(1)
     }
 }
 
@@ -150,14 +122,16 @@ impl Check {
         let Some(apart) = &self.apart else { return Ok(()) };
         let side = apart.side.eval(row)?.to_text();
         let features = if side.is_empty() { Value::Null } else { apart.features.eval(row)? };
-        let features =
-            distinct_texts(&features).into_iter().map(|it| Digest::of(&*it).number().to_le_bytes());
-        note.bytes(&*side).bytes(features.collect::<Vec<_>>().as_flattened());
+        note_features(&features, note.bytes(&*side));
         Ok(())
     }
 }
 
 impl TableOp for Check {
+    fn is_check(&self) -> bool {
+        true
+    }
+
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let notes = input.notes(0, |key, row, note| self.note(key, row, note));
         let (mut holders, mut compared, mut count) =
@@ -169,10 +143,7 @@ impl TableOp for Check {
                 holders.extend(note.fingerprints()?.iter().map(|it| (*it, row)));
             }
             if self.apart.is_some() {
-                let (side, features) = (note.text()?, note.bytes()?.as_chunks().0);
-                let mut features: Vec<u64> =
-                    features.iter().map(|it| u64::from_le_bytes(*it)).collect();
-                features.sort_unstable();
+                let (side, features) = (note.text()?, features_in(note.bytes()?));
                 compared.extend((!features.is_empty()).then(|| Compared {
                     at,
                     key: key.into(),

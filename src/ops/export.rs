@@ -32,7 +32,7 @@ pub const KIND: OpKind = OpKind {
 };
 
 pub const CHECKS: Key = Key::new("checks", Takes::TEXTS, "Nodes that must pass first.");
-const REVIEW_KEYS: [Key; 3] = [
+const REVIEW_KEYS: [Key; 4] = [
     Key::needed(
         "right",
         Takes::Text,
@@ -43,6 +43,11 @@ const REVIEW_KEYS: [Key; 3] = [
         "earlier",
         Takes::Text,
         "The node that reads the corrections file, whose rows are kept.",
+    ),
+    Key::new(
+        "labels",
+        Takes::Text,
+        "A node of one row, whose `labels` lists those that a mark may give.",
     ),
 ];
 const FORMATS: [&str; 3] = ["parquet", "jsonl.gz", "jsonl"];
@@ -88,7 +93,10 @@ fn declare_review(settings: &mut Settings<'_>) -> Result<()> {
     yaml.allow_keys(&REVIEW_KEYS, "`review`")?;
     let earlier = yaml.get("earlier").map_or(Ok(Vec::new()), |it| settings.nodes_in(it))?;
     let (right, wrong) = (yaml.need("right")?.text()?, yaml.need("wrong")?.text()?);
-    settings.declare_review(Review { right, wrong, earlier: earlier.into_iter().next() });
+    let labels = yaml.get("labels").map_or(Ok(Vec::new()), |it| settings.nodes_in(it))?;
+    settings.run_after(labels.clone());
+    let [earlier, labels] = [earlier, labels].map(|it| it.into_iter().next());
+    settings.declare_review(Review { right, wrong, earlier, labels });
     Ok(())
 }
 

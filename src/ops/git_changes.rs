@@ -40,7 +40,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 
 /// The commonest language; of two equals, the first by name. A `.h` file fits several, so it
 /// decides only where nothing else does.
-fn main_language<'a>(paths: impl Iterator<Item = &'a str>) -> Option<&'static str> {
+fn commonest_language<'a>(paths: impl Iterator<Item = &'a str>) -> Option<&'static str> {
     let mut counts = BTreeMap::new();
     for (path, language) in paths.filter_map(|path| Some((path, language_of(path)?))) {
         *counts.entry(language).or_insert(0) += usize::from(!path.ends_with(".h"));
@@ -49,10 +49,10 @@ fn main_language<'a>(paths: impl Iterator<Item = &'a str>) -> Option<&'static st
 }
 
 /// That of the source files, or else of the tests.
-pub(super) fn language<'a>(changes: impl Iterator<Item = &'a Change>) -> Option<&'static str> {
+pub fn main_language<'a>(changes: impl Iterator<Item = &'a Change>) -> Option<&'static str> {
     let paths: Vec<_> = changes.map(Change::path_text).collect();
     let of_kind = |kind: FileKind| {
-        main_language(paths.iter().map(|it| &**it).filter(|it| FileKind::of(it) == kind))
+        commonest_language(paths.iter().map(|it| &**it).filter(|it| FileKind::of(it) == kind))
     };
     of_kind(FileKind::Source).or_else(|| of_kind(FileKind::Test))
 }
@@ -76,7 +76,7 @@ fn describe(objects: &mut Objects, commits: &[Id]) -> Result<Vec<Value>, Fault> 
         of_kind(FileKind::Source).count().into(),
         of_kind(FileKind::Test).count().into(),
         of_kind(FileKind::Docs).chain(of_kind(FileKind::Notes)).count().into(),
-        language(files.iter().map(|it| &it.2)).into(),
+        main_language(files.iter().map(|it| &it.2)).into(),
         added_notes(objects, of_kind(FileKind::Notes).map(|it| &it.2), MAX_NOTE_CHARS)?.into(),
     ])
 }

@@ -156,7 +156,9 @@ impl Fixes {
                 None => return Ok(Search::Untried(wanted)),
                 Some(Ok(id)) => return Ok(Search::Found(id, lead)),
                 // What may yet mend says the most.
-                Some(Err(absence @ (Absence::Offline | Absence::Unreachable(_)))) => {
+                Some(Err(
+                    absence @ (Absence::Offline | Absence::Throttled | Absence::Unreachable(_)),
+                )) if !matches!(absent, Some((Absence::Throttled, _))) => {
                     absent = Some((absence, lead))
                 }
                 Some(Err(absence)) => _ = absent.get_or_insert((absence, lead)),
@@ -174,20 +176,16 @@ impl Fixes {
         };
         let mut found: Vec<(Id, &Lead)> = Vec::new();
         for leads in &leads {
-            let later = |url: &str, sha: &str| {
-                Outcome::Later(format!(
-                    "--offline, and the commit {sha} of {url} is not in the cache"
-                ))
-            };
             let outcome = match self.search(leads, cx)? {
                 Search::Found(id, lead) => {
                     found.push((id, lead));
                     continue;
                 }
-                Search::Untried((url, sha)) => later(&url, &sha),
-                Search::Absent(Absence::Offline, Lead { place, .. }) => {
-                    later(&place.repo, &place.sha)
-                }
+                Search::Untried((url, sha)) => git_linked::later(None, &url, &sha),
+                Search::Absent(
+                    absence @ (Absence::Offline | Absence::Throttled),
+                    Lead { place, .. },
+                ) => git_linked::later(Some(&absence), &place.repo, &place.sha),
                 Search::Absent(absence @ Absence::Unreachable(_), _) => {
                     Outcome::Failed(absence.to_string())
                 }
@@ -215,7 +213,7 @@ impl Fixes {
                 cited,
                 kept,
                 patch.transpose()?,
-                super::git_changes::language(changes.iter().flatten()),
+                super::git_changes::main_language(changes.iter().flatten()),
             ))
         };
         let (cited, kept, patch, view, language) = match patch() {
@@ -313,7 +311,7 @@ impl RowOp for Fixes {
         packer.flush().map(|()| answers)
     }
 
-    /// Commits that could not be had are sought again when asked, or with other mirrors.
+    /// Commits that could not be had are sought again.
     fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
         Ok(self.linked.premise_holds(premise, cx))
     }

@@ -1,12 +1,12 @@
-//! Finds the commits that links name, and remembers those that could not be had, so that a dead
-//! link costs a fetch once and not on every run.
+//! Finds the commits that links name. Each run looks again for those that could not be had, and an
+//! offline run goes by what the last one found.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::engine::{Cx, stop_if_interrupted};
+use crate::engine::{Cx, Outcome, stop_if_interrupted};
 use crate::error::{Result, counted};
 use crate::git::{Absence, Fetcher, Found, Wanted, fetched_objects, parse_id};
 use crate::pipeline::{Key, Settings, Takes, Yaml, existing};
@@ -37,6 +37,16 @@ fn key((url, sha): &Wanted) -> Digest {
     Encoder::default().bytes("oraclebuild linked commit 1").bytes(url).bytes(sha).finish()
 }
 
+/// The outcome of a row whose commit can be had only by a later run.
+pub fn later(absence: Option<&Absence>, url: &str, sha: &str) -> Outcome {
+    Outcome::Later(match absence {
+        Some(Absence::Throttled) => {
+            format!("the host of {url} is throttling, and did not give {sha}")
+        }
+        _ => format!("--offline, and the commit {sha} of {url} is not in the cache"),
+    })
+}
+
 impl Linked {
     pub fn read(settings: &mut Settings<'_>) -> Result<Self> {
         let mut mirrors = Vec::new();
@@ -64,8 +74,9 @@ impl Linked {
 
     /// Whether a shard that lacked commits, and had `reach` as its premise, still stands.
     pub fn premise_holds(&self, premise: &Value, cx: &Cx) -> bool {
-        !self.looks_again(cx) && *premise == self.reach().to_string().into()
+        self.keeps_absences(cx) && *premise == self.reach().to_string().into()
     }
+
     fn tried(&self) -> MutexGuard<'_, HashMap<Wanted, Found>> {
         self.tried.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -75,9 +86,8 @@ impl Linked {
         Digest::of(format!("{:?}", self.mirrors))
     }
 
-    /// Whether this run looks again for what an earlier one could not have.
-    fn looks_again(&self, cx: &Cx) -> bool {
-        cx.options.refresh || cx.options.retry.contains(&self.node)
+    fn keeps_absences(&self, cx: &Cx) -> bool {
+        cx.options.offline && !cx.options.retry.contains(&self.node)
     }
 
     /// `None` if it must be fetched.
@@ -96,7 +106,7 @@ impl Linked {
         }
         Ok(stored
             .and_then(Result::err)
-            .filter(|it| it.1 == self.reach() && !self.looks_again(cx))
+            .filter(|it| it.1 == self.reach() && self.keeps_absences(cx))
             .map(|it| Err(it.0)))
     }
 
@@ -121,13 +131,14 @@ impl Linked {
         };
         let remember = |ended: &[(Wanted, Found)]| {
             cx.observer.advance(ended.len());
-            ended.iter().filter(|it| it.1 != Err(Absence::Offline)).try_for_each(
-                |(wanted, found)| {
+            ended
+                .iter()
+                .filter(|it| !matches!(it.1, Err(Absence::Offline | Absence::Throttled)))
+                .try_for_each(|(wanted, found)| {
                     let found =
                         found.as_ref().map(ToString::to_string).map_err(|it| (it, self.reach()));
                     cx.store.remember_json(&key(wanted), &found)
-                },
-            )
+                })
         };
         let found = fetcher.fetch(wanted, remember)?;
         self.tried().extend(found);

@@ -1,18 +1,25 @@
 //! `group`: labels the rows that any shared value connects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::OpKind;
 use super::aggregate::{self, Aggregates, Totals};
 use super::matching::note_values;
-use crate::engine::{Input, Note, Notes, Op, Output, TableOp, row_number};
+use super::overlap::{self, Allowance, Overlap, features_in, note_features};
+use super::split::is_by_group_shares;
+use crate::engine::{
+    Fingerprint, Input, Note, Notes, Op, Output, TableOp, fingerprint, row_number,
+    stop_if_interrupted,
+};
 use crate::error::Result;
-use crate::pipeline::{Entry, Expr, Key, Row, Settings, Takes, Yaml};
-use crate::table::{Column, Encoder, Link, Text, Type, Value};
+use crate::pipeline::{ANCHOR, Entry, Expr, Key, Row, Settings, Takes, Yaml};
+use crate::table::{Column, Encoder, Link, Text, Type, Value, hex};
 
-const LINK_KEYS: [Key; 2] = [
+const LINK_KEYS: [Key; 4] = [
     Key::needed("value", Takes::Expr, "A value, or a list of them."),
     Key::new("max_rows", Takes::Count, "Ignores a value that more rows share."),
+    overlap::MIN_OVERLAP,
+    overlap::MIN_SHARED,
 ];
 
 pub const KIND: OpKind = OpKind {
@@ -36,6 +43,8 @@ struct Group {
     links: Vec<Joining>,
     prefer: Vec<(String, Expr)>,
     columns: Aggregates,
+    /// Whether it gives the column `ANCHOR`.
+    has_anchor: bool,
 }
 
 struct Joining {
@@ -43,6 +52,19 @@ struct Joining {
     value: Expr,
     /// A value that more rows than this share is too common to mean anything.
     max_rows: usize,
+    /// If given, rows are joined only where they share this much of their lists.
+    overlap: Option<Overlap>,
+}
+
+/// A link's number and one of its values. The least in a group stands for it.
+type Anchor = (u32, Fingerprint);
+
+struct Connections {
+    sets: DisjointSets,
+    /// In order, each row with each link that joins it to another.
+    joins: Vec<(u32, u32)>,
+    /// The least of each row's own, if anchors are wanted.
+    anchors: Vec<Anchor>,
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -60,7 +82,12 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let links = settings.required("links", links)?.entries()?;
     let links = links.iter().map(|entry| joining(entry, settings)).collect::<Result<_>>()?;
     let (prefer, columns) = (settings.named_exprs("prefer")?, Aggregates::declare(settings)?);
-    Ok(Op::Table(Box::new(Group { links, prefer, columns })))
+    let has_anchor = settings.written_nodes().iter().any(|it| is_by_group_shares(&it.value));
+    if has_anchor {
+        settings.declare_hidden(Column::new(ANCHOR, Type::Text, "A hash of what links the group."));
+        settings.revise(1, &[ANCHOR]);
+    }
+    Ok(Op::Table(Box::new(Group { links, prefer, columns, has_anchor })))
 }
 
 fn joining(Entry { name, value, .. }: &Entry, settings: &mut Settings<'_>) -> Result<Joining> {
@@ -73,7 +100,17 @@ fn joining(Entry { name, value, .. }: &Entry, settings: &mut Settings<'_>) -> Re
         .map(|it| settings.filled(&format!("max_rows of {name}"), it))
         .transpose()?;
     let max_rows = limit.as_ref().map_or(Ok(usize::MAX), Yaml::count)?;
-    Ok(Joining { name: name.as_str().into(), value: settings.compile(source)?, max_rows })
+    let is_near =
+        [overlap::MIN_OVERLAP, overlap::MIN_SHARED].iter().any(|it| value.get(it.name).is_some());
+    if is_near && limit.is_some() {
+        return Err(value
+            .at
+            .error("`max_rows` is for equal values, and `min_overlap` for near ones")
+            .hint("keep one"));
+    }
+    let overlap =
+        is_near.then(|| Overlap::read(value, &format!(" of {name}"), settings)).transpose()?;
+    Ok(Joining { name: name.as_str().into(), value: settings.compile(source)?, max_rows, overlap })
 }
 
 /// A group of several rows, while they are added up.
@@ -97,7 +134,8 @@ impl Group {
     fn note(&self, key: &Text, row: &Row, note: &mut Encoder) -> Result<(), String> {
         let mut links = Encoder::default();
         for link in &self.links {
-            note_values(&link.value.eval(row)?, &mut links);
+            let write = if link.overlap.is_some() { note_features } else { note_values };
+            write(&link.value.eval(row)?, &mut links);
         }
         let preference =
             self.prefer.iter().map(|(_, it)| it.eval(row)).collect::<Result<Vec<_>, _>>()?;
@@ -108,30 +146,53 @@ impl Group {
         Ok(())
     }
 
-    /// The groups, and in order each row with each link that joins it to another.
-    fn connect(&self, notes: &Notes<'_>) -> Result<(DisjointSets, Vec<(u32, u32)>)> {
+    fn connect(&self, notes: &Notes<'_>) -> Result<Connections> {
         let (mut holders, mut count) = (vec![Vec::new(); self.links.len()], 0);
+        let (mut lists, mut keys) = (vec![Vec::new(); self.links.len()], Vec::new());
         notes.each(|at, mut note| {
             let (row, mut links) = (row_number(at)?, note.inner()?);
             count = row + 1;
-            holders.iter_mut().try_for_each(|holders| {
-                links
-                    .fingerprints()
-                    .map(|values| holders.extend(values.iter().map(|it| (*it, row))))
-            })
+            for ((link, holders), lists) in self.links.iter().zip(&mut holders).zip(&mut lists) {
+                match link.overlap {
+                    None => holders.extend(links.fingerprints()?.iter().map(|it| (*it, row))),
+                    Some(_) => lists.extend(
+                        Some((features_in(links.bytes()?), row)).filter(|it| !it.0.is_empty()),
+                    ),
+                }
+            }
+            keys.extend(self.has_anchor.then_some(note.text()?).map(fingerprint));
+            Ok(())
         })?;
         let (mut sets, mut joins) = (DisjointSets((0..count).collect()), Vec::new());
-        for ((number, link), mut holders) in (0..).zip(&self.links).zip(holders) {
+        // A row with no other value is known by its key, as it is to a row that names that key later.
+        let mut anchors: Vec<Anchor> = keys.iter().map(|key| (u32::MAX, *key)).collect();
+        for (((number, link), mut holders), lists) in (0..).zip(&self.links).zip(holders).zip(lists)
+        {
             holders.sort_unstable();
-            let sharing = holders.chunk_by(|a, b| a.0 == b.0);
-            for rows in sharing.filter(|it| (2..=link.max_rows).contains(&it.len())) {
-                rows.iter().for_each(|it| sets.join(it.1, rows[0].1));
-                joins.extend(rows.iter().map(|it| (it.1, number)));
+            for rows in holders.chunk_by(|a, b| a.0 == b.0).filter(|it| it.len() <= link.max_rows) {
+                for (value, row) in
+                    rows.iter().filter(|it| self.has_anchor && keys[it.1 as usize] != it.0)
+                {
+                    anchors[*row as usize] = anchors[*row as usize].min((number, *value));
+                }
+                if rows.len() > 1 {
+                    rows.iter().for_each(|it| sets.join(it.1, rows[0].1));
+                    joins.extend(rows.iter().map(|it| (it.1, number)));
+                }
+            }
+            let Some(overlap) = &link.overlap else { continue };
+            for (features, row) in lists.iter().filter(|_| self.has_anchor) {
+                let least = fingerprint(features[0].to_le_bytes());
+                anchors[*row as usize] = anchors[*row as usize].min((number, least));
+            }
+            for pair in near_pairs(lists, overlap, &link.name, count as usize)? {
+                sets.join(pair[0], pair[1]);
+                joins.extend(pair.map(|row| (row, number)));
             }
         }
         joins.sort_unstable();
         joins.dedup();
-        Ok((sets, joins))
+        Ok(Connections { sets, joins, anchors })
     }
 
     fn gather<'a>(
@@ -156,6 +217,47 @@ impl Group {
     }
 }
 
+/// Enough pairs of rows to connect all near copies. Each list of features is sorted.
+fn near_pairs(
+    mut lists: Vec<(Vec<u64>, u32)>,
+    overlap: &Overlap,
+    link: &str,
+    all_rows: usize,
+) -> Result<Vec<[u32; 2]>> {
+    lists.retain(|it| overlap.between(&it.0, &it.0).is_some());
+    lists.sort_unstable();
+    // One row stands for all its exact copies.
+    let mut pairs = Vec::new();
+    lists.dedup_by(|copy, kept| {
+        pairs.extend((copy.0 == kept.0).then_some([kept.1, copy.1]));
+        copy.0 == kept.0
+    });
+    let mut counts: HashMap<u64, usize> = HashMap::new();
+    lists.iter().flat_map(|it| &it.0).for_each(|it| *counts.entry(*it).or_default() += 1);
+    // Every row ranks its features in the same order, so two near copies share one of their rarest.
+    let mut earlier: HashMap<u64, Vec<u32>> = HashMap::new();
+    let (mut sets, mut allowance) =
+        (DisjointSets((0..lists.len() as u32).collect()), Allowance::for_rows(all_rows));
+    for ((features, row), at) in lists.iter().zip(0..) {
+        stop_if_interrupted()?;
+        for feature in overlap.rarest(features, |it| counts[it]) {
+            let holders = earlier.entry(feature).or_default();
+            for &other in holders.iter() {
+                if sets.first(other) == sets.first(at) {
+                    continue;
+                }
+                allowance.take_one(link)?;
+                if overlap.between(features, &lists[other as usize].0).is_some() {
+                    sets.join(at, other);
+                    pairs.push([lists[other as usize].1, *row]);
+                }
+            }
+            holders.push(at);
+        }
+    }
+    Ok(pairs)
+}
+
 impl From<Gathering<'_>> for Summary {
     fn from(Gathering { name, size, totals, best }: Gathering<'_>) -> Self {
         Self { name, size, canonical: best.0, columns: totals.finish().map(Box::from) }
@@ -165,8 +267,11 @@ impl From<Gathering<'_>> for Summary {
 impl TableOp for Group {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let notes = input.notes(0, |key, row, note| self.note(key, row, note));
-        let (sets, joins) = self.connect(&notes)?;
+        let Connections { sets, joins, mut anchors } = self.connect(&notes)?;
         let firsts = sets.into_firsts();
+        for at in 0..anchors.len() {
+            anchors[firsts[at] as usize] = anchors[firsts[at] as usize].min(anchors[at]);
+        }
         let mut lasts = vec![0; firsts.len()];
         firsts.iter().zip(0..).for_each(|(first, at)| lasts[*first as usize] = at);
 
@@ -192,7 +297,10 @@ impl TableOp for Group {
             let own = std::iter::from_fn(|| joins.next_if(|it| it.0 as usize == at));
             let links = Value::list(own.map(|it| self.links[it.1 as usize].name.clone()));
             let own = [name.clone().into(), (*size).into(), (*canonical == at).into(), links];
-            let row = |shared: &[Value]| own.into_iter().chain(shared.iter().cloned()).collect();
+            let anchor = anchors.get(firsts[at] as usize).map(|it| hex(&it.1).into());
+            let row = |shared: &[Value]| {
+                own.into_iter().chain(shared.iter().cloned()).chain(anchor).collect()
+            };
             Ok(columns.as_deref().map(row).map_err(String::clone).into())
         })
     }

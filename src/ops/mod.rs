@@ -33,6 +33,7 @@ mod matching;
 mod model;
 mod osv;
 mod osv_merge;
+mod overlap;
 mod read;
 mod release;
 mod row_commits;
@@ -45,6 +46,8 @@ mod split;
 mod typed_rows;
 mod union;
 mod witness;
+
+pub use git_changes::main_language;
 
 use crate::engine::Op;
 

@@ -214,13 +214,22 @@ impl Read {
                     .suggest(name, known));
             }
             let (mut previous, mut repeats): (Option<(Text, Value)>, usize) = (None, 1);
+            let mut numbered = HashSet::new();
             sorter.drain(|mut key, entry| {
                 let [line, Value::Map(fields)] = entry.items() else { return Ok(()) };
                 match previous.replace((key.clone(), line.clone())).filter(|it| it.0 == key) {
+                    None if numbered.contains(&key) => {
+                        let places = format!(
+                            "{}:{line} and a repeated key that was numbered so",
+                            path.display()
+                        );
+                        return Err(duplicate(&key, places));
+                    }
                     None => repeats = 1,
                     Some(_) if self.allows_repeats => {
                         repeats += 1;
                         key = format!("{key} ({repeats})").into();
+                        numbered.insert(key.clone());
                     }
                     Some((_, first)) => {
                         return Err(duplicate(

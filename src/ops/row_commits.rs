@@ -200,7 +200,6 @@ impl RowCommits {
                         Value::map([
                             ("commits", Value::list(commits.iter().map(Id::to_string))),
                             ("missing", Value::list(missing.iter().map(Id::to_string))),
-                            ("asked_server", can_ask(holder, cx).into()),
                             ("shallow", holder.is_shallow().into()),
                         ])
                     }));
@@ -215,7 +214,7 @@ impl RowCommits {
         Ok(Answers { outcomes, premise: premise.into(), ..Answers::default() })
     }
 
-    /// Whether the objects are still missing, in the same way, and no server is worth asking.
+    /// Whether the objects are still missing, in the same way, and no server can be asked.
     pub fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
         let repositories = self.repo.open(cx)?;
         let mut reader = repositories.reader();
@@ -223,9 +222,7 @@ impl RowCommits {
         Ok(premise.items().iter().all(|row| {
             let ids = |name| row.field(name).items().iter().filter_map(|it| parse_id(it.as_str()?));
             let (holder, objects) = reader.holder_of(&Vec::from_iter(ids("commits")));
-            let should_ask =
-                can_ask(holder, cx) && (cx.options.refresh || !row.field("asked_server").is_true());
-            !should_ask
+            !can_ask(holder, cx)
                 && row.field("shallow").is_true() == holder.is_shallow()
                 && !ids("missing").any(|id| objects.can_read(&id))
         }))

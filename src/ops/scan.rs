@@ -175,10 +175,6 @@ impl Publisher for Scan {
         self.folder.iter().map(|_| self.file.clone()).collect()
     }
 
-    fn withheld(&self) -> Vec<PathBuf> {
-        self.folder.is_none().then(|| self.file.clone()).into_iter().collect()
-    }
-
     fn write(&self, file: &Path, table: Table<'_>, out: &mut File) -> Result<()> {
         let mut files = Vec::new();
         for rows in table.rows(&COLUMNS.map(|it| it.0), &[Status::Ok]) {

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::OpKind;
 use super::sample::draw;
 use crate::engine::{Input, Op, Outcome, Output, TableOp, fingerprint};
-use crate::error::Result;
-use crate::pipeline::{Expr, Key, Row, Settings, Takes, Yaml};
+use crate::error::{Location, Result};
+use crate::pipeline::{ANCHOR, Binding, Expr, Key, Row, Scope, Settings, Takes, Yaml, compile_in};
 use crate::table::{Column, Encoder, Text, Type, Value, time};
 
 pub const KIND: OpKind = OpKind {
@@ -63,12 +63,57 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         Type::Text,
         "The part of the dataset that the row belongs to.",
     )])?;
+    let group = match (&rule, settings.raw("group")) {
+        (Rule::Shares { .. }, Some(yaml)) => Some(compile_in(yaml, &mut ByAnchor(settings))?),
+        (_, yaml) => yaml.map(|it| settings.compile(it)).transpose()?,
+    };
     Ok(Op::Table(Box::new(Split {
         rule,
-        group: settings.expr("group")?,
+        group,
         exclude: settings.expr("exclude")?,
         side: settings.expr("side")?,
     })))
+}
+
+/// Whether a node, as it is written, splits groups by shares.
+pub fn is_by_group_shares(node: &Yaml) -> bool {
+    is_op(node, KIND.name) && node.get("shares").and(node.get("group")).is_some()
+}
+
+fn is_op(node: &Yaml, op: &str) -> bool {
+    node.get("op").is_some_and(|it| it.text().is_ok_and(|it| it == op))
+}
+
+/// Reads a group's anchor in place of its name. The name is its first row's key, which a new copy
+/// can change, and the group would then be drawn again.
+struct ByAnchor<'a, 'b>(&'a mut Settings<'b>);
+
+impl ByAnchor<'_, '_> {
+    /// The `group` node whose names are in this column, perhaps by way of `select` nodes that copy it.
+    fn origin(&self, node: &str, column: &str) -> Option<String> {
+        let (nodes, mut place) = (self.0.written_nodes(), (node.to_owned(), column.to_owned()));
+        for _ in nodes {
+            let written = &nodes.iter().find(|it| it.name == place.0)?.value;
+            if is_op(written, "group") {
+                return (place.1 == "group").then_some(place.0);
+            }
+            let copied =
+                written.get("columns").filter(|_| is_op(written, "select"))?.get(&place.1)?;
+            let copied = copied.get("value").unwrap_or(copied).text().ok()?;
+            place = copied.trim().split_once('.').map(|it| (it.0.into(), it.1.into()))?;
+        }
+        None
+    }
+}
+
+impl Scope for ByAnchor<'_, '_> {
+    fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding> {
+        let Some(groups) = field.and_then(|column| self.origin(name, column)) else {
+            return self.0.bind(name, field, at);
+        };
+        self.0.revise(1, &["split"]);
+        Ok(Binding::Field(self.0.slot(&groups, ANCHOR, at)))
+    }
 }
 
 fn shares(map: &Yaml) -> Result<Vec<(String, f64)>> {

@@ -1,6 +1,6 @@
 //! The files that a pipeline is made of, so that a pin can keep them and bring them back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -12,8 +12,9 @@ use crate::store::Stamp;
 pub struct Files {
     /// For a pinned pipeline, the folder that holds all that it may read.
     pinned_in: Option<PathBuf>,
-    caller_folder: PathBuf,
     used: Mutex<BTreeMap<PathBuf, Stamp>>,
+    /// Those of the used files that may leave this machine.
+    published: Mutex<BTreeSet<PathBuf>>,
     facts: Mutex<BTreeMap<String, String>>,
 }
 
@@ -38,23 +39,48 @@ pub fn relative(path: &Path, folder: &Path) -> PathBuf {
 }
 
 impl Files {
-    pub fn pinned(root: &Path, caller_folder: &Path, facts: BTreeMap<String, String>) -> Self {
-        let (pinned_in, caller_folder) = (Some(normalised(root)), caller_folder.into());
-        Self { pinned_in, caller_folder, facts: facts.into(), ..Self::default() }
+    pub fn pinned(root: &Path, facts: BTreeMap<String, String>) -> Self {
+        Self { pinned_in: Some(normalised(root)), ..Self::with_facts(facts) }
     }
 
-    /// What a path in `--set` is relative to.
-    pub fn caller_folder(&self) -> &Path {
-        &self.caller_folder
+    /// These facts hold whatever the environment says.
+    pub fn with_facts(facts: BTreeMap<String, String>) -> Self {
+        Self { facts: facts.into(), ..Self::default() }
     }
 
     pub fn is_pinned(&self) -> bool {
         self.pinned_in.is_some()
     }
 
-    /// Notes that the pipeline uses this file. A stranger's pin may use none of this machine's.
+    /// A stranger's pin may use none of this machine's files.
+    pub fn may_read(&self, path: &Path) -> bool {
+        self.pinned_in.as_ref().is_none_or(|it| normalised(path).starts_with(it))
+    }
+
+    fn published(&self) -> std::sync::MutexGuard<'_, BTreeSet<PathBuf>> {
+        self.published.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the pipeline uses the file, and only in ways that keep it on this machine.
+    pub fn is_unpublished(&self, path: &Path) -> bool {
+        let (path, used) =
+            (normalised(path), self.used.lock().unwrap_or_else(PoisonError::into_inner));
+        !self.published().contains(&path) && used.keys().any(|it| normalised(it) == path)
+    }
+
+    pub(super) fn unpublish(&self, path: &Path) {
+        self.published().remove(&normalised(path));
+    }
+
+    /// Notes that the pipeline uses this file, which releases and pushes then hold.
     pub fn note(&self, path: &Path) -> Result<()> {
-        if self.pinned_in.as_ref().is_some_and(|it| !normalised(path).starts_with(it)) {
+        self.published().insert(normalised(path));
+        self.note_unpublished(path)
+    }
+
+    /// Notes a file that releases and pushes name only by its digest.
+    pub fn note_unpublished(&self, path: &Path) -> Result<()> {
+        if !self.may_read(path) {
             return Err(Error::usage(format!(
                 "the pinned pipeline reads {}, which is not in the pin",
                 path.display()
@@ -78,6 +104,10 @@ impl Files {
     /// Something that the environment decides and that changes rows. A pin keeps its value.
     pub fn fact(&self, name: String, now: String) -> String {
         self.facts.lock().unwrap_or_else(PoisonError::into_inner).entry(name).or_insert(now).clone()
+    }
+
+    pub fn known_fact(&self, name: &str) -> Option<String> {
+        self.facts.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
     }
 
     pub fn facts(&self) -> BTreeMap<String, String> {

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 
 use super::node::Node;
-use super::shape::{Keys, Read, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW, standard_columns};
+use super::shape::{
+    Keys, Part, Read, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW, is_reserved, standard_columns,
+};
 use crate::error::{Error, Location, Result};
-use crate::table::Column;
+use crate::table::{Column, Digest};
 
 /// The nodes, checked, each after all that it needs.
-pub fn link<Op>(nodes: Vec<Node<Op>>) -> Result<Vec<Node<Op>>> {
+pub fn link<Op>(mut nodes: Vec<Node<Op>>) -> Result<Vec<Node<Op>>> {
     let ranks = rank(&nodes)?;
+    settle_abridged(&mut nodes);
     let mut ranked: Vec<_> = ranks.into_iter().zip(nodes).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
     let mut linked = Shapes(HashMap::new());
@@ -19,6 +22,30 @@ pub fn link<Op>(nodes: Vec<Node<Op>>) -> Result<Vec<Node<Op>>> {
         Ok(node)
     };
     ranked.into_iter().map(check).collect()
+}
+
+/// A column stays whole if any node reads it. One that is cut short is another result, under another key.
+fn settle_abridged<Op>(nodes: &mut [Node<Op>]) {
+    for at in 0..nodes.len() {
+        let Some(column) = nodes[at].noted.abridged else { continue };
+        let name = &nodes[at].shape.name;
+        let names_it = |read: &Read| {
+            read.node == *name && [column, WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&&*read.column)
+        };
+        let is_read = nodes.iter().any(|reader| {
+            reader.shape.feeds.iter().any(|feed| {
+                reader.noted.reads_every_column && feed.over == *name
+                    || feed.reads.iter().any(names_it)
+            })
+        });
+        let Node { noted, shape, .. } = &mut nodes[at];
+        if is_read {
+            noted.abridged = None;
+        } else {
+            shape.parts.push(Part::named(format!("use of {column}"), Digest::default()));
+            noted.revised.push((column, 1));
+        }
+    }
 }
 
 /// Each node's place in the order of building, which is the file's where that is possible.
@@ -110,7 +137,8 @@ impl Shapes {
         }
         node.shape.private |= private.is_some();
         if let Some(over) = node.shape.over().filter(|_| node.copies_over) {
-            let copied = self.0[over].columns.iter().filter(|it| node.shape.private || !it.private);
+            let copied = self.0[over].columns.iter().filter(|it| !is_reserved(&it.name));
+            let copied = copied.filter(|it| node.shape.private || !it.private);
             node.shape.columns = copied.map(|it| Column { link: None, ..it.clone() }).collect();
         }
         node.shape.columns.iter_mut().for_each(|column| self.inherit(column));

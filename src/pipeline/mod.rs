@@ -5,6 +5,7 @@ mod expr;
 mod files;
 mod graph;
 mod key;
+mod mistakes;
 mod node;
 mod params;
 mod schema;
@@ -15,16 +16,17 @@ mod yaml;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-pub use expr::{Binding, Expr, Row, Scope};
+pub use expr::{Binding, Expr, Kind, Operand, Row, Scope, Usage};
 pub use files::{Files, normalised, relative};
 pub use graph::no_such_column;
 pub use key::{Key, Takes};
+pub use mistakes::{MAX_COLUMNS, check_width};
 pub use node::{Node, OpKind};
-pub use params::{Params, is_full_url, is_url, join, paths_in, split_list};
+pub use params::{Override, Params, is_full_url, is_url, join, paths_in, split_list};
 pub use schema::json_schema;
 pub use settings::{Place, Settings, compile_in, existing, parse_type};
 pub use shape::*;
-pub use yaml::{Entry, Yaml};
+pub use yaml::{Body, Entry, Yaml};
 
 use crate::error::{Error, Result, excerpt};
 use document::Document;
@@ -32,8 +34,8 @@ use document::Document;
 pub struct Pipeline<Op> {
     pub file: PathBuf,
     pub params: Params,
-    /// What `--set` gave.
-    pub overrides: Vec<(String, String)>,
+    /// Of two for one param, the later counts.
+    pub overrides: Vec<Override>,
     pub files: Files,
     /// Each after all that it needs.
     pub nodes: Vec<Node<Op>>,
@@ -43,15 +45,17 @@ pub struct Pipeline<Op> {
 impl<Op> Pipeline<Op> {
     pub fn load(
         file: &Path,
-        overrides: &[(String, String)],
+        overrides: &[Override],
         registry: &[OpKind<Op>],
+        files: Files,
     ) -> Result<Self> {
-        Self::load_with(file, overrides, registry, Files::default())
+        Self::load_with(file, |_| Ok(overrides.to_vec()), registry, files)
     }
 
+    /// `overrides` is shown the pipeline's params.
     pub fn load_with(
         file: &Path,
-        overrides: &[(String, String)],
+        overrides: impl FnOnce(&[Entry]) -> Result<Vec<Override>>,
         registry: &[OpKind<Op>],
         files: Files,
     ) -> Result<Self> {
@@ -64,20 +68,18 @@ impl<Op> Pipeline<Op> {
             return Err(Error::usage(format!("{} has no nodes", file.display()))
                 .hint("list them under `nodes:`"));
         }
-        let params = Params::new(&document.params, overrides, &files)?;
-        let nodes = document
-            .nodes
-            .iter()
-            .map(|entry| Node::read(entry, &params, &document.models, &files, registry));
+        let overrides = overrides(&document.params)?;
+        let params = Params::new(&document.params, &overrides, &files)?;
+        let nodes =
+            document.nodes.iter().map(|it| Node::read(it, &params, &document, &files, registry));
         let nodes = graph::link(nodes.collect::<Result<_>>()?)?;
-        let mut pipeline = Self {
-            file: file.into(),
-            overrides: overrides.to_vec(),
-            files,
-            params,
-            nodes,
-            default: Vec::new(),
-        };
+        // A pin must open as it was made, mistakes and all.
+        if !files.is_pinned() {
+            mistakes::check(&nodes, &document, &params)?;
+        }
+        params.secret_files().for_each(|it| files.unpublish(it));
+        let mut pipeline =
+            Self { file: file.into(), overrides, files, params, nodes, default: Vec::new() };
         for item in document.default.as_ref().map_or(&[][..], Yaml::items) {
             let name = item.text()?;
             pipeline.node(&name).map_err(|error| error.within(&item.at))?;
@@ -110,6 +112,12 @@ impl<Op> Pipeline<Op> {
         needed.reverse();
         Ok(needed)
     }
+}
+
+/// The params that the file declares, if it is a pipeline.
+pub fn params_of(file: &Path) -> Vec<String> {
+    let document = Document::load(file, &Files::default()).unwrap_or_default();
+    document.params.into_iter().map(|it| it.name).collect()
 }
 
 /// A pattern's fault on one line; the library draws it over several.

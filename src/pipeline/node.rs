@@ -1,8 +1,9 @@
 //! One node of the file, read by its op.
 
+use super::document::Document;
 use super::expr::Expr;
 use super::params::Params;
-use super::settings::Settings;
+use super::settings::{Noted, Settings};
 use super::shape::{Keys, Read, Shape};
 use super::yaml::{Entry, Yaml};
 use super::{Files, Key, Takes};
@@ -51,6 +52,9 @@ pub struct Node<Op> {
     pub conditions: Vec<(String, Expr)>,
     pub max_failed: f64,
     pub mentions: Vec<(Read, Location)>,
+    /// The params that it reads.
+    pub params: Vec<String>,
+    pub noted: Noted,
     pub(super) public_because: Option<&'static str>,
     pub(super) copies_over: bool,
 }
@@ -59,7 +63,18 @@ impl<Op> Node<Op> {
     pub(super) fn read(
         entry: &Entry,
         params: &Params,
-        models: &[Entry],
+        document: &Document,
+        files: &Files,
+        registry: &[OpKind<Op>],
+    ) -> Result<Self> {
+        let (node, read) = params.watch(|| Self::build(entry, params, document, files, registry));
+        Ok(Self { params: read.iter().map(|it| it.0.name.clone()).collect(), ..node? })
+    }
+
+    fn build(
+        entry: &Entry,
+        params: &Params,
+        document: &Document,
         files: &Files,
         registry: &[OpKind<Op>],
     ) -> Result<Self> {
@@ -72,7 +87,7 @@ impl<Op> Node<Op> {
         let mut settings = Settings {
             yaml,
             params,
-            models,
+            document,
             files,
             shape: Shape { name: name.clone(), op: kind.name.into(), keys, ..Shape::default() },
             mentions: Vec::new(),
@@ -81,6 +96,8 @@ impl<Op> Node<Op> {
             feed: 0,
             keyed: true,
             copies_over: false,
+            noted: Noted::default(),
+            own_parts: Vec::new(),
             at: at.clone(),
         };
         settings.add_part("op".into(), Digest::of(format!("{} {}", kind.name, kind.version)));
@@ -88,11 +105,12 @@ impl<Op> Node<Op> {
         let mut conditions = Vec::new();
         if !kind.is_source {
             conditions = settings.feed("over", |it| it.named_exprs("where"))?;
+            settings.own_parts.truncate(1);
         }
         let op = (kind.build)(&mut settings)?;
         let max_failed = settings.unkeyed(|it| it.get("max_failed", Yaml::share))?;
 
-        let Settings { mut shape, mentions, public_because, copies_over, .. } = settings;
+        let Settings { mut shape, mentions, public_because, copies_over, noted, .. } = settings;
         shape.conditions =
             conditions.iter().map(|(name, it)| (name.clone(), it.text.clone())).collect();
         let max_failed = max_failed.unwrap_or(settings.max_failed);
@@ -103,6 +121,8 @@ impl<Op> Node<Op> {
             conditions,
             max_failed,
             mentions,
+            params: Vec::new(),
+            noted,
             public_because,
             copies_over,
         })

@@ -1,7 +1,7 @@
-//! Params: their declarations, and the values that `--set` gives them.
+//! Params: their declarations, and the values that the user gives them.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::expr::{Binding, Expr, Scope};
 use super::yaml::{Body, Entry, Yaml};
@@ -11,11 +11,38 @@ use crate::table::{Type, Value, time};
 
 const TYPES: [&str; 8] = ["string", "int", "float", "bool", "date", "path", "list", "data"];
 
-pub(super) const KEYS: [Key; 3] = [
+pub(super) const KEYS: [Key; 4] = [
     Key::new("type", Takes::Usually(&TYPES), "Default: that of the default."),
     Key::new("default", Takes::Any, "Its value without `--set`."),
     Key::new("doc", Takes::Text, "What it means."),
+    Key::new(
+        "secret",
+        Takes::Flag,
+        "Keeps its value out of releases and pins. Default: true if it only feeds a command's `env`.",
+    ),
 ];
+/// A param with one of these in its name is taken to hold a credential.
+const CREDENTIAL_WORDS: [&str; 6] = ["token", "key", "secret", "password", "credential", "auth"];
+
+/// A value in place of a param's default, as it would be typed after `--set NAME=`.
+#[derive(Clone, Default)]
+pub struct Override {
+    pub name: String,
+    pub text: String,
+    /// The folder that a path is relative to.
+    pub folder: PathBuf,
+    /// Where it is written, unless it comes from the command line.
+    pub at: Option<Location>,
+}
+
+impl Override {
+    fn error(&self, cause: impl std::fmt::Display) -> Error {
+        match &self.at {
+            Some(at) => at.error(format!("`{}`: {cause}", self.name)),
+            None => Error::usage(format!("--set {}: {cause}", self.name)),
+        }
+    }
+}
 
 pub struct Param {
     pub name: String,
@@ -25,24 +52,75 @@ pub struct Param {
     /// The folder that the value is relative to, when it is used as a path.
     folder: PathBuf,
     is_used_as_path: AtomicBool,
+    /// What its `secret` says.
+    pub is_declared_secret: Option<bool>,
+    /// How often the pipeline reads it, and how often for a program's environment.
+    reads: AtomicUsize,
+    environment_reads: AtomicUsize,
+    /// Where its default is written, if that is a text.
+    default_at: Option<Location>,
+    /// For `data`, the file.
+    file: Option<PathBuf>,
 }
 
 #[derive(Default)]
 pub struct Params(Vec<Param>);
 
 impl Params {
-    pub fn new(declared: &[Entry], overrides: &[(String, String)], files: &Files) -> Result<Self> {
-        for (name, _) in overrides {
-            if !declared.iter().any(|entry| entry.name == *name) {
-                let error = Error::usage(format!("--set {name}: the pipeline has no such param"));
-                return Err(error.suggest(name, declared.iter().map(|entry| &entry.name)));
+    pub fn new(declared: &[Entry], overrides: &[Override], files: &Files) -> Result<Self> {
+        for given in overrides {
+            if !declared.iter().any(|entry| entry.name == given.name) {
+                let error = given.error("the pipeline has no such param");
+                return Err(error.suggest(&given.name, declared.iter().map(|entry| &entry.name)));
             }
         }
         let param = |entry: &Entry| {
-            let set = overrides.iter().rfind(|(name, _)| *name == entry.name);
-            Param::new(entry, set.map(|(_, text)| text.as_str()), files)
+            Param::new(entry, overrides.iter().rfind(|it| it.name == entry.name), files)
         };
         declared.iter().map(param).collect::<Result<_>>().map(Self)
+    }
+
+    /// What `read` gives, and the params that it read.
+    pub(super) fn watch<T>(&self, read: impl FnOnce() -> T) -> (T, Vec<(&Param, usize)>) {
+        let before: Vec<usize> = self.0.iter().map(|it| it.reads.load(Relaxed)).collect();
+        let result = read();
+        let counts = self.0.iter().zip(before).map(|(it, n)| (it, it.reads.load(Relaxed) - n));
+        (result, counts.filter(|it| it.1 > 0).collect())
+    }
+
+    /// Runs `read`, whose params go into a program's environment.
+    pub(super) fn for_environment<T>(&self, read: impl FnOnce() -> T) -> T {
+        let (result, params) = self.watch(read);
+        params.iter().for_each(|(it, count)| _ = it.environment_reads.fetch_add(*count, Relaxed));
+        result
+    }
+
+    /// Whether its value must stay out of releases and pins.
+    pub fn is_secret(&self, name: &str) -> bool {
+        self.0.iter().any(|it| it.name == name && it.is_secret())
+    }
+
+    /// The files of the secret `data` params.
+    pub(super) fn secret_files(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter(|it| it.is_secret()).filter_map(|it| it.file.as_deref())
+    }
+
+    /// The pipeline's own file is published, so it must not hold a secret as a default.
+    pub fn check_publishable(&self) -> Result<()> {
+        for param in self.0.iter().filter(|it| it.ty == "string" && it.is_secret()) {
+            let name = param.name.to_lowercase();
+            let is_credential = param.is_declared_secret.is_some()
+                || CREDENTIAL_WORDS.iter().any(|word| name.contains(word));
+            if let Some(at) = param.default_at.as_ref().filter(|_| is_credential) {
+                let name = &param.name;
+                return Err(at
+                    .error(format!("the default of the secret param `{name}` would be published"))
+                    .hint(format!(
+                        "remove the default and use `oraclebuild set {name}=VALUE`, or declare it `secret: false`"
+                    )));
+            }
+        }
+        Ok(())
     }
 
     pub fn get(&self, name: &str, at: &Location) -> Result<&Param> {
@@ -60,17 +138,17 @@ impl Params {
         self.0.iter().any(|it| it.name == name && is_path(it))
     }
 
-    /// Each value but those that are a file's content.
+    /// Each value but secrets and those that are a file's content.
     pub fn shown(&self) -> impl Iterator<Item = (&str, serde_json::Value)> {
         self.0
             .iter()
-            .filter(|it| it.ty != "data")
+            .filter(|it| it.ty != "data" && !it.is_secret())
             .map(|it| (&*it.name, serde_json::json!(it.value)))
     }
 
     pub fn binding(&self, field: Option<&str>, at: &Location) -> Result<&Param> {
         let bare = || at.error("`params` stands alone").hint("name one, as in `params.model`");
-        self.get(field.ok_or_else(bare)?, at)
+        self.get(field.ok_or_else(bare)?, at).inspect(|it| _ = it.reads.fetch_add(1, Relaxed))
     }
 
     /// Where each param that names a file or folder points. A URL may hold a password, so is left out.
@@ -87,6 +165,15 @@ impl Params {
                 one => place(one)?,
             };
             Some((param.name.as_str(), places))
+        })
+    }
+
+    /// Each `path` param that has a value, with the paths that it would be.
+    pub fn places(&self) -> impl Iterator<Item = (&str, Vec<PathBuf>)> {
+        let set = self.0.iter().filter(|it| it.ty == "path" && it.value.is_true());
+        set.map(|param| {
+            let place = |it: &Value| join(&param.folder, &it.to_text());
+            (param.name.as_str(), param.value.items().iter().map(place).collect())
         })
     }
 
@@ -161,7 +248,14 @@ impl Scope for OnlyParams<'_> {
 }
 
 impl Param {
-    fn new(entry: &Entry, set: Option<&str>, files: &Files) -> Result<Self> {
+    fn is_secret(&self) -> bool {
+        let reads = self.reads.load(Relaxed);
+        self.is_declared_secret
+            .unwrap_or(reads > 0 && reads == self.environment_reads.load(Relaxed))
+    }
+
+    fn new(entry: &Entry, given: Option<&Override>, files: &Files) -> Result<Self> {
+        let set = given.map(|it| it.text.as_str());
         let Entry { name, at, value: declared } = entry;
         let default = if declared.is_map() {
             declared.allow_keys(&KEYS, "a param")?;
@@ -177,29 +271,33 @@ impl Param {
             (_, Value::List(_)) => "list",
             _ => "string",
         };
-        let folder = if set.is_some() { files.caller_folder() } else { at.folder() };
+        let folder = given.map_or(at.folder(), |it| &it.folder);
+        let default_at = default.as_str().filter(|it| !it.is_empty()).map(|_| at.clone());
         let mut item = Type::Null;
         default.items().iter().for_each(|it| item.widen(it));
-        let given = match set {
+        let written = match set {
             Some("") if ty != "string" => Value::Null,
             Some(text) => text.into(),
             None => default,
         };
-        let value = match (ty, &given) {
-            ("data", Value::Text(file)) => {
-                files.yaml(&join(folder, file)).map(|it| it.to_value()).map_err(|it| it.message)
-            }
+        let file = written.as_str().filter(|_| ty == "data").map(|it| join(folder, it));
+        let value = match (ty, &written) {
+            _ if let Some(file) = &file => match files.is_pinned() && !file.exists() {
+                // A pin that came from elsewhere lacks a secret's file.
+                true => Ok(Value::Null),
+                false => files.yaml(file).map(|it| it.to_value()).map_err(|it| it.message),
+            },
             ("list", Value::Text(text))
                 if set.is_some() && matches!(item, Type::Int | Type::Float | Type::Bool) =>
             {
                 Type::list(item).fit(&split_list(text))
             }
             ("path", Value::Text(text)) => Ok(paths_in(text, folder)),
-            ("path", Value::List(_)) => Type::list(Type::Text).fit(&given),
-            _ => fit(ty, &given),
+            ("path", Value::List(_)) => Type::list(Type::Text).fit(&written),
+            _ => fit(ty, &written),
         };
-        let value = value.map_err(|cause| match set {
-            Some(_) => Error::usage(format!("--set {name}: {cause}")),
+        let value = value.map_err(|cause| match given {
+            Some(given) => given.error(cause),
             None => at.error(format!("param `{name}`: {cause}")),
         })?;
         Ok(Self {
@@ -208,6 +306,11 @@ impl Param {
             value,
             folder: folder.into(),
             is_used_as_path: false.into(),
+            is_declared_secret: declared.get("secret").map(Yaml::flag).transpose()?,
+            reads: 0.into(),
+            environment_reads: 0.into(),
+            default_at,
+            file,
         })
     }
 }

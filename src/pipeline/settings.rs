@@ -4,7 +4,9 @@
 use std::path::{Path, PathBuf};
 
 use super::Files;
-use super::expr::{Binding, Expr, Scope};
+use super::document::Document;
+use super::expr::{Binding, Expr, Scope, Usage};
+use super::mistakes::{ModelUse, check_braces};
 use super::params::{self, Params};
 use super::shape::{Feed, Keys, Part, Read, Review, Shape, WHOLE_ROW, is_reserved};
 use super::yaml::{Body, Entry, Yaml};
@@ -15,7 +17,7 @@ use crate::table::{Column, Digest, Encoder, Type, Value};
 pub struct Settings<'a> {
     pub(super) yaml: &'a Yaml,
     pub(super) params: &'a Params,
-    pub(super) models: &'a [Entry],
+    pub(super) document: &'a Document,
     pub files: &'a Files,
     pub(super) shape: Shape,
     /// Where each node and column is first named.
@@ -27,7 +29,25 @@ pub struct Settings<'a> {
     pub(super) feed: usize,
     pub(super) keyed: bool,
     pub(super) copies_over: bool,
+    pub(super) noted: Noted,
+    /// The parts, less those that only `where` added.
+    pub(super) own_parts: Vec<Part>,
     pub at: Location,
+}
+
+/// What an op says of itself besides its shape.
+#[derive(Default)]
+pub struct Noted {
+    pub usages: Vec<Usage>,
+    /// Each column whose values a revision of the program changed, with that revision.
+    pub revised: Vec<(&'static str, u32)>,
+    /// A list column that may be cut short, since no node reads it.
+    pub abridged: Option<&'static str>,
+    /// Whether it takes every column of the nodes that it goes over.
+    pub(super) reads_every_column: bool,
+    pub(super) model: Option<ModelUse>,
+    /// A template that should read the row, and does not.
+    pub(super) constant_template: Option<Location>,
 }
 
 /// A path as it was written, and the folder that it is relative to.
@@ -65,8 +85,10 @@ impl<'a> Settings<'a> {
 
     pub fn add_part(&mut self, label: String, digest: Digest) {
         let part = Part::named(label, digest);
-        if self.keyed && !self.shape.parts.contains(&part) {
-            self.shape.parts.push(part);
+        for parts in [&mut self.shape.parts, &mut self.own_parts] {
+            if self.keyed && !parts.contains(&part) {
+                parts.push(part.clone());
+            }
         }
     }
 
@@ -87,7 +109,9 @@ impl<'a> Settings<'a> {
     /// Reads settings and columns that only plans and messages use. No keyed read may follow.
     pub fn spare<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let (reads, mentions) = (self.shape.feeds[self.feed].reads.len(), self.mentions.len());
+        let usages = self.noted.usages.len();
         let result = self.unkeyed(read);
+        self.noted.usages.truncate(usages);
         let feed = &mut self.shape.feeds[self.feed];
         if result.is_err() {
             feed.reads.truncate(reads);
@@ -102,7 +126,40 @@ impl<'a> Settings<'a> {
         let named = |it: &Entry| {
             Ok(Entry { name: self.params.fill_text(&it.name, &it.at)?.0.to_string(), ..it.clone() })
         };
-        self.models.iter().map(named).collect()
+        self.document.models.iter().map(named).collect()
+    }
+
+    /// Notes the model that the setting `key` names, and its place among `models()`.
+    pub fn note_model(&mut self, key: &str, name: String, entry: Option<usize>) {
+        let is_chosen = self.yaml.get(key).is_some_and(|it| self.params.named_in(it).is_some());
+        self.noted.model = Some(ModelUse { name, entry, is_chosen });
+    }
+
+    /// The other nodes, as they are written.
+    pub fn written_nodes(&self) -> &'a [Entry] {
+        &self.document.nodes
+    }
+
+    /// Says that since this revision of the program, the same inputs give other values in these
+    /// columns. Stored results are built again, and `verify` does not hold an older pin to them.
+    pub fn revise(&mut self, revision: u32, columns: &[&'static str]) {
+        self.add_part("op".into(), Digest::of(format!("revision {revision}")));
+        self.noted.revised.extend(columns.iter().map(|it| (*it, revision)));
+    }
+
+    /// Lets the op cut this list column short, unless another node reads it.
+    pub fn abridge_if_unread(&mut self, column: &'static str) {
+        self.noted.abridged = Some(column);
+    }
+
+    pub fn declare_reading_every_column(&mut self) {
+        self.noted.reads_every_column = true;
+    }
+
+    /// Reads settings that go into a program's environment, where secrets are passed.
+    pub fn for_environment<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let params = self.params;
+        params.for_environment(|| self.unkeyed(read))
     }
 
     /// A setting as it was written, for one that holds expressions.
@@ -180,7 +237,21 @@ impl<'a> Settings<'a> {
         let path = existing(&place)?;
         let source = self.files.note(&path).and_then(|()| read_definition(&path))?;
         self.add_part(format!("{key} file"), Digest::of(&source));
-        Expr::template(&source, &Location { file: path.into(), line: 1 }, self).map(Some)
+        let at = Location { file: path.into(), line: 1 };
+        if !self.files.is_pinned() {
+            check_braces(&source, &at, |name| self.knows(name))?;
+        }
+        Expr::template(&source, &at, self).map(Some)
+    }
+
+    /// A template that is rendered for each row, and so must read it.
+    pub fn row_template_file(&mut self, key: &str) -> Result<Option<Expr>> {
+        let template = self.template_file(key)?;
+        if template.as_ref().is_some_and(|it| !it.reads(|_| true)) {
+            let file = self.place(key)?.map(|it| it.path().into());
+            self.noted.constant_template = file.map(|file| Location { file, line: 1 });
+        }
+        Ok(template)
     }
 
     pub fn expr(&mut self, key: &str) -> Result<Option<Expr>> {
@@ -200,6 +271,10 @@ impl<'a> Settings<'a> {
     pub fn named_exprs(&mut self, key: &str) -> Result<Vec<(String, Expr)>> {
         let Some(yaml) = self.raw(key) else { return Ok(Vec::new()) };
         let mut compile = |name: Option<&String>, yaml: &Yaml| match self.compile(yaml)? {
+            _ if yaml.is_null() && !self.files.is_pinned() => Err(yaml
+                .at
+                .error(format!("`{key}` has a name with no expression"))
+                .hint("write the expression without braces, or as NAME: EXPRESSION")),
             expr if expr.is_template() => Err(yaml
                 .at
                 .error(format!("`{}` gives text, which is always true", expr.text))
@@ -297,6 +372,11 @@ impl<'a> Settings<'a> {
         Ok(())
     }
 
+    /// Declares a column that only other ops read. Its name is a reserved one.
+    pub fn declare_hidden(&mut self, column: Column) {
+        self.shape.columns.push(column);
+    }
+
     /// Declares that the data decides which further columns there are.
     pub fn declare_open(&mut self) {
         self.shape.open = true;
@@ -345,10 +425,9 @@ impl<'a> Settings<'a> {
         &self.shape.feeds[self.feed].over
     }
 
-    /// A digest of every part so far.
-    pub fn digest(&self) -> Digest {
-        self.shape
-            .parts
+    /// A digest of the parts so far, as they would be if the node had no `where`.
+    pub fn digest_without_conditions(&self) -> Digest {
+        self.own_parts
             .iter()
             .fold(&mut Encoder::default(), |all, it| all.digest(&it.digest))
             .finish()
@@ -356,9 +435,30 @@ impl<'a> Settings<'a> {
 }
 
 impl Scope for Settings<'_> {
+    fn knows(&self, name: &str) -> bool {
+        name == "params" || self.document.nodes.iter().any(|it| it.name == name)
+    }
+
+    fn read_in(&self, slot: usize) -> Option<Read> {
+        self.shape.feeds.get(self.feed)?.reads.get(slot).cloned()
+    }
+
+    fn note_usage(&mut self, usage: Usage) {
+        self.noted.usages.push(usage);
+    }
+
+    fn is_pinned(&self) -> bool {
+        self.files.is_pinned()
+    }
+
     fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding> {
         if name == "params" {
             let param = self.params.binding(field, at)?;
+            if param.is_declared_secret == Some(true) {
+                return Err(at
+                    .error(format!("`{}` is secret, so no row or text can read it", param.name))
+                    .hint("pass it to a `command` in `env`"));
+            }
             self.add_part(format!("param {}", param.name), param.value.digest());
             return Ok(Binding::Constant(param.value.clone()));
         }

@@ -16,6 +16,8 @@ pub const PARENT: &str = "_parent";
 pub const NULLS: &str = "_nulls";
 /// The stored record that each row came from, whatever the row's status.
 pub const RECORD_USED: &str = "*record";
+/// In a table of groups, a hash of what links the group, by which a split draws its side.
+pub const ANCHOR: &str = "*anchor";
 /// As a column's name: a map of the node's public columns.
 pub const WHOLE_ROW: &str = "*";
 /// As a column's name: a map of all the node's columns.
@@ -117,12 +119,20 @@ pub struct Review {
     pub wrong: String,
     /// The node that holds the corrections so far.
     pub earlier: Option<String>,
+    /// The node whose column `labels` lists the labels that a reader may give.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<String>,
 }
 
 impl Shape {
     /// Those that name raw bytes.
     pub fn object_columns(&self) -> Vec<&str> {
         self.columns.iter().filter(|it| it.ty == Some(Type::Object)).map(|it| &*it.name).collect()
+    }
+
+    /// The columns that people see.
+    pub fn visible_columns(&self) -> impl Iterator<Item = &Column> + Clone {
+        self.columns.iter().filter(|it| !is_reserved(&it.name))
     }
 
     pub fn over(&self) -> Option<&str> {
@@ -167,6 +177,6 @@ pub fn standard_columns() -> [Column; 3] {
 
 /// Whether the engine keeps this column name for itself.
 pub fn is_reserved(name: &str) -> bool {
-    ["", KEY, STATUS, REASON, PARENT, NULLS, RECORD_USED, WHOLE_ROW, WHOLE_PRIVATE_ROW]
+    ["", KEY, STATUS, REASON, PARENT, NULLS, RECORD_USED, ANCHOR, WHOLE_ROW, WHOLE_PRIVATE_ROW]
         .contains(&name)
 }

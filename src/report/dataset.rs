@@ -115,5 +115,10 @@ fn review(build: &LastBuild<'_>, table: Table<'_>) -> Result<Json> {
         columns.retain(|it| *it != KEY);
         rows = all_rows(earlier, &columns)?;
     }
-    Ok(json!({"right": review.right, "wrong": review.wrong, "columns": columns, "rows": rows}))
+    let labels = review.labels.as_ref().and_then(|it| build.table(it).ok());
+    let labels = labels.filter(|it| is_public(it.shape())).map(|it| all_rows(it, &["labels"]));
+    let labels = labels.transpose()?.into_iter().flatten().flatten().next();
+    Ok(json!({
+        "right": review.right, "wrong": review.wrong, "labels": labels, "columns": columns, "rows": rows,
+    }))
 }

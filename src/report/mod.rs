@@ -15,6 +15,7 @@ use crate::engine::{LastBuild, PRIVATE_FOLDER, Table};
 use crate::error::Result;
 use crate::pipeline::Shape;
 use page::Blocks;
+pub use page::is_report;
 
 /// An output that has more rows than the page holds.
 pub struct Sampled {

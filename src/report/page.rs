@@ -2,7 +2,7 @@
 //! and the page's policy lets nothing run but its own script, and nothing load.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use base64::Engine;
@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Error, OnFile, Result};
 
+const TITLE: &str = "<title>oraclebuild report</title>";
 const STYLE: &str = include_str!("assets/style.css");
 /// Each after those that it imports.
 const MODULES: [&str; 13] = [
@@ -45,6 +46,13 @@ pub fn packed(value: &impl Serialize) -> Result<String> {
     let json = serde_json::to_vec(value).map_err(Error::failed)?;
     let mut gzip = GzEncoder::new(Vec::new(), Compression::new(4));
     Ok(STANDARD.encode(gzip.write_all(&json).and_then(|()| gzip.finish()).map_err(unwritable)?))
+}
+
+/// Whether the file is a page that `write` made.
+pub fn is_report(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|it| it.take(1024).read_to_end(&mut start));
+    read.is_ok() && String::from_utf8_lossy(&start).contains(TITLE)
 }
 
 fn unwritable(cause: io::Error) -> Error {
@@ -85,7 +93,7 @@ pub fn write(overview: &impl Serialize, blocks: Blocks, out: &mut impl Write) ->
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; base-uri 'none'; \
          form-action 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>oraclebuild report</title>\n<style>{style}</style>\n</head>\n<body>\n\
+         {TITLE}\n<style>{style}</style>\n</head>\n<body>\n\
          <div id=\"page\"><noscript>This report needs JavaScript, and no network.</noscript></div>\n\
          {}{}<script type=\"module\" async>{script}</script>\n",
         hash(&script),

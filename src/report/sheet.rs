@@ -37,7 +37,7 @@ pub fn shown_columns<'a>(build: &LastBuild<'_>, shape: &'a Shape) -> Vec<&'a str
         reads.iter().any(|it| it.column == WHOLE_ROW || it.column.eq_ignore_ascii_case(name))
     };
     let is_shown = |name: &&str| !shape.open || !shape.feeds.is_empty() || is_used(name);
-    shape.columns.iter().filter(|it| !it.private).map(|it| &*it.name).filter(is_shown).collect()
+    shape.visible_columns().filter(|it| !it.private).map(|it| &*it.name).filter(is_shown).collect()
 }
 
 pub fn is_diff(value: &Value) -> bool {

@@ -10,7 +10,7 @@ use rusqlite::{Connection, ErrorCode};
 use crate::error::{Error, Kind, OnFile, Result};
 
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct Schema {
     pub file: &'static str,
     /// What a message calls the format.
     pub format_name: &'static str,
@@ -24,7 +24,7 @@ pub struct Layout {
 
 pub struct Database {
     path: PathBuf,
-    layout: Layout,
+    schema: Schema,
     connection: Mutex<Connection>,
 }
 
@@ -37,30 +37,43 @@ fn is_damage(cause: &rusqlite::Error) -> bool {
     })
 }
 
-fn create_tables(db: &Connection, Layout { tables, format, .. }: &Layout) -> rusqlite::Result<()> {
+fn create_tables(db: &Connection, Schema { tables, format, .. }: &Schema) -> rusqlite::Result<()> {
     db.pragma_update(None, "journal_mode", "WAL")?;
     db.execute_batch(&format!("BEGIN; {tables} PRAGMA user_version = {format}; COMMIT;"))
 }
 
 /// In place, since other processes may have the file open.
-fn empty(db: &Connection, layout: &Layout) -> rusqlite::Result<()> {
+fn empty(db: &Connection, schema: &Schema) -> rusqlite::Result<()> {
     db.flush_prepared_statement_cache();
     db.set_db_config(SQLITE_DBCONFIG_RESET_DATABASE, true)?;
     let emptied = db.execute_batch("VACUUM");
     db.set_db_config(SQLITE_DBCONFIG_RESET_DATABASE, false)?;
-    emptied.and_then(|()| create_tables(db, layout))
+    emptied.and_then(|()| create_tables(db, schema))
+}
+
+/// Copies the database with its log, if there is one. The copy can be written.
+pub fn copy(from: &Path, to: &Path, schema: &Schema) -> Result<()> {
+    for name in [schema.file.into(), format!("{}-wal", schema.file)] {
+        let (source, copy) = (from.join(&name), to.join(&name));
+        if let Ok(mut file) = std::fs::File::open(&source) {
+            std::fs::File::create(copy)
+                .and_then(|mut it| std::io::copy(&mut file, &mut it))
+                .on_file("copy", &source)?;
+        }
+    }
+    Ok(())
 }
 
 impl Database {
-    pub fn open(folder: &Path, layout: &Layout) -> Result<Self> {
-        let Layout { file, format_name, format, is_durable, .. } = *layout;
+    pub fn open(folder: &Path, schema: &Schema) -> Result<Self> {
+        let Schema { file, format_name, format, is_durable, .. } = *schema;
         // SQLite does not wait for a rival while it switches a new file to WAL mode.
         let turn = std::fs::File::open(folder).on_file("open the cache", folder)?;
         turn.lock().on_file("lock", folder)?;
 
         let path = folder.join(file);
         let connection = Mutex::new(Connection::open(&path).on_file("open the cache", &path)?);
-        let database = Self { path, layout: *layout, connection };
+        let database = Self { path, schema: *schema, connection };
         let found: i64 = database.with_repair(|db| {
             db.busy_timeout(Duration::from_secs(60))?;
             db.pragma_update(None, "synchronous", if is_durable { "FULL" } else { "NORMAL" })?;
@@ -75,7 +88,15 @@ impl Database {
             .hint("upgrade oraclebuild, or choose another folder with --cache"));
         }
         if found < format {
-            database.with(|db| create_tables(db, layout))?;
+            let count = "SELECT count(*) FROM sqlite_schema";
+            if database.with(|db| db.query_row(count, [], |row| row.get::<_, i64>(0)))? > 0 {
+                return Err(Error::usage(format!(
+                    "{} is another program's database",
+                    database.path.display()
+                ))
+                .hint("choose another folder with --cache"));
+            }
+            database.with(|db| create_tables(db, schema))?;
         }
         Ok(database)
     }
@@ -83,13 +104,13 @@ impl Database {
     pub fn with<T>(&self, query: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
         let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
         let result = query(&mut connection);
-        let is_emptied = !self.layout.is_durable
+        let is_emptied = !self.schema.is_durable
             && result.as_ref().is_err_and(is_damage)
-            && empty(&connection, &self.layout).is_ok();
+            && empty(&connection, &self.schema).is_ok();
         result.on_file("use", &self.path).map_err(|error| match is_emptied {
             true => Error { kind: Kind::Damaged, ..error }
                 .hint("it was emptied, and the next run fills it"),
-            false => error.hint(self.layout.advice),
+            false => error.hint(self.schema.advice),
         })
     }
 

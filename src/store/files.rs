@@ -20,6 +20,12 @@ pub struct Stamp {
     changed: Duration,
 }
 
+impl std::fmt::Display for Stamp {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
 impl Stamp {
     pub fn of(path: &Path) -> Result<Self> {
         let file = fs::metadata(path).on_file("read", path)?;

@@ -8,11 +8,11 @@ use serde::de::DeserializeOwned;
 
 use super::Store;
 use super::compression::{compress, decompress};
-use super::database::Layout;
+use super::database::Schema;
 use crate::error::{Error, Result};
 use crate::table::{Digest, Encoder};
 
-pub const LAYOUT: Layout = Layout {
+pub const SCHEMA: Schema = Schema {
     file: "index.sqlite",
     format_name: "store",
     format: 1,
@@ -104,8 +104,7 @@ impl Store {
 
     /// The pipeline's path from the cache, so that a project can be moved with its cache.
     fn build_name(&self, pipeline: &Path, extent: Extent) -> Vec<u8> {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
-        let (cache, pipeline) = (real(&self.root), real(pipeline));
+        let (cache, pipeline) = (super::real(&self.layout.cache()), super::real(pipeline));
         let shared = cache.iter().zip(&pipeline).take_while(|(a, b)| a == b).count();
         let up = cache.iter().skip(shared).map(|_| "..".as_ref());
         let name: PathBuf = up.chain(pipeline.iter().skip(shared)).collect();

@@ -2,15 +2,16 @@
 //! Each is on disk before anything uses it, and none is ever replaced by other bytes.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use rusqlite::{OptionalExtension, Transaction, params};
 
-use super::database::{Database, Layout};
-use super::{Amount, Store};
+use super::database::{Database, Schema};
+use super::{Amount, Holder, Spent, Store, accounts};
 use crate::error::{Error, Result};
 use crate::table::Digest;
 
-const LAYOUT: Layout = Layout {
+pub const SCHEMA: Schema = Schema {
     file: "records.sqlite",
     format_name: "records",
     format: 1,
@@ -51,9 +52,13 @@ pub struct Deposit {
     /// Each one's name, topic and bytes.
     exchanges: Vec<(Digest, Digest, Vec<u8>)>,
     answers: Vec<(Digest, Record)>,
-    /// Records from elsewhere, each with its question if it was the answer there.
-    offers: Vec<(Option<Digest>, Record)>,
+    /// Records from elsewhere, which answer nothing here.
+    offers: Vec<Record>,
     closed_job: Option<String>,
+    /// What keeps the answers from `gc`.
+    pub holders: Vec<Holder>,
+    /// A pipeline's name, and what one of its nodes has spent since its last deposit.
+    pub spent: Option<(String, Spent)>,
 }
 
 impl Deposit {
@@ -64,9 +69,9 @@ impl Deposit {
         id
     }
 
-    /// Keeps `record`, and makes it the answer to `question` only if that has none.
-    pub fn offer(&mut self, question: Option<Digest>, record: Record) {
-        self.offers.push((question, record));
+    /// Keeps `record` for the pins that name it.
+    pub fn offer(&mut self, record: Record) {
+        self.offers.push(record);
     }
 
     pub fn close_job(&mut self, name: &str) {
@@ -100,17 +105,28 @@ fn unpacked(id: [u8; 32], compressed: &[u8]) -> Option<Vec<u8>> {
     zstd::decode_all(compressed).ok().filter(|bytes| Digest::sha256(bytes).0 == id)
 }
 
+pub(super) fn open(folder: &Path) -> Result<Database> {
+    let database = Database::open(folder, &SCHEMA)?;
+    database.with(accounts::add_tables).map(|()| database)
+}
+
 impl Store {
-    /// Opened on first use, so a cache that has paid for nothing has no such file.
+    /// Opened on first use, so a project that has paid for nothing has no such file.
     pub(super) fn records(&self) -> Result<&Database> {
-        let opened = self.records.get_or_init(|| Database::open(&self.root, &LAYOUT));
-        opened.as_ref().map_err(Error::clone)
+        let opened = || open(self.data()).and_then(|it| self.adopt_records(&it).map(|()| it));
+        self.records.get_or_init(opened).as_ref().map_err(Error::clone)
+    }
+
+    /// Whether there may be any record. Unlike `records`, it makes no file.
+    pub fn has_records(&self) -> bool {
+        self.folders().iter().any(|it| it.join(SCHEMA.file).exists())
     }
 
     /// Stores all of it or none, and returns once it is on disk.
     pub fn deposit(&self, deposit: Deposit) -> Result<()> {
         if deposit.exchanges.len() + deposit.answers.len() + deposit.offers.len() == 0
             && deposit.closed_job.is_none()
+            && deposit.spent.is_none()
         {
             return Ok(());
         }
@@ -125,14 +141,13 @@ impl Store {
             }
             for (question, record) in &deposit.answers {
                 insert_answer(&db, question, record)?;
+                deposit.holders.iter().try_for_each(|it| accounts::hold(&db, it, &record.id()))?;
             }
-            for (question, record) in &deposit.offers {
-                let id = insert_record(&db, record)?;
-                if let Some(question) = question {
-                    db.prepare_cached("INSERT OR IGNORE INTO answers VALUES (?, ?)")?
-                        .execute([question.0, id])?;
-                }
-            }
+            deposit.offers.iter().try_for_each(|record| insert_record(&db, record).map(drop))?;
+            deposit
+                .spent
+                .iter()
+                .try_for_each(|(pipeline, it)| accounts::add_spent(&db, pipeline, it))?;
             if let Some(name) = &deposit.closed_job {
                 db.execute("DELETE FROM jobs WHERE name = ?", [name])?;
             }
@@ -192,6 +207,15 @@ impl Store {
         })
     }
 
+    pub fn topic_of(&self, exchange: &Digest) -> Result<Option<Digest>> {
+        let query = "SELECT topic FROM exchanges WHERE id = ?";
+        self.records()?.with(|db| {
+            db.prepare_cached(query)?
+                .query_row([exchange.0], |row| row.get(0).map(Digest))
+                .optional()
+        })
+    }
+
     /// Each exchange, with its topic.
     pub fn exchange_list(&self) -> Result<Vec<(Digest, Digest)>> {
         let listed = |row: &rusqlite::Row| Ok((Digest(row.get(0)?), Digest(row.get(1)?)));
@@ -214,6 +238,7 @@ impl Store {
                 let sql = "DELETE FROM answers WHERE question = ?";
                 db.prepare_cached(sql)?.execute([question.map(|it| it.0)])?;
             }
+            db.execute("DELETE FROM holds WHERE record NOT IN (SELECT id FROM records)", [])?;
             let sql = "DELETE FROM exchanges WHERE id NOT IN (SELECT exchange FROM records)
                 RETURNING length(body)";
             for bytes in db.prepare(sql)?.query_map([], length)? {

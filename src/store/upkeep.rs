@@ -1,14 +1,15 @@
 //! What `gc`, `fsck` and pins need of the store: lists of what it holds, and dropping.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::Store;
+use super::objects::object_in;
+use super::{Store, is_hex};
 use crate::error::{Kind, OnFile, Result};
 use crate::table::Digest;
 
@@ -36,33 +37,68 @@ pub(super) fn files_in(folder: &Path) -> Result<Vec<(PathBuf, u64)>> {
     Ok(files)
 }
 
+pub(super) fn remove_if_there(path: &Path) -> Result<()> {
+    let gone = |it: std::io::Error| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) };
+    fs::remove_file(path).or_else(gone).on_file("delete", path)
+}
+
+/// Whether `tempfile` made this name.
+pub(super) fn is_temporary(name: &str) -> bool {
+    name.strip_prefix(".tmp")
+        .is_some_and(|it| it.len() == 6 && it.bytes().all(|it| it.is_ascii_alphanumeric()))
+}
+
+/// Whether the cache gives names like this within the folder. The folder may hold the user's files too.
+fn is_own(folder: &str, name: &str) -> bool {
+    match folder {
+        "feeds" => is_hex(name.trim_end_matches(".json"), 64),
+        "witness-logs" => name.strip_suffix(".log").is_some_and(|it| {
+            is_hex(it, 40)
+                || is_hex(it, 64)
+                || it.strip_prefix("fixture-").is_some_and(|it| is_hex(it, 12))
+        }),
+        _ => is_hex(name, 32),
+    }
+}
+
 impl Store {
     /// Each object, and its size on disk.
     pub fn object_list(&self) -> Result<Vec<(Digest, u64)>> {
-        let named = |(path, bytes): (PathBuf, u64)| {
-            let name =
-                format!("{}{}", path.parent()?.file_name()?.to_str()?, path.file_name()?.to_str()?);
-            Some((name.try_into().ok()?, bytes))
-        };
-        Ok(files_in(&self.root.join("objects"))?.into_iter().filter_map(named).collect())
+        let mut sizes = BTreeMap::new();
+        for folder in self.own_folders() {
+            for (path, bytes) in files_in(&folder.join("objects"))? {
+                let name =
+                    |it: &Path| it.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                let digest = Digest::try_from(name(path.parent().unwrap_or(&path)) + &name(&path));
+                if let Some(digest) = digest.ok().filter(|it| object_in(&folder, it) == path) {
+                    *sizes.entry(digest).or_default() += bytes;
+                }
+            }
+        }
+        Ok(sizes.into_iter().collect())
     }
 
     pub fn remove(&self, digest: &Digest) -> Result<()> {
-        let path = self.object_path(digest);
-        fs::remove_file(&path)
-            .or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) })
-            .on_file("delete", &path)
+        self.own_folders().iter().try_for_each(|it| remove_if_there(&object_in(it, digest)))
     }
 
-    /// Makes objects outlast a power cut, which those that can be built again need not.
-    pub fn sync<'a>(&self, digests: impl IntoIterator<Item = &'a Digest>) -> Result<()> {
-        let files: Vec<PathBuf> = digests.into_iter().map(|it| self.object_path(it)).collect();
-        let folders: HashSet<&Path> =
-            files.iter().flat_map(|it| it.ancestors().skip(1).take(3)).collect();
-        let mut paths = files.iter().map(PathBuf::as_path).chain(folders);
-        paths.try_for_each(|path| {
-            File::open(path).and_then(|it| it.sync_all()).on_file("sync", path)
-        })
+    /// Adds up the pins' output files that are not `kept`, and deletes them if `is_real`.
+    pub fn drop_outputs(
+        &self,
+        kept: &HashSet<Digest>,
+        is_real: bool,
+        amount: &mut Amount,
+    ) -> Result<()> {
+        for folder in self.own_folders() {
+            for (path, bytes) in files_in(&folder.join(super::outputs::FOLDER))? {
+                let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                if Digest::try_from(name).is_ok_and(|it| !kept.contains(&it)) {
+                    amount.add(bytes);
+                    is_real.then(|| remove_if_there(&path)).transpose()?;
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn last_builds(&self) -> Result<Vec<Digest>> {
@@ -111,31 +147,35 @@ impl Store {
         })
     }
 
-    /// Adds up the files in one of the cache's folders, and deletes them if `is_real`.
+    /// Adds up the cache's own files in one of its folders, and deletes them if `is_real`.
     pub fn drop_folder(&self, name: &str, is_real: bool, amount: &mut Amount) -> Result<()> {
         let folder = self.root.join(name);
-        files_in(&folder)?.iter().for_each(|it| amount.add(it.1));
-        if is_real && folder.exists() {
-            // Half a folder would pass for a whole one.
-            let aside = self.scratch().join(name);
-            fs::rename(&folder, &aside)
-                .and_then(|()| fs::remove_dir_all(&aside))
-                .on_file("delete", &folder)?;
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        for entry in entries.filter(|it| is_own(name, &it.file_name().to_string_lossy())) {
+            let path = entry.path();
+            files_in(&path)?.iter().for_each(|it| amount.add(it.1));
+            if is_real {
+                // Half a clone would pass for a whole one.
+                let aside = tempfile::tempdir_in(self.scratch()).on_file("delete", &path)?;
+                fs::rename(&path, aside.path().join(name))
+                    .and_then(|()| aside.close())
+                    .on_file("delete", &path)?;
+            }
         }
+        is_real.then(|| fs::remove_dir(&folder).ok());
         Ok(())
     }
 
     /// Drops all that was built, and keeps what was fetched.
     pub fn keep_only_sources(&self) -> Result<()> {
-        for folder in ["objects", "witness-logs"] {
-            self.drop_folder(folder, true, &mut Amount::default())?;
-        }
+        self.object_list()?.iter().try_for_each(|it| self.remove(&it.0))?;
+        self.drop_folder("witness-logs", true, &mut Amount::default())?;
         self.retain_results(|_| false).and_then(|()| self.retain_packed(|_| false))
     }
 
     /// Empties a damaged index, and says whether it did. Damaged records are an error.
     pub fn check_databases(&self) -> Result<bool> {
-        self.records()?.check()?;
+        self.has_records().then(|| self.records()?.check()).transpose()?;
         match self.index.check() {
             Err(error) if error.kind == Kind::Damaged => Ok(true),
             checked => checked.map(|()| false),

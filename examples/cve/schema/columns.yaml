@@ -90,8 +90,8 @@ analysis_flash:
   type: string
   role: audit
   doc: The flash pass's whole answer, as JSON.
-split: {value: split.split, role: split, doc: "train or eval, by a hash of the group's smallest CVE id."}
-dup_group_size: {value: groups.size, role: metadata, doc: "How many CVEs share a commit or a normalised diff with this one, directly or not, itself included."}
+split: {value: split.split, role: split, doc: "train or eval, by a hash of the group's diff."}
+dup_group_size: {value: groups.size, role: metadata, doc: "How many CVEs share a commit, a diff or most added lines with this one, directly or not, itself included."}
 analysis_is_model_generated: {value: not usable.is_by_rules, type: bool, role: provenance, doc: "True if models made the analyses and, unless it was corrected, the label. False under rules."}
 
 language: {value: fixes.language, role: metadata}

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 use serde_json::json;
 
-use super::Global;
 use super::terminal::{print_json, quoted, say};
+use super::{Global, USUAL_FILE, params};
 use crate::error::{Error, OnFile, Result, counted};
+pub use templates::is_sample;
 use templates::{TEMPLATES, Template};
 
 const IGNORED: &str = "/cache\n/out\n";
@@ -24,6 +25,9 @@ pub struct Arguments {
     /// The folder to write into [default: the current one]
     #[arg(value_hint = ValueHint::DirPath)]
     dir: Option<PathBuf>,
+    /// The clone, bundle or URL to build from, in place of the made-up sample
+    #[arg(long, value_name = "PATH")]
+    repo: Option<String>,
 }
 
 impl Arguments {
@@ -46,6 +50,16 @@ impl Arguments {
 pub fn init(global: &Global, arguments: &Arguments) -> Result<()> {
     let (template, folder) = arguments.resolve()?;
     let mut files = template.files()?;
+    let mut values = Vec::new();
+    if let Some(repo) = &arguments.repo {
+        let cleared = template.for_sample_repo.ok_or_else(|| {
+            Error::usage(format!("--repo: the template `{}` reads no repository", template.name))
+                .hint(format!("leave it out, and then type `{}`", template.next))
+        })?;
+        params::from_project("--repo", repo, &folder)?;
+        values.push(("repo".to_owned(), repo.clone()));
+        values.extend(cleared.iter().map(|it| (it.to_string(), String::new())));
+    }
     let is_taken = |name: &str| fs::symlink_metadata(folder.join(name)).is_ok();
     // All is checked first, so that a refusal leaves the folder as it was.
     for (name, bytes) in &files {
@@ -75,6 +89,14 @@ pub fn init(global: &Global, arguments: &Arguments) -> Result<()> {
             .and_then(|()| fs::write(&path, bytes))
             .on_file("write", &path)?;
     }
+    if !values.is_empty() {
+        params::save(
+            &Global { file: folder.join(USUAL_FILE), cache: None, json: false },
+            &values,
+            &[],
+        )?;
+        files.push((params::SAVED.into(), Vec::new()));
+    }
     let enter = if folder == Path::new(".") {
         String::new()
     } else {
@@ -84,7 +106,7 @@ pub fn init(global: &Global, arguments: &Arguments) -> Result<()> {
         "wrote {}. {}\nnext: {enter}oraclebuild run\nthen: {}",
         counted(files.len(), "file"),
         template.about,
-        template.next,
+        if values.is_empty() { template.next } else { "oraclebuild report" },
     ));
     let names: Vec<&String> = files.iter().map(|it| &it.0).collect();
     if global.json {

@@ -14,6 +14,8 @@ pub struct Template {
     pub about: &'static str,
     /// What to try once the first run has worked.
     pub next: &'static str,
+    /// If it reads a repository, the params whose defaults fit only the made-up one.
+    pub for_sample_repo: Option<&'static [&'static str]>,
     /// Shipped files and folders, each with its place in the project. The first that fits counts.
     moves: &'static [(&'static str, &'static str)],
 }
@@ -25,7 +27,8 @@ pub const TEMPLATES: [Template; 5] = [
     Template {
         name: "history",
         about: "A dataset of the security fixes in a git history.",
-        next: "oraclebuild run --set repo=PATH",
+        next: "oraclebuild set repo=PATH",
+        for_sample_repo: Some(&[]),
         moves: &[
             ("pipeline.yaml", "pipeline.yaml"),
             ("phases", "phases"),
@@ -38,7 +41,8 @@ pub const TEMPLATES: [Template; 5] = [
     Template {
         name: "cve",
         about: "A corpus of CVEs and their fixes, from OSV.",
-        next: "oraclebuild run --set advisories=PATH_OR_URL",
+        next: "oraclebuild set advisories=PATH_OR_URL",
+        for_sample_repo: None,
         moves: &[
             ("examples/cve", ""),
             ("phases/function-split.yaml", "phases/function-split.yaml"),
@@ -52,7 +56,8 @@ pub const TEMPLATES: [Template; 5] = [
     Template {
         name: "invariants",
         about: "Detection rules, each qualified on a published fix.",
-        next: "oraclebuild run --set repo=PATH --set advisories= --set witnesses=",
+        next: "oraclebuild set repo=PATH advisories= witnesses=",
+        for_sample_repo: Some(&["advisories", "witnesses"]),
         moves: &[
             ("examples/invariants", ""),
             ("examples/cve/advisories", "advisories"),
@@ -69,16 +74,38 @@ pub const TEMPLATES: [Template; 5] = [
     Template {
         name: "reviews",
         about: "Labelled book reviews: an example that has nothing to do with security.",
-        next: "oraclebuild run --set reviews=FILE",
+        next: "oraclebuild set reviews=FILE",
+        for_sample_repo: None,
         moves: &[("examples/reviews", ""), SCHEMA],
     },
     Template {
         name: "blank",
         about: "The smallest pipeline: read, compute, export.",
         next: "oraclebuild show sized",
+        for_sample_repo: None,
         moves: &[("examples/blank", ""), SCHEMA],
     },
 ];
+
+/// The starts of the names of the made-up data's files.
+const SAMPLE_DATA: [&str; 3] =
+    ["examples/sample-history/", "examples/cve/advisories/", "examples/reviews/reviews.csv"];
+
+/// Whether this is a file of made-up data as it is shipped, or a folder of nothing else. It goes by
+/// content, so it holds for a project of any age, and not for a sample that the user has overwritten.
+pub fn is_sample(path: &Path) -> bool {
+    let is_shipped = |path: &Path| {
+        let mut samples =
+            SHIPPED.iter().filter(|it| SAMPLE_DATA.iter().any(|start| it.0.starts_with(start)));
+        let length = path.metadata().map_or(0, |it| it.len());
+        samples.any(|it| {
+            it.1.len() as u64 == length && std::fs::read(path).is_ok_and(|found| found == it.1)
+        })
+    };
+    let Ok(entries) = path.read_dir() else { return is_shipped(path) };
+    let mut files = entries.flatten().map(|it| it.path()).peekable();
+    files.peek().is_some() && files.all(|it| is_shipped(&it))
+}
 
 impl Template {
     fn place_of(&self, shipped: &Path) -> Option<String> {

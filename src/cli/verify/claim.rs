@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::columns::is_compared;
 use crate::error::{Error, Result};
 use crate::git::{BYTES_PER_COMMIT, GITHUB_FORMAT, Id, PATCH_FORMAT, parse_id};
 use crate::input::{self, Expected, Format, Record};
@@ -19,6 +20,10 @@ pub struct Claim {
     pub change_id: Value,
     /// Or why the row does not say how to make its patch.
     pub recipe: Result<Recipe, String>,
+    /// Whether the file has the column of hashes at all. A release's default configuration does not.
+    pub has_hash: bool,
+    /// The cells that git may confirm, and the names of all.
+    pub cells: Vec<(Text, Option<Value>)>,
 }
 
 pub enum Recipe {
@@ -44,7 +49,8 @@ pub fn read_claims(dataset: &Path) -> Result<Vec<Claim>> {
             .hint("name the file to verify"));
     }
     let mut claims = Vec::new();
-    let as_text = [&KEY_COLUMNS[..], &[HASH_COLUMN, "change_id", "fix_sha"]].concat();
+    let as_text =
+        [&KEY_COLUMNS[..], &[HASH_COLUMN, "change_id", "fix_sha", "subject", "body"]].concat();
     let expected = Expected { keys: vec![HASH_COLUMN], as_text, warn: &|_| () };
     let mut has_hashes = false;
     input::read_table(dataset, Format::of(dataset)?, &expected, &mut |number, record: Record| {
@@ -52,13 +58,19 @@ pub fn read_claims(dataset: &Path) -> Result<Vec<Claim>> {
             record.iter().find(|it| it.0.eq_ignore_ascii_case(name)).map(|it| it.1.clone())
         };
         let cell = |name: &str| find(name).unwrap_or_default();
-        has_hashes |= find(HASH_COLUMN).is_some();
+        let has_hash = find(HASH_COLUMN).is_some();
+        has_hashes |= has_hash || find("sha").and(find("diff")).is_some();
+        let kept = |(name, value): &(Text, Value)| {
+            (name.to_lowercase().into(), is_compared(name).then(|| value.clone()))
+        };
         let key = KEY_COLUMNS.iter().find_map(|name| cell(name).as_str().map(Text::from));
         claims.push(Claim {
             key: key.unwrap_or(format!("row-{number}").into()),
             hash: cell(HASH_COLUMN),
             change_id: cell("change_id"),
             recipe: recipe(&cell),
+            has_hash,
+            cells: record.iter().map(kept).collect(),
         });
         Ok(())
     })?;
@@ -68,6 +80,9 @@ pub fn read_claims(dataset: &Path) -> Result<Vec<Claim>> {
             dataset.display()
         )));
     }
+    // A JSONL row can leave its hash out, and must not pass for a row of a file that has none.
+    let has_hash = claims.iter().any(|it| it.has_hash);
+    claims.iter_mut().for_each(|it| it.has_hash = has_hash);
     Ok(claims)
 }
 

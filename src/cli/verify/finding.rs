@@ -11,6 +11,8 @@ use crate::table::{Text, Value, sha256_hex};
 pub enum Verdict {
     Verified,
     HashMismatch,
+    /// The patch is right, and another column is not what git says.
+    ColumnMismatch,
     Missing,
     NoPatch,
 }
@@ -80,7 +82,7 @@ fn difference(claim: &Claim, made: &Made, actual: &str) -> Option<&'static str> 
         part.bytes_kept.is_some_and(|it| it != *bytes) || equals(&part.hash, hash) == Some(false)
     };
     let same_change = made.change_id.as_ref().and_then(|it| equals(&claim.change_id, it));
-    Some(match (equals(&claim.hash, actual) == Some(true), same_change) {
+    Some(match (!claim.has_hash || equals(&claim.hash, actual) == Some(true), same_change) {
         (true, Some(false)) => "the patch is the same, but `change_id` differs",
         (true, _) if parts.iter().zip(&made.parts).any(differs) => {
             "the patch is the same, but a commit's length or hash differs"

@@ -1,9 +1,11 @@
 //! `verify`: needs a dataset and its repositories, and neither a cache nor a pipeline.
 
 mod claim;
+mod columns;
 mod finding;
 mod sources;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -16,7 +18,7 @@ use super::{Global, start_workers};
 use crate::engine::stop_if_interrupted;
 use crate::error::{Error, OnFile, Result, counted};
 use crate::git::Reader;
-use crate::table::sha256_hex;
+use crate::table::{Text, sha256_hex};
 use claim::{Claim, Recipe, read_claims};
 use finding::{Finding, Made, Verdict, equals};
 use sources::Sources;
@@ -59,10 +61,16 @@ pub struct Arguments {
 struct Summary {
     verified: usize,
     hash_mismatch: usize,
+    column_mismatch: usize,
     missing: usize,
     rows: Vec<Finding>,
     /// Rows that were published with no patch, and so claim nothing.
     no_patch: usize,
+    /// The columns that git confirmed.
+    checked: BTreeSet<Text>,
+    /// Those that it cannot, and those among them that hold git's text with parts taken out.
+    not_checked: BTreeSet<Text>,
+    masked: BTreeSet<Text>,
 }
 
 pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
@@ -100,20 +108,49 @@ pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
             Some(bytes) => Ok(Made { bytes, change_id: None, parts: Vec::new() }),
             None => sources.rebuild(claim, reader.as_mut())?,
         };
-        let finding = Finding::of(claim, &rebuilt);
+        let mut finding = Finding::of(claim, &rebuilt);
+        let is_sound = matches!(finding.status, Verdict::Verified | Verdict::NoPatch);
+        let compared = is_sound.then(|| sources.compare(claim, reader.as_mut())).transpose()?;
+        let compared = compared.flatten().unwrap_or_default();
+        if !compared.differing.is_empty() {
+            finding.status = Verdict::ColumnMismatch;
+            finding.reason = format!("git gives another `{}`", compared.differing.join("`, `"));
+        }
         let is_wanted = finding.status == Verdict::Verified || arguments.write_mismatches;
         if let (Some(path), Ok(made), true) = (path, rebuilt, is_wanted) {
             fs::write(&path, made.bytes).on_file("write", &path)?;
         }
-        Ok(finding)
+        Ok((finding, compared))
     };
-    let mut rows =
+    let found =
         claims.par_iter().map_init(|| sources.reader(), check).collect::<Result<Vec<_>>>()?;
-    let [verified, hash_mismatch, missing, no_patch] =
-        [Verdict::Verified, Verdict::HashMismatch, Verdict::Missing, Verdict::NoPatch]
-            .map(|status| rows.iter().filter(|row| row.status == status).count());
+    let (mut rows, compared): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+    let [verified, hash_mismatch, column_mismatch, missing, no_patch] = [
+        Verdict::Verified,
+        Verdict::HashMismatch,
+        Verdict::ColumnMismatch,
+        Verdict::Missing,
+        Verdict::NoPatch,
+    ]
+    .map(|status| rows.iter().filter(|row| row.status == status).count());
     rows.retain(|row| !matches!(row.status, Verdict::Verified | Verdict::NoPatch));
-    let summary = Summary { verified, hash_mismatch, missing, rows, no_patch };
+    let masked: BTreeSet<Text> = compared.iter().flat_map(|it| &it.masked).cloned().collect();
+    let judged: BTreeSet<&Text> =
+        compared.iter().flat_map(|it| it.confirmed.iter().chain(&it.differing)).collect();
+    let names = claims.iter().flat_map(|it| &it.cells).map(|it| it.0.clone());
+    let (checked, not_checked) = names
+        .partition(|it| (judged.contains(it) || &**it == "patch_sha256") && !masked.contains(it));
+    let summary = Summary {
+        verified,
+        hash_mismatch,
+        column_mismatch,
+        missing,
+        rows,
+        no_patch,
+        checked,
+        not_checked,
+        masked,
+    };
     if global.json {
         print_json(&summary)?
     } else {
@@ -126,6 +163,9 @@ pub fn verify(global: &Global, arguments: &Arguments) -> Result<()> {
         0 => Ok(()),
         failed => Err(Error::failed(format!("{} did not verify", counted(failed, "row"))).hint(
             match missing {
+                0 if hash_mismatch == 0 => {
+                    "the file was altered, or its pipeline gives those names to other values"
+                }
                 0 => "--out DIR --write-mismatches writes the patches as they are now",
                 _ if sources.reader().is_none() => {
                     "a repository or commit can vanish; --repo reads a clone in its place"
@@ -152,15 +192,31 @@ fn file_name(key: &str) -> String {
 impl Summary {
     fn text(&self) -> String {
         let line = |row: &Finding| {
-            let status = if row.status == Verdict::Missing { "missing" } else { "hash mismatch" };
+            let status = match row.status {
+                Verdict::Missing => "missing",
+                Verdict::ColumnMismatch => "column mismatch",
+                _ => "hash mismatch",
+            };
             format!("{}: {status}: {}\n", brief(&row.key.clone().into(), 80), row.reason)
         };
         let mut text: String = self.rows.iter().take(MAX_PRINTED_ROWS).map(line).collect();
         if self.rows.len() > MAX_PRINTED_ROWS {
             text += &format!("and {} more; --json lists all\n", self.rows.len() - MAX_PRINTED_ROWS);
         }
-        let Self { verified, hash_mismatch, missing, no_patch, .. } = self;
+        let unmasked = self.not_checked.difference(&self.masked).cloned().collect();
+        for (label, names) in [
+            ("checked", &self.checked),
+            ("not checked, since they are masked", &self.masked),
+            ("not checked, since git cannot confirm them", &unmasked),
+        ] {
+            let names: Vec<String> = names.iter().map(|it| brief(&it.clone().into(), 80)).collect();
+            text.extend((!names.is_empty()).then(|| format!("{label}: {}\n", names.join(", "))));
+        }
+        let Self { verified, hash_mismatch, column_mismatch, missing, no_patch, .. } = self;
         text += &format!("{verified} verified, {hash_mismatch} hash mismatch, {missing} missing");
+        if *column_mismatch > 0 {
+            text += &format!(", {column_mismatch} column mismatch");
+        }
         if *no_patch > 0 {
             text += &format!("; {} had no patch to check", counted(*no_patch, "row"));
         }

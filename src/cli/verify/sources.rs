@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::Arguments;
 use super::claim::{Claim, Part, Recipe};
+use super::columns::{self, Compared};
 use super::finding::{Made, Rebuilt, Verdict, rebuilt};
 use crate::cli::Global;
 use crate::cli::terminal::say;
@@ -65,10 +66,9 @@ impl<'a> Sources<'a> {
                 note: &say,
             };
             let built_from = || {
-                global
-                    .with_last_build(false, |build, _| Ok(build.paths.get("repo").cloned()))
-                    .ok()
-                    .flatten()
+                let store = global.open_to_read(&Default::default()).ok()?;
+                let build = global.build(&store, &Default::default(), None).ok()?;
+                build.paths.get("repo").cloned().or_else(|| global.saved_path("repo"))
             };
             let repo = arguments.repo.clone().or_else(built_from).unwrap_or(".".into());
             let advise = |error: Error| {
@@ -131,6 +131,36 @@ impl<'a> Sources<'a> {
             }
             _ => Err((Verdict::HashMismatch, "a commit's id is not a full one".into())),
         })
+    }
+
+    /// Compares the row's other columns with git. `None` if git is not where its patch comes from.
+    pub fn compare(
+        &self,
+        claim: &Claim,
+        reader: Option<&mut Reader<'_>>,
+    ) -> Result<Option<Compared>> {
+        let Ok(recipe) = &claim.recipe else { return Ok(None) };
+        let own = claim
+            .cells
+            .iter()
+            .find(|it| &*it.0 == "sha")
+            .and_then(|it| parse_id(it.1.as_ref()?.as_str()?.trim()));
+        let commits = ids(recipe).unwrap_or_default();
+        let wanted: Vec<Id> = commits.iter().copied().chain(own).collect();
+        let compared = match (recipe, reader) {
+            (Recipe::GitHub(_), _) => return Ok(None),
+            (_, Some(reader)) => {
+                columns::compare(claim, reader.holder_of(&wanted).1, &commits, own)
+            }
+            (Recipe::Linked(parts), None) => {
+                let mut objects =
+                    fetched_objects(self.cache, parts.iter().map(|it| &*it.link.repo))?;
+                columns::compare(claim, &mut objects, &commits, own)
+            }
+            _ => return Ok(None),
+        };
+        // A row with no patch may be one whose commit this clone lacks too.
+        Ok(compared.ok())
     }
 
     fn absence(&self, part: &Part) -> Option<String> {

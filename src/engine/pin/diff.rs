@@ -16,7 +16,7 @@ use crate::table::{Digest, Fields, Text, Value};
 type Causes = BTreeSet<&'static str>;
 type Rows = HashMap<Text, Fields>;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct TableDiff {
     pub node: String,
     pub added: usize,
@@ -37,6 +37,46 @@ pub struct RowDiff {
     pub causes: Causes,
     /// Each changed column's value before and after.
     pub columns: BTreeMap<Text, [Value; 2]>,
+}
+
+impl RowDiff {
+    /// For a row as it was and as it is, unless it is the same or in neither.
+    pub(super) fn between(key: &Text, rows: [Option<&Fields>; 2]) -> Option<Self> {
+        let (change, columns) = match rows {
+            [None, Some(_)] => ("added", BTreeMap::new()),
+            [Some(_), None] => ("removed", BTreeMap::new()),
+            [Some(before), Some(after)] if before != after => {
+                let values = |name: &Text| {
+                    (
+                        name.clone(),
+                        [before, after].map(|it| it.get(name).cloned().unwrap_or_default()),
+                    )
+                };
+                let names = before.keys().chain(after.keys()).filter(|it| !is_reserved(it));
+                ("changed", names.map(values).filter(|(_, [a, b])| a != b).collect())
+            }
+            _ => return None,
+        };
+        Some(Self { key: key.clone(), change, causes: Causes::new(), columns })
+    }
+}
+
+impl TableDiff {
+    pub(super) fn new(node: &str) -> Self {
+        Self { node: node.into(), ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, row: Option<RowDiff>) {
+        let Some(row) = row else { return };
+        *match row.change {
+            "added" => &mut self.added,
+            "removed" => &mut self.removed,
+            _ => &mut self.changed,
+        } += 1;
+        row.columns.keys().for_each(|it| *self.columns.entry(it.clone()).or_default() += 1);
+        row.causes.iter().for_each(|it| *self.causes.entry(it).or_default() += 1);
+        self.rows.push(row);
+    }
 }
 
 /// What is known of one node across the two builds.
@@ -69,7 +109,7 @@ fn differing_rows(name: &str, sides: &[Tables<'_>; 2]) -> Result<[Rows; 2]> {
         let others: HashSet<_> = shards[1 - side].iter().collect();
         for (index, _) in shards[side].iter().enumerate().filter(|(_, it)| !others.contains(it)) {
             let shape = &tables.get(name)?.shape;
-            let columns = shape.columns.iter().filter(|it| !it.private).map(|it| &*it.name);
+            let columns = shape.visible_columns().filter(|it| !it.private).map(|it| &*it.name);
             let names: Vec<&str> = columns.chain([STATUS]).collect();
             let (cells, keys) = (
                 tables.shard(name, index)?.read(tables.store, &names)?,
@@ -175,43 +215,15 @@ impl<'a> Tracer<'a> {
 
     fn table(&self, name: &'a str) -> TableDiff {
         let sides = &self.nodes[name].1.rows;
-        let mut table = TableDiff {
-            node: name.into(),
-            added: 0,
-            removed: 0,
-            changed: 0,
-            columns: BTreeMap::new(),
-            causes: BTreeMap::new(),
-            rows: Vec::new(),
-        };
+        let mut table = TableDiff::new(name);
         for key in sides.iter().flat_map(|it| it.keys()).collect::<BTreeSet<_>>() {
             let ok = sides.each_ref().map(|it| {
                 it.get(key).filter(|it| it.get(STATUS).is_some_and(|it| Status::Ok.is(it)))
             });
-            let (change, count, columns) = match ok {
-                [None, Some(_)] => ("added", &mut table.added, BTreeMap::new()),
-                [Some(_), None] => ("removed", &mut table.removed, BTreeMap::new()),
-                [Some(before), Some(after)] if before != after => {
-                    let values = |name: &Text| {
-                        (
-                            name.clone(),
-                            [before, after].map(|it| it.get(name).cloned().unwrap_or_default()),
-                        )
-                    };
-                    let names = before.keys().chain(after.keys()).filter(|it| !is_reserved(it));
-                    (
-                        "changed",
-                        &mut table.changed,
-                        names.map(values).filter(|(_, [a, b])| a != b).collect(),
-                    )
-                }
-                _ => continue,
-            };
-            *count += 1;
-            let causes = self.trace(name, key, &mut HashMap::new());
-            columns.keys().for_each(|it| *table.columns.entry(it.clone()).or_default() += 1);
-            causes.iter().for_each(|it| *table.causes.entry(it).or_default() += 1);
-            table.rows.push(RowDiff { key: key.clone(), change, causes, columns });
+            let row = RowDiff::between(key, ok);
+            table.add(
+                row.map(|it| RowDiff { causes: self.trace(name, key, &mut HashMap::new()), ..it }),
+            );
         }
         table
     }

@@ -1,9 +1,13 @@
 //! Pins: a build, frozen. A pin is a small file that names objects and records by their digests.
 
 mod diff;
+mod diff_files;
+mod files;
 mod opened;
+mod packs;
+mod pull;
+mod push;
 mod rebuild;
-mod sync;
 mod upkeep;
 mod verify;
 
@@ -13,18 +17,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 pub use diff::{TableDiff, diff};
+pub use diff_files::{Side, diff_files};
 pub use opened::Opened;
-pub use sync::{Moved, pull, push};
+pub use packs::{Moved, Sharing};
+pub use pull::pull;
+pub use push::push;
+pub(super) use upkeep::keep_earlier;
 pub use upkeep::{Dropping, fsck, gc};
 pub use verify::{Checks, Verification};
 
 use super::recipe::Recipe;
 use super::shard::{Shard, digests_in};
 use super::tables::Built;
-use super::{LastBuild, Op, publish};
+use super::{LastBuild, Op};
 use crate::error::{Error, Result};
 use crate::pipeline::{OpKind, RECORD_USED};
-use crate::store::{Member, Store};
+use crate::store::{Member, Root, Store};
 use crate::table::{Digest, Value, sha256_hex};
 
 const FORMAT: u64 = 1;
@@ -64,6 +72,11 @@ struct PinnedTable {
     bytes: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     records: Option<Records>,
+    /// The files, or the folder, that it writes, and the columns that tell its rows apart there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    writes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    key: Vec<String>,
 }
 
 /// The shards name them one by one.
@@ -88,7 +101,15 @@ struct Needs {
     objects: HashSet<Digest>,
     /// Only a pin's private outputs need these.
     private_objects: HashSet<Digest>,
+    /// The files that never leave this machine.
+    unpublished: HashSet<Digest>,
     records: HashSet<Digest>,
+}
+
+impl Needs {
+    fn all_objects(&self) -> impl Iterator<Item = &Digest> {
+        self.objects.iter().chain(&self.private_objects).chain(&self.unpublished)
+    }
 }
 
 /// A name becomes a file's, and may come from a remote.
@@ -162,6 +183,8 @@ impl Pin {
                     .transpose()?,
                 bytes: None,
                 records: None,
+                writes: Vec::new(),
+                key: Vec::new(),
             };
             Ok((built.shape.name.clone(), table))
         };
@@ -212,12 +235,8 @@ impl Pin {
             table.records = Records::of(built, store)?;
         }
         let opened = Opened::new(pin, store, registry)?;
-        opened.check_settings(last)?;
-        let tables = opened.tables()?;
-        let mut outputs = BTreeMap::new();
-        for node in opened.nodes() {
-            outputs.extend(publish::hashes(node, &tables, &opened.pin.recipe)?);
-        }
+        opened.check_shareable().and_then(|()| opened.check_settings(last))?;
+        let outputs = opened.keep_outputs()?;
         for node in opened.pipeline.needed_for(&[])?.iter().filter(|it| !it.op.outputs().is_empty())
         {
             let name = &node.shape.name;
@@ -232,7 +251,18 @@ impl Pin {
                 warn(&unbuilt);
             }
         }
-        let pin = Self { outputs, ..opened.pin.clone() };
+        let mut pin = Self { outputs, ..opened.pin.clone() };
+        // So that a build of the first release gives the pin that it gave then.
+        for node in opened.nodes().filter(|_| opened.pin.recipe.revision > 0) {
+            let writes: Vec<String> =
+                node.op.outputs().iter().map(|it| it.display().to_string()).collect();
+            let key =
+                node.shape.columns.iter().filter(|it| it.has_role("key") && !writes.is_empty());
+            let key = key.map(|it| it.name.clone()).collect();
+            pin.tables
+                .entry(node.shape.name.clone())
+                .and_modify(|it| (it.writes, it.key) = (writes, key));
+        }
         let needs = pin.needs(store, Err)?;
         for record in &needs.records {
             store.record(record)?.ok_or_else(|| {
@@ -240,14 +270,28 @@ impl Pin {
                     .hint("`pull` may bring it back")
             })?;
         }
-        store.sync(needs.objects.iter().chain(&needs.private_objects)).map(|()| pin)
+        store.keep(needs.all_objects()).map(|()| pin)
+    }
+
+    /// Makes the pin and what is here of it outlast the cache, and keeps them from `gc`.
+    pub fn keep(&self, name: &str, store: &Store) -> Result<()> {
+        let needs = self.needs(store, |_| Ok(()))?;
+        let is_whole = needs.objects.iter().all(|it| store.has(it))
+            && needs.records.iter().all(|it| store.record(it).is_ok_and(|it| it.is_some()));
+        store.keep(needs.all_objects().filter(|it| store.get(it).is_ok()))?;
+        // A pin that has neither its tables nor its files is a damaged one, which `fsck` must name.
+        let is_whole = is_whole || !self.has_outputs(store);
+        store.add_root(&Root { name: name.into(), bytes: self.to_bytes(), is_whole })
     }
 
     /// `lacking` decides what becomes of a public object that cannot be read. A private one may
     /// simply have stayed home.
     fn needs(&self, store: &Store, lacking: impl Fn(Error) -> Result<()>) -> Result<Needs> {
         let mut needs = Needs::default();
-        needs.objects.extend(self.recipe.kept_files().map(|it| it.1));
+        needs.objects.extend(self.recipe.published_files().map(|it| it.1));
+        needs.unpublished.extend(
+            self.recipe.kept_files().map(|it| it.1).filter(|it| !needs.objects.contains(it)),
+        );
         for table in self.tables.values() {
             let is_private = table.private || table.public_digest.is_some();
             for (digest, is_private) in [(table.digest, is_private)]

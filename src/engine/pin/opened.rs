@@ -28,8 +28,16 @@ pub(super) fn absent(error: Error) -> Error {
     }
 }
 
+pub(super) fn only_outputs() -> Error {
+    Error::failed("only its output files were pushed, and not the sources and records behind them")
+        .hint("its author can send those with `oraclebuild push --audit URL`; then pull again")
+}
+
 impl<'a> Opened<'a> {
     pub fn new(pin: Pin, store: &'a Store, registry: &[OpKind<Op>]) -> Result<Self> {
+        if pin.has_only_outputs(store) {
+            return Err(only_outputs());
+        }
         let (pipeline, _folder) = pin.recipe.load(store, registry).map_err(absent)?;
         for node in pin.tables.keys().map(|name| pipeline.node(name)) {
             let shape = &node?.shape;
@@ -55,6 +63,31 @@ impl<'a> Opened<'a> {
         self.pipeline.nodes.iter().filter(|it| self.pin.tables.contains_key(&it.shape.name))
     }
 
+    /// Fails if the pin's own file, or a folder that it writes, holds what must stay on this machine.
+    pub(super) fn check_shareable(&self) -> Result<()> {
+        self.pipeline.params.check_publishable().map_err(|it| {
+            let folder = format!(
+                "{}/",
+                self.pipeline.file.parent().unwrap_or(&self.pipeline.file).display()
+            );
+            Error { message: it.message.replace(&folder, ""), ..it }
+        })?;
+        let (recipe, cleared) = (&self.pin.recipe, self.pin.recipe.cleared(&self.pipeline));
+        let has_folder = self.nodes().any(|it| it.op.bundler().is_some());
+        let file = cleared.withheld_files().find(|_| has_folder && recipe.revision == 0);
+        let param = recipe.given().keys().find(|it| !cleared.given().contains_key(*it));
+        match param
+            .map(|it| format!("the secret param `{it}`"))
+            .or(file.map(|it| format!("the file {}", it.0)))
+        {
+            Some(what) => {
+                Err(Error::usage(format!("it was made by an earlier version, and holds {what}"))
+                    .hint("run again and pin that build, and remove the old pin from pins/"))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Fails if the recipe, having lost a secret or a folder, would make other rows.
     pub(super) fn check_settings(&self, last: &LastBuild<'_>) -> Result<()> {
         for node in self.nodes() {
@@ -63,8 +96,8 @@ impl<'a> Opened<'a> {
             if let Some(part) =
                 lost.find(|it| it.starts_with("param ") || it.starts_with("setting "))
             {
-                return Err(Error::usage(format!("the rows of `{name}` depend on its {part}, which holds a password or a path of this machine"))
-                    .hint("a pin keeps neither; run again without it"));
+                return Err(Error::usage(format!("the rows of `{name}` depend on its {part}, which holds a secret, a password or a path of this machine"))
+                    .hint("a pin keeps none of those; run again without it"));
             }
         }
         Ok(())

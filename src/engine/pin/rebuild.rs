@@ -1,12 +1,10 @@
 //! Makes a pin's outputs again.
 
-use std::path::Path;
-
 use super::opened::{Opened, absent};
 use crate::engine::build::{Made, make, wait_for_lock};
 use crate::engine::memo::{Memo, Mode};
 use crate::engine::tables::{Built, Tables};
-use crate::engine::{Capture, Cx, Job, Node, NodeReport, Report, publish};
+use crate::engine::{Capture, Cx, Ledger, Node, NodeReport, Report, publish};
 use crate::error::{Error, Kind, OnFile, Result};
 
 pub(super) fn derive(
@@ -21,29 +19,27 @@ pub(super) fn derive(
     Ok(Built::new(&node.shape, shards, parts))
 }
 
-impl Opened<'_> {
-    pub(super) fn has_other_writers(&self, writers: &str) -> bool {
-        self.pin.writers != writers || self.pin.program_version != env!("CARGO_PKG_VERSION")
+impl super::Pin {
+    /// Whether its outputs were written by another version, which may write the same rows in other bytes.
+    pub fn has_other_writers(&self, writers: &str) -> bool {
+        self.writers != writers || self.program_version != env!("CARGO_PKG_VERSION")
     }
+}
 
+impl Opened<'_> {
     /// Writes the outputs of `targets`, or all. It reads no source and runs no program.
     pub fn run(
         &self,
         targets: &[String],
-        out: &Path,
+        ledger: &mut Ledger<'_>,
         writers: &str,
         cx: &Cx<'_>,
         report: &mut Report,
     ) -> Result<()> {
         let _lock = wait_for_lock(cx)?;
-        if let Some(name) = targets.iter().find(|it| !self.pin.tables.contains_key(*it)) {
-            return Err(Error::usage(format!("it has no node `{name}`"))
-                .suggest(name, self.pin.tables.keys()));
-        }
-        let wanted = if targets.is_empty() {
-            self.nodes().collect()
-        } else {
-            self.pipeline.needed_for(targets)?
+        let wanted = match self.pin.wanted(targets, ledger)? {
+            named if named.is_empty() => self.nodes().collect(),
+            named => self.pipeline.needed_for(&named)?,
         };
         let (mut tables, mut nodes, mut has_all) =
             (Tables { store: self.store, built: Vec::new() }, Vec::new(), true);
@@ -84,7 +80,7 @@ impl Opened<'_> {
                 .into_iter()
                 .filter(|(file, hash)| self.pin.outputs.get(file) != Some(hash))
             {
-                if !self.has_other_writers(writers) {
+                if !self.pin.has_other_writers(writers) {
                     return Err(Error::failed(format!(
                         "{file} would have the sha256 {hash}, which is not the pin's"
                     ))
@@ -96,13 +92,11 @@ impl Opened<'_> {
                 ));
             }
         }
-        std::fs::create_dir_all(out).on_file("create", out)?;
-        publish::publish(
-            &Job { pipeline: &self.pipeline, nodes, out, executor: None },
-            &tables,
-            &self.pin.recipe,
-            cx,
-        )
-        .map(|outputs| report.outputs = outputs)
+        std::fs::create_dir_all(&ledger.out).on_file("create", &ledger.out)?;
+        let staged = publish::stage(&nodes, &ledger.out, &tables, &self.pin.recipe, &|it| {
+            cx.observer.warn(it)
+        })?;
+        nodes.iter().for_each(|it| ledger.adopt_folder(it));
+        if staged.files.is_empty() { Ok(()) } else { self.pin.place(staged, ledger, cx, report) }
     }
 }

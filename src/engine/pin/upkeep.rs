@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::{Needs, Pin, digests_in, raw_bytes_of};
 use crate::engine::build::wait_for_lock;
+use crate::engine::ledger::{Origin, origins};
 use crate::engine::shard::Shard;
 use crate::engine::{Cx, LastBuild};
 use crate::error::{Kind, Result};
 use crate::pipeline::RECORD_USED;
-use crate::store::{Amount, Store};
+use crate::store::{Amount, Root, Store};
 use crate::table::Digest;
 
 pub struct Dropping<'a> {
@@ -45,13 +46,23 @@ pub struct Checked {
     pub damaged_pins: Vec<String>,
 }
 
-fn roots(store: &Store) -> Result<Vec<(String, Pin)>> {
-    let read = |(name, bytes): (String, Vec<u8>)| {
+/// Each pin with its name, and whether it should have its tables.
+fn roots(store: &Store) -> Result<Vec<(String, Pin, bool)>> {
+    let read = |Root { name, bytes, is_whole }| {
         let pin = Pin::read(&bytes)
             .map_err(|it| it.within(format!("the cache's copy of the pin {name}")))?;
-        Ok((name, pin))
+        Ok((name, pin, is_whole))
     };
     store.roots()?.into_iter().map(read).collect()
+}
+
+/// Takes into the project's data what an earlier release kept only in the cache.
+pub fn keep_earlier(store: &Store) -> Result<()> {
+    store.keep_records()?;
+    for Root { name, bytes, .. } in store.roots_to_keep()? {
+        Pin::read(&bytes).ok().map(|pin| pin.keep(&name, store)).transpose()?;
+    }
+    Ok(())
 }
 
 /// Forgets each result that needs an object which is gone, so that it is built again.
@@ -85,6 +96,7 @@ fn add_last_build(manifest: &Digest, needs: &mut Needs, store: &Store) -> Result
 /// `beside` are the pins in the project's folder, which count even if the cache was never told of them.
 pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Result<Collected> {
     let (_lock, store, is_real) = (wait_for_lock(cx)?, cx.store, !dropping.is_dry_run);
+    is_real.then(|| keep_earlier(store)).transpose()?;
     let (mut needs, mut pins) = (Needs::default(), roots(store)?);
     if let Some(name) = dropping.pins.iter().find(|name| !pins.iter().any(|it| it.0 == **name)) {
         return Err(crate::error::Error::usage(format!("the cache keeps no pin `{name}`"))
@@ -101,16 +113,27 @@ pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Res
             Err(error)
         }
     };
-    for (at, (_, pin)) in pins.iter().chain(beside).enumerate() {
-        let more =
-            pin.needs(store, |error| if at < pins.len() { lacking(error) } else { Ok(()) })?;
-        needs.objects.extend(more.objects.into_iter().chain(more.private_objects));
+    let all = || pins.iter().map(|it| (&it.1, it.2)).chain(beside.iter().map(|it| (&it.1, false)));
+    for (pin, is_whole) in all() {
+        let more = pin.needs(store, |error| if is_whole { lacking(error) } else { Ok(()) })?;
+        needs.objects.extend(more.all_objects());
         needs.records.extend(more.records);
     }
     store
         .last_builds()?
         .iter()
         .try_for_each(|it| add_last_build(it, &mut needs, store).or_else(lacking))?;
+    for origin in origins(store) {
+        match origin {
+            // Its records are held by name as well, so a deleted cache leaves no doubt.
+            Origin::Build(manifest) => _ = add_last_build(&manifest, &mut needs, store),
+            Origin::Pin(file) => {
+                let pin = store.get(&file).and_then(|it| Pin::read(&it)?.needs(store, |_| Ok(())));
+                needs.records.extend(pin.map(|it| it.records).unwrap_or_default());
+                needs.objects.insert(file);
+            }
+        }
+    }
     if dropping.records && is_unsure.get() {
         return Err(crate::error::Error::failed(
             "a pin or a last build is damaged, so its records cannot be told",
@@ -122,7 +145,7 @@ pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Res
     if is_real {
         dropping.pins.iter().try_for_each(|name| store.remove_roots(name))?;
         forget_results(store, |it| needs.objects.contains(it))?;
-        pins.iter().chain(beside).try_for_each(|(_, pin)| pin.adopt_bytes(store))?;
+        all().try_for_each(|(pin, _)| pin.adopt_bytes(store))?;
     }
     for (digest, bytes) in store.object_list()? {
         let is_needed = needs.objects.contains(&digest);
@@ -131,7 +154,10 @@ pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Res
             store.remove(&digest)?;
         }
     }
-    if dropping.records {
+    let outputs = all().flat_map(|it| it.0.public_outputs()).map(|it| it.1).collect();
+    store.drop_outputs(&outputs, is_real, &mut collected.objects)?;
+    if dropping.records && store.has_records() {
+        needs.records.extend(store.held_records()?);
         collected.records = store.drop_records(&needs.records, is_real)?;
     }
     for folder in dropping.folders {
@@ -147,49 +173,50 @@ pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Res
 pub fn fsck(beside: &[(String, Pin)], cx: &Cx<'_>) -> Result<Checked> {
     let (_lock, store) = (wait_for_lock(cx)?, cx.store);
     let (is_index_emptied, objects) = (store.check_databases()?, store.object_list()?);
-    let mut dropped = Vec::new();
-    for (digest, read) in
-        objects.par_iter().map(|it| (it.0, store.get(&it.0).map(drop))).collect::<Vec<_>>()
-    {
-        match read {
-            Err(error) if error.kind == Kind::Damaged => {
-                store.remove(&digest).map(|()| dropped.push(digest))?
-            }
-            read => read?,
-        }
-    }
-    let here: HashSet<Digest> =
-        objects.iter().map(|it| it.0).filter(|it| !dropped.contains(it)).collect();
+    let checked = objects.par_iter().map(|it| Ok(store.remove_if_damaged(&it.0)?.then_some(it.0)));
+    let dropped: Vec<Digest> = checked.filter_map(Result::transpose).collect::<Result<_>>()?;
+    let here: HashSet<Digest> = objects.iter().map(|it| it.0).filter(|it| store.has(it)).collect();
     // A shard whose raw bytes were in a lost pack cannot be told from the others.
     if store.packs()?.iter().any(|it| !here.contains(it)) {
         store.retain_results(|bytes| Shard::decode_all(bytes).is_none())?;
     }
     forget_results(store, |it| here.contains(it))?;
 
-    let records: Vec<Digest> = store.record_list()?.into_iter().map(|it| it.0).collect();
+    let listed = store.has_records().then(|| Ok((store.record_list()?, store.exchange_list()?)));
+    let (records, exchanges) = listed.transpose()?.unwrap_or_default();
+    let records: Vec<Digest> = records.into_iter().map(|it| it.0).collect();
     let (mut damaged_records, mut damaged_exchanges, mut damaged_pins) =
         (Vec::new(), Vec::new(), Vec::new());
     for id in &records {
         damaged_records.extend(store.record(id)?.is_none().then_some(*id));
     }
-    for (id, _) in store.exchange_list()? {
+    for (id, _) in exchanges {
         damaged_exchanges.extend(store.exchange(&id)?.is_none().then_some(id));
     }
     for name in store.remove_damaged_roots()? {
         match beside.iter().find(|it| it.0 == name) {
-            Some((_, pin)) => store.add_root(&name, &pin.to_bytes())?,
+            Some((_, pin)) => pin.keep(&name, store)?,
             None => damaged_pins.push(name),
         }
     }
     let sound: HashSet<&Digest> =
         records.iter().filter(|it| !damaged_records.contains(it)).collect();
-    for (name, pin) in roots(store)? {
+    for (name, pin, is_whole) in roots(store)? {
         let has_all = |it: Needs| {
             it.objects.is_subset(&here)
                 && it.records.iter().all(|it| sound.contains(it))
-                && !dropped.iter().any(|lost| it.private_objects.contains(lost))
+                && !dropped
+                    .iter()
+                    .any(|lost| it.private_objects.contains(lost) && !here.contains(lost))
         };
-        damaged_pins.extend((!pin.needs(store, Err).is_ok_and(has_all)).then_some(name));
+        let is_sound = if is_whole {
+            pin.needs(store, Err).is_ok_and(has_all)
+        } else {
+            pin.has_outputs(store)
+        };
+        // The sound copy of a dropped object may be the one in the cache.
+        (is_sound && !dropped.is_empty()).then(|| pin.keep(&name, store)).transpose()?;
+        damaged_pins.extend((!is_sound).then_some(name));
     }
     Ok(Checked {
         objects: objects.len(),

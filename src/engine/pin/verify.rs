@@ -12,7 +12,7 @@ use crate::engine::build::wait_for_lock;
 use crate::engine::tables::{Built, Tables};
 use crate::engine::{Capture, Cx, LastBuild, Node, Op, publish};
 use crate::error::Result;
-use crate::pipeline::KEY;
+use crate::pipeline::{KEY, is_reserved};
 use crate::table::{Text, Value};
 
 /// What `verify` may do besides deriving.
@@ -34,6 +34,8 @@ pub struct Verification {
     pub absent: Vec<String>,
     /// Outputs whose rows are right, and whose bytes another version of a library writes otherwise.
     pub rewritten: Vec<String>,
+    /// Columns, as NODE.COLUMN, that differ because this version computes them in another way.
+    pub revised: Vec<String>,
     /// The first.
     pub difference: Option<Difference>,
 }
@@ -143,13 +145,22 @@ impl Opened<'_> {
                     .iter()
                     .filter(|it| is_partial && it.private)
                     .map(|it| &*it.name);
-                found.difference = first_difference(
-                    &pinned,
-                    &derived,
-                    only,
-                    &private.collect::<Vec<_>>(),
-                    &tables,
-                )?;
+                let mut skips: Vec<&str> = private.collect();
+                found.difference = first_difference(&pinned, &derived, only, &skips, &tables)?;
+                let revised =
+                    node.noted.revised.iter().filter(|it| it.1 > self.pin.recipe.revision);
+                let revised: Vec<&str> = revised.map(|it| it.0).collect();
+                while let Some(column) = found
+                    .difference
+                    .as_ref()
+                    .and_then(|it| revised.iter().find(|name| **name == it.what))
+                {
+                    skips.push(column);
+                    found
+                        .revised
+                        .extend((!is_reserved(column)).then(|| format!("{name}.{column}")));
+                    found.difference = first_difference(&pinned, &derived, only, &skips, &tables)?;
+                }
                 found.verified.extend(found.difference.is_none().then_some(name));
             } else {
                 found.trusted.push(name);
@@ -204,7 +215,7 @@ impl Opened<'_> {
         for (file, hash) in publish::hashes(node, tables, &self.pin.recipe)? {
             match self.pin.outputs.get(&file) {
                 Some(pinned) if *pinned == hash => {}
-                _ if self.has_other_writers(writers) => found.rewritten.push(file),
+                _ if self.pin.has_other_writers(writers) => found.rewritten.push(file),
                 pinned => {
                     let (node, expected) = (node.shape.name.clone(), pinned.cloned().into());
                     found.difference.get_or_insert(Difference {

@@ -16,6 +16,15 @@ pub enum Absence {
     /// With what git said.
     Unreachable(String),
     Offline,
+    /// The host asks us to slow down.
+    Throttled,
+}
+
+pub fn is_throttling(said: &str) -> bool {
+    let lower = said.to_lowercase();
+    ["error: 429", "http 429", "rate limit", "too many requests"]
+        .iter()
+        .any(|it| lower.contains(it))
 }
 
 const WORDS: [(Absence, &[&str]); 3] = [
@@ -61,6 +70,9 @@ const WORDS: [(Absence, &[&str]); 3] = [
 
 impl Absence {
     pub(super) fn from_git(said: &str) -> Self {
+        if is_throttling(said) {
+            return Self::Throttled;
+        }
         let lower = said.to_lowercase();
         // A proxy's refusal says nothing of the repository.
         let is_of_proxy = lower.contains("connect tunnel") || lower.contains("from proxy");
@@ -79,6 +91,7 @@ impl Absence {
             Self::Incomplete => "missing-object",
             Self::Unreachable(_) => "unreachable",
             Self::Offline => "offline",
+            Self::Throttled => "throttled",
         }
     }
 }

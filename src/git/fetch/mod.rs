@@ -10,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 pub use absence::Absence;
+pub(super) use absence::is_throttling;
 
 use super::objects::{Database, Fault, HashKind, Id, Objects};
 use crate::error::Result;

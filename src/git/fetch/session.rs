@@ -242,7 +242,7 @@ impl<'a> Session<'a> {
                 return Err(error.within(format!("cannot fetch from {}", self.url)));
             }
             said = error.message;
-            if !matches!(Absence::from_git(&said), Absence::Unreachable(_))
+            if !matches!(Absence::from_git(&said), Absence::Unreachable(_) | Absence::Throttled)
                 || !PASSING.iter().any(|it| said.contains(it))
             {
                 break;

@@ -5,6 +5,7 @@ mod held;
 
 mod pace;
 mod replies;
+mod retries;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -22,6 +23,7 @@ use crate::table::Digest;
 use held::Held;
 use pace::Pace;
 use replies::{Failure, Health};
+use retries::Outage;
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -36,6 +38,8 @@ struct Batch {
     tries: u32,
     /// How many replies the run had had at its first passing fault.
     replies_before: usize,
+    /// When that was.
+    first_failed: Option<Instant>,
     /// A limit of its own, where the usual one does not fit the context beside these rows.
     output_limit: Option<usize>,
     has_renewed_token: bool,
@@ -74,6 +78,7 @@ pub struct Asking<'a> {
     stop: Option<(Error, Option<Instant>)>,
     /// Why some rows were left for a later run.
     left: Option<Error>,
+    outage: Outage,
 }
 
 impl<'a> Asking<'a> {
@@ -104,6 +109,7 @@ impl<'a> Asking<'a> {
             suspects: Vec::new(),
             stop: None,
             left: None,
+            outage: Outage::of(pass, cx)?,
             health,
             keeper,
         })
@@ -124,6 +130,7 @@ impl<'a> Asking<'a> {
                 self.close_batch();
             }
             self.taken.insert(question.key);
+            self.outage.note_question(&question.key, self.keeper.cx)?;
             self.filling.questions.push(question);
             self.filling_bytes += bytes;
         }
@@ -143,6 +150,7 @@ impl<'a> Asking<'a> {
             self.keeper.store()?;
             self.work_while(has_work)?;
         }
+        self.settle_doubted()?;
         let Some((error, deadline)) = self.stop.clone() else {
             return self.left.map_or(Ok(()), Err);
         };
@@ -163,7 +171,7 @@ impl<'a> Asking<'a> {
             spend.requests += self.in_flight.len();
             spend.unconfirmed_usd += self.in_flight.iter().sum::<f64>();
         });
-        Err(error)
+        self.keeper.store().and(Err(error))
     }
 
     fn close_batch(&mut self) {
@@ -258,7 +266,7 @@ impl<'a> Asking<'a> {
     }
 
     /// Queues the halves ahead of all else, so that a bad row is found before more is paid for.
-    fn split(&mut self, Batch { mut questions, tries, replies_before, .. }: Batch) {
+    fn split(&mut self, Batch { mut questions, tries, replies_before, first_failed, .. }: Batch) {
         let second = questions.split_off(questions.len().div_ceil(2));
         for questions in [second, questions].into_iter().filter(|it| !it.is_empty()) {
             self.ready.push_front(Batch {
@@ -266,6 +274,7 @@ impl<'a> Asking<'a> {
                 is_split: true,
                 tries,
                 replies_before,
+                first_failed,
                 ..Batch::default()
             });
         }

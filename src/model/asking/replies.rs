@@ -5,21 +5,24 @@ use std::time::{Duration, Instant};
 use serde_json::Value as Json;
 
 use super::held::Held;
-use super::{Asking, Batch, Flight, pace};
+use super::retries::Setback;
+use super::{Asking, Batch, Flight};
 use crate::engine::Reservation;
-use crate::error::{Error, Kind, Result, counted, excerpt};
+use crate::error::{Error, Kind, Result, excerpt};
 use crate::model::batch::NO_ANSWER;
 use crate::model::keeper::Carrier;
-use crate::model::pass::{Question, Said};
+use crate::model::pass::{NOT_JSON, Question, Said};
 use crate::model::provider::{Fault, Reply};
 use crate::model::record::{Flaw, FlawKind};
 use crate::net::{Lost, Response, shown};
 
 /// Throttling needs more patience than an outage, since limits are set by the minute.
 const THROTTLED_EXTRA_TRIES: u32 = 3;
-const LONGEST_DELAY: Duration = Duration::from_secs(300);
+pub const LONGEST_DELAY: Duration = Duration::from_secs(300);
 /// So many rejected rows with no reply between them mean that the rows are not the cause.
 const MAX_SUSPECTS: usize = 5;
+/// So many rows in a row whose replies are not even JSON point at the server, and not at the rows.
+const MIN_GARBLED_SPELL: usize = 5;
 /// How long the requests in flight get once the key or the request is at fault.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -33,13 +36,17 @@ pub struct Health {
     pub most_failures_in_a_row: usize,
     /// Whether an earlier run had a reply to a request like these.
     pub has_worked_before: bool,
-    has_told_of_retry: bool,
+    pub has_told_of_retry: bool,
+    /// When the latest request that got a reply was sent.
+    pub last_answered: Option<Instant>,
+    /// The rows since the last sound answer whose replies were not JSON.
+    garbled: Vec<Failure>,
 }
 
 pub struct Failure {
-    question: Question,
-    flaw: Flaw,
-    carrier: Carrier,
+    pub question: Question,
+    pub flaw: Flaw,
+    pub carrier: Carrier,
 }
 
 impl Asking<'_> {
@@ -54,7 +61,11 @@ impl Asking<'_> {
             Ok(response) => response,
             Err(Lost { cause, was_sent, timed_out }) => {
                 meter.settle(node, reserved, (!was_sent).then_some(0.0));
-                return self.try_later(flight.batch, &cause, None, timed_out, 0);
+                let response = (was_sent).then(Response::default);
+                return self.try_later(
+                    flight,
+                    Setback { cause, timed_out, response: response.as_ref(), ..Setback::default() },
+                );
             }
         };
         match self.keeper.read(&mut response, &flight.sent) {
@@ -71,11 +82,19 @@ impl Asking<'_> {
     }
 
     fn take_reply(&mut self, flight: Flight, response: &Response, reply: Reply) {
+        if reply.is_empty() && reply.suspension.is_none() {
+            let cause = "the reply is empty".into();
+            return self.try_later(
+                flight,
+                Setback { cause, response: Some(response), ..Setback::default() },
+            );
+        }
         let carrier = self.keeper.exchange(&shown(&self.url), &flight.sent, response, Some(&reply));
         if let Some(cause) = reply.suspension {
             return self.give_up(Fault::suspension(&cause));
         }
         self.health.replies += 1;
+        self.health.last_answered = self.health.last_answered.max(Some(flight.at));
         self.pace.replied(Instant::now());
         std::mem::take(&mut self.suspects).into_iter().for_each(|it| self.fail(it));
         let said = self.keeper.pass.said(reply.text, flight.sent.rows, self.keeper.pass.batch > 1);
@@ -134,6 +153,7 @@ impl Asking<'_> {
             self.release(&question, |held| !held.have_moved(&answer));
             self.health.rows_kept += 1;
             self.health.failures_in_a_row = 0;
+            self.health.garbled.clear();
             self.taken.remove(&question.key);
             self.keeper.keep(question.key, Ok(answer), id, &carrier);
         }
@@ -151,8 +171,19 @@ impl Asking<'_> {
         }
     }
 
-    fn fail(&mut self, Failure { question, flaw, carrier }: Failure) {
+    pub(super) fn fail(&mut self, Failure { question, mut flaw, carrier }: Failure) {
+        let is_garbled = flaw.detail.starts_with(NOT_JSON);
+        flaw.may_pass |= is_garbled && self.health.garbled.len() + 1 >= MIN_GARBLED_SPELL;
         self.keeper.keep(question.key, Err(&flaw), 1, &carrier);
+        for earlier in self
+            .health
+            .garbled
+            .iter_mut()
+            .filter(|it| is_garbled && flaw.may_pass && !it.flaw.may_pass)
+        {
+            earlier.flaw.may_pass = true;
+            self.keeper.write(earlier.question.key, Err(&earlier.flaw), 1, &earlier.carrier);
+        }
         self.health.rows_kept += 1;
         self.health.failures_in_a_row += 1;
         // A row that the model will not answer alone is the one that it left out.
@@ -169,6 +200,7 @@ impl Asking<'_> {
             );
             self.halt(Error::failed(cause).hint(hint), None);
         }
+        self.health.garbled.extend(is_garbled.then_some(Failure { question, flaw, carrier }));
     }
 
     fn suspect(&mut self, failure: Failure) {
@@ -201,7 +233,11 @@ impl Asking<'_> {
                 }
                 let extra_tries = if response.status == 429 { THROTTLED_EXTRA_TRIES } else { 0 };
                 let timed_out = matches!(response.status, 408 | 504 | 524);
-                return self.try_later(flight.batch, &cause, delay, timed_out, extra_tries);
+                // A gateway's error, or throttling, says nothing of the rows.
+                let response =
+                    Some(response).filter(|it| !is_throttling && !matches!(it.status, 409 | 502));
+                return self
+                    .try_later(flight, Setback { cause, delay, timed_out, extra_tries, response });
             }
             Fault::Rows(flaw) => flaw,
             Fault::Rejected(cause) => Flaw::new(FlawKind::Rejected, cause),
@@ -236,66 +272,6 @@ impl Asking<'_> {
     fn give_up(&mut self, error: Error) {
         let grace = (error.kind != Kind::Stopped).then_some(GRACE);
         self.halt(error.within(self.keeper.pass.model.name()), grace);
-    }
-
-    /// A passing fault is never stored. A row that keeps meeting one is left for a later run, and
-    /// ends this one unless other requests get through.
-    fn try_later(
-        &mut self,
-        mut batch: Batch,
-        cause: &str,
-        delay: Option<Duration>,
-        timed_out: bool,
-        extra_tries: u32,
-    ) {
-        let (model, rows) = (&self.keeper.pass.model, batch.questions.len());
-        let stopped = |what: String| {
-            Error::new(
-                Kind::Stopped,
-                format!(
-                    "{} at {} {what}: {cause}",
-                    model.name(),
-                    self.url.origin().ascii_serialization()
-                ),
-            )
-            .hint("every answer so far is kept; run again to resume")
-        };
-        if let Some(delay) = delay.filter(|it| *it > LONGEST_DELAY) {
-            return self.halt(stopped(format!("asks for a wait of {} s", delay.as_secs())), None);
-        }
-        if batch.tries == 0 {
-            batch.replies_before = self.health.replies;
-        }
-        if batch.tries >= model.retries + extra_tries {
-            let first = excerpt(&batch.questions[0].row, 80);
-            let which = if rows == 1 {
-                format!("the row {first}")
-            } else {
-                format!("{rows} rows from {first} on")
-            };
-            let error = stopped(format!(
-                "failed {} for {which}",
-                counted(batch.tries as usize + 1, "time")
-            ));
-            match (self.health.replies > batch.replies_before, extra_tries, rows) {
-                (false, ..) => return self.halt(error, None),
-                (true, 0, 1) => return self.left = Some(error.hint("other rows were answered; run again, and if this one keeps failing, drop it with `where`")),
-                (true, 0, _) => return self.split(Batch { tries: batch.tries.max(1), ..batch }),
-                // Being outrun by other requests is no fault of this one.
-                (true, ..) => (batch.tries, batch.replies_before) = (0, self.health.replies),
-            }
-        }
-        if !std::mem::replace(&mut self.health.has_told_of_retry, true) {
-            self.keeper.cx.observer.note(&format!("{}: {cause}; trying again", self.keeper.node));
-        }
-        let (wait, batch) =
-            (pace::wait(batch.tries, delay), Batch { tries: batch.tries + 1, ..batch });
-        // A large batch may be what takes too long.
-        if timed_out && batch.tries > 1 && rows > 1 {
-            self.sizes.note_batch(rows, !batch.is_split);
-            return self.split(batch);
-        }
-        self.waiting.push((Instant::now() + wait, batch));
     }
 }
 

@@ -182,6 +182,10 @@ fn harvest(
         let (text, reply) = match keeper.read(response, &sent) {
             Ok(reply) => {
                 keeper.charge(reserved, reply.tokens, pass.model.batch_price_share);
+                if reply.is_empty() && reply.suspension.is_none() {
+                    teach(request, sent.rows.div_ceil(2), output_limit, cx)?;
+                    continue;
+                }
                 (
                     reply
                         .suspension

@@ -8,6 +8,8 @@ use crate::pipeline::Yaml;
 pub struct Endpoint {
     /// What a question's key calls it.
     pub name: String,
+    /// The host and port that `name` is made of, unless the pipeline gives it.
+    pub address: Option<(String, u16)>,
     pub is_providers_own: bool,
     /// Whether the key in the provider's usual variable is meant for this host.
     pub gets_usual_key: bool,
@@ -77,8 +79,15 @@ impl Endpoint {
                 None => usual.clone().map_err(|it| it.within(base_variable))?,
             };
         let is_providers_own = base.origin() == own.origin();
+        let (given, host) = (text("endpoint")?, base.host_str().unwrap_or_default());
         Ok(Self {
-            name: text("endpoint")?.unwrap_or_else(|| base.host_str().unwrap_or_default().into()),
+            address: base
+                .port_or_known_default()
+                .filter(|_| given.is_none())
+                .map(|it| (host.into(), it)),
+            name: given.unwrap_or_else(|| {
+                base.port().map_or(host.into(), |port| format!("{host}:{port}"))
+            }),
             gets_usual_key: is_providers_own
                 || is_loopback(&base)
                 || usual.is_ok_and(|it| it.origin() == base.origin()),

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 
 use rustls_pki_types::PrivatePkcs8KeyDer;
 use rustls_pki_types::pem::PemObject;
@@ -145,10 +145,10 @@ impl GoogleAccount {
                 PrivatePkcs8KeyDer::from_pem_slice(pem.as_bytes()).ok()?.secret_pkcs8_der(),
             )
             .ok()?;
-            let mut signature = vec![0; key.public_modulus_len()];
+            let mut signature = vec![0; key.public().modulus_len()];
             key.sign(
                 &RSA_PKCS1_SHA256,
-                &aws_lc_rs::rand::SystemRandom::new(),
+                &ring::rand::SystemRandom::new(),
                 signed.as_bytes(),
                 &mut signature,
             )

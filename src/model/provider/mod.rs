@@ -45,6 +45,13 @@ pub struct Reply {
     pub suspension: Option<String>,
 }
 
+impl Reply {
+    /// Servers in an outage send these. They say nothing of the rows.
+    pub fn is_empty(&self) -> bool {
+        self.text.as_ref().is_ok_and(|it| it.trim().is_empty())
+    }
+}
+
 pub fn body(model: &Model, request: &Request<'_>) -> Json {
     let mut body = match model.provider {
         Provider::OpenAi => openai::body(model, request),

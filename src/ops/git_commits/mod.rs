@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use super::OpKind;
 use super::git_repo::{self, RepoSetting};
 use crate::engine::{Cx, Op, Outcome, Pieces, Shard, Snapshot, Source, ends_shard};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, counted};
 use crate::git::{Commit, Fault, Id, Message, Repositories, Repository, Tips, Visited};
 use crate::pipeline::{Key, Settings, Takes, Yaml};
 use crate::table::{Column, Encoder, Type, Value};
@@ -23,7 +23,11 @@ pub const KIND: OpKind = OpKind {
     is_source: true,
     keys: &[
         git_repo::REPO,
-        Key::new("revs", Takes::TEXTS, "Branches, tags or ranges. Default all."),
+        Key::new(
+            "revs",
+            Takes::TEXTS,
+            "Branches, tags or ranges. Default all but unpushed branches.",
+        ),
         Key::new("name", Takes::Text, "The value of the `repo` column."),
         Key::new(
             "max_brought",
@@ -93,6 +97,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         "The first listed repository that shares commits with this one, so the same for forks.",
     );
     settings.declare(has_projects.then_some(project))?;
+    // The folded lines of a credit are removed with it.
+    settings.revise(1, &["subject", "body", "trailers"]);
     Ok(Op::Source(Box::new(Commits {
         has_projects,
         repo: RepoSetting::read(settings)?,
@@ -159,6 +165,12 @@ impl Commits {
             None => self.as_they_are(&repositories)?,
         };
         for Reading { name, tips, boundary, .. } in &readings {
+            if tips.unpushed > 0 {
+                cx.observer.note(&format!(
+                    "{name}: left out {} that no remote branch or tag has; name their branches in `revs` to include them",
+                    counted(tips.unpushed, "unpushed commit")
+                ));
+            }
             if boundary.is_some() {
                 cx.observer.warn(&Error::failed(format!("{name} is a shallow clone: older commits are absent, and the oldest have no patch"))
                     .hint("run `git fetch --unshallow` in it"));
@@ -194,7 +206,7 @@ impl Commits {
         let mut projects: Vec<u32> = Vec::new();
         for (reading, number) in readings.iter().zip(0..) {
             let mut commits =
-                reading.walk(&repositories.all()[reading.at], self.max_brought, pieces, cx)?;
+                reading.walk(&repositories.all()[reading.at], self.max_brought, pieces)?;
             let kin: BTreeSet<u32> = commits
                 .iter()
                 .filter_map(|it| Some(projects[*owners.get(&it.id)? as usize]))

@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use crate::engine::{Cx, Pieces, stop_if_interrupted};
-use crate::error::{Error, Result, counted};
-use crate::git::{Graph, History, Repositories, Repository, Tips, Visited};
+use crate::error::{Error, Result};
+use crate::git::{Fault, Graph, History, Repositories, Repository, Tips, Visited};
 use crate::pipeline::Part;
 use crate::table::{Digest, Encoder};
 
@@ -80,7 +80,6 @@ impl Reading {
         repository: &Repository,
         max_brought: usize,
         pieces: &Pieces<'_>,
-        cx: &Cx,
     ) -> Result<Vec<Visited>> {
         // A commit's parents never change, so only new commits are read.
         let known = Digest::of(format!("the commit graph of {}", repository.address));
@@ -88,21 +87,18 @@ impl Reading {
         let mut graph = graph.and_then(|it| Graph::decode(&it)).unwrap_or_default();
         let History { commits, gaps } =
             graph.walk(&mut repository.objects(), &self.tips, max_brought, stop_if_interrupted)?;
-        let Some(gap) = gaps.first() else {
+        if gaps.is_empty() {
             return pieces.remember_aid(&known, &graph.encode()).map(|()| commits);
-        };
-        pieces.provisional();
-        if !repository.is_shallow() {
-            let cause = format!(
-                "the history of {} breaks off in {}; the first: {gap}",
-                self.name,
-                counted(gaps.len(), "place")
-            );
-            cx.observer.warn(
-                &Error::failed(cause)
-                    .hint("check the repository with `git fsck`, or clone it again"),
-            );
         }
-        Ok(commits)
+        pieces.provisional();
+        let cut_off = repository.cut_off_parents();
+        let is_expected = |gap: &&Fault| matches!(gap, Fault::Missing(ids) if ids.iter().all(|it| cut_off.contains(it)));
+        gaps.iter().find(|it| !is_expected(it)).map_or(Ok(commits), |gap| {
+            Err(Error::failed(format!(
+                "the history of {} breaks off, so older commits would be lost: {gap}",
+                self.name
+            ))
+            .hint("check the repository with `git fsck`, or clone it again"))
+        })
     }
 }

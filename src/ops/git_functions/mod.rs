@@ -128,10 +128,9 @@ impl Fetched {
         for wanted @ (url, sha) in &wanted {
             match self.linked.known(wanted, cx)? {
                 Some(Ok(id)) => commits.push(id),
-                None | Some(Err(Absence::Offline)) => {
-                    return Ok(Err(Outcome::Later(format!(
-                        "--offline, and the commit {sha} of {url} is not in the cache"
-                    ))));
+                None => return Ok(Err(git_linked::later(None, url, sha))),
+                Some(Err(absence @ (Absence::Offline | Absence::Throttled))) => {
+                    return Ok(Err(git_linked::later(Some(&absence), url, sha)));
                 }
                 Some(Err(absence)) => {
                     return Ok(Err(Outcome::Failed(format!("{absence}: {sha} of {url}"))));

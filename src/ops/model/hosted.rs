@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::engine::{
-    Answers, Cx, LikelyRows, Outcome, PaidOp, RowOp, Spend, StaleRows, Worth, dollars,
+    Answers, Cx, FormerName, LikelyRows, Outcome, PaidOp, RowOp, Spend, StaleRows, Worth, dollars,
 };
 use crate::error::{Error, Kind, Result, counted, excerpt};
 use crate::model::{
@@ -39,6 +39,11 @@ struct Survey<'a> {
     awaits_job: bool,
 }
 
+/// Under this name a pipeline is told what one node calls its endpoint.
+pub fn endpoint_fact(node: &str) -> String {
+    format!("endpoint of the node {node}")
+}
+
 impl Hosted {
     fn question(&self, row: &Row) -> Result<Question, String> {
         let prompt = self.prompt.eval(row)?.to_text();
@@ -53,13 +58,14 @@ impl Hosted {
     fn is_retried(&self, answered: &Answered, cx: &Cx) -> bool {
         answered.verdict.failure.is_some()
             && (cx.options.retry.contains(&self.node)
+                || answered.notes.may_pass && !cx.options.keeps_failures()
                 || self.has_more_room(answered.notes.cut_off_at, cx))
             && !cx.meter.was_in_vain(&answered.verdict.question)
     }
 
     /// Whether the user has raised the limit at which a reply was cut off.
     fn has_more_room(&self, cut_off_at: Option<usize>, cx: &Cx) -> bool {
-        !cx.options.offline
+        !cx.options.keeps_failures()
             && cut_off_at.is_some()
             && self.pass.model.max_output_tokens > cut_off_at
     }
@@ -104,6 +110,9 @@ impl Hosted {
     fn buy(&self, survey: &Survey<'_>, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         let (model, likely) = (&self.pass.model, survey.estimate.spend(cx)?);
         let (name, rows) = (model.name(), counted(likely.rows_asked, "row"));
+        if cx.options.is_unasked {
+            return Err(Error::new(Kind::Stopped, format!("it would ask {name} about {rows}")));
+        }
         if cx.options.offline {
             let cause = format!(
                 "--offline, and no answer from {name} at {} is stored for {rows}, such as {}",
@@ -113,6 +122,7 @@ impl Hosted {
             return Err(Error::new(Kind::Stopped, cause)
                 .hint("run without --offline to ask; `plan` says what that costs"));
         }
+        cx.store.check_can_keep()?;
         let announce = || {
             let cost = if likely.unpriced {
                 String::new()
@@ -158,7 +168,7 @@ impl Hosted {
         unanswered: impl Fn(&Row) -> Option<Outcome>,
     ) -> Result<Option<Answers>> {
         let (mut answers, mut tokens) = (Answers::default(), Tokens::default());
-        let mut cut_offs = Vec::new();
+        let (mut cut_offs, mut may_pass) = (Vec::new(), false);
         for row in rows {
             let question = self.question(row);
             let stored = question.as_ref().map_or(Ok(None), |it| stored(&it.key))?;
@@ -168,6 +178,7 @@ impl Hosted {
                 (Ok(_), Some(Answered { id, verdict, notes, .. })) => {
                     tokens = tokens + notes.tokens;
                     cut_offs.extend(notes.cut_off_at);
+                    may_pass |= notes.may_pass;
                     let own = [self.pass.model.name(), verdict.question.into(), id.into()]
                         .map(Value::from);
                     let cells = verdict
@@ -182,7 +193,7 @@ impl Hosted {
             });
         }
         let rows = answers.records.iter().flatten().count();
-        answers.premise = serde_json::json!({"rows": rows, "tokens": tokens, "cut_off_at": cut_offs.iter().min()}).into();
+        answers.premise = serde_json::json!({"rows": rows, "tokens": tokens, "cut_off_at": cut_offs.iter().min(), "may_pass": may_pass}).into();
         Ok(Some(answers))
     }
 }
@@ -209,7 +220,8 @@ impl RowOp for Hosted {
     }
 
     fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        Ok(!self.has_more_room(premise.field("cut_off_at").as_usize(), cx))
+        let asks_again = premise.field("may_pass").is_true() && !cx.options.keeps_failures();
+        Ok(!asks_again && !self.has_more_room(premise.field("cut_off_at").as_usize(), cx))
     }
 
     fn cause_of(&self, part: &str, changed: &[&str]) -> &'static str {
@@ -228,6 +240,16 @@ impl PaidOp for Hosted {
 
     fn topic(&self) -> Digest {
         self.pass.setup
+    }
+
+    fn former_name(&self) -> Option<FormerName> {
+        let (host, port) = self.pass.model.endpoint.address.clone()?;
+        Some(FormerName {
+            subject: format!("{} at {host}", self.pass.model.name()),
+            claimant: port.to_string(),
+            topic: self.pass.setup_by_host?,
+            fact: (endpoint_fact(&self.node), host),
+        })
     }
 
     fn open_jobs_usd(&self, cx: &Cx) -> Result<f64> {

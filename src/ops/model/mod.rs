@@ -52,12 +52,20 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         // Prompts are checked whoever answers, so that a mistake shows before anything is paid for.
         settings.unkeyed(|it| it.template_file("system").and(it.template_file("prompt")))?;
         let rules = read_rules(settings, &schema)?;
-        return Ok(Op::Row(Box::new(ByRules { rules, schema, labeller: settings.digest() })));
+        settings.note_model("model", RULES.into(), None);
+        // `where` chooses the rows, and has no part in what the rules say of one.
+        let labeller = settings.digest_without_conditions();
+        if settings.has("where") {
+            settings.revise(1, &["_record"]);
+        }
+        return Ok(Op::Row(Box::new(ByRules { rules, schema, labeller })));
     };
     let (mut model, system) = (Model::read(provider, id, settings)?, read_system(settings)?);
-    model.endpoint.name =
+    let of_model =
         settings.files.fact(format!("endpoint of {}", model.name()), model.endpoint.name);
-    let prompt = settings.template_file("prompt")?;
+    let of_node = settings.files.known_fact(&hosted::endpoint_fact(settings.name()));
+    model.endpoint.name = of_node.unwrap_or(of_model);
+    let prompt = settings.row_template_file("prompt")?;
     let prompt = settings.required("prompt", prompt)?;
     settings.add_part("the model's endpoint".into(), Digest::of(&model.endpoint.name));
     settings.add_part("the model's sampling".into(), Digest::of(model.sampling.key().to_string()));

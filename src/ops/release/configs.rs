@@ -83,7 +83,9 @@ impl Declared {
     /// The public columns of all its nodes, each once.
     fn columns(&self, tables: &[Table<'_>]) -> Result<Vec<Column>> {
         let mut columns: Vec<Column> = Vec::new();
-        for column in tables.iter().flat_map(|it| &it.shape().columns).filter(|it| !it.private) {
+        for column in
+            tables.iter().flat_map(|it| it.shape().visible_columns()).filter(|it| !it.private)
+        {
             let Some(known) = columns.iter_mut().find(|it| it.name == column.name) else {
                 columns.push(column.clone());
                 continue;

@@ -79,6 +79,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     }
     settings.keep_public("a release is published");
     settings.tolerate_no_failure();
+    settings.declare_reading_every_column();
     settings.declare_keys(Keys::Single);
     settings.declare([Column::new(ABOUT, Type::Json, "What the author says of the release.")])?;
     let checks = settings.nodes("checks")?;

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 
 use minijinja::machinery::{Instruction, Instructions};
 
-use super::{convert, line_within};
+use super::{Usage, convert, line_within};
 use crate::error::{Location, Result};
+use crate::pipeline::Read;
 use crate::table::Value;
 
 pub enum Binding {
@@ -21,6 +22,23 @@ pub enum Binding {
 pub trait Scope {
     /// `field` is what follows the name, as in `name.field` or `name['field']`.
     fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding>;
+
+    /// Whether the name is that of a node, or `params`.
+    fn knows(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// The column in a slot.
+    fn read_in(&self, _slot: usize) -> Option<Read> {
+        None
+    }
+
+    fn note_usage(&mut self, _usage: Usage) {}
+
+    /// Whether the code comes from a pin, which must open even if it would be refused today.
+    fn is_pinned(&self) -> bool {
+        false
+    }
 }
 
 pub fn bind_names(
@@ -28,13 +46,22 @@ pub fn bind_names(
     start: &Location,
     scope: &mut dyn Scope,
 ) -> Result<Vec<(&'static str, usize)>> {
-    let mut locals = HashSet::from(["loop"]);
+    // The local names of each open loop or `with`, and those of the ones that have ended.
+    let (mut frames, mut ended) = (vec![HashSet::from(["loop"])], HashSet::new());
     let mut slots = Vec::new();
     for index in 0.. {
         let name = match code.get(index) {
             None => break,
             Some(Instruction::StoreLocal(name)) => {
-                locals.insert(*name);
+                frames.last_mut().map(|it| it.insert(*name));
+                continue;
+            }
+            Some(Instruction::PushLoop(_) | Instruction::PushWith) => {
+                frames.push(HashSet::new());
+                continue;
+            }
+            Some(Instruction::PopLoopFrame | Instruction::PopFrame) if frames.len() > 1 => {
+                ended.extend(frames.pop().into_iter().flatten());
                 continue;
             }
             Some(Instruction::Lookup(name)) => *name,
@@ -51,7 +78,9 @@ pub fn bind_names(
             *lookup = Instruction::LoadConst(().into());
             continue;
         }
-        if locals.contains(name) {
+        if frames.iter().any(|it| it.contains(name))
+            || scope.is_pinned() && ended.contains(name) && !scope.knows(name)
+        {
             continue;
         }
         let at = line_within(start, code.get_line(index).unwrap_or(1));

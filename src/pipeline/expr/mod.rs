@@ -4,6 +4,7 @@ mod bind;
 mod builtins;
 mod convert;
 mod nulls;
+mod usage;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ use minijinja::value::Object;
 use minijinja::{AutoEscape, Value as Jinja};
 
 pub use bind::{Binding, Scope};
+pub use usage::{Kind, Operand, Usage};
 
 use crate::error::{Error, Location, Result, excerpt};
 use crate::table::Value;
@@ -51,7 +53,17 @@ impl Expr {
         match &expr.program {
             // `notes.n > {{ params.least }}` is an expression that reads a param, not text.
             Program::Code { slots, is_template: true, .. } if slots.is_empty() => {
-                Self::build(&without_tags(source), false, at, scope)
+                let plain = without_tags(source);
+                if machinery::parse_expr(&plain).is_err() && !has_operator(source) {
+                    return Ok(expr);
+                }
+                let expr = Self::build(&plain, false, at, scope)?;
+                if expr.reads(|_| true) || has_operator(source) || scope.is_pinned() {
+                    return Ok(expr);
+                }
+                Err(at.error(format!("`{}` could be text or arithmetic", excerpt(source, 60))).hint(
+                    "for text, write `params.a ~ '-' ~ params.b`; for arithmetic, leave the braces out",
+                ))
             }
             _ => Ok(expr),
         }
@@ -103,6 +115,7 @@ impl Expr {
         let (mut code, _) = generator.finish();
         builtins::check_calls(&code, at)?;
         let slots = bind::bind_names(&mut code, at, scope)?;
+        usage::report_usages(&code, at, scope);
         let program = match (&slots[..], code.get(0), code.get(1), code.get(2)) {
             (
                 [(_, slot)],
@@ -201,6 +214,17 @@ fn without_tags(source: &str) -> String {
             (Some(other), _) => rewritten.push(other),
         }
     }
+}
+
+/// Whether what stands between the tags marks an expression. Signs such as `-`, `/` and `.` do
+/// not, since they also join the parts of a date or a name.
+fn has_operator(source: &str) -> bool {
+    let between = source.split("{{").map(|it| it.split_once("}}").map_or(it, |it| it.1));
+    let is_keyword = |word: &str| ["and", "or", "not", "if", "in", "is"].contains(&word);
+    between.into_iter().any(|text| {
+        text.contains(['<', '>', '=', '|', '~', '\'', '"', '['])
+            || text.split_whitespace().any(is_keyword)
+    })
 }
 
 fn refuse_huge(source: &str, is_template: bool, at: &Location) -> Result<(), Error> {

@@ -1,7 +1,6 @@
 //! Keys go to their own host and nowhere else.
 
-use aws_lc_rs::encoding::{AsDer, Pkcs8V1Der};
-use aws_lc_rs::signature::{KeyPair, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
+use ring::signature::{KeyPair, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
@@ -136,8 +135,9 @@ fn vertex_renews_a_persons_token_when_it_expires() {
 
 #[test]
 fn vertex_signs_in_as_a_service_account() {
-    let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
-    let der: Pkcs8V1Der = key.as_der().unwrap();
+    // Made for this test; it opens nothing.
+    let der = include_bytes!("made-up-key.pk8");
+    let key = ring::rsa::KeyPair::from_pkcs8(der).unwrap();
     let pem = format!(
         "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n",
         STANDARD.encode(der.as_ref())

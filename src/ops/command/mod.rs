@@ -1,5 +1,8 @@
 //! `command`: a program of the user's, run once for each stale shard, JSON lines in and out.
 
+mod order;
+mod publishing;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -36,6 +39,11 @@ pub const KIND: OpKind = OpKind {
         ),
         Key::new("files", Takes::TEXTS, "Files, folders or globs to copy into its working folder."),
         Key::new(
+            "publish",
+            Takes::TEXTS,
+            "Those of `files` that releases and pushes may hold, besides the program.",
+        ),
+        Key::new(
             "env",
             Takes::Either(&[Takes::TEXTS, Takes::Named(&Takes::Text)]),
             "Variables besides PATH: values, or names to pass on.",
@@ -70,7 +78,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let arguments = settings.need("run", Yaml::arguments)?;
     let mut env =
         BTreeMap::from_iter(std::env::var_os("PATH").map(|path| ("PATH".to_owned(), path)));
-    env.extend(settings.unkeyed(|it| it.get("env", environment))?.unwrap_or_default());
+    env.extend(settings.for_environment(|it| it.get("env", environment))?.unwrap_or_default());
     for (name, value) in &env {
         settings.add_part(format!("variable {name}"), Digest::of(value.as_encoded_bytes()));
     }
@@ -82,11 +90,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let row = settings.own_slot(if with_private { WHOLE_PRIVATE_ROW } else { WHOLE_ROW });
     settings.declare_open();
     let (files, at) = (settings.places("files")?, settings.at.clone());
-    for place in files.iter().filter(|_| !settings.files.is_pinned()) {
-        input::expand(&place.path(), &place.written)?
-            .iter()
-            .try_for_each(|path| settings.files.note(path))?;
-    }
+    publishing::note_files(&files, &arguments, settings)?;
     Ok(Op::Row(Box::new(Command {
         arguments,
         files,
@@ -124,7 +128,24 @@ fn contained(path: &Path) -> Option<PathBuf> {
     parts.map(|it| matches!(it, Component::Normal(_)).then_some(it)).collect()
 }
 
+/// The file's name in the working folder. One from outside the pipeline's folder goes by its name alone.
+fn name_within(path: &Path, place: &Place) -> PathBuf {
+    let within = path.strip_prefix(&place.folder).ok().and_then(contained);
+    within.unwrap_or_else(|| path.file_name().unwrap_or_default().into())
+}
+
 impl Command {
+    /// The files that the arguments name by absolute paths, as in `/a/b.py` or `--model=/a/b`.
+    fn files_in_arguments(&self) -> impl Iterator<Item = &Path> {
+        let is_break = |it: char| it.is_whitespace() || "='\";".contains(it);
+        let words = self.arguments[1..].iter().flat_map(move |it| {
+            [it.as_str()].into_iter().chain(it.split(is_break).filter(move |word| word != it))
+        });
+        // What lies under these is the state of a process, and no content.
+        let is_content = |it: &Path| !it.starts_with("/dev") && !it.starts_with("/proc");
+        words.map(Path::new).filter(move |it| it.is_absolute() && is_content(it) && it.is_file())
+    }
+
     fn find_program(&self, files: &BTreeMap<PathBuf, (PathBuf, Stamp)>) -> Result<PathBuf> {
         let name = &self.arguments[0];
         let listed =
@@ -258,9 +279,7 @@ impl RowOp for Command {
                 existing(place)?;
             }
             for path in paths {
-                // A file from outside the pipeline's folder goes by its name alone.
-                let within = path.strip_prefix(&place.folder).ok().and_then(contained);
-                let name = within.unwrap_or_else(|| path.file_name().unwrap_or_default().into());
+                let name = name_within(&path, place);
                 let (digest, stamp) = cx.store.file_digest(&path)?;
                 let kind = if is_program(&path) { "script" } else { "file" };
                 parts.push(Part::named(format!("{kind} {}", name.display()), digest));
@@ -278,6 +297,10 @@ impl RowOp for Command {
         if program.is_absolute() {
             parts.push(Part::named("program".into(), cx.store.file_digest(&program)?.0));
         }
+        for path in self.files_in_arguments() {
+            let name = path.file_name().unwrap_or_default().display();
+            parts.push(Part::named(format!("argument {name}"), cx.store.file_digest(path)?.0));
+        }
         self.found.get_or_init(|| Found { program, files });
         Ok(parts)
     }
@@ -287,7 +310,7 @@ impl RowOp for Command {
         let found =
             self.found.get().ok_or_else(|| Error::failed("the program was not looked for"))?;
         let rule = "it must print one JSON object on one line for each line that it reads, and log to stderr";
-        let mut outcomes = Vec::new();
+        let mut records = Vec::new();
         let (mut output, mut line) = (BufReader::new(self.execute(found, rows, cx)?), Vec::new());
         while input::read_line(&mut output, &mut line)
             .on_file("read the output of", Path::new(name))?
@@ -297,25 +320,33 @@ impl RowOp for Command {
                 let bad = |cause| {
                     Error::failed(format!(
                         "line {} of the output of `{name}`: {cause}",
-                        outcomes.len() + 1
+                        records.len() + 1
                     ))
                 };
                 let record =
                     input::parse_object(line.trim_end()).map_err(|cause| bad(cause).hint(rule))?;
-                let key = rows.get(outcomes.len()).map(|row| row[self.row].field(KEY));
+                let key = rows.get(records.len()).map(|row| row[self.row].field(KEY));
                 if record.iter().any(|(name, value)| {
                     **name == *KEY && key.is_some_and(|it| it.to_key() != value.to_key())
                 }) {
                     return Err(bad("its `_key` is another row's".into())
                         .hint("it must print its lines in the order read"));
                 }
-                outcomes.push(outcome(record));
+                records.push(record);
             }
         }
-        if outcomes.len() != rows.len() {
-            let (printed, given) = (counted(outcomes.len(), "line"), counted(rows.len(), "row"));
+        if records.len() != rows.len() {
+            let (printed, given) = (counted(records.len(), "line"), counted(rows.len(), "row"));
             return Err(Error::failed(format!("`{name}` printed {printed} for {given}")).hint(rule));
         }
-        Ok(outcomes.into_iter().collect())
+        let given: Vec<&Value> = rows.iter().map(|row| &row[self.row]).collect();
+        if let Some(field) = order::reordered_by(&given, &records) {
+            let cause =
+                format!("`{name}` printed its lines in another order, as their `{field}` shows");
+            return Err(Error::failed(cause)
+                .within(&self.at)
+                .hint("it must print them in the order read"));
+        }
+        Ok(records.into_iter().map(outcome).collect())
     }
 }

@@ -1,0 +1,88 @@
+//! What a run leaves in the store about money: its spending until a build finishes, and which
+//! records are still needed.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::shard::digests_in;
+use super::tables::Tables;
+use super::{Cx, Job, Pipeline};
+use crate::error::{Kind, Result};
+use crate::pipeline::RECORD_USED;
+use crate::store::{Deposit, Holder, Store};
+use crate::table::Digest;
+
+fn account(job: &Job<'_>, cx: &Cx<'_>) -> String {
+    cx.store.name_of(&job.pipeline.file)
+}
+
+pub(super) fn open(job: &Job<'_>, cx: &Cx<'_>) -> Result<()> {
+    if job.nodes.iter().any(|it| it.op.paid().is_some()) {
+        cx.meter.open_account(account(job, cx), &cx.store.spent(&account(job, cx))?);
+    }
+    Ok(())
+}
+
+/// A finished build starts the budget afresh for its nodes. A trial, or a run of nodes that write
+/// no file, is only a step towards one.
+pub(super) fn close(job: &Job<'_>, cx: &Cx<'_>, result: &Result<()>) -> Result<()> {
+    let (store, account) = (cx.store, account(job, cx));
+    for node in job.nodes.iter().filter(|it| it.op.paid().is_some()) {
+        cx.deposit(&node.shape.name, Deposit::default())?;
+    }
+    if let (Err(error), Some(budget)) = (result, cx.meter.reached()) {
+        return (error.kind == Kind::Stopped)
+            .then(|| store.note_cap_reached(&account, budget))
+            .transpose()
+            .map(drop);
+    }
+    let has = |name: &str| job.nodes.iter().any(|it| it.shape.name == name);
+    let is_build =
+        job.writes_files() || job.pipeline.needed_for(&[])?.iter().all(|it| has(&it.shape.name));
+    if result.is_err() || cx.options.limit.is_some() || !is_build || !store.has_records() {
+        return Ok(());
+    }
+    let spent = store.spent(&account)?;
+    let mut ended = spent.iter().filter(|it| has(&it.node) || job.pipeline.node(&it.node).is_err());
+    ended.try_for_each(|it| store.clear_spent(&account, &it.node))
+}
+
+pub(super) fn records_in(tables: &Tables<'_>) -> Result<HashSet<Digest>> {
+    let mut records = HashSet::new();
+    for built in &tables.built {
+        records.extend(digests_in(&built.shards, &[RECORD_USED], tables.store)?);
+    }
+    Ok(records)
+}
+
+/// For a finished build. `folder` is where it wrote its files, if it wrote any.
+pub(super) fn note_used(tables: &Tables<'_>, folder: Option<Holder>, cx: &Cx<'_>) -> Result<()> {
+    if !cx.store.has_records() {
+        return Ok(());
+    }
+    let mut ended = vec![Holder::UnfinishedTrial];
+    // The next run of a single node would replace this one as the last build.
+    ended.extend((cx.options.limit.is_none() && folder.is_some()).then_some(Holder::Unfinished));
+    cx.store.note_used(&records_in(tables)?, folder, &ended)
+}
+
+/// The facts with which to load the pipeline again, so that it finds the answers that an earlier
+/// release stored under a coarser name. With `is_real`, the claims to those names last.
+pub fn former_names(
+    pipeline: &Pipeline,
+    store: &Store,
+    is_real: bool,
+) -> Result<BTreeMap<String, String>> {
+    let mut facts = BTreeMap::new();
+    for op in pipeline.nodes.iter().filter_map(|it| it.op.paid()) {
+        let Some(former) = op.former_name() else { continue };
+        let is_first = store.claim(&former.subject, &former.claimant, is_real)?;
+        let has_answers = || {
+            Ok(store.latest_exchanges(&former.topic, 1)?.len() + store.jobs(&former.topic)?.len()
+                > 0)
+        };
+        if is_first && former.topic != op.topic() && has_answers()? {
+            facts.extend([former.fact]);
+        }
+    }
+    Ok(facts)
+}

@@ -1,0 +1,170 @@
+//! What compiled code takes for granted of a column: that it has some nested field, or that it can
+//! equal another value. Where that is not so, the code gives null or false in every row.
+
+use std::fmt;
+
+use minijinja::machinery::{Instruction, Instructions};
+
+use super::{Scope, convert, line_within};
+use crate::error::{Error, Location};
+use crate::pipeline::Read;
+use crate::table::{Type, Value};
+
+/// Values of two different kinds are never equal.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Text,
+    /// Flags too, since `true == 1`.
+    Number,
+}
+
+#[derive(Clone)]
+pub enum Operand {
+    /// A column, and the names that lead to a field within it.
+    Column(Read, Vec<String>),
+    Constant(Kind),
+}
+
+#[derive(Clone)]
+pub struct Usage {
+    pub value: Operand,
+    /// What `==`, `!=` or `in` compares it with.
+    pub equated: Option<Operand>,
+    pub at: Location,
+}
+
+impl Kind {
+    pub fn of(value: &Value) -> Option<Self> {
+        match value {
+            Value::Text(_) => Some(Self::Text),
+            Value::Bool(_) | Value::Int(_) | Value::UInt(_) | Value::Float(_) => Some(Self::Number),
+            _ => None,
+        }
+    }
+
+    pub fn of_type(ty: &Type) -> Option<Self> {
+        match ty {
+            Type::Text | Type::Timestamp => Some(Self::Text),
+            Type::Bool | Type::Int | Type::UInt | Type::Float => Some(Self::Number),
+            _ => None,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        if self == Self::Text { "text" } else { "a number or flag" }
+    }
+}
+
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Column(read, path) => {
+                write!(f, "`{read}{}`", path.iter().map(|it| format!(".{it}")).collect::<String>())
+            }
+            Self::Constant(_) => f.write_str("the value beside it"),
+        }
+    }
+}
+
+impl Usage {
+    pub fn operands(&self) -> impl Iterator<Item = &Operand> {
+        [&self.value].into_iter().chain(&self.equated)
+    }
+
+    /// For the field at this `depth` of the operand's path.
+    pub fn no_such_field<S: AsRef<str>>(
+        &self,
+        operand: &Operand,
+        depth: usize,
+        known: impl IntoIterator<Item = S>,
+    ) -> Error {
+        let name = if let Operand::Column(_, path) = operand { &path[depth] } else { "" };
+        self.at
+            .error(format!("{operand} is null in every row: none has the field `{name}`"))
+            .hint("if the field is optional, write `| default(none)` after it")
+            .suggest(name, known)
+    }
+
+    pub fn never_equal(&self, one: Kind, other: Kind) -> Error {
+        let equated = self.equated.as_ref().unwrap_or(&self.value);
+        let (value, one, other) = (&self.value, one.name(), other.name());
+        self.at
+            .error(format!("{value} is {one} and {equated} is {other}, so they are never equal"))
+            .hint("add or remove the quotes, or convert one with `| string` or `| int`")
+    }
+}
+
+/// The operand that starts at `index`, and where the code goes on. With `as_list`, a constant
+/// stands for its items.
+fn operand_at(
+    code: &Instructions<'_>,
+    index: u32,
+    as_list: bool,
+    scope: &dyn Scope,
+) -> Option<(Operand, u32)> {
+    // Binding leaves a jump over the instructions that it replaced.
+    let mut next = match code.get(index + 1) {
+        Some(Instruction::Jump(after)) if (index + 2..=index + 3).contains(after) => *after,
+        _ => index + 1,
+    };
+    let read = match code.get(index)? {
+        Instruction::Lookup(name) if !as_list => {
+            scope.read_in(name.strip_prefix('#')?.parse().ok()?)?
+        }
+        Instruction::LoadConst(value) => {
+            let value = convert::from_jinja(value).ok()?;
+            let kind = Kind::of(value.items().first()?)?;
+            let is_alike = value.items().iter().all(|it| Kind::of(it) == Some(kind));
+            let fits = is_alike && as_list == matches!(value, Value::List(_));
+            return fits.then_some((Operand::Constant(kind), next));
+        }
+        _ => return None,
+    };
+    let mut path = Vec::new();
+    loop {
+        let (name, length) = match (code.get(next), code.get(next + 1)) {
+            (Some(Instruction::GetAttr(name)), _) => (*name, 1),
+            (Some(Instruction::LoadConst(key)), Some(Instruction::GetItem))
+                if let Some(name) = key.as_str() =>
+            {
+                (name, 2)
+            }
+            _ => return Some((Operand::Column(read, path), next)),
+        };
+        path.push(name.to_owned());
+        next += length;
+    }
+}
+
+/// Tells the scope of each usage in code whose names are bound.
+pub fn report_usages(code: &Instructions<'_>, start: &Location, scope: &mut dyn Scope) {
+    for index in (0..).take_while(|it| code.get(*it).is_some()) {
+        let Some((value, next)) = operand_at(code, index, false, scope) else { continue };
+        let is_optional = matches!(
+            code.get(next),
+            Some(
+                Instruction::ApplyFilter("default" | "d", ..)
+                    | Instruction::PerformTest("defined" | "undefined" | "none", ..)
+            )
+        ) || matches!(
+            code.get(next + 1),
+            Some(Instruction::ApplyFilter("default" | "d", Some(2), _))
+        );
+        let equated = [false, true].into_iter().find_map(|as_list| {
+            let (other, end) = operand_at(code, next, as_list, scope)?;
+            let compares = match code.get(end)? {
+                Instruction::Eq | Instruction::Ne => !as_list,
+                Instruction::In => as_list,
+                _ => false,
+            };
+            compares.then_some(other)
+        });
+        let at = line_within(start, code.get_line(index).unwrap_or(1));
+        let usage = Usage { value, equated, at };
+        let has_column = usage.operands().any(|it| matches!(it, Operand::Column(..)));
+        let is_nested = matches!(&usage.value, Operand::Column(_, path) if !path.is_empty());
+        if has_column && usage.equated.is_some() || is_nested && !is_optional {
+            scope.note_usage(usage);
+        }
+    }
+}
