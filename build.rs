@@ -8,7 +8,8 @@ use std::{env, fs, io};
 const ROOTS: [&str; 6] = ["pipeline.yaml", "phases", "prompts", "rules", "schema", "examples"];
 const EXTENSIONS: [&str; 6] = ["yaml", "json", "md", "j2", "csv", "bundle"];
 /// What running an example leaves beside it.
-const LEFT_BY_RUNS: [&str; 3] = ["cache", "out", "pins"];
+const LEFT_BY_RUNS: [&str; 6] =
+    ["cache", "out", "pins", ".oraclebuild", "params.yaml", "corrections.csv"];
 
 fn list(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     // Cargo watches a folder with all that is below it, and a run must not cause a rebuild.

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 ROOT = Path(__file__).resolve().parent.parent
-PROGRAM = Path(os.environ.get("ORACLEBUILD", ROOT / "target/release/oraclebuild"))
+PROGRAM = Path(os.environ.get("ORACLEBUILD", ROOT / "target/dist/oraclebuild"))
 
 
 @dataclass

@@ -43,7 +43,7 @@ jobs:
         env:
           AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
-        run: oraclebuild pull --allow-empty "$REMOTE"
+        run: oraclebuild pull --team --allow-empty "$REMOTE"
 
       # Exit status 3, as at the budget, fails the job. The answers are still pushed, and the next run resumes.
       - name: Run
@@ -73,7 +73,7 @@ jobs:
         env:
           AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
-        run: oraclebuild push "$REMOTE"
+        run: oraclebuild push --team "$REMOTE"
 
       - uses: actions/upload-artifact@v4
         with:

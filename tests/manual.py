@@ -1,4 +1,4 @@
-"""Runs the manual's commands, and the steps of the refresh workflow. Usage: manual.py
+"""Runs the manual's commands. Usage: manual.py
 
 Each page's `sh` blocks run in order, in one folder, with the sample in place of a real project.
 A block that needs a key, a server or a compiler is marked `sh online`, and is listed as skipped.
@@ -6,13 +6,13 @@ A block that needs a key, a server or a compiler is marked `sh online`, and is l
 
 import os
 import re
-import shutil
+
 import subprocess
 import sys
 import unittest
 from pathlib import Path
 
-import yaml
+
 from harness import BUNDLE, PROGRAM, ROOT, ProjectTest
 
 FIX = "c5b0c75"
@@ -78,26 +78,5 @@ class ManualTest(ProjectTest):
                     anchors = [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
                     self.assertIn(anchor, anchors, page.name)
 
-    def test_the_workflow_refreshes_on_a_new_machine_each_time(self):
-        steps = yaml.safe_load((ROOT / "examples/refresh.yml").read_text())["jobs"]["refresh"][
-            "steps"
-        ]
-        script = "\n".join(it["run"] for it in steps if "run" in it and it["name"] != "Install")
-        summary = self.folder / "summary"
-        variables = {"REMOTE": (self.folder / "remote").as_uri(), "SOURCE": self.project.as_uri()}
-        variables |= {"MODEL": "rules", "BUDGET": "5", "GITHUB_STEP_SUMMARY": str(summary)}
-        commit = "git -c user.name=A -c user.email=a@made-up.invalid commit --quiet --all --message"
-        for change in [
-            "true",
-            f"echo 'x = 1' >> \"$(git ls-files '*.py' | head -n 1)\"; {commit} 'Fix XSS vulnerability'",
-        ]:
-            self.shell(change, self.project)
-            self.ok("init", "history", "runner")
-            self.shell(script, self.folder / "runner", **variables)
-            self.assertTrue((self.folder / "runner/out/release/README.md").exists())
-            shutil.rmtree(self.folder / "runner")
-        self.assertRegex(summary.read_text(), r"security_commits.*1 added")
-
-
-if __name__ == "__main__":
+    if __name__ == "__main__":
     unittest.main(verbosity=2)

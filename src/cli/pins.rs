@@ -56,7 +56,7 @@ pub fn pin(global: &Global, arguments: &Arguments) -> Result<()> {
             return Err(Error::usage(format!("{} pins another build", path.display()))
                 .hint("choose another name, or add --force"));
         }
-        pin.keep(name, cx.store).and_then(|()| write_durably(&path, &bytes))
+        pin.keep(name, false, cx.store).and_then(|()| write_durably(&path, &bytes))
     })?;
     say(&format!("pinned {}", path.display()));
     if global.json {

@@ -30,10 +30,9 @@ pub(super) fn close(job: &Job<'_>, cx: &Cx<'_>, result: &Result<()>) -> Result<(
         cx.deposit(&node.shape.name, Deposit::default())?;
     }
     if let (Err(error), Some(budget)) = (result, cx.meter.reached()) {
-        return (error.kind == Kind::Stopped)
-            .then(|| store.note_cap_reached(&account, budget))
-            .transpose()
-            .map(drop);
+        // What an open job has set aside may be freed, and the same budget then has room again.
+        let is_final = error.kind == Kind::Stopped && store.job_list()?.is_empty();
+        return if is_final { store.note_cap_reached(&account, budget) } else { Ok(()) };
     }
     let has = |name: &str| job.nodes.iter().any(|it| it.shape.name == name);
     let is_build =

@@ -105,8 +105,9 @@ fn find_header(path: &Path, known: &str) -> Result<Option<Header>> {
         let first = matching.iter().position(|it| !is_title(it));
         matching.into_iter().nth(first?)
     };
-    let Some(header) = SEPARATORS.into_iter().rev().filter_map(first_match).max_by_key(width)
-    else {
+    // A later row may look like a header under another separator, as a note with `;` in it does.
+    let rank = |it: &Header| (width(it) > 1, std::cmp::Reverse(it.skip), width(it));
+    let Some(header) = SEPARATORS.into_iter().rev().filter_map(first_match).max_by_key(rank) else {
         let rows = SEPARATORS.into_iter().filter_map(|it| rows_under(it).find(|it| width(it) > 1));
         let likely =
             rows.min_by_key(|it| it.skip).or_else(|| rows_under(b',').find(|it| width(it) > 0));

@@ -51,7 +51,7 @@ impl RepoSetting {
         let open = |all: &[Address]| with_access(cx, |access| Repositories::open(all, access));
         match &cx.options.stand_in_source {
             _ if !self.is_set() => {
-                Err(Error::usage("`repo` is not set").hint("give it with --set"))
+                Err(Error::usage("`repo` is not set").hint("type `oraclebuild set repo=PATH`"))
             }
             Some(given) => cx.shared("given repositories", || open(&addresses_in(given))),
             None => cx.shared(&self.name, || open(&self.addresses)),

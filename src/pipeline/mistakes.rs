@@ -127,7 +127,7 @@ fn check_model_names<Op>(nodes: &[Node<Op>], entries: &[Entry], params: &Params)
                 uses().any(|it| it.entry.is_some_and(|it| entries[it].name == entries[at].name));
             let is_near = id(&written) == id(name) && !written.contains(':')
                 || strsim::osa_distance(&written.to_lowercase(), &name.to_lowercase()) <= MAX_SLIP;
-            if !is_used && (is_fixed || is_near) {
+            if !is_used && (is_fixed || is_near && !params.has_default(&written)) {
                 return Err(unused_entry(entry, &written, name));
             }
         }

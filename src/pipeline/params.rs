@@ -57,8 +57,8 @@ pub struct Param {
     /// How often the pipeline reads it, and how often for a program's environment.
     reads: AtomicUsize,
     environment_reads: AtomicUsize,
-    /// Where its default is written, if that is a text.
-    default_at: Option<Location>,
+    /// Its default and where that is written, if it is a text.
+    default: Option<(String, Location)>,
     /// For `data`, the file.
     file: Option<PathBuf>,
 }
@@ -95,6 +95,11 @@ impl Params {
         result
     }
 
+    /// Whether this text is some param's default.
+    pub(super) fn has_default(&self, text: &str) -> bool {
+        self.0.iter().any(|it| it.default.as_ref().is_some_and(|it| it.0 == text))
+    }
+
     /// Whether its value must stay out of releases and pins.
     pub fn is_secret(&self, name: &str) -> bool {
         self.0.iter().any(|it| it.name == name && it.is_secret())
@@ -111,7 +116,7 @@ impl Params {
             let name = param.name.to_lowercase();
             let is_credential = param.is_declared_secret.is_some()
                 || CREDENTIAL_WORDS.iter().any(|word| name.contains(word));
-            if let Some(at) = param.default_at.as_ref().filter(|_| is_credential) {
+            if let Some((_, at)) = param.default.as_ref().filter(|_| is_credential) {
                 let name = &param.name;
                 return Err(at
                     .error(format!("the default of the secret param `{name}` would be published"))
@@ -272,7 +277,8 @@ impl Param {
             _ => "string",
         };
         let folder = given.map_or(at.folder(), |it| &it.folder);
-        let default_at = default.as_str().filter(|it| !it.is_empty()).map(|_| at.clone());
+        let default_text =
+            default.as_str().filter(|it| !it.is_empty()).map(|it| (it.into(), at.clone()));
         let mut item = Type::Null;
         default.items().iter().for_each(|it| item.widen(it));
         let written = match set {
@@ -309,7 +315,7 @@ impl Param {
             is_declared_secret: declared.get("secret").map(Yaml::flag).transpose()?,
             reads: 0.into(),
             environment_reads: 0.into(),
-            default_at,
+            default: default_text,
             file,
         })
     }

@@ -67,7 +67,7 @@ impl Release {
                 None => continue,
             };
             return Err(Error::usage(format!("{cause}, which the recipe would publish"))
-                .hint("make it a param, and give it with --set"));
+                .hint("make it a param, and give it with `oraclebuild set`"));
         }
         Ok(())
     }

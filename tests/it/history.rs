@@ -128,26 +128,39 @@ fn copies_of_a_change_are_one_group_and_generic_subjects_join_nothing() {
 }
 
 #[test]
-fn a_backport_that_grouping_misses_fails_the_check() {
+fn a_near_copy_is_grouped_and_a_looser_one_is_reported() {
     let project = Project::history();
     let repo = Repo::new(&project, "repo");
-    let fix = repo.write("loader.py", GUARD).commit("Fix path traversal in the loader");
-    project.run("--set repo=repo");
-    let published = files_in(&project.path("out"));
-
-    // Another subject, another file, one more line and no trailer: no link joins it to the fix.
+    let guard = |lines: usize, own: &str| {
+        let line = |at: usize| {
+            format!("check_{}_{at}(name, limit)\n", if at < lines { "shared" } else { own })
+        };
+        (0..10).map(line).collect::<String>()
+    };
+    let fix = repo.write("loader.py", guard(10, "")).commit("Fix path traversal in the loader");
+    // Another subject, another file and no trailer: only their lines join these to the fix.
     repo.clock.set(YEAR_2025);
-    let backport = repo
-        .write("legacy.py", format!("import os\n{GUARD}"))
+    let near = repo
+        .write("legacy.py", guard(9, "near"))
         .commit("Stop a crafted name from being exploited");
+    let loose =
+        repo.write("other.py", guard(6, "loose")).commit("Fix XSS vulnerability in the footer");
+    project.try_to("run --set repo=repo").exits(0, &["leakage: 2 of 3 rows failed", &loose]);
+    let side =
+        |sha: &str| project.rows(&format!("security_commits --key {sha}"))[0]["split"].take();
+    assert_eq!([&fix, &near, &loose].map(|it| side(it)), ["train", "train", "eval"]);
+
+    let published = files_in(&project.path("out"));
     project
-        .try_to("run --set repo=repo")
-        .exits(1, &["leakage", &fix, &backport, "nothing was published"]);
-    assert_eq!(project.column("groups", "group"), json!([fix, backport]));
+        .try_to("run --set repo=repo --set max_leaking=0")
+        .exits(1, &["leakage", "nothing was published"]);
     assert!(files_in(&project.path("out")) == published);
-    project.run("--set repo=repo --set split_date=2026-01-01");
-    project.run(&format!("--set repo=repo --set same_change={}+{}", &fix[..12], &backport[..12]));
-    assert_eq!(project.column("security_commits", "split"), json!(["train", "train"]));
+    project.run(&format!(
+        "--set repo=repo --set max_leaking=0 --set same_change={}+{}",
+        &fix[..12],
+        &loose[..12]
+    ));
+    assert_eq!(side(&loose), "train");
 }
 
 #[test]

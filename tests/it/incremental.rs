@@ -121,6 +121,8 @@ fn lost_outputs_and_damaged_objects_are_built_again() {
     let published = files_in(&project.path("out"));
     project.write("out/data.parquet", "tampered");
     assert_eq!(executed(&project.run("")), json!({}));
+    assert_eq!(project.read("out/data.parquet.1.bak"), "tampered");
+    project.remove(&["out/data.parquet.1.bak"]);
     assert!(files_in(&project.path("out")) == published);
 
     for (at, name) in files_in(&project.path("cache/objects")).keys().enumerate() {

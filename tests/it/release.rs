@@ -131,7 +131,7 @@ fn a_pin_gives_the_same_release_with_no_source() {
     project.ok("run");
     project.ok("pin v1");
     let remote = format!("file://{}", project.path("remote").display());
-    project.ok(&format!("push {remote}"));
+    project.ok(&format!("push --audit {remote}"));
     let stranger = Project::empty();
     stranger.ok(&format!("pull {remote}"));
     stranger.ok("run --pin v1");

@@ -38,6 +38,13 @@ pub fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         .collect()
 }
 
+/// The text of every file below `folder`, with what is compressed unpacked.
+pub fn everything_in(folder: &Path) -> String {
+    let unpacked =
+        files_in(folder).into_values().flat_map(|it| zstd::decode_all(&*it).unwrap_or(it));
+    String::from_utf8_lossy(&unpacked.collect::<Vec<u8>>()).into_owned()
+}
+
 pub fn in_checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
@@ -92,6 +99,18 @@ impl Project {
     pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(&name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
+    }
+
+    /// This project's folder within the user's data folder.
+    pub fn data(&self) -> PathBuf {
+        self.path(".local/share/oraclebuild/projects").join(self.read(".oraclebuild/id"))
+    }
+
+    /// Deletes these files and folders, where they are there.
+    pub fn remove(&self, names: &[&str]) {
+        for path in names.iter().map(|it| self.path(it)).filter(|it| it.exists()) {
+            fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path)).unwrap();
+        }
     }
 
     pub fn read(&self, name: &str) -> String {

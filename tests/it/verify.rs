@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::repo::Repo;
-use crate::support::{Project, files_in, lines};
+use crate::support::{Project, assert_has, files_in, lines};
 
 /// The builder's project, and the stranger's folder.
 fn published() -> (Project, Project, Repo) {
@@ -22,9 +22,9 @@ fn published() -> (Project, Project, Repo) {
 fn a_stranger_gets_the_same_patch_bytes() {
     let (builder, stranger, clone) = published();
     let summary = stranger.ok("verify data.parquet --repo clone --out patches --json").json();
-    assert_eq!(
-        summary,
-        json!({"verified": 11, "hash_mismatch": 0, "missing": 0, "rows": [], "no_patch": 0})
+    assert_has(
+        &summary,
+        json!({"verified": 11, "hash_mismatch": 0, "column_mismatch": 0, "missing": 0, "rows": [], "no_patch": 0}),
     );
     let patches = files_in(&stranger.path("patches"));
     assert_eq!(patches.len(), 11);
@@ -74,4 +74,65 @@ fn a_key_cannot_choose_the_folder() {
     assert!(stranger.path("patches/%2E.%2Fup.patch").exists());
     stranger.write("other.jsonl", "{\"id\": 1}\n");
     stranger.try_to("verify other.jsonl --repo clone").exits(2, &["no column `patch_sha256`"]);
+}
+
+#[test]
+fn each_column_that_git_can_confirm_is_checked_and_the_others_are_named() {
+    let (builder, stranger, _) = published();
+    let honest = builder.rows("security_commits").remove(0);
+    let verify = |row: &serde_json::Value| {
+        stranger.write("row.jsonl", lines([row.clone()]));
+        stranger.try_to("verify row.jsonl --repo clone")
+    };
+    verify(&honest).exits(0, &[]).prints(&["cannot confirm them: _key, advisories, category"]);
+    let diff = honest["diff"].as_str().unwrap();
+    for (column, value) in [
+        ("subject", json!("Tidy up")),
+        ("body", json!(format!("{} Confirmed.", honest["body"].as_str().unwrap()))),
+        ("date", json!("2001-01-01T00:00:00Z")),
+        ("diff", json!(diff.replacen("\n+", "\n+#", 1))),
+        ("diff", json!(diff[..diff.len() / 2])),
+        ("diff_chars", json!(1)),
+        ("diff_truncated", json!(true)),
+        ("is_merge", json!(!honest["is_merge"].as_bool().unwrap())),
+        ("language", json!("COBOL")),
+        ("files", json!(77)),
+        ("paths", json!(["nothing.c"])),
+        ("candidate_fingerprint", json!("0")),
+    ] {
+        let mut row = honest.clone();
+        row[column] = value;
+        verify(&row).exits(1, &[]).prints(&["column mismatch", &format!("`{column}`")]);
+    }
+}
+
+#[test]
+fn a_releases_masked_columns_are_named_and_an_addition_to_one_fails() {
+    let (builder, stranger, _) = published();
+    builder.run("release");
+    for name in files_in(&builder.path("out/release/data")).keys() {
+        builder.ok(&format!("verify out/release/data/{}", name.display()));
+    }
+    let kept = |row: &serde_json::Value| json!({"sha": row["sha"], "subject": row["subject"], "body": row["body"], "diff": row["diff"]});
+    let mut rows: Vec<_> = builder.rows("training_fixes").iter().map(kept).collect();
+    stranger.write("rows.jsonl", lines(rows.clone()));
+    stranger.ok("verify rows.jsonl --repo clone").prints(&["since they are masked: "]);
+    rows[0]["subject"] = "Quite another subject, with a backdoor".into();
+    stranger.write("rows.jsonl", lines(rows));
+    stranger.try_to("verify rows.jsonl --repo clone").exits(1, &[]).prints(&["`subject`"]);
+}
+
+#[test]
+fn a_body_with_a_folded_credit_as_the_first_release_wrote_it_still_verifies() {
+    let project = Project::history();
+    Repo::new(&project, "repo")
+        .write("a.py", "check(x)\n")
+        .commit("Fix XSS vulnerability\n\nProse.\n\nReported-by:\n  Jane Roe");
+    project.run("--set repo=repo");
+    let mut row = project.rows("security_commits").remove(0);
+    assert_eq!(row["body"], "Prose.");
+    row["body"] = "Prose.\n\n  Jane Roe".into();
+    row.as_object_mut().unwrap().remove("candidate_fingerprint");
+    project.write("old.jsonl", lines([row]));
+    project.ok("verify old.jsonl --repo repo");
 }

@@ -274,13 +274,13 @@ impl Pin {
     }
 
     /// Makes the pin and what is here of it outlast the cache, and keeps them from `gc`.
-    pub fn keep(&self, name: &str, store: &Store) -> Result<()> {
+    /// One that `was_whole` stays so, and `fsck` names what it has lost.
+    pub fn keep(&self, name: &str, was_whole: bool, store: &Store) -> Result<()> {
         let needs = self.needs(store, |_| Ok(()))?;
         let is_whole = needs.objects.iter().all(|it| store.has(it))
             && needs.records.iter().all(|it| store.record(it).is_ok_and(|it| it.is_some()));
         store.keep(needs.all_objects().filter(|it| store.get(it).is_ok()))?;
-        // A pin that has neither its tables nor its files is a damaged one, which `fsck` must name.
-        let is_whole = is_whole || !self.has_outputs(store);
+        let is_whole = is_whole || was_whole;
         store.add_root(&Root { name: name.into(), bytes: self.to_bytes(), is_whole })
     }
 

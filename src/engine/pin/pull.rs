@@ -170,7 +170,7 @@ pub fn pull(
         moved.settled = adopt_answers(&known, read_record, store)?;
     }
     // Under the lock, so that no `gc` comes between the objects and their roots.
-    pins.iter().try_for_each(|(name, pin)| pin.keep(name, store))?;
+    pins.iter().try_for_each(|(name, pin)| pin.keep(name, false, store))?;
     Ok((moved, pins))
 }
 

@@ -59,8 +59,8 @@ fn roots(store: &Store) -> Result<Vec<(String, Pin, bool)>> {
 /// Takes into the project's data what an earlier release kept only in the cache.
 pub fn keep_earlier(store: &Store) -> Result<()> {
     store.keep_records()?;
-    for Root { name, bytes, .. } in store.roots_to_keep()? {
-        Pin::read(&bytes).ok().map(|pin| pin.keep(&name, store)).transpose()?;
+    for Root { name, bytes, is_whole } in store.roots_to_keep()? {
+        Pin::read(&bytes).ok().map(|pin| pin.keep(&name, is_whole, store)).transpose()?;
     }
     Ok(())
 }
@@ -195,7 +195,7 @@ pub fn fsck(beside: &[(String, Pin)], cx: &Cx<'_>) -> Result<Checked> {
     }
     for name in store.remove_damaged_roots()? {
         match beside.iter().find(|it| it.0 == name) {
-            Some((_, pin)) => pin.keep(&name, store)?,
+            Some((_, pin)) => pin.keep(&name, false, store)?,
             None => damaged_pins.push(name),
         }
     }
@@ -215,7 +215,7 @@ pub fn fsck(beside: &[(String, Pin)], cx: &Cx<'_>) -> Result<Checked> {
             pin.has_outputs(store)
         };
         // The sound copy of a dropped object may be the one in the cache.
-        (is_sound && !dropped.is_empty()).then(|| pin.keep(&name, store)).transpose()?;
+        (is_sound && !dropped.is_empty()).then(|| pin.keep(&name, is_whole, store)).transpose()?;
         damaged_pins.extend((!is_sound).then_some(name));
     }
     Ok(Checked {

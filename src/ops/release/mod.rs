@@ -166,7 +166,7 @@ impl Bundler for Releasing {
             format!("{} declares no licence, so nobody else may use it", self.folder.display());
         (!self.has_licence).then(|| {
             Error::failed(cause).hint(
-                "give `license` a value; in a shipped pipeline, as in --set license=CC-BY-4.0",
+                "give `license` a value; in a shipped pipeline, as in `oraclebuild set license=CC-BY-4.0`",
             )
         })
     }

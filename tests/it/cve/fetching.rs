@@ -152,7 +152,11 @@ fn what_cannot_be_had_is_a_counted_status_that_stops_nothing() {
     server.take();
     corpus.advise_cve(20, &[link("a/b", &good)]);
     corpus.run("");
-    assert!(server.take().is_empty(), "a dead link is tried again only when asked");
+    assert!(!server.take().is_empty(), "each run looks again");
+    let left_out = corpus.left_out();
+    corpus.advise_cve(21, &[link("a/b", &good)]);
+    corpus.run("--offline");
+    assert!(server.take().is_empty() && corpus.left_out() == left_out);
     corpus.server("a/nothing").git(&[
         "pull",
         "--quiet",
@@ -164,7 +168,7 @@ fn what_cannot_be_had_is_a_counted_status_that_stops_nothing() {
     ]);
     corpus.advise_cve(8, &[link("a/nothing", &good)]);
     server.script(|_| Reply::new(404, ""));
-    corpus.run("--refresh");
+    corpus.run("");
     assert_eq!(
         [&corpus.left_out()[cve(8)], &corpus.left_out()[cve(11)]],
         [&Value::Null, &json!("repository-gone")]
@@ -199,7 +203,7 @@ fn a_run_that_can_fetch_nothing_publishes_nothing() {
     (0..20).for_each(|number| {
         corpus.advise_cve(number, &[link("a/nothing", &format!("{number:040}"))])
     });
-    corpus.try_to("run").exits(1, &["some fix can be fetched", "--retry fixes"]);
+    corpus.try_to("run").exits(1, &["some fix can be fetched", "run again"]);
 }
 
 #[test]
@@ -235,7 +239,7 @@ fn a_server_that_gives_only_whole_branches_still_gives_the_commit() {
 }
 
 #[test]
-fn cves_with_one_commit_or_diff_are_one_group_and_a_near_copy_across_the_split_fails() {
+fn cves_with_one_commit_or_diff_or_nearly_are_one_group() {
     let corpus = Corpus::new();
     let (repo, fork) = (corpus.server("a/b"), corpus.server("a/fork"));
     let commit = fix(&repo, "one");
@@ -251,9 +255,9 @@ fn cves_with_one_commit_or_diff_are_one_group_and_a_near_copy_across_the_split_f
         );
         corpus.advise_cve(number, &[link("a/b", &repo.commit("Near"))]);
     }
-    corpus.try_to("run").exits(1, &["leakage", "same_change"]);
-    assert!(!corpus.path("out").exists());
-    corpus.run(&format!("--set same_change={}", (10..40).map(cve).collect::<Vec<_>>().join("+")));
+    corpus.run("");
+    assert_has(&corpus.row(39), json!({"dup_group": cve(10), "dup_group_size": 30}));
+    let sides = corpus.column("cve_fixes", "split");
     for number in 1..=3 {
         assert_has(
             &corpus.row(number),
@@ -261,11 +265,38 @@ fn cves_with_one_commit_or_diff_are_one_group_and_a_near_copy_across_the_split_f
         );
     }
 
-    corpus.edit(
-        "pipeline.yaml",
-        "      commit: fixes.shas\n      diff: fixes.normalised_hashes + [fixes.change_id]\n",
-        "",
+    // A copy whose id sorts first renames its group, and moves no row.
+    corpus.advise_cve(0, &[link("a/b", &commit)]);
+    corpus.run("");
+    assert_eq!(
+        corpus.column("cve_fixes", "split").as_array().unwrap()[1..],
+        sides.as_array().unwrap()[..]
     );
+
+    corpus.edit("pipeline.yaml", "    group: groups.group\n", "");
     (10..40).for_each(|number| corpus.advise_cve(number, &[link("a/b", &commit)]));
-    corpus.try_to("run --set max_leaking=1").exits(1, &["shared: "]);
+    corpus.try_to("run").exits(1, &["shared: "]);
+}
+
+#[test]
+fn an_outage_thins_one_run_and_is_counted_and_throttling_stops_it() {
+    let corpus = Corpus::new();
+    let (steady, flaky) = (corpus.server("a/steady"), corpus.server("b/flaky"));
+    corpus.advise_cve(1, &[link("a/steady", &fix(&steady, "one"))]);
+    corpus.advise_cve(2, &[link("b/flaky", &fix(&flaky, "two"))]);
+    corpus.run("");
+    corpus.advise_cve(3, &[link("b/flaky", &fix(&flaky, "three"))]);
+    let (routes, server) = (corpus.read(".gitconfig"), Mock::new(|_| Reply::new(400, "")));
+    corpus.route("https://github.com/b/", &format!("{}/", server.url));
+    let said = corpus.ok("run").stderr;
+    assert!(
+        said.lines().last().unwrap().starts_with("fixes: 1 of 3 rows failed, such as: unreachable"),
+        "{said}"
+    );
+    assert_eq!(corpus.column("cve_fixes", "cve"), json!([cve(1), cve(2)]));
+
+    server.script(|_| Reply::new(429, ""));
+    corpus.try_to("run").exits(3, &["throttling"]);
+    corpus.write(".gitconfig", routes);
+    assert_eq!(corpus.run("")["cve_fixes"]["rows"], 3);
 }

@@ -122,7 +122,7 @@ impl Corpus {
 fn the_example_is_rebuilt_with_the_files_that_it_takes_from_other_folders() {
     let (project, reader) = (Project::history(), Project::empty());
     project.copy(&in_checkout("examples/cve"), "examples/cve");
-    for arguments in ["run", "pin v1", "push remote"] {
+    for arguments in ["run", "pin v1", "push --audit remote"] {
         project.ok(&format!("-f examples/cve/pipeline.yaml {arguments}"));
     }
     reader.ok(&format!("pull {}", project.path("remote").display()));

@@ -15,6 +15,8 @@ type Files = BTreeMap<PathBuf, Vec<u8>>;
 struct Bench {
     labelling: Labelling,
     older: Files,
+    /// What says that the older files are the pipeline's own.
+    ledgers: Files,
     clean: Files,
     time: Duration,
 }
@@ -35,7 +37,9 @@ impl Bench {
         labelling.run("");
         let older = outputs(&labelling);
         labelling.write("in.jsonl", notes(rows));
-        let mut bench = Self { labelling, older, clean: Files::new(), time: Duration::ZERO };
+        let ledgers = files_in(&labelling.path(".oraclebuild/ledgers"));
+        let mut bench =
+            Self { labelling, older, ledgers, clean: Files::new(), time: Duration::ZERO };
         bench.reset();
         let started = Instant::now();
         bench.labelling.run("");
@@ -44,9 +48,10 @@ impl Bench {
     }
 
     fn reset(&self) {
-        for folder in ["cache", "out"] {
-            fs::remove_dir_all(self.labelling.path(folder)).unwrap();
-        }
+        self.labelling.remove(&["cache", "out", ".oraclebuild", ".local"]);
+        self.ledgers.iter().for_each(|(name, it)| {
+            self.labelling.write(Path::new(".oraclebuild/ledgers").join(name), it)
+        });
         self.older
             .iter()
             .for_each(|(name, it)| self.labelling.write(Path::new("out").join(name), it));
@@ -152,10 +157,9 @@ fn slow_a_pull_or_gc_killed_at_each_write_loses_nothing() {
     let bench = Bench::new(3, 3);
     let (project, reader) = (&bench.labelling, Project::empty());
     project.ok("pin v1");
-    project.ok("push remote");
+    project.ok("push --audit remote");
     let pull = format!("pull {}", project.path("remote").display());
-    let clear =
-        || ["cache", "pins", "out"].iter().for_each(|it| _ = fs::remove_dir_all(reader.path(it)));
+    let clear = || reader.remove(&["cache", "pins", "out", ".oraclebuild", ".local"]);
     at_each_write(&reader, "kill", &pull, clear, |case, _| {
         reader.ok(&pull);
         reader.ok("run --pin v1");
@@ -166,10 +170,13 @@ fn slow_a_pull_or_gc_killed_at_each_write_loses_nothing() {
         project.write("in.jsonl", notes(rows));
         project.run("");
     }
-    let (cache, latest) = (files_in(&project.path("cache")), outputs(project));
+    let (stores, latest) = (["cache", ".local", ".oraclebuild"], outputs(project));
+    let stored = stores.map(|it| files_in(&project.path(it)));
     let restore = || {
-        fs::remove_dir_all(project.path("cache")).unwrap();
-        cache.iter().for_each(|(name, it)| project.write(Path::new("cache").join(name), it));
+        project.remove(&stores);
+        for (folder, files) in stores.iter().zip(&stored) {
+            files.iter().for_each(|(name, it)| project.write(Path::new(folder).join(name), it));
+        }
     };
     at_each_write(project, "kill", "gc --records", restore, |case, _| {
         project.ok("verify --pin v1");

@@ -278,10 +278,12 @@ fn a_sink_that_only_changes_shape_gets_no_fixture_and_promotes_nothing() {
 }
 
 #[test]
-fn findings_of_an_earlier_scan_are_pointed_out() {
+fn findings_of_an_earlier_scan_are_removed() {
     let example = Example::new();
     example.run("--set scan=examples/sample-history");
-    example.try_to("run").exits(0, &["findings.sarif is from an earlier run"]);
+    assert!(example.path("out/findings.sarif").exists());
+    example.run("");
+    assert!(!example.path("out/findings.sarif").exists());
     example
         .ok("verify --repo examples/sample-history/made-up-history.bundle")
         .prints(&["11 verified"]);

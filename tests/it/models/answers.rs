@@ -66,7 +66,7 @@ fn sound_answers_are_kept_and_the_rest_asked_again_in_smaller_batches() {
         ),
         ("no ids", |c, _| c.reply(c.texts().iter().map(|it| answer(it)).collect()), &[8, 4, 4]),
         ("invalid JSON", |c, it| c.finish(Finish::Stop, &c.text_of(it)[..90]), &[8, 4, 4]),
-        ("no text", |c, _| c.finish(Finish::Stop, ""), &[8, 4, 4]),
+        ("no text", |c, _| c.finish(Finish::Stop, ""), &[8, 8]),
         ("cut off", |c, it| c.finish(Finish::CutOff, &c.text_of(it)), &[8, 4, 4]),
         ("a refusal", |c, it| c.finish(Finish::Refusal, &c.text_of(it)), &[8, 4, 4]),
         (

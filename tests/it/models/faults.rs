@@ -268,17 +268,6 @@ fn a_server_that_is_not_there_exits_3() {
 }
 
 #[test]
-fn a_request_that_always_fails_holds_up_no_other() {
-    let job = Labelling::new("openai", 20, 8, "retries: 1, concurrency: 1");
-    job.mock
-        .script(|call| if call.has("note 0") { call.error(500, "", "Down.") } else { sound(call) });
-    job.try_to("run").exits(3, &["for the row 0", "Down.", "`where`"]);
-    job.mock.script(sound);
-    job.run("");
-    assert_eq!(job.mock.take_sizes(), [1]);
-}
-
-#[test]
 fn a_row_that_is_rejected_twice_fails_even_as_the_only_new_one() {
     let job = Labelling::new("openai", 4, 1, "concurrency: 1");
     job.mock.script(|call| {

@@ -52,7 +52,12 @@ fn a_job_is_submitted_once_and_gives_the_records_of_a_live_run_at_half_the_price
         job.ok("why 3 --raw").prints(&["batch job", "Label the notes."]);
         assert_eq!(job.requests("--batch-api"), 0);
 
-        let live = Labelling::new(provider, 10, batch, SETTINGS);
+        let live = Labelling::new(
+            provider,
+            10,
+            batch,
+            &format!("{SETTINGS}, endpoint: '{}'", job.mock.url.trim_start_matches("http://")),
+        );
         live.run("");
         assert_eq!(job.read("out/labelled.jsonl"), live.read("out/labelled.jsonl"));
     }

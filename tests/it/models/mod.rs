@@ -4,11 +4,14 @@ mod answers;
 mod faults;
 pub mod history;
 mod jobs;
+mod kept;
 mod keys;
 mod llama;
 mod money;
+mod outages;
 mod providers;
 mod records;
+mod workflow;
 
 use std::ops::Deref;
 
@@ -123,10 +126,13 @@ nodes:
 
     /// Every byte that the runs left, with what is compressed unpacked.
     pub fn everything_stored(&self) -> String {
-        let files = ["cache", "out"].map(|it| self.path(it)).into_iter().filter(|it| it.exists());
+        let files = ["cache", "out", ".local", ".oraclebuild"]
+            .map(|it| self.path(it))
+            .into_iter()
+            .filter(|it| it.exists());
         let mut all: Vec<Vec<u8>> =
             files.flat_map(|it| crate::support::files_in(&it).into_values()).collect();
-        let records = rusqlite::Connection::open(self.path("cache/records.sqlite")).unwrap();
+        let records = rusqlite::Connection::open(self.data().join("records.sqlite")).unwrap();
         let mut exchanges = records.prepare("SELECT body FROM exchanges").unwrap();
         all.extend(
             exchanges.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap().map(Result::unwrap),

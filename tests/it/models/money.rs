@@ -25,19 +25,19 @@ fn a_budget_is_never_exceeded_and_later_runs_finish_the_job() {
         job.mock.script(|call| {
             call.billed(Finish::Stop, &call.text_of(call.items(answer)), call.limit()).after(20)
         });
-        let (mut requests, mut runs) = (0, 0);
+        let (mut requests, mut runs, mut spent) = (0, 0, 0.0);
         while !job.path("out").exists() {
-            let ran = job.try_to("run --json --budget 0.2");
+            runs += 1;
+            let budget = 0.2 * f64::from(runs);
+            let ran = job.try_to(&format!("run --json --budget {budget}"));
             let calls = job.mock.take();
-            assert!(
-                !calls.is_empty() && worst_cost(&calls) <= 0.2,
-                "{provider} spent {}",
-                worst_cost(&calls)
-            );
+            (requests, spent) = (requests + calls.len(), spent + worst_cost(&calls));
+            assert!(!calls.is_empty() && spent <= budget, "{provider} spent {spent}");
             assert_near(&ran.json()["cost_usd"], worst_cost(&calls));
-            (requests, runs) = (requests + calls.len(), runs + 1);
             if !job.path("out").exists() {
-                ran.exits(3, &["the budget of $0.20 is reached", "spent: "]);
+                ran.exits(3, &["is reached", "spent: "]);
+                job.try_to(&format!("run --budget {budget}")).exits(3, &["higher --budget"]);
+                assert!(job.mock.take().is_empty(), "{provider} spent more at the same cap");
             }
         }
         assert!(runs > 2);
@@ -85,7 +85,7 @@ fn a_small_budget_does_not_buy_the_same_cut_off_reply_twice() {
         _ => sound(call),
     });
     job.try_to("run --budget 0.1").exits(3, &["budget"]);
-    assert_eq!([job.mock.take().len(), job.requests("--budget 0.1")], [1, 3]);
+    assert_eq!([job.mock.take().len(), job.requests("--budget 0.2")], [1, 3]);
 }
 
 #[test]
@@ -243,4 +243,37 @@ fn a_trial_leaves_a_looked_up_source_whole() {
     job.write("prompt.j2", "{{ notes.text }} {{ named.found }}");
     job.add_nodes("  names: {op: read, path: names.jsonl, key: id}\n  named: {op: lookup, over: notes, from: names, 'on': notes.n}");
     assert_eq!([job.requests("--limit 3"), job.requests("")], [3, 47]);
+}
+
+#[test]
+fn only_a_finished_build_starts_the_budget_afresh() {
+    let job = Labelling::new("openai", 30, 1, &format!("{PRICE}, max_output_tokens: 1000"));
+    job.mock.script(|call| call.billed(Finish::Stop, &call.text_of(call.items(answer)), 1000));
+    job.try_to("run --budget 0.1").exits(3, &["budget"]);
+    let bought = job.mock.take().len();
+    job.run("notes");
+    job.ok("plan --budget 0.1").prints(&["spent so far"]);
+    job.remove(&["cache"]);
+    job.try_to("run --budget 0.1").exits(3, &["budget"]);
+    job.try_to("run --budget 0.05").exits(3, &["budget"]);
+    assert_eq!(job.mock.take().len(), 0);
+    assert_eq!(bought + job.requests("--budget 1"), 30);
+    job.write("in.jsonl", notes(35));
+    assert_eq!(job.requests("--budget 0.1"), 5);
+}
+
+#[test]
+fn a_check_stops_the_run_before_each_paid_node_that_it_does_not_need() {
+    let job = Labelling::new("openai", 3, 1, "");
+    job.write("other.j2", "Other {{ notes.text }}");
+    job.add_nodes(
+        "  other: {op: model, over: notes, model: 'openai:m', prompt: other.j2, schema: schema.json}
+  answered: {op: check, over: other, assert: other.tone == 'none'}
+  sound: {op: check, over: notes, assert: notes.n > 0}\n",
+    );
+    job.try_to("run").exits(1, &["sound"]);
+    assert_eq!(job.mock.connections(), 0);
+    job.edit("pipeline.yaml", "notes.n > 0", "notes.n >= 0");
+    job.try_to("run").exits(1, &["answered"]);
+    assert!(job.mock.take().iter().map(|it| it.has("Other")).eq([true; 3]));
 }

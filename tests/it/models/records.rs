@@ -115,7 +115,7 @@ fn identical_rows_are_asked_once_even_in_other_shards_and_nodes() {
 
 #[test]
 fn the_same_answers_give_the_same_bytes_however_they_were_batched() {
-    let [one, other] = [1, 7].map(|batch| Labelling::new("vertex", 20, batch, ""));
+    let [one, other] = [1, 7].map(|batch| Labelling::new("vertex", 20, batch, "endpoint: one"));
     one.run("");
     other.run("-j 1");
     assert_eq!(one.read("out/labelled.jsonl"), other.read("out/labelled.jsonl"));
@@ -126,7 +126,7 @@ fn a_record_is_hashed_as_the_docs_say() {
     let job = Labelling::new("openai", 1, 5, "temperature: 0.5");
     job.run("");
     let schema: Value = serde_json::from_str(&job.read("schema.json")).unwrap();
-    let setup = json!(["oraclebuild question 1", "openai", "127.0.0.1", "m", {"temperature": 0.5}, "Label the notes.", schema, ""]);
+    let setup = json!(["oraclebuild question 1", "openai", job.mock.url.trim_start_matches("http://"), "m", {"temperature": 0.5}, "Label the notes.", schema, ""]);
     let question = sha256(format!("{}\nnote 0", sha256(setup.to_string())));
     let record = json!({
         "question": question, "answer": {"echo": "note 0", "tone": "loud"},
@@ -257,7 +257,7 @@ fn retry_asks_only_failed_rows_and_the_new_answer_reaches_every_node() {
 fn a_damaged_record_is_never_used() {
     let job = Labelling::new("openai", 3, 3, "");
     job.run("");
-    let records = rusqlite::Connection::open(job.path("cache/records.sqlite")).unwrap();
+    let records = rusqlite::Connection::open(job.data().join("records.sqlite")).unwrap();
     records.execute("UPDATE records SET body = CAST(replace(CAST(body AS TEXT), 'note 1', 'note 7') AS BLOB)", []).unwrap();
     job.ok("why 1").prints(&["missing from the cache, or damaged"]);
     std::fs::remove_file(job.path("cache/index.sqlite")).unwrap();

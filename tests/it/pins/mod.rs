@@ -1,7 +1,9 @@
 //! Pins, and sharing and tidying the cache.
 
 mod diff;
+mod least;
 mod remotes;
+mod secrets;
 mod share;
 mod strangers;
 mod upkeep;
@@ -13,7 +15,7 @@ use serde_json::{Value, json};
 use crate::mock::Mock;
 use crate::models::{Labelling, history};
 use crate::repo::{Repo, sha256};
-use crate::support::{Project, files_in, notes};
+use crate::support::{Project, everything_in, files_in, notes};
 
 fn labelling(rows: usize) -> Labelling {
     let labelling = Labelling::new("openai", rows, 10, "");
@@ -26,12 +28,12 @@ fn pin_of(project: &Project, name: &str) -> Value {
     serde_json::from_str(&project.read(&format!("pins/{name}.json"))).unwrap()
 }
 
-/// Pins and pushes the last build, and gives a folder that has only what `pull` brought.
+/// Pins the outputs and pushes them for audit, and gives a folder that has only what `pull` brought.
 pub fn pulled_from(project: &Project) -> Project {
     let (remote, reader) = (Project::empty(), Project::empty());
     let url = format!("file://{}", remote.path("store").display());
     project.ok("pin v1");
-    project.ok(&format!("push {url}"));
+    project.ok(&format!("push --audit {url}"));
     reader.ok(&format!("pull {url}"));
     reader
 }
@@ -95,9 +97,7 @@ fn a_pin_holds_no_password_of_a_url() {
     project.run(&format!("--set repo={url} --set model=rules"));
     let reader = assert_rebuilt_elsewhere(project);
     assert_eq!(pin_of(&reader, "v1")["params"]["repo"], "https://git.example.invalid/widgets");
-    let stored =
-        files_in(&reader.path("")).into_values().map(|it| zstd::decode_all(&*it).unwrap_or(it));
-    assert!(!String::from_utf8_lossy(&stored.flatten().collect::<Vec<_>>()).contains("hunter2"));
+    assert!(!everything_in(&reader.path("")).contains("hunter2"));
 }
 
 #[test]
@@ -199,6 +199,7 @@ fn a_node_that_the_last_build_did_not_reach_is_not_passed_over_in_silence() {
     project.ok("pin v1");
     project.write("prompt.j2", "Now: {{ notes.text }}");
     project.run("label");
+    project.remove(&["out"]);
     project.try_to("pin v2").exits(1, &["`run labelled`"]);
     let compared = project.try_to("diff v1 --json").exits(0, &["`labelled` is not compared"]);
     assert_eq!(compared.json()["tables"], json!([]));
@@ -276,7 +277,9 @@ fn a_lost_derived_table_is_computed_again_and_a_lost_source_is_named() {
     let (pin, published) = (pin_of(&project, "v1"), files_in(&project.path("out")));
     let lose = |node: &str| {
         let (folder, name) = pin["tables"][node]["digest"].as_str().unwrap().split_at(2);
-        fs::remove_file(project.path(format!("cache/objects/{folder}/{name}"))).unwrap();
+        for store in [project.path("cache"), project.data()] {
+            fs::remove_file(store.join("objects").join(folder).join(name)).unwrap();
+        }
     };
     lose("labelled");
     project.ok("run --pin v1 --out again");

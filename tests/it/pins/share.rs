@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::{history_of_40, labelling, pin_of};
 use crate::models::Labelling;
-use crate::support::{Project, Ran, files_in, notes};
+use crate::support::{Project, Ran, everything_in, files_in, notes};
 
 /// Another checkout of the same project, with an empty cache.
-fn teammate_of(labelling: &Labelling) -> Project {
+pub fn teammate_of(labelling: &Labelling) -> Project {
     let mut teammate = Project::empty();
     teammate.variables = labelling.variables.clone();
     for name in ["pipeline.yaml", "in.jsonl", "system.md", "prompt.j2", "schema.json"] {
@@ -27,16 +27,16 @@ fn moved(project: &Project, verb: &str, url: &str) -> Value {
 pub fn assert_a_team_can_share(url: &str, variables: &[(String, String)]) {
     let mut first = labelling(300);
     first.project.variables.extend_from_slice(variables);
-    let pushed = moved(&first, "push", url);
+    let pushed = moved(&first, "push --team", url);
     assert_eq!(
         [&pushed["records"], &pushed["packs"], &pushed["pins"]],
         [&json!(300), &json!(2), &json!(["v1"])]
     );
-    assert_eq!(moved(&first, "push", url)["packs"], 0);
+    assert_eq!(moved(&first, "push --team", url)["packs"], 0);
 
     let second = teammate_of(&first);
-    assert_eq!(moved(&second, "pull", url)["records"], 300);
-    assert_eq!(moved(&second, "pull", url)["packs"], 0);
+    assert_eq!(moved(&second, "pull --team", url)["records"], 300);
+    assert_eq!(moved(&second, "pull --team", url)["packs"], 0);
     assert_eq!(second.run("")["label"]["requests"], 0);
     assert!(files_in(&second.path("out")) == files_in(&first.path("out")));
 
@@ -46,10 +46,11 @@ pub fn assert_a_team_can_share(url: &str, variables: &[(String, String)]) {
         project.run("");
         project.ok("pin v2");
     }
-    let push =
-        |it: &Project| it.command(&format!("push {url}")).stderr(Stdio::piped()).spawn().unwrap();
+    let push = |it: &Project| {
+        it.command(&format!("push --team {url}")).stderr(Stdio::piped()).spawn().unwrap()
+    };
     for push in [push(&first), push(&second)] {
-        Ran::from(push.wait_with_output().unwrap()).exits(0, &["pushed 10 records"]);
+        Ran::from(push.wait_with_output().unwrap()).exits(0, &["10 records"]);
     }
     let mut third = Project::empty();
     third.variables = variables.into();
@@ -80,7 +81,7 @@ fn where_both_answered_each_keeps_its_own_and_each_pin_its_own() {
     ours.run("");
     ours.ok("pin v1");
     let (our_pin, our_rows) = (pin_of(&ours, "v1"), ours.read("out/labelled.jsonl"));
-    moved(&theirs, "push", &url);
+    moved(&theirs, "push --audit", &url);
     let name = moved(&ours, "pull", &url)["pins"][0].as_str().unwrap().to_owned();
     assert!(name.starts_with("v1-") && pin_of(&ours, "v1") == our_pin);
 
@@ -127,13 +128,11 @@ fn private_tables_stay_home_unless_asked_for() {
     project.run("security_commits people --set repo=repo");
     project.ok("pin v1");
     let url = project.path("remote").display().to_string();
-    let holds_an_address = || {
-        let unpacked = files_in(&project.path("remote"))
-            .into_values()
-            .flat_map(|it| zstd::decode_all(&*it).unwrap_or(it));
-        String::from_utf8_lossy(&unpacked.collect::<Vec<_>>()).contains("t@example.invalid")
-    };
-    project.try_to(&format!("push {url}")).exits(0, &["names in prose and in raw patches"]);
+    let holds_an_address = || everything_in(&project.path("remote")).contains("t@example.invalid");
+
+    project
+        .try_to(&format!("push --audit {url}"))
+        .exits(0, &["patches.patch: The patch's raw bytes"]);
     assert!(!holds_an_address());
     reader.ok(&format!("pull {url} --private"));
     reader.try_to("run --pin v1").exits(0, &["people is private"]);
@@ -155,7 +154,7 @@ fn private_tables_stay_home_unless_asked_for() {
 #[test]
 fn a_damaged_file_on_the_remote_is_named_and_never_stored() {
     let project = labelling(20);
-    project.ok("push remote");
+    project.ok("push --audit remote");
     let pull = format!("pull {}", project.path("remote").display());
     let sound = files_in(&project.path("remote"));
     for (name, bytes) in &sound {
@@ -165,7 +164,7 @@ fn a_damaged_file_on_the_remote_is_named_and_never_stored() {
         fs::write(&path, flipped).unwrap();
         reader.try_to(&pull).exits(1, &[name.to_str().unwrap(), "damaged"]);
         fs::remove_file(&path).unwrap();
-        project.ok("push remote");
+        project.ok("push --audit remote");
         reader.ok(&pull);
         reader.ok("verify --pin v1");
         reader.ok("fsck");

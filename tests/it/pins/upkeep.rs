@@ -37,19 +37,21 @@ fn gc_drops_only_what_nothing_needs_and_a_dry_run_says_how_much() {
 #[test]
 fn gc_keeps_the_pins_and_last_builds_of_other_projects() {
     let ((theirs, _repo), ours) = (history_of_40(), Project::over_notes(&notes(3), ""));
-    theirs.run("--set repo=repo");
-    theirs.ok("pin v1");
-    theirs.run("");
-    let cache = format!("--cache {}", theirs.path("cache").display());
+    let cache = format!("--cache {}", theirs.path("shared").display());
+    theirs.run(&format!("--set repo=repo {cache}"));
+    theirs.ok(&format!("pin v1 {cache}"));
+    theirs.remove(&["out"]);
+    theirs.run(&cache);
+
     ours.run(&cache);
     ours.ok(&format!("gc --records {cache}"));
-    theirs.ok("verify --pin v1");
-    assert_eq!(executed(&theirs.run("--recheck")), json!({}));
+    theirs.ok(&format!("verify --pin v1 {cache}"));
+    assert_eq!(executed(&theirs.run(&format!("--recheck {cache}"))), json!({}));
 
     ours.try_to(&format!("gc --forget-pin v2 {cache}")).exits(2, &["v1"]);
     ours.ok(&format!("gc --forget-pin v1 {cache}"));
-    theirs.try_to("run --pin v1").exits(1, &["pull"]);
-    assert_eq!(executed(&theirs.run("--recheck")), json!({}));
+    theirs.try_to(&format!("run --pin v1 {cache}")).exits(1, &["pull"]);
+    assert_eq!(executed(&theirs.run(&format!("--recheck {cache}"))), json!({}));
 }
 
 #[test]
@@ -96,19 +98,19 @@ fn fsck_drops_damaged_objects_and_a_run_builds_them_again() {
 #[test]
 fn fsck_mends_the_caches_copy_of_a_pin() {
     let project = labelling(2);
-    let copies = files_in(&project.path("cache/pins"));
-    project.write(project.path("cache/pins").join(copies.keys().next().unwrap()), "rot");
-    project.try_to("gc").exits(1, &["cache/pins/v1.", "fsck"]);
+    let copies = files_in(&project.data().join("pins"));
+    project.write(project.data().join("pins").join(copies.keys().next().unwrap()), "rot");
+    project.try_to("gc").exits(1, &["/pins/v1.", "fsck"]);
     project.ok("fsck");
-    assert!(files_in(&project.path("cache/pins")) == copies);
+    assert!(files_in(&project.data().join("pins")) == copies);
 }
 
 #[test]
 fn fsck_names_a_damaged_record_and_pull_mends_it() {
     let project = labelling(5);
-    project.ok("push remote");
+    project.ok("push --audit remote");
     let record = project.column("labelled", "record")[2].as_str().unwrap().to_owned();
-    let records = rusqlite::Connection::open(project.path("cache/records.sqlite")).unwrap();
+    let records = rusqlite::Connection::open(project.data().join("records.sqlite")).unwrap();
     let rot = "UPDATE records SET body = CAST(replace(body, 'calm', 'loud') AS BLOB) WHERE lower(hex(id)) = ?";
     assert_eq!(records.execute(rot, [&record]).unwrap(), 1);
     project

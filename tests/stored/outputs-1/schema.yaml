@@ -1,0 +1,1 @@
+properties: {is_red: {type: boolean}}
