@@ -119,7 +119,7 @@ enum Command {
     #[command(after_help = examples(&["fsck"]))]
     Fsck,
     /// Do one task of a `run --executor`; Dask's workers call this
-    #[command(after_help = examples(&["worker work/RUN/TASK --remote s3://BUCKET/FOLDER --build VERSION+SOURCE"]))]
+    #[command(after_help = examples(&["worker TASK --remote s3://BUCKET/FOLDER --build VERSION+SOURCE"]))]
     Worker(worker::Arguments),
     /// Print the JSON Schema of a pipeline file, for editors
     #[command(after_help = examples(&["schema > schema/pipeline.schema.json"]))]

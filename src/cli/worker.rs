@@ -11,7 +11,7 @@ use crate::store::Remote;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Its name on the remote
+    /// The name that the run gave it
     task: String,
     /// Where the run put the task
     #[arg(long, value_name = "URL")]

@@ -6,8 +6,9 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use super::parcels::{Parcels, garbled};
 use super::recipe::Recipe;
-use super::task::{Parcels, Rows, Task, garbled, take_result};
+use super::task::{Rows, Task, take_result};
 use super::{Answers, Cx, Observer, RowOp, stop_if_interrupted};
 use crate::error::{Kind, Result};
 use crate::pipeline::Part;
@@ -46,12 +47,11 @@ pub(super) struct Work<'a> {
 impl Farm<'_> {
     /// Gives `take` the answers for each of these shards that has live rows.
     pub(super) fn answer(&self, shards: &[usize], work: &Work<'_>, cx: &Cx<'_>) -> Result<()> {
-        let remote = self.executor.remote();
-        let parcels = Parcels { remote, folder: format!("work/{:032x}", fastrand::u128(..)) };
+        let parcels = Parcels::new(self.executor.remote())?;
         let answered = self
             .send(shards, work, &parcels, cx)
             .and_then(|sent| self.receive(sent, work, &parcels, cx));
-        // They may hold private columns.
+
         let cleared = parcels.clear();
         answered.and(cleared)
     }
@@ -90,7 +90,7 @@ impl Farm<'_> {
                 runs_foreign_code: cx.options.runs_foreign_code,
             };
             let digest = parcels.put(&task.encode(&rows)?)?;
-            let name = format!("{}/{digest}", parcels.folder);
+            let name = parcels.name_of(&digest);
             self.executor.start(&name).map(|()| Some((name, (digest, indexes))))
         };
         let each = (shards.len() / WANTED_TASKS).clamp(1, MAX_SHARDS_IN_TASK);

@@ -1,7 +1,7 @@
 //! A ledger lists the files that one pipeline wrote in one output folder, and the build that they
 //! came from. It lies outside that folder, which is public, and outside the cache, which may be deleted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -64,11 +64,17 @@ fn read(file: &Path) -> Option<Entries> {
     serde_json::from_slice(&fs::read(file).ok()?).ok()
 }
 
+fn all(store: &Store) -> impl Iterator<Item = Entries> {
+    let files = store.state_folder().join(LEDGERS).read_dir().into_iter().flatten().flatten();
+    files.filter_map(|it| read(&it.path()))
+}
+
 /// The origin of each output folder that is still there.
 pub(super) fn origins(store: &Store) -> Vec<Origin> {
-    let files = store.state_folder().join(LEDGERS).read_dir().into_iter().flatten().flatten();
-    let all = files.filter_map(|it| read(&it.path()));
-    all.filter(|it| store.path_named(&it.folder).exists()).filter_map(|it| it.origin).collect()
+    all(store)
+        .filter(|it| store.path_named(&it.folder).exists())
+        .filter_map(|it| it.origin)
+        .collect()
 }
 
 impl<'a> Ledger<'a> {
@@ -149,15 +155,26 @@ impl<'a> Ledger<'a> {
         self.save()
     }
 
+    /// The files in the folder that the project's other pipelines wrote.
+    fn neighbours_files(&self) -> BTreeSet<String> {
+        let is_neighbour = |it: &Entries| {
+            it.folder == self.entries.folder
+                && it.pipeline != self.entries.pipeline
+                && self.store.path_named(&it.pipeline).exists()
+        };
+        all(self.store).filter(is_neighbour).flat_map(|it| it.files.into_keys()).collect()
+    }
+
     /// A folder of files lists its own, so they are known even where the ledger was lost.
     pub(super) fn adopt_folder(&mut self, node: &Node) {
         let Some(bundler) = node.op.bundler() else { return };
+        let taken = self.neighbours_files();
         for name in bundler.earlier(&self.out.join(bundler.folder())) {
             let is_within = Path::new(&name)
                 .components()
                 .all(|it| matches!(it, std::path::Component::Normal(_)));
             let name = bundler.folder().join(name).display().to_string();
-            if is_within {
+            if is_within && !taken.contains(&name) {
                 self.add(&node.shape.name, &name, self.digest_of(&name));
             }
         }

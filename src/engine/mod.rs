@@ -16,6 +16,7 @@ mod notes;
 mod op;
 mod order;
 mod outputs;
+mod parcels;
 mod pin;
 mod placement;
 mod publish;

@@ -53,6 +53,9 @@ pub struct Recipe {
     pub(super) refusal: Option<Error>,
 }
 
+/// A path, its digest, whether its content is kept, and whether it is executable.
+type UsedFile = (PathBuf, Digest, bool, bool);
+
 fn is_first(revision: &u32) -> bool {
     *revision == 0
 }
@@ -173,7 +176,7 @@ impl Recipe {
             };
             inside(path).or(by_param).unwrap_or_else(written).display().to_string()
         };
-        let names = |has: &dyn Fn(&(PathBuf, Digest, bool, bool)) -> bool| {
+        let names = |has: &dyn Fn(&UsedFile) -> bool| {
             used.iter().filter(|it| has(it)).map(|it| name_of(&it.0)).collect()
         };
         Ok(Self {

@@ -28,6 +28,9 @@ pub struct Spend {
     /// The share of `cost_usd` that the answers to `rows_asked` account for.
     #[serde(skip)]
     pub answers_usd: f64,
+    /// The worst case of the requests in flight. The store counts it, so that a kill cannot hide them.
+    #[serde(skip)]
+    pub in_flight_usd: f64,
 }
 
 #[derive(Default)]
@@ -97,12 +100,12 @@ impl Meter {
         books.account = account;
     }
 
-    /// What the node has spent since this was last asked.
+    /// How much the node's spending has changed since this was last asked.
     pub(super) fn take_unstored(&self, node: &str) -> Option<(String, Spent)> {
         let (spend, mut books) = (self.of(node), self.books());
-        let total = spend.cost_usd + spend.unconfirmed_usd;
+        let total = spend.cost_usd + spend.unconfirmed_usd + spend.in_flight_usd;
         let usd = total - books.stored_usd.insert(node.into(), total).unwrap_or_default();
-        (usd > 0.0).then(|| (books.account.clone(), Spent { node: node.into(), usd, cap: None }))
+        (usd != 0.0).then(|| (books.account.clone(), Spent { node: node.into(), usd, cap: None }))
     }
 
     pub fn note_reached(&self) {

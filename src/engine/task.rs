@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::parcels::garbled;
 use super::recipe::Recipe;
 use super::{Answers, Outcome};
 use crate::error::{Error, Result};
 use crate::pipeline::Part;
-use crate::store::{Remote, Store, compress, decompress};
+use crate::store::Store;
 use crate::table::{Decoder, Digest, Encoder, Value};
 
 /// The rows of some shards, and all that is needed to answer them.
@@ -28,40 +29,6 @@ pub struct Task {
     pub sources: Vec<String>,
     pub offline: bool,
     pub runs_foreign_code: bool,
-}
-
-/// A folder of a remote, whose files are named by their content.
-pub struct Parcels<'a> {
-    pub remote: &'a Remote,
-    pub folder: String,
-}
-
-pub fn garbled() -> Error {
-    Error::failed("a task or its result is damaged on the remote").hint("run again")
-}
-
-impl Parcels<'_> {
-    pub fn put(&self, content: &Encoder) -> Result<Digest> {
-        let digest = content.finish();
-        let name = format!("{}/{digest}", self.folder);
-        // A task may be done twice, and some servers stall on a second write.
-        if !self.remote.has(&name)? {
-            self.remote.put(&name, compress(&content.0).map_err(Error::failed)?)?;
-        }
-        Ok(digest)
-    }
-
-    pub fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
-        let bytes = decompress(&self.remote.get(&format!("{}/{digest}", self.folder))?);
-        bytes.filter(|it| Digest::of(it) == *digest).ok_or_else(garbled)
-    }
-
-    /// A worker deletes its result only if its task is gone. The second pass takes the results
-    /// that came after the first had listed the folder, while their tasks were still there.
-    pub fn clear(&self) -> Result<()> {
-        self.remote.remove_all(&self.folder)?;
-        self.remote.remove_all(&self.folder)
-    }
 }
 
 pub type Rows = Vec<Vec<Value>>;

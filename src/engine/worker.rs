@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use super::keys::changed;
-use super::task::{Parcels, Rows, Task, encode_result, garbled};
+use super::parcels::{Parcels, garbled};
+use super::task::{Rows, Task, encode_result};
 use super::{Answers, Cx, Node, Op, Options, Outcome, wait_for_lock};
 use crate::error::{Error, Result};
 use crate::pipeline::OpKind;
@@ -14,13 +15,10 @@ use crate::table::{Decoder, Digest, Type};
 
 /// Gives the digest of the result, which it has put beside the task.
 pub fn work(name: &str, remote: &Remote, registry: &[OpKind<Op>], cx: &Cx<'_>) -> Result<Digest> {
-    let named = name
-        .rsplit_once('/')
-        .and_then(|(folder, digest)| Some((folder.into(), digest.to_owned().try_into().ok()?)));
-    let (folder, digest) = named.ok_or_else(|| {
+    let (parcels, digest) = Parcels::named(remote, name).ok_or_else(|| {
         Error::usage(format!("`{name}` is no task")).hint("`run --executor` makes them")
     })?;
-    let parcels = Parcels { remote, folder };
+
     let (mut task, shards) = Task::decode(&parcels.get(&digest)?).ok_or_else(garbled)?;
     task.recipe.secrets = std::mem::take(&mut task.secrets);
 
@@ -39,7 +37,7 @@ pub fn work(name: &str, remote: &Remote, registry: &[OpKind<Op>], cx: &Cx<'_>) -
         parcels.put(&encode_result(&digest, &answers, &raw_bytes_in(&answers, node), cx.store)?)
     });
     // With its task gone, the run has ended, and nobody else would delete the result.
-    let cleared = remote.has(name).and_then(|is_awaited| match is_awaited {
+    let cleared = parcels.has(&digest).and_then(|is_awaited| match is_awaited {
         true => Ok(()),
         false => parcels.clear(),
     });

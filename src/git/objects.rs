@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use gix_hash::{Kind as HashKind, ObjectId as Id};
-use gix_object::{Exists, Find, FindHeader, Kind};
+use gix_object::{Exists, FindHeader, Kind};
+use gix_pack::Find;
 use sha2::Digest;
 
 use crate::error::{OnFile, Result};
@@ -160,10 +161,12 @@ impl Objects {
         let find_in = |handle: &gix_odb::HandleArc| {
             let mut bytes = Vec::new();
             let found = handle.try_find(id, &mut bytes).map_err(|cause| unreadable(&cause));
-            let found = found.map(|it| it.map(|it| (it.kind, it.data.len()))).transpose()?;
-            Some(found.and_then(|(kind, length)| {
+            let found =
+                found.map(|it| it.map(|(it, pack)| (it.kind, it.data.len(), pack.is_some())));
+            Some(found.transpose()?.and_then(|(kind, length, is_packed)| {
                 bytes.truncate(length);
-                match is_named(id, kind, &bytes) {
+                // As git does, this trusts zlib's checksum within a pack.
+                match is_packed || is_named(id, kind, &bytes) {
                     true => Ok((kind, bytes)),
                     false => Err(unreadable(&"its content has another hash")),
                 }

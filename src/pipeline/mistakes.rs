@@ -125,8 +125,12 @@ fn check_model_names<Op>(nodes: &[Node<Op>], entries: &[Entry], params: &Params)
             let written = params.fill_text(&entry.name, &entry.at)?.0.to_string();
             let is_used =
                 uses().any(|it| it.entry.is_some_and(|it| entries[it].name == entries[at].name));
+            // Names that differ in their digits are versions, as gpt-5 and gpt-5.1 are.
+            let digits = |name: &str| String::from_iter(name.chars().filter(char::is_ascii_digit));
             let is_near = id(&written) == id(name) && !written.contains(':')
-                || strsim::osa_distance(&written.to_lowercase(), &name.to_lowercase()) <= MAX_SLIP;
+                || digits(&written) == digits(name)
+                    && strsim::osa_distance(&written.to_lowercase(), &name.to_lowercase())
+                        <= MAX_SLIP;
             if !is_used && (is_fixed || is_near && !params.has_default(&written)) {
                 return Err(unused_entry(entry, &written, name));
             }

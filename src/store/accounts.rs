@@ -53,11 +53,15 @@ pub struct Spent {
 }
 
 pub(super) fn add_tables(db: &mut Connection) -> rusqlite::Result<()> {
-    if db.table_exists(None, "holds")? {
+    // A query, since the connection's own copy of the schema misses what a rival has just added.
+    let has_tables = |db: &Connection| {
+        db.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'holds'")?.exists([])
+    };
+    if has_tables(db)? {
         return Ok(());
     }
     let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    if !db.table_exists(None, "holds")? {
+    if !has_tables(&db)? {
         db.execute_batch(TABLES)?;
     }
     db.commit()

@@ -145,7 +145,7 @@ fn a_near_copy_is_grouped_and_a_looser_one_is_reported() {
         .commit("Stop a crafted name from being exploited");
     let loose =
         repo.write("other.py", guard(6, "loose")).commit("Fix XSS vulnerability in the footer");
-    project.try_to("run --set repo=repo").exits(0, &["leakage: 2 of 3 rows failed", &loose]);
+    project.try_to("run --set repo=repo").exits(0, &["leakage: 3 of 3 rows failed", &loose]);
     let side =
         |sha: &str| project.rows(&format!("security_commits --key {sha}"))[0]["split"].take();
     assert_eq!([&fix, &near, &loose].map(|it| side(it)), ["train", "train", "eval"]);

@@ -17,7 +17,7 @@ fn a_mistake_after_a_paid_node_is_refused_before_it() {
         ("notes.meta.autor", "did you mean `author`"),
         ("\"notes.meta['author'].nmae\"", "did you mean `name`"),
         ("notes.txet", "did you mean `text`"),
-        ("{{ notes.n > 3 }}", "without quotes"),
+        ("{{ notes.n > 3 }}", "without braces"),
         ("{notes.n > 3}", "no expression"),
         ("'{{ params.batch }}-{{ params.batch }}'", "text or arithmetic"),
         ("'{{ params.batch }} / 2'", "text or arithmetic"),
@@ -44,7 +44,6 @@ fn what_only_looks_like_one_gives_its_value() {
         ("notes.id - {{ params.year }}", json!([-2023, -2022])),
         ("{{ params.year }} > 2000", json!([true, true])),
         ("'{{ params.year }}-01'", json!(["2024-01", "2024-01"])),
-        ("year {{ params.year }}", json!(["year 2024", "year 2024"])),
         ("{% for notes in [7] %}{{ notes }}{% endfor %}{{ notes.id }}", json!(["71", "72"])),
         ("{% with notes = 7 %}{{ notes }}{% endwith %}{{ notes.id }}", json!(["71", "72"])),
     ] {

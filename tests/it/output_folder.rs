@@ -46,16 +46,16 @@ fn an_output_that_was_not_asked_for_is_rebuilt_with_its_own_settings() {
 fn one_that_would_cost_money_or_fail_is_moved_out() {
     let job = Labelling::new("openai", 3, 1, "");
     job.add_nodes(
-        "  texts: {op: export, over: notes, formats: [jsonl]}\n  none: {op: release, over: texts}",
+        "  texts: {op: export, over: notes, formats: [jsonl]}\n  pack: {op: release, over: texts}",
     );
     job.run("");
     let labelled = job.read("out/labelled.jsonl");
     job.write("in.jsonl", notes(4));
     assert_eq!(job.requests("texts"), 0);
-    assert_eq!(names(&job), ["none", "texts.dictionary.md", "texts.jsonl"]);
+    assert_eq!(names(&job), ["pack", "texts.dictionary.md", "texts.jsonl"]);
     assert_eq!(job.read(".oraclebuild/outdated/labelled.jsonl"), labelled);
     job.write("in.jsonl", "");
-    job.try_to("run texts").exits(0, &["the files of `none` are out of date", "run none"]);
+    job.try_to("run texts").exits(0, &["the files of `pack` are out of date", "run pack"]);
     assert_eq!(names(&job), ["texts.dictionary.md", "texts.jsonl"]);
 }
 
@@ -64,7 +64,7 @@ fn a_file_that_is_no_longer_made_goes_and_no_other_does() {
     let project = project();
     project.write("other.yaml", project.read("pipeline.yaml").replace("data", "theirs"));
     project.run("release");
-    project.run("-f other.yaml");
+    project.run("theirs -f other.yaml");
     project.write("out/mine.txt", "mine");
     project.write("out/release/.git/HEAD", "mine");
     project.write("out/data.dictionary.md", "my words");

@@ -139,3 +139,23 @@ fn a_refreshed_clone_gives_what_a_new_one_would() {
     }
     project.try_to(&format!("run {url} --set revs={dropped}")).exits(2, &["names no commit"]);
 }
+
+#[test]
+fn a_damaged_pack_never_gives_another_patch() {
+    let project = project();
+    let repo = Repo::new(&project, "repo");
+    // Stored without compression, a changed byte still unpacks.
+    repo.git(&["config", "core.compression", "0"]);
+    repo.write("a.c", "a\n").commit("One");
+    repo.write("b.c", "sound\n").commit("Two");
+    repo.git(&["repack", "-adq"]);
+    let folder = repo.folder.join(".git/objects/pack");
+    let is_pack = |name: &std::path::Path| name.extension().is_some_and(|it| it == "pack");
+    let (name, mut pack) = files_in(&folder).into_iter().find(|it| is_pack(&it.0)).unwrap();
+    let at = pack.windows(5).position(|it| it == b"sound").unwrap();
+    pack[at] = b'r';
+    let path = folder.join(name);
+    fs::remove_file(&path).and_then(|()| fs::write(&path, pack)).unwrap();
+    project.try_to("run").exits(0, &["unreadable-object"]);
+    assert!(!project.read("out/data.jsonl").contains("round"));
+}

@@ -65,7 +65,8 @@ impl Pin {
         let (out, has_files) = (&ledger.out, !ledger.nodes().is_empty());
         let differs = |(name, hash): &(&String, &String)| match out.join(name) {
             path if path.exists() => !sha256_file(&path).is_ok_and(|it| it == **hash),
-            _ => has_files,
+            // A plain push brings no private file.
+            _ => has_files && is_public(name.as_ref()),
         };
         let mut written =
             ledger.entries.files.iter().filter(|it| !it.1.node.is_empty()).map(|it| it.0);

@@ -170,6 +170,7 @@ impl<'a> Asking<'a> {
         cx.meter.note(node, |spend| {
             spend.requests += self.in_flight.len();
             spend.unconfirmed_usd += self.in_flight.iter().sum::<f64>();
+            spend.in_flight_usd = 0.0;
         });
         self.keeper.store().and(Err(error))
     }
@@ -209,6 +210,12 @@ impl<'a> Asking<'a> {
             place.map(|at| self.in_flight.swap_remove(at));
             self.take_in(flight, reserved, result);
         }
+        self.store()
+    }
+
+    fn store(&mut self) -> Result<()> {
+        let Keeper { node, cx, .. } = self.keeper;
+        cx.meter.note(node, |spend| spend.in_flight_usd = self.in_flight.iter().sum());
         self.keeper.store()
     }
 
@@ -253,6 +260,11 @@ impl<'a> Asking<'a> {
             return Ok(true);
         };
         self.in_flight.push(reserved.usd());
+        if let Err(error) = self.store() {
+            self.in_flight.pop();
+            return Err(error);
+        }
+
         let call = Call { headers, ..Call::json(self.url.clone(), sent.body.clone()) };
         let flight = Flight {
             batch,

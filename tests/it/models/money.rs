@@ -275,5 +275,20 @@ fn a_check_stops_the_run_before_each_paid_node_that_it_does_not_need() {
     assert_eq!(job.mock.connections(), 0);
     job.edit("pipeline.yaml", "notes.n > 0", "notes.n >= 0");
     job.try_to("run").exits(1, &["answered"]);
-    assert!(job.mock.take().iter().map(|it| it.has("Other")).eq([true; 3]));
+    assert!(job.mock.take().iter().map(|it| it.user().starts_with("Other")).eq([true; 3]));
+}
+
+#[test]
+fn requests_in_flight_at_a_kill_count_against_the_budget() {
+    let settings = format!("{PRICE}, max_output_tokens: 1000, concurrency: 30");
+    let job = Labelling::new("openai", 30, 1, &settings);
+    job.mock.script(|call| sound(call).after(60_000));
+    let mut run = job.command("run").stderr(std::process::Stdio::null()).spawn().unwrap();
+    job.mock.wait_for(30);
+    run.kill().and_then(|()| run.wait()).unwrap();
+    job.mock.take();
+    job.mock.script(sound);
+    job.try_to("run --budget 0.1").exits(3, &["budget"]);
+    assert_eq!(job.mock.take().len(), 0);
+    assert_eq!(job.requests("--budget 1"), 30);
 }

@@ -37,7 +37,7 @@ fn a_changed_question_is_asked_again_and_the_old_one_stays_free() {
             r#""tone": {"enum": ["calm", "loud"]}, "echo": {"type": "string", "maxLength": 1000}"#,
             r#""echo": {"type": "string", "maxLength": 1000}, "tone": {"enum": ["calm", "loud"]}"#,
         ),
-        ("pipeline.yaml", "'openai:m'", "'openai:n'"),
+        ("pipeline.yaml", "'openai:m'", "'openai:m2'"),
         ("pipeline.yaml", "'openai:m'", "'gemini:m'"),
         ("pipeline.yaml", "concurrency: 2", "temperature: 0.5"),
         ("pipeline.yaml", "concurrency: 2", "reasoning_effort: low"),

@@ -47,7 +47,7 @@ fn the_second_week_buys_only_the_new_commit_and_sums_up_the_difference() {
         source.write(format!("part{number}.py"), format!("step = {number}\n")).commit(subject);
     }
     assert_eq!(week(&source, &remote, &mock), "");
-    assert!(mock.take().iter().any(|it| it.has("Fix XSS in titles")));
+    assert!(mock.take().iter().any(|it| it.user().contains("Fix XSS in titles")));
 
     let fix = source.write("query.py", "quote(name)\n").commit("Stop SQL injection in search");
     let summary = week(&source, &remote, &mock);
