@@ -23,10 +23,10 @@ patterns! {
     NOT_IDENTITY = r"^\W*(?:(?i:(?:order|group|sort|filter|caus|trigger|us|replac|requir|introduc|affect|block)e?d?[- ]by)\s*:|(?:CC|(?i:from|to))\s*:[^@]*$)";
     // A label whose own words are on two lines.
     FOLDED_LABEL = r"(?im)^([\s*\[>-]*(?:(?:[a-z]+-)+|[a-z]+ed))[ \t]*\r?\n[ \t>]*(-?(?:off-)?by\s*:)";
-    // What starts a line of its own among trailers.
-    OTHER_TRAILER = r"(?i)^[\s*>-]*(?:[a-z][\w-]*(?: [\w-]+)?:(?:\s|$)|(?:clos|fix|resolv|ref|see|part|follow|relat|regress|address)[\w-]*\b.*(?:[#/]|\b[0-9a-f]{4,}\b)|\(?cherry[- ]picked|https?://|(?:CVE|GHSA)-|#\d|[-=_]{3})";
+    // A line of its own among trailers, or a list of versions.
+    OTHER_TRAILER = r"(?i)^[\s*>-]*(?:[a-z][\w-]*(?: [\w-]+)?:(?:\s|$)|(?:clos|fix|resolv|ref|see|part|follow|relat|regress|address)[\w-]*\b.*(?:[#/]|\b[0-9a-f]{4,}\b)|\(?cherry[- ]picked|https?://|(?:CVE|GHSA)-|#\d|[-=_]{3}|(?:[^@]*?\s\d+\.\d){2})";
     // The end of a line after which more of the credit must come.
-    UNFINISHED = r"(?i)(?:[:,;&/(<+\\-]|\s(?:and|of|from|at|the|with|for|by|via))$";
+    UNFINISHED = r"(?i)(?:^[^@]*:|[,;&/(<+\\-]|\s(?:and|of|from|at|the|with|for|by|via))$";
     // Nothing but names, handles and addresses.
     NAMES = r"^[\s*>-]*(?:(?:[(\[<\x22']?(?:[\p{Lu}\p{Lo}][\p{L}\p{M}.'’-]*|\S*@\S+)[)\]>\x22']?[,;.]?|and|&|of|at|from|the|on|github|v[ao]n|de[nr]?|d[aiu]|l[ae]|bin|al)(?:\s+|$)){1,12}$";
     CHERRY_PICK = r"(?i-u)(?:cherry[- ]?picked from(?: commit)?|back-?port(?:ed)? (?:of|from)(?: commit)?|upstream[- ]commit:?)\s+([0-9a-f]{7,64})\b|\bcommit ([0-9a-f]{40,64}) upstream\b";
@@ -189,6 +189,16 @@ mod tests {
                 Message::parse(&format!("s\n\nReported-by: A\n{kept}")).body,
                 kept.trim_start_matches('\n')
             );
+        }
+    }
+
+        #[test]
+    fn prose_after_a_colon_is_no_part_of_a_credit() {
+        for (credit, prose) in [
+            ("Supported by:", "Abc 5.0+, Def 10.14+"),
+            ("Author: roe@example.org:", "Restore the terminal's mode first."),
+        ] {
+            assert_eq!(Message::parse(&format!("s\n\n{credit}\n{prose}")).body, prose);
         }
     }
 
