@@ -78,5 +78,6 @@ class ManualTest(ProjectTest):
                     anchors = [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
                     self.assertIn(anchor, anchors, page.name)
 
-    if __name__ == "__main__":
+
+if __name__ == "__main__":
     unittest.main(verbosity=2)

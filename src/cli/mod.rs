@@ -189,6 +189,14 @@ impl Global {
         work_in(Store::open_to_read(&self.layout())?, jobs, options, work)
     }
 
+    /// Whatever the first command after an upgrade is, cleaning the project then loses nothing.
+    /// The commands that rest on this do it again, and report its faults.
+    fn keep_earlier(&self) {
+        if self.layout().has_data_in_cache() {
+            Store::open(&self.layout()).and_then(|it| crate::engine::keep_earlier(&it)).ok();
+        }
+    }
+
     fn need_cache(&self) -> Result<()> {
         self.layout().exists().then_some(()).ok_or_else(|| {
             Error::usage(format!("there is no cache {}", self.cache().display()))
@@ -239,6 +247,12 @@ pub fn main() -> ExitCode {
         error.exit()
     });
     crate::net::choose_tls();
+    if !matches!(
+        command,
+        Command::Init(_) | Command::Schema | Command::Completions(_) | Command::Worker(_)
+    ) {
+        global.keep_earlier();
+    }
     let result = match &command {
         Command::Init(arguments) => init::init(&global, arguments),
         Command::Set(arguments) => params::set(&global, arguments),

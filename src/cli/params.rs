@@ -52,21 +52,37 @@ fn saved_value(Entry { name, at, value }: &Entry, folder: &Path) -> Result<Overr
                 .expected("a value or a list")
                 .hint("for a table, name a file that holds it"));
         }
-        Body::List(_) => value.to_json().to_string(),
-        // YAML reads 1.10 as a number, which would be another version than the one that was typed.
-        Body::Scalar(number @ Value::Float(_)) => {
-            as_typed(at, number).unwrap_or_else(|| number.to_string())
+        Body::List(items) => {
+            let typed = |(at, item): (usize, &Yaml)| {
+                let before = items[..at].iter().filter(|it| it.at.line == item.at.line).count();
+                as_typed(item, before).map_or_else(|| item.to_json(), Json::from)
+            };
+            Json::from_iter(items.iter().enumerate().map(typed)).to_string()
         }
+        Body::Scalar(_) if let Some(typed) = as_typed(value, 0) => typed,
         Body::Scalar(value) => value.to_string(),
     };
-    Ok(Override { name: name.clone(), text, folder: folder.into(), at: Some(at.clone()) })
+    let is_secret = at.folder().ends_with(STATE_FOLDER);
+    Ok(Override {
+        name: name.clone(),
+        text,
+        folder: folder.into(),
+        at: Some(at.clone()),
+        is_secret,
+    })
 }
 
-fn as_typed(at: &Location, number: &Value) -> Option<String> {
-    let text = read_definition(&at.file).ok()?;
-    let typed =
-        text.lines().nth(at.line as usize - 1)?.split_once(':')?.1.split_whitespace().next()?;
-    (typed.parse().ok() == number.as_f64()).then(|| typed.into())
+/// The text of a number that YAML reads as another: 1.10 is not the version 1.1. `before` values
+/// precede it on its line.
+fn as_typed(value: &Yaml, before: usize) -> Option<String> {
+    let Body::Scalar(number @ (Value::Int(_) | Value::Float(_))) = &value.body else { return None };
+    let text = read_definition(&value.at.file).ok()?;
+    let line = text.lines().nth(value.at.line as usize - 1)?;
+    let values = line.split_once(": ").map_or(line, |it| it.1).trim_start();
+    let values = values.strip_prefix("- ").unwrap_or(values).trim_start_matches([' ', '[']);
+    let typed = values.split(',').nth(before)?.split([' ', ']']).find(|it| !it.is_empty())?;
+    let is_it = typed.replace('_', "").parse().ok() == number.as_f64() || typed.starts_with("0x");
+    (is_it && typed != number.to_string()).then(|| typed.into())
 }
 
 impl Global {
@@ -78,9 +94,13 @@ impl Global {
     fn saved(&self) -> Result<Vec<Override>> {
         let (folder, mut saved) = (self.beside_pipeline(""), Vec::new());
         for file in self.saved_files() {
-            entries_in(&file)?
-                .iter()
-                .try_for_each(|it| saved_value(it, &folder).map(|it| saved.push(it)))?;
+            let mut entries = entries_in(&file)?;
+            // DVC's file has this name too, and tables in it. Only this pipeline's params are then read.
+            if entries.iter().any(|it| it.value.is_map()) {
+                let declared = params_of(&self.file);
+                entries.retain(|it| declared.contains(&it.name));
+            }
+            entries.iter().try_for_each(|it| saved_value(it, &folder).map(|it| saved.push(it)))?;
         }
         Ok(saved)
     }
@@ -130,7 +150,16 @@ impl Global {
                 .is_some_and(|it| it.value.is_map() && it.value.get("default").is_none());
             if has_no_default && folder.join(file).is_file() {
                 let at = Some(Location { file: folder.join(file).into(), line: 1 });
-                all.insert(0, Override { name: param.into(), text: file.into(), folder, at });
+                all.insert(
+                    0,
+                    Override {
+                        name: param.into(),
+                        text: file.into(),
+                        folder,
+                        at,
+                        is_secret: false,
+                    },
+                );
             }
             let last = |name: &str| all.iter().rposition(|it| it.name == name);
             Ok((0..all.len())
@@ -285,10 +314,7 @@ pub fn set(global: &Global, arguments: &Arguments) -> Result<()> {
         save(global, values, unset)?;
     }
     let [open, _] = global.saved_files();
-    let shown = |it: Override| {
-        let is_open = it.at.is_some_and(|at| *at.file == *open);
-        (it.name, if is_open { it.text } else { "(secret)".into() })
-    };
+    let shown = |it: Override| (it.name, if it.is_secret { "(secret)".into() } else { it.text });
     let saved: BTreeMap<String, String> = global.saved()?.into_iter().map(shown).collect();
     match global.json {
         true => print_json(&saved),

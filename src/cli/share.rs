@@ -62,7 +62,7 @@ pub fn push(global: &Global, arguments: &PushArguments) -> Result<()> {
     }
     let remote = Remote::open(&arguments.url, true, arguments.instance_credentials)?;
     let moved = global.with_reading_cx(None, Options::default(), |cx| {
-        engine::push(&pins, sharing, &remote, &REGISTRY, cx)
+        engine::push(&global.file, &pins, sharing, &remote, &REGISTRY, cx)
     })?;
     tell("pushed", &moved, global)
 }

@@ -41,7 +41,11 @@ pub(super) fn close(job: &Job<'_>, cx: &Cx<'_>, result: &Result<()>) -> Result<(
         return Ok(());
     }
     let spent = store.spent(&account)?;
-    let mut ended = spent.iter().filter(|it| has(&it.node) || job.pipeline.node(&it.node).is_err());
+    // A run that has the embedded labeller stand in for a model finishes nothing that was paid for.
+    let has_paid =
+        |name: &str| job.nodes.iter().any(|it| it.shape.name == name && it.op.paid().is_some());
+    let mut ended =
+        spent.iter().filter(|it| has_paid(&it.node) || job.pipeline.node(&it.node).is_err());
     ended.try_for_each(|it| store.clear_spent(&account, &it.node))
 }
 
@@ -58,10 +62,9 @@ pub(super) fn note_used(tables: &Tables<'_>, folder: Option<Holder>, cx: &Cx<'_>
     if !cx.store.has_records() {
         return Ok(());
     }
-    let mut ended = vec![Holder::UnfinishedTrial];
     // The next run of a single node would replace this one as the last build.
-    ended.extend((cx.options.limit.is_none() && folder.is_some()).then_some(Holder::Unfinished));
-    cx.store.note_used(&records_in(tables)?, folder, &ended)
+    let ended = (cx.options.limit.is_none() && folder.is_some()).then_some(Holder::Unfinished);
+    cx.store.note_used(&records_in(tables)?, folder, ended.as_slice())
 }
 
 /// The facts with which to load the pipeline again, so that it finds the answers that an earlier
@@ -75,11 +78,14 @@ pub fn former_names(
     for op in pipeline.nodes.iter().filter_map(|it| it.op.paid()) {
         let Some(former) = op.former_name() else { continue };
         let is_first = store.claim(&former.subject, &former.claimant, is_real)?;
-        let has_answers = || {
-            Ok(store.latest_exchanges(&former.topic, 1)?.len() + store.jobs(&former.topic)?.len()
-                > 0)
+        // A few answers that a pull brought under one name must not hide the many under the other.
+        let has_most = || {
+            let is_known = !store.latest_exchanges(&former.topic, 1)?.is_empty();
+            let least = || store.answer_count(&op.topic()).map(|it| it.max(1));
+            Ok(!store.jobs(&former.topic)?.is_empty()
+                || is_known && store.answer_count(&former.topic)? >= least()?)
         };
-        if is_first && former.topic != op.topic() && has_answers()? {
+        if is_first && former.topic != op.topic() && has_most()? {
             facts.extend([former.fact]);
         }
     }

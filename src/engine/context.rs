@@ -87,9 +87,8 @@ impl<'a> Cx<'a> {
 
     /// Stores a node's answers together with what they cost, and keeps them until a build has used them.
     pub fn deposit(&self, node: &str, mut deposit: Deposit) -> Result<()> {
-        let is_trial = self.options.limit.is_some();
-        let run = if is_trial { Holder::UnfinishedTrial } else { Holder::Unfinished };
-        deposit.holders = [run].into_iter().chain(self.store.project_holder()).collect();
+        deposit.holders =
+            [Holder::Unfinished].into_iter().chain(self.store.project_holder()).collect();
         deposit.spent = self.meter.take_unstored(node);
         self.store.deposit(deposit)
     }

@@ -61,7 +61,11 @@ impl Seen {
         for (depth, name) in path.iter().enumerate() {
             let Value::Map(fields) = value else {
                 // A field that is there, though null, may hold more in other data.
-                self.has_value |= depth > 0;
+                self.has_value |= depth > 0 && value.is_null();
+                if !value.is_null() && self.lacking.as_ref().is_none_or(|it| it.0 < depth) {
+                    self.lacking = Some((depth, BTreeSet::new()));
+                }
+
                 return;
             };
             let Some(field) = fields.get(name.as_str()) else {
@@ -130,11 +134,7 @@ pub(super) fn check_reader(
         if let (false, Some((depth, known))) = (first.has_value || is_trial, &first.lacking) {
             let is_private =
                 nodes.iter().any(|it| tables.find(it).is_some_and(|it| it.shape.private));
-            return Err(usage.no_such_field(
-                &usage.value,
-                *depth,
-                known.iter().filter(|_| !is_private),
-            ));
+            usage.check_absent(&usage.value, *depth, known.iter().filter(|_| !is_private))?;
         }
         let Some(equated) = &usage.equated else { continue };
         let meets = |kinds: &BTreeSet<Kind>, seen: &Seen| !kinds.is_disjoint(&seen.kinds);

@@ -13,6 +13,7 @@ use crate::store::{Holder, Store, write_durably};
 use crate::table::Digest;
 
 const LEDGERS: &str = "ledgers";
+const REPORT: &str = "report.html";
 
 /// What the files in a folder were written from.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -56,6 +57,8 @@ pub struct Ledger<'a> {
     pub(super) store: &'a Store,
     pub(super) out: PathBuf,
     pub(super) entries: Entries,
+    /// Files that it wrote, though nothing tells from which source.
+    pub(super) unsourced: BTreeSet<String>,
     /// As they are on disk.
     saved: Option<Entries>,
 }
@@ -84,6 +87,7 @@ impl<'a> Ledger<'a> {
             store,
             out: out.into(),
             entries: Entries { folder, pipeline, ..Entries::default() },
+            unsourced: BTreeSet::new(),
             saved: None,
         };
         ledger.saved = read(&store.state_folder().join(LEDGERS).join(ledger.file_name()));
@@ -175,6 +179,9 @@ impl<'a> Ledger<'a> {
                 .all(|it| matches!(it, std::path::Component::Normal(_)));
             let name = bundler.folder().join(name).display().to_string();
             if is_within && !taken.contains(&name) {
+                let is_new = !self.entries.files.contains_key(&name);
+                self.unsourced.extend(is_new.then(|| name.clone()));
+
                 self.add(&node.shape.name, &name, self.digest_of(&name));
             }
         }
@@ -191,25 +198,39 @@ impl<'a> Ledger<'a> {
         }
         pipeline.nodes.iter().for_each(|node| self.adopt_folder(node));
         let last = last.filter(|it| it.1.recipe.as_ref().is_none_or(|it| it.revision == 0));
-        let Some((manifest, last)) = last else { return Ok(()) };
-        let mut is_of_last = last.failure.is_none();
+        let (mut is_of_last, taken) =
+            (last.is_some_and(|it| it.1.failure.is_none()), self.neighbours_files());
         for node in &pipeline.nodes {
-            for (name, digest) in publish::in_place(node, &self.out, &last.tables) {
-                if self.out.join(&name).exists() {
+            let files = publish::in_place(node, &self.out, last.map(|it| &it.1.tables));
+            // With no build to compare with, only a node's whole set of files shows that they are its own.
+            let is_whole = files.iter().all(|it| self.out.join(&it.0).exists());
+            for (name, digest) in files.into_iter().filter(|_| is_whole || last.is_some()) {
+                let name = name.display().to_string();
+                if self.out.join(&name).exists() && !taken.contains(&name) {
                     is_of_last &= digest.is_some();
-                    self.add(&node.shape.name, &name.display().to_string(), digest);
+                    self.add(&node.shape.name, &name, digest);
                 }
             }
         }
-        if self.entries.files.is_empty() {
+        let Some((manifest, last)) = last.filter(|_| !self.entries.files.is_empty()) else {
             return Ok(());
+        };
+        if self.out.join(REPORT).exists() {
+            self.add("", REPORT, None);
         }
-        let given = last.recipe.iter().flat_map(|it| it.given().clone());
-        let given =
-            given.map(|(name, text)| (last.paths.get(&name).cloned().unwrap_or(text), name));
-        self.entries.own_sources =
-            given.filter(|it| !it.0.is_empty()).map(|it| (it.1, it.0)).collect();
+        for (name, text) in last.recipe.iter().flat_map(|it| it.given()) {
+            let text = last.paths.get(name).unwrap_or(text).clone();
+            self.entries
+                .given
+                .insert(name.clone(), Given { text: Some(text.clone()), folder: PathBuf::new() });
+            self.entries.own_sources.extend((!text.is_empty()).then(|| (name.clone(), text)));
+        }
         self.entries.origin = is_of_last.then_some(Origin::Build(*manifest));
-        self.save()
+        // Saved, the files of a folder would pass for those of the last build's source.
+        if self.entries.own_sources.is_empty() && !self.unsourced.is_empty() {
+            Ok(())
+        } else {
+            self.save()
+        }
     }
 }

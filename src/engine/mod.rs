@@ -49,7 +49,7 @@ pub use op::*;
 pub use outputs::kept_settings;
 pub use pin::{
     Checks, Dropping, Moved, Opened, Pin, Sharing, Side, TableDiff, Verification, diff, diff_files,
-    fsck, gc, is_name, pull, push,
+    fsck, gc, is_name, keep_earlier, pull, push,
 };
 pub use placement::set_aside;
 pub use publish::PRIVATE_FOLDER;

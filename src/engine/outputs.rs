@@ -54,7 +54,12 @@ pub fn kept_settings(
         pipeline.needed_for(&others)?.into_iter().flat_map(|it| &it.params).collect();
     let kept = |(name, given): (&String, &Given)| {
         let text = given.text.clone().filter(|_| read.contains(name))?;
-        Some(Override { name: name.clone(), text, folder: given.folder.clone(), at: None })
+        Some(Override {
+            name: name.clone(),
+            text,
+            folder: given.folder.clone(),
+            ..Override::default()
+        })
     };
     Ok(dropped_params(pipeline, asked, ledger).into_iter().filter_map(kept).collect())
 }
@@ -86,9 +91,16 @@ pub(super) fn note_settings(job: &Job<'_>, ledger: &mut Ledger<'_>) {
     ledger.entries.own_sources = own.map(|name| (name.into(), text(name))).collect();
 }
 
-fn refusal(job: &Job<'_>, what: String, settings: &[(&String, &str)]) -> Error {
+/// `others` are further settings that the files were built with.
+fn refusal(
+    job: &Job<'_>,
+    what: String,
+    settings: &[(&String, &str)],
+    others: &[(&String, &str)],
+) -> Error {
     let words: String = settings
         .iter()
+        .chain(others)
         .map(|(name, value)| format!(" {}", quoted(&format!("{name}={value}"))))
         .collect();
     let names: Vec<&str> = settings.iter().map(|it| &**it.0).collect();
@@ -102,11 +114,21 @@ fn refusal(job: &Job<'_>, what: String, settings: &[(&String, &str)]) -> Error {
 pub(super) fn check_sources(job: &Job<'_>, ledger: &Ledger<'_>) -> Result<()> {
     let own = |name| Some((name, &**ledger.entries.own_sources.get(name)?));
     let replaced: Vec<_> = job.samples.iter().filter_map(own).collect();
+    let is_lost = |name: &String| {
+        !job.samples.contains(name) && !job.pipeline.overrides.iter().any(|it| it.name == *name)
+    };
+    let given = ledger
+        .entries
+        .given
+        .iter()
+        .filter(|it| is_lost(it.0) && !job.pipeline.params.is_secret(it.0));
+    let others: Vec<_> = given.filter_map(|(name, it)| Some((name, it.text.as_deref()?))).collect();
     match replaced.first() {
         Some((_, source)) if job.writes_files() => Err(refusal(
             job,
             format!("the files in {} were built from {source}", job.out.display()),
             &replaced,
+            &others,
         )),
         _ => Ok(()),
     }
@@ -120,7 +142,7 @@ pub(super) fn check_replaced(job: &Job<'_>, staged: &Staged, ledger: &Ledger<'_>
                 "{} may have been built from your own data",
                 Path::new(job.out).join(name).display()
             );
-            Err(refusal(job, what, &[(param, "PATH")]))
+            Err(refusal(job, what, &[(param, "PATH")], &[]))
         }
         _ => Ok(()),
     }

@@ -3,26 +3,33 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::ledger::{Ledger, Origin, Written};
-use super::publish::{Staged, remove_unfinished};
+use super::publish::{Staged, StagedFile, remove_unfinished};
 use super::{Observer, stop_if_interrupted};
 use crate::error::{Error, OnFile, Result};
 
 /// Within the state folder, the last copy of each file that went out of date.
 const OUTDATED: &str = "outdated";
+const FOOTER_BYTES: u64 = 8 << 10;
 
 impl Ledger<'_> {
-    /// The files that these would replace, and that this pipeline did not write.
+    /// The files that these would replace, and whose source this pipeline does not know.
     pub(super) fn foreign_files<'s>(&self, staged: &'s Staged) -> Vec<&'s str> {
         let replacing = staged.files.iter().filter(|it| {
             it.finished.is_some()
                 && self.digest_of(&it.name).is_some_and(|found| found != it.digest)
         });
-        let is_known =
-            |name: &&str| self.entries.files.get(*name).is_some_and(|it| !it.digests.is_empty());
-        replacing.map(|it| &*it.name).filter(|it| !is_known(it)).collect()
+        let is_known = |it: &&StagedFile| {
+            let is_listed =
+                self.entries.files.get(&it.name).is_some_and(|it| !it.digests.is_empty());
+            let is_swapped =
+                || !self.is_intact(&it.name) && is_of_another_build(&self.out.join(&it.name), it);
+            is_listed && !self.unsourced.contains(&it.name) && !is_swapped()
+        };
+        replacing.filter(|it| !is_known(it)).map(|it| &*it.name).collect()
     }
 
     /// Puts the files in place, and takes away the pipeline's others. Those of the `outdated`
@@ -64,7 +71,7 @@ impl Ledger<'_> {
             made.and_then(|()| fs::rename(finished, &path)).on_file("write", &path)?;
         }
         removed.iter().try_for_each(|it| self.retire(&it.0, false, observer))?;
-        let written = |it: &super::publish::StagedFile| {
+        let written = |it: &StagedFile| {
             (it.name.clone(), Written { node: it.node.clone(), digests: vec![it.digest] })
         };
         self.entries.files = staged
@@ -103,6 +110,21 @@ impl Ledger<'_> {
         path.ancestors().skip(1).take_while(|it| *it != self.out).try_for_each(fs::remove_dir).ok();
         Ok(())
     }
+}
+
+/// Tells a table that another run put in this place from one that was edited or damaged: it is of
+/// another length, and its footer still names this program.
+fn is_of_another_build(path: &Path, new: &StagedFile) -> bool {
+    let new_length = new.finished.as_ref().and_then(|it| fs::metadata(it).ok()).map(|it| it.len());
+    let footer = || {
+        let (mut file, mut footer) = (fs::File::open(path).ok()?, Vec::new());
+        let length = Some(file.metadata().ok()?.len()).filter(|it| Some(*it) != new_length)?;
+        file.seek(SeekFrom::Start(length.saturating_sub(FOOTER_BYTES))).ok()?;
+        file.read_to_end(&mut footer).ok().map(|_| footer)
+    };
+    footer().is_some_and(|it| {
+        it.ends_with(b"PAR1") && memchr::memmem::find(&it, b"oraclebuild").is_some()
+    })
 }
 
 /// Keeps a file that the user wrote or edited, under a name that is free.

@@ -200,10 +200,11 @@ impl OutputFile<'_> {
 pub(super) fn in_place(
     node: &Node,
     out: &Path,
-    tables: &Tables<'_>,
+    tables: Option<&Tables<'_>>,
 ) -> Vec<(PathBuf, Option<Digest>)> {
-    let found =
-        |file: OutputFile<'_>| (file.name.clone(), file.in_place(out, tables).ok().flatten());
+    let found = |file: OutputFile<'_>| {
+        (file.name.clone(), tables.and_then(|it| file.in_place(out, it).ok()?))
+    };
     files_of([node]).into_iter().map(found).collect()
 }
 

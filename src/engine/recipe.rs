@@ -292,7 +292,7 @@ impl Recipe {
             name: name.clone(),
             text: text.clone(),
             folder: folder.clone(),
-            at: None,
+            ..Override::default()
         };
         let overrides: Vec<_> = self.set.iter().chain(&self.secrets).map(given).collect();
         let files = Files::pinned(root.path(), self.environment.clone());

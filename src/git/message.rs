@@ -21,11 +21,17 @@ patterns! {
     ADDRESS = r"<[^<>\s@]+@[^<>\s@]+>|<?[\p{L}\p{N}_](?:[\p{L}\p{N}_.%+'\[\]-]{0,63}[\p{L}\p{N}_\]])?@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}>?";
     IDENTITY = r"(?i)^[\s*\[>-]*((?:[a-z0-9.]+-)+by|(?:[a-z]+ed(?: off)?|patch|found|written) by|(?:original[- ]|co-)?authors?|committer|reviewers?|reporter|lgtms?|thanks-to|credits?(?:-to)?|git-svn-id|cc|from|to)\s*:";
     NOT_IDENTITY = r"^\W*(?:(?i:(?:order|group|sort|filter|caus|trigger|us|replac|requir|introduc|affect|block)e?d?[- ]by)\s*:|(?:CC|(?i:from|to))\s*:[^@]*$)";
-    // A label whose own words are on two lines.
-    FOLDED_LABEL = r"(?im)^([\s*\[>-]*(?:(?:[a-z]+-)+|[a-z]+ed))[ \t]*\r?\n[ \t>]*(-?(?:off-)?by\s*:)";
-    // A line of its own among trailers, or a list of versions.
-    OTHER_TRAILER = r"(?i)^[\s*>-]*(?:[a-z][\w-]*(?: [\w-]+)?:(?:\s|$)|(?:clos|fix|resolv|ref|see|part|follow|relat|regress|address)[\w-]*\b.*(?:[#/]|\b[0-9a-f]{4,}\b)|\(?cherry[- ]picked|https?://|(?:CVE|GHSA)-|#\d|[-=_]{3}|(?:[^@]*?\s\d+\.\d){2})";
-    // The end of a line after which more of the credit must come.
+        // A label whose own words are on two lines.
+    FOLDED_LABEL = r"(?im)^([\s*\[>-]*(?:(?:[a-z]+-)+|[a-z]+ed|found|written|patch))[ \t]*\r?\n[ \t>]*(-?(?:off-)?by\s*:)";
+    // A label with its colon on the next line, and a header that only an address there shows to be a credit.
+    FOLDED_START = r"(?im)^([ \t*\[>-]*(?:(?:[a-z]+-)+by|thanks-|(?:cc|from|to)[ \t]*:[^@\r\n]*))\r?\n[ \t]*(:|to:|[^\r\n:]*<[^<>\s]+@)";
+    // A line of its own among trailers, however it is indented, or a list of versions.
+    REFERENCE = r"(?i)^[\s*>-]*(?:(?:clos(?:es?|ed)|fix(?:e[sd])?|resolve[sd]?|refs?|references?|see(?:-also)?|part|follow(?:s|-?up)?|relate[sd]|regression|address(?:es)?|bug|link|change-id)\b(?::|.*(?:[#/]|\b[0-9a-f]{4,}\b))|\(?cherry[- ]picked|(?:CVE|GHSA)-\S*$|#\d|[-=_]{3}|(?:[^@]*?\s\d+\.\d){2})";
+    // What starts a line of its own, unless it is indented or the credit is unfinished.
+    OTHER_TRAILER = r"(?i)^[\s*>-]*(?:[a-z][\w-]*(?: [\w-]+)?:(?:\s|$)|https?://|(?:CVE|GHSA)-)";
+    // A few words that start as a name does, and are no sentence.
+    NAME_FIRST = r"^\p{Lu}\p{Ll}+(?: (?:of|at|from|and) | \()[^.:]{1,50}$";
+// The end of a line after which more of the credit must come.
     UNFINISHED = r"(?i)(?:^[^@]*:|[,;&/(<+\\-]|\s(?:and|of|from|at|the|with|for|by|via))$";
     // Nothing but names, handles and addresses.
     NAMES = r"^[\s*>-]*(?:(?:[(\[<\x22']?(?:[\p{Lu}\p{Lo}][\p{L}\p{M}.'’-]*|\S*@\S+)[)\]>\x22']?[,;.]?|and|&|of|at|from|the|on|github|v[ao]n|de[nr]?|d[aiu]|l[ae]|bin|al)(?:\s+|$)){1,12}$";
@@ -53,30 +59,32 @@ struct Credit<'a> {
 }
 
 fn indent(line: &str) -> usize {
-    line.len() - line.trim_start_matches([' ', '\t', '>']).len()
+    line.chars().take_while(|it| *it == '>' || it.is_whitespace()).count()
 }
 
 impl<'a> Credit<'a> {
     /// The credit with this line, unless the line is no part of it.
     fn folded_onto(self, line: &'a str) -> Option<Self> {
         if line.is_empty() {
-            return self.last.ends_with(':').then_some(Self { is_after_gap: true, ..self });
+            return self.last.ends_with([':', ',']).then_some(Self { is_after_gap: true, ..self });
         }
         let is_item = |it: &str| it.trim_start().starts_with(['-', '*']);
-        let (is_indented, is_other) = (indent(line) > self.indent, OTHER_TRAILER.is_match(line));
+        let (is_indented, is_unfinished) =
+            (indent(line) > self.indent, UNFINISHED.is_match(self.last));
+        let is_link = line.trim_start().starts_with("http");
+        let is_other = REFERENCE.is_match(line)
+            || OTHER_TRAILER.is_match(line) && !(is_indented && (is_unfinished || !is_link));
         let goes_on = match self.is_after_gap {
             true => !is_other && (is_indented || is_item(line) || NAMES.is_match(line)),
             false if line.starts_with([' ', '\t']) && line.contains('@') => true,
             false => {
                 let is_next_item =
                     is_item(line) && is_item(self.last) && !IDENTITY.is_match(self.last);
-                let has_address = line.ends_with('>') && line.contains('@');
+                let has_address = line.contains('@') && line.contains('<') && line.contains('>');
+                let is_name =
+                    NAMES.is_match(line) || !self.last.ends_with('>') && NAME_FIRST.is_match(line);
                 !is_other
-                    && (is_indented
-                        || is_next_item
-                        || has_address
-                        || UNFINISHED.is_match(self.last)
-                        || NAMES.is_match(line))
+                    && (is_indented || is_next_item || has_address || is_unfinished || is_name)
             }
         };
         goes_on.then_some(Self { last: line, is_after_gap: false, ..self })
@@ -89,7 +97,11 @@ impl Message {
             let has_hyphen = it[1].ends_with('-') || it[2].starts_with('-');
             format!("{}{}{}", &it[1], if has_hyphen { "" } else { " " }, &it[2])
         });
+        let joined = FOLDED_START.replace_all(&joined, |it: &Captures<'_>| {
+            format!("{}{}{}", &it[1], if it[2].ends_with(':') { "" } else { " " }, &it[2])
+        });
         let mut trailers = BTreeSet::new();
+
         let mut lines = joined.lines().map(str::trim_end).skip_while(|line| line.is_empty());
         let first = lines.next();
         let mut credit: Option<Credit<'_>> = None;
@@ -170,6 +182,19 @@ mod tests {
             "Reported-by: Jane\nvan der Roe <j@example.org>",
             "Reported-\nby: Jane Roe",
             "> Reported-by:\n>   Jane Roe",
+            "CC: Jane Roe\n <jane@example.org>",
+            "To:\n Jane Roe <jane@example.org>",
+            "Reported-by: Bob Ray, Jane\nRoe of Example security team",
+            "Reported-by: Jane\nRoe (Team 42)",
+            "Reported-by: Jane\nRoe <j@example.org> (Acme security)",
+            "Reported-by: Bob Ray\n  Acme Security: Jane Roe",
+            "Reported-by:\n  https://example.org/JaneRoe",
+            "Reported-by:\n  Seema Roe (Acme/Security)",
+            "Reported-by: Bob Ray,\n\n  Jane Roe",
+            "Reported-by: Bob\n\u{3000}jane Roe",
+            "Reported-by\n  : Jane Roe",
+            "Thanks-\nto: Jane Roe",
+            "Found\nby: Jane Roe",
         ] {
             let message = Message::parse(&format!("s\n\nProse.\n{credit}\nCloses #12\n\nMore."));
             assert_eq!(
@@ -192,7 +217,7 @@ mod tests {
         }
     }
 
-        #[test]
+    #[test]
     fn prose_after_a_colon_is_no_part_of_a_credit() {
         for (credit, prose) in [
             ("Supported by:", "Abc 5.0+, Def 10.14+"),

@@ -14,6 +14,7 @@ mod mailmap;
 mod message;
 mod myers;
 mod objects;
+mod packs;
 mod patch;
 mod paths;
 mod program;

@@ -52,6 +52,10 @@ pub fn output(command: &mut Command) -> Result<String> {
 
 /// Standard output, or an error with what git said.
 pub fn output_given(command: &mut Command, input: &str) -> Result<String> {
+    output_and_warnings(command, input).map(|[output, _]| output)
+}
+
+pub fn output_and_warnings(command: &mut Command, input: &str) -> Result<[String; 2]> {
     let unstartable =
         |cause| Error::failed(format!("cannot run git: {cause}")).hint("install git 2.31 or later");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -62,7 +66,7 @@ pub fn output_given(command: &mut Command, input: &str) -> Result<String> {
         child.wait_with_output().map_err(unstartable)
     })?;
     if done.status.success() {
-        return Ok(String::from_utf8_lossy(&done.stdout).into_owned());
+        return Ok([&done.stdout, &done.stderr].map(|it| String::from_utf8_lossy(it).into_owned()));
     }
     let said = String::from_utf8_lossy(&done.stderr);
     let said =

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Access;
 use super::fetch::is_throttling;
+use super::packs::has_sound_packs;
 use super::program::{git, output, output_given, without_credentials};
 use crate::error::{Error, Kind, OnFile, Result};
 use crate::pipeline::is_url;
@@ -43,7 +44,7 @@ pub fn folder_for(access: &Access<'_>, identity: Digest) -> PathBuf {
 pub fn clone_url(url: &str, access: &Access<'_>) -> Result<PathBuf> {
     let shown = without_credentials(url);
     let folder = folder_for(access, Digest::of(&shown));
-    let is_cached = folder.exists();
+    let is_cached = folder.exists() && (access.offline || has_sound_packs(&folder, access)?);
     if is_cached && (!access.refresh || access.offline) {
         (access.note)(&format!("using the cached clone of {shown}; --refresh fetches new commits"));
         return Ok(folder);
@@ -75,6 +76,8 @@ fn update(folder: &Path, url: &str) -> Result<bool> {
     let refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
     output(
         git(folder)
+            // Loose objects would have no checksum as a whole.
+            .args(["-c", "fetch.unpackLimit=1"])
             .args(["fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", url])
             .args(refs),
     )?;
@@ -93,7 +96,7 @@ pub fn clone_bundle(bundle: &Path, access: &Access<'_>) -> Result<PathBuf> {
         access,
         access.store.map_or_else(|| hash_file(bundle), |it| Ok(it.file_digest(bundle)?.0))?,
     );
-    if !folder.exists() {
+    if !folder.exists() || !has_sound_packs(&folder, access)? {
         clone_into(&folder, "--mirror", bundle.as_os_str(), access).map_err(|error| {
             error
                 .within(format!("cannot read {} as a git bundle", bundle.display()))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Repository;
 use super::objects::{Id, parse_id};
-use super::program::{git, output, output_given};
+use super::program::{git, output, output_and_warnings, output_given};
 use crate::error::{Error, Result};
 
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub struct Tips {
     pub names: Vec<(String, String)>,
     /// How many commits are left out because only local branches reach them.
     pub unpushed: usize,
+    /// How many commits of local branches are read only because a tag reaches them.
+    pub tagged: usize,
 }
 
 impl Tips {
@@ -26,7 +28,7 @@ impl Tips {
                 .filter_map(|it| parse_id(it.strip_prefix(prefix)?))
                 .collect()
         };
-        Self { included: ids(""), excluded: ids("^"), names, unpushed: 0 }
+        Self { included: ids(""), excluded: ids("^"), names, ..Self::default() }
     }
 }
 
@@ -54,18 +56,30 @@ impl Repository {
         }
         let (public, mut local): (Vec<_>, Vec<_>) =
             refs.into_iter().partition(|it| is_tracking(it) || it.0.starts_with("refs/tags/"));
+        let tracking: Vec<_> = public.iter().filter(|it| is_tracking(it)).cloned().collect();
         let tips = Tips::named(public);
-        local.retain(|it| parse_id(&it.1).is_none_or(|id| !tips.included.contains(&id)));
+        local.retain(|it| !tracking.iter().any(|pushed| pushed.1 == it.1));
         if local.is_empty() {
             return Ok(tips);
         }
-        let wanted = local.iter().map(|it| format!("{}\n", it.1));
-        let listed: String =
-            wanted.chain(tips.included.iter().map(|id| format!("^{id}\n"))).collect();
+        let unpushed = self.count_beyond(&local, &tips.included)?;
+        let tagged =
+            self.count_beyond(&local, &Tips::named(tracking).included)?.saturating_sub(unpushed);
+        Ok(Tips { unpushed, tagged, ..tips })
+    }
+
+    /// How many commits these refs reach, and the `known` commits do not.
+    fn count_beyond<'a>(
+        &self,
+        refs: &[(String, String)],
+        known: impl IntoIterator<Item = &'a Id>,
+    ) -> Result<usize> {
+        let wanted = refs.iter().map(|it| format!("{}\n", it.1));
+        let listed: String = wanted.chain(known.into_iter().map(|id| format!("^{id}\n"))).collect();
         let count =
             output_given(git(&self.folder).args(["rev-list", "--count", "--stdin"]), &listed)
                 .map_err(|it| it.within(format!("cannot read the branches of {}", self.name)))?;
-        Ok(Tips { unpushed: count.trim().parse().unwrap_or_default(), ..tips })
+        Ok(count.trim().parse().unwrap_or_default())
     }
 
     pub fn head(&self) -> Option<Id> {
@@ -84,8 +98,18 @@ impl Repository {
             "refs/heads",
             "refs/tags",
         ]);
-        let refs =
-            output(command.args(remotes.lines().map(|remote| format!("refs/remotes/{remote}"))))?;
+        command.args(remotes.lines().map(|remote| format!("refs/remotes/{remote}")));
+        let [refs, warnings] = output_and_warnings(&mut command, "")?;
+        // A remote's HEAD often names a branch that is gone, and has no commits of its own.
+        let mut broken =
+            warnings.lines().filter_map(|it| it.strip_prefix("warning: ignoring broken ref "));
+        if let Some(name) = broken.find(|it| !it.ends_with("/HEAD")) {
+            return Err(Error::failed(format!(
+                "{name} is damaged in {}, so its commits cannot be read",
+                self.name
+            ))
+            .hint("restore it from `git reflog` or a remote, or delete it"));
+        }
         let is_pull_request = |name: &str| {
             let parts: Vec<&str> = name.split('/').collect();
             matches!(parts[..], [_, "remotes", _, "pr" | "pull" | "merge-requests", number, ..] if number.parse::<u64>().is_ok())

@@ -78,7 +78,7 @@ pub(super) fn check_braces(
 ) -> Result<()> {
     static SINGLE: LazyLock<Regex> = LazyLock::new(|| {
         let passed_over = r"\{%[-+]?\s*raw\b.*?endraw\s*[-+]?%\}|\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}";
-        Regex::new(&format!(r"(?s){passed_over}|\{{\s*((\w+)\.[\w.]+)\s*(?:\|[\w\s|]*)?\}}"))
+        Regex::new(&format!(r"(?s){passed_over}|\{{\s*((\w+)[.\[][^{{}}\n]*?)\s*\}}"))
             .expect("a valid pattern")
     });
     let mut found = SINGLE.captures_iter(template);
@@ -103,7 +103,9 @@ fn check_types<'a>(usage: &Usage, shape: &impl Fn(&str) -> Option<&'a Shape>) ->
             let Some(Type::Struct(fields)) = ty else { return Ok(None) };
             ty = fields.iter().find(|it| it.0 == *name).map(|it| &it.1);
             if ty.is_none() {
-                return Err(usage.no_such_field(operand, depth, fields.iter().map(|it| &it.0)));
+                return usage
+                    .check_absent(operand, depth, fields.iter().map(|it| &it.0))
+                    .map(|()| None);
             }
         }
         Ok(ty.and_then(Kind::of_type))

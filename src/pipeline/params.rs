@@ -24,6 +24,8 @@ pub(super) const KEYS: [Key; 4] = [
 /// A param with one of these in its name is taken to hold a credential.
 const CREDENTIAL_WORDS: [&str; 6] = ["token", "key", "secret", "password", "credential", "auth"];
 
+const MIN_TOKEN_BYTES: usize = 12;
+
 /// A value in place of a param's default, as it would be typed after `--set NAME=`.
 #[derive(Clone, Default)]
 pub struct Override {
@@ -33,6 +35,8 @@ pub struct Override {
     pub folder: PathBuf,
     /// Where it is written, unless it comes from the command line.
     pub at: Option<Location>,
+    /// Whether it was saved among the secrets.
+    pub is_secret: bool,
 }
 
 impl Override {
@@ -54,10 +58,11 @@ pub struct Param {
     is_used_as_path: AtomicBool,
     /// What its `secret` says.
     pub is_declared_secret: Option<bool>,
+    is_saved_as_secret: bool,
     /// How often the pipeline reads it, and how often for a program's environment.
     reads: AtomicUsize,
     environment_reads: AtomicUsize,
-    /// Its default and where that is written, if it is a text.
+    /// Its default and where that is written, unless it is empty.
     default: Option<(String, Location)>,
     /// For `data`, the file.
     file: Option<PathBuf>,
@@ -112,11 +117,16 @@ impl Params {
 
     /// The pipeline's own file is published, so it must not hold a secret as a default.
     pub fn check_publishable(&self) -> Result<()> {
-        for param in self.0.iter().filter(|it| it.ty == "string" && it.is_secret()) {
+        for param in self.0.iter().filter(|it| it.ty != "data" && it.is_secret()) {
             let name = param.name.to_lowercase();
-            let is_credential = param.is_declared_secret.is_some()
-                || CREDENTIAL_WORDS.iter().any(|word| name.contains(word));
-            if let Some((_, at)) = param.default.as_ref().filter(|_| is_credential) {
+            let is_named =
+                param.ty == "string" && CREDENTIAL_WORDS.iter().any(|word| name.contains(word));
+            let is_credential = |(text, _): &&(String, Location)| {
+                param.is_declared_secret.is_some()
+                    || is_named
+                    || param.ty != "path" && may_be_token(text)
+            };
+            if let Some((_, at)) = param.default.as_ref().filter(is_credential) {
                 let name = &param.name;
                 return Err(at
                     .error(format!("the default of the secret param `{name}` would be published"))
@@ -252,11 +262,19 @@ impl Scope for OnlyParams<'_> {
     }
 }
 
+/// Unlike a mode or a number of threads, a token is long and has a digit or a password's place.
+fn may_be_token(text: &str) -> bool {
+    text.len() >= MIN_TOKEN_BYTES && text.contains(|it: char| it.is_ascii_digit() || it == '@')
+}
+
 impl Param {
     fn is_secret(&self) -> bool {
-        let reads = self.reads.load(Relaxed);
-        self.is_declared_secret
-            .unwrap_or(reads > 0 && reads == self.environment_reads.load(Relaxed))
+        // One that nothing reads here may be the secret of another pipeline in the folder.
+        let is_inferred = match self.reads.load(Relaxed) {
+            0 => self.is_saved_as_secret,
+            reads => reads == self.environment_reads.load(Relaxed),
+        };
+        self.is_declared_secret.unwrap_or(is_inferred)
     }
 
     fn new(entry: &Entry, given: Option<&Override>, files: &Files) -> Result<Self> {
@@ -277,8 +295,9 @@ impl Param {
             _ => "string",
         };
         let folder = given.map_or(at.folder(), |it| &it.folder);
-        let default_text =
-            default.as_str().filter(|it| !it.is_empty()).map(|it| (it.into(), at.clone()));
+        let default_text = Some(default.to_string())
+            .filter(|it| !default.is_null() && !matches!(&**it, "" | "[]"))
+            .map(|it| (it, at.clone()));
         let mut item = Type::Null;
         default.items().iter().for_each(|it| item.widen(it));
         let written = match set {
@@ -313,6 +332,7 @@ impl Param {
             folder: folder.into(),
             is_used_as_path: false.into(),
             is_declared_secret: declared.get("secret").map(Yaml::flag).transpose()?,
+            is_saved_as_secret: given.is_some_and(|it| it.is_secret),
             reads: 0.into(),
             environment_reads: 0.into(),
             default: default_text,

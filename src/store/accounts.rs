@@ -2,6 +2,7 @@
 //! since a pipeline's last finished build. It lies beside them, is as durable, and is never pushed.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 
@@ -18,18 +19,16 @@ const TABLES: &str = "
     CREATE TABLE claims (subject TEXT PRIMARY KEY, claimant TEXT NOT NULL);
     INSERT INTO holds SELECT 'unfinished', id FROM records;";
 const FOLDER: &str = "folder ";
+const USUAL_OUT: &str = "out";
 
 /// Why a record is kept.
 #[derive(Clone)]
 pub enum Holder {
-    /// No finished build has used it yet.
+    /// No build that wrote its files has used it yet. A trial is only a step towards one.
     Unfinished,
-    UnfinishedTrial,
+
     /// The files that a pipeline wrote in a folder rest on it. Both are as `Store::name_of` gives them.
-    Folder {
-        folder: String,
-        pipeline: String,
-    },
+    Folder { folder: String, pipeline: String },
     /// In a cache that several projects may share, this one bought or used it.
     Project(String),
 }
@@ -38,7 +37,7 @@ impl Holder {
     fn name(&self) -> String {
         match self {
             Self::Unfinished => "unfinished".into(),
-            Self::UnfinishedTrial => "unfinished trial".into(),
+
             Self::Folder { folder, pipeline } => format!("{FOLDER}{folder}\n{pipeline}"),
             Self::Project(name) => format!("project {name}"),
         }
@@ -125,10 +124,17 @@ impl Store {
                 .query_map([], |row| row.get(0))?
                 .collect()
         })?;
-        let has_files =
-            |name: &str| self.path_named(name).read_dir().is_ok_and(|mut it| it.next().is_some());
-        let mut held =
-            &self.held_by(&Holder::Unfinished)? | &self.held_by(&Holder::UnfinishedTrial)?;
+        let has_files = |name: &str| {
+            let folder = self.path_named(name);
+            // With its parent gone too, it may have moved, or be on a disk that is not mounted.
+            let is_out_of_sight =
+                Path::new(name).is_absolute() && folder.parent().is_some_and(|it| !it.exists());
+            // The usual folder is deleted in cleaning, and the next run needs the same answers.
+            name == USUAL_OUT
+                || is_out_of_sight
+                || folder.read_dir().is_ok_and(|mut it| it.next().is_some())
+        };
+        let mut held = self.held_by(&Holder::Unfinished)?;
         for holder in holders {
             let folder = holder.strip_prefix(FOLDER).and_then(|it| it.rsplit_once('\n'));
             if folder.is_some_and(|it| has_files(it.0)) {

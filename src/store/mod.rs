@@ -60,6 +60,12 @@ impl Layout {
         self.cache.clone().unwrap_or_else(|| self.project.join(USUAL_CACHE))
     }
 
+    /// Whether the usual cache holds answers or pins, as the first release left them.
+    pub fn has_data_in_cache(&self) -> bool {
+        self.cache.is_none()
+            && [records::SCHEMA.file, "pins"].iter().any(|it| self.cache().join(it).exists())
+    }
+
     /// Whether anything has been stored.
     pub fn exists(&self) -> bool {
         let cache = self.cache();

@@ -26,8 +26,8 @@ pub struct ProjectData {
     pub path: PathBuf,
     /// Where the project was when it last used this.
     pub project: PathBuf,
-    /// What the file system has known the project's folder by.
-    identities: Vec<String>,
+    /// What the file system knows the project's folder by.
+    identity: String,
 }
 
 /// The same after a move within one file system, and after everything in the folder is deleted.
@@ -81,7 +81,7 @@ impl ProjectData {
         let id = fs::read_to_string(project.join(STATE_FOLDER).join(ID_FILE)).unwrap_or_default();
         let (named, identity) =
             (Self::read(&projects_folder().ok()?, id.trim()), identity(project));
-        let is_own = |it: &Self| it.identities.contains(&identity);
+        let is_own = |it: &Self| it.identity == identity;
         named
             .clone()
             .filter(is_own)
@@ -103,9 +103,8 @@ impl ProjectData {
             .on_file("create", &projects)?;
         let turn = File::open(&projects).on_file("open", &projects)?;
         turn.lock().on_file("lock", &projects)?;
-        let is_original = |it: &Self| {
-            it.identities.contains(&identity) || it.project == project || !it.project.exists()
-        };
+        // A project that has left its place may have been copied too, so a copy never takes its data over.
+        let is_original = |it: &Self| it.identity == identity || it.project == project;
         let mut own = match Self::find(project) {
             Some(found) if is_original(&found) => found,
             original => {
@@ -113,13 +112,13 @@ impl ProjectData {
                 let path = projects.join(&id);
                 DirBuilder::new().mode(0o700).create(&path).on_file("create", &path)?;
                 original.map(|it| inherit(&it.path, &path)).transpose()?;
-                Self { id, path, project: PathBuf::new(), identities: Vec::new() }
+                Self { id, path, project: PathBuf::new(), identity: String::new() }
             }
         };
         tempfile::tempfile_in(&own.path).on_file("write to", &own.path)?;
-        if own.project != project || !own.identities.contains(&identity) {
+        if own.project != project || own.identity != identity {
             own.project = project.into();
-            own.identities.extend((!own.identities.contains(&identity)).then_some(identity));
+            own.identity = identity;
             write_durably(
                 &own.path.join(ENTRY_FILE),
                 &serde_json::to_vec(&own).on_file("name", project)?,
@@ -135,7 +134,7 @@ impl ProjectData {
 
     /// Whether the project is still where it was last seen.
     pub fn is_in_place(&self) -> bool {
-        self.identities.contains(&identity(&self.project))
+        self.identity == identity(&self.project)
     }
 
     pub fn bytes(&self) -> Result<u64> {

@@ -194,6 +194,13 @@ impl Store {
         Ok(found.iter().filter_map(|(id, compressed)| unpacked(*id, compressed)).collect())
     }
 
+    /// How many questions of this topic have an answer.
+    pub fn answer_count(&self, topic: &Digest) -> Result<i64> {
+        let query = "SELECT count(*) FROM answers JOIN records ON records.id = answers.record
+            JOIN exchanges ON exchanges.id = records.exchange WHERE topic = ?";
+        self.records()?.with(|db| db.query_row(query, [topic.0], |row| row.get(0)))
+    }
+
     /// Each record, with its question if it is the current answer.
     pub fn record_list(&self) -> Result<Vec<(Digest, Option<Digest>)>> {
         self.records()?.with(|db| {

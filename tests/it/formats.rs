@@ -137,3 +137,14 @@ fn format_1_records_outlast_the_cache_and_serve_that_project_alone() {
     let mut run = other.command("run data --offline");
     assert_eq!(run.env("HOME", project.path("")).output().unwrap().status.code(), Some(3));
 }
+
+#[test]
+fn any_first_command_keeps_the_first_releases_records() {
+    for first in ["set", "answers", "graph"] {
+        let project = Project::empty();
+        project.copy(&in_checkout("tests/stored/records-1"), "");
+        project.ok(first);
+        project.remove(&["cache"]);
+        project.run("data --offline");
+    }
+}

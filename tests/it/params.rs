@@ -119,3 +119,36 @@ fn corrections_beside_the_pipeline_are_read_and_pinned() {
     assert_eq!(cell("provenance"), json!(["message-only"]));
     project.ok(&format!("{FILE} verify --pin v1"));
 }
+
+#[test]
+fn the_refusal_names_every_lost_setting_and_holds_for_a_build_with_another_cache() {
+    let (project, _) = started("");
+    project.run(&format!("{FILE} --set repo=repo --set threshold=2"));
+    project.try_to(&format!("{FILE} run")).exits(2, &["repo threshold=2`"]);
+
+    let (project, _) = started("");
+    project.run(FILE);
+    project.run(&format!("{FILE} --set repo=repo --cache other"));
+    project.try_to(&format!("{FILE} run")).exits(2, &["set repo=PATH"]);
+}
+
+#[test]
+fn a_stray_file_does_not_make_the_sample_the_users_own() {
+    let project = Project::empty();
+    project.ok("init cve");
+    project.write("mine/one.json", project.read("advisories/MADEUP-1.json"));
+    project.run("--set advisories=mine");
+    project.write("advisories/.DS_Store", "");
+    project.try_to("run").exits(2, &["set advisories="]);
+}
+
+#[test]
+fn numbers_stay_as_typed_and_another_tools_tables_are_passed_over() {
+    let (project, _) = started("");
+    project.write(
+        "fixes/params.yaml",
+        "revs: [main, 1.1, 1.10]\nrepo_name: 0x1F\nseed: 1\ntrain: {rate: 0.1}\n",
+    );
+    let saved = project.ok(&format!("{FILE} set --json")).json();
+    assert_eq!(saved, json!({"revs": r#"["main",1.1,"1.10"]"#, "repo_name": "0x1F"}));
+}

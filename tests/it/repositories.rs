@@ -54,6 +54,10 @@ fn only_a_working_clone_leaves_out_what_it_has_not_pushed() {
     for whole in ["mirror.git".into(), clone.url()] {
         assert_eq!(subjects(&project, &format!("--set repo={whole}")).as_array().unwrap().len(), 3);
     }
+    clone.git(&["tag", "wip", "embargo"]);
+    project
+        .try_to("run")
+        .exits(0, &["a tag brings in 1 local commit", "left out 1 unpushed commit"]);
     clone.git(&["remote", "remove", "origin"]);
     assert_eq!(subjects(&project, "").as_array().unwrap().len(), 3);
 }
@@ -158,4 +162,28 @@ fn a_damaged_pack_never_gives_another_patch() {
     fs::remove_file(&path).and_then(|()| fs::write(&path, pack)).unwrap();
     project.try_to("run").exits(0, &["unreadable-object"]);
     assert!(!project.read("out/data.jsonl").contains("round"));
+}
+
+#[test]
+fn a_broken_branch_fails_the_run() {
+    let project = project();
+    Repo::new(&project, "repo").write("a.c", "a\n").commit("One");
+    project.write("repo/.git/refs/heads/side", "");
+    project.try_to("run").exits(1, &["refs/heads/side is damaged"]);
+}
+
+#[test]
+fn a_damaged_clone_in_the_cache_is_made_again() {
+    let project = project();
+    let repo = Repo::new(&project, "repo");
+    repo.write("a.c", "a\n").commit("One");
+    project.ok(&format!("set repo={}", repo.url()));
+    project.run("commits");
+    let clones = project.path("cache/repositories");
+    let is_pack = |name: &std::path::Path| name.extension().is_some_and(|it| it == "pack");
+    let (name, mut pack) = files_in(&clones).into_iter().find(|it| is_pack(&it.0)).unwrap();
+    *pack.iter_mut().nth_back(22).unwrap() ^= 1;
+    let path = clones.join(name);
+    fs::remove_file(&path).and_then(|()| fs::write(&path, pack)).unwrap();
+    assert_eq!(project.run("")["patches"]["failed"], 0);
 }

@@ -107,6 +107,22 @@ fn each_column_that_git_can_confirm_is_checked_and_the_others_are_named() {
 }
 
 #[test]
+fn one_length_of_cut_holds_for_a_whole_file() {
+    let (builder, stranger, _) = published();
+    let mut rows = builder.rows("security_commits");
+    let cut = |row: &mut serde_json::Value| {
+        (row["diff"], row["diff_truncated"]) =
+            (row["diff"].as_str().unwrap()[..20].into(), true.into());
+        row["date"] = row["date"].as_str().unwrap()[..10].into();
+    };
+    cut(&mut rows[0]);
+    stranger.write("rows.jsonl", lines(rows.clone()));
+    stranger.try_to("verify rows.jsonl --repo clone").exits(1, &[]).prints(&["`diff`"]);
+    stranger.write("rows.jsonl", lines([rows.remove(0)]));
+    stranger.ok("verify rows.jsonl --repo clone").prints(&["masked or cut: diff"]);
+}
+
+#[test]
 fn a_releases_masked_columns_are_named_and_an_addition_to_one_fails() {
     let (builder, stranger, _) = published();
     builder.run("release");
@@ -116,7 +132,11 @@ fn a_releases_masked_columns_are_named_and_an_addition_to_one_fails() {
     let kept = |row: &serde_json::Value| json!({"sha": row["sha"], "subject": row["subject"], "body": row["body"], "diff": row["diff"]});
     let mut rows: Vec<_> = builder.rows("training_fixes").iter().map(kept).collect();
     stranger.write("rows.jsonl", lines(rows.clone()));
-    stranger.ok("verify rows.jsonl --repo clone").prints(&["since they are masked: "]);
+    stranger.ok("verify rows.jsonl --repo clone").prints(&["since they are masked or cut: "]);
+    let mut shortened = rows.clone();
+    shortened[0]["diff"] = rows[0]["diff"].as_str().unwrap().replacen("\n+", "\n", 1).into();
+    stranger.write("rows.jsonl", lines(shortened));
+    stranger.try_to("verify rows.jsonl --repo clone").exits(1, &[]).prints(&["`diff`"]);
     rows[0]["subject"] = "Quite another subject, with a backdoor".into();
     stranger.write("rows.jsonl", lines(rows));
     stranger.try_to("verify rows.jsonl --repo clone").exits(1, &[]).prints(&["`subject`"]);

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::input::has_extension;
+
 use regex::{Captures, Regex};
 
 use crate::error::{Error, Result};
@@ -91,7 +93,7 @@ pub const TEMPLATES: [Template; 5] = [
 const SAMPLE_DATA: [&str; 3] =
     ["examples/sample-history/", "examples/cve/advisories/", "examples/reviews/reviews.csv"];
 
-/// Whether this is a file of made-up data as it is shipped, or a folder of nothing else. It goes by
+/// Whether this is a file of made-up data as it is shipped, or a folder of no other data. It goes by
 /// content, so it holds for a project of any age, and not for a sample that the user has overwritten.
 pub fn is_sample(path: &Path) -> bool {
     let is_shipped = |path: &Path| {
@@ -103,7 +105,16 @@ pub fn is_sample(path: &Path) -> bool {
         })
     };
     let Ok(entries) = path.read_dir() else { return is_shipped(path) };
-    let mut files = entries.flatten().map(|it| it.path()).peekable();
+    // A README, or a file that a desktop leaves, makes no folder the user's own.
+    let is_data = |path: &std::path::PathBuf| {
+        let is_hidden = path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
+        !is_hidden
+            && (path.is_dir()
+                || ["json", "jsonl", "zip", "csv", "gz", "parquet", "bundle"]
+                    .iter()
+                    .any(|it| has_extension(path, it)))
+    };
+    let mut files = entries.flatten().map(|it| it.path()).filter(is_data).peekable();
     files.peek().is_some() && files.all(|it| is_shipped(&it))
 }
 

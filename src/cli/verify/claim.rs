@@ -22,6 +22,8 @@ pub struct Claim {
     pub recipe: Result<Recipe, String>,
     /// Whether the file has the column of hashes at all. A release's default configuration does not.
     pub has_hash: bool,
+    /// In characters, of all the rows in its file.
+    pub longest_diff: usize,
     /// The cells that git may confirm, and the names of all.
     pub cells: Vec<(Text, Option<Value>)>,
 }
@@ -70,6 +72,8 @@ pub fn read_claims(dataset: &Path) -> Result<Vec<Claim>> {
             change_id: cell("change_id"),
             recipe: recipe(&cell),
             has_hash,
+            longest_diff: cell("diff").to_text().chars().count(),
+
             cells: record.iter().map(kept).collect(),
         });
         Ok(())
@@ -82,7 +86,8 @@ pub fn read_claims(dataset: &Path) -> Result<Vec<Claim>> {
     }
     // A JSONL row can leave its hash out, and must not pass for a row of a file that has none.
     let has_hash = claims.iter().any(|it| it.has_hash);
-    claims.iter_mut().for_each(|it| it.has_hash = has_hash);
+    let longest = claims.iter().map(|it| it.longest_diff).max().unwrap_or_default();
+    claims.iter_mut().for_each(|it| (it.has_hash, it.longest_diff) = (has_hash, longest));
     Ok(claims)
 }
 

@@ -9,7 +9,7 @@ use crate::git::{
 };
 use crate::ops::main_language;
 use crate::security::without_ids;
-use crate::table::{Text, Type, Value, sha256_hex, time};
+use crate::table::{Digest, Text, Type, Value, sha256_hex, time};
 
 /// Those that are checked with the patch's hash, or that say how to make the patch.
 const OF_THE_PATCH: [&str; 8] = [
@@ -83,12 +83,16 @@ impl Claim {
         self.cell(name).map(Value::to_text).unwrap_or_default()
     }
 
-    /// Where its diff was cut.
+    fn may_be_cut(&self) -> bool {
+        self.cell("diff_truncated").is_none_or(|it| same(it, &true.into()))
+    }
+
+    /// Where its diff was cut. One length holds for a whole file.
     fn view_chars(&self) -> usize {
-        let says_cut = self.cell("diff_truncated").is_some_and(|it| same(it, &true.into()));
-        match self.text("diff").chars().count() {
-            chars if says_cut && self.has_hash => chars,
-            chars => chars.max(USUAL_VIEW_CHARS),
+        let is_longest = self.text("diff").chars().count() == self.longest_diff;
+        match is_longest && self.may_be_cut() && self.has_hash && self.cell("diff").is_some() {
+            true => self.longest_diff,
+            false => self.longest_diff.max(USUAL_VIEW_CHARS),
         }
     }
 }
@@ -110,9 +114,15 @@ pub fn compare(
     let commit = own.map(|id| objects.commit(&id)).transpose()?;
     let commit = commit.map(|it| (Message::parse(&it.message()), it)).map(|it| (it.1, it.0));
     let (truth, mut compared) = (Truth { commit, patch }, Compared::default());
+    let is_cut_early = claim.view_chars() < USUAL_VIEW_CHARS
+        && truth.patch.as_ref().is_some_and(|it| it.1.is_truncated);
     for (name, claimed) in &claim.cells {
         let agrees = claimed.as_ref().and_then(|it| truth.agrees(name, it, claim));
         match agrees {
+            // Nothing tells whether its author cut it there.
+            Some(true) if &**name == "diff" && is_cut_early => {
+                _ = compared.masked.insert(name.clone())
+            }
             Some(false) if truth.is_masked(name, claim) => _ = compared.masked.insert(name.clone()),
             Some(false) => compared.differing.push(name.clone()),
             None if !OF_THE_PATCH.contains(&&**name) => {}
@@ -136,6 +146,13 @@ fn same(claimed: &Value, actual: &Value) -> bool {
     }
 }
 
+/// Whether this is the patch itself, or the name of its bytes in the cache.
+fn is_whole(claimed: &Value, patch: &Patch) -> bool {
+    let text = claimed.to_text();
+    *text == *String::from_utf8_lossy(&patch.bytes)
+        || *text == *Digest::of(&patch.bytes).to_string()
+}
+
 fn is_subsequence<T: PartialEq>(
     part: impl IntoIterator<Item = T>,
     whole: impl IntoIterator<Item = T>,
@@ -154,7 +171,11 @@ impl Truth {
             "date" => {
                 let instant = |it: &str| time::parse(it).ok();
                 let actual = of_commit()?.person("committer").date;
-                Some(instant(&claimed.to_text()) == actual.as_deref().and_then(instant))
+                // A day, a month or a year is the start of it.
+                let (claimed, actual) = (claimed.to_text(), actual.as_deref());
+                let is_start = [4, 7, 10].contains(&claimed.len())
+                    && actual.is_some_and(|it| it.starts_with(&*claimed));
+                Some(is_start || instant(&claimed) == actual.and_then(instant))
             }
             "is_merge" => is((of_commit()?.parents.len() > 1).into()),
             "parents" => is(Value::list(of_commit()?.parents.iter().map(Id::to_string))),
@@ -165,6 +186,7 @@ impl Truth {
             }
             // A row with no patch can show no part of one.
             "diff" if self.patch.is_none() => is(Value::Null),
+            "diff" if self.patch.as_ref().is_some_and(|it| is_whole(claimed, &it.0)) => Some(true),
             "repo_owner" | "repo_name" => {
                 let Ok(Recipe::Linked(parts)) = &claim.recipe else { return None };
                 let (owner, repo) = parts[0].link.owner_and_name();
@@ -228,22 +250,45 @@ impl Truth {
     fn is_masked(&self, name: &str, claim: &Claim) -> bool {
         let (claimed, view) = (claim.text(name), self.patch.as_ref().map_or("", |it| &it.1.text));
         let message = self.commit.as_ref();
-        let (whole, masked) = match (name, message) {
+        let text = match (name, message) {
             _ if !MASKABLE.contains(&name) => return false,
             ("diff_chars", _) => {
                 let chars = claim.text("diff").chars().count();
                 return same(&claimed.into(), &chars.into()) && self.is_masked("diff", claim);
             }
-            ("diff", _) => (view.into(), without_ids(&without_notes(view), &[])),
-            (_, Some((commit, message))) => {
-                let part = if name == "subject" { &message.subject } else { &message.body };
-                (mask_addresses(&commit.message()).into_owned(), without_ids(part, &[]))
-            }
+            ("diff", _) => without_notes(view).to_string(),
+            ("subject", Some((_, message))) => message.subject.clone(),
+            (_, Some((_, message))) => message.body.clone(),
             (_, None) => return false,
         };
+        let is_claimed = |it: &str| it.trim_matches('\n') == claimed.trim_matches('\n');
+        let masked = without_ids(&text, &[]);
+        if is_claimed(&masked) || claim.has_hash {
+            return is_claimed(&masked);
+        }
         // A file with no hashes does not say which further ids were removed.
+        let words = masked.split(|it: char| !it.is_alphanumeric() && !"-_:".contains(it));
+        let is_id = |it: &&str| {
+            it.len() > 4 && it.contains(char::is_alphabetic) && it.contains(char::is_numeric)
+        };
+        let mut ids: Vec<&str> = words
+            .map(|it| it.trim_matches(':'))
+            .filter(is_id)
+            .filter(|it| !claimed.contains(it))
+            .collect();
+        ids.sort_by_key(|it| std::cmp::Reverse(it.len()));
         let letters = |text: &str| Vec::from_iter(text.chars().filter(|it| !it.is_whitespace()));
-        masked.trim_matches('\n') == claimed.trim_matches('\n')
-            || !claim.has_hash && is_subsequence(letters(&claimed), letters(&whole))
+        let is_part_of = |whole: &str| is_subsequence(letters(&claimed), letters(whole));
+        is_claimed(&without_ids(&text, &ids))
+            || match message.filter(|_| name != "diff") {
+                // A pipeline may take a merge's subject from its body.
+                Some((commit, _)) => is_part_of(&mask_addresses(&commit.message())),
+                // It may also cut diffs sooner than is usual.
+                None => {
+                    claim.may_be_cut()
+                        && masked.chars().count() > claim.longest_diff
+                        && is_part_of(view)
+                }
+            }
     }
 }

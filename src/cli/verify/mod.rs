@@ -206,7 +206,7 @@ impl Summary {
         let unmasked = self.not_checked.difference(&self.masked).cloned().collect();
         for (label, names) in [
             ("checked", &self.checked),
-            ("not checked, since they are masked", &self.masked),
+            ("not checked, since they are masked or cut", &self.masked),
             ("not checked, since git cannot confirm them", &unmasked),
         ] {
             let names: Vec<String> = names.iter().map(|it| brief(&it.clone().into(), 80)).collect();

@@ -22,8 +22,7 @@ pub use opened::Opened;
 pub use packs::{Moved, Sharing};
 pub use pull::pull;
 pub use push::push;
-pub(super) use upkeep::keep_earlier;
-pub use upkeep::{Dropping, fsck, gc};
+pub use upkeep::{Dropping, fsck, gc, keep_earlier};
 pub use verify::{Checks, Verification};
 
 use super::recipe::Recipe;

@@ -23,7 +23,7 @@ pub struct Opened<'a> {
 pub(super) fn absent(error: Error) -> Error {
     match error.kind {
         Kind::Damaged => Error::failed(error.message)
-            .hint("`oraclebuild pull URL` brings a pin's objects, or use the cache that made it"),
+            .hint("`oraclebuild pull URL` brings a pin's objects; if another clone here made it, `oraclebuild answers --adopt FOLDER` does"),
         _ => error,
     }
 }

@@ -3,17 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
 use super::opened::absent;
 use super::packs::{ANSWER, EXCHANGE, Moved, OBJECT, PIECE, PIECE_BYTES, Packing, RECORD, Sharing};
 use super::{Needs, Opened, Pin, keep_earlier};
-use crate::engine::{Cx, Op, wait_for_lock};
+use crate::engine::accounts::records_in;
+use crate::engine::{Cx, LastBuild, Op, wait_for_lock};
 use crate::error::{Error, OnFile, Result, counted};
 use crate::pipeline::OpKind;
-use crate::store::{Remote, Store};
+use crate::store::{Extent, Remote, Store};
 use crate::table::{Digest, Type};
 
 pub fn push(
+    pipeline: &Path,
     pins: &[(String, Pin)],
     sharing: Sharing,
     remote: &Remote,
@@ -27,7 +30,7 @@ pub fn push(
     let is_there = |name: &str, pin: &Pin| listed.iter().any(|it| it.0 == file_of(name, pin));
     // First, so that no fault of a pin's keeps the team from what was paid for.
     if sharing.team {
-        send_answers(&mut packing, store).and_then(|()| packing.flush())?;
+        send_answers(pipeline, &mut packing, cx).and_then(|()| packing.flush())?;
     }
     let (mut needs, mut contents) = (Vec::new(), Contents::default());
     for (name, pin) in pins {
@@ -123,14 +126,28 @@ fn send_record(
     )
 }
 
-fn send_answers(packing: &mut Packing<'_>, store: &Store) -> Result<()> {
+/// In a cache that projects may share, only those that this one is known to have bought or used.
+fn send_answers(pipeline: &Path, packing: &mut Packing<'_>, cx: &Cx<'_>) -> Result<()> {
+    let store = cx.store;
     if !store.has_records() {
         return Ok(());
     }
-    let own = store.project_holder().map(|it| store.held_by(&it)).transpose()?;
-    let answers = store.record_list()?.into_iter().filter(|it| it.1.is_some());
-    let mut answers = answers.filter(|it| own.as_ref().is_none_or(|own| own.contains(&it.0)));
-    answers.try_for_each(|(id, question)| send_record(&id, question, packing, store))
+    let mut answers = store.record_list()?;
+    answers.retain(|it| it.1.is_some());
+    if let Some(project) = store.project_holder() {
+        let (mut own, all) = (store.held_by(&project)?, answers.len());
+        if let Some(last) = LastBuild::load(store, pipeline, Extent::Full)? {
+            own.extend(records_in(&last.tables)?);
+        }
+        answers.retain(|it| own.contains(&it.0));
+        if answers.len() < all {
+            let left = counted(all - answers.len(), "answer");
+            cx.observer.note(&format!(
+                "left out {left} of this cache that no run of this project has used"
+            ));
+        }
+    }
+    answers.into_iter().try_for_each(|(id, question)| send_record(&id, question, packing, store))
 }
 
 fn send_sources(

@@ -172,7 +172,8 @@ impl Asking<'_> {
     }
 
     pub(super) fn fail(&mut self, Failure { question, mut flaw, carrier }: Failure) {
-        let is_garbled = flaw.detail.starts_with(NOT_JSON);
+        let is_garbled =
+            flaw.detail.starts_with(NOT_JSON) || flaw.detail.ends_with("is a required property");
         flaw.may_pass |= is_garbled && self.health.garbled.len() + 1 >= MIN_GARBLED_SPELL;
         self.keeper.keep(question.key, Err(&flaw), 1, &carrier);
         for earlier in self
@@ -233,9 +234,10 @@ impl Asking<'_> {
                 }
                 let extra_tries = if response.status == 429 { THROTTLED_EXTRA_TRIES } else { 0 };
                 let timed_out = matches!(response.status, 408 | 504 | 524);
-                // A gateway's error, or throttling, says nothing of the rows.
-                let response =
-                    Some(response).filter(|it| !is_throttling && !matches!(it.status, 409 | 502));
+                // A row that crashes a server behind a gateway gives 502 or 503, with no delay.
+                let is_busy =
+                    matches!(response.status, 409 | 429 | 529) || is_throttling && delay.is_some();
+                let response = Some(response).filter(|_| !is_busy);
                 return self
                     .try_later(flight, Setback { cause, delay, timed_out, extra_tries, response });
             }

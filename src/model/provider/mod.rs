@@ -48,7 +48,8 @@ pub struct Reply {
 impl Reply {
     /// Servers in an outage send these. They say nothing of the rows.
     pub fn is_empty(&self) -> bool {
-        self.text.as_ref().is_ok_and(|it| it.trim().is_empty())
+        let is_wrapping = |it: char| it == '`' || it.is_whitespace();
+        self.text.as_ref().is_ok_and(|it| matches!(it.trim_matches(is_wrapping), "" | "json"))
     }
 }
 

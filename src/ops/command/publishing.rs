@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use super::{contained, is_program, name_within};
 use crate::error::Result;
-use crate::input::{self, has_extension};
+use crate::input;
 use crate::pipeline::{Place, Settings, normalised};
 
-const SCRIPT_EXTENSIONS: [&str; 15] = [
-    "py", "sh", "bash", "js", "mjs", "cjs", "ts", "rb", "pl", "r", "lua", "php", "awk", "jq", "jl",
+/// Programs, and the subcommand of `uv` and its kind, whose first operand is a script.
+const INTERPRETERS: [&str; 15] = [
+    "sh", "bash", "dash", "zsh", "python", "node", "bun", "tsx", "ruby", "perl", "php", "Rscript",
+    "lua", "julia", "run",
 ];
-const INTERPRETERS: [&str; 8] = ["sh", "bash", "python", "node", "ruby", "perl", "php", "Rscript"];
 
 pub fn note_files(files: &[Place], arguments: &[String], settings: &Settings<'_>) -> Result<()> {
     let expand = |place: &Place| match settings.files.may_read(&place.path()) {
@@ -40,15 +41,48 @@ pub fn note_files(files: &[Place], arguments: &[String], settings: &Settings<'_>
     })
 }
 
-/// The first file that the arguments name and that is run, as a program or as an interpreter's script.
+/// Whether the argument after these is a script that they run. In doubt it is not, and stays home.
+fn takes_script(before: &[String]) -> bool {
+    let flags = before.iter().rev().take_while(|it| it.starts_with('-')).count();
+    let (commands, flags) = before.split_at(before.len() - flags);
+    let name = commands.last().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
+    let name = name.trim_end_matches(|it: char| !it.is_alphabetic());
+    let takes_no_value = |flag: &String| flag[1..].chars().all(|it| "BEIOSbeuwx".contains(it));
+    match name {
+        "awk" | "gawk" | "jq" => flags.last().is_some_and(|it| it.ends_with('f')),
+        _ => INTERPRETERS.contains(&name) && flags.iter().all(takes_no_value),
+    }
+}
+
+/// The first file that the arguments name, if it is run as a program or as an interpreter's script.
 fn program_among<'a>(named: &'a [(PathBuf, PathBuf)], arguments: &[String]) -> Option<&'a Path> {
-    let runner = Path::new(&arguments[0]).file_name()?.to_str()?;
-    let is_interpreter =
-        INTERPRETERS.contains(&runner.trim_end_matches(|it: char| !it.is_alphabetic()));
-    arguments.iter().enumerate().find_map(|(at, argument)| {
+    let (at, path) = arguments.iter().enumerate().find_map(|(at, argument)| {
         let name = contained(Path::new(argument))?;
-        let path = &named.iter().find(|it| it.0 == name)?.1;
-        let is_script = SCRIPT_EXTENSIONS.iter().any(|it| has_extension(path, it));
-        (is_script || at == 0 && is_program(path) || at == 1 && is_interpreter).then_some(&**path)
-    })
+        Some((at, &named.iter().find(|it| it.0 == name)?.1))
+    })?;
+    (at == 0 && is_program(path) || takes_script(&arguments[..at])).then_some(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_run_is_the_program() {
+        let named =
+            ["score", "score.py", "keys.py"].map(|it| (PathBuf::from(it), PathBuf::from(it)));
+        for (arguments, program) in [
+            ("sh -eu score keys.py", Some("score")),
+            ("env A=1 /usr/bin/python3.11 -u score.py keys.py", Some("score.py")),
+            ("uv run score.py", Some("score.py")),
+            ("jq -c -f score", Some("score")),
+            ("sh -c true keys.py", None),
+            ("bash --rcfile keys.py score", None),
+            ("python3 -m tool keys.py", None),
+            ("tool keys.py", None),
+        ] {
+            let words: Vec<String> = arguments.split(' ').map(String::from).collect();
+            assert_eq!(program_among(&named, &words), program.map(Path::new), "{arguments}");
+        }
+    }
 }

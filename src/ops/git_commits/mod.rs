@@ -171,6 +171,16 @@ impl Commits {
                     counted(tips.unpushed, "unpushed commit")
                 ));
             }
+            if tips.tagged > 0 {
+                let cause = format!(
+                    "{name}: a tag brings in {} that no remote branch has",
+                    counted(tips.tagged, "local commit")
+                );
+                cx.observer.warn(
+                    &Error::failed(cause)
+                        .hint("if the tag is not public yet, name what is in `revs`"),
+                );
+            }
             if boundary.is_some() {
                 cx.observer.warn(&Error::failed(format!("{name} is a shallow clone: older commits are absent, and the oldest have no patch"))
                     .hint("run `git fetch --unshallow` in it"));

@@ -58,7 +58,10 @@ impl Expr {
                     return Ok(expr);
                 }
                 let expr = Self::build(&plain, false, at, scope)?;
-                if expr.reads(|_| true) || has_operator(source) || scope.is_pinned() {
+                // Dates, names and paths are joined by these, and by no other sign of arithmetic.
+                let may_be_text = plain.contains(['-', '/']);
+                if expr.reads(|_| true) || has_operator(source) || !may_be_text || scope.is_pinned()
+                {
                     return Ok(expr);
                 }
                 Err(at.error(format!("`{}` could be text or arithmetic", excerpt(source, 60))).hint(

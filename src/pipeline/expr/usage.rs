@@ -6,7 +6,7 @@ use std::fmt;
 use minijinja::machinery::{Instruction, Instructions};
 
 use super::{Scope, convert, line_within};
-use crate::error::{Error, Location};
+use crate::error::{Error, Location, Result};
 use crate::pipeline::Read;
 use crate::table::{Type, Value};
 
@@ -31,6 +31,8 @@ pub struct Usage {
     /// What `==`, `!=` or `in` compares it with.
     pub equated: Option<Operand>,
     pub at: Location,
+    /// Whether the expression has a fallback somewhere, so that a field may be an optional one.
+    has_fallback: bool,
 }
 
 impl Kind {
@@ -71,18 +73,24 @@ impl Usage {
         [&self.value].into_iter().chain(&self.equated)
     }
 
-    /// For the field at this `depth` of the operand's path.
-    pub fn no_such_field<S: AsRef<str>>(
+    /// For the field at this `depth` of the operand's path, which no row has.
+    pub fn check_absent<S: AsRef<str>>(
         &self,
         operand: &Operand,
         depth: usize,
         known: impl IntoIterator<Item = S>,
-    ) -> Error {
+    ) -> Result<()> {
         let name = if let Operand::Column(_, path) = operand { &path[depth] } else { "" };
-        self.at
-            .error(format!("{operand} is null in every row: none has the field `{name}`"))
-            .hint("if the field is optional, write `| default(none)` after it")
-            .suggest(name, known)
+        let known: Vec<S> = known.into_iter().collect();
+        let is_near = |it: &S| name.len() > 2 && strsim::osa_distance(name, it.as_ref()) <= 1;
+        if self.has_fallback && !known.iter().any(is_near) {
+            return Ok(());
+        }
+        let cause = format!("{operand} is null in every row: none has the field `{name}`");
+        Err(self
+            .at
+            .error(cause + "; an optional one needs `| default(none)` after it")
+            .suggest(name, known))
     }
 
     pub fn never_equal(&self, one: Kind, other: Kind) -> Error {
@@ -138,7 +146,22 @@ fn operand_at(
 
 /// Tells the scope of each usage in code whose names are bound.
 pub fn report_usages(code: &Instructions<'_>, start: &Location, scope: &mut dyn Scope) {
-    for index in (0..).take_while(|it| code.get(*it).is_some()) {
+    let all = || (0..).map_while(|it| code.get(it));
+    let has_fallback = all().any(|it| {
+        matches!(
+            it,
+            Instruction::ApplyFilter("default" | "d", ..)
+                | Instruction::PerformTest("defined" | "undefined" | "none", ..)
+                | Instruction::CallFunction("coalesce", ..)
+                | Instruction::JumpIfTrueOrPop(_)
+                | Instruction::In
+        )
+    });
+    let tests_types = all().any(|it| {
+        matches!(it, Instruction::PerformTest("number" | "string" | "integer" | "float", ..))
+    });
+    let mut usages = Vec::new();
+    for index in 0..all().count() as u32 {
         let Some((value, next)) = operand_at(code, index, false, scope) else { continue };
         let is_optional = matches!(
             code.get(next),
@@ -160,11 +183,22 @@ pub fn report_usages(code: &Instructions<'_>, start: &Location, scope: &mut dyn 
             compares.then_some(other)
         });
         let at = line_within(start, code.get_line(index).unwrap_or(1));
-        let usage = Usage { value, equated, at };
+        let usage = Usage { value, equated: equated.filter(|_| !tests_types), at, has_fallback };
         let has_column = usage.operands().any(|it| matches!(it, Operand::Column(..)));
         let is_nested = matches!(&usage.value, Operand::Column(_, path) if !path.is_empty());
         if has_column && usage.equated.is_some() || is_nested && !is_optional {
-            scope.note_usage(usage);
+            usages.push(usage);
         }
     }
+    // Code that compares one column with both a text and a number is ready for either.
+    let compared = |it: &Usage| match it.equated {
+        Some(Operand::Constant(kind)) => Some((it.value.to_string(), kind)),
+        _ => None,
+    };
+    let pairs: Vec<_> = usages.iter().filter_map(compared).collect();
+    let is_ready = |(value, kind)| pairs.iter().any(|it| it.0 == value && it.1 != kind);
+    usages
+        .into_iter()
+        .filter(|it| !compared(it).is_some_and(is_ready))
+        .for_each(|it| scope.note_usage(it));
 }

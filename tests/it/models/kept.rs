@@ -185,3 +185,40 @@ fn a_cache_that_cannot_be_written_can_still_be_read() {
             && files_in(&project.path("again")) == files_in(&project.path("out"))
     );
 }
+
+#[test]
+fn a_copy_of_a_moved_project_cannot_drop_its_answers() {
+    let job = in_subfolder(4);
+    job.run("-f a/pipeline.yaml");
+    fs::rename(job.path("a"), job.path("b")).unwrap();
+    job.copy(&job.path("b"), "c");
+    job.write("c/prompt.j2", "Other {{ notes.text }}");
+    job.run("-f c/pipeline.yaml");
+    job.ok("-f c/pipeline.yaml gc --records");
+    job.remove(&["b/cache"]);
+    assert_eq!(job.requests("-f b/pipeline.yaml"), 0);
+}
+
+#[test]
+fn gc_after_cleaning_keeps_what_the_next_run_needs() {
+    let job = Labelling::new("openai", 6, 1, "");
+    for (arguments, bought) in [("--limit 4", 4), ("--limit 2", 0), ("", 2), ("", 0)] {
+        assert_eq!(job.requests(arguments), bought);
+        job.remove(&["cache", "out"]);
+        job.ok("gc --records");
+    }
+}
+
+#[test]
+fn pulled_answers_under_a_bare_host_do_not_hide_a_projects_own() {
+    let [theirs, own] = [2, 6].map(|rows| Labelling::new("openai", rows, 1, ""));
+    theirs.edit("pipeline.yaml", "openai:m: {", "openai:m: {endpoint: 127.0.0.1");
+    for arguments in ["run", "pin v1", "push --audit --team remote"] {
+        theirs.ok(arguments);
+    }
+    own.run("");
+    for flag in ["", "--team"] {
+        own.ok(&format!("pull {flag} {}", theirs.path("remote").display()));
+        assert_eq!(own.requests(""), 0);
+    }
+}

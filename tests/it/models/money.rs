@@ -252,6 +252,11 @@ fn only_a_finished_build_starts_the_budget_afresh() {
     job.try_to("run --budget 0.1").exits(3, &["budget"]);
     let bought = job.mock.take().len();
     job.run("notes");
+    let paid = job.read("pipeline.yaml");
+    job.write("rules.yaml", "inputs: {text: notes.text}\nanswer: {echo: text, tone: \"'calm'\"}");
+    job.edit("pipeline.yaml", "system: system.md", "rules: rules.yaml");
+    job.run("--set model=rules");
+    job.write("pipeline.yaml", paid);
     job.ok("plan --budget 0.1").prints(&["spent so far"]);
     job.remove(&["cache"]);
     job.try_to("run --budget 0.1").exits(3, &["budget"]);

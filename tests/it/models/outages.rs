@@ -19,7 +19,11 @@ fn empty(call: &Call) -> Reply {
 #[test]
 fn after_a_spell_of_faults_a_plain_run_answers_every_row() {
     let garbled = |call: &Call| call.finish(Finish::Stop, "Service unavailable");
-    for (fault, code) in [(down as fn(&Call) -> Reply, 3), (empty, 3), (garbled, 1)] {
+    let fenced = |call: &Call| call.finish(Finish::Stop, "```json\n```");
+    let hollow = |call: &Call| call.finish(Finish::Stop, "{}");
+    for (fault, code) in
+        [(down as fn(&Call) -> Reply, 3), (empty, 3), (fenced, 3), (garbled, 1), (hollow, 1)]
+    {
         let job = Labelling::new("openai", 20, 1, IMPATIENT);
         job.mock.script(move |call| if call.number < 4 { sound(call) } else { fault(call) });
         for _ in 0..2 {
@@ -33,7 +37,8 @@ fn after_a_spell_of_faults_a_plain_run_answers_every_row() {
 
 #[test]
 fn a_row_that_always_fails_the_server_is_a_failed_row_until_it_is_answered() {
-    for (fault, batch) in [(down as fn(&Call) -> Reply, 1), (empty, 1), (down, 8)] {
+    let crashed = |call: &Call| call.error(502, "", "Bad gateway.");
+    for (fault, batch) in [(down as fn(&Call) -> Reply, 1), (empty, 1), (crashed, 1), (down, 8)] {
         let job = Labelling::new("openai", 20, batch, IMPATIENT);
         job.mock.script(move |call| if call.has("note 0") { fault(call) } else { sound(call) });
         job.try_to("run").exits(0, &["label: 1 of 20 rows failed", "server-error"]);

@@ -58,6 +58,11 @@ fn a_secret_that_would_be_published_is_refused() {
     by_default.run("scores");
     by_default.try_to("pin v1").exits(2, &["default of the secret param"]);
     scoring("{token: {default: open, secret: false}}", env).run("");
+    let other = env.replace("params.token", "params.mode");
+    scoring("{mode: fast}", &other).run("");
+    for params in ["{mode: made-up-4f9a1c77e2b0}", "{mode: {default: 1234, secret: true}}"] {
+        scoring(params, &other).try_to("run").exits(2, &["default of the secret param `mode`"]);
+    }
 
     let in_rows = scoring("{token: {secret: true}}", env);
     in_rows.edit("pipeline.yaml", "score: scored.score", "score: params.token");
