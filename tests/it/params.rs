@@ -136,7 +136,7 @@ fn the_refusal_names_every_lost_setting_and_holds_for_a_build_with_another_cache
 fn a_stray_file_does_not_make_the_sample_the_users_own() {
     let project = Project::empty();
     project.ok("init cve");
-    project.write("mine/one.json", project.read("advisories/MADEUP-1.json"));
+    project.write("mine/one.json", project.read("advisories/MADEUP-1.json") + " ");
     project.run("--set advisories=mine");
     project.write("advisories/.DS_Store", "");
     project.try_to("run").exits(2, &["set advisories="]);

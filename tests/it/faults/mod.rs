@@ -113,7 +113,11 @@ fn at_each_write(
             return drop(ran.exits(0, &[]));
         }
         let case = format!("{fault} at write {number} of `{arguments}`: {}", ran.stderr);
-        let is_clear = ran.code == Some(0) || ran.code == Some(1) && ran.stderr.contains("error: ");
+        let is_clear = match ran.code {
+            Some(1) => ran.stderr.contains("error: "),
+            Some(2) => ran.stderr.contains("no data folder"),
+            code => code == Some(0),
+        };
         assert!(if fault == "kill" { ran.code.is_none() } else { is_clear }, "{case}");
         after(&case, ran);
     }
