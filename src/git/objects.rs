@@ -1,5 +1,6 @@
 //! Reading objects, and the ways in which that fails for one row.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -14,6 +15,8 @@ use crate::error::{OnFile, Result};
 /// Both sides of a change are held in memory, with an entry for each line.
 const MAX_OBJECT_MIB: u64 = 128;
 const DELTA_CACHE_BYTES: usize = 32 << 20;
+const RECENT_OBJECTS: usize = 24;
+const MAX_RECENT_BYTES: usize = 256 << 10;
 
 /// Only a full id: a short one may name another object in another clone.
 pub fn parse_id(hex: impl AsRef<[u8]>) -> Option<Id> {
@@ -92,6 +95,8 @@ pub struct Objects {
     /// Missing objects that an answer did without, and would have read.
     pub overlooked: Vec<Id>,
     pub(super) last_diffed: Option<(Id, Vec<u8>)>,
+    /// The last commits and trees that were read. A commit's are read again as its child's parent.
+    recent: VecDeque<(Id, Kind, Vec<u8>)>,
 }
 
 impl Objects {
@@ -116,6 +121,7 @@ impl Objects {
             is_shallow,
             overlooked: Vec::new(),
             last_diffed: None,
+            recent: VecDeque::new(),
         }
     }
 
@@ -153,6 +159,18 @@ impl Objects {
     }
 
     pub(super) fn find(&mut self, id: &Id) -> Result<(Kind, Vec<u8>), Fault> {
+        if let Some((_, kind, bytes)) = self.recent.iter().find(|it| it.0 == *id) {
+            return Ok((*kind, bytes.clone()));
+        }
+        let (kind, bytes) = self.unpack(id)?;
+        if kind != Kind::Blob && bytes.len() <= MAX_RECENT_BYTES {
+            self.recent.truncate(RECENT_OBJECTS - 1);
+            self.recent.push_front((*id, kind, bytes.clone()));
+        }
+        Ok((kind, bytes))
+    }
+
+    fn unpack(&self, id: &Id) -> Result<(Kind, Vec<u8>), Fault> {
         if id.kind() == self.hash && id.is_empty_tree() {
             return Ok((Kind::Tree, Vec::new()));
         }

@@ -79,6 +79,14 @@ fn first_record(tree: &[u8], id_bytes: usize) -> Option<&[u8]> {
     tree.get(..memchr::memchr(0, tree)? + 1 + id_bytes)
 }
 
+/// How many leading bytes are the same in both.
+fn shared_start(a: &[u8], b: &[u8]) -> usize {
+    const BLOCK: usize = 32;
+    let blocks = a.as_chunks::<BLOCK>().0.iter().zip(b.as_chunks::<BLOCK>().0);
+    let whole = BLOCK * blocks.take_while(|(a, b)| a == b).count();
+    whole + a[whole..].iter().zip(&b[whole..]).take_while(|(a, b)| a == b).count()
+}
+
 fn parse(record: &[u8], id_bytes: usize) -> Option<Entry<'_>> {
     let (words, id) = record.split_at(record.len() - id_bytes);
     let (mode, name) = words.split_at(memchr::memchr(b' ', words)?);
@@ -180,8 +188,9 @@ impl Objects {
         let (mut olds, mut news, mut changes) = (&old[..], &new[..], Vec::new());
         loop {
             // Most entries are the same on both sides, and need no parsing.
-            while let Some(same) = first_record(olds, id_bytes).filter(|it| news.starts_with(it)) {
-                (olds, news) = (&olds[same.len()..], &news[same.len()..]);
+            let mut shared = &olds[..shared_start(olds, news)];
+            while let Some(same) = first_record(shared, id_bytes).map(<[u8]>::len) {
+                (shared, olds, news) = (&shared[same..], &olds[same..], &news[same..]);
             }
             let (old, new) = (first(olds, folder.old)?, first(news, folder.new)?);
             let order = match (&old, &new) {

@@ -46,7 +46,7 @@ fn a_huge_deep_or_self_multiplying_pipeline_is_refused() {
 #[ignore = "slow: cargo test slow_ -- --ignored"]
 fn slow_a_template_that_runs_or_grows_without_end_fails_its_row() {
     for template in [
-        "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
+        "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}{{ notes.id }}",
         "{% set long = notes.text * 1000000 %}{% for a in range(9999) %}{{ long }}{% endfor %}",
         "{% set it = namespace(text=notes.text) %}{% for a in range(60) %}{% set it.text = it.text ~ it.text %}{% endfor %}",
         "{% set it = namespace(all=[notes.id]) %}{% for a in range(60) %}{% set it.all = [it.all, it.all] %}{% endfor %}{{ it.all }}",
