@@ -26,6 +26,9 @@ pub trait Bundler: Sync {
     /// The files in `folder` that an earlier run wrote. Any other is the user's, and stays.
     fn earlier(&self, folder: &Path) -> Vec<String>;
 
+    /// The params that were given a value for those files.
+    fn earlier_params(&self, folder: &Path) -> Vec<String>;
+
     /// What its author should know before sharing it.
     fn warning(&self) -> Option<Error>;
 }

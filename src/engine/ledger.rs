@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -57,14 +58,19 @@ pub struct Ledger<'a> {
     pub(super) store: &'a Store,
     pub(super) out: PathBuf,
     pub(super) entries: Entries,
-    /// Files that it wrote, though nothing tells from which source.
-    pub(super) unsourced: BTreeSet<String>,
     /// As they are on disk.
     saved: Option<Entries>,
 }
 
 fn read(file: &Path) -> Option<Entries> {
     serde_json::from_slice(&fs::read(file).ok()?).ok()
+}
+
+/// Whether this page starts as those of the first release's `report` do.
+fn is_report(path: &Path) -> bool {
+    let mut start = String::new();
+    fs::File::open(path).and_then(|it| it.take(200).read_to_string(&mut start)).ok();
+    start.contains("default-src 'none'; base-uri 'none'; form-action 'none'")
 }
 
 fn all(store: &Store) -> impl Iterator<Item = Entries> {
@@ -87,7 +93,7 @@ impl<'a> Ledger<'a> {
             store,
             out: out.into(),
             entries: Entries { folder, pipeline, ..Entries::default() },
-            unsourced: BTreeSet::new(),
+
             saved: None,
         };
         ledger.saved = read(&store.state_folder().join(LEDGERS).join(ledger.file_name()));
@@ -179,9 +185,6 @@ impl<'a> Ledger<'a> {
                 .all(|it| matches!(it, std::path::Component::Normal(_)));
             let name = bundler.folder().join(name).display().to_string();
             if is_within && !taken.contains(&name) {
-                let is_new = !self.entries.files.contains_key(&name);
-                self.unsourced.extend(is_new.then(|| name.clone()));
-
                 self.add(&node.shape.name, &name, self.digest_of(&name));
             }
         }
@@ -197,6 +200,12 @@ impl<'a> Ledger<'a> {
             return Ok(());
         }
         pipeline.nodes.iter().for_each(|node| self.adopt_folder(node));
+        for bundler in pipeline.nodes.iter().filter_map(|it| it.op.bundler()) {
+            // A recipe keeps no path of this machine.
+            let given = bundler.earlier_params(&self.out.join(bundler.folder()));
+            self.entries.own_sources.extend(given.into_iter().map(|name| (name, "PATH".into())));
+        }
+
         let last = last.filter(|it| it.1.recipe.as_ref().is_none_or(|it| it.revision == 0));
         let (mut is_of_last, taken) =
             (last.is_some_and(|it| it.1.failure.is_none()), self.neighbours_files());
@@ -215,7 +224,7 @@ impl<'a> Ledger<'a> {
         let Some((manifest, last)) = last.filter(|_| !self.entries.files.is_empty()) else {
             return Ok(());
         };
-        if self.out.join(REPORT).exists() {
+        if is_report(&self.out.join(REPORT)) {
             self.add("", REPORT, None);
         }
         for (name, text) in last.recipe.iter().flat_map(|it| it.given()) {
@@ -226,11 +235,6 @@ impl<'a> Ledger<'a> {
             self.entries.own_sources.extend((!text.is_empty()).then(|| (name.clone(), text)));
         }
         self.entries.origin = is_of_last.then_some(Origin::Build(*manifest));
-        // Saved, the files of a folder would pass for those of the last build's source.
-        if self.entries.own_sources.is_empty() && !self.unsourced.is_empty() {
-            Ok(())
-        } else {
-            self.save()
-        }
+        self.save()
     }
 }

@@ -27,7 +27,7 @@ impl Ledger<'_> {
                 self.entries.files.get(&it.name).is_some_and(|it| !it.digests.is_empty());
             let is_swapped =
                 || !self.is_intact(&it.name) && is_of_another_build(&self.out.join(&it.name), it);
-            is_listed && !self.unsourced.contains(&it.name) && !is_swapped()
+            is_listed && !is_swapped()
         };
         replacing.filter(|it| !is_known(it)).map(|it| &*it.name).collect()
     }
@@ -98,6 +98,9 @@ impl Ledger<'_> {
             return set_aside(&path, observer);
         } else if keeps_copy || is_unknown {
             let copy = self.store.create_in_state(OUTDATED)?.join(name);
+            // One of unknown content may hold edits, so no later copy takes its place.
+            let copy = if is_unknown { free_name(&copy) } else { copy };
+
             let made = copy.parent().map_or(Ok(()), fs::create_dir_all);
             // The two may be on different disks.
             let by_copying = |_| fs::copy(&path, &copy).and_then(|_| fs::remove_file(&path));
@@ -127,10 +130,15 @@ fn is_of_another_build(path: &Path, new: &StagedFile) -> bool {
     })
 }
 
+fn free_name(path: &Path) -> PathBuf {
+    let mut names = (1..).map(|number| path.with_added_extension(format!("{number}.bak")));
+    names.find(|it| !it.exists()).unwrap_or_default()
+}
+
 /// Keeps a file that the user wrote or edited, under a name that is free.
 pub fn set_aside(path: &Path, observer: &dyn Observer) -> Result<()> {
-    let mut names = (1..).map(|number| path.with_added_extension(format!("{number}.bak")));
-    let free = names.find(|it| !it.exists()).unwrap_or_default();
+    let free = free_name(path);
+
     fs::rename(path, &free).on_file("write", &free)?;
     let cause =
         format!("{} was not as a run had left it, and is now {}", path.display(), free.display());

@@ -82,7 +82,10 @@ pub(super) fn check_braces(
             .expect("a valid pattern")
     });
     let mut found = SINGLE.captures_iter(template);
-    let Some(found) = found.find(|it| it.get(2).is_some_and(|name| is_known(name.as_str()))) else {
+    let Some(found) = found.find(|it| {
+        it.get(2).is_some_and(|name| is_known(name.as_str()))
+            && minijinja::machinery::parse_expr(&it[1]).is_ok()
+    }) else {
         return Ok(());
     };
     let line = start.line + template[..found.get_match().start()].matches('\n').count() as u64;

@@ -110,6 +110,7 @@ impl Store {
                 &self.root.join(format!("{}{ending}", records::SCHEMA.file)),
             )?;
         }
+        self.remove_cached_roots()?;
         self.retain_results(|_| false)
     }
 }

@@ -62,8 +62,9 @@ impl Layout {
 
     /// Whether the usual cache holds answers or pins, as the first release left them.
     pub fn has_data_in_cache(&self) -> bool {
+        let has = |name: &str| self.cache().join(name).exists();
         self.cache.is_none()
-            && [records::SCHEMA.file, "pins"].iter().any(|it| self.cache().join(it).exists())
+            && (has(records::SCHEMA.file) || has("pins") && has(index::SCHEMA.file))
     }
 
     /// Whether anything has been stored.

@@ -90,6 +90,13 @@ impl Store {
         files.iter().filter_map(|it| it.read().transpose()).collect()
     }
 
+    /// So that they are not taken into the data folder again.
+    pub(super) fn remove_cached_roots(&self) -> Result<()> {
+        root_files(std::slice::from_ref(&self.root))
+            .iter()
+            .try_for_each(|it| remove_if_there(&it.path))
+    }
+
     /// Gives their names.
     pub fn remove_damaged_roots(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();

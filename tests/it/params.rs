@@ -152,3 +152,17 @@ fn numbers_stay_as_typed_and_another_tools_tables_are_passed_over() {
     let saved = project.ok(&format!("{FILE} set --json")).json();
     assert_eq!(saved, json!({"revs": r#"["main",1.1,"1.10"]"#, "repo_name": "0x1F"}));
 }
+
+#[test]
+fn a_release_tells_its_own_source_once_all_else_is_lost() {
+    for (flags, code) in [("", 0), ("--set repo=repo", 2)] {
+        let (project, _) = started("");
+        project.run(&format!("{FILE} release {flags}"));
+        let exports = files_in(&project.path("fixes/out"))
+            .into_keys()
+            .filter(|it| !it.starts_with("release"));
+        exports.for_each(|it| std::fs::remove_file(project.path("fixes/out").join(it)).unwrap());
+        project.remove(&["fixes/cache", "fixes/.oraclebuild"]);
+        project.try_to(&format!("{FILE} run release --set title=Other")).exits(code, &[]);
+    }
+}

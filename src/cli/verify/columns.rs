@@ -87,13 +87,10 @@ impl Claim {
         self.cell("diff_truncated").is_none_or(|it| same(it, &true.into()))
     }
 
-    /// Where its diff was cut. One length holds for a whole file.
-    fn view_chars(&self) -> usize {
-        let is_longest = self.text("diff").chars().count() == self.longest_diff;
-        match is_longest && self.may_be_cut() && self.has_hash && self.cell("diff").is_some() {
-            true => self.longest_diff,
-            false => self.longest_diff.max(USUAL_VIEW_CHARS),
-        }
+    /// Where its diff may have been cut. One length holds for a whole file.
+    fn cut_at(&self) -> Option<usize> {
+        let chars = self.cell("diff")?.to_text().chars().count();
+        (chars == self.longest_diff && self.may_be_cut() && self.has_hash).then_some(chars)
     }
 }
 
@@ -104,8 +101,25 @@ pub fn compare(
     commits: &[Id],
     own: Option<Id>,
 ) -> Result<Compared, Fault> {
+    let usual = claim.longest_diff.max(USUAL_VIEW_CHARS);
+    let compared = compare_cut_at(usual, claim, objects, commits, own)?;
+    match claim.cut_at() {
+        Some(chars) if !compared.differing.is_empty() => {
+            compare_cut_at(chars, claim, objects, commits, own)
+        }
+        _ => Ok(compared),
+    }
+}
+
+fn compare_cut_at(
+    view_chars: usize,
+    claim: &Claim,
+    objects: &mut Objects,
+    commits: &[Id],
+    own: Option<Id>,
+) -> Result<Compared, Fault> {
     let mut patch = || {
-        let (patch, view) = Patch::with_view(objects, commits, claim.view_chars())?;
+        let (patch, view) = Patch::with_view(objects, commits, view_chars)?;
         let changes =
             commits.iter().map(|it| objects.changes(it)).collect::<Result<Vec<_>, _>>()?;
         Ok((patch, view, changes.into_iter().flatten().collect()))
@@ -114,8 +128,8 @@ pub fn compare(
     let commit = own.map(|id| objects.commit(&id)).transpose()?;
     let commit = commit.map(|it| (Message::parse(&it.message()), it)).map(|it| (it.1, it.0));
     let (truth, mut compared) = (Truth { commit, patch }, Compared::default());
-    let is_cut_early = claim.view_chars() < USUAL_VIEW_CHARS
-        && truth.patch.as_ref().is_some_and(|it| it.1.is_truncated);
+    let is_cut_early =
+        view_chars < USUAL_VIEW_CHARS && truth.patch.as_ref().is_some_and(|it| it.1.is_truncated);
     for (name, claimed) in &claim.cells {
         let agrees = claimed.as_ref().and_then(|it| truth.agrees(name, it, claim));
         match agrees {

@@ -161,6 +161,13 @@ impl Bundler for Releasing {
         written_earlier(folder)
     }
 
+    fn earlier_params(&self, folder: &Path) -> Vec<String> {
+        let recipe = std::fs::read(folder.join("recipe.json")).unwrap_or_default();
+        let recipe: serde_json::Value = serde_json::from_slice(&recipe).unwrap_or_default();
+        let given = recipe["set"].as_object().into_iter().flatten();
+        given.filter(|it| it.1 != "").map(|it| it.0.clone()).collect()
+    }
+
     fn warning(&self) -> Option<Error> {
         let cause =
             format!("{} declares no licence, so nobody else may use it", self.folder.display());

@@ -10,6 +10,9 @@ use crate::error::{Error, Location, Result};
 use crate::pipeline::Read;
 use crate::table::{Type, Value};
 
+const TYPE_TESTS: [&str; 8] =
+    ["defined", "undefined", "none", "mapping", "number", "string", "integer", "float"];
+
 /// Values of two different kinds are never equal.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -31,7 +34,7 @@ pub struct Usage {
     /// What `==`, `!=` or `in` compares it with.
     pub equated: Option<Operand>,
     pub at: Location,
-    /// Whether the expression has a fallback somewhere, so that a field may be an optional one.
+    /// Whether the code is ready for its absence, so that a field may be an optional one.
     has_fallback: bool,
 }
 
@@ -54,6 +57,13 @@ impl Kind {
 
     fn name(self) -> &'static str {
         if self == Self::Text { "text" } else { "a number or flag" }
+    }
+}
+
+impl Operand {
+    /// Whether `other` is this, or a field within it.
+    fn leads_to(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Column(a, start), Self::Column(b, path)) if a == b && path.starts_with(start))
     }
 }
 
@@ -144,25 +154,38 @@ fn operand_at(
     }
 }
 
+/// Whether the value that ends at `next` goes to `or`, `default` or `coalesce`, past their other arguments.
+fn feeds_fallback(code: &Instructions<'_>, next: u32) -> bool {
+    use Instruction::*;
+    let is_argument = |it: &&Instruction<'_>| {
+        matches!(it, Lookup(_) | LoadConst(_) | GetAttr(_) | GetItem | Jump(_))
+    };
+    let mut after = (next..).map_while(|it| code.get(it));
+    matches!(code.get(next), Some(JumpIfTrueOrPop(_)))
+        || matches!(
+            after.find(|it| !is_argument(it)),
+            Some(ApplyFilter("default" | "d", ..) | CallFunction("coalesce", ..))
+        )
+}
+
 /// Tells the scope of each usage in code whose names are bound.
 pub fn report_usages(code: &Instructions<'_>, start: &Location, scope: &mut dyn Scope) {
-    let all = || (0..).map_while(|it| code.get(it));
-    let has_fallback = all().any(|it| {
-        matches!(
-            it,
-            Instruction::ApplyFilter("default" | "d", ..)
-                | Instruction::PerformTest("defined" | "undefined" | "none", ..)
-                | Instruction::CallFunction("coalesce", ..)
-                | Instruction::JumpIfTrueOrPop(_)
-                | Instruction::In
-        )
-    });
-    let tests_types = all().any(|it| {
-        matches!(it, Instruction::PerformTest("number" | "string" | "integer" | "float", ..))
-    });
+    let length = (0..).take_while(|it| code.get(*it).is_some()).count() as u32;
+    let operands: Vec<_> =
+        (0..length).filter_map(|at| Some((at, operand_at(code, at, false, scope)?))).collect();
+    // Those that a test or `'field' in` looks at, by their names.
+    let is_tested = |(at, (_, next)): &&(u32, (Operand, u32))| match code.get(*next) {
+        Some(Instruction::PerformTest(name, ..)) => TYPE_TESTS.contains(name),
+        Some(Instruction::In) => {
+            matches!(at.checked_sub(1).and_then(|it| code.get(it)), Some(Instruction::LoadConst(_)))
+        }
+        _ => false,
+    };
+    let tested: Vec<&Operand> = operands.iter().filter(is_tested).map(|it| &it.1.0).collect();
     let mut usages = Vec::new();
-    for index in 0..all().count() as u32 {
-        let Some((value, next)) = operand_at(code, index, false, scope) else { continue };
+    for (index, (value, next)) in operands.iter().cloned() {
+        let is_guarded = tested.iter().any(|it| it.leads_to(&value));
+        let has_fallback = is_guarded || feeds_fallback(code, next);
         let is_optional = matches!(
             code.get(next),
             Some(
@@ -183,7 +206,9 @@ pub fn report_usages(code: &Instructions<'_>, start: &Location, scope: &mut dyn 
             compares.then_some(other)
         });
         let at = line_within(start, code.get_line(index).unwrap_or(1));
-        let usage = Usage { value, equated: equated.filter(|_| !tests_types), at, has_fallback };
+        let equated =
+            equated.filter(|_| !tested.iter().any(|it| it.leads_to(&value) && value.leads_to(it)));
+        let usage = Usage { value, equated, at, has_fallback };
         let has_column = usage.operands().any(|it| matches!(it, Operand::Column(..)));
         let is_nested = matches!(&usage.value, Operand::Column(_, path) if !path.is_empty());
         if has_column && usage.equated.is_some() || is_nested && !is_optional {
