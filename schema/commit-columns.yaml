@@ -34,8 +34,8 @@ group:
   role: metadata
   doc: >
     The earliest commit of the same change. Backports, cherry-picks, near-identical subjects, equal
-    normalised diffs, near copies, commits that name one and the same single CVE, a fix and its follow-ups, and a small merge with what it
-    brings are one group.
+    normalised diffs, near copies, commits that name one and the same single CVE, a fix and its
+    follow-ups, and a small merge with what it brings are one group.
 is_canonical:
   value: groups.is_canonical
   role: metadata

@@ -6,12 +6,10 @@ A block that needs a key, a server or a compiler is marked `sh online`, and is l
 
 import os
 import re
-
 import subprocess
 import sys
 import unittest
 from pathlib import Path
-
 
 from harness import BUNDLE, PROGRAM, ROOT, ProjectTest
 

@@ -91,7 +91,10 @@ analysis_flash:
   role: audit
   doc: The flash pass's whole answer, as JSON.
 split: {value: split.split, role: split, doc: "train or eval, by a hash of the group's diff."}
-dup_group_size: {value: groups.size, role: metadata, doc: "How many CVEs share a commit, a diff or most added lines with this one, directly or not, itself included."}
+dup_group_size:
+  value: groups.size
+  role: metadata
+  doc: How many CVEs share a commit, a diff or most added lines with this one, directly or not, itself included.
 analysis_is_model_generated: {value: not usable.is_by_rules, type: bool, role: provenance, doc: "True if models made the analyses and, unless it was corrected, the label. False under rules."}
 
 language: {value: fixes.language, role: metadata}
