@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use reqwest::RequestBuilder;
-pub use reqwest::header::HeaderValue;
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::header::CONTENT_TYPE;
+pub use reqwest::header::{HeaderMap as Headers, HeaderName, HeaderValue};
 pub use reqwest::{Method, Url};
 use tokio::runtime::Runtime;
 
@@ -16,7 +16,8 @@ const MAX_REPLY_BYTES: usize = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 5;
 
-pub type Headers = Vec<(&'static str, HeaderValue)>;
+/// What to do about a certificate that is not trusted.
+pub const TRUST_HINT: &str = "check the address and this machine's clock; to trust a private authority, set SSL_CERT_FILE to a PEM file that holds its certificate";
 
 /// Chooses the cryptography of every TLS connection, those to buckets included. Call it first.
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange; see docs/dependencies.md")]
@@ -48,7 +49,7 @@ impl Call {
         Self {
             method: Method::GET,
             url,
-            headers: Vec::new(),
+            headers: Headers::new(),
             body: None,
             max_reply_bytes: MAX_REPLY_BYTES,
         }
@@ -66,7 +67,7 @@ impl Call {
 #[derive(Default)]
 pub struct Response {
     pub status: u16,
-    pub headers: HeaderMap,
+    pub headers: Headers,
     pub body: String,
 }
 
@@ -101,6 +102,19 @@ impl Lost {
     fn after_sending(cause: impl ToString) -> Self {
         Self { cause: cause.to_string(), was_sent: true, timed_out: false }
     }
+
+    /// The error, if waiting cannot mend the cause.
+    pub fn lasting(&self) -> Option<Error> {
+        is_untrusted(&self.cause).then(|| {
+            Error::failed(format!("the server's certificate is not trusted: {}", self.cause))
+                .hint(TRUST_HINT)
+        })
+    }
+}
+
+/// Whether an error's text is that of a failed check of the server's certificate.
+pub fn is_untrusted(cause: &str) -> bool {
+    cause.contains("invalid peer certificate")
 }
 
 impl From<reqwest::Error> for Lost {
@@ -175,10 +189,7 @@ impl Client {
         if let Some((content_type, body)) = call.body {
             request = request.header(CONTENT_TYPE, content_type).body(body);
         }
-        Ok(call
-            .headers
-            .into_iter()
-            .fold(request, |request, (name, value)| request.header(name, value)))
+        Ok(request.headers(call.headers))
     }
 
     fn exchange(&self, call: Call) -> impl Future<Output = Result<Response, Lost>> + use<> {

@@ -11,6 +11,7 @@ params:
   model_pro: {default: rules, doc: "The first analyst: `rules`, or PROVIDER:MODEL."}
   model_flash: {default: rules, doc: The second analyst.}
   model_judge: {default: "", doc: "Who decides where they differ. Unset: `model_pro`."}
+  fallback_model: {default: "", doc: "Who labels the rows that a model refuses: PROVIDER:MODEL, or `rules`."}
   hosts: {type: list, default: [], doc: "Hosts to fetch from besides the known ones, each a name or *.DOMAIN."}
   clones: {type: path, doc: "A folder of clones, as HOST/OWNER/NAME, which are read in place of their servers."}
   max_commits: {default: 3, doc: "The most commits that a fix may have, once backports are folded."}
@@ -148,6 +149,7 @@ nodes:
     op: model
     over: fixes
     model: "{{ params.model_pro }}"
+    fallback: "{{ params.fallback_model }}"
     pass: pro
     system: prompts/analysis.md
     prompt: prompts/analysis.j2
@@ -160,6 +162,7 @@ nodes:
     op: model
     over: fixes
     model: "{{ params.model_flash }}"
+    fallback: "{{ params.fallback_model }}"
     pass: flash
     system: prompts/analysis.md
     prompt: prompts/analysis.j2
@@ -242,6 +245,7 @@ nodes:
     op: model
     over: slots
     model: "{{ params.model_judge or params.model_pro }}"
+    fallback: "{{ params.fallback_model }}"
     system: prompts/adjudication.md
     prompt: prompts/adjudication.j2
     schema: schema/adjudication.json

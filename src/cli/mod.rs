@@ -4,6 +4,7 @@ mod answers;
 mod builds;
 mod dask;
 mod diff;
+mod doctor;
 mod editors;
 mod graph;
 mod init;
@@ -79,6 +80,9 @@ enum Command {
     /// Say what `run` would build, why, and what that would cost
     #[command(after_help = examples(&["plan --set model=openai:NAME"]))]
     Plan(run::Arguments),
+    /// Check git, the sandbox and the cache, and send one tiny request to each model
+    #[command(after_help = examples(&["doctor", "doctor --set model=openai:NAME"]))]
+    Doctor(doctor::Arguments),
     /// Write an HTML page of what is in the output folder; it works offline
     #[command(after_help = examples(&["report", "report --pin v1 --out v1.html"]))]
     Report(report::Arguments),
@@ -262,6 +266,7 @@ pub fn main() -> ExitCode {
         Command::Schema => editors::schema(),
         Command::Run(arguments) => run::run(&global, arguments),
         Command::Plan(arguments) => plan::plan(&global, arguments),
+        Command::Doctor(arguments) => doctor::doctor(&global, arguments),
         Command::Why(arguments) => why::why(&global, arguments),
         Command::Verify(arguments) => verify::verify(&global, arguments),
         Command::Replay(arguments) => replay::replay(&global, arguments),

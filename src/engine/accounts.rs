@@ -81,11 +81,11 @@ pub fn former_names(
         // A few answers that a pull brought under one name must not hide the many under the other.
         let has_most = || {
             let is_known = !store.latest_exchanges(&former.topic, 1)?.is_empty();
-            let least = || store.answer_count(&op.topic()).map(|it| it.max(1));
+            let least = || store.answer_count(&former.present_topic).map(|it| it.max(1));
             Ok(!store.jobs(&former.topic)?.is_empty()
                 || is_known && store.answer_count(&former.topic)? >= least()?)
         };
-        if is_first && former.topic != op.topic() && has_most()? {
+        if is_first && former.topic != former.present_topic && has_most()? {
             facts.extend([former.fact]);
         }
     }

@@ -102,8 +102,9 @@ pub struct Answers {
     pub outcomes: Vec<Outcome>,
     /// What the answers took for granted that no key covers, or null. See `premise_holds` and `worth`.
     pub premise: Value,
-    /// If not empty, the record that each outcome came from. The shard is stale once one is superseded.
-    pub records: Vec<Option<Digest>>,
+    /// If not empty, the records that led to each outcome, the deciding one last. The shard is stale
+    /// once one is superseded.
+    pub records: Vec<Vec<Digest>>,
 }
 
 impl<T: Into<Outcome>> FromIterator<T> for Answers {
@@ -191,8 +192,18 @@ pub struct FormerName {
     pub claimant: String,
     /// What the store filed those answers under.
     pub topic: Digest,
+    /// What it files them under now.
+    pub present_topic: Digest,
     /// The fact with which the pipeline is loaded under that name.
     pub fact: (String, String),
+}
+
+/// How one paid service took a test request.
+pub struct TryOut {
+    pub service: String,
+    /// What a user should know of it, if it works.
+    pub result: Result<Vec<String>>,
+    pub spend: Spend,
 }
 
 /// A row op whose answers cost money. It buys them in `prepare`, and books that with the meter.
@@ -200,13 +211,13 @@ pub trait PaidOp: Sync {
     /// Fails unless it knows its prices.
     fn check_priced(&self) -> Result<()>;
 
-    /// What the store files its jobs under.
-    fn topic(&self) -> Digest;
+    /// What the store files its jobs and answers under, with the most that each one's open jobs can cost.
+    fn open_jobs_usd(&self, cx: &Cx) -> Result<Vec<(Digest, f64)>>;
+
+    /// Makes the smallest request that shows whether each service that it pays works.
+    fn try_out(&self, cx: &Cx) -> Vec<TryOut>;
 
     fn former_name(&self) -> Option<FormerName>;
-
-    /// The most that its open jobs can cost.
-    fn open_jobs_usd(&self, cx: &Cx) -> Result<f64>;
 
     /// Stores the answers of the jobs that have ended, before any shard is judged stale.
     fn collect(&self, cx: &Cx) -> Result<()>;

@@ -16,7 +16,7 @@ use super::writer::ShardWriter;
 use super::{Answers, GatherOp, Node, Op, Outcome, RowOp, stop_if_interrupted};
 use crate::error::{Error, Kind, Result};
 use crate::pipeline::{KEY, Keys, PARENT, Part, RECORD_USED, Row};
-use crate::table::{Digest, Value};
+use crate::table::Digest;
 
 struct Rowwise<'a> {
     node: &'a Node,
@@ -225,18 +225,21 @@ impl Rowwise<'_> {
     }
 
     fn write(&self, answers: Answers, gated: Gated, index: usize) -> Result<Shard> {
-        let records = answers.records.into_iter().chain(std::iter::repeat(None));
+        let records = answers.records.into_iter().chain(std::iter::repeat(Vec::new()));
         let mut answered = answers.outcomes.into_iter().zip(records);
-        let unanswered = || (Outcome::Failed("the op gave no answer".into()), None);
+        let unanswered = || (Outcome::Failed("the op gave no answer".into()), Vec::new());
         let outcomes = gated.stops.into_iter().map(|stop| {
-            stop.map(|it| (it, None)).or_else(|| answered.next()).unwrap_or_else(unanswered)
+            stop.map(|it| (it, Vec::new())).or_else(|| answered.next()).unwrap_or_else(unanswered)
         });
         let mut writer = ShardWriter::new(&self.node.shape);
         if self.node.shape.keys == Keys::Children {
             self.write_children(&mut writer, outcomes.map(|it| it.0), index)?;
         } else {
-            for (outcome, record) in outcomes {
-                record.inspect(|it| writer.set(RECORD_USED, &Value::from(it.to_string())));
+            for (outcome, records) in outcomes {
+                if !records.is_empty() {
+                    let ids: Vec<String> = records.iter().map(Digest::to_string).collect();
+                    writer.set(RECORD_USED, &ids.join(" ").into());
+                }
                 writer.push(outcome)?;
             }
         }

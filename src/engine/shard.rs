@@ -246,13 +246,11 @@ pub(super) fn digests_in(
     for shard in
         shards.iter().filter(|it| columns.iter().any(|name| it.columns.digest(name).is_some()))
     {
-        digests.extend(
-            shard
-                .read(store, columns)?
-                .iter()
-                .flatten()
-                .filter_map(|it| Digest::try_from(it.to_string()).ok()),
-        );
+        for cell in shard.read(store, columns)?.iter().flatten() {
+            digests.extend(
+                cell.to_text().split(' ').filter_map(|it| Digest::try_from(it.to_owned()).ok()),
+            );
+        }
     }
     Ok(digests)
 }

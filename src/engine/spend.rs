@@ -33,6 +33,26 @@ pub struct Spend {
     pub in_flight_usd: f64,
 }
 
+impl std::ops::Add for Spend {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            requests: self.requests + other.requests,
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            cost_usd: self.cost_usd + other.cost_usd,
+            unconfirmed_usd: self.unconfirmed_usd + other.unconfirmed_usd,
+            unpriced: self.unpriced || other.unpriced,
+            rows_asked: self.rows_asked + other.rows_asked,
+            rows_reused: self.rows_reused + other.rows_reused,
+            saved_usd: self.saved_usd + other.saved_usd,
+            answers_usd: self.answers_usd + other.answers_usd,
+            in_flight_usd: self.in_flight_usd + other.in_flight_usd,
+        }
+    }
+}
+
 #[derive(Default)]
 struct Books {
     /// What was spent, or may yet be by the requests in flight.

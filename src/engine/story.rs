@@ -231,7 +231,9 @@ impl<'a> Teller<'a> {
             columns.remove(STATUS).unwrap_or_default(),
             columns.remove(REASON).unwrap_or_default(),
         );
-        let record_used = columns.remove(RECORD_USED).and_then(|it| it.to_string().try_into().ok());
+        let record_used = columns
+            .remove(RECORD_USED)
+            .and_then(|it| it.to_text().rsplit(' ').next()?.to_owned().try_into().ok());
         columns.retain(|_, _| Status::Ok.is(&status));
         columns
             .iter_mut()

@@ -1,6 +1,6 @@
 //! Work that others do for us: what it holds of the budget, and building again until it has ended.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::{Cx, Job, Node, Options, Report, stop_if_interrupted};
@@ -47,24 +47,28 @@ pub(super) fn until_done(
 
 /// Whether any of this run's nodes has a job that has not ended.
 pub(super) fn has_open_jobs(job: &Job<'_>, cx: &Cx<'_>) -> Result<bool> {
-    let topics = topics(job.nodes.iter().copied());
-    Ok(!topics.is_empty() && cx.store.job_list()?.iter().any(|it| topics.contains(&it.topic)))
+    let topics = open_jobs_usd(job.nodes.iter().copied(), cx)?;
+    Ok(!topics.is_empty() && cx.store.job_list()?.iter().any(|it| topics.contains_key(&it.topic)))
 }
 
-fn topics<'a>(nodes: impl Iterator<Item = &'a Node>) -> HashSet<Digest> {
-    nodes.filter_map(|node| node.op.paid()).map(|op| op.topic()).collect()
+fn open_jobs_usd<'a>(
+    nodes: impl Iterator<Item = &'a Node>,
+    cx: &Cx<'_>,
+) -> Result<HashMap<Digest, f64>> {
+    let mut by_topic = HashMap::new();
+    for op in nodes.filter_map(|node| node.op.paid()) {
+        by_topic.extend(op.open_jobs_usd(cx)?);
+    }
+    Ok(by_topic)
 }
 
 /// Every job that an earlier run left counts against this run's budget.
 pub(super) fn count_open_jobs(job: &Job<'_>, cx: &Cx<'_>) -> Result<()> {
-    let paid = job.pipeline.nodes.iter().filter_map(|node| node.op.paid());
-    let by_topic: HashMap<Digest, _> = paid.map(|op| (op.topic(), op)).collect();
+    let by_topic = open_jobs_usd(job.pipeline.nodes.iter(), cx)?;
     if by_topic.is_empty() {
         return Ok(());
     }
-    for op in by_topic.values() {
-        cx.meter.carry_over(op.open_jobs_usd(cx)?);
-    }
+    cx.meter.carry_over(by_topic.values().sum());
     for Listed { name, worst_usd, .. } in
         cx.store.job_list()?.iter().filter(|it| !by_topic.contains_key(&it.topic))
     {

@@ -74,12 +74,13 @@ impl GitHub {
         let (mut cause, mut is_ours_alone) = (String::new(), false);
         for earlier_tries in 0..TRIES {
             let mut head = Head { bytes: Vec::new(), most };
-            let wait = match self.client.download(&url, &Vec::new(), &mut head) {
+            let wait = match self.client.download(&url, &Default::default(), &mut head) {
                 Ok(Response { status: 200, .. }) => return Ok(Ok(head.bytes)),
                 Err(lost) if lost.was_sent && head.bytes.len() == most => {
                     return Ok(Ok(head.bytes));
                 }
                 Err(lost) => {
+                    lost.lasting().map_or(Ok(()), |it| Err(it.within(&url)))?;
                     (cause, is_ours_alone) = (lost.cause, false);
                     Duration::from_millis(500 << earlier_tries)
                 }

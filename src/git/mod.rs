@@ -41,6 +41,7 @@ pub use message::{Message, mask_addresses};
 pub use objects::{Fault, Id, Objects, parse_id};
 pub use patch::{BYTES_PER_COMMIT, PATCH_FORMAT, Patch};
 pub use paths::{FileKind, language_of};
+pub use program::version;
 pub use repositories::{Address, Reader, Repositories, addresses_in};
 pub use repository::{Access, Repository};
 pub use revisions::Tips;

@@ -9,6 +9,8 @@ use regex::Regex;
 
 use crate::error::{Error, Result, excerpt};
 
+const INSTALL: &str = "install git 2.31 or later";
+
 /// Set by a hook or a script, these would point git at another repository.
 const REDIRECTS: [&str; 9] = [
     "GIT_DIR",
@@ -46,6 +48,16 @@ pub fn git(folder: &Path) -> Command {
     command
 }
 
+/// What `git --version` says, if that is recent enough.
+pub fn version() -> Result<String> {
+    let said = output(Command::new("git").arg("--version"))?.trim().to_owned();
+    let numbers = said.split([' ', '.']).filter_map(|it| it.parse::<u32>().ok());
+    match numbers.lt([2, 31]) {
+        true => Err(Error::failed(format!("{said} is too old")).hint(INSTALL)),
+        false => Ok(said),
+    }
+}
+
 pub fn output(command: &mut Command) -> Result<String> {
     output_given(command, "")
 }
@@ -56,8 +68,7 @@ pub fn output_given(command: &mut Command, input: &str) -> Result<String> {
 }
 
 pub fn output_and_warnings(command: &mut Command, input: &str) -> Result<[String; 2]> {
-    let unstartable =
-        |cause| Error::failed(format!("cannot run git: {cause}")).hint("install git 2.31 or later");
+    let unstartable = |cause| Error::failed(format!("cannot run git: {cause}")).hint(INSTALL);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(unstartable)?;
     let stdin = child.stdin.take();

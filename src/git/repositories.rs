@@ -40,7 +40,8 @@ fn listed_in(address: &Address) -> Result<Vec<Address>> {
         return Ok(vec![address.clone()]);
     }
     let (text, folder) = (read_definition(path)?, path.parent().unwrap_or(Path::new("")));
-    let lines = text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
+    let lines =
+        text.split(['\n', '\r']).map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
     Ok(lines.map(|it| (it.into(), join(folder, it))).collect())
 }
 

@@ -1,123 +1,167 @@
-//! CSV as spreadsheets save it: any usual separator, a title above the header, empty rows.
+//! CSV as spreadsheets and data frames save it: its separator, its quoting, a title above the
+//! header, empty rows.
 
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
-use csv::{ByteRecordsIntoIter, ReaderBuilder};
+use serde::{Deserialize, Serialize};
 
 use super::cells::{Looks, Reading};
-use super::numbered::Numbered;
-use super::{Expected, MAX_ROW_MIB, Visit, at_line, not_utf8, open_text};
+use super::frames::INDEX;
+use super::records::{Quoting, Records, Row};
+use super::{Readings, Visit, at_line, not_utf8, open_text};
 use crate::error::{Error, OnFile, Result};
-use crate::table::Text;
+use crate::table::{Text, Value};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const HEADER_WITHIN_BYTES: u64 = 1 << 20;
 const HEADER_WITHIN_ROWS: usize = 50;
-/// Appended to the file. An unclosed quote would swallow it, with all the rows before it.
-const END: &str = "\u{0}end";
 
-struct Header {
-    separator: u8,
-    /// How many records come before the first row.
-    skip: usize,
+/// A file's header, and the dialect in which it is written.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Header {
+    pub separator: u8,
+    quoting: Quoting,
+    line: u64,
     names: Vec<Text>,
     /// Whether the author put a space after each separator.
     is_padded: bool,
+    /// If the names are not quoted, the writer quotes only what it must, so `""` is not null.
+    is_quoted: bool,
+    /// Whether the first column had no name, as a data frame's row labels have none.
+    has_labels: bool,
 }
 
-pub fn read(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Result<()> {
-    let Some(header) = find_header(path, expected.keys[0])? else { return Ok(()) };
-    let mut looks = vec![Looks::default(); header.names.len()];
-    each_row(path, &header, |line, cells| {
-        looks.iter_mut().zip(cells).for_each(|(looks, cell)| looks.add(line, cell));
+/// How the cells of each named column look.
+pub type Columns = Vec<(Text, Looks)>;
+
+/// Whether Spark named the file, as in `part-00000-UUID-c000.csv`.
+pub fn is_named_by_spark(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("part-") && name.contains("c000")
+}
+
+/// Finds the dialect under which the whole file is sound. An empty file has none.
+pub fn survey(path: &Path, key: Option<&str>) -> Result<Option<(Header, Columns)>> {
+    let Some(header) = find_header(path, key)? else { return Ok(None) };
+    let mut quotings = [Quoting::Doubled, Quoting::Backslash];
+    if is_named_by_spark(path) {
+        quotings.reverse();
+    }
+    let under = |quoting| {
+        let header = Header { quoting, ..header.clone() };
+        look_at(path, &header).map(|(columns, spans_lines)| (header, columns, spans_lines))
+    };
+    let quoted = under(quotings[0]).or_else(|error| under(quotings[1]).map_err(|_| error));
+    // Many tab-separated files use no quoting. Two stray quotes in one can pass for a quoted cell
+    // that swallows the lines between them, but each of those lines is then a whole row.
+    let may_be_unquoted =
+        header.separator == b'\t' && !header.is_quoted && quoted.as_ref().map_or(true, |it| it.2);
+    let unquoted = may_be_unquoted.then(|| under(Quoting::None).ok()).flatten();
+    unquoted.map_or(quoted, Ok).map(|(header, columns, _)| Some((header, columns)))
+}
+
+/// Also tells whether any cell has a line break.
+fn look_at(path: &Path, header: &Header) -> Result<(Columns, bool)> {
+    let (mut looks, mut spans_lines) = (vec![Looks::default(); header.names.len()], false);
+    looks[0].is_label = header.has_labels;
+    each_row(path, header, |line, cells| {
+        looks.iter_mut().zip(cells).for_each(|(looks, cell)| looks.add(line, cell.0));
+        spans_lines |=
+            cells.iter().any(|(cell, is_quoted)| *is_quoted && cell.contains(['\n', '\r']));
         Ok(())
     })?;
-    let reading = |(name, looks): (&Text, &Looks)| {
-        let is_named = |known: &str| column_name(known).eq_ignore_ascii_case(name);
-        if expected.as_text.iter().any(|it| is_named(it)) {
-            return Reading::Text;
-        }
-        let (reading, doubt) =
-            looks.reading(expected.keys.iter().any(|it| is_named(it)), header.separator);
-        if let Some((line, cause)) = doubt {
-            let warning =
-                at_line(path, line, format!("{cause}, so the column `{name}` is read as text"));
-            (expected.warn)(
-                &warning.hint(format!("mend the cell, or say so with `types: {{{name}: string}}`")),
-            );
-        }
-        reading
-    };
-    let readings: Vec<Reading> = header.names.iter().zip(&looks).map(reading).collect();
-    each_row(path, &header, |line, cells| {
-        let cells = cells
-            .iter()
-            .map(|it| if header.is_padded { it.trim() } else { it })
-            .chain(std::iter::repeat(""));
-        let named =
-            header.names.iter().zip(&readings).zip(cells).filter(|((name, _), _)| !name.is_empty());
-        visit(
-            line,
-            named.map(|((name, reading), cell)| (name.clone(), reading.value(cell))).collect(),
-        )
+    let named = header.names.iter().cloned().zip(looks).filter(|it| !it.0.is_empty());
+    Ok((named.collect(), spans_lines))
+}
+
+pub fn read(path: &Path, header: &Header, readings: &Readings, visit: Visit<'_>) -> Result<()> {
+    let readings: Vec<_> = header.names.iter().map(|it| readings.of_column(it)).collect();
+    each_row(path, header, |line, cells| {
+        let cells = cells.iter().copied().chain(std::iter::repeat(("", false)));
+        let field =
+            |((name, reading), (cell, is_quoted)): ((&Text, &Option<Reading>), (&str, bool))| {
+                let (reading, cell) =
+                    ((*reading)?, if header.is_padded { cell.trim() } else { cell });
+                let is_null = cell.is_empty() && (header.is_quoted || !is_quoted);
+                Some((name.clone(), if is_null { Value::Null } else { reading.value(cell) }))
+            };
+        visit(line, header.names.iter().zip(&readings).zip(cells).filter_map(field).collect())
     })
 }
 
-fn records<R: Read>(text: R, separator: u8) -> ByteRecordsIntoIter<R> {
-    ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text)
-        .into_byte_records()
-}
-
 /// A header's cell as a name that expressions can spell: `Full Name` is `full_name`.
-fn column_name(cell: &str) -> Text {
+pub fn column_name(cell: &str) -> Text {
     let name = cell.split_whitespace().collect::<Vec<_>>().join("_");
     let is_camel_case = name.starts_with(char::is_lowercase) && !name.contains('_');
     if is_camel_case { name.into() } else { name.to_lowercase().into() }
 }
 
+impl Header {
+    fn of(row: &Row, separator: u8) -> Self {
+        let names: Vec<Text> =
+            row.cells().map(|it| column_name(&String::from_utf8_lossy(it.0))).collect();
+        Self {
+            is_padded: names.len() > 1 && row.cells().skip(1).all(|it| it.0.starts_with(b" ")),
+            is_quoted: row.cells().all(|(cell, is_quoted)| is_quoted || cell.is_empty()),
+            has_labels: names[0].is_empty(),
+            quoting: Quoting::Doubled,
+            line: row.line,
+            separator,
+            names,
+        }
+    }
+
+    fn width(&self) -> usize {
+        self.names.iter().filter(|it| !it.is_empty()).count()
+    }
+}
+
 /// The first row that names the `known` column, under the separator that makes it widest.
-fn find_header(path: &Path, known: &str) -> Result<Option<Header>> {
+fn find_header(path: &Path, known: Option<&str>) -> Result<Option<Header>> {
     let mut start = Vec::new();
     open_text(path)?.take(HEADER_WITHIN_BYTES).read_to_end(&mut start).on_file("read", path)?;
-    let known = column_name(known);
+    let known = known.map(column_name);
     let rows_under = |separator: u8| {
-        let rows = records(&start[..], separator).take(HEADER_WITHIN_ROWS).flatten().zip(1..);
-        rows.map(move |(row, skip)| Header {
-            names: row.iter().map(|it| column_name(&String::from_utf8_lossy(it))).collect(),
-            is_padded: row.len() > 1 && row.iter().skip(1).all(|it| it.starts_with(b" ")),
-            separator,
-            skip,
-        })
+        let mut records = Records::new(&start[..], separator, Quoting::Doubled);
+        std::iter::from_fn(move || Some(Header::of(records.next().ok()??, separator)))
+            .take(HEADER_WITHIN_ROWS)
     };
-    let width = |header: &Header| header.names.iter().filter(|it| !it.is_empty()).count();
+    let has_known = |row: &Header| match known.as_deref() {
+        Some(INDEX) if row.has_labels && row.width() > 0 => true,
+        Some(known) => row.names.iter().any(|it| it.eq_ignore_ascii_case(known)),
+        None => row.width() > 0,
+    };
     let first_match = |separator: u8| {
-        let matching: Vec<Header> = rows_under(separator)
-            .filter(|it| it.names.iter().any(|it| it.eq_ignore_ascii_case(&known)))
-            .collect();
+        let matching: Vec<Header> = rows_under(separator).filter(has_known).collect();
         // A title may be the very word that names the column.
         let is_title =
-            |it: &Header| width(it) == 1 && matching.iter().any(|other| width(other) > 1);
+            |it: &Header| it.width() == 1 && matching.iter().any(|other| other.width() > 1);
         let first = matching.iter().position(|it| !is_title(it));
         matching.into_iter().nth(first?)
     };
     // A later row may look like a header under another separator, as a note with `;` in it does.
-    let rank = |it: &Header| (width(it) > 1, std::cmp::Reverse(it.skip), width(it));
-    let Some(header) = SEPARATORS.into_iter().rev().filter_map(first_match).max_by_key(rank) else {
-        let rows = SEPARATORS.into_iter().filter_map(|it| rows_under(it).find(|it| width(it) > 1));
+    let rank = |it: &Header| (it.width() > 1, std::cmp::Reverse(it.line), it.width());
+    let Some(mut header) = SEPARATORS.into_iter().rev().filter_map(first_match).max_by_key(rank)
+    else {
+        let rows = SEPARATORS.into_iter().filter_map(|it| rows_under(it).find(|it| it.width() > 1));
         let likely =
-            rows.min_by_key(|it| it.skip).or_else(|| rows_under(b',').find(|it| width(it) > 0));
-        let Some(likely) = likely else { return Ok(None) };
+            rows.min_by_key(|it| it.line).or_else(|| rows_under(b',').find(|it| it.width() > 0));
+        let (Some(likely), Some(known)) = (likely, known) else { return Ok(None) };
+        if str::from_utf8(&start).is_err_and(|it| it.valid_up_to() < 16 && it.error_len().is_some())
+        {
+            return Err(not_utf8(path, 1));
+        }
         return Err(Error::usage(format!(
             "{} has no header row with a column `{known}`; add the header, or rename a column",
             path.display()
         ))
         .suggest(&known, likely.names));
     };
+    if header.has_labels {
+        header.names[0] =
+            if header.names.contains(&INDEX.into()) { "level_0" } else { INDEX }.into();
+    }
     let mut seen = std::collections::HashSet::new();
     match header.names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
         Some(name) => {
@@ -128,43 +172,36 @@ fn find_header(path: &Path, known: &str) -> Result<Option<Header>> {
     }
 }
 
+/// Visits each row below the header with its line, and each cell with whether it was quoted.
 fn each_row(
     path: &Path,
     header: &Header,
-    mut visit: impl FnMut(u64, &[&str]) -> Result<()>,
+    mut visit: impl FnMut(u64, &[(&str, bool)]) -> Result<()>,
 ) -> Result<()> {
-    let end = format!("\n{END}");
-    let mut rows =
-        records(Numbered::new(open_text(path)?.chain(end.as_bytes())).take(0), header.separator);
-    for index in 0.. {
-        rows.reader_mut().get_mut().set_limit(MAX_ROW_MIB << 20);
-        let start = rows.reader().position().byte();
-        rows.reader_mut().get_mut().get_mut().begin_row(start);
-        let Some(record) = rows.next() else { break };
-        let record = record.on_file("read", path)?;
-        let line = rows.reader().get_ref().get_ref().line();
-        if rows.reader().get_ref().limit() == 0 {
-            return Err(at_line(path, line, format!("the row is longer than {MAX_ROW_MIB} MiB"))
-                .hint("look for a quote that is never closed"));
+    let mut records =
+        Records::new(BufReader::new(open_text(path)?), header.separator, header.quoting);
+    loop {
+        let line = records.line();
+        let Some(row) = records.next().map_err(|cause| at_line(path, line, cause))? else {
+            return Ok(());
+        };
+        let line = row.line;
+        let cells = row.cells().map(|(cell, is_quoted)| Ok((str::from_utf8(cell)?, is_quoted)));
+        let cells: Vec<_> =
+            cells.collect::<Result<_, std::str::Utf8Error>>().map_err(|_| not_utf8(path, line))?;
+        if let Some(flaw) = row.flaw.filter(|_| line >= header.line) {
+            return Err(at_line(path, line, flaw)
+                .hint("quote the whole cell, and write a quote within it as \"\""));
         }
-        let cells: Vec<&str> = record
-            .iter()
-            .map(str::from_utf8)
-            .collect::<Result<_, _>>()
-            .map_err(|_| not_utf8(path, line))?;
-        if cells.last().is_some_and(|cell| cell.ends_with(&end)) {
-            return Err(at_line(path, line, "a quote is opened and never closed")
-                .hint("write a quote within a cell as \"\""));
-        }
-        if index < header.skip || cells == [END] || cells.iter().all(|cell| cell.trim().is_empty())
-        {
+        if line <= header.line || cells.iter().all(|it| it.0.trim().is_empty()) {
             continue;
         }
+        if header.quoting == Quoting::None && cells.len() != header.names.len() {
+            return Err(at_line(path, line, "the line is not one whole row"));
+        }
         let is_unnamed = |at: usize| header.names.get(at).is_none_or(|name| name.is_empty());
-        // An unnamed first column is the row number that data frames write.
-        let is_row_number = |at: usize| at == 0 && cells[0].trim().parse::<u64>().is_ok();
-        if let Some(at) = (0..cells.len())
-            .find(|&at| is_unnamed(at) && !is_row_number(at) && !cells[at].trim().is_empty())
+        if let Some(at) =
+            (0..cells.len()).find(|&at| is_unnamed(at) && !cells[at].0.trim().is_empty())
         {
             return Err(at_line(
                 path,
@@ -175,5 +212,4 @@ fn each_row(
         }
         visit(line, &cells)?;
     }
-    Ok(())
 }

@@ -7,11 +7,32 @@ use walkdir::WalkDir;
 
 use crate::error::{Error, OnFile, Result};
 
+const MAX_NAMED: usize = 10;
+
 /// The files in sorted order. As in a shell, a wildcard passes over hidden names.
 /// `full` is `written` joined to the folder that it is relative to, whose name is no pattern.
 pub fn expand(full: &Path, written: &str) -> Result<Vec<PathBuf>> {
+    Ok(expand_within(full, written)?.into_iter().map(|it| it.0).collect())
+}
+
+/// A warning that names the files in a folder or pattern that are not read, and why the first is not.
+pub fn passed_over(causes: &[(PathBuf, Error)]) -> Option<Error> {
+    let ((_, first), others) = causes.split_first()?;
+    let mut names: Vec<String> =
+        others.iter().take(MAX_NAMED).map(|it| it.0.display().to_string()).collect();
+    names.extend(others.len().checked_sub(MAX_NAMED + 1).map(|more| format!("{} more", more + 1)));
+    let others = if names.is_empty() {
+        String::new()
+    } else {
+        format!("; also skipped: {}", names.join(", "))
+    };
+    Some(Error { message: format!("a file is skipped: {first}{others}"), ..first.clone() })
+}
+
+/// What `expand` gives, each with its path below the folder or the first wildcard.
+pub fn expand_within(full: &Path, written: &str) -> Result<Vec<(PathBuf, PathBuf)>> {
     if full.exists() && !full.is_dir() {
-        return Ok(vec![full.into()]);
+        return Ok(vec![(full.into(), PathBuf::new())]);
     }
     let is_wild = |part: &&str| !full.exists() && part.contains(['*', '?', '[', '{']);
     let wild: Vec<&str> = written
@@ -50,7 +71,7 @@ pub fn expand(full: &Path, written: &str) -> Result<Vec<PathBuf>> {
             entry => entry.on_file("list", start)?,
         };
         if !entry.file_type().is_dir() && glob.is_match(within(entry.path())) {
-            files.push(root.join(within(entry.path())));
+            files.push((root.join(within(entry.path())), within(entry.path())));
         }
     }
     Ok(files)

@@ -9,6 +9,7 @@ use crate::error::{Result, excerpt};
 use crate::pipeline::Yaml;
 use crate::table::{Type, Value};
 
+#[derive(Clone)]
 pub struct Checker {
     /// The schema as its author wrote it, and in that order.
     pub written: Json,

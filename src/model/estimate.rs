@@ -26,6 +26,9 @@ pub struct Rates {
     input_a_byte: f64,
     pub output_a_row: f64,
     pub has_had_reply: bool,
+    pub has_reasoned: bool,
+    /// The most output that a reply had although its limit was lower, or 0.
+    pub most_unlimited: usize,
     /// The output limit of the latest exchange, if that was too low.
     pub last_cut_off_at: Option<usize>,
 }
@@ -44,11 +47,14 @@ impl Rates {
             0 => (1.0 / BYTES_A_TOKEN, pass.checker.form.usual_tokens() + 5.0),
             _ => (tokens.all_input() / bytes as f64, tokens.output / rows as f64),
         };
+        let unlimited = latest.iter().filter(|it| it.passed_limit).filter_map(|it| it.tokens);
         let has_had_reply = latest.iter().any(|it| it.is_whole);
         Ok(Self {
             input_a_byte,
             output_a_row,
             has_had_reply,
+            has_reasoned: latest.iter().any(|it| it.has_reasoning),
+            most_unlimited: unlimited.map(|it| it.output as usize).max().unwrap_or_default(),
             last_cut_off_at: latest.first().and_then(|it| it.cut_off_at),
         })
     }
@@ -75,8 +81,8 @@ impl<'a> Estimate<'a> {
     pub fn spend(&self, cx: &Cx) -> Result<Spend> {
         let rates = Rates::of(self.pass, cx.store)?;
         let share = if cx.options.in_jobs { self.pass.model.batch_price_share } else { 1.0 };
-        let bytes =
-            self.bytes + self.requests * self.pass.request(&[], 0, None).0.to_string().len();
+        let bytes = self.bytes
+            + self.requests * self.pass.request(&[], 0, Default::default()).0.to_string().len();
         let (input, output) =
             (bytes as f64 * rates.input_a_byte, self.rows as f64 * rates.output_a_row);
         let price = self.pass.model.price;

@@ -6,6 +6,7 @@ use serde_json::{Map, Value as Json};
 const MAX_DEPTH: usize = 24;
 const MAX_PARTS: usize = 5000;
 
+#[derive(Clone)]
 pub struct Form {
     pub kind: FormKind,
     pub description: String,
@@ -13,6 +14,7 @@ pub struct Form {
     pub limits: Map<String, Json>,
 }
 
+#[derive(Clone)]
 pub enum FormKind {
     Null,
     /// A JSON Schema type, and the values allowed if they are listed.
@@ -23,6 +25,7 @@ pub enum FormKind {
     Either(Vec<Form>),
 }
 
+#[derive(Clone)]
 pub struct Field {
     pub name: String,
     pub form: Form,

@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 
 use crate::engine::{Cx, Meter, Reservation, dollars};
 use crate::error::{Error, Kind, Result};
+use crate::model::estimate::Rates;
 use crate::model::pass::Pass;
 use crate::model::price::Tokens;
 use crate::model::provider::{self, Credentials, Fault, Reply};
@@ -11,6 +12,9 @@ use crate::model::record::{self, Exchange, Flaw, FlawKind, Notes, Verdict};
 use crate::net::Response;
 use crate::store::Deposit;
 use crate::table::Digest;
+
+/// Where the limit bounds nothing, a request is expected to use this many times the most yet seen.
+const UNLIMITED_MARGIN: usize = 2;
 
 pub struct Keeper<'a> {
     pub node: &'a str,
@@ -20,13 +24,16 @@ pub struct Keeper<'a> {
     pub deposit: Deposit,
     /// By what factor a request has cost more than its worst case; 1 while none has.
     pub overrun: f64,
+    /// The most output that a request was billed for beyond its limit. Some servers do not limit reasoning.
+    pub most_unlimited: usize,
+    pub ollama_context: Option<u64>,
 }
 
 /// A request, as far as its records need it.
 pub struct Sent {
     pub body: String,
     pub rows: usize,
-    pub prompt_bytes: usize,
+    pub prompt_letters: usize,
     pub output_limit: usize,
 }
 
@@ -42,8 +49,22 @@ pub struct Carrier {
 
 impl<'a> Keeper<'a> {
     pub fn new(node: &'a str, pass: &'a Pass, cx: &'a Cx<'a>) -> Result<Self> {
-        let credentials = Credentials::find(&pass.model)?;
-        Ok(Self { node, pass, cx, credentials, deposit: Deposit::default(), overrun: 1.0 })
+        Ok(Self {
+            credentials: Credentials::find(&pass.model)?,
+            deposit: Deposit::default(),
+            overrun: 1.0,
+            most_unlimited: Rates::of(pass, cx.store)?.most_unlimited,
+            ollama_context: None,
+            node,
+            pass,
+            cx,
+        })
+    }
+
+    /// What to set aside for a request.
+    pub fn worst_usd(&self, body_bytes: usize, output_limit: usize) -> f64 {
+        let output = output_limit.max(self.most_unlimited.saturating_mul(UNLIMITED_MARGIN));
+        self.pass.worst_usd(body_bytes, output) * self.overrun
     }
 
     /// Reads a response, once the key is out of it.
@@ -51,7 +72,8 @@ impl<'a> Keeper<'a> {
         let holds_answers =
             response.status == 200 && !response.body.trim_start().starts_with("{\"error\"");
         response.body = self.credentials.mask(&response.body, holds_answers);
-        let mut reply = provider::read(&self.pass.model, response, sent.prompt_bytes)?;
+        let mut reply =
+            provider::read(&self.pass.model, response, sent.prompt_letters, self.ollama_context)?;
         if let Ok(text) = &mut reply.text
             && let masked = self.credentials.mask(text, true)
             && masked != *text
@@ -63,24 +85,28 @@ impl<'a> Keeper<'a> {
     }
 
     /// Settles a request that was billed, at this share of the usual prices.
-    pub fn charge(&mut self, reserved: Reservation, tokens: Option<Tokens>, price_share: f64) {
-        let (meter, worst) = (self.cx.meter, reserved.usd());
-        let cost = tokens.map(|it| self.pass.model.price.unwrap_or_default().of(it) * price_share);
-        if let Some(cost) = cost
-            .filter(|cost| *cost > worst * 1.000_001 && worst > 0.0 && meter.budget_usd.is_some())
-        {
-            self.overrun *= cost / worst;
+    pub fn charge(&mut self, reserved: Reservation, sent: &Sent, reply: &Reply, price_share: f64) {
+        let (meter, worst, tokens) = (self.cx.meter, reserved.usd(), reply.tokens);
+        let cost = self.pass.cost_of(tokens) * price_share;
+        if tokens.output > sent.output_limit as f64 {
+            self.most_unlimited = self.most_unlimited.max(tokens.output as usize);
+        }
+        let is_over = cost > worst * 1.000_001;
+        if is_over && worst > 0.0 && meter.budget_usd.is_some() {
+            let expected = self.worst_usd(sent.body.len(), sent.output_limit) * price_share;
+            self.overrun *= (cost / expected).max(1.0);
             let cause = format!(
                 "{}: a request cost {}, though its limits allowed {}",
                 self.node,
                 dollars(cost),
                 dollars(worst)
             );
-            self.cx.observer.warn(&Error::failed(cause).hint("the server ignores the output limit, so the budget may be passed; later requests reserve more"));
+            self.cx.observer.warn(&Error::failed(cause).hint(
+                "the server does not keep to the output limit, so later requests reserve more",
+            ));
         }
-        meter.settle(self.node, reserved, cost);
+        meter.settle(self.node, reserved, (reply.is_counted || is_over).then_some(cost));
         meter.note(self.node, |spend| {
-            let tokens = tokens.unwrap_or_default();
             spend.input_tokens = spend.input_tokens.saturating_add(tokens.all_input() as u64);
             spend.output_tokens = spend.output_tokens.saturating_add(tokens.output as u64);
         });
@@ -94,8 +120,10 @@ impl<'a> Keeper<'a> {
         response: &Response,
         reply: Option<&Reply>,
     ) -> Carrier {
-        let (tokens, flaw) =
-            (reply.and_then(|it| it.tokens), reply.map(|it| it.text.as_ref().err()));
+        let (tokens, flaw) = (
+            reply.filter(|it| it.is_counted).map(|it| it.tokens),
+            reply.map(|it| it.text.as_ref().err()),
+        );
         let request_id = response.header("x-request-id").or(response.header("request-id"));
         let exchange = Exchange {
             time: format!("{:.3}", jiff::Timestamp::now()),
@@ -109,6 +137,8 @@ impl<'a> Keeper<'a> {
                 .flatten()
                 .filter(|it| it.kind == FlawKind::CutOff)
                 .map(|_| sent.output_limit),
+            has_reasoning: reply.is_some_and(|it| it.has_reasoning),
+            passed_limit: tokens.is_some_and(|it| it.output > sent.output_limit as f64),
             request: sent.body.clone(),
             reply: response.body.clone(),
         };
@@ -135,7 +165,7 @@ impl<'a> Keeper<'a> {
         self.write(question, answer, id, carrier);
         self.cx.meter.note(self.node, |spend| {
             spend.rows_asked += 1;
-            spend.answers_usd += self.pass.model.price.unwrap_or_default().of(carrier.share);
+            spend.answers_usd += self.pass.cost_of(carrier.share);
         });
         self.cx.observer.advance(1);
     }

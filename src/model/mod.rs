@@ -17,11 +17,12 @@ mod schema;
 mod settings;
 mod signals;
 mod sizes;
+mod text;
 
-pub use asking::Asking;
+pub use asking::{Asking, check};
 pub use estimate::Estimate;
 pub use jobs::{OpenJobs, Submitting, collect};
-pub use name::{ModelName, RULES};
+pub use name::{ModelName, Provider, RULES};
 pub use pass::{Pass, Question};
 pub use price::{Price, Tokens};
 pub use record::{Answered, Exchange, question_of};

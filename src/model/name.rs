@@ -25,6 +25,11 @@ impl Provider {
         }
     }
 
+    /// Claude keeps Anthropic's requests and replies when Vertex serves it.
+    pub fn api_for(self, model: &str) -> Self {
+        if self == Self::Vertex && model.starts_with("claude") { Self::Anthropic } else { self }
+    }
+
     fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(name.trim()))
     }

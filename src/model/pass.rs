@@ -5,11 +5,13 @@ use serde_json::{Value as Json, json};
 use super::answer::Checker;
 use super::batch;
 use super::form::Form;
-use super::name::Provider;
-use super::provider::{self, Dialect, Request};
+use super::price::Tokens;
+
+use super::provider::{self, Dialect, Quirks, Request, letters};
 use super::record::{Flaw, FlawKind};
 use super::schema::Schema;
 use super::settings::Model;
+use super::text::json_in;
 use crate::error::Result;
 use crate::pipeline::Yaml;
 use crate::table::{Digest, Text};
@@ -21,8 +23,8 @@ const HIDDEN_INPUT_TOKENS: usize = 500;
 
 /// A property in which a reply may repeat its request's id. No column can have this name.
 pub const ECHO: &str = "_request";
-pub const NOT_JSON: &str = "the reply is not JSON";
 
+#[derive(Clone)]
 pub struct Pass {
     pub model: Model,
     pub checker: Checker,
@@ -32,8 +34,9 @@ pub struct Pass {
     pub setup: Digest,
     /// The same if the endpoint were named by its host alone, as the first release named it.
     pub setup_by_host: Option<Digest>,
-    /// The system text and the schema, as they are sent.
+    /// The system text as it is sent, and the part of it that is not the author's.
     system: String,
+    transport: String,
     schema: Json,
 }
 
@@ -90,14 +93,25 @@ impl Pass {
                 .error(format!("{} cannot take this schema: {cause}", model.name()))
                 .hint("split it between two nodes")
         })?;
-        let mut parts = vec![system.to_owned()];
+        let mut parts: Vec<String> = Vec::new();
         parts.extend((batch > 1).then(|| batch::INSTRUCTIONS.into()));
         // Such servers hold the reply to the schema, but do not show it to the model.
-        if *provider == Provider::OpenAi && !endpoint.is_providers_own {
+        if model.is_compatible() {
             parts.push(format!("Reply with JSON that fits this schema: {schema}"));
         }
-        parts.retain(|it| !it.trim().is_empty());
-        Ok(Self { setup, setup_by_host, system: parts.join("\n\n"), schema, checker, batch, model })
+        let transport = parts.join("\n\n");
+        let parts = [system, &transport].into_iter().filter(|it| !it.trim().is_empty());
+        let system = parts.collect::<Vec<_>>().join("\n\n");
+        Ok(Self { setup, setup_by_host, system, transport, schema, checker, batch, model })
+    }
+
+    /// The same pass with none of the author's system text.
+    pub(super) fn without_system(&self) -> Self {
+        Self { system: self.transport.clone(), ..self.clone() }
+    }
+
+    pub fn cost_of(&self, tokens: Tokens) -> f64 {
+        self.model.price.unwrap_or_default().of(tokens)
     }
 
     pub fn question(&self, prompt: Text, row: Text) -> Question {
@@ -109,12 +123,12 @@ impl Pass {
         rows > self.batch || rows > 1 && bytes > self.model.batch_bytes
     }
 
-    /// The body of a request, and how many bytes of it a model reads as words.
+    /// The body of a request, and how many `letters` its prompt has.
     pub(super) fn request(
         &self,
         questions: &[Question],
         output_limit: usize,
-        refused_limit_name: Option<&'static str>,
+        quirks: Quirks,
     ) -> (Json, usize) {
         let prompts = questions.iter().map(|it| &*it.prompt);
         let user = if self.batch > 1 { batch::lines(prompts) } else { prompts.collect() };
@@ -123,10 +137,9 @@ impl Pass {
             user: &user,
             schema: &self.schema,
             output_limit,
-            refused_limit_name,
+            quirks,
         };
-        let words = self.system.split_whitespace().chain(user.split_whitespace());
-        (provider::body(&self.model, &request), words.map(|it| it.len() + 1).sum())
+        (provider::body(&self.model, &request), letters(&self.system) + letters(&user))
     }
 
     /// The most that a request can cost. No token is shorter than a byte.
@@ -142,8 +155,7 @@ impl Pass {
     pub(super) fn said(&self, text: Result<String, Flaw>, count: usize, has_lines: bool) -> Said {
         let invalid = |cause: String| Flaw::new(FlawKind::Invalid, cause);
         let read = |text: String| {
-            let reply = serde_json::from_str(unfenced(&text));
-            let mut reply: Json = reply.map_err(|cause| invalid(format!("{NOT_JSON}: {cause}")))?;
+            let mut reply = json_in(&text)?;
             reply.as_object_mut().map(|it| it.shift_remove(ECHO));
             if has_lines {
                 batch::answers(reply, count).map_err(invalid)
@@ -161,10 +173,4 @@ impl Pass {
             Err(flaw) => Said { answers: vec![Err(flaw); count], stops_short: false },
         }
     }
-}
-
-/// A server that enforces no schema leaves the model free to fence its reply.
-pub fn unfenced(text: &str) -> &str {
-    let fenced = text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("```"));
-    fenced.map_or(text, |it| it.trim_start_matches("json"))
 }

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::pipeline::{Key, Takes, Yaml};
 
+/// OpenAI and Anthropic both bill a write to the prompt cache at this multiple of plain input.
+const CACHE_WRITE_FACTOR: f64 = 1.25;
+
 /// No count includes another. They are fractions where they are one row's share of a request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tokens {
@@ -58,7 +61,7 @@ impl Price {
         Key::needed("input", Takes::Number, "For a million tokens sent."),
         Key::needed("output", Takes::Number, "For a million tokens received."),
         Key::new("cached_input", Takes::Number, "Default `input`."),
-        Key::new("cache_write", Takes::Number, "Default `input`."),
+        Key::new("cache_write", Takes::Number, "Default 1.25 times `input`."),
     ];
     pub fn read(yaml: &Yaml) -> Result<Self> {
         yaml.allow_keys(&Self::KEYS, "a price")?;
@@ -67,11 +70,11 @@ impl Price {
             number.ok_or_else(|| it.expected("dollars for a million tokens, as a bare number"))
         };
         let input = dollars(yaml.need("input")?)?;
-        let or_input = |key: &str| yaml.get(key).map_or(Ok(input), dollars);
+        let or = |key: &str, default: f64| yaml.get(key).map_or(Ok(default), dollars);
         Ok(Self(Tokens {
             input,
-            cached_input: or_input("cached_input")?,
-            cache_write: or_input("cache_write")?,
+            cached_input: or("cached_input", input)?,
+            cache_write: or("cache_write", input * CACHE_WRITE_FACTOR)?,
             output: dollars(yaml.need("output")?)?,
         }))
     }

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::price::Tokens;
-use crate::error::{Result, excerpt};
+use crate::error::{Error, Result, excerpt};
 use crate::store::{Record, Store};
 use crate::table::Digest;
+
+const REFUSED: &str = "refused";
 
 /// Why a row has no answer.
 #[derive(Clone)]
@@ -40,6 +42,14 @@ impl Flaw {
         }
     }
 
+    pub fn cut_off() -> Self {
+        Self::new(FlawKind::CutOff, "the reply reached its limit; raise `max_output_tokens`")
+    }
+
+    pub fn odd_ending(finish: &str) -> Self {
+        Self::new(FlawKind::Invalid, format!("the reply ended with `{finish}`"))
+    }
+
     /// A model samples, so one row gets a second try after an invalid answer, or a rejection that
     /// names no cause. A refusal gets none.
     pub fn deserves_another_try(&self, lone_tries: u32) -> bool {
@@ -50,7 +60,7 @@ impl Flaw {
 impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = match self.kind {
-            FlawKind::Refused => "refused",
+            FlawKind::Refused => REFUSED,
             FlawKind::CutOff => "cut-off",
             FlawKind::TooLarge => "too-large",
             FlawKind::Invalid => "invalid",
@@ -105,6 +115,18 @@ impl Answered {
         Ok(store.record(id)?.and_then(Self::read))
     }
 
+    /// A record that a shard names.
+    pub fn needed(id: &Digest, store: &Store) -> Result<Self> {
+        Self::named(id, store)?.ok_or_else(|| {
+            Error::failed(format!("the record {id} is missing or damaged"))
+                .hint("`pull` may bring it back")
+        })
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        self.verdict.failure.as_ref().is_some_and(|it| it.starts_with(REFUSED))
+    }
+
     fn read(record: Record) -> Option<Self> {
         Some(Self {
             id: record.id(),
@@ -138,6 +160,12 @@ pub struct Exchange {
     pub is_whole: bool,
     /// The output limit, if the reply reached it.
     pub cut_off_at: Option<usize>,
+    /// Whether more output was billed than the answer's text accounts for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_reasoning: bool,
+    /// Whether more output was billed than the request's limit allowed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passed_limit: bool,
     pub request: String,
     pub reply: String,
 }

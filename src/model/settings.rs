@@ -6,11 +6,11 @@ use serde_json::{Map, Value as Json};
 
 use super::name::{ModelName, Provider};
 use super::price::Price;
-use super::provider::Endpoint;
+use super::provider::{Endpoint, Header};
 use crate::error::{Error, Location, Result};
 use crate::pipeline::{Entry, Key, Settings, Takes, Yaml};
 
-pub const KEYS: [Key; 20] = [
+pub const KEYS: [Key; 21] = [
     Key::new("price", Takes::Record(&Price::KEYS), "Dollars for a million tokens."),
     Key::new(
         "batch_price_share",
@@ -30,6 +30,7 @@ pub const KEYS: [Key; 20] = [
         "What records call the server. Default the base URL's host and port.",
     ),
     Key::new("api_key_env", Takes::Text, "The variable that holds the key."),
+    Key::new("headers", Takes::Named(&Header::TAKES), "Headers added to each request."),
     Key::new("project", Takes::Text, "For Vertex."),
     Key::new("location", Takes::Text, "For Vertex."),
     Key::new("safety_identifier", Takes::Text, "For OpenAI."),
@@ -64,10 +65,12 @@ const OWN_FIELDS: [&str; 19] = [
 ];
 const MAX_CONCURRENCY: usize = 1024;
 
+#[derive(Clone)]
 pub struct Model {
     pub provider: Provider,
     pub id: String,
     pub endpoint: Endpoint,
+    pub headers: Vec<Header>,
     pub sampling: Sampling,
     pub price: Option<Price>,
     /// What a batch job costs, as a share of `price`.
@@ -87,7 +90,7 @@ pub struct Model {
 }
 
 /// The settings that can change an answer. Each that is set is in a question's key.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sampling {
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
@@ -99,13 +102,18 @@ pub struct Sampling {
 }
 
 impl Model {
-    /// Only the entry of a model in use is checked. Of two entries, the later wins.
-    pub fn read(provider: Provider, id: String, settings: &mut Settings<'_>) -> Result<Self> {
+    /// The model that the node's setting `key` names. Only its entry is checked; of two, the later wins.
+    pub fn read(
+        key: &str,
+        provider: Provider,
+        id: String,
+        settings: &mut Settings<'_>,
+    ) -> Result<Self> {
         let entries = settings.models()?;
         let name = ModelName::Hosted(provider, id.clone());
         let place =
             entries.iter().rposition(|it| ModelName::parse(&it.name).as_ref() == Some(&name));
-        settings.note_model("model", format!("{}:{id}", provider.name()), place);
+        settings.note_model(key, format!("{}:{id}", provider.name()), place);
         let own = place.map(|at| &entries[at]);
         let absent = Yaml::from_value(&crate::table::Value::Null, &settings.at);
         let yaml =
@@ -126,7 +134,8 @@ impl Model {
         };
         Ok(Self {
             endpoint: Endpoint::read(provider, &yaml)?,
-            sampling: Sampling::read(provider, &yaml)?,
+            headers: yaml.get("headers").map_or(Ok(Vec::new()), Header::read_all)?,
+            sampling: Sampling::read(provider.api_for(&id), &yaml)?,
             price: yaml.get("price").map(Price::read).transpose()?,
             batch_price_share: yaml.get("batch_price_share").map_or(Ok(0.5), Yaml::share)?,
             bucket: yaml.get("bucket").map(Yaml::text).transpose()?,
@@ -141,6 +150,16 @@ impl Model {
             provider,
             id,
         })
+    }
+
+    /// The provider whose requests and replies this model has.
+    pub fn api(&self) -> Provider {
+        self.provider.api_for(&self.id)
+    }
+
+    /// Whether it is served by one of the servers that copy OpenAI's interface.
+    pub fn is_compatible(&self) -> bool {
+        self.provider == Provider::OpenAi && !self.endpoint.is_providers_own
     }
 
     pub fn name(&self) -> String {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Cx, stop_if_interrupted};
 use crate::error::{Error, Kind, OnFile, Result};
-use crate::net::{Client, HeaderValue, Url, shown};
+use crate::net::{Client, HeaderName, HeaderValue, Url, shown};
 use crate::store::hash_file;
 use crate::table::Digest;
 
@@ -80,15 +80,18 @@ pub fn fetch(
             .on_file("write to", &scratch)
     };
     let etag = latest.as_ref().and_then(|it| HeaderValue::from_str(it.etag.as_ref()?).ok());
-    let (headers, mut file) =
-        (etag.map(|it| ("if-none-match", it)).into_iter().collect(), unfinished()?);
+    let (headers, mut file) = (
+        etag.map(|it| (HeaderName::from_static("if-none-match"), it)).into_iter().collect(),
+        unfinished()?,
+    );
     let stopped = |cause: &str| {
         Error::new(Kind::Stopped, format!("cannot download {name}: {cause}"))
             .hint("run again to resume")
     };
     let out = &mut Download { file: file.as_file_mut(), bytes: 0 };
-    let response =
-        Client::new(SILENCE)?.download(url, &headers, out).map_err(|it| stopped(&it.cause))?;
+    let response = Client::new(SILENCE)?.download(url, &headers, out).map_err(|lost| {
+        lost.lasting().map_or_else(|| stopped(&lost.cause), |it| it.within(&name))
+    })?;
     match (response.status, latest) {
         (200, _) => check(file.path()).map_err(|_| {
             Error::failed(format!("{name} is not a zip file")).hint("check the address")

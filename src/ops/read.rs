@@ -1,4 +1,4 @@
-//! `read`: keyed rows from JSONL, CSV and Parquet files.
+//! `read`: keyed rows from JSON, CSV and Parquet files.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::OpKind;
 use crate::engine::{Cx, Op, Outcome, Pieces, Shard, Snapshot, Source, stop_if_interrupted};
 use crate::error::{Error, Location, Result};
-use crate::input::{self, Expected, Format, Record, at_line};
+use crate::input::{self, Expected, Format, Readings, Record, Survey, Visit, at_line};
 use crate::pipeline::{
     KEY, Key, Part, Place, Settings, Takes, Yaml, existing, is_reserved, parse_type,
 };
@@ -18,7 +18,7 @@ use crate::table::{Column, Digest, Encoder, Sorter, Text, Type, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "read",
-    doc: "Rows from JSONL, CSV or Parquet files.",
+    doc: "Rows from CSV, TSV, JSON, JSONL or Parquet files.",
     version: 1,
     is_source: true,
     keys: &[
@@ -26,7 +26,7 @@ pub const KIND: OpKind = OpKind {
         Key::needed("key", Takes::TEXTS, "The column, or columns, that tell rows apart."),
         Key::new(
             "format",
-            Takes::Usually(&["jsonl", "csv", "parquet"]),
+            Takes::Usually(&Format::NAMES),
             "The format, where the name does not tell.",
         ),
         Key::new(
@@ -56,9 +56,19 @@ struct InputFile {
     path: PathBuf,
     format: Format,
     digest: Digest,
-    /// Stands for the bytes and their format.
+    /// The columns that its folders' names give.
+    partition: Record,
+    /// Stands for all that its rows are made from, but for the other files.
     content: Digest,
     stamp: Stamp,
+}
+
+/// A file, with what is known of its columns.
+#[derive(Clone, Copy)]
+struct Surveyed<'a> {
+    file: &'a InputFile,
+    survey: &'a Survey,
+    readings: &'a Readings,
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -95,14 +105,19 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 
 impl Source for Read {
     fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
-        let paths = self.paths()?;
+        let (paths, withins): (Vec<_>, Vec<_>) = self.paths(cx)?.into_iter().unzip();
         let digests = cx.store.file_digests(&paths)?;
-        let file = |(path, (digest, stamp)): (PathBuf, _)| {
+        let file = |((path, (digest, stamp)), partition): ((PathBuf, _), Record)| {
             let format = self.format.map_or_else(|| Format::of(&path), Ok)?;
-            let content = Encoder::default().digest(&digest).bytes(format!("{format:?}")).finish();
-            Ok(InputFile { path, format, digest, content, stamp })
+            let mut content = Encoder::default();
+            content.digest(&digest).bytes(format!("{format:?} {:?}", Survey::name_hints(&path)));
+            partition
+                .iter()
+                .fold(&mut content, |all, (name, value)| all.bytes(&**name).value(value));
+            Ok(InputFile { content: content.finish(), path, format, digest, partition, stamp })
         };
-        let files = paths.into_iter().zip(digests).map(file).collect::<Result<Vec<_>>>()?;
+        let files = paths.into_iter().zip(digests).zip(input::partitions_of(&withins));
+        let files = files.map(file).collect::<Result<Vec<_>>>()?;
         let name =
             |it: &InputFile| it.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let parts = files
@@ -111,15 +126,24 @@ impl Source for Read {
             .collect();
         let facts = files_read(files.iter().map(|it| (name(it), it.digest)));
         let read = move |pieces: &Pieces<'_>| {
-            let shards = files
+            let surveys =
+                files.par_iter().map(|it| self.survey(it, pieces)).collect::<Result<Vec<_>>>()?;
+            let named: Vec<_> = files.iter().map(|it| &*it.path).zip(&surveys).collect();
+            let readings = &Readings::of(&named, &self.expected(&[], &|it| cx.observer.warn(it)));
+            let surveyed: Vec<_> = files
+                .iter()
+                .zip(&surveys)
+                .map(|(file, survey)| Surveyed { file, survey, readings })
+                .collect();
+            let shards = surveyed
                 .par_iter()
-                .map(|file| self.read_file(file, pieces, cx))
+                .map(|it| self.read_file(*it, pieces, cx))
                 .collect::<Result<Vec<_>>>()?;
             for (file, _) in files.iter().zip(&shards).filter(|(_, shards)| shards.is_empty()) {
                 cx.observer.warn(&Error::failed(format!("{} has no rows", file.path.display())));
             }
             if files.len() > 1 {
-                self.check_distinct(&files, &shards, cx)?;
+                self.check_distinct(&surveyed, &shards, cx)?;
             }
             Ok(shards.concat())
         };
@@ -140,12 +164,25 @@ pub(super) fn files_read(files: impl Iterator<Item = (String, Digest)>) -> serde
 }
 
 impl Read {
-    fn paths(&self) -> Result<Vec<PathBuf>> {
+    /// Each file, with its path below the folder or the first wildcard.
+    fn paths(&self, cx: &Cx) -> Result<Vec<(PathBuf, PathBuf)>> {
         let mut paths = Vec::new();
         for place in &self.places {
-            let mut found = input::expand(&place.path(), &place.written)?;
+            let mut found = input::expand_within(&place.path(), &place.written)?;
+            found.retain(|it| !input::is_bookkeeping(&it.1));
+            found.iter().try_for_each(|it| {
+                input::refuse_table_format(&it.1).map_err(|it| it.within(&place.written))
+            })?;
             if place.path().is_dir() && self.format.is_none() {
-                found.retain(|path| Format::of(path).is_ok());
+                let unread: Vec<_> = found
+                    .iter()
+                    .filter_map(|it| Some((it.0.clone(), Format::of(&it.0).err()?)))
+                    .collect();
+                found.retain(|it| Format::of(&it.0).is_ok());
+                match unread.first() {
+                    Some((_, cause)) if found.is_empty() => return Err(cause.clone()),
+                    _ => input::passed_over(&unread).iter().for_each(|it| cx.observer.warn(it)),
+                }
             }
             if found.is_empty() {
                 if !place.written.contains(['*', '?', '[', '{']) {
@@ -157,13 +194,61 @@ impl Read {
             paths.extend(found);
         }
         let mut seen = HashSet::new();
-        paths.retain(|path| seen.insert(path.clone()));
+        paths.retain(|it| seen.insert(it.0.clone()));
         Ok(paths)
     }
 
-    fn read_file(&self, file: &InputFile, pieces: &Pieces<'_>, cx: &Cx) -> Result<Vec<Shard>> {
-        let InputFile { path, format, content, stamp, .. } = file;
-        pieces.piece(*content, |cutter| {
+    /// It is kept, so that a change to one file does not have all the others read.
+    fn survey(&self, file: &InputFile, pieces: &Pieces<'_>) -> Result<Survey> {
+        let key = Encoder::default()
+            .bytes("oraclebuild survey 1")
+            .digest(&file.content)
+            .bytes(self.key.join("\n"))
+            .finish();
+        if let Some(survey) =
+            pieces.recall_aid(&key)?.and_then(|it| serde_json::from_slice(&it).ok())
+        {
+            return Ok(survey);
+        }
+        let survey = Survey::of(&file.path, file.format, &self.expected(&file.partition, &|_| ()))?;
+        file.stamp.ensure_unchanged(&file.path)?;
+        if file.format != Format::Json {
+            pieces.remember_aid(&key, &serde_json::to_vec(&survey).map_err(Error::failed)?)?;
+        }
+        Ok(survey)
+    }
+
+    fn each_record(
+        &self,
+        Surveyed { file, survey, readings }: Surveyed<'_>,
+        visit: Visit<'_>,
+    ) -> Result<()> {
+        survey.read(
+            &file.path,
+            readings,
+            &self.expected(&file.partition, &|_| ()),
+            &mut |line, mut record| {
+                // The file's own column wins, since it has a type.
+                for field in &file.partition {
+                    record.extend(position(&record, &field.0).is_none().then(|| field.clone()));
+                }
+                visit(line, record)
+            },
+        )
+    }
+
+    fn read_file(
+        &self,
+        surveyed: Surveyed<'_>,
+        pieces: &Pieces<'_>,
+        cx: &Cx,
+    ) -> Result<Vec<Shard>> {
+        let InputFile { path, content, stamp, .. } = surveyed.file;
+        let id = Encoder::default()
+            .digest(content)
+            .bytes(surveyed.readings.as_used_by(surveyed.survey))
+            .finish();
+        pieces.piece(id, |cutter| {
             let mut sorter = Sorter::new(&cx.store.scratch());
             let mut unseen: Vec<&String> = self
                 .types
@@ -172,37 +257,31 @@ impl Read {
                 .filter(|it| !self.optional.contains(it))
                 .collect();
             let mut first_names: Option<Vec<Text>> = None;
-            input::read_table(
-                path,
-                *format,
-                &self.expected(&|it| cx.observer.warn(it)),
-                &mut |line, mut record| {
-                    stop_if_interrupted()?;
-                    let key = self.key_of(&record, path, line)?;
-                    for (name, value) in &mut record {
-                        if is_reserved(name) && (**name != *KEY || value.to_key() != key) {
-                            *name = format!("data{name}").into();
-                        }
+            self.each_record(surveyed, &mut |line, mut record| {
+                stop_if_interrupted()?;
+                let key = self.key_of(&record, path, line)?;
+                for (name, value) in &mut record {
+                    if is_reserved(name) && (**name != *KEY || value.to_key() != key) {
+                        *name = format!("data{name}").into();
                     }
-                    unseen.retain(|name| position(&record, name).is_none());
-                    first_names
-                        .get_or_insert_with(|| record.iter().map(|it| it.0.clone()).collect());
-                    for (name, ty) in &self.types {
-                        if let Some(field) = position(&record, name).map(|at| &mut record[at]) {
-                            let misfit =
-                                |cause| at_line(path, line, format!("column `{name}`: {cause}"));
-                            *field = (name.as_str().into(), ty.fit(&field.1).map_err(misfit)?);
-                        }
+                }
+                unseen.retain(|name| position(&record, name).is_none());
+                first_names.get_or_insert_with(|| record.iter().map(|it| it.0.clone()).collect());
+                for (name, ty) in &self.types {
+                    if let Some(field) = position(&record, name).map(|at| &mut record[at]) {
+                        let misfit =
+                            |cause| at_line(path, line, format!("column `{name}`: {cause}"));
+                        *field = (name.as_str().into(), ty.fit(&field.1).map_err(misfit)?);
                     }
-                    sorter.push(
-                        key,
-                        &Value::list([
-                            line.into(),
-                            Value::Map(std::sync::Arc::new(record.into_iter().collect())),
-                        ]),
-                    )
-                },
-            )?;
+                }
+                sorter.push(
+                    key,
+                    &Value::list([
+                        line.into(),
+                        Value::Map(std::sync::Arc::new(record.into_iter().collect())),
+                    ]),
+                )
+            })?;
             stamp.ensure_unchanged(path)?;
             if let Some((name, known)) = unseen.first().zip(first_names) {
                 return Err(self
@@ -246,12 +325,26 @@ impl Read {
         })
     }
 
-    fn expected<'a>(&'a self, warn: &'a dyn Fn(&Error)) -> Expected<'a> {
+    /// A file need not have the columns of its `partition`.
+    fn expected<'a>(
+        &'a self,
+        partition: &[(Text, Value)],
+        warn: &'a dyn Fn(&Error),
+    ) -> Expected<'a> {
         let as_text = self.types.iter().filter(|it| it.1 == Type::Text).map(|it| &*it.0).collect();
-        Expected { keys: self.key.iter().map(String::as_str).collect(), as_text, warn }
+        Expected {
+            keys: self
+                .key
+                .iter()
+                .map(String::as_str)
+                .filter(|it| position(partition, it).is_none())
+                .collect(),
+            as_text,
+            warn,
+        }
     }
 
-    fn check_distinct(&self, files: &[InputFile], shards: &[Vec<Shard>], cx: &Cx) -> Result<()> {
+    fn check_distinct(&self, files: &[Surveyed<'_>], shards: &[Vec<Shard>], cx: &Cx) -> Result<()> {
         // Only keys whose hashes repeat are held.
         let (hasher, mut hashes) = (RandomState::new(), Vec::new());
         for shard in shards.iter().flatten() {
@@ -260,7 +353,7 @@ impl Read {
         hashes.par_sort_unstable();
         let repeated: HashSet<u64> =
             hashes.windows(2).filter(|it| it[0] == it[1]).map(|it| it[0]).collect();
-        let mut owners: HashMap<Text, &InputFile> = HashMap::new();
+        let mut owners: HashMap<Text, &Surveyed<'_>> = HashMap::new();
         for (file, shards) in files.iter().zip(shards).filter(|_| !repeated.is_empty()) {
             for shard in shards {
                 let keys = shard.keys(cx.store)?;
@@ -281,9 +374,9 @@ impl Read {
     }
 
     /// Shards keep no line numbers, so this reads the file again.
-    fn place_of(&self, key: &str, InputFile { path, format, .. }: &InputFile) -> Result<String> {
-        let mut found = 0;
-        input::read_table(path, *format, &self.expected(&|_| ()), &mut |line, record| {
+    fn place_of(&self, key: &str, surveyed: &Surveyed<'_>) -> Result<String> {
+        let (path, mut found) = (&surveyed.file.path, 0);
+        self.each_record(*surveyed, &mut |line, record| {
             self.key_of(&record, path, line).map(|it| {
                 if *it == *key {
                     found = line
@@ -315,7 +408,7 @@ impl Read {
 }
 
 /// Where the field is, in whichever letter case and spacing the header had it.
-fn position(record: &Record, name: &str) -> Option<usize> {
+fn position(record: &[(Text, Value)], name: &str) -> Option<usize> {
     let alike =
         || record.iter().position(|(it, _)| it.eq_ignore_ascii_case(&name.replace(' ', "_")));
     record.iter().position(|(it, _)| **it == *name).or_else(alike)

@@ -122,7 +122,7 @@ fn check_types<'a>(usage: &Usage, shape: &impl Fn(&str) -> Option<&'a Shape>) ->
 
 /// A model with no entry, beside an entry with no model, would be asked without its price and limits.
 fn check_model_names<Op>(nodes: &[Node<Op>], entries: &[Entry], params: &Params) -> Result<()> {
-    let uses = || nodes.iter().filter_map(|it| it.noted.model.as_ref());
+    let uses = || nodes.iter().flat_map(|it| &it.noted.models);
     let is_fixed = uses().all(|it| !it.is_chosen);
     let id = |name: &str| name.split_once(':').map_or(name, |it| it.1).trim().to_lowercase();
     for ModelUse { name, .. } in uses().filter(|it| it.entry.is_none() && it.name.contains(':')) {

@@ -45,7 +45,7 @@ pub struct Noted {
     pub abridged: Option<&'static str>,
     /// Whether it takes every column of the nodes that it goes over.
     pub(super) reads_every_column: bool,
-    pub(super) model: Option<ModelUse>,
+    pub(super) models: Vec<ModelUse>,
     /// A template that should read the row, and does not.
     pub(super) constant_template: Option<Location>,
 }
@@ -132,7 +132,7 @@ impl<'a> Settings<'a> {
     /// Notes the model that the setting `key` names, and its place among `models()`.
     pub fn note_model(&mut self, key: &str, name: String, entry: Option<usize>) {
         let is_chosen = self.yaml.get(key).is_some_and(|it| self.params.named_in(it).is_some());
-        self.noted.model = Some(ModelUse { name, entry, is_chosen });
+        self.noted.models.push(ModelUse { name, entry, is_chosen });
     }
 
     /// The other nodes, as they are written.

@@ -216,7 +216,7 @@ impl Store {
 
     /// Where to write what cannot be built again. Without a data folder that is the cache, which
     /// will do for what a remote has too.
-    fn data(&self) -> &Path {
+    pub fn data(&self) -> &Path {
         let is_apart = self.layout.cache.is_none() && !self.is_read_only();
         is_apart.then(|| self.claim_data().ok()).flatten().unwrap_or(&self.root)
     }

@@ -15,6 +15,18 @@ pub fn from_nanoseconds(nanoseconds: i128) -> Option<String> {
     (seconds >= YEAR_ONE).then(|| time.to_string())
 }
 
+/// The same in any year. One that has no four digits gets a sign, as in ISO 8601.
+pub fn in_any_year(nanoseconds: i128) -> String {
+    // The calendar repeats itself every 400 years.
+    const CYCLE: i128 = 146_097 * 86_400 * 1_000_000_000;
+    let text = from_nanoseconds(nanoseconds.rem_euclid(CYCLE)).unwrap_or_default();
+    let (year, rest) = text.split_once('-').unwrap_or_default();
+    match year.parse::<i128>().unwrap_or_default() + 400 * nanoseconds.div_euclid(CYCLE) {
+        year @ 0..=9999 => format!("{year:04}-{rest}"),
+        year => format!("{year:+07}-{rest}"),
+    }
+}
+
 /// Reads a date or time as people spell it. One with no zone is in UTC.
 pub fn parse(text: &str) -> Result<Timestamp, String> {
     let text = text.trim();
@@ -78,6 +90,16 @@ mod tests {
         ] {
             assert_eq!(parse(text).unwrap().to_string(), "2024-03-15T00:00:00Z", "{text}");
         }
+    }
+
+    #[test]
+    fn far_years_keep_their_day() {
+        let day = |count: i128| in_any_year(count * 86_400_000_000_000);
+        assert_eq!(
+            [day(2_932_896), day(2_932_897), day(-719_529)],
+            ["9999-12-31T00:00:00Z", "+010000-01-01T00:00:00Z", "-000001-12-31T00:00:00Z"]
+        );
+        assert_eq!(in_any_year(-1), "1969-12-31T23:59:59.999999999Z");
     }
 
     #[test]

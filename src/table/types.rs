@@ -156,7 +156,9 @@ impl Type {
             (Self::Int, Value::Text(text)) => text.trim().parse::<i64>().ok().map(Value::from),
             (Self::UInt, Value::Text(text)) => text.trim().parse::<u64>().ok().map(Value::from),
             (Self::Float, Value::Text(text)) => {
-                text.trim().parse().ok().filter(|it: &f64| it.is_finite()).map(Value::Float)
+                let is_sound =
+                    |it: &f64| it.is_finite() || !text.contains(|it: char| it.is_ascii_digit());
+                text.trim().parse().ok().filter(is_sound).map(Value::any_float)
             }
             (Self::Float, number) => {
                 let is_exact =

@@ -13,7 +13,7 @@ pub type Text = Arc<str>;
 /// Sorted, so that the order in which fields were written never reaches a digest.
 pub type Fields = BTreeMap<Text, Value>;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub enum Value {
     #[default]
     Null,
@@ -21,7 +21,7 @@ pub enum Value {
     Int(i64),
     /// Only for what `Int` cannot hold, so that each integer has one form.
     UInt(u64),
-    /// Always finite.
+    /// Only a float that was read from data can be infinite or NaN: see `Value::any_float`.
     Float(f64),
     Text(Text),
     List(Arc<[Value]>),
@@ -35,6 +35,12 @@ impl Value {
 
     pub fn list<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Self {
         Self::List(items.into_iter().map(Into::into).collect())
+    }
+
+    /// Keeps the infinities and NaN, which `From<f64>` makes null. NaN has many bit patterns,
+    /// and a digest must see one.
+    pub fn any_float(number: f64) -> Self {
+        Self::Float(if number.is_nan() { f64::NAN } else { number })
     }
 
     pub fn is_null(&self) -> bool {
@@ -159,12 +165,41 @@ impl Value {
     }
 }
 
+/// JSON has no such numbers, so they are written as text, in the words that Spark uses.
+fn name_if_not_finite(number: f64) -> Option<&'static str> {
+    match number {
+        f64::INFINITY => Some("Infinity"),
+        f64::NEG_INFINITY => Some("-Infinity"),
+        _ => number.is_nan().then_some("NaN"),
+    }
+}
+
+/// NaN equals itself here, or a row that has one would differ from its own copy.
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::UInt(a), Self::UInt(b)) => a == b,
+            (Self::Float(a), Self::Float(b)) => a == b || a.is_nan() && b.is_nan(),
+            (Self::Text(a), Self::Text(b)) => a == b,
+            (Self::List(a), Self::List(b)) => a == b,
+            (Self::Map(a), Self::Map(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
 /// Text as it is, null as nothing, and all else as JSON.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Null => Ok(()),
             Self::Text(text) => f.write_str(text),
+            Self::Float(number) if let Some(name) = name_if_not_finite(*number) => {
+                f.write_str(name)
+            }
             other => f.write_str(&other.to_json()),
         }
     }
@@ -177,6 +212,9 @@ impl Serialize for Value {
             Self::Bool(value) => out.serialize_bool(*value),
             Self::Int(number) => out.serialize_i64(*number),
             Self::UInt(number) => out.serialize_u64(*number),
+            Self::Float(number) if let Some(name) = name_if_not_finite(*number) => {
+                out.serialize_str(name)
+            }
             Self::Float(number) => out.serialize_f64(*number),
             Self::Text(text) => out.serialize_str(text),
             Self::List(items) => items.serialize(out),

@@ -79,6 +79,7 @@ nodes:
     op: model
     over: fixes
     model: "{{ params.model }}"
+    fallback: "{{ params.fallback_model }}"
     system: ../prompts/classify.md
     prompt: ../prompts/classify.j2
     schema: ../schema/classify.json

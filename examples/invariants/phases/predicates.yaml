@@ -58,6 +58,7 @@ nodes:
     op: model
     over: drafting
     model: "{{ params.model }}"
+    fallback: "{{ params.fallback_model }}"
     system: ../prompts/draft.md
     prompt: ../prompts/draft-1.j2
     schema: ../schema/draft.json
@@ -82,6 +83,7 @@ nodes:
     where:
       the last draft qualified: not gates_1.best.is_qualified
     model: "{{ params.model }}"
+    fallback: "{{ params.fallback_model }}"
     system: ../prompts/draft.md
     prompt: ../prompts/draft-2.j2
     schema: ../schema/draft.json
@@ -106,6 +108,7 @@ nodes:
     where:
       the last draft qualified: not gates_2.best.is_qualified
     model: "{{ params.model }}"
+    fallback: "{{ params.fallback_model }}"
     system: ../prompts/draft.md
     prompt: ../prompts/draft-3.j2
     schema: ../schema/draft.json

@@ -2,8 +2,8 @@
 //! before its place is given to another request.
 
 mod held;
-
 mod pace;
+mod probe;
 mod replies;
 mod retries;
 
@@ -12,20 +12,24 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use super::estimate::Rates;
-use super::pass::{Pass, Question};
-
 use super::keeper::{Keeper, Sent, out_of_budget};
-use super::sizes::Sizes;
+use super::pass::{Pass, Question};
+use super::provider::Quirks;
+use super::sizes::{HIGHEST_LIMIT, Sizes};
 use crate::engine::{Cx, Reservation, stop_if_interrupted};
 use crate::error::{Error, Kind, Result, counted};
 use crate::net::{Call, Client, Lost, Response, Url};
 use crate::table::Digest;
 use held::Held;
 use pace::Pace;
+pub use probe::check;
+pub(super) use probe::probe;
 use replies::{Failure, Health};
 use retries::Outage;
 
 const TICK: Duration = Duration::from_millis(50);
+/// The most of a budget that one request's room to think reserves, since a lost reply keeps it.
+const ROOM_SHARE: f64 = 0.125;
 
 #[derive(Default)]
 struct Batch {
@@ -50,6 +54,7 @@ struct Flight {
     sent: Sent,
     at: Instant,
     key_generation: usize,
+    quirks: Quirks,
 }
 
 type Landing = (Flight, Reservation, Result<Response, Lost>);
@@ -79,6 +84,8 @@ pub struct Asking<'a> {
     /// Why some rows were left for a later run.
     left: Option<Error>,
     outage: Outage,
+    /// Whether this is `doctor`'s request, which gets no second try.
+    is_check: bool,
 }
 
 impl<'a> Asking<'a> {
@@ -93,6 +100,7 @@ impl<'a> Asking<'a> {
         let mut health = Health::default();
         (health.most_failures_in_a_row, health.has_worked_before) =
             (most_failures_in_a_row, rates.has_had_reply);
+        health.counts_refusals = true;
         Ok(Self {
             client: Client::new(model.timeout)?,
             url: model.endpoint.url(&model.id, keeper.credentials.project.as_deref()),
@@ -110,9 +118,15 @@ impl<'a> Asking<'a> {
             stop: None,
             left: None,
             outage: Outage::of(pass, cx)?,
+            is_check: false,
             health,
             keeper,
         })
+    }
+
+    /// For a pass whose refused rows go to another model, so that refusals never stop the run.
+    pub fn expect_refusals(&mut self) {
+        self.health.counts_refusals = false;
     }
 
     /// Asks the question if it `is_wanted` and this run has not. It returns once there is room for more.
@@ -124,7 +138,7 @@ impl<'a> Asking<'a> {
         self.land(Duration::ZERO)?;
         if !self.taken.contains(&question.key) && is_wanted(&question.key)? {
             let (rows, bytes) = (self.filling.questions.len() + 1, question.prompt.len());
-            if rows > self.sizes.most_rows
+            if rows > self.sizes.accepted.most_rows
                 || self.keeper.pass.overflows(rows, self.filling_bytes + bytes)
             {
                 self.close_batch();
@@ -140,19 +154,19 @@ impl<'a> Asking<'a> {
 
     /// Sends the rest and waits for all that was sent, since it is paid for. `so_far` is how the
     /// asking ended.
-    pub fn finish(mut self, so_far: Result<()>) -> Result<()> {
+    pub fn finish(&mut self, so_far: Result<()>) -> Result<()> {
         so_far.unwrap_or_else(|error| self.halt(error, None));
         self.close_batch();
         let has_work = |it: &Self| it.ready.len() + it.waiting.len() + it.in_flight.len() > 0;
         self.work_while(has_work)?;
         while self.stop.is_none() && !self.suspects.is_empty() {
             self.settle_suspects();
-            self.keeper.store()?;
+            self.store()?;
             self.work_while(has_work)?;
         }
         self.settle_doubted()?;
         let Some((error, deadline)) = self.stop.clone() else {
-            return self.left.map_or(Ok(()), Err);
+            return self.left.take().map_or(Ok(()), Err);
         };
         let Keeper { node, cx, .. } = self.keeper;
         if !self.in_flight.is_empty() {
@@ -170,9 +184,9 @@ impl<'a> Asking<'a> {
         cx.meter.note(node, |spend| {
             spend.requests += self.in_flight.len();
             spend.unconfirmed_usd += self.in_flight.iter().sum::<f64>();
-            spend.in_flight_usd = 0.0;
         });
-        self.keeper.store().and(Err(error))
+        self.in_flight.clear();
+        self.store().and(Err(error))
     }
 
     fn close_batch(&mut self) {
@@ -216,7 +230,7 @@ impl<'a> Asking<'a> {
     fn store(&mut self) -> Result<()> {
         let Keeper { node, cx, .. } = self.keeper;
         cx.meter.note(node, |spend| spend.in_flight_usd = self.in_flight.iter().sum());
-        self.keeper.store()
+        if self.is_check { Ok(()) } else { self.keeper.store() }
     }
 
     fn launch_due(&mut self) -> Result<()> {
@@ -224,7 +238,7 @@ impl<'a> Asking<'a> {
         self.waiting
             .extract_if(.., |(due, _)| *due <= now)
             .for_each(|(_, batch)| self.ready.push_front(batch));
-        while self.in_flight.len() < self.pace.window(now) {
+        while self.in_flight.len() < self.pace.window(now) && !self.awaits_first_bill() {
             // While requests keep failing, few new ones join them.
             let may_go =
                 |it: &mut Batch| it.tries > 0 || self.waiting.len() <= self.pace.window(now);
@@ -236,15 +250,33 @@ impl<'a> Asking<'a> {
         Ok(())
     }
 
+    /// Only a reply shows whether a compatible server keeps to the output limit, on which each
+    /// reservation rests. Until then, the requests in flight could together pass the budget.
+    fn awaits_first_bill(&self) -> bool {
+        let Keeper { pass, cx, .. } = self.keeper;
+        let is_unknown = self.health.replies == 0 && !self.health.has_worked_before;
+        let at_worst = |budget: f64| {
+            let unlimited = pass.worst_usd(0, HIGHEST_LIMIT) * (self.in_flight.len() + 1) as f64;
+            cx.meter.committed_usd() + unlimited > budget
+        };
+        is_unknown
+            && pass.model.is_compatible()
+            && !self.in_flight.is_empty()
+            && cx.meter.budget_usd.is_some_and(at_worst)
+    }
+
     /// Tells whether the budget has room for more.
     fn launch(&mut self, batch: Batch) -> Result<bool> {
-        let (Keeper { pass, cx, overrun, .. }, rows) = (&self.keeper, batch.questions.len());
+        let (Keeper { pass, cx, .. }, rows) = (&self.keeper, batch.questions.len());
+        self.sizes.fit_room(rows, |limit| {
+            cx.meter.budget_usd.is_none_or(|it| pass.worst_usd(0, limit) <= it * ROOM_SHARE)
+        });
         let output_limit = batch.output_limit.unwrap_or(self.sizes.output_limit(rows));
-        let (body, prompt_bytes) =
-            pass.request(&batch.questions, output_limit, self.sizes.refused_limit_name);
-        let sent = Sent { body: body.to_string(), rows, prompt_bytes, output_limit };
+        let quirks = self.sizes.accepted.quirks;
+        let (body, prompt_letters) = pass.request(&batch.questions, output_limit, quirks);
+        let sent = Sent { body: body.to_string(), rows, prompt_letters, output_limit };
         let (worst, meter, model) =
-            (pass.worst_usd(sent.body.len(), output_limit) * overrun, cx.meter, &pass.model);
+            (self.keeper.worst_usd(sent.body.len(), output_limit), cx.meter, &pass.model);
         let headers = self.keeper.credentials.headers(model, &self.client)?;
         let Some(reserved) = meter.reserve(worst) else {
             if !self.in_flight.is_empty() {
@@ -253,6 +285,7 @@ impl<'a> Asking<'a> {
             }
             // Any run with room for one row gets further than the last.
             match (self.health.rows_kept, rows) {
+                _ if self.sizes.halve_room(rows) => self.ready.push_front(batch),
                 (0, _) if self.sizes.economise() => self.ready.push_front(batch),
                 (0, 2..) => self.split(batch),
                 _ => return Err(out_of_budget(meter, worst)),
@@ -271,6 +304,7 @@ impl<'a> Asking<'a> {
             sent,
             at: Instant::now(),
             key_generation: self.keeper.credentials.generation(),
+            quirks,
         };
         let landings = self.landings.0.clone();
         self.client.start(call, move |result| _ = landings.send((flight, reserved, result)));

@@ -2,19 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::Value as Json;
-
 use super::held::Held;
 use super::retries::Setback;
 use super::{Asking, Batch, Flight};
 use crate::engine::Reservation;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::model::batch::NO_ANSWER;
-use crate::model::keeper::Carrier;
-use crate::model::pass::{NOT_JSON, Question, Said};
-use crate::model::provider::{Fault, Reply};
+use crate::model::keeper::{Carrier, Keeper};
+use crate::model::pass::{Question, Said};
+use crate::model::provider::{Fault, OLLAMA, Reply, ollama_context};
 use crate::model::record::{Flaw, FlawKind};
-use crate::net::{Lost, Response, shown};
+use crate::model::text::NOT_JSON;
+use crate::net::{Call, Lost, Response, shown};
 
 /// Throttling needs more patience than an outage, since limits are set by the minute.
 const THROTTLED_EXTRA_TRIES: u32 = 3;
@@ -37,6 +36,15 @@ pub struct Health {
     /// Whether an earlier run had a reply to a request like these.
     pub has_worked_before: bool,
     pub has_told_of_retry: bool,
+    has_told_of_refusal: bool,
+    has_asked_for_context: bool,
+    /// Refusals say nothing of the model's fitness where another model takes those rows.
+    pub counts_refusals: bool,
+    pub last_flaw: Option<Flaw>,
+    /// The most rows that one reply answered.
+    pub most_rows_answered: usize,
+    /// Whether a request of several rows was too large for the context or the limit.
+    pub has_overflowed: bool,
     /// When the latest request that got a reply was sent.
     pub last_answered: Option<Instant>,
     /// The rows since the last sound answer whose replies were not JSON.
@@ -59,8 +67,12 @@ impl Asking<'_> {
         let (meter, node) = (self.keeper.cx.meter, self.keeper.node);
         let mut response = match result {
             Ok(response) => response,
-            Err(Lost { cause, was_sent, timed_out }) => {
-                meter.settle(node, reserved, (!was_sent).then_some(0.0));
+            Err(lost) => {
+                meter.settle(node, reserved, (!lost.was_sent).then_some(0.0));
+                if let Some(error) = lost.lasting() {
+                    return self.give_up(error);
+                }
+                let Lost { cause, was_sent, timed_out } = lost;
                 let response = (was_sent).then(Response::default);
                 return self.try_later(
                     flight,
@@ -68,22 +80,42 @@ impl Asking<'_> {
                 );
             }
         };
+        self.learn_context(&response);
         match self.keeper.read(&mut response, &flight.sent) {
             Ok(reply) => {
-                self.keeper.charge(reserved, reply.tokens, 1.0);
+                self.keeper.charge(reserved, &flight.sent, &reply, 1.0);
                 self.take_reply(flight, &response, reply);
             }
             Err(fault) => {
-                let may_be_billed = matches!(fault, Fault::Passing { may_be_billed: true, .. });
-                meter.settle(node, reserved, (!may_be_billed).then_some(0.0));
+                meter.settle(node, reserved, (!fault.may_be_billed()).then_some(0.0));
                 self.take_fault(flight, &response, fault);
             }
         }
     }
 
+    /// Ollama's context length tells exactly which count of tokens marks a prompt that it cut short.
+    fn learn_context(&mut self, response: &Response) {
+        let model = &self.keeper.pass.model;
+        if self.health.has_asked_for_context
+            || !model.is_compatible()
+            || !response.body.contains(OLLAMA)
+        {
+            return;
+        }
+        self.health.has_asked_for_context = true;
+        let headers = self.keeper.credentials.headers(model, &self.client).unwrap_or_default();
+        let listing =
+            self.client.send(Call { headers, ..Call::get(model.endpoint.ollama_models_url()) });
+        self.keeper.ollama_context =
+            listing.ok().and_then(|it| ollama_context(&it.body, &model.id));
+    }
+
     fn take_reply(&mut self, flight: Flight, response: &Response, reply: Reply) {
         if reply.is_empty() && reply.suspension.is_none() {
-            let cause = "the reply is empty".into();
+            let cause = format!(
+                "the reply is empty or broken off, and ends with `{}`",
+                excerpt(&reply.finish, 40)
+            );
             return self.try_later(
                 flight,
                 Setback { cause, response: Some(response), ..Setback::default() },
@@ -94,6 +126,9 @@ impl Asking<'_> {
             return self.give_up(Fault::suspension(&cause));
         }
         self.health.replies += 1;
+        if reply.text.is_ok() || reply.has_reasoning {
+            self.sizes.note_reasoning(reply.has_reasoning);
+        }
         self.health.last_answered = self.health.last_answered.max(Some(flight.at));
         self.pace.replied(Instant::now());
         std::mem::take(&mut self.suspects).into_iter().for_each(|it| self.fail(it));
@@ -114,6 +149,7 @@ impl Asking<'_> {
                 }
             }
         }
+        self.health.most_rows_answered = self.health.most_rows_answered.max(sound.len());
         let held = Held { answers: sound, carrier: carrier.clone() };
         match unanswered.last().filter(|_| said.stops_short) {
             Some(last) => self.held.entry(last.key).or_default().push(held),
@@ -123,11 +159,14 @@ impl Asking<'_> {
         let has_more_room = kind == Some(FlawKind::CutOff)
             && batch.output_limit.is_none()
             && self.sizes.cut_off_at(sent.output_limit);
+        let was_too_large =
+            matches!(kind, Some(FlawKind::CutOff | FlawKind::TooLarge)) && !has_more_room;
+        self.health.has_overflowed |= was_too_large && sent.rows > 1;
         if !batch.is_split {
-            let was_too_large = matches!(kind, Some(FlawKind::CutOff | FlawKind::TooLarge));
-            self.sizes.note_batch(sent.rows, was_too_large && !has_more_room);
+            self.sizes.note_batch(sent.rows, was_too_large);
         }
         let Some(flaw) = last_flaw else { return };
+        self.health.last_flaw = Some(flaw.clone());
         let lone_tries = batch.lone_tries + u32::from(sent.rows == 1);
         if sent.rows > 1 && unanswered.len() * 2 > sent.rows {
             self.split(Batch { questions: unanswered, ..Batch::default() });
@@ -186,9 +225,20 @@ impl Asking<'_> {
             self.keeper.write(earlier.question.key, Err(&earlier.flaw), 1, &earlier.carrier);
         }
         self.health.rows_kept += 1;
-        self.health.failures_in_a_row += 1;
+        let is_refusal = flaw.kind == FlawKind::Refused;
+        self.health.failures_in_a_row += usize::from(!is_refusal || self.health.counts_refusals);
+        if is_refusal
+            && self.health.counts_refusals
+            && !std::mem::replace(&mut self.health.has_told_of_refusal, true)
+        {
+            let Keeper { node, pass, cx, .. } = self.keeper;
+            cx.observer.note(&format!(
+                "{node}: {} refused a row; the node's `fallback` can name a model for such rows",
+                pass.model.name()
+            ));
+        }
         // A row that the model will not answer alone is the one that it left out.
-        self.release(&question, |_| flaw.kind == FlawKind::Refused || flaw.detail == NO_ANSWER);
+        self.release(&question, |_| is_refusal || flaw.detail == NO_ANSWER);
         let Health { failures_in_a_row: count, most_failures_in_a_row: most, .. } = self.health;
         if count >= most {
             let cause = format!(
@@ -223,6 +273,7 @@ impl Asking<'_> {
 
     fn take_fault(&mut self, flight: Flight, response: &Response, fault: Fault) {
         let (limit, rows) = (flight.sent.output_limit, flight.sent.rows);
+        let is_compatible = self.keeper.pass.model.is_compatible();
         let flaw = match fault {
             Fault::Passing { cause, is_throttling, delay, .. } => {
                 if is_throttling {
@@ -232,17 +283,35 @@ impl Asking<'_> {
                         Instant::now(),
                     );
                 }
-                let extra_tries = if response.status == 429 { THROTTLED_EXTRA_TRIES } else { 0 };
+                let extra_tries =
+                    if matches!(response.status, 402 | 429) { THROTTLED_EXTRA_TRIES } else { 0 };
                 let timed_out = matches!(response.status, 408 | 504 | 524);
                 // A row that crashes a server behind a gateway gives 502 or 503, with no delay.
-                let is_busy =
-                    matches!(response.status, 409 | 429 | 529) || is_throttling && delay.is_some();
+                let is_busy = matches!(response.status, 402 | 409 | 429 | 529)
+                    || is_throttling && delay.is_some();
                 let response = Some(response).filter(|_| !is_busy);
                 return self
                     .try_later(flight, Setback { cause, delay, timed_out, extra_tries, response });
             }
-            Fault::Rows(flaw) => flaw,
-            Fault::Rejected(cause) => Flaw::new(FlawKind::Rejected, cause),
+            // Some servers count the limit against the context or the minute's tokens, and do not say so.
+            Fault::Rows(Flaw { kind: FlawKind::TooLarge, .. })
+                if limit > self.sizes.modest_limit(rows) && rows == 1 =>
+            {
+                let output_limit = Some(self.sizes.modest_limit(rows));
+                return self.ready.push_front(Batch { output_limit, ..flight.batch });
+            }
+            Fault::Rows(flaw) => {
+                if flaw.kind == FlawKind::CutOff {
+                    self.sizes.note_reasoning(true);
+                }
+                flaw
+            }
+            Fault::Rejected(cause) => {
+                if self.health.replies == 0 {
+                    self.sizes.forgo_room();
+                }
+                Flaw::new(FlawKind::Rejected, cause)
+            }
             Fault::LimitTooHigh { cause, is_context: true } => {
                 match self.sizes.limit_below(limit, rows) {
                     None => Flaw::new(FlawKind::TooLarge, cause),
@@ -251,11 +320,17 @@ impl Asking<'_> {
                     }
                 }
             }
-            Fault::LimitTooHigh { .. } if self.sizes.lower_limit(limit) => {
+            Fault::LimitTooHigh { ref cause, .. } | Fault::Unaffordable(ref cause)
+                if self.sizes.lower_limit(limit, cause) =>
+            {
                 return self.ready.push_front(Batch { output_limit: None, ..flight.batch });
             }
-            Fault::LimitName(name, _) if sends_both_limits(&flight.sent.body) => {
-                self.sizes.refused_limit_name.get_or_insert(name);
+            Fault::LimitName(name, _) if is_compatible && flight.quirks.refused_limit.is_none() => {
+                self.sizes.accepted.quirks.refused_limit.get_or_insert(name);
+                return self.ready.push_front(flight.batch);
+            }
+            Fault::NoSchema(_) if is_compatible && !flight.quirks.refuses_schema => {
+                self.sizes.accepted.quirks.refuses_schema = true;
                 return self.ready.push_front(flight.batch);
             }
             Fault::BadKey(_)
@@ -285,9 +360,4 @@ impl Failure {
             excerpt(&self.question.row, 80)
         ))
     }
-}
-
-fn sends_both_limits(body: &str) -> bool {
-    let body: Json = serde_json::from_str(body).unwrap_or_default();
-    body.get("max_tokens").and(body.get("max_completion_tokens")).is_some()
 }

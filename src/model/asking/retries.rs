@@ -69,6 +69,10 @@ impl Asking<'_> {
 
     pub(super) fn try_later(&mut self, mut flight: Flight, setback: Setback<'_>) {
         let Setback { cause, delay, timed_out, extra_tries, .. } = &setback;
+        if self.is_check {
+            let hint = "check the address and that the server runs, or try again later";
+            return self.halt(self.stopped("did not answer", cause).hint(hint), None);
+        }
         if let Some(delay) = delay.filter(|it| *it > LONGEST_DELAY) {
             return self.halt(
                 self.stopped(&format!("asks for a wait of {} s", delay.as_secs()), cause),
@@ -154,9 +158,9 @@ impl Asking<'_> {
             }
         }
         let stops = self.outage.stops_this_run && (self.stop.is_some() || self.left.is_some());
-        if stops != self.outage.stopped_last_run {
+        if stops != self.outage.stopped_last_run && !self.is_check {
             self.keeper.cx.store.remember_json(&self.outage.key, &stops)?;
         }
-        self.keeper.store()
+        self.store()
     }
 }

@@ -35,6 +35,11 @@ impl From<Error> for Trouble {
 }
 
 impl Trouble {
+    /// Gemini says in this way that its queue has no room for a job.
+    pub fn is_throttling(&self) -> bool {
+        self.is_passing && self.status == Some(429)
+    }
+
     pub fn odd(what: &str) -> Self {
         let error = Error::new(Kind::Stopped, format!("the batch service's reply {what}"))
             .hint("run again to resume");
@@ -63,13 +68,17 @@ impl<'a> Api<'a> {
     /// A download may be redirected once, within its host.
     fn once(&mut self, call: &Call, may_follow: bool) -> Answer<Response> {
         let headers = self.keeper.credentials.headers(self.model(), &self.client)?;
-        let mut response =
-            self.client.send(Call { headers, ..call.clone() }).map_err(|lost| Trouble {
-                error: Error::new(Kind::Stopped, lost.cause).hint("run again to resume"),
-                status: None,
-                is_unsure: lost.was_sent,
-                is_passing: true,
-            })?;
+        let mut response = self.client.send(Call { headers, ..call.clone() }).map_err(|lost| {
+            match lost.lasting() {
+                Some(error) => error.into(),
+                None => Trouble {
+                    error: Error::new(Kind::Stopped, lost.cause).hint("run again to resume"),
+                    status: None,
+                    is_unsure: lost.was_sent,
+                    is_passing: true,
+                },
+            }
+        })?;
         let status = response.status;
         let next = response.header("location").and_then(|it| call.url.join(it).ok());
         let is_nearby =

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::api::{Api, Trouble};
 use super::services::{self, Ended, Search};
-use super::{Job, Lesson, OpenJobs, Request, fruitless_key, lesson_key, queue_key};
+use super::{Job, Lesson, OpenJobs, Request, fruitless_key, lesson_key, probe_key, queue_key};
 use crate::engine::{Cx, Reservation};
 use crate::error::{Error, Kind, Result, counted, excerpt};
 use crate::model::estimate::Rates;
@@ -14,7 +14,7 @@ use crate::model::keeper::{Carrier, Keeper, Sent};
 use crate::model::pass::Pass;
 use crate::model::provider::Fault;
 use crate::model::record::{Flaw, FlawKind, encode};
-use crate::model::sizes::{LOWEST_LIMIT, highest_limit};
+use crate::model::sizes::{LOWEST_LIMIT, Sizes};
 use crate::net::Response;
 
 /// How long a provider gets to list a job whose submission had no reply, unless that was long ago.
@@ -161,8 +161,10 @@ fn harvest(
             .zip([response])
             .for_each(|(at, response)| given[at].push(response));
     }
-    let has_worked = given.iter().flatten().any(|it| it.status == 200)
-        || Rates::of(pass, cx.store)?.has_had_reply;
+    let rates = Rates::of(pass, cx.store)?;
+    let has_worked = given.iter().flatten().any(|it| it.status == 200) || rates.has_had_reply;
+    let mut sizes = Sizes::new(pass, &rates);
+    sizes.accepted = cx.store.recall_json(&probe_key(node, pass))?.unwrap_or(sizes.accepted);
     let (mut settled, mut stop) = (0, None);
     for (at, (request, mut responses)) in job.requests.iter().zip(given).enumerate() {
         let reserved = Reservation::standing(request.worst_usd(pass));
@@ -176,12 +178,13 @@ fn harvest(
             }
             continue;
         };
-        let Request { prompt_bytes, output_limit, .. } = *request;
+        let Request { prompt_letters, output_limit, .. } = *request;
         let body = bodies.get(at).map(Json::to_string).unwrap_or_default();
-        let sent = Sent { body, rows: request.questions.len(), prompt_bytes, output_limit };
+        let sent = Sent { body, rows: request.questions.len(), prompt_letters, output_limit };
         let (text, reply) = match keeper.read(response, &sent) {
             Ok(reply) => {
-                keeper.charge(reserved, reply.tokens, pass.model.batch_price_share);
+                keeper.charge(reserved, &sent, &reply, pass.model.batch_price_share);
+                sizes.note_reasoning(reply.has_reasoning);
                 if reply.is_empty() && reply.suspension.is_none() {
                     teach(request, sent.rows.div_ceil(2), output_limit, cx)?;
                     continue;
@@ -195,7 +198,11 @@ fn harvest(
                 )
             }
             Err(fault) => {
-                cx.meter.settle(node, reserved, (response.status != 200).then_some(0.0));
+                cx.meter.settle(
+                    node,
+                    reserved,
+                    (response.status != 200 && !fault.is_cut_off()).then_some(0.0),
+                );
                 let text = match fault {
                     // One of its rows may be the cause.
                     Fault::Passing { .. } if response.status >= 500 && sent.rows > 1 => {
@@ -211,7 +218,10 @@ fn harvest(
                         settled += 1;
                         Err(None)
                     }
-                    Fault::Rows(flaw) => Ok(Err(flaw)),
+                    Fault::Rows(flaw) => {
+                        sizes.note_reasoning(flaw.kind == FlawKind::CutOff);
+                        Ok(Err(flaw))
+                    }
                     Fault::LimitTooHigh { cause, is_context: true } => {
                         Ok(Err(Flaw::new(FlawKind::TooLarge, cause)))
                     }
@@ -231,7 +241,7 @@ fn harvest(
                     response,
                     reply.as_ref(),
                 );
-                take_answers(request, text, &carrier, keeper)?;
+                take_answers(request, text, &carrier, sizes.highest_limit(), keeper)?;
                 settled += 1;
             }
             Err(error) => stop = stop.or(error),
@@ -251,6 +261,7 @@ fn take_answers(
     request: &Request,
     text: Result<String, Flaw>,
     carrier: &Carrier,
+    highest_limit: usize,
     keeper: &mut Keeper<'_>,
 ) -> Result<()> {
     let (pass, rows) = (keeper.pass, request.questions.len());
@@ -265,7 +276,7 @@ fn take_answers(
             keeper.keep(*question, answer.as_ref().cloned(), id, carrier);
             continue;
         };
-        let higher = (request.output_limit * 3).min(highest_limit(pass));
+        let higher = (request.output_limit * 4).min(highest_limit).max(request.output_limit);
         let output_limit =
             if flaw.kind == FlawKind::CutOff { higher } else { request.output_limit };
         let has_more_room = output_limit > request.output_limit && lone_tries < MAX_LONE_TRIES;

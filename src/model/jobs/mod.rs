@@ -35,7 +35,8 @@ struct Request {
     questions: Vec<Digest>,
     has_lines: bool,
     body_bytes: usize,
-    prompt_bytes: usize,
+    #[serde(rename = "prompt_bytes")]
+    prompt_letters: usize,
     output_limit: usize,
     lone_tries: u32,
 }
@@ -136,4 +137,15 @@ fn queue_key(pass: &Pass) -> Digest {
 /// For how many jobs in a row have given no answer.
 fn fruitless_key(pass: &Pass) -> Digest {
     Encoder::default().bytes("oraclebuild fruitless 1").digest(&pass.setup).finish()
+}
+
+/// For what a live request has shown the server to take under the present settings.
+fn probe_key(node: &str, pass: &Pass) -> Digest {
+    let (mut key, limit) = (Encoder::default(), pass.model.max_output_tokens.unwrap_or_default());
+    key.bytes("oraclebuild probe 1")
+        .bytes(node)
+        .digest(&pass.setup)
+        .count(pass.batch)
+        .count(limit)
+        .finish()
 }

@@ -5,24 +5,34 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::Value as Json;
 
 use super::api::{Api, Trouble};
-use super::{Job, Lesson, OpenJobs, Request, lesson_key, queue_key, services};
+use super::{Job, Lesson, OpenJobs, Request, lesson_key, probe_key, queue_key, services};
 use crate::engine::{Cx, Reservation};
 use crate::error::{Error, Kind, Result, counted};
+use crate::model::asking::probe;
 use crate::model::estimate::Rates;
 use crate::model::keeper::{Keeper, out_of_budget};
+use crate::model::name::Provider;
 use crate::model::pass::{Pass, Question};
 use crate::model::record::encode;
-use crate::model::sizes::{Sizes, highest_limit};
+use crate::model::sizes::{Accepted, Sizes};
 use crate::store::Listed;
 use crate::table::Digest;
 
 /// Gemini takes 20 MB inline, and loses all of a job that expires; the others take more.
 const MAX_JOB_BYTES: usize = 16 << 20;
 const MAX_JOB_REQUESTS: usize = 10_000;
+/// A refused or oversized row shows nothing of the settings, so up to this many requests go live.
+const MAX_PROBES: usize = 3;
+/// How often one run halves a job that an empty queue has no room for.
+const MAX_HALVINGS: usize = 5;
 
 pub struct Submitting<'a> {
     api: Api<'a>,
     sizes: Sizes,
+    /// How many requests may still go live; none once one has been answered.
+    probes_left: usize,
+    /// How many requests this run expects to submit.
+    expected_requests: usize,
     taken: HashSet<Digest>,
     /// The requests being filled, by the most rows that each may have.
     filling: BTreeMap<usize, Vec<(Question, Option<Lesson>)>>,
@@ -44,10 +54,21 @@ fn new_job() -> Job {
 }
 
 impl<'a> Submitting<'a> {
-    pub fn new(node: &'a str, pass: &'a Pass, cx: &'a Cx<'a>) -> Result<Self> {
-        Ok(Self {
+    pub fn new(
+        node: &'a str,
+        pass: &'a Pass,
+        expected_requests: usize,
+        cx: &'a Cx<'a>,
+    ) -> Result<Self> {
+        if pass.model.provider == Provider::Vertex && pass.model.api() == Provider::Anthropic {
+            return Err(Error::usage(format!("{} takes no batch jobs", pass.model.name()))
+                .hint("run without --batch-api"));
+        }
+        let mut submitting = Self {
             api: Api::new(Keeper::new(node, pass, cx)?)?,
             sizes: Sizes::new(pass, &Rates::of(pass, cx.store)?),
+            probes_left: MAX_PROBES,
+            expected_requests,
             taken: HashSet::new(),
             filling: BTreeMap::new(),
             job: new_job(),
@@ -56,7 +77,23 @@ impl<'a> Submitting<'a> {
             reserved: Vec::new(),
             queued_bytes: OpenJobs::of(pass, cx.store)?.0.iter().map(Job::bytes).sum(),
             most_queued_bytes: cx.store.recall_json(&queue_key(pass))?.unwrap_or(usize::MAX),
-        })
+        };
+        if let Some(accepted) = cx.store.recall_json(&probe_key(node, pass))? {
+            submitting.adopt(accepted)?;
+        }
+        Ok(submitting)
+    }
+
+    /// Sizes the job's requests by what a live one showed.
+    fn adopt(&mut self, accepted: Accepted) -> Result<()> {
+        let Keeper { pass, cx, .. } = self.api.keeper;
+        (self.sizes, self.probes_left) = (Sizes::new(pass, &Rates::of(pass, cx.store)?), 0);
+        self.sizes.accepted = accepted;
+        // A budget reserves every limit of a job at once, so room to think may take half of it.
+        let left = cx.meter.budget_usd.map_or(f64::INFINITY, |it| it - cx.meter.committed_usd());
+        let share = pass.model.batch_price_share * self.expected_requests as f64;
+        self.sizes.fit_room(pass.batch, |limit| pass.worst_usd(0, limit) * share <= left / 2.0);
+        Ok(())
     }
 
     pub fn ask(&mut self, question: Question) -> Result<()> {
@@ -65,7 +102,8 @@ impl<'a> Submitting<'a> {
             return Ok(());
         }
         let lesson: Option<Lesson> = cx.store.recall_json(&lesson_key(&question.key))?;
-        let most_rows = lesson.map_or(pass.batch, |it| it.most_rows.min(pass.batch));
+        let most_rows =
+            lesson.map_or(usize::MAX, |it| it.most_rows).min(self.sizes.accepted.most_rows);
         let open = self.filling.entry(most_rows).or_default();
         let bytes = open.iter().map(|it| &it.0).chain([&question]).map(|it| it.prompt.len()).sum();
         let is_full = open.len() >= most_rows || pass.overflows(open.len() + 1, bytes);
@@ -85,19 +123,26 @@ impl<'a> Submitting<'a> {
     }
 
     fn add_request(&mut self, rows: Vec<(Question, Option<Lesson>)>) -> Result<()> {
-        let Keeper { pass, cx, .. } = self.api.keeper;
+        let Keeper { node, pass, cx, .. } = self.api.keeper;
         let (questions, lessons): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
         if questions.is_empty() {
             return Ok(());
         }
+        if self.probes_left > 0 {
+            self.probes_left -= 1;
+            let Some(accepted) = probe(node, pass, questions, cx)? else { return Ok(()) };
+            cx.store.remember_json(&probe_key(node, pass), &accepted)?;
+            return self.adopt(accepted);
+        }
         // A cut-off reply takes a day to mend here, so only a budget keeps the limit down.
-        let usual = cx
-            .meter
-            .budget_usd
-            .map_or(highest_limit(pass), |_| self.sizes.output_limit(questions.len()));
+        let usual = match cx.meter.budget_usd {
+            Some(_) => self.sizes.output_limit(questions.len()),
+            None => self.sizes.ample_limit(questions.len()),
+        };
         let learnt = lessons.iter().flatten().map(|it| it.output_limit).min();
         let output_limit = pass.model.max_output_tokens.or(learnt).unwrap_or(usual);
-        let (mut body, prompt_bytes) = pass.request(&questions, output_limit, None);
+        let (mut body, prompt_letters) =
+            pass.request(&questions, output_limit, self.sizes.accepted.quirks);
         if self.job.requests.len() >= MAX_JOB_REQUESTS
             || self.job_bytes + body.to_string().len() > MAX_JOB_BYTES
         {
@@ -110,12 +155,12 @@ impl<'a> Submitting<'a> {
             has_lines: pass.batch > 1,
             body_bytes: body.to_string().len(),
             lone_tries: lessons.iter().flatten().map(|it| it.lone_tries).min().unwrap_or_default(),
-            prompt_bytes,
+            prompt_letters,
             output_limit,
         };
         if self.queued_bytes > 0 && self.queued_bytes + request.body_bytes > self.most_queued_bytes
         {
-            return Err(Error::new(Kind::Pending, "the provider's queue is full"));
+            return Err(queue_is_full());
         }
         let worst = request.worst_usd(pass);
         self.reserved.push(cx.meter.reserve(worst).ok_or_else(|| out_of_budget(cx.meter, worst))?);
@@ -126,51 +171,95 @@ impl<'a> Submitting<'a> {
         Ok(())
     }
 
+    /// Submits the job, or the first part of it for which the provider's queue has room.
     fn submit(&mut self) -> Result<()> {
-        let Keeper { node, pass, cx, .. } = self.api.keeper;
-        let (mut job, bodies) =
+        let Keeper { pass, cx, .. } = self.api.keeper;
+        let (mut job, mut bodies) =
             (std::mem::replace(&mut self.job, new_job()), std::mem::take(&mut self.bodies));
-        let reserved = std::mem::take(&mut self.reserved);
-        self.job_bytes = 0;
+        let mut reserved = std::mem::take(&mut self.reserved);
+        let open_bytes = self.queued_bytes - std::mem::take(&mut self.job_bytes);
         if bodies.is_empty() {
             return Ok(());
         }
+        let mut halvings = 0;
+        let trouble = loop {
+            match self.send(&mut job, &bodies, &reserved)? {
+                None if halvings == 0 => return Ok(()),
+                None => {
+                    cx.store.remember_json(&queue_key(pass), &job.bytes())?;
+                    return Err(queue_is_full());
+                }
+                Some(it)
+                    if it.is_throttling()
+                        && open_bytes == 0
+                        && bodies.len() > 1
+                        && halvings < MAX_HALVINGS =>
+                {
+                    let half = bodies.len() / 2;
+                    bodies.truncate(half);
+                    job.requests.truncate(half);
+                    reserved.drain(half..).for_each(|it| cx.meter.release(it));
+                    halvings += 1;
+                }
+                Some(trouble) => break trouble,
+            }
+        };
+        reserved.into_iter().for_each(|it| cx.meter.release(it));
+        if trouble.is_throttling() && open_bytes > 0 {
+            return Err(queue_is_full());
+        }
+        let error = cannot_submit(trouble.error, pass);
+        Err(match trouble.status {
+            Some(404 | 405) => error.hint("check the model's name; a server with no batch service needs a run without --batch-api"),
+            _ => error,
+        })
+    }
+
+    /// Gives the trouble if the provider is sure not to have the job.
+    fn send(
+        &mut self,
+        job: &mut Job,
+        bodies: &[Json],
+        reserved: &[Reservation],
+    ) -> Result<Option<Trouble>> {
+        let Keeper { node, pass, cx, .. } = self.api.keeper;
         job.created = jiff::Timestamp::now().as_second();
         let worst_usd = reserved.iter().map(Reservation::usd).sum();
         cx.store.add_job(
             &Listed { name: job.name.clone(), topic: pass.setup, worst_usd },
-            &encode(&job),
+            &encode(job),
             &encode(&bodies),
         )?;
-        let requests =
-            bodies.into_iter().enumerate().map(|(at, body)| (job.request_id(at), body)).collect();
-        let within = |error: Error| {
-            error.within(format!("cannot submit a batch job to {}", pass.model.name()))
-        };
-        match services::of(pass.model.provider).submit(&mut self.api, &job, requests) {
+        let requests = bodies
+            .iter()
+            .enumerate()
+            .map(|(at, body)| (job.request_id(at), body.clone()))
+            .collect();
+        match services::of(pass.model.provider).submit(&mut self.api, job, requests) {
             Ok(remote) => {
                 cx.observer.note(&format!(
                     "{node}: submitted {} as the batch job {remote}",
                     counted(job.requests.len(), "request")
                 ));
                 job.remote = Some(remote);
-                cx.store.set_job_state(&job.name, &encode(&job))
+                cx.store.set_job_state(&job.name, &encode(job)).map(|()| None)
             }
             Err(Trouble { error, is_unsure: true, .. }) => {
                 cx.observer.warn(
-                    &within(error)
+                    &cannot_submit(error, pass)
                         .hint("it may have arrived all the same; the next run looks for it first"),
                 );
                 Err(Error::new(Kind::Pending, "a submission had no reply"))
             }
-            Err(Trouble { error, status, .. }) => {
-                cx.store.forget_job(&job.name)?;
-                reserved.into_iter().for_each(|it| cx.meter.release(it));
-                Err(match status {
-                    Some(404 | 405) => within(error).hint("check the model's name; a server with no batch service needs a run without --batch-api"),
-                    _ => within(error),
-                })
-            }
+            Err(trouble) => cx.store.forget_job(&job.name).map(|_| Some(trouble)),
         }
     }
+}
+
+fn cannot_submit(error: Error, pass: &Pass) -> Error {
+    error.within(format!("cannot submit a batch job to {}", pass.model.name()))
+}
+
+fn queue_is_full() -> Error {
+    Error::new(Kind::Pending, "the provider's queue is full")
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Reply, Request, count, cut_off, ended_oddly, items, text_of};
-use crate::model::price::Tokens;
+use super::{Output, Request, items, text_of, usage};
+use crate::model::name::Provider;
 use crate::model::record::{Flaw, FlawKind};
 use crate::model::settings::Model;
 
@@ -12,8 +12,10 @@ const VERSION: &str = "2026-10-21";
 const VERSION_WITH_SAMPLING: &str = "2023-06-01";
 
 pub fn body(model: &Model, request: &Request<'_>) -> Json {
+    let is_on_vertex = model.provider == Provider::Vertex;
     json!({
-        "model": model.id,
+        "model": (!is_on_vertex).then_some(&model.id),
+        "anthropic_version": is_on_vertex.then(|| version(model)),
         "max_tokens": request.output_limit,
         "system": (!request.system.is_empty()).then_some(request.system),
         "messages": [{"role": "user", "content": request.user}],
@@ -26,36 +28,39 @@ pub fn body(model: &Model, request: &Request<'_>) -> Json {
     })
 }
 
-pub fn headers(model: &Model) -> Vec<(&'static str, String)> {
+fn version(model: &Model) -> &'static str {
     let sampling = &model.sampling;
     let samples =
         sampling.temperature.or(sampling.top_p).is_some() || sampling.extra.contains_key("top_k");
-    vec![("anthropic-version", if samples { VERSION_WITH_SAMPLING } else { VERSION }.into())]
+    if samples { VERSION_WITH_SAMPLING } else { VERSION }
 }
 
-pub fn reply(body: &Json) -> Option<Reply> {
+pub fn headers(model: &Model) -> Vec<(&'static str, String)> {
+    vec![("anthropic-version", version(model).into())]
+}
+
+pub fn output(body: &Json) -> Option<Output> {
     let finish = text_of(&body["stop_reason"])?;
     let blocks = items(&body["content"]).iter().filter(|block| block["type"] == "text");
-    let text = match &*finish {
-        "end_turn" => Ok(blocks.filter_map(|block| block["text"].as_str()).collect()),
-        "max_tokens" => Err(cut_off()),
-        "model_context_window_exceeded" => Err(Flaw::new(FlawKind::TooLarge, &finish)),
+    let flaw = match &*finish {
+        "end_turn" => None,
+        "max_tokens" => Some(Flaw::cut_off()),
+        "model_context_window_exceeded" => Some(Flaw::new(FlawKind::TooLarge, &finish)),
         "refusal" => {
             let details = ["category", "explanation"].map(|it| body["stop_details"][it].as_str());
             let details: Vec<&str> = details.into_iter().flatten().collect();
-            Err(Flaw::new(
+            Some(Flaw::new(
                 FlawKind::Refused,
                 if details.is_empty() { "no cause given".into() } else { details.join(": ") },
             ))
         }
-        other => Err(ended_oddly(other)),
+        other => Some(Flaw::odd_ending(other)),
     };
-    let usage = &body["usage"];
-    let tokens = usage["output_tokens"].as_u64().map(|output| Tokens {
-        input: count(&usage["input_tokens"]),
-        cached_input: count(&usage["cache_read_input_tokens"]),
-        cache_write: count(&usage["cache_creation_input_tokens"]),
-        output: output as f64,
-    });
-    Some(Reply { text, finish, served_model: text_of(&body["model"]), tokens, suspension: None })
+    Some(Output {
+        text: blocks.filter_map(|block| block["text"].as_str()).collect(),
+        served_model: text_of(&body["model"]),
+        tokens: usage::anthropic(&body["usage"]),
+        flaw,
+        finish,
+    })
 }

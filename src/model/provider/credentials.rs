@@ -1,21 +1,27 @@
-//! A model's key or token. Nothing but this file, google_token.rs and the request's header holds it.
+//! A model's key or token, and its secret headers. They are sent, and masked in what comes back.
 
 use super::endpoint::variable;
 use super::google_token::GoogleAccount;
+use super::headers::{header_value, users_headers};
 use crate::error::{Error, Result};
 use crate::model::name::Provider;
 use crate::model::settings::Model;
 use crate::net::{Client, HeaderValue, Headers};
 
 const BEARER: &str = "authorization";
+const AZURE: [&str; 3] =
+    ["openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"];
 /// A shorter key is a placeholder such as `none`, and masking it would change answers.
 const SHORTEST_MASKED_IN_ANSWERS: usize = 12;
 const SHORTEST_MASKED: usize = 4;
 
 pub struct Credentials {
     source: Source,
-    /// What has been sent, and so may be echoed.
+    /// The keys and tokens that have been sent, and so may be echoed.
     sent: Vec<String>,
+    added: Headers,
+    /// The values among those headers that came from a variable.
+    added_secrets: Vec<String>,
     /// Where the key came from, or should have.
     pub origin: String,
     /// The Google project that requests are made in.
@@ -36,7 +42,7 @@ fn usual_keys(provider: Provider) -> &'static [(&'static str, &'static str)] {
             &[("ANTHROPIC_API_KEY", "x-api-key"), ("ANTHROPIC_AUTH_TOKEN", BEARER)]
         }
         Provider::Gemini => {
-            &[("GEMINI_API_KEY", "x-goog-api-key"), ("GOOGLE_API_KEY", "x-goog-api-key")]
+            &[("GOOGLE_API_KEY", "x-goog-api-key"), ("GEMINI_API_KEY", "x-goog-api-key")]
         }
         Provider::Vertex => {
             &[("GOOGLE_OAUTH_ACCESS_TOKEN", BEARER), ("CLOUDSDK_AUTH_ACCESS_TOKEN", BEARER)]
@@ -48,7 +54,11 @@ impl Credentials {
     pub fn find(model: &Model) -> Result<Self> {
         let (endpoint, usual) = (&model.endpoint, usual_keys(model.provider));
         let is_vertex = model.provider == Provider::Vertex;
+        // Azure takes a key as a bearer token only on its newer routes, and in this header on all.
+        let is_azure =
+            model.provider == Provider::OpenAi && AZURE.iter().any(|it| endpoint.is_under(it));
         let key_in = |name: &str, header| {
+            let header = if is_azure { "api-key" } else { header };
             Some((Source::Key { header, key: variable(name)? }, name.to_owned()))
         };
         let mut project = endpoint.project.clone().filter(|_| is_vertex);
@@ -75,7 +85,9 @@ impl Credentials {
                 (Source::Google(account), origin)
             });
         }
-        let api_key = || key_in("GOOGLE_API_KEY", "x-goog-api-key").filter(|_| is_vertex);
+        let api_key = || {
+            key_in("GOOGLE_API_KEY", "x-goog-api-key").filter(|_| model.api() == Provider::Vertex)
+        };
         let (source, origin) = match found {
             Some(_) if is_vertex && project.is_none() => {
                 return Err(Error::usage(format!("{} needs a project", model.name()))
@@ -98,20 +110,23 @@ impl Credentials {
                 None => return Err(missing_key(model)),
             },
         };
-        Ok(Self { source, sent: Vec::new(), origin, project })
+        let (added, added_secrets) = users_headers(model)?;
+        Ok(Self { source, sent: Vec::new(), added, added_secrets, origin, project })
     }
 
     /// The headers of a request. A Google token is fetched when the last is nearly spent.
     pub fn headers(&mut self, model: &Model, client: &Client) -> Result<Headers> {
-        let plain = super::headers(model)
-            .into_iter()
-            .filter_map(|(name, it)| Some((name, HeaderValue::from_str(&it).ok()?)));
-        Ok(self.signature(client)?.into_iter().chain(plain).collect())
+        let mut headers = self.signature(client)?;
+        for (name, text) in super::headers(model) {
+            HeaderValue::from_str(&text).map(|it| headers.insert(name, it)).ok();
+        }
+        headers.extend(self.added.clone());
+        Ok(headers)
     }
 
     fn signature(&mut self, client: &Client) -> Result<Headers> {
         let (header, secret, billed) = match &mut self.source {
-            Source::None => return Ok(Vec::new()),
+            Source::None => return Ok(Headers::new()),
             Source::Key { header, key } => (*header, key.clone(), None),
             Source::Google(account) => {
                 (BEARER, account.token(client)?, account.quota_project.clone())
@@ -121,21 +136,13 @@ impl Credentials {
         if !self.sent.contains(&secret) {
             self.sent.push(secret);
         }
-        let headers =
-            [(header, value)].into_iter().chain(billed.map(|it| ("x-goog-user-project", it)));
-        let sensitive = |(name, text): (&'static str, String)| {
-            let mut value =
-                HeaderValue::from_str(&text).ok().filter(|_| text.is_ascii()).ok_or_else(|| {
-                    Error::usage(format!(
-                        "the key in {} has a character that no key has",
-                        self.origin
-                    ))
-                    .hint("copy it again, without quotes or line breaks")
-                })?;
-            value.set_sensitive(true);
-            Ok((name, value))
-        };
-        headers.map(sensitive).collect()
+        let mut headers = Headers::new();
+        for (name, text) in
+            [(header, value)].into_iter().chain(billed.map(|it| ("x-goog-user-project", it)))
+        {
+            headers.insert(name, header_value(&text, &format!("the key in {}", self.origin))?);
+        }
+        Ok(headers)
     }
 
     /// Which key or token is now in use.
@@ -156,7 +163,8 @@ impl Credentials {
     /// `text` without the key, which a server may have echoed.
     pub fn mask(&self, text: &str, holds_answers: bool) -> String {
         let shortest = if holds_answers { SHORTEST_MASKED_IN_ANSWERS } else { SHORTEST_MASKED };
-        let secrets = || self.sent.iter().filter(|it| it.len() >= shortest);
+        let secrets =
+            || self.sent.iter().chain(&self.added_secrets).filter(|it| it.len() >= shortest);
         // JSON has many ways to spell it, and writing it again leaves one.
         let plain = serde_json::from_str(text).ok().map(|json: serde_json::Value| json.to_string());
         let plain = plain.filter(|plain| secrets().any(|it| plain.contains(it)));
@@ -167,7 +175,8 @@ impl Credentials {
 fn missing_key(model: &Model) -> Error {
     let hint = match model.provider {
         Provider::Vertex => "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS, GOOGLE_OAUTH_ACCESS_TOKEN or GOOGLE_API_KEY".into(),
-        provider => format!("set {}", usual_keys(provider)[0].0),
+        Provider::Gemini => "set GEMINI_API_KEY or GOOGLE_API_KEY".into(),
+provider => format!("set {}", usual_keys(provider)[0].0),
     };
     Error::usage(format!("there is no key for {}", model.name())).hint(hint)
 }

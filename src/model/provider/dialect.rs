@@ -28,7 +28,7 @@ impl Dialect {
         for keeps_optional in [false, true] {
             let is_fine_tuned = model.id.starts_with("ft:");
             let mut dialect = Self {
-                provider: model.provider,
+                provider: model.api(),
                 is_fine_tuned,
                 keeps_optional,
                 enum_values: 0,
@@ -38,7 +38,7 @@ impl Dialect {
             let schema = dialect.union(form, false);
             let fits = dialect.unions <= MAX_ANTHROPIC_UNIONS
                 && dialect.optional <= MAX_ANTHROPIC_OPTIONAL;
-            if fits || model.provider != Provider::Anthropic {
+            if fits || model.api() != Provider::Anthropic {
                 return Ok(schema);
             }
         }

@@ -5,6 +5,7 @@ use crate::model::name::Provider;
 use crate::net::{Url, beneath, is_loopback};
 use crate::pipeline::Yaml;
 
+#[derive(Clone)]
 pub struct Endpoint {
     /// What a question's key calls it.
     pub name: String,
@@ -78,7 +79,11 @@ impl Endpoint {
                     .map_err(|it| it.within("`base_url`").within(&written.at))?,
                 None => usual.clone().map_err(|it| it.within(base_variable))?,
             };
-        let is_providers_own = base.origin() == own.origin();
+        let is_regional = provider == Provider::OpenAi
+            && base.scheme() == "https"
+            && base.port().is_none()
+            && base.host_str().is_some_and(|it| it.ends_with(".api.openai.com"));
+        let is_providers_own = base.origin() == own.origin() || is_regional;
         let (given, host) = (text("endpoint")?, base.host_str().unwrap_or_default());
         Ok(Self {
             address: base
@@ -102,16 +107,33 @@ impl Endpoint {
 
     /// Where a question goes. Vertex takes a `project`, except with an API key.
     pub fn url(&self, model: &str, project: Option<&str>) -> Url {
-        let method = format!("{}:generateContent", model.trim_start_matches("models/"));
+        let (publisher, method) = match self.provider.api_for(model) {
+            Provider::Anthropic => ("anthropic", "rawPredict"),
+            _ => ("google", "generateContent"),
+        };
+        let method = format!("{}:{method}", model.trim_start_matches("models/"));
         let place =
             project.into_iter().flat_map(|it| ["projects", it, "locations", &self.location]);
         let path = match self.provider {
             Provider::OpenAi => vec!["chat", "completions"],
             Provider::Anthropic => vec!["messages"],
             Provider::Gemini => vec!["models", &method],
-            Provider::Vertex => place.chain(["publishers", "google", "models", &method]).collect(),
+            Provider::Vertex => place.chain(["publishers", publisher, "models", &method]).collect(),
         };
         self.route(model, &path)
+    }
+
+    /// Whether the host is this domain, or lies under it.
+    pub fn is_under(&self, domain: &str) -> bool {
+        let rest = self.base.host_str().and_then(|it| it.strip_suffix(domain));
+        rest.is_some_and(|it| it.is_empty() || it.ends_with('.'))
+    }
+
+    /// Where Ollama lists its loaded models, beside its OpenAI-compatible routes.
+    pub fn ollama_models_url(&self) -> Url {
+        let mut root = self.base.clone();
+        root.set_path(self.base.path().trim_end_matches('/').trim_end_matches("/v1"));
+        beneath(&root, ["api", "ps"])
     }
 
     /// A path within the version of the API that serves this model.
@@ -135,6 +157,20 @@ mod tests {
 
     use super::*;
     use crate::error::Location;
+
+    #[test]
+    fn openais_regional_hosts_are_its_own() {
+        let at = Location { file: std::path::Path::new("p").into(), line: 1 };
+        for (host, is_own) in [
+            ("eu.api.openai.com", true),
+            ("api.openai.com.example.org", false),
+            ("xapi.openai.com", false),
+        ] {
+            let yaml =
+                Yaml::from_value(&json!({"base_url": format!("https://{host}/v1")}).into(), &at);
+            assert_eq!(Endpoint::read(Provider::OpenAi, &yaml).unwrap().is_providers_own, is_own);
+        }
+    }
 
     #[test]
     fn a_model_name_cannot_leave_its_place_in_the_path() {

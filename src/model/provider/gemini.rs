@@ -2,8 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Reply, Request, count, cut_off, ended_oddly, items, text_of};
-use crate::model::price::Tokens;
+use super::{Output, Request, items, text_of, usage};
 use crate::model::record::{Flaw, FlawKind};
 use crate::model::settings::Model;
 
@@ -17,7 +16,7 @@ const BLOCKED: [&str; 8] = [
     "ESCALATION",
     "MODEL_ARMOR",
 ];
-const ACCOUNT_RESTRICTED: &str = "PUP_LIMITED_DISABLED";
+pub const ACCOUNT_RESTRICTED: &str = "PUP_LIMITED_DISABLED";
 
 pub fn body(model: &Model, request: &Request<'_>) -> Json {
     let sampling = &model.sampling;
@@ -41,7 +40,7 @@ pub fn body(model: &Model, request: &Request<'_>) -> Json {
     })
 }
 
-pub fn reply(body: &Json) -> Option<Reply> {
+pub fn output(body: &Json) -> Option<Output> {
     let (candidate, usage) = (&body["candidates"][0], &body["usageMetadata"]);
     let block = text_of(&body["promptFeedback"]["blockReason"]);
     if candidate.is_null() && block.is_none() && usage.is_null() {
@@ -50,25 +49,20 @@ pub fn reply(body: &Json) -> Option<Reply> {
     let finish =
         text_of(&candidate["finishReason"]).or(block.clone()).unwrap_or_else(|| "null".into());
     let parts = items(&candidate["content"]["parts"]).iter().filter(|part| part["thought"] != true);
-    let text = match (&*finish, block) {
+    let flaw = match (&*finish, block) {
         (_, Some(block)) => {
-            Err(Flaw::new(FlawKind::Refused, format!("the prompt was blocked: {block}")))
+            Some(Flaw::new(FlawKind::Refused, format!("the prompt was blocked: {block}")))
         }
-        ("STOP", _) => Ok(parts.filter_map(|part| part["text"].as_str()).collect()),
-        ("MAX_TOKENS" | "CONTINUATION", _) => Err(cut_off()),
-        (blocked, _) if BLOCKED.contains(&blocked) => Err(Flaw::new(FlawKind::Refused, blocked)),
-        (other, _) => Err(ended_oddly(other)),
+        ("STOP", _) => None,
+        ("MAX_TOKENS" | "CONTINUATION", _) => Some(Flaw::cut_off()),
+        (blocked, _) if BLOCKED.contains(&blocked) => Some(Flaw::new(FlawKind::Refused, blocked)),
+        (other, _) => Some(Flaw::odd_ending(other)),
     };
-    let cached_input = count(&usage["cachedContentTokenCount"]);
-    let output = count(&usage["candidatesTokenCount"]) + count(&usage["thoughtsTokenCount"]);
-    // Text with no count of its tokens has a cost that is unknown, not nil.
-    let is_counted = output > 0.0 || text.is_err() && finish != "MAX_TOKENS";
-    let tokens = usage["promptTokenCount"].as_u64().filter(|_| is_counted).map(|input| Tokens {
-        input: (input as f64 - cached_input).max(0.0),
-        cached_input,
-        cache_write: 0.0,
-        output,
-    });
-    let suspension = (finish == ACCOUNT_RESTRICTED).then(|| finish.clone());
-    Some(Reply { text, finish, served_model: text_of(&body["modelVersion"]), tokens, suspension })
+    Some(Output {
+        text: parts.filter_map(|part| part["text"].as_str()).collect(),
+        served_model: text_of(&body["modelVersion"]),
+        tokens: usage::gemini(usage),
+        flaw,
+        finish,
+    })
 }

@@ -89,6 +89,7 @@ impl GoogleAccount {
             )) {
                 Ok(response) => response,
                 Err(lost) => {
+                    lost.lasting().map_or(Ok(()), Err)?;
                     cause = lost.cause;
                     continue;
                 }

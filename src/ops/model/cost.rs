@@ -1,14 +1,14 @@
 //! `model_cost`: what a model node's answers are worth, whichever run bought them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::engine::{Capture, Input, Op, Outcome, Output, TableOp};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{Answered, ModelName, Price, RULES, Tokens};
 use crate::ops::OpKind;
 use crate::ops::columns::typed;
 use crate::pipeline::{Keys, Settings};
-use crate::table::{Digest, Value};
+use crate::table::{Digest, Text, Value};
 
 pub const KIND: OpKind = OpKind {
     name: "model_cost",
@@ -27,7 +27,7 @@ struct Cost {
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare([
-        ("model", "string", "Who answered; null if nothing was asked."),
+        ("model", "string", "Who answered most; null if nothing was asked."),
         ("input_tokens", "int", "The answered rows' share of their requests' input."),
         ("output_tokens", "int", "The same of the output."),
         ("usd", "float", "What those tokens cost at the price under `models`; null without one, and 0 for rules."),
@@ -57,27 +57,26 @@ impl TableOp for Cost {
     }
 
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let (mut model, mut records) = (Value::Null, BTreeSet::new());
+        let mut by_model: BTreeMap<Text, BTreeSet<Digest>> = BTreeMap::new();
         input.each(0, |_, row| {
-            model = row[self.slots[0]].clone();
-            records.extend(
-                Digest::try_from(row[self.slots[1]].to_string())
-                    .ok()
-                    .filter(|_| model.as_str() != Some(RULES)),
-            );
+            let [model, record] = self.slots.map(|it| row[it].to_text());
+            let record = Digest::try_from(record.to_string()).ok().filter(|_| &*model != RULES);
+            by_model.entry(model).or_default().extend(record);
             Ok(())
         })?;
-        let mut tokens = Tokens::default();
-        for id in &records {
-            let lost = || {
-                Error::failed(format!("the record {id} is missing or damaged"))
-                    .hint("`pull` may bring it back")
-            };
-            tokens = tokens + Answered::named(id, input.store())?.ok_or_else(lost)?.notes.tokens;
+        let (mut tokens, mut usd) = (Tokens::default(), Some(0.0));
+        for (model, records) in by_model.iter().filter(|it| !it.1.is_empty()) {
+            let mut used = Tokens::default();
+            for id in records {
+                used = used + Answered::needed(id, input.store())?.notes.tokens;
+            }
+            let name = ModelName::parse(model);
+            let price =
+                self.prices.iter().rfind(|it| Some(&it.0) == name.as_ref()).and_then(|it| it.1);
+            (tokens, usd) = (tokens + used, usd.zip(price).map(|(usd, it)| usd + it.of(used)));
         }
-        let name = ModelName::parse(&model.to_text());
-        let price = self.prices.iter().rfind(|it| Some(&it.0) == name.as_ref()).and_then(|it| it.1);
-        let usd = if records.is_empty() { Some(0.0) } else { price.map(|it| it.of(tokens)) };
+        let model =
+            by_model.into_iter().max_by_key(|it| it.1.len()).map_or(Value::Null, |it| it.0.into());
         let [input, output] =
             [tokens.all_input(), tokens.output].map(|it| Value::Int(it.round() as i64));
         out.row("all".into(), Outcome::Row(vec![model, input, output, usd.into()]))

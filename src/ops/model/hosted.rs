@@ -1,27 +1,29 @@
 //! A `model` node whose labeller is paid. A shard is made from records alone; `prepare` buys the
 //! missing ones first, in batches that fill across shards.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
+use serde_json::json;
+
+use super::ByRules;
+use super::buying::Buyer;
 use crate::engine::{
-    Answers, Cx, FormerName, LikelyRows, Outcome, PaidOp, RowOp, Spend, StaleRows, Worth, dollars,
+    Answers, Cx, FormerName, LikelyRows, Meter, Outcome, PaidOp, RowOp, Spend, StaleRows, TryOut,
+    Worth,
 };
-use crate::error::{Error, Kind, Result, counted, excerpt};
-use crate::model::{
-    Answered, Asking, Estimate, OpenJobs, Pass, Question, Rules, Schema, Submitting, Tokens,
-    collect,
-};
+use crate::error::Result;
+use crate::model::{Answered, OpenJobs, Pass, Rules, Schema, Tokens, check, collect};
 use crate::pipeline::{Expr, Row};
-use crate::table::{Digest, Value};
+use crate::table::{Digest, Text, Value};
 
-const KEYS_LISTED: usize = 3;
-const MOST_FAILURES_IN_A_ROW: usize = 50;
-/// In an estimate, the text that a column adds to a prompt when the column is yet to be built.
-const UNKNOWN_BYTES: usize = 400;
+/// The fields of a shard's premise that hold the tokens and the lowest cut-off limit of each pass.
+const PREMISE_FIELDS: [[&str; 2]; 2] =
+    [["tokens", "cut_off_at"], ["fallback_tokens", "fallback_cut_off_at"]];
 
 pub struct Hosted {
     pub node: String,
     pub pass: Pass,
+    pub fallback: Option<Fallback>,
     pub prompt: Expr,
     pub key_slot: usize,
     pub tolerates_failure: bool,
@@ -29,14 +31,10 @@ pub struct Hosted {
     pub stand_in: Option<(Rules, Schema)>,
 }
 
-/// The questions among some rows that are yet to be asked.
-struct Survey<'a> {
-    estimate: Estimate<'a>,
-    /// The keys of the first few such rows.
-    keys: Vec<String>,
-    reused: Worth,
-    /// Whether a batch job has any of the rows.
-    awaits_job: bool,
+/// Who answers the rows that the node's model refused.
+pub enum Fallback {
+    Hosted(Box<Pass>),
+    Rules(Box<ByRules>),
 }
 
 /// Under this name a pipeline is told what one node calls its endpoint.
@@ -45,119 +43,60 @@ pub fn endpoint_fact(node: &str) -> String {
 }
 
 impl Hosted {
-    fn question(&self, row: &Row) -> Result<Question, String> {
+    pub fn prompt_for(&self, row: &Row) -> Result<Text, String> {
         let prompt = self.prompt.eval(row)?.to_text();
         if prompt.trim().is_empty() {
             return Err(
                 "empty-prompt: the prompt renders as nothing; drop such rows with `where`".into()
             );
         }
-        Ok(self.pass.question(prompt, row[self.key_slot].to_text()))
+        Ok(prompt)
     }
 
-    fn is_retried(&self, answered: &Answered, cx: &Cx) -> bool {
-        answered.verdict.failure.is_some()
-            && (cx.options.retry.contains(&self.node)
-                || answered.notes.may_pass && !cx.options.keeps_failures()
-                || self.has_more_room(answered.notes.cut_off_at, cx))
-            && !cx.meter.was_in_vain(&answered.verdict.question)
-    }
-
-    /// Whether the user has raised the limit at which a reply was cut off.
-    fn has_more_room(&self, cut_off_at: Option<usize>, cx: &Cx) -> bool {
-        !cx.options.keeps_failures()
-            && cut_off_at.is_some()
-            && self.pass.model.max_output_tokens > cut_off_at
-    }
-
-    fn cost_of(&self, tokens: Tokens) -> f64 {
-        self.pass.model.price.unwrap_or_default().of(tokens)
-    }
-
-    fn survey(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Survey<'_>> {
-        let mut survey = Survey {
-            estimate: Estimate::new(&self.pass),
-            keys: Vec::new(),
-            reused: Worth::default(),
-            awaits_job: false,
+    fn passes(&self) -> impl Iterator<Item = &Pass> {
+        let fallback = match &self.fallback {
+            Some(Fallback::Hosted(pass)) => Some(&**pass),
+            _ => None,
         };
-        let (mut seen, submitted) =
-            (HashSet::new(), OpenJobs::of(&self.pass, cx.store)?.questions());
-        rows(&mut |row, unknown| {
-            let question = self.question(row);
-            if self.prompt.reads(|slot| unknown.get(slot) == Some(&true)) {
-                let known = question.map(|it| it.prompt).unwrap_or_default();
-                survey.estimate.add(&format!("{known}{:UNKNOWN_BYTES$}", ""));
-            } else if let Ok(question) = question {
-                match Answered::to(&question.key, cx.store)?.filter(|it| !self.is_retried(it, cx)) {
-                    None if submitted.contains(&question.key) => survey.awaits_job = true,
-                    None if seen.insert(question.key) => {
-                        survey.estimate.add(&question.prompt);
-                        let key = || excerpt(&question.row, 60);
-                        survey.keys.extend((survey.keys.len() < KEYS_LISTED).then(key));
-                    }
-                    stored => {
-                        survey.reused.rows += 1;
-                        survey.reused.usd += stored.map_or(0.0, |it| self.cost_of(it.notes.tokens));
-                    }
-                }
+        [&self.pass].into_iter().chain(fallback)
+    }
+
+    fn buyers(&self) -> impl Iterator<Item = Buyer<'_>> {
+        self.passes().zip([None, Some(&self.pass)]).map(|(pass, after)| Buyer {
+            op: self,
+            pass,
+            after,
+        })
+    }
+
+    /// The row's record from each pass that is asked, and its outcome unless a record is missing.
+    fn read_row(
+        &self,
+        row: &Row,
+        stored: impl Fn(&Digest) -> Result<Option<Answered>>,
+    ) -> Result<(Vec<Answered>, Option<Outcome>)> {
+        let (mut records, mut outcome) = (Vec::new(), None);
+        let prompt = match self.prompt_for(row) {
+            Ok(prompt) => prompt,
+            Err(reason) => return Ok((records, Some(Outcome::Failed(reason)))),
+        };
+        for pass in self.passes() {
+            let question = pass.question(prompt.clone(), Text::default()).key;
+            let Some(answered) = stored(&question)? else { return Ok((records, None)) };
+            let own = [pass.model.name(), question.into(), answered.id.into()].map(Value::from);
+            let failure = answered.verdict.failure.clone();
+            let cells = failure.map_or_else(|| pass.checker.cells(&answered.verdict.answer), Err);
+            outcome = Some(cells.map(|cells| [&cells[..], &own].concat()).into());
+            let is_refusal = answered.is_refusal();
+            records.push(answered);
+            if !is_refusal {
+                return Ok((records, outcome));
             }
-            Ok(())
-        })?;
-        Ok(survey)
-    }
-
-    fn buy(&self, survey: &Survey<'_>, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
-        let (model, likely) = (&self.pass.model, survey.estimate.spend(cx)?);
-        let (name, rows) = (model.name(), counted(likely.rows_asked, "row"));
-        if cx.options.is_unasked {
-            return Err(Error::new(Kind::Stopped, format!("it would ask {name} about {rows}")));
         }
-        if cx.options.offline {
-            let cause = format!(
-                "--offline, and no answer from {name} at {} is stored for {rows}, such as {}",
-                model.endpoint.name,
-                survey.keys.join(", ")
-            );
-            return Err(Error::new(Kind::Stopped, cause)
-                .hint("run without --offline to ask; `plan` says what that costs"));
+        if let Some(Fallback::Rules(rules)) = &self.fallback {
+            outcome = Some(rules.label(row).into());
         }
-        cx.store.check_can_keep()?;
-        let announce = || {
-            let cost = if likely.unpriced {
-                String::new()
-            } else {
-                format!(", for about {}", dollars(likely.cost_usd))
-            };
-            cx.observer.note(&format!(
-                "{}: asking {name} about {rows} in {}{cost}",
-                self.node,
-                counted(likely.requests, "request")
-            ));
-            cx.observer.expect(likely.rows_asked, "rows");
-        };
-        let submitted = OpenJobs::of(&self.pass, cx.store)?.questions();
-        let is_wanted = |key: &Digest| {
-            Ok(!submitted.contains(key)
-                && Answered::to(key, cx.store)?.is_none_or(|it| self.is_retried(&it, cx)))
-        };
-        let each = |ask: &mut dyn FnMut(Question) -> Result<()>| {
-            stale(&mut |row| self.question(row).map_or(Ok(()), &mut *ask))
-        };
-        if cx.options.in_jobs {
-            let mut jobs = Submitting::new(&self.node, &self.pass, cx).inspect(|_| announce())?;
-            let asked = each(&mut |it| if is_wanted(&it.key)? { jobs.ask(it) } else { Ok(()) });
-            return jobs.finish(asked);
-        }
-        let most_failures = match (cx.options.retry.contains(&self.node), self.tolerates_failure) {
-            (true, _) => usize::MAX,
-            (_, true) => 10 * MOST_FAILURES_IN_A_ROW,
-            _ => MOST_FAILURES_IN_A_ROW,
-        };
-        let mut asking =
-            Asking::new(&self.node, &self.pass, most_failures, cx).inspect(|_| announce())?;
-        let asked = each(&mut |question| asking.ask(question, is_wanted));
-        asking.finish(asked)
+        Ok((records, outcome))
     }
 
     /// `unanswered` stands for a row with no record, or gives `None` to give the shard up.
@@ -167,51 +106,33 @@ impl Hosted {
         stored: impl Fn(&Digest) -> Result<Option<Answered>>,
         unanswered: impl Fn(&Row) -> Option<Outcome>,
     ) -> Result<Option<Answers>> {
-        let (mut answers, mut tokens) = (Answers::default(), Tokens::default());
-        let (mut cut_offs, mut may_pass) = (Vec::new(), false);
+        let (mut answers, mut may_pass) = (Answers::default(), false);
+        let mut by_pass: Vec<(Tokens, Vec<usize>)> =
+            self.passes().map(|_| Default::default()).collect();
         for row in rows {
-            let question = self.question(row);
-            let stored = question.as_ref().map_or(Ok(None), |it| stored(&it.key))?;
-            answers.records.push(stored.as_ref().map(|it| it.id));
-            answers.outcomes.push(match (question, stored) {
-                (Err(reason), _) => Outcome::Failed(reason),
-                (Ok(_), Some(Answered { id, verdict, notes, .. })) => {
-                    tokens = tokens + notes.tokens;
-                    cut_offs.extend(notes.cut_off_at);
-                    may_pass |= notes.may_pass;
-                    let own = [self.pass.model.name(), verdict.question.into(), id.into()]
-                        .map(Value::from);
-                    let cells = verdict
-                        .failure
-                        .map_or_else(|| self.pass.checker.cells(&verdict.answer), Err);
-                    cells.map(|cells| [&cells[..], &own].concat()).into()
-                }
-                (Ok(_), None) => match unanswered(row) {
-                    Some(outcome) => outcome,
-                    None => return Ok(None),
-                },
-            });
+            let (records, outcome) = self.read_row(row, &stored)?;
+            let Some(outcome) = outcome.or_else(|| unanswered(row)) else { return Ok(None) };
+            for (Answered { notes, .. }, (tokens, cut_offs)) in records.iter().zip(&mut by_pass) {
+                *tokens = *tokens + notes.tokens;
+                cut_offs.extend(notes.cut_off_at);
+                may_pass |= notes.may_pass;
+            }
+            answers.outcomes.push(outcome);
+            answers.records.push(records.iter().map(|it| it.id).collect());
         }
-        let rows = answers.records.iter().flatten().count();
-        answers.premise = serde_json::json!({"rows": rows, "tokens": tokens, "cut_off_at": cut_offs.iter().min(), "may_pass": may_pass}).into();
-        Ok(Some(answers))
+        let mut premise =
+            json!({"rows": answers.records.iter().filter(|it| !it.is_empty()).count()});
+        for ([tokens, cut_off_at], used) in PREMISE_FIELDS.into_iter().zip(by_pass) {
+            (premise[tokens], premise[cut_off_at]) = (json!(used.0), json!(used.1.iter().min()));
+        }
+        premise["may_pass"] = may_pass.into();
+        Ok(Some(Answers { premise: premise.into(), ..answers }))
     }
 }
 
 impl RowOp for Hosted {
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
-        let survey = self.survey(&|visit| stale(&mut |row| visit(row, &[])), cx)?;
-        let asked = if survey.estimate.rows > 0 { self.buy(&survey, stale, cx) } else { Ok(()) };
-        let has_submitted = survey.estimate.rows > 0 && cx.options.in_jobs;
-        let pending = OpenJobs::of(&self.pass, cx.store)?.pending(&self.pass);
-        match (asked, pending.filter(|_| survey.awaits_job || has_submitted)) {
-            (Ok(()), Some(pending)) => Err(pending),
-            // The rest can go once a job has ended, and freed what it had set aside.
-            (Err(error), Some(pending)) if matches!(error.kind, Kind::Stopped | Kind::Pending) => {
-                Err(Error { message: format!("{pending}; more is left, since {error}"), ..pending })
-            }
-            (asked, _) => asked,
-        }
+        self.buyers().try_for_each(|it| it.prepare(stale, cx))
     }
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
@@ -221,7 +142,10 @@ impl RowOp for Hosted {
 
     fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
         let asks_again = premise.field("may_pass").is_true() && !cx.options.keeps_failures();
-        Ok(!asks_again && !self.has_more_room(premise.field("cut_off_at").as_usize(), cx))
+        let mut limits = self.buyers().zip(PREMISE_FIELDS);
+        Ok(!asks_again
+            && !limits
+                .any(|(it, [_, field])| it.has_more_room(premise.field(field).as_usize(), cx)))
     }
 
     fn cause_of(&self, part: &str, changed: &[&str]) -> &'static str {
@@ -235,11 +159,7 @@ impl RowOp for Hosted {
 
 impl PaidOp for Hosted {
     fn check_priced(&self) -> Result<()> {
-        self.pass.model.known_price().map(drop)
-    }
-
-    fn topic(&self) -> Digest {
-        self.pass.setup
+        self.passes().try_for_each(|it| it.model.known_price().map(drop))
     }
 
     fn former_name(&self) -> Option<FormerName> {
@@ -248,21 +168,32 @@ impl PaidOp for Hosted {
             subject: format!("{} at {host}", self.pass.model.name()),
             claimant: port.to_string(),
             topic: self.pass.setup_by_host?,
+            present_topic: self.pass.setup,
             fact: (endpoint_fact(&self.node), host),
         })
     }
 
-    fn open_jobs_usd(&self, cx: &Cx) -> Result<f64> {
-        Ok(OpenJobs::of(&self.pass, cx.store)?.worst_usd(&self.pass))
+    fn open_jobs_usd(&self, cx: &Cx) -> Result<Vec<(Digest, f64)>> {
+        self.passes().map(|it| Ok((it.setup, OpenJobs::of(it, cx.store)?.worst_usd(it)))).collect()
+    }
+
+    fn try_out(&self, cx: &Cx) -> Vec<TryOut> {
+        let try_out = |pass: &Pass| {
+            let meter = Meter::new(None);
+            let result =
+                check(&self.node, pass, &Cx::new(cx.store, cx.options, cx.observer, &meter));
+            let spend = Spend { unpriced: pass.model.price.is_none(), ..meter.of(&self.node) };
+            TryOut { service: pass.model.name(), result, spend }
+        };
+        self.passes().map(try_out).collect()
     }
 
     fn collect(&self, cx: &Cx) -> Result<()> {
-        collect(&self.node, &self.pass, cx)
+        self.passes().try_for_each(|it| collect(&self.node, it, cx))
     }
 
     fn estimate(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Spend> {
-        let Survey { estimate, reused, .. } = self.survey(rows, cx)?;
-        Ok(Spend { rows_reused: reused.rows, saved_usd: reused.usd, ..estimate.spend(cx)? })
+        self.buyers().try_fold(Spend::default(), |all, it| Ok(all + it.estimate(rows, cx)?))
     }
 
     fn rehearse(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Option<Answers>> {
@@ -282,12 +213,7 @@ impl PaidOp for Hosted {
     fn replay(&self, rows: &[Vec<Value>], records: &[Digest], cx: &Cx) -> Result<Answers> {
         let mut by_question = HashMap::new();
         for id in records {
-            let lost = || {
-                Error::failed(format!("the record {id} is missing or damaged"))
-                    .hint("`pull` may bring it back")
-            };
-            by_question
-                .insert(Answered::named(id, cx.store)?.ok_or_else(lost)?.verdict.question, id);
+            by_question.insert(Answered::needed(id, cx.store)?.verdict.question, id);
         }
         let stored = |question: &Digest| {
             by_question.get(question).map_or(Ok(None), |id| Answered::named(id, cx.store))
@@ -298,14 +224,15 @@ impl PaidOp for Hosted {
     }
 
     fn worth(&self, premises: &[Value]) -> Worth {
-        let tokens = |premise: &Value| {
-            serde_json::from_value(serde_json::json!(premise.field("tokens"))).ok()
+        let usd = |(pass, [field, _]): (&Pass, [&str; 2])| {
+            let tokens = premises
+                .iter()
+                .filter_map(|it| serde_json::from_value(json!(it.field(field))).ok());
+            pass.cost_of(tokens.fold(Tokens::default(), |all, it| all + it))
         };
         Worth {
             rows: premises.iter().filter_map(|it| it.field("rows").as_usize()).sum(),
-            usd: self.cost_of(
-                premises.iter().filter_map(tokens).fold(Tokens::default(), |all, it| all + it),
-            ),
+            usd: self.passes().zip(PREMISE_FIELDS).map(usd).sum(),
         }
     }
 }

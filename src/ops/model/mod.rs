@@ -1,15 +1,16 @@
 //! `model`: a labeller answers each row in the node's schema.
 
+mod buying;
 pub mod cost;
 mod hosted;
 
 use super::OpKind;
 use crate::engine::{Answers, Cx, Op, RowOp};
 use crate::error::Result;
-use crate::model::{Model, ModelName, Pass, RULES, Rules, Schema};
+use crate::model::{Model, ModelName, Pass, Provider, RULES, Rules, Schema};
 use crate::pipeline::{KEY, Key, Row, Settings, Takes, Yaml};
 use crate::table::{Column, Digest, Encoder, Type, Value, sha256_hex};
-use hosted::Hosted;
+use hosted::{Fallback, Hosted};
 
 pub const KIND: OpKind = OpKind {
     name: "model",
@@ -18,6 +19,7 @@ pub const KIND: OpKind = OpKind {
     is_source: false,
     keys: &[
         Key::needed("model", Takes::Text, "`rules`, or PROVIDER:MODEL."),
+        Key::new("fallback", Takes::Text, "Who answers the rows that `model` refuses."),
         Key::new("system", Takes::Text, "A template file, sent once a request."),
         Key::new("prompt", Takes::Text, "A template file, rendered for each row."),
         Key::needed("schema", Takes::Text, "A JSON Schema file. Its properties are the columns."),
@@ -27,6 +29,8 @@ pub const KIND: OpKind = OpKind {
     ],
     build,
 };
+
+const FALLBACK: &str = "the fallback";
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.keep_public("private columns never reach a prompt");
@@ -48,30 +52,47 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     ])?;
 
     let batch = settings.unkeyed(|it| it.get("batch", Yaml::positive))?.unwrap_or(1);
+    // An unset fallback, or one that nothing can reach, leaves the node's keys as they are without it.
+    let named =
+        |it: &Yaml| (!it.text()?.trim().is_empty()).then(|| ModelName::read(it)).transpose();
+    let fallback =
+        settings.unkeyed(|it| it.get("fallback", named))?.flatten().filter(|it| *it != model);
     let ModelName::Hosted(provider, id) = model else {
         // Prompts are checked whoever answers, so that a mistake shows before anything is paid for.
         settings.unkeyed(|it| it.template_file("system").and(it.template_file("prompt")))?;
-        let rules = read_rules(settings, &schema)?;
-        settings.note_model("model", RULES.into(), None);
-        // `where` chooses the rows, and has no part in what the rules say of one.
-        let labeller = settings.digest_without_conditions();
+        let by_rules = ByRules::read("model", schema, settings)?;
         if settings.has("where") {
             settings.revise(1, &["_record"]);
         }
-        return Ok(Op::Row(Box::new(ByRules { rules, schema, labeller })));
+        return Ok(Op::Row(Box::new(by_rules)));
     };
-    let (mut model, system) = (Model::read(provider, id, settings)?, read_system(settings)?);
-    let of_model =
-        settings.files.fact(format!("endpoint of {}", model.name()), model.endpoint.name);
+    let (mut model, system) =
+        (read_model("model", provider, id, settings)?, read_system(settings)?);
     let of_node = settings.files.known_fact(&hosted::endpoint_fact(settings.name()));
-    model.endpoint.name = of_node.unwrap_or(of_model);
+    model.endpoint.name = of_node.unwrap_or(model.endpoint.name);
     let prompt = settings.row_template_file("prompt")?;
     let prompt = settings.required("prompt", prompt)?;
     settings.add_part("the model's endpoint".into(), Digest::of(&model.endpoint.name));
     settings.add_part("the model's sampling".into(), Digest::of(model.sampling.key().to_string()));
+    let pass_of = |model| Pass::new(model, &pass, &system, batch, (&written, &schema));
+    let fallback = match fallback {
+        Some(ModelName::Hosted(provider, id)) => {
+            let pass = pass_of(read_model("fallback", provider, id, settings)?)?;
+            settings.add_part(FALLBACK.into(), pass.setup);
+            Some(Fallback::Hosted(pass.into()))
+        }
+        Some(ModelName::Rules) => {
+            settings.add_part(FALLBACK.into(), Digest::of(RULES));
+            Some(Fallback::Rules(
+                ByRules::read("fallback", Schema::read(&written)?, settings)?.into(),
+            ))
+        }
+        None => None,
+    };
     Ok(Op::Row(Box::new(Hosted {
         node: settings.name().into(),
-        pass: Pass::new(model, &pass, &system, batch, (&written, &schema))?,
+        pass: pass_of(model)?,
+        fallback,
         tolerates_failure: settings.unkeyed(|it| it.get("max_failed", Yaml::share))? == Some(1.0),
         key_slot: settings.spare(|it| Ok(it.own_slot(KEY)))?,
         // Rules that no longer fit the schema cost a plan its guess, and stop no run.
@@ -82,6 +103,18 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
             .map(|rules| (rules, schema)),
         prompt,
     })))
+}
+
+fn read_model(
+    key: &str,
+    provider: Provider,
+    id: String,
+    settings: &mut Settings<'_>,
+) -> Result<Model> {
+    let mut model = Model::read(key, provider, id, settings)?;
+    model.endpoint.name =
+        settings.files.fact(format!("endpoint of {}", model.name()), model.endpoint.name);
+    Ok(model)
 }
 
 fn read_rules(settings: &mut Settings<'_>, schema: &Schema) -> Result<Rules> {
@@ -100,7 +133,7 @@ fn read_system(settings: &mut Settings<'_>) -> Result<String> {
     system.eval(&[]).map(|text| text.to_string()).map_err(|cause| settings.at.error(cause))
 }
 
-struct ByRules {
+pub struct ByRules {
     rules: Rules,
     schema: Schema,
     /// Stands for the rules, the schema and the params that they use.
@@ -108,6 +141,14 @@ struct ByRules {
 }
 
 impl ByRules {
+    /// `key` is the node's setting that names the rules.
+    fn read(key: &str, schema: Schema, settings: &mut Settings<'_>) -> Result<Self> {
+        let rules = read_rules(settings, &schema)?;
+        settings.note_model(key, RULES.into(), None);
+        // `where` chooses the rows, and has no part in what the rules say of one.
+        Ok(Self { rules, schema, labeller: settings.digest_without_conditions() })
+    }
+
     fn label(&self, row: &Row) -> Result<Vec<Value>, String> {
         let question = self.rules.question(row)?;
         let prompt = sha256_hex(&question.iter().fold(&mut Encoder::default(), Encoder::value).0);
@@ -132,7 +173,7 @@ fn cause_of(part: &str, changed: &[&str]) -> &'static str {
         {
             "model"
         }
-        "" | "setting model" | "the model's endpoint" => "model",
+        "" | FALLBACK | "setting model" | "the model's endpoint" => "model",
         "setting pass" | "the model's sampling" => "settings",
         _ => "prompt",
     }

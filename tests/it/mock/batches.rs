@@ -165,6 +165,7 @@ impl Desk {
                 ..call.clone()
             };
             contracts::check(&call).unwrap();
+            assert!(provider != "gemini" || !call.raw.contains("responseJsonSchema"));
             (id.to_owned(), call)
         };
         let requests = requests.iter().zip(0..).map(request).collect();

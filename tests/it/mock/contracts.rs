@@ -13,6 +13,12 @@ pub fn check(call: &Call) -> Result<(), String> {
     match call.provider() {
         "openai" => {
             let format = &body["response_format"];
+            if format["type"] == "json_object" {
+                return require(
+                    call.system().to_lowercase().contains("json"),
+                    "the word json in the prompt",
+                );
+            }
             require(
                 format["type"] == "json_schema" && format["json_schema"]["strict"] == true,
                 "strict",
@@ -23,7 +29,15 @@ pub fn check(call: &Call) -> Result<(), String> {
             )?;
         }
         "anthropic" => {
-            let version = call.headers.get("anthropic-version").map_or("", |it| it);
+            let is_on_vertex = call.path.ends_with(":rawPredict");
+            require(
+                is_on_vertex != body.get("model").is_some(),
+                "a model in the path or the body",
+            )?;
+            let version = match is_on_vertex {
+                true => body["anthropic_version"].as_str().unwrap_or_default(),
+                false => call.headers.get("anthropic-version").map_or("", |it| it),
+            };
             let samples = ["temperature", "top_p", "top_k"].iter().any(|it| body.get(it).is_some());
             require(version == "2023-06-01" || version == "2026-10-21" && !samples, "version")?;
             require(
@@ -36,12 +50,32 @@ pub fn check(call: &Call) -> Result<(), String> {
         "gemini" | "vertex" => {
             let config = &body["generationConfig"];
             require(config["responseMimeType"] == "application/json", "MIME type")?;
-            require(config.get("responseSchema").is_none(), "two schemas")?;
+            if let Some(schema) = config.get("responseSchema") {
+                require(config.get("responseJsonSchema").is_none(), "one schema")?;
+                return check_open_api(schema);
+            }
         }
         _ => return Ok(()),
     }
     require(call.schema()["type"] == "object", "an object at the root")?;
     check_schema(call.schema(), call.provider())
+}
+
+/// The dialect of Gemini's `responseSchema`.
+fn check_open_api(schema: &Value) -> Result<(), String> {
+    let known = "type nullable properties required propertyOrdering items enum description anyOf minimum maximum minItems maxItems";
+    for keyword in schema.as_object().unwrap().keys() {
+        require(known.split(' ').any(|it| it == keyword), keyword)?;
+    }
+    let types = ["OBJECT", "ARRAY", "STRING", "INTEGER", "NUMBER", "BOOLEAN"];
+    require(schema["anyOf"].is_array() || types.iter().any(|it| schema["type"] == *it), "a type")?;
+    parts(schema).try_for_each(check_open_api)
+}
+
+fn parts(schema: &Value) -> impl Iterator<Item = &Value> {
+    (schema["properties"].as_object().into_iter().flat_map(|it| it.values()))
+        .chain(schema["anyOf"].as_array().into_iter().flatten())
+        .chain(schema.get("items"))
 }
 
 fn check_schema(schema: &Value, provider: &str) -> Result<(), String> {
@@ -67,8 +101,5 @@ fn check_schema(schema: &Value, provider: &str) -> Result<(), String> {
         let required = schema["required"].as_array().map_or(0, Vec::len);
         require(provider != "openai" || required == properties.len(), "all required")?;
     }
-    let mut parts = (properties.into_iter().flat_map(|it| it.values()))
-        .chain(schema["anyOf"].as_array().into_iter().flatten())
-        .chain(schema.get("items"));
-    parts.try_for_each(|part| check_schema(part, provider))
+    parts(schema).try_for_each(|part| check_schema(part, provider))
 }

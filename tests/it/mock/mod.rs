@@ -40,6 +40,7 @@ impl Call {
         match &*self.path {
             "/v1/chat/completions" => "openai",
             "/v1/messages" => "anthropic",
+            path if path.ends_with(":rawPredict") => "anthropic",
             path if path.contains("/publishers/google/") => "vertex",
             path if path.ends_with(":generateContent") => "gemini",
             _ => "",
@@ -71,6 +72,7 @@ impl Call {
             "/response_format/json_schema/schema",
             "/output_config/format/schema",
             "/generationConfig/responseJsonSchema",
+            "/generationConfig/responseSchema",
         ])
     }
 
@@ -229,7 +231,9 @@ impl Mock {
 }
 
 /// Its first line, headers and body.
-fn read_request(reader: &mut impl BufRead) -> Option<(String, HashMap<String, String>, Vec<u8>)> {
+pub fn read_request(
+    reader: &mut impl BufRead,
+) -> Option<(String, HashMap<String, String>, Vec<u8>)> {
     let head: Vec<String> =
         reader.lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
     let headers = head.iter().filter_map(|it| it.split_once(": "));

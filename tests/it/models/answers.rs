@@ -199,12 +199,46 @@ fn a_hostile_text_cannot_forge_a_line() {
 
 #[test]
 fn a_model_that_needs_room_to_think_gets_it() {
-    let job = Labelling::new("anthropic", 6, 1, "concurrency: 1");
-    job.mock.script(|call| {
-        if call.limit() < 9000 { call.finish(Finish::CutOff, "") } else { sound(call) }
+    for (provider, thought, wasted) in
+        [("anthropic", 9000, 0), ("gemini", 30_000, 0), ("openai", 70_000, 1)]
+    {
+        let job = Labelling::new(provider, 6, 1, "concurrency: 1");
+        job.mock.script(move |call| match call.limit() {
+            limit if limit <= thought => call.billed(Finish::CutOff, "", limit),
+            _ => call.billed(Finish::Stop, &call.text_of(call.items(answer)), thought),
+        });
+        assert_eq!(job.requests(""), 6 + wasted);
+        job.assert_each_has_its_own_answer(6);
+    }
+}
+
+#[test]
+fn a_model_that_does_not_reason_cannot_run_away_beyond_32000_tokens() {
+    let job = Labelling::new("openai", 3, 1, "concurrency: 1");
+    job.mock.script(|call| match call.has("note 2") {
+        true => call.finish(Finish::CutOff, &"and ".repeat(call.limit() as usize)),
+        false => sound(call),
     });
-    assert_eq!(job.requests(""), 8);
-    job.assert_each_has_its_own_answer(6);
+    job.run("");
+    let limits: Vec<u64> = job.mock.take().iter().map(|it| it.limit() / 1000).collect();
+    assert_eq!(limits, [32, 2, 2, 8, 32]);
+}
+
+#[test]
+fn an_error_that_asks_for_a_higher_limit_is_a_cut_off_reply() {
+    for (settings, answered) in [("concurrency: 1", 4), ("max_output_tokens: 500", 3)] {
+        let job = Labelling::new("openai", 4, 1, settings);
+        job.mock.script(|call| match call.has("note 3") && call.limit() < 40_000 {
+            true => call.error(
+                400,
+                "",
+                "The output limit was reached. Try again with higher max_tokens.",
+            ),
+            false => sound(call),
+        });
+        job.run("");
+        job.assert_each_has_its_own_answer(answered);
+    }
 }
 
 #[test]

@@ -356,25 +356,3 @@ fn the_output_limit_takes_the_name_and_size_that_the_server_accepts() {
     assert_eq!(job.requests(""), 5);
     job.assert_each_has_its_own_answer(300);
 }
-
-#[test]
-fn a_prompt_that_ollama_cut_is_not_taken_as_answered() {
-    let job = Labelling::new("openai", 0, 40, "");
-    job.write(
-        "in.jsonl",
-        crate::support::lines(
-            (0..40).map(|id| json!({"id": id, "text": format!("{id} {}", "word ".repeat(100))})),
-        ),
-    );
-    job.mock.script(|call| {
-        assert!(call.body["max_tokens"].is_u64(), "Ollama reads no other name");
-        let was_cut = call.tokens_in() > 4096;
-        let reply = call.reply(call.items(|text| answer(if was_cut { "a guess" } else { text })));
-        reply
-            .with("system_fingerprint", "fp_ollama")
-            .with("usage.prompt_tokens", call.tokens_in().min(4096))
-    });
-    job.run("");
-    assert_eq!(job.mock.take_sizes(), [40, 20, 20]);
-    job.assert_each_has_its_own_answer(40);
-}

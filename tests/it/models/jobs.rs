@@ -11,15 +11,30 @@ use crate::support::notes;
 const SETTINGS: &str = "price: {input: 2, output: 10}, bucket: 'gs://bucket/jobs'";
 
 /// Live requests are answered too.
-fn with_services(provider: &str, rows: usize, batch: usize) -> (Labelling, Batches) {
+pub fn untried(provider: &str, rows: usize, batch: usize) -> (Labelling, Batches) {
     let (mut job, batches) = (Labelling::new(provider, rows, batch, SETTINGS), Batches::default());
     job.set("STORAGE_EMULATOR_HOST", &job.mock.url.clone());
     serve(&job, &batches, |_| None);
     (job, batches)
 }
 
+/// Has each node make the live request that precedes its first job, on a row of its own.
+fn probe(job: &Labelling) {
+    let rows = job.read("in.jsonl");
+    job.write("in.jsonl", r#"{"id": "first", "text": "a first try"}"#);
+    job.run("--batch-api");
+    job.write("in.jsonl", rows);
+    job.mock.take();
+}
+
+fn with_services(provider: &str, rows: usize, batch: usize) -> (Labelling, Batches) {
+    let (job, batches) = untried(provider, rows, batch);
+    probe(&job);
+    (job, batches)
+}
+
 /// `instead` may take a call's place, after the service has acted on it.
-fn serve(job: &Labelling, batches: &Batches, instead: fn(&Call) -> Option<Reply>) {
+pub fn serve(job: &Labelling, batches: &Batches, instead: fn(&Call) -> Option<Reply>) {
     let batches = batches.clone();
     job.mock.script(move |call| {
         let reply = if call.provider().is_empty() { batches.serve(call) } else { sound(call) };
@@ -27,11 +42,11 @@ fn serve(job: &Labelling, batches: &Batches, instead: fn(&Call) -> Option<Reply>
     });
 }
 
-fn done(call: &Call) -> Option<Reply> {
+pub fn done(call: &Call) -> Option<Reply> {
     Some(sound(call))
 }
 
-fn live_rows(job: &Labelling) -> usize {
+pub fn live_rows(job: &Labelling) -> usize {
     job.mock.take().iter().filter(|it| !it.provider().is_empty()).map(|it| it.texts().len()).sum()
 }
 
@@ -192,8 +207,9 @@ fn a_submission_whose_reply_was_lost_is_found_and_not_repeated() {
 
         // Later jobs of others push ours off the list's first page.
         serve(&job, &batches, |_| None);
-        let (mut other, _) = with_services(provider, 5, 1);
+        let (mut other, _) = untried(provider, 5, 1);
         other.project.variables = job.variables.clone();
+        probe(&other);
         other.try_to("run --batch-api").exits(3, &[]);
         let words =
             if provider == "anthropic" { "may be msgbatch_0" } else { "waiting for 3 rows" };
@@ -235,8 +251,10 @@ fn a_submission_that_never_arrived_or_was_refused_goes_again() {
         job.try_to("run --batch-api").exits(3, &["submitted 3 requests"]);
         assert_eq!(batches.sizes(), [3]);
     }
-    let job = Labelling::new("openai", 1, 1, "");
-    job.mock.script(|_| Reply::new(404, "File Not Found"));
+    let job = Labelling::new("openai", 2, 1, "");
+    job.mock.script(|call| {
+        if call.provider().is_empty() { Reply::new(404, "File Not Found") } else { sound(call) }
+    });
     job.try_to("run --batch-api").exits(1, &["no batch service"]);
 }
 
@@ -260,8 +278,8 @@ fn wait_polls_and_independent_nodes_have_their_jobs_side_by_side() {
     let (job, batches) = with_services("anthropic", 4, 2);
     job.add_nodes(
         "  other: {op: model, over: notes, model: 'anthropic:m', prompt: prompt.j2, schema: schema.json, pass: other}
-  after: {op: model, over: label, model: 'anthropic:m', prompt: prompt.j2, schema: schema.json, pass: after}",
-    );
+  after: {op: model, over: label, model: 'anthropic:m', prompt: prompt.j2, schema: schema.json, pass: after}", );
+    probe(&job);
     let mut run = job
         .command("run --batch-api --wait --json")
         .stdout(Stdio::piped())
@@ -320,6 +338,7 @@ fn a_retry_is_paid_for_once_and_waited_for() {
     let (job, batches) = with_services("openai", 2, 1);
     job.write("other.j2", "Other {{ notes.text }}");
     job.add_nodes("  other: {op: model, over: notes, model: 'openai:m', system: system.md, prompt: other.j2, schema: schema.json, max_failed: 1}");
+    probe(&job);
     let refuses = |call: &Call| {
         if call.has("Other note 1") { Some(call.finish(Finish::Refusal, "")) } else { done(call) }
     };
@@ -333,6 +352,7 @@ fn a_retry_is_paid_for_once_and_waited_for() {
 fn a_later_nodes_job_holds_the_budget_only_until_it_ends() {
     let (job, batches) = with_services("openai", 4, 1);
     job.add_nodes("  after: {op: model, over: label, model: 'openai:m', prompt: prompt.j2, schema: schema.json}");
+    probe(&job);
     job.run("label");
     job.try_to("run --batch-api --budget 0.05").exits(3, &[]);
     job.write("in.jsonl", notes(5));

@@ -1,7 +1,11 @@
 //! Hosted models.
 
 mod answers;
+mod certificates;
+mod doctor;
+mod fallback;
 mod faults;
+mod headers;
 pub mod history;
 mod jobs;
 mod kept;
@@ -9,8 +13,10 @@ mod keys;
 mod llama;
 mod money;
 mod outages;
+mod probes;
 mod providers;
 mod records;
+mod servers;
 mod workflow;
 
 use std::ops::Deref;

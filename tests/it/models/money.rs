@@ -82,10 +82,42 @@ fn a_small_budget_does_not_buy_the_same_cut_off_reply_twice() {
     let job = Labelling::new("openai", 3, 1, PRICE);
     job.mock.script(|call| match call.limit() {
         ..3000 => call.billed(Finish::CutOff, "", call.limit()),
-        _ => sound(call),
+        _ => call.billed(Finish::Stop, &call.text_of(call.items(answer)), 2999),
     });
     job.try_to("run --budget 0.1").exits(3, &["budget"]);
-    assert_eq!([job.mock.take().len(), job.requests("--budget 0.2")], [1, 3]);
+    assert_eq!([job.mock.take().len(), job.requests("--budget 0.3")], [1, 3]);
+}
+
+#[test]
+fn the_budget_holds_where_the_limit_does_not_bound_reasoning() {
+    let job = Labelling::new("openai", 40, 1, &format!("{PRICE}, max_output_tokens: 100"));
+    // The first reply outlasts the head start that a run gives its first request.
+    job.mock.script(|call| {
+        let reply = sound(call).with("usage.total_tokens", call.tokens_in() + 20_000);
+        reply.after(if call.number == 0 { 1200 } else { 0 })
+    });
+    let mut billed = 0.0;
+    for budget in [1.0, 2.0] {
+        let report =
+            job.try_to(&format!("run --json --budget {budget}")).exits(3, &["budget"]).json();
+        let cost: f64 =
+            job.mock.take().iter().map(|it| (it.tokens_in() * 2 + 200_000) as f64 / 1e6).sum();
+        billed += cost;
+        assert_near(&report["cost_usd"], cost);
+        assert!((budget / 2.0..=budget).contains(&billed), "{billed}");
+    }
+}
+
+#[test]
+fn a_cache_write_costs_a_quarter_more_unless_it_has_a_price() {
+    for (price, usd) in [("", 2.5), (", cache_write: 2", 2.0)] {
+        let job = Labelling::new("openai", 1, 1, &format!("price: {{input: 2, output: 0{price}}}"));
+        job.mock.script(|call| {
+            let reply = sound(call).with("usage.prompt_tokens", 100);
+            reply.with("usage.prompt_tokens_details.cache_write_tokens", 100)
+        });
+        assert_near(&job.run("")["label"]["cost_usd"], usd / 1e4);
+    }
 }
 
 #[test]

@@ -5,8 +5,9 @@ use serde_json::{Value as Json, json};
 use super::{
     Answer, Api, Ended, Job, Search, Service, find_named, google_error, response, text, with_query,
 };
-use crate::model::pass::{ECHO, unfenced};
+use crate::model::pass::ECHO;
 use crate::model::provider::items;
+use crate::model::text::json_in;
 use crate::net::Url;
 
 pub struct Gemini;
@@ -20,10 +21,31 @@ fn echoed_id(reply: &Json) -> Option<String> {
     let parts = items(&reply["candidates"][0]["content"]["parts"])
         .iter()
         .filter(|it| it["thought"] != true);
-    let answer: Json =
-        serde_json::from_str(unfenced(&parts.map(|it| text(&it["text"])).collect::<String>()))
-            .ok()?;
+    let answer = json_in(&parts.map(|it| text(&it["text"])).collect::<String>()).ok()?;
     answer[ECHO].as_str().map(String::from)
+}
+
+/// Rewrites a schema in the OpenAPI dialect of `responseSchema`, in which null is a flag and not a type.
+fn into_open_api(schema: &mut Json) {
+    let Json::Object(keywords) = schema else { return };
+    if let Some(Json::Array(mut branches)) = keywords.shift_remove("anyOf") {
+        let nulls = branches.extract_if(.., |it| it["type"] == "null").count();
+        keywords.extend((nulls > 0).then(|| ("nullable".into(), true.into())));
+        match &mut branches[..] {
+            [Json::Object(only)] => keywords.append(only),
+            _ => _ = keywords.insert("anyOf".into(), branches.into()),
+        }
+    }
+    keywords.shift_remove("additionalProperties");
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            ("type", Json::String(name)) => name.make_ascii_uppercase(),
+            ("items", item) => into_open_api(item),
+            ("anyOf", Json::Array(branches)) => branches.iter_mut().for_each(into_open_api),
+            ("properties", Json::Object(fields)) => fields.values_mut().for_each(into_open_api),
+            _ => {}
+        }
+    }
 }
 
 impl Service for Gemini {
@@ -33,6 +55,12 @@ impl Service for Gemini {
         schema["properties"][ECHO] = json!({"type": "string", "enum": [id]});
         for list in ["required", "propertyOrdering"] {
             schema[list].as_array_mut().into_iter().for_each(|it| it.push(ECHO.into()));
+        }
+        // Jobs are reported to spoil their answers under `responseJsonSchema`, with no error.
+        if let Some(config) = body["generationConfig"].as_object_mut() {
+            let mut schema = config.shift_remove("responseJsonSchema").unwrap_or_default();
+            into_open_api(&mut schema);
+            config.insert("responseSchema".into(), schema);
         }
     }
 

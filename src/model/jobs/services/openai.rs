@@ -20,7 +20,8 @@ fn url(api: &Api<'_>, path: &[&str]) -> Url {
 impl Service for OpenAi {
     /// A job cannot be told that the old name is refused until it has ended.
     fn adapt(&self, body: &mut Json, _: &str) {
-        body.as_object_mut().map(|it| it.shift_remove("max_tokens"));
+        let fields = body.as_object_mut().filter(|it| it.contains_key("max_completion_tokens"));
+        fields.map(|it| it.shift_remove("max_tokens"));
     }
 
     fn submit(

@@ -1,0 +1,169 @@
+//! `doctor`: tries what a run depends on, and says what to change.
+
+use clap::Args;
+use serde_json::{Value as Json, json};
+
+use super::terminal::{aligned, print, print_json};
+use super::{Global, Overrides, work_in};
+use crate::engine::{Cx, Options, Pipeline, Spend, TryOut, dollars, stop_if_interrupted};
+use crate::error::{Error, OnFile, Result, counted};
+use crate::git;
+use crate::store::Store;
+use crate::witness::Sandbox;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+struct Check {
+    name: String,
+    result: Result<String>,
+    /// Whether a plain run of this pipeline fails without it.
+    is_needed: bool,
+    spend: Spend,
+}
+
+impl Check {
+    fn new(name: &str, is_needed: bool, result: Result<String>) -> Self {
+        Self { name: name.into(), result, is_needed, spend: Spend::default() }
+    }
+
+    fn of_model(node: &str, TryOut { service, result, spend }: TryOut) -> Self {
+        let result = result.map(|notes| {
+            ["it answers in the node's schema".into()]
+                .into_iter()
+                .chain(notes)
+                .collect::<Vec<_>>()
+                .join("; ")
+        });
+        // The check's name already says which model it is.
+        let unnamed = |it: Error| Error {
+            message: it.message.trim_start_matches(&service).trim_start_matches([':', ' ']).into(),
+            ..it
+        };
+        Self {
+            name: format!("{node}: {service}"),
+            result: result.map_err(unnamed),
+            is_needed: true,
+            spend,
+        }
+    }
+
+    fn status(&self) -> &'static str {
+        match (&self.result, self.is_needed) {
+            (Ok(_), _) => "ok",
+            (Err(_), true) => "failed",
+            (Err(_), false) => "warning",
+        }
+    }
+
+    fn json(&self) -> Json {
+        let Spend { requests, input_tokens, output_tokens, cost_usd, unpriced, .. } = self.spend;
+        json!({
+            "name": self.name, "status": self.status(),
+            "detail": self.result.as_ref().unwrap_or_else(|it| &it.message),
+            "hint": self.result.as_ref().err().and_then(|it| it.hint.as_ref()),
+            "requests": requests, "input_tokens": input_tokens, "output_tokens": output_tokens,
+            "cost_usd": (!unpriced).then_some(cost_usd),
+        })
+    }
+
+    fn lines(&self) -> Vec<Vec<String>> {
+        let below = |text: String| vec![String::new(), String::new(), text];
+        let detail = self.result.as_ref().unwrap_or_else(|it| &it.message);
+        let hint = self.result.as_ref().err().and_then(|it| it.hint.as_ref());
+        let first = vec![self.status().into(), self.name.clone(), detail.clone()];
+        let cost = (self.spend.requests > 0).then(|| cost(self.spend));
+        [first]
+            .into_iter()
+            .chain(hint.map(|it| format!("hint: {it}")).into_iter().chain(cost).map(below))
+            .collect()
+    }
+}
+
+fn cost(Spend { requests, input_tokens, output_tokens, cost_usd, unpriced, .. }: Spend) -> String {
+    let money = if unpriced { "no price".into() } else { dollars(cost_usd) };
+    format!(
+        "{}, {input_tokens} tokens in, {output_tokens} out, {money}",
+        counted(requests, "request")
+    )
+}
+
+fn cache(store: &Store) -> Result<String> {
+    let scratch = store.scratch();
+    tempfile::tempfile_in(&scratch).on_file("write to", &scratch)?;
+    store.check_can_keep()?;
+    Ok(format!(
+        "{} can be written, and paid answers go to {}",
+        store.root().display(),
+        store.data().display()
+    ))
+}
+
+fn sandbox() -> Result<String> {
+    let scratch = tempfile::tempdir().on_file("write to", &std::env::temp_dir())?;
+    let found = Sandbox::find(&[], scratch.path())?;
+    let found = found
+        .map_err(|it| Error::failed(it).hint("only witnesses need it, and without it none runs"))?;
+    Ok(format!("{} runs programs", found.name()))
+}
+
+fn models(pipeline: &Pipeline, cx: &Cx<'_>) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    for (name, op) in pipeline.nodes.iter().filter_map(|it| Some((&it.shape.name, it.op.paid()?))) {
+        checks.extend(op.try_out(cx).into_iter().map(|it| Check::of_model(name, it)));
+        stop_if_interrupted()?;
+    }
+    let none = || {
+        Check::new(
+            "models",
+            true,
+            Ok("the pipeline names no hosted model, so nothing was sent".into()),
+        )
+    };
+    checks.extend(checks.is_empty().then(none));
+    Ok(checks)
+}
+
+pub fn doctor(global: &Global, arguments: &Arguments) -> Result<()> {
+    let pipeline = global.pipeline(&arguments.overrides);
+    let reads_git =
+        pipeline.iter().flat_map(|it| &it.nodes).any(|it| it.shape.op.starts_with("git_"));
+    let loaded = pipeline
+        .as_ref()
+        .map(|it| format!("{} has {}", it.file.display(), counted(it.nodes.len(), "node")));
+    let mut checks = vec![
+        Check::new("git", reads_git, git::version()),
+        Check::new("sandbox", false, sandbox()),
+        Check::new("pipeline", true, loaded.map_err(Error::clone)),
+    ];
+    // With no pipeline here, opening a cache would leave a folder behind.
+    if global.file.exists() {
+        let store = Store::open(&global.layout());
+        checks.push(Check::new(
+            "cache",
+            true,
+            store.as_ref().map_err(Error::clone).and_then(cache),
+        ));
+        if let (Ok(store), Ok(pipeline)) = (store, &pipeline) {
+            checks.extend(work_in(store, None, Options::default(), |cx| models(pipeline, cx))?);
+        }
+    }
+    let spend = checks.iter().fold(Spend::default(), |all, it| all + it.spend);
+    if global.json {
+        print_json(
+            &json!({"checks": checks.iter().map(Check::json).collect::<Vec<_>>(), "cost_usd": spend.cost_usd}),
+        )?;
+    } else {
+        let total =
+            (spend.requests > 0).then(|| format!("in all: {}", cost(spend))).unwrap_or_default();
+        let table = aligned(&checks.iter().flat_map(Check::lines).collect::<Vec<_>>());
+        print(format!("{table}{total}").trim_end())?;
+    }
+    match checks.iter().filter(|it| it.status() == "failed").count() {
+        0 => Ok(()),
+        failed => Err(Error::failed(format!("{} failed", counted(failed, "check")))),
+    }
+}

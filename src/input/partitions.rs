@@ -1,0 +1,60 @@
+//! Folders as Spark, Hive, DuckDB and pyarrow write them: columns in the folders' names, and files
+//! that only keep the books.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+
+use super::Record;
+use crate::error::{Error, Result};
+use crate::table::{Text, Value};
+
+const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// `within` is a file's path below the folder that is read.
+pub fn is_bookkeeping(within: &Path) -> bool {
+    within.iter().map(|it| it.to_string_lossy()).any(|name| {
+        ["_SUCCESS", "_metadata", "_common_metadata", "_temporary", "_spark_metadata"]
+            .contains(&&*name)
+            || ["_started_", "_committed_"].iter().any(|it| name.starts_with(it))
+    })
+}
+
+/// The log of such a table says which of its files still count, and the others hold deleted rows.
+pub fn refuse_table_format(path: &Path) -> Result<()> {
+    let is_iceberg = path.to_string_lossy().ends_with(".metadata.json")
+        && path.parent().is_some_and(|it| it.ends_with("metadata"));
+    let name = if path.iter().any(|it| it == "_delta_log") {
+        "a Delta Lake"
+    } else if is_iceberg {
+        "an Iceberg"
+    } else {
+        return Ok(());
+    };
+    Err(Error::usage(format!("{} belongs to {name} table, which cannot be read", path.display()))
+        .hint("export the table to plain Parquet files"))
+}
+
+/// For each file, the `NAME=VALUE` folders in its path. A column is an integer if all its values are.
+pub fn partitions_of(withins: &[PathBuf]) -> Vec<Record> {
+    let decoded =
+        |text: &str| Text::from(percent_decode_str(text).decode_utf8().unwrap_or(text.into()));
+    let field = |folder: &std::ffi::OsStr| {
+        let (name, value) = folder.to_str()?.split_once('=').filter(|it| !it.0.is_empty())?;
+        Some((decoded(name), (value != NULL).then(|| decoded(value)).into()))
+    };
+    let mut all: Vec<Record> = withins
+        .iter()
+        .map(|it| it.parent().into_iter().flatten().filter_map(field).collect())
+        .collect();
+    let integer = |value: &Value| {
+        value.as_str()?.parse::<i64>().ok().filter(|it| *it.to_string() == *value.to_text())
+    };
+    let texts = all.iter().flatten().filter(|it| !it.1.is_null() && integer(&it.1).is_none());
+    let texts: HashSet<Text> = texts.map(|it| it.0.clone()).collect();
+    for (_, value) in all.iter_mut().flatten().filter(|it| !texts.contains(&it.0)) {
+        *value = integer(value).into();
+    }
+    all
+}
