@@ -2,8 +2,9 @@
 
 Usage: python3 benches/functions.py ORACLEBUILD CLONE... [--list]
 
-Each file at a clone's HEAD is added to a scratch repository by a commit of its own, so a file
-that the op refuses has all of its functions missed. Two functions match if they have one file
+Each file at a clone's HEAD is added to a scratch repository by a commit of its own, under a
+number, so that generated files are parsed too. A file that the op refuses has all of its
+functions missed. Two functions match if they have one file
 and one unqualified name, and ctags' line is within our lines. ctags counts lambdas, which to
 the op are part of the function around them, so the share is given with and without them.
 ctags is a peer, not the truth: it reads one branch of some `#if`s, and macros mislead it too.
@@ -85,9 +86,10 @@ def sources(clone: Path) -> dict[str, bytes]:
 
 def by_oraclebuild(program: Path, files: dict[str, bytes], folder: Path) -> list[Function]:
     commit = b"commit refs/heads/main\ncommitter A <a@example.invalid> 0 +0000\ndata 0\n"
+    paths = {f"{number}{Path(path).suffix}": path for number, path in enumerate(files)}
     added = (
-        b"%sM 100644 inline %s\ndata %d\n%s\n" % (commit, path.encode(), len(text), text)
-        for path, text in files.items()
+        b"%sM 100644 inline %s\ndata %d\n%s\n" % (commit, it.encode(), len(text), text)
+        for it, text in zip(paths, files.values(), strict=True)
     )
     git(folder, "init", "--quiet", "--bare", "--initial-branch=main", "added.git")
     importing = ["-c", "core.compression=0", "fast-import", "--quiet", "--depth=0"]
@@ -95,7 +97,7 @@ def by_oraclebuild(program: Path, files: dict[str, bytes], folder: Path) -> list
     (folder / "pipeline.yaml").write_text(PIPELINE)
     measure([program, "run"], folder)
     rows = (folder / "out/result.jsonl").read_bytes().splitlines()
-    return [Function(**json.loads(row)) for row in rows]
+    return [Function(**(it | {"path": paths[it["path"]]})) for it in map(json.loads, rows)]
 
 
 def by_ctags(files: dict[str, bytes], folder: Path) -> list[Function]:

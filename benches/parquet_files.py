@@ -3,7 +3,7 @@
 Usage: python3 benches/parquet_files.py CHECKOUT
 
 ORACLEBUILD names the program. Each file directly under CHECKOUT/data that pyarrow reads goes
-through `read` and a Parquet export. The export must hold the same values, or these spellings:
+through `read` and a Parquet export. `show --json` must give the same values, or these spellings:
 
 - bytes as lower-case hex, or as text if every cell of the column is UTF-8;
 - decimals, unsigned 64-bit integers, times, dates and timestamps as text with every digit;
@@ -154,9 +154,6 @@ class Comparison:
         return bool(left)
 
     def is_same_nested(self, place: str, kind: Any, right: Any, got: Any) -> bool:
-        if isinstance(got, str) and got.startswith(("{", "[")):
-            # Parquet holds a column of type `json` as text.
-            got = json.loads(got)
         if pa.types.is_struct(kind):
             if not isinstance(got, dict) or got.keys() != right.keys():
                 return False
@@ -197,19 +194,17 @@ def row_number(key: str) -> int:
     return int(repeat[1]) if repeat else 1
 
 
-def compare(right: Any, got: Any) -> None:
-    if got.num_rows != right.num_rows:
-        raise Different(f"{right.num_rows} rows became {got.num_rows}")
-    if right.num_rows == 0:
-        return
-    if odd := (set(right.column_names) ^ set(got.column_names)) - ADDED:
+def compare(right: Any, got: list[dict[str, Any]]) -> None:
+    if len(got) != right.num_rows:
+        raise Different(f"{right.num_rows} rows became {len(got)}")
+    if got and (odd := (set(right.column_names) ^ set(got[0])) - ADDED):
         raise Different(f"only one side has the columns {sorted(odd)}")
-    got = got.take(numpy.argsort([row_number(key) for key in got["_key"].to_pylist()]))
+    got.sort(key=lambda it: row_number(it["_key"]))
     comparison = Comparison()
     for name, column in zip(right.column_names, right.columns, strict=True):
-        for row, (cell, got_cell) in enumerate(zip(column, got[name], strict=True), 1):
+        for row, (cell, got_row) in enumerate(zip(column, got, strict=True), 1):
             try:
-                comparison.check(name, column.type, plain(cell), plain(got_cell))
+                comparison.check(name, column.type, plain(cell), got_row[name])
             except Different as cause:
                 raise Different(f"row {row}, {cause}") from None
 
@@ -237,7 +232,9 @@ def judge(path: Path, folder: Path) -> tuple[str, str]:
     if ran.returncode != 0:
         return "different", f"exit status {ran.returncode}: {ran.stderr[-200:]}"
     try:
-        compare(right, pq.read_table(folder / "out/copy.parquet"))
+        show = [command[0], "show", "rows", "--json", "--cache=cache"]
+        shown = subprocess.run(show, cwd=folder, check=True, capture_output=True).stdout
+        compare(right, [json.loads(line) for line in shown.splitlines()])
     except Different as cause:
         return "different", str(cause)
     return "equal", ""

@@ -48,15 +48,15 @@ pub fn pin(global: &Global, arguments: &Arguments) -> Result<()> {
         };
         let out = arguments.out.clone().unwrap_or_else(|| global.usual_out());
         pin.check_describes(&Ledger::open(cx.store, &global.file, &out))?;
-        let bytes = pin.to_bytes();
-        if !arguments.force
-            && fs::read(&path)
-                .is_ok_and(|it| Pin::read(&it).map_or(true, |it| it.to_bytes() != bytes))
-        {
-            return Err(Error::usage(format!("{} pins another build", path.display()))
-                .hint("choose another name, or add --force"));
-        }
-        pin.keep(name, false, cx.store).and_then(|()| write_durably(&path, &bytes))
+        let pin = match fs::read(&path).ok().filter(|_| !arguments.force).map(|it| Pin::read(&it)) {
+            None => pin,
+            Some(Ok(earlier)) if pin.pins_the_same_as(&earlier) => earlier,
+            Some(_) => {
+                return Err(Error::usage(format!("{} pins another build", path.display()))
+                    .hint("choose another name, or add --force"));
+            }
+        };
+        pin.keep(name, false, cx.store).and_then(|()| write_durably(&path, &pin.to_bytes()))
     })?;
     say(&format!("pinned {}", path.display()));
     if global.json {

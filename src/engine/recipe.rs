@@ -22,7 +22,7 @@ use crate::table::Digest;
 /// A larger file, such as a program's weights, is named but not kept.
 const MAX_KEPT_BYTES: u64 = 64 << 20;
 /// The highest that any op gives to `Settings::revise`.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 const MAX_FOLDERS_UP: usize = 16;
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -44,9 +44,10 @@ fn wait_after(response: &Response, earlier_tries: u32) -> Option<Duration> {
             .filter(|_| response.header("x-ratelimit-remaining") == Some("0"))?;
         Some(Duration::from_secs(at).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().ok()?))
     };
-    let is_limited = response.status == 429 || response.body.contains("secondary rate limit");
+    // No key is sent, so a 401 is a throttle too.
+    let is_limited = response.status != 403 || super::fetch::is_throttling(&response.body);
     match response.status {
-        403 | 429 => response
+        401 | 403 | 429 => response
             .retry_after()
             .or_else(reset)
             .or(is_limited.then(|| Duration::from_secs(60 << earlier_tries))),

@@ -32,7 +32,7 @@ pub use backports::{Cited, originals};
 pub use blame::Ancestry;
 pub use commit::Commit;
 pub use edited::Edited;
-pub use fetch::{Absence, Fetcher, Found, Wanted, fetched_objects};
+pub use fetch::{Absence, Fetcher, Found, Wanted, fetched_objects, host_of};
 pub use files::Files;
 pub use github::{GITHUB_FORMAT, GitHub};
 pub use history::{Graph, History, Visited};

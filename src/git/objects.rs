@@ -61,17 +61,29 @@ impl fmt::Display for Fault {
 }
 
 #[derive(Clone)]
-pub struct Database(Arc<gix_odb::Store>);
+pub struct Database(Vec<Arc<gix_odb::Store>>);
 
 impl Database {
+    /// gix takes every relative path to a lender from the first folder, where git takes each from
+    /// the folder that names it. So a lender that borrows in turn is opened by itself too.
     pub fn open(folder: &Path, hash: HashKind) -> Result<Self> {
-        let store = gix_odb::Store::at_opts(
-            folder.into(),
-            hash,
-            &mut std::iter::empty(),
-            Default::default(),
-        );
-        Ok(Self(Arc::new(store.on_file("read the git objects in", folder)?)))
+        let (mut folders, mut stores) = (vec![folder.to_owned()], Vec::new());
+        while let Some(folder) = folders.get(stores.len()).cloned() {
+            let store = gix_odb::Store::at_opts(
+                folder.clone(),
+                hash,
+                &mut std::iter::empty(),
+                Default::default(),
+            );
+            stores.push(Arc::new(store.on_file("read the git objects in", &folder)?));
+            let lenders =
+                gix_odb::alternate::resolve(folder.clone(), Path::new("")).unwrap_or_default();
+            let borrowers = lenders.iter().filter(|it| it.join("info/alternates").exists());
+            for lender in borrowers.filter_map(|it| it.canonicalize().ok()) {
+                folders.extend((!folders.contains(&lender)).then_some(lender));
+            }
+        }
+        Ok(Self(stores))
     }
 }
 
@@ -89,7 +101,7 @@ fn is_named(id: &Id, kind: Kind, bytes: &[u8]) -> bool {
 
 pub struct Objects {
     handles: Vec<gix_odb::HandleArc>,
-    databases: Vec<Database>,
+    stores: Vec<Arc<gix_odb::Store>>,
     pub(super) hash: HashKind,
     pub(super) is_shallow: bool,
     /// Missing objects that an answer did without, and would have read.
@@ -105,18 +117,18 @@ impl Objects {
         hash: HashKind,
         is_shallow: bool,
     ) -> Self {
-        let handle = |database: &Database| {
-            let mut handle = database.0.to_cache_arc();
+        let handle = |store: &Arc<gix_odb::Store>| {
+            let mut handle = store.to_cache_arc();
             // Otherwise each missing object makes gix list the packs again.
             handle.refresh_never();
             handle.with_pack_cache(|| {
                 Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(DELTA_CACHE_BYTES))
             })
         };
-        let databases: Vec<Database> = databases.cloned().collect();
+        let stores: Vec<_> = databases.flat_map(|it| it.0.clone()).collect();
         Self {
-            handles: databases.iter().map(handle).collect(),
-            databases,
+            handles: stores.iter().map(handle).collect(),
+            stores,
             hash,
             is_shallow,
             overlooked: Vec::new(),
@@ -136,7 +148,7 @@ impl Objects {
 
     /// Handles that list the packs again when they miss an object, which `git gc` may have moved.
     fn fresh_handles(&self) -> impl Iterator<Item = gix_odb::HandleArc> {
-        self.databases.iter().map(|it| it.0.to_cache_arc())
+        self.stores.iter().map(|it| it.to_cache_arc())
     }
 
     /// Whether the object is there and sound.

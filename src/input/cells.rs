@@ -100,6 +100,8 @@ pub struct Looks {
     numbers: [AsNumbers; 2],
     /// A cell such as `1,234`, which may be a thousand or one.
     first_comma: Option<Sample>,
+    /// A cell such as `555 123 456`, which may be a telephone number.
+    first_space: Option<Sample>,
     /// The first few fractions, by their digits without trailing zeros, with the line and length of each.
     spellings: BTreeMap<String, (u64, usize)>,
     /// A cell such as `1.10` in a column that also has `1.1`: these may be versions.
@@ -122,6 +124,9 @@ impl Looks {
         self.flags += usize::from(["true", "false"].iter().any(|it| cell.eq_ignore_ascii_case(it)));
         if cell.contains(',') {
             self.first_comma.get_or_insert_with(|| Sample::new(line, cell));
+        }
+        if cell.contains(' ') {
+            self.first_space.get_or_insert_with(|| Sample::new(line, cell));
         }
         let digits = cell.trim_end_matches('0');
         if self.spellings.len() < MAX_SPELLINGS
@@ -158,6 +163,7 @@ impl Looks {
         self.flags += other.flags;
         self.not_finite += other.not_finite;
         first(&mut self.first_comma, &other.first_comma);
+        first(&mut self.first_space, &other.first_space);
         first(&mut self.respelt, &other.respelt);
         for (digits, &(line, length)) in &other.spellings {
             match self.spellings.get(digits) {
@@ -227,6 +233,12 @@ impl Looks {
                 );
             }
         };
+        // Where spaces group thousands, commas are decimal and so separate no cells.
+        if let Some(cell) =
+            self.first_space.as_ref().filter(|_| commas == Commas::Separate && !seen.has_point)
+        {
+            return (Reading::Text, Some(doubt(cell, "may be a code or a number")));
+        }
         if let Some(cell) = self.respelt.as_ref().filter(|_| !is_key && mark == '.') {
             return (
                 Reading::Text,

@@ -65,6 +65,15 @@ pub fn read_text(path: &Path, max_mib: u64) -> Result<String> {
     read.on_file("read", path).map(|_| text)
 }
 
+pub fn is_utf16(bytes: &[u8]) -> bool {
+    encoding_rs::Encoding::for_bom(bytes).is_some_and(|it| it.0 != encoding_rs::UTF_8)
+}
+
+/// Source code as a parser takes it: UTF-16 becomes UTF-8, and all else keeps its bytes.
+pub fn source_text(bytes: Vec<u8>) -> Vec<u8> {
+    if is_utf16(&bytes) { encoding_rs::UTF_8.decode(&bytes).0.into_owned().into() } else { bytes }
+}
+
 /// A pipeline, template, schema or the like.
 pub fn read_definition(path: &Path) -> Result<String> {
     read_text(path, 16)

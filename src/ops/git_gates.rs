@@ -11,6 +11,7 @@ use super::row_commits::{self, CommitOp, RowCommits};
 use crate::engine::{Answers, Cx, Op, Outcome, StaleRows, stop_if_interrupted};
 use crate::error::Result;
 use crate::git::{Fault, FileKind, Id, Objects, parse_id};
+use crate::input::source_text;
 use crate::pipeline::{Expr, Key, Row, Settings, Takes};
 use crate::security::{GATES, Gated, Predicate, Site, Source, Syntax};
 use crate::table::{Fields, Value, sha256_hex};
@@ -126,7 +127,10 @@ impl Fix<'_> {
             };
             let [start, end] =
                 ["start_line", "end_line"].map(|it| field(it).as_usize().unwrap_or_default());
-            let hits = self.scanned.lines(&[rule], blob, || self.objects.blob(&blob))?.remove(0);
+            let hits = self
+                .scanned
+                .lines(&[rule], blob, || self.objects.blob(&blob).map(source_text))?
+                .remove(0);
             sites.push(Site {
                 path,
                 name: function.field("name").to_string(),
@@ -153,7 +157,9 @@ impl Fix<'_> {
                 .enumerate()
                 .filter(|it| it.1.predicate.syntax.reads(&path))
                 .unzip();
-            let found = match self.scanned.lines(&reading, file.id, || self.objects.blob(&file.id))
+            let found = match self
+                .scanned
+                .lines(&reading, file.id, || self.objects.blob(&file.id).map(source_text))
             {
                 Err(fault) => {
                     self.objects.overlooked.extend(fault.awaited());

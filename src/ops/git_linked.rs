@@ -1,14 +1,14 @@
 //! Finds the commits that links name. Each run looks again for those that could not be had, and an
 //! offline run goes by what the last one found.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::engine::{Cx, Outcome, stop_if_interrupted};
 use crate::error::{Result, counted};
-use crate::git::{Absence, Fetcher, Found, Wanted, fetched_objects, parse_id};
+use crate::git::{Absence, Fetcher, Found, Wanted, fetched_objects, host_of, parse_id};
 use crate::pipeline::{Key, Settings, Takes, Yaml, existing};
 use crate::table::{Digest, Encoder, Value};
 
@@ -23,6 +23,10 @@ pub const CONCURRENCY: Key =
     Key::new("concurrency", Takes::Count, "Repositories at once. Default 8.");
 pub const TIMEOUT: Key =
     Key::new("timeout", Takes::Count, "The seconds that a server may be silent. Default 120.");
+
+/// How many repositories that a host has served are kept, to tell later whether it still serves.
+const SERVED_KEPT: usize = 3;
+const MANY_REFUSED: usize = 5;
 
 pub struct Linked {
     node: String,
@@ -45,6 +49,44 @@ pub fn later(absence: Option<&Absence>, url: &str, sha: &str) -> Outcome {
         }
         _ => format!("--offline, and the commit {sha} of {url} is not in the cache"),
     })
+}
+
+/// A host that throttles may answer just as it does for a deleted repository. It is throttling if it
+/// also refuses the last repositories that it served or, with none of those, a good many.
+fn unmask_throttling(
+    found: &mut HashMap<Wanted, Found>,
+    fetcher: &Fetcher<'_>,
+    cx: &Cx,
+) -> Result<()> {
+    let is_refusal = |it: &Found| it.as_ref().is_err_and(Absence::is_refusal);
+    let mut by_host: BTreeMap<&str, [BTreeSet<&String>; 2]> = BTreeMap::new();
+    for ((url, _), it) in found.iter().filter(|it| it.1.is_ok() || is_refusal(it.1)) {
+        by_host.entry(host_of(url)).or_default()[usize::from(it.is_err())].insert(url);
+    }
+    let mut throttling = BTreeSet::new();
+    for (host, [served, refused]) in by_host {
+        let key = Encoder::default().bytes("oraclebuild served by 1").bytes(host).finish();
+        let earlier: Vec<String> = cx.store.recall_json(&key)?.unwrap_or_default();
+        let mut known: Vec<&String> = served
+            .iter()
+            .copied()
+            .chain(earlier.iter().filter(|it| !served.contains(it)))
+            .collect();
+        known.truncate(SERVED_KEPT);
+        cx.store.remember_json(&key, &known)?;
+        let has_control = known.iter().any(|it| !refused.contains(it));
+        let mut is_throttling =
+            !refused.is_empty() && (has_control || refused.len() >= MANY_REFUSED);
+        known.extend(refused.first().filter(|_| !has_control));
+        for url in known {
+            is_throttling = is_throttling && fetcher.is_refused(url)?;
+        }
+        throttling.extend(is_throttling.then(|| host.to_owned()));
+    }
+    let masked =
+        found.iter_mut().filter(|it| is_refusal(it.1) && throttling.contains(host_of(&it.0.0)));
+    masked.for_each(|it| *it.1 = Err(Absence::Throttled));
+    Ok(())
 }
 
 impl Linked {
@@ -129,18 +171,22 @@ impl Linked {
             timeout: self.timeout,
             stop: stop_if_interrupted,
         };
-        let remember = |ended: &[(Wanted, Found)]| {
-            cx.observer.advance(ended.len());
-            ended
-                .iter()
-                .filter(|it| !matches!(it.1, Err(Absence::Offline | Absence::Throttled)))
-                .try_for_each(|(wanted, found)| {
-                    let found =
-                        found.as_ref().map(ToString::to_string).map_err(|it| (it, self.reach()));
-                    cx.store.remember_json(&key(wanted), &found)
-                })
+        let remember = |(wanted, found): (&Wanted, &Found)| {
+            let found = found.as_ref().map(ToString::to_string).map_err(|it| (it, self.reach()));
+            cx.store.remember_json(&key(wanted), &found)
         };
-        let found = fetcher.fetch(wanted, remember)?;
+        let done = |ended: &[(Wanted, Found)]| {
+            cx.observer.advance(ended.len());
+            ended.iter().filter(|it| it.1.is_ok()).try_for_each(|it| remember((&it.0, &it.1)))
+        };
+        let mut found = fetcher.fetch(wanted, done)?;
+        if !cx.options.offline {
+            unmask_throttling(&mut found, &fetcher, cx)?;
+        }
+        let is_lasting = |it: &Found| {
+            it.as_ref().is_err_and(|it| !matches!(it, Absence::Offline | Absence::Throttled))
+        };
+        found.iter().filter(|it| is_lasting(it.1)).try_for_each(remember)?;
         self.tried().extend(found);
         Ok(())
     }

@@ -70,6 +70,7 @@ struct InputFile {
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.require_key("path")?;
     settings.declare(COLUMNS.map(with_links))?;
+    settings.revise(2, &["links"]);
     let mut ecosystems = settings.get("ecosystems", Yaml::texts)?.unwrap_or_default();
     ecosystems.iter_mut().for_each(|it| it.truncate(it.find(':').unwrap_or(it.len())));
     Ok(Op::Source(Box::new(Osv { places: settings.places("path")?, ecosystems })))
@@ -84,7 +85,7 @@ impl Source for Osv {
                 .filter(|it| matches!(it.scheme(), "http" | "https"))
             {
                 Some(url) => files.extend(self.downloaded(&url, cx)?),
-                None => files.extend(local_files(place)?),
+                None => files.extend(local_files(place, cx)?),
             }
         }
         let digests =
@@ -115,10 +116,16 @@ impl Source for Osv {
     }
 }
 
-fn local_files(place: &Place) -> Result<Vec<InputFile>> {
+fn local_files(place: &Place, cx: &Cx) -> Result<Vec<InputFile>> {
     let root = place.path();
     let mut paths = input::expand(&root, &place.written)?;
-    paths.retain(|it| has_extension(it, "zip") || has_extension(it, "json"));
+    let unread = |path: PathBuf| {
+        let cause = Error::usage(format!("{} is not a .zip or .json file", path.display()));
+        (path, cause.hint("if it holds advisories, unpack it"))
+    };
+    let others = paths.extract_if(.., |it| !has_extension(it, "zip") && !has_extension(it, "json"));
+    let others: Vec<_> = others.map(unread).collect();
+    input::passed_over(&others).iter().for_each(|it| cx.observer.warn(it));
     if paths.is_empty() {
         if !place.written.contains(['*', '?', '[', '{', ':']) {
             existing(place)?;

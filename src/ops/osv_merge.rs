@@ -34,7 +34,7 @@ const COLUMNS: [(&str, &str, &str); 15] = [
     (
         "cvss",
         "string",
-        "The advisory's CVSS vector, as written: of version 3 if there is one, else 4, else 2.",
+        "The advisory's CVSS vector, in its standard form: of version 3 if there is one, else 4, else 2.",
     ),
     ("cvss_version", "string", "That vector's version: 3.1, 3.0, 4.0 or 2.0."),
     ("cwes", "list<string>", "The CWEs that its records name. Some are categories."),
@@ -58,6 +58,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     columns[2].link = Some(Link::RowsOf(settings.over_name().into()));
     settings.declare(columns)?;
     settings.declare_keys(Keys::New);
+    // A CVE whose own record is withdrawn now takes all its words from the records that stand.
+    settings.revise(2, &COLUMNS.map(|it| it.0)[1..]);
     // A record that was only touched changes nothing here.
     let fields =
         osv::COLUMNS.iter().map(|it| it.0).filter(|it| !matches!(*it, "modified" | "copies"));

@@ -12,6 +12,7 @@ use crate::engine::{
     Answers, Capture, Cx, Op, Outcome, Publisher, RowOp, Status, Table, stop_if_interrupted,
 };
 use crate::error::{Error, OnFile, Result, counted};
+use crate::input::source_text;
 use crate::pipeline::{Expr, Key, Row, Settings, Takes};
 use crate::security::{MAX_SOURCE_MIB, Predicate, Source, Syntax, sarif};
 use crate::table::{Digest, Value};
@@ -53,6 +54,7 @@ type Compiled = Vec<(Predicate, Value)>;
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.keep_public("findings are published");
     settings.declare(COLUMNS.map(typed))?;
+    settings.revise(2, &["findings", "problem"]);
     settings.require_key("path")?;
     settings.tolerate_no_failure();
     Ok(Op::Row(Box::new(Scan {
@@ -128,7 +130,7 @@ impl Scan {
         if Digest::of(&bytes).to_string() != digest.to_string() {
             return Ok(Outcome::Later(format!("{} changed while it was scanned", file.display())));
         }
-        let (findings, problem) = findings(&bytes, &name, rules);
+        let (findings, problem) = findings(&source_text(bytes), &name, rules);
         Ok(Outcome::Row(vec![path.clone(), Value::list(findings), problem.into()]))
     }
 }

@@ -141,7 +141,8 @@ impl<'a> Settings<'a> {
     }
 
     /// Says that since this revision of the program, the same inputs give other values in these
-    /// columns. Stored results are built again, and `verify` does not hold an older pin to them.
+    /// columns, or with `WHOLE_ROW` other rows. Stored results are built again, and `verify` does not
+    /// hold an older pin to them.
     pub fn revise(&mut self, revision: u32, columns: &[&'static str]) {
         self.add_part("op".into(), Digest::of(format!("revision {revision}")));
         self.noted.revised.extend(columns.iter().map(|it| (*it, revision)));

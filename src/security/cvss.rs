@@ -12,10 +12,19 @@ const VERSIONS: [(&str, &str); 4] = [
     ("2.0", "AV AC AU C I A"),
 ];
 
+/// The other metrics of versions 2, 3 and 4, each in its standard's order.
+const OTHER_METRICS: [&str; 3] = [
+    "E RL RC CDP TD CR IR AR",
+    "E RL RC CR IR AR MAV MAC MPR MUI MS MC MI MA",
+    "E CR IR AR MAV MAC MAT MPR MUI MVC MVI MVA MSC MSI MSA S AU R V RE U",
+];
+
 pub struct Cvss {
     pub version: &'static str,
     /// The base metrics alone.
     pub vector: String,
+    /// All the metrics, in the form that the standard gives.
+    pub standard: String,
     pub score: f64,
     pub severity: &'static str,
 }
@@ -67,11 +76,44 @@ impl Cvss {
                 .map(|it| (it.value(), it.severity())),
         };
         let (score, severity) = scored.map_err(|cause| excerpt(&cause.to_string(), 100))?;
-        Ok(Self { version, vector, score, severity: severity.as_str() })
+        let others = OTHER_METRICS[usize::from(version != "2.0") + usize::from(version == "4.0")];
+        let others = others.split(' ').filter_map(|it| metric(it).ok()).map(|it| {
+            match it.strip_prefix("U:") {
+                // Only this metric has words for values.
+                Some(word) => word
+                    .split_at_checked(1)
+                    .map_or(it.into(), |(first, rest)| format!("U:{first}{}", rest.to_lowercase())),
+                None => it.to_owned(),
+            }
+        });
+        let standard = [vector.clone()].into_iter().chain(others).collect::<Vec<_>>().join("/");
+        Ok(Self { version, standard, vector, score, severity: severity.as_str() })
     }
 
     /// Lower for the version to prefer: 3 first, since models score in it too.
     pub fn rank(&self) -> usize {
         VERSIONS.iter().take_while(|it| it.0 != self.version).count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_vector_that_was_written_loosely_has_one_standard_form() {
+        let third = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:N/A:N/E:P/RL:O";
+        let fourth = "CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:H/VI:N/VA:N/SC:N/SI:N/SA:N/E:U/U:Amber";
+        for standard in [third, fourth, "AV:N/AC:L/Au:N/C:P/I:N/A:N/E:ND"] {
+            let mut parts: Vec<&str> = standard.split('/').collect();
+            parts[1..].reverse();
+            for written in [
+                standard.into(),
+                format!("({standard}/)"),
+                standard.to_lowercase(),
+                parts.join(" / "),
+            ] {
+                assert_eq!(super::Cvss::read(&written).unwrap().standard, standard);
+            }
+        }
+        assert_eq!(super::Cvss::read(&third[9..]).unwrap().standard, third);
     }
 }

@@ -6,40 +6,36 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 
+use super::viewers::{cloned_from, usual_address};
+
 const MAX_URL_BYTES: usize = 2000;
 
 /// For each forge, where a link names the repository and the commit. The first that matches counts.
-const SHAPES: [&str; 7] = [
-    // GitHub: a commit, alone or in a pull request
-    r"^github\.com/(?<repo>[^/?#]+/[^/?#]+)/(?:commits?|pull/\d+/(?:commits|changes|files))/(?<sha>[0-9a-f]+)(?<rest>.*)",
+const GITHUB_SHAPES: [&str; 2] = [
+    // A commit, alone or in a pull request
+    r"^github\.com/(?<repo>[^/?#]+/[^/?#]+)/(?:commits?|(?:pull/)?\d+/(?:commits?|changes|files))/(?<sha>[0-9a-f]+)(?<rest>.*)",
     r"^github\.com/(?<repo>[^/?#]+/[^/?#]+)/pull/(?<sha>[0-9a-f]{40})(?<rest>.*)",
+];
+const SHAPES: [&str; 10] = [
     // A commit in a GitLab merge request
     r"^[^/]+/(?<repo>[^?#]+?)(?:/-)?/merge_requests/\d+/diffs\?(?:[^#]*&)?commit_id=(?<sha>[0-9a-f]+)(?<rest>.*)",
     // Gitiles
-    r"^[^/]+/(?<repo>[^?#]+?)/\+/(?<sha>[0-9a-f]+)(?:\^!.*)?(?<rest>.*)",
-    // cgit
-    r"^[^/]+/(?<repo>[^?#]+?)/(?:commit|patch|diff)(?:/[^?#]*)?\?(?:[^#]*[&;])?id=(?<sha>[0-9a-f]+)(?<rest>.*)",
+    r"^[^/]+/(?<repo>[^?#]+?)/\+(?:diff|show)?/(?<sha>[0-9a-f]+)(?:\^!.*)?(?<rest>.*)",
+    // cgit, which takes `h` for the commit where there is no `id`
+    r"^[^/]+/(?<repo>[^?#]+?)/(?:commit|patch|diff|rawdiff)(?:/[^?#]*)?\?(?:[^#]*[&;])?id=(?<sha>[0-9a-f]+)(?<rest>.*)",
+    r"^[^/]+/(?<repo>[^?#]+?)/(?:commit|patch)/?\?h=(?<sha>[0-9a-f]{40})(?<rest>.*)",
     // GitLab, Bitbucket, Gitea, sourcehut, and gitweb with plain paths
-    r"^[^/]+/(?:gitweb/)?(?<repo>[^?#]+?)(?:/-)?/(?:commits?|commitdiff|pulls/\d+/commits)/(?<sha>[0-9a-f]+)(?<rest>.*)",
-    // The kernel's short links
-    r"^git\.kernel\.org/(?<repo>stable|linus|torvalds)/(?:c/)?(?<sha>[0-9a-f]+)(?<rest>.*)",
+    r"^[^/]+/(?<repo>[^?#]+?)(?:/-)?/(?:commits?|commitdiff(?:_plain)?|patch|(?:pulls|pull-requests)/\d+/(?:commits|files))/(?<sha>[0-9a-f]+)(?<rest>.*)",
+    // Short links of the kernel and GCC
+    r"^git\.kernel\.org/(?<repo>stable|linus|torvalds|tip)/(?:[cp]/)?(?<sha>[0-9a-f]+)(?<rest>.*)",
+    r"^git\.kernel\.org/(?<repo>[^/?#]+/[^/?#]+)/[cp]/(?<sha>[0-9a-f]+)(?<rest>.*)",
+    r"^gcc\.gnu\.org/(?<repo>g):(?<sha>[0-9a-f]+)(?<rest>.*)",
+    // Pagure and SourceForge
+    r"^(?:pagure\.io|src\.fedoraproject\.org)/(?<repo>[^?#]+?)/c/(?<sha>[0-9a-f]+)(?<rest>.*)",
+    r"^sourceforge\.net/(?<repo>p/[^/?#]+/[^/?#]+)/ci/(?<sha>[0-9a-f]+)(?<rest>.*)",
 ];
-
-/// Web views whose repositories are cloned from another address.
-const CLONED_FROM: [(&str, &str); 12] = [
-    ("git.kernel.org/stable", "git.kernel.org/pub/scm/linux/kernel/git/stable/linux.git"),
-    ("git.kernel.org/linus", "git.kernel.org/pub/scm/linux/kernel/git/torvalds/linux.git"),
-    ("git.kernel.org/torvalds", "git.kernel.org/pub/scm/linux/kernel/git/torvalds/linux.git"),
-    ("git.kernel.org/cgit/", "git.kernel.org/pub/scm/"),
-    ("git.kernel.org/linux/", "git.kernel.org/pub/scm/linux/"),
-    ("git.savannah.gnu.org/cgit/", "git.savannah.gnu.org/git/"),
-    ("git.savannah.nongnu.org/cgit/", "git.savannah.nongnu.org/git/"),
-    ("cgit.git.savannah.gnu.org/cgit/", "git.savannah.gnu.org/git/"),
-    ("git.eclipse.org/c/", "git.eclipse.org/r/"),
-    ("git.postgresql.org/postgresql.git", "git.postgresql.org/git/postgresql.git"),
-    ("git.haproxy.org/haproxy", "git.haproxy.org/git/haproxy"),
-    ("git.videolan.org/ffmpeg.git", "git.videolan.org/git/ffmpeg.git"),
-];
+/// Pages that have one of those shapes, and show a change's number, a range, or a file or tree.
+const OTHER_PAGES: &str = r"^[^/]*-review\.googlesource\.com/|/c/[^?#]+/\+/\d+/?($|[?#])|[&;?]id2=|/(tree|plain|blob|log)/[^?#]*\?|^[^/]+/[^/]+/[^/]+/(src|raw|blame|commits)/commit/";
 
 #[derive(Debug, PartialEq)]
 pub struct CommitLink {
@@ -52,36 +48,54 @@ pub struct CommitLink {
 impl CommitLink {
     /// The commit that a web page shows, if it shows one.
     pub fn in_url(url: &str) -> Option<Self> {
-        static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-            SHAPES.iter().filter_map(|it| Regex::new(&format!("(?i){it}")).ok()).collect()
-        });
+        fn compiled(shapes: &[&str]) -> Vec<Regex> {
+            shapes
+                .iter()
+                .map(|it| Regex::new(&format!("(?i){it}")).expect("a valid pattern"))
+                .collect()
+        }
+        static PATTERNS: LazyLock<[Vec<Regex>; 3]> =
+            LazyLock::new(|| [&GITHUB_SHAPES[..], &SHAPES, &[OTHER_PAGES]].map(compiled));
         let longest_hex = url.as_bytes().split(|it| !it.is_ascii_hexdigit()).map(<[u8]>::len).max();
         if longest_hex < Some(7) || url.len() > MAX_URL_BYTES {
             return None;
         }
-        let url = percent_decode_str(url.trim()).decode_utf8().ok()?;
-        let address = without_scheme(&url)?;
+        // Some databases have encoded a link's `;` twice.
+        let url = url.trim().replace("%253B", ";").replace("%253b", ";");
+        let address = without_scheme(&percent_decode_str(&url).decode_utf8().ok()?)?;
         let host = address.split(['/', '?']).next()?;
-        // Most links with a long number in them are to mail and bug trackers.
-        let lower = address.to_lowercase();
-        if !["commit", "/+/", "/pull/", "patch", "diff", "git.kernel.org"]
-            .iter()
-            .any(|it| lower.contains(it))
-        {
+        if let Some((path, sha)) = in_gitweb(&address[host.len()..]) {
+            return Self::checked(host, &path, sha)?.cloned();
+        }
+        let [of_github, of_others, other_pages] = &*PATTERNS;
+        let patterns = if host == "github.com" { of_github } else { of_others };
+        let found = patterns.iter().find_map(|it| it.captures(&address))?;
+        if host != "github.com" && other_pages[0].is_match(&address) {
             return None;
         }
-        if let Some((path, sha)) = in_gitweb(&address[host.len()..]) {
-            return Self::checked(host, &path, sha);
-        }
-        let patterns = if host == "github.com" { &PATTERNS[..2] } else { &PATTERNS[2..] };
-        let found = patterns.iter().find_map(|it| it.captures(&address))?;
         // More letters make a branch's name, two dots a range, and a path a view of a file.
         let rest = found["rest"].split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
         let is_other_page = rest
             .starts_with(|it: char| it.is_alphanumeric() || "-_~^".contains(it))
             || rest.starts_with("..")
             || rest.starts_with('/') && !matches!(rest, "/raw" | "/pipelines");
-        Self::checked(host, &found["repo"], &found["sha"]).filter(|_| !is_other_page)
+        Self::checked(host, &found["repo"], &found["sha"]).filter(|_| !is_other_page)?.cloned()
+    }
+
+    /// An event of an advisory's range, whose parts were often cut from a link to the commit.
+    pub fn in_range(repo: &str, sha: &str) -> Option<Self> {
+        let repo = repo.trim().split(['#', '?']).next()?;
+        let as_url =
+            repo.strip_prefix("git@").map(|it| format!("https://{}", it.replacen(':', "/", 1)));
+        let sha = sha.trim().trim_end_matches(".patch").trim_end_matches(".diff");
+        Self::in_repository(as_url.as_deref().unwrap_or(repo), sha)?.cloned()
+    }
+
+    /// The same commit at the address from which git clones it.
+    fn cloned(self) -> Option<Self> {
+        let address = cloned_from(self.repo.strip_prefix("https://")?);
+        let (host, path) = address.split_once('/')?;
+        Self::checked(host, path, &self.sha)
     }
 
     /// A commit of a repository that is given by its own address.
@@ -107,20 +121,11 @@ impl CommitLink {
         if !(is_sha && is_plain(host, ".-") && path.split('/').all(|it| is_plain(it, "._-~+"))) {
             return None;
         }
-        let address = format!("{host}/{path}");
-        let moved = CLONED_FROM.iter().find_map(|(old, new)| {
-            let rest =
-                address.strip_prefix(old).filter(|it| it.is_empty() || !new.ends_with(".git"))?;
-            Some(format!("{new}{rest}"))
-        });
-        Some(Self {
-            repo: format!("https://{}", moved.unwrap_or(address)),
-            sha: sha.to_lowercase(),
-        })
+        Some(Self { repo: format!("https://{host}/{path}"), sha: sha.to_lowercase() })
     }
 
     pub fn host(&self) -> &str {
-        self.repo.split('/').nth(2).unwrap_or_default()
+        crate::git::host_of(&self.repo)
     }
 
     /// The path's last part, and what comes before it. Where nothing does, the host is the owner.
@@ -139,29 +144,26 @@ fn without_scheme(url: &str) -> Option<String> {
     let (host, rest) = address.split_at(address.find(['/', '?']).unwrap_or(address.len()));
     let host = host.to_lowercase();
     let host = host.strip_suffix(":443").unwrap_or(&host);
-    let host = if matches!(host, "www.github.com" | "www.gitlab.com" | "www.bitbucket.org") {
-        &host[4..]
-    } else {
-        host
-    };
     ["http", "https", "git"]
         .iter()
         .any(|it| scheme.eq_ignore_ascii_case(it))
-        .then(|| format!("{host}{rest}"))
+        .then(|| usual_address(&format!("{host}{rest}")))
 }
 
-/// gitweb's `?p=REPOSITORY;a=commit;h=SHA`, whose parts come in any order.
+/// gitweb's `?p=REPOSITORY;a=commit;h=SHA`, whose parts come in any order. With no `a`, it shows
+/// whatever `h` is, and with no `p` the repository is in the path.
 fn in_gitweb(page: &str) -> Option<(String, &str)> {
     let (folder, query) = page.split('#').next()?.split_once('?')?;
     let part = |name: &str| {
         query.split([';', '&']).find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
     };
-    part("a").filter(|it| ["commit", "commitdiff", "commitdiff_plain", "patch"].contains(it))?;
-    let is_script = |it: &&str| {
-        it.is_empty() || it.starts_with("gitweb") || it.ends_with(".cgi") || *it == "gw"
+    let is_commit = match part("a") {
+        Some(action) => ["commit", "commitdiff", "commitdiff_plain", "patch"].contains(&action),
+        None => part("f").is_none(),
     };
-    let folders: Vec<&str> =
-        folder.split('/').filter(|it| !is_script(it)).chain([part("p")?]).collect();
+    let mut folders: Vec<&str> = folder.split('/').filter(|it| !it.is_empty()).collect();
+    let in_path = folders.pop_if(|it| it.ends_with(".git"));
+    folders.push(part("p").or(in_path).filter(|_| is_commit)?);
     Some((folders.join("/"), part("h")?.trim_end_matches(|it: char| !it.is_alphanumeric())))
 }
 
@@ -219,6 +221,22 @@ mod tests {
         ] {
             assert_eq!(repo_in(url).as_deref(), Some(repo), "{url}");
         }
+    }
+
+    #[test]
+    fn each_viewer_of_each_host_gives_the_address_that_git_clones() {
+        let read = |text: &str| match text.replace("SHA", SHA).split_once(' ') {
+            Some((repo, sha)) => CommitLink::in_range(repo, sha),
+            None => CommitLink::in_url(&text.replace("SHA", SHA)),
+        };
+        let shapes =
+            include_str!("link-shapes.tsv").lines().skip(1).map(|it| it.split_once('\t').unwrap());
+        let found = |text| read(text).map_or("-".into(), |it| it.repo.replace("https://", ""));
+        let wrong: Vec<_> = shapes
+            .map(|(text, repo)| (text, found(text), repo))
+            .filter(|it| it.1 != it.2)
+            .collect();
+        assert!(wrong.is_empty(), "{wrong:#?}");
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod ids;
 mod links;
 mod osv;
 mod predicate;
+mod viewers;
 
 pub use cvss::Cvss;
 pub use cwe::{Catalogue, cwe_id};

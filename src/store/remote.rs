@@ -2,22 +2,35 @@
 //! metadata server for some; they do so here only when the user says to.
 
 use std::path::Path as LocalPath;
+use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt};
-use object_store::aws::AmazonS3Builder;
-use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig};
 use tokio::runtime::Runtime;
 
 use crate::error::{Error, Kind, OnFile, Result, excerpt};
+use crate::net::{TRUST_HINT, is_untrusted};
 
 pub struct Remote {
     runtime: Runtime,
     store: Box<dyn ObjectStore>,
+    /// The same with no bound on silence, since a server says nothing until an upload has ended.
+    uploads: Box<dyn ObjectStore>,
     prefix: Path,
     pub url: String,
 }
+
+/// How long a server may be silent.
+const SILENCE: Duration = Duration::from_secs(30);
+/// An upload gets the time that it needs at this speed. The system ends a dead connection sooner.
+const SLOWEST_BYTES_A_SECOND: u64 = 2000;
+/// Replaces the clients' bound of 30 s on a whole request, which a slow link cannot meet.
+const NO_BOUND: &str = "7d";
+
+type Opened = object_store::Result<Box<dyn ObjectStore>>;
 
 fn is_set(name: &str) -> bool {
     std::env::var_os(name).is_some_and(|it| !it.is_empty())
@@ -33,10 +46,17 @@ impl Remote {
             ))
         };
         let retry = RetryConfig { max_retries: 4, ..RetryConfig::default() };
-        let store: object_store::Result<Box<dyn ObjectStore>> = match &*scheme.to_lowercase() {
-            "file" => return Self::folder(LocalPath::new(rest), url, is_for_writing),
+        let bounds = |silence: &str| {
+            [
+                (ClientConfigKey::Timeout, NO_BOUND.to_owned()),
+                (ClientConfigKey::ReadTimeout, silence.into()),
+            ]
+        };
+        let prefix = Path::from(prefix);
+        match &*scheme.to_lowercase() {
+            "file" => Self::folder(LocalPath::new(rest), url, is_for_writing),
             _ if bucket.is_empty() || bucket.contains('@') => {
-                return Err(Error::usage("the URL must start with a bucket's name"));
+                Err(Error::usage("the URL must start with a bucket's name"))
             }
             "s3" => {
                 let has_key = is_set("AWS_ACCESS_KEY_ID") && is_set("AWS_SECRET_ACCESS_KEY");
@@ -45,12 +65,18 @@ impl Remote {
                     return Err(unsigned("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"));
                 }
                 // An endpoint is http only where the user wrote it so.
-                let builder = AmazonS3Builder::from_env().with_allow_http(true);
-                builder
+                let builder = AmazonS3Builder::from_env()
+                    .with_allow_http(true)
                     .with_bucket_name(bucket)
-                    .with_retry(retry)
-                    .build()
-                    .map(|it| Box::new(it) as _)
+                    .with_retry(retry);
+                let open = |silence: &str| {
+                    let set = |it: AmazonS3Builder, (key, value)| {
+                        it.with_config(AmazonS3ConfigKey::Client(key), value)
+                    };
+                    Ok(Box::new(bounds(silence).into_iter().fold(builder.clone(), set).build()?)
+                        as _)
+                };
+                Self::with(open, prefix, url)
             }
             "gs" => {
                 let signed_in = std::env::home_dir().is_some_and(|it| {
@@ -64,19 +90,21 @@ impl Remote {
                 if !(signed_in || names.into_iter().any(is_set) || uses_instance) {
                     return Err(unsigned("GOOGLE_APPLICATION_CREDENTIALS"));
                 }
-                let builder = GoogleCloudStorageBuilder::from_env();
-                builder
+                let builder = GoogleCloudStorageBuilder::from_env()
                     .with_bucket_name(bucket)
-                    .with_retry(retry)
-                    .build()
-                    .map(|it| Box::new(it) as _)
+                    .with_retry(retry);
+                let open = |silence: &str| {
+                    let set = |it: GoogleCloudStorageBuilder, (key, value)| {
+                        it.with_config(GoogleConfigKey::Client(key), value)
+                    };
+                    Ok(Box::new(bounds(silence).into_iter().fold(builder.clone(), set).build()?)
+                        as _)
+                };
+                Self::with(open, prefix, url)
             }
-            _ => {
-                return Err(Error::usage(format!("a remote cannot be {scheme}://"))
-                    .hint("use file://, s3:// or gs://"));
-            }
-        };
-        Self::with(store, Path::from(prefix), url)
+            _ => Err(Error::usage(format!("a remote cannot be {scheme}://"))
+                .hint("use file://, s3:// or gs://")),
+        }
     }
 
     fn folder(path: &LocalPath, url: &str, is_for_writing: bool) -> Result<Self> {
@@ -85,26 +113,28 @@ impl Remote {
         }
         path.read_dir().on_file("read", path)?;
         Self::with(
-            object_store::local::LocalFileSystem::new_with_prefix(path)
-                .map(|it| Box::new(it.with_automatic_cleanup(true)) as _),
+            |_| {
+                object_store::local::LocalFileSystem::new_with_prefix(path)
+                    .map(|it| Box::new(it.with_automatic_cleanup(true)) as _)
+            },
             Path::default(),
             url,
         )
     }
 
-    fn with(
-        store: object_store::Result<Box<dyn ObjectStore>>,
-        prefix: Path,
-        url: &str,
-    ) -> Result<Self> {
-        let store = store.map_err(|cause| {
-            Error::usage(format!("cannot use {url}: {}", excerpt(&cause.to_string(), 300)))
-        })?;
+    /// `open` takes how long the server may be silent.
+    fn with(open: impl Fn(&str) -> Opened, prefix: Path, url: &str) -> Result<Self> {
+        let open = |silence: &str| {
+            open(silence).map_err(|cause| {
+                Error::usage(format!("cannot use {url}: {}", excerpt(&cause.to_string(), 300)))
+            })
+        };
+        let (store, uploads) = (open(&format!("{}s", SILENCE.as_secs()))?, open(NO_BOUND)?);
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
             .map_err(Error::failed)?;
-        Ok(Self { runtime, store, prefix, url: url.into() })
+        Ok(Self { runtime, store, uploads, prefix, url: url.into() })
     }
 
     fn wait<T>(
@@ -117,6 +147,14 @@ impl Remote {
             let is_lasting =
                 ["401", "403", "404"].iter().any(|it| said.contains(&format!("status code: {it}")));
             let message = format!("cannot {verb} {}: {}", self.url, excerpt(&said, 400));
+            let causes =
+                std::iter::successors(Some(&cause as &dyn std::error::Error), |it| it.source());
+            if let Some(untrusted) =
+                causes.map(ToString::to_string).filter(|it| is_untrusted(it)).last()
+            {
+                return Error::failed(format!("cannot {verb} {}: {untrusted}", self.url))
+                    .hint(TRUST_HINT);
+            }
             match cause {
                 object_store::Error::Generic { .. } if !is_lasting => {
                     Error::new(Kind::Stopped, message)
@@ -180,7 +218,16 @@ impl Remote {
 
     /// The file appears whole or not at all.
     pub fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
-        self.wait("write to", self.store.put(&self.path(name), bytes.into())).map(drop)
+        let (path, time) = (
+            self.path(name),
+            4 * SILENCE + Duration::from_secs(bytes.len() as u64 / SLOWEST_BYTES_A_SECOND),
+        );
+        let late =
+            |cause| object_store::Error::Generic { store: "upload", source: Box::new(cause) };
+        let upload = async {
+            tokio::time::timeout(time, self.uploads.put(&path, bytes.into())).await.map_err(late)?
+        };
+        self.wait("write to", upload).map(drop)
     }
 }
 

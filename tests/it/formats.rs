@@ -16,7 +16,7 @@ fn a_format_1_cache_opens_whole_and_only_the_revised_ops_run_again() {
     let project = stored();
     project.ok("why a").prints(&["is in data", "children in words: a/0, a/1"]);
     project.ok("show patches --cell patch").prints(&["+made up"]);
-    assert_eq!(executed(&project.run("--recheck")), json!({"common": 1, "commits": 1}));
+    assert_eq!(executed(&project.run("--recheck")), json!({"notes": 1, "common": 1, "commits": 1}));
     assert_eq!(project.read("out/data.jsonl"), project.read("expected.jsonl"));
 }
 

@@ -110,3 +110,45 @@ fn a_file_that_is_too_large_or_not_utf8_loses_no_other() {
     project.ok("run functions --set repo=repo").exits(0, &["the file is over 2 MiB"]);
     assert_has(&named(&project, "a"), json!({"is_utf8": false, "is_only_function": false}));
 }
+
+/// The rows of one commit that changes `OLD` in each of these files.
+fn changed(files: &[(&str, &str)], encode: fn(&str) -> Vec<u8>) -> Vec<Value> {
+    let project = Project::empty();
+    let repo = Repo::new(&project, "repo");
+    for word in ["OLD", "NEW"] {
+        files
+            .iter()
+            .for_each(|(path, text)| _ = repo.write(path, encode(&text.replace("OLD", word))));
+        repo.commit(word);
+    }
+    project.write("pipeline.yaml", "nodes: {commits: {op: git_commits, repo: repo}, pairs: {op: git_functions, over: commits, where: commits.parents, repo: repo}}");
+    project.run("");
+    project.rows("pairs")
+}
+
+#[test]
+fn a_file_in_utf16_gives_the_text_that_it_has_in_utf8() {
+    let file = [("A.cs", "\u{feff}class A {\r\n int B() { return OLD + 'é'; }\r\n}\r\n")];
+    let little: fn(&str) -> Vec<u8> = |it| it.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for encode in [little, |it| it.encode_utf16().flat_map(u16::to_be_bytes).collect()] {
+        let expected = json!({"name": "A.B", "after": " int B() { return NEW + 'é'; }\r\n", "after_start_line": 2, "is_utf8": false});
+        assert_has(&changed(&file, encode)[0], expected);
+    }
+}
+
+#[test]
+fn no_function_is_the_only_one_while_a_change_lies_in_text_that_was_not_parsed() {
+    let sound = ("a.c", "int a(void) { return OLD; }\n");
+    for (other, is_only) in [
+        (("b.c", "int limit = OLD;\n"), true),
+        (("b.c", "GETTER(b, OLD)\n"), false),
+        (("b.c", "BEGIN(b)\n if (OLD) return 1;\nEND\n"), false),
+        (("b.py", "def b(:\n  ] OLD (\n"), false),
+        (("b.js", "function b( {{ ]] OLD"), false),
+    ] {
+        let rows = changed(&[sound, other], |it| it.into());
+        assert_has(&rows[0], json!({"name": "a", "is_only_function": is_only}));
+    }
+    let stumbles = changed(&[("a.java", "class A { void a() { b(OLD ]; } }")], |it| it.into());
+    assert_has(&stumbles[0], json!({"has_syntax_error": true, "is_only_function": false}));
+}

@@ -46,7 +46,7 @@ fn a_bad_file_names_the_line_and_the_cause() {
     let deep = format!("{{\"id\":1,\"a\":{}", "[".repeat(100_000));
     for (name, content, expected) in [
         ("a.jsonl", &b"{\"id\":1}\n\n{\"id\":"[..], "a.jsonl:3: not valid JSON"),
-        ("a.jsonl", b"[1]", "a.jsonl:1: [1] is not a JSON object"),
+        ("a.jsonl", b"[1]", "a.jsonl:1: 1 is not a JSON object"),
         ("a.jsonl", deep.as_bytes(), "a.jsonl:1: not valid JSON"),
         (
             "a.jsonl",
@@ -61,7 +61,19 @@ fn a_bad_file_names_the_line_and_the_cause() {
         ("a.csv", long.as_bytes(), "in a.csv:3 and a.csv:18003"),
         ("a.csv", b"id,a\n1,b,c\n", "a.csv:2: cell 3 has no column"),
         ("a.csv", b"id,a\n1,caf\xe9\n", "a.csv:2: the text is not UTF-8"),
-        ("a.csv", b",id\nann,1\n", "a.csv:2: cell 1 has no column"),
+        ("a.csv", b",,id\n0,ann,1\n", "a.csv:2: cell 2 has no column"),
+        (
+            "a.csv",
+            b"id,a\n1,\"No\" it is\n",
+            "a.csv:2: a quoted cell goes on after its closing quote",
+        ),
+        ("a.json", b"[{\"id\": 1},\n 2]", "a.json:2: 2 is not a JSON object"),
+        ("a.json", b"[{\"id\": 1},\n{\"id\": 2}", "a.json:2: not valid JSON"),
+        (
+            "a.json",
+            b"{\"id\": 1, \"a\": 1, \"a\": 2}",
+            "a.json:1: an object has two values for \"a\"",
+        ),
         ("a.csv", b"id,A,a\n1,2,3\n", "two columns named `a`"),
         ("a.csv", b"id,day\n1,01/02/2024\n", "a.csv:2: column `day`"),
         ("a.parquet", b"PAR1 and no more", "cannot read the Parquet file"),
@@ -118,4 +130,106 @@ fn types_may_name_a_column_as_its_header_does() {
     project.run("");
     assert_eq!(project.column("rows", "_key"), json!(["1"]));
     assert!(project.rows("rows")[0].as_object().unwrap().values().any(|it| it == "12"));
+}
+
+fn values(name: &str, content: &str) -> serde_json::Value {
+    let project = reading(name, content, "");
+    project.run("");
+    project.column("rows", "a")
+}
+
+#[test]
+fn json_keeps_every_digit_and_takes_what_python_writes() {
+    let cells = [
+        "170141183460469231731687303715884118073",
+        "12345678901234567.89",
+        "1e999",
+        "NaN",
+        "-Infinity",
+        r#""\ud83d \ud83d\ude00 \\ud83d NaN""#,
+    ];
+    let rows: Vec<String> =
+        cells.iter().zip(0..).map(|(a, id)| format!("{{\"id\": {id}, \"a\": {a}}}")).collect();
+    let expected =
+        json!([cells[0], cells[1], cells[2], "NaN", "-Infinity", "\u{fffd} 😀 \\ud83d NaN"]);
+    for content in [
+        rows.join("\n"),
+        rows.join("").replace(", ", ",\n"),
+        format!("{{\"next\": null, \"data\": [{}]}}", rows.join(",\n")),
+    ] {
+        assert_eq!(values("a.json", &content), expected, "{content}");
+    }
+    assert_eq!(values("a.json", "{\n\"id\": 1, \"a\": [{\"id\": 2}]\n}"), json!([[{"id": 2}]]));
+    assert_eq!(values("a.json", r#"{"id": [1, 2], "a": [3, 4]}"#), json!([3, 4]));
+}
+
+#[test]
+fn a_file_is_read_under_the_quoting_that_fits_all_of_it() {
+    for (name, content, expected) in [
+        (
+            "a.tsv",
+            "id\ta\n1\t\"Wait.\n2\tNo.\n3\t\"Go\" on.\n",
+            json!(["\"Wait.", "No.", "\"Go\" on."]),
+        ),
+        ("a.tsv", "id\ta\n1\t\"Wait.\n2\tGo on.\"\n", json!(["\"Wait.", "Go on.\""])),
+        ("a.tsv", "id\ta\n1\t\"two\nlines\"\n2\t\"\"\"\"\n", json!(["two\nlines", "\""])),
+        ("a.csv", "id,a\n1,\"say \\\"hi\\\"\"\n2,C:\\dir\\\n", json!(["say \"hi\"", "C:\\dir\\"])),
+        ("a.csv", "id,a\n1,\"a,\\\\\"\n", json!(["a,\\\\"])),
+        ("part-00000-x-c000.csv", "id,a\n1,\"a,\\\\\"\n", json!(["a,\\"])),
+        ("a.csv", "id,a\n1,\"\"\n2,\n3,x", json!(["", null, "x"])),
+        ("a.csv", "\"id\",\"a\"\n\"1\",\"\"\n\"2\",\"x\"", json!([null, "x"])),
+        ("a.csv", "id;a;b\n1;1.234;1,5\n2;12.500;2\n", json!([1234, 12500])),
+        ("a.csv", "id,a\n1,555 123 456\n", json!(["555 123 456"])),
+    ] {
+        assert_eq!(values(name, content), expected, "{content}");
+    }
+}
+
+#[test]
+fn a_column_has_one_type_in_all_files_however_they_came() {
+    let project = reading("in/1.csv", "id,a\n1,1.10\n2,2.50\n", "");
+    project.edit("pipeline.yaml", "in/1.csv", "in");
+    for (other, shards_run, expected) in [
+        ("4", 2, json!([1.1, 2.5, 4.0])),
+        ("5.5", 1, json!([1.1, 2.5, 5.5])),
+        ("3.0.1", 2, json!(["1.10", "2.50", "3.0.1"])),
+        ("1.1", 1, json!(["1.10", "2.50", "1.1"])),
+    ] {
+        project.write("in/2.csv", format!("id,a\n3,{other}\n"));
+        assert_eq!(project.run("")["rows"]["shards_run"], shards_run);
+        assert_eq!(project.column("rows", "a"), expected);
+    }
+}
+
+#[test]
+fn a_folder_gives_its_partitions_and_names_what_it_skips() {
+    let project = reading("in/year=2024/to=a%2Fb/0.json", r#"{"id": 1}"#, "");
+    project.write("in/year=2025/to=__HIVE_DEFAULT_PARTITION__/0.csv", "id\n2\n");
+    project.write("in/_SUCCESS", "");
+    project.write("in/_temporary/0/0.csv", "id\n3\n");
+    project.edit("pipeline.yaml", "in/year=2024/to=a%2Fb/0.json", "'in/**'");
+    assert!(!project.ok("run").stderr.contains("warning"));
+    assert_eq!(
+        [project.column("rows", "year"), project.column("rows", "to")],
+        [json!([2024, 2025]), json!(["a/b", null])]
+    );
+
+    project.write("in/more.xlsx", "PK");
+    project.try_to("run").exits(2, &["in/more.xlsx is an Excel workbook"]);
+    project.edit("pipeline.yaml", "'in/**'", "in");
+    project.write("in/notes.md", "");
+    project.try_to("run").exits(0, &["skipped: in/more.xlsx is an Excel workbook", "in/notes.md"]);
+    project.write("in/_delta_log/0.json", "{}");
+    project.try_to("run").exits(2, &["Delta Lake"]);
+}
+
+#[test]
+fn a_parquet_footer_that_counts_no_rows_hides_none() {
+    let project = Project::over_notes(&notes(5), "data: {op: export, over: notes}");
+    project.run("");
+    let mut bytes = std::fs::read(project.path("out/data.parquet")).unwrap();
+    // In Thrift's compact form: the total of 5, and then a list of one row group.
+    let total = bytes.windows(4).rposition(|it| it == b"\x16\x0a\x19\x1c").unwrap() + 1;
+    bytes[total] = 0;
+    assert_eq!(reading("a.parquet", bytes, "").run("")["rows"]["rows"], 5);
 }

@@ -187,3 +187,30 @@ fn a_damaged_clone_in_the_cache_is_made_again() {
     fs::remove_file(&path).and_then(|()| fs::write(&path, pack)).unwrap();
     assert_eq!(project.run("")["patches"]["failed"], 0);
 }
+
+#[test]
+fn a_chain_of_clones_that_borrow_by_relative_paths_is_read_whole() {
+    let (project, mut lender) = (project(), "base");
+    Repo::new(&project, lender).write("a.c", "base").commit("base");
+    for (name, path) in [("forks/middle", "../../../../base"), ("repo", "../../../forks/middle")] {
+        Repo::at(project.path("")).git(&["clone", "--quiet", "--shared", lender, name]);
+        let clone = Repo::at(project.path(name));
+        clone.write(".git/objects/info/alternates", format!("{path}/.git/objects\n"));
+        clone.write("a.c", name).commit(name);
+        lender = name;
+    }
+    let nodes = project.run("--set revs=HEAD");
+    assert_eq!([&nodes["patches"]["rows"], &nodes["patches"]["failed"]], [3, 0]);
+}
+
+#[test]
+fn a_list_of_repositories_may_end_its_lines_in_any_way() {
+    let project = project();
+    ["one", "two"].iter().for_each(|it| _ = Repo::new(&project, it).write("a.c", it).commit(it));
+    project.edit("pipeline.yaml", "  head:", "#");
+    project.edit("pipeline.yaml", ", head: head.text", "");
+    for end in ["\n", "\r\n", "\r"] {
+        project.write("all.txt", format!("one{end}{end}two{end}"));
+        assert_eq!(project.run("--set repo=all.txt")["commits"]["rows"], 2);
+    }
+}

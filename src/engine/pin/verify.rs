@@ -12,7 +12,7 @@ use crate::engine::build::wait_for_lock;
 use crate::engine::tables::{Built, Tables};
 use crate::engine::{Capture, Cx, LastBuild, Node, Op, publish};
 use crate::error::Result;
-use crate::pipeline::{KEY, is_reserved};
+use crate::pipeline::{KEY, WHOLE_ROW, is_reserved};
 use crate::table::{Text, Value};
 
 /// What `verify` may do besides deriving.
@@ -132,8 +132,12 @@ impl Opened<'_> {
                 Capture::Fixed => false,
             };
             let only = place.as_ref().map(|(_, shard, row)| (*shard, *row));
+            let revised = node.noted.revised.iter().filter(|it| it.1 > self.pin.recipe.revision);
+            let revised: Vec<&str> = revised.map(|it| it.0).collect();
             if place.as_ref().is_some_and(|it| it.0 != node.shape.space) {
                 found.trusted.push(name);
+            } else if is_checked && revised.contains(&WHOLE_ROW) {
+                found.revised.push(name);
             } else if is_checked {
                 let shard = only
                     .map(|it| it.0)
@@ -147,9 +151,6 @@ impl Opened<'_> {
                     .map(|it| &*it.name);
                 let mut skips: Vec<&str> = private.collect();
                 found.difference = first_difference(&pinned, &derived, only, &skips, &tables)?;
-                let revised =
-                    node.noted.revised.iter().filter(|it| it.1 > self.pin.recipe.revision);
-                let revised: Vec<&str> = revised.map(|it| it.0).collect();
                 while let Some(column) = found
                     .difference
                     .as_ref()

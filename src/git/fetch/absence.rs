@@ -11,6 +11,8 @@ pub enum Absence {
     CommitGone,
     /// A short id that several commits start with.
     Ambiguous,
+    /// A short id, on a server whose list of commits would bring all their files.
+    ShortId,
     /// The server has the commit, but not all that it changes.
     Incomplete,
     /// With what git said.
@@ -22,9 +24,18 @@ pub enum Absence {
 
 pub fn is_throttling(said: &str) -> bool {
     let lower = said.to_lowercase();
-    ["error: 429", "http 429", "rate limit", "too many requests"]
-        .iter()
-        .any(|it| lower.contains(it))
+    [
+        "error: 429",
+        "http 429",
+        "rate limit",
+        "rate-limit",
+        "too many requests",
+        "is limiting",
+        "limiting some",
+        "abuse detection",
+    ]
+    .iter()
+    .any(|it| lower.contains(it))
 }
 
 const WORDS: [(Absence, &[&str]); 3] = [
@@ -82,12 +93,18 @@ impl Absence {
         known.map_or_else(|| Self::Unreachable(said.into()), |it| it.0)
     }
 
+    /// Whether a host may say this when it throttles, as well as of a repository that is gone.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::NeedsPassword | Self::RepositoryGone)
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::RepositoryGone => "repository-gone",
             Self::NeedsPassword => "needs-password",
             Self::CommitGone => "commit-gone",
             Self::Ambiguous => "ambiguous-sha",
+            Self::ShortId => "short-sha",
             Self::Incomplete => "missing-object",
             Self::Unreachable(_) => "unreachable",
             Self::Offline => "offline",

@@ -35,6 +35,10 @@ pub struct Fetcher<'a> {
     pub stop: fn() -> Result<()>,
 }
 
+pub fn host_of(url: &str) -> &str {
+    url.split('/').nth(2).unwrap_or_default()
+}
+
 fn folder_of(cache: &Path, url: &str) -> PathBuf {
     cache.join("commits").join(&Digest::of(url.to_lowercase()).to_string()[..32])
 }
@@ -65,6 +69,11 @@ impl Objects {
 }
 
 impl Fetcher<'_> {
+    /// Whether the repository's server will not even list it.
+    pub fn is_refused(&self, url: &str) -> Result<bool> {
+        Session::new(self, url)?.is_refused()
+    }
+
     /// Goes to several repositories at once, and to each just once. `done` is told of each as it ends.
     pub fn fetch(
         &self,
@@ -80,11 +89,21 @@ impl Fetcher<'_> {
         let threads = self.at_once.min(repositories.len());
         let queue = Mutex::new(repositories.into_values());
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let throttling = Mutex::new(BTreeSet::new());
+        let throttling = || throttling.lock().unwrap_or_else(PoisonError::into_inner);
         let work = || {
             let mut all = Vec::new();
             for (url, shas) in std::iter::from_fn(next).flatten() {
                 (self.stop)()?;
-                let found = Session::new(self, &url)?.fetch(&shas)?;
+                // A host may ban a client that goes on asking.
+                let is_throttling = throttling().contains(host_of(&url));
+                let found = match is_throttling {
+                    true => shas.into_iter().map(|sha| (sha, Err(Absence::Throttled))).collect(),
+                    false => Session::new(self, &url)?.fetch(&shas)?,
+                };
+                if found.values().any(|it| *it == Err(Absence::Throttled)) {
+                    throttling().insert(host_of(&url).to_owned());
+                }
                 let found: Vec<_> =
                     found.into_iter().map(|(sha, found)| ((url.clone(), sha), found)).collect();
                 done(&found)?;

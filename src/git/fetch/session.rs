@@ -4,8 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use tempfile::TempDir;
 
 use super::{Absence, Fetcher, Found, fetched_objects, folder_of};
@@ -21,9 +23,15 @@ const PULL_REQUESTS: &str =
     "+refs/pull/*/head:refs/pull/*/head\n+refs/merge-requests/*/head:refs/merge-requests/*/head\n";
 /// How git says that a server gives only whole branches.
 const WHOLE_ONLY: [&str; 3] = ["unadvertised object", "dumb http", "does not support shallow"];
-const PASSING: [&str; 5] =
-    ["error: 429", "error: 50", "early EOF", "unexpected disconnect", "reset by peer"];
+const PASSING: [&str; 4] = ["error: 50", "early EOF", "unexpected disconnect", "reset by peer"];
 const OUR_FAULT: [&str; 3] = ["No space left", "Disk quota", "Read-only file system"];
+/// Starts of URLs, each with an official mirror that is asked first. git.kernel.org leaves no files
+/// out of a fetch, and the other two have moved.
+const OFFICIAL_MIRRORS: [(&str, &str); 3] = [
+    ("https://git.kernel.org/pub/scm/", "https://kernel.googlesource.com/pub/scm/"),
+    ("https://git.openssl.org/openssl.git", "https://github.com/openssl/openssl.git"),
+    ("https://git.qemu.org/qemu.git", "https://gitlab.com/qemu-project/qemu.git"),
+];
 const COMMITS_PER_FETCH: usize = 200;
 const FILES_PER_FETCH: usize = 20_000;
 
@@ -69,7 +77,10 @@ impl<'a> Session<'a> {
                 .map(|end| format!("{path}{rest}{end}"))
                 .find(|it| Path::new(it).exists())
         });
-        let source = mirror.unwrap_or(url.into());
+        Self::reading(fetcher, url, mirror.unwrap_or(url.into()))
+    }
+
+    fn reading(fetcher: &'a Fetcher<'a>, url: &'a str, source: String) -> Result<Self> {
         let resolved = output(git_in(&empty_repository(fetcher.scratch)?).args([
             "ls-remote",
             "--get-url",
@@ -79,11 +90,47 @@ impl<'a> Session<'a> {
         Ok(Self { fetcher, url, source, resolved: resolved.trim().into(), whole: None })
     }
 
+    /// The session with the official mirror, unless the user has said where to read this repository.
+    fn at_official_mirror(&self) -> Result<Option<Self>> {
+        let mirror = |(start, mirror): &(&str, &str)| {
+            Some(format!("{mirror}{}", self.resolved.strip_prefix(start)?))
+        };
+        let source = OFFICIAL_MIRRORS.iter().find_map(mirror);
+        source.map(|it| Self::reading(self.fetcher, self.url, it)).transpose()
+    }
+
     fn is_local(&self) -> bool {
         self.resolved.starts_with("file://") || !is_url(&self.resolved)
     }
 
-    pub fn fetch(mut self, shas: &BTreeSet<String>) -> Result<BTreeMap<String, Found>> {
+    pub fn fetch(self, shas: &BTreeSet<String>) -> Result<BTreeMap<String, Found>> {
+        let mirrored = self.at_official_mirror()?.map(|it| it.fetch_here(shas)).transpose()?;
+        let lacks_it =
+            |it: &Found| matches!(it, Err(Absence::RepositoryGone | Absence::Unreachable(_)));
+        match mirrored {
+            Some(found) if !found.values().any(lacks_it) => Ok(found),
+            _ => self.fetch_here(shas),
+        }
+    }
+
+    /// Whether the server refuses even to list the repository.
+    pub fn is_refused(&self) -> Result<bool> {
+        let is_refusal = |it: Absence| it.is_refusal() || it == Absence::Throttled;
+        Ok(!self.is_local() && self.can_filter()?.is_err_and(is_refusal))
+    }
+
+    fn can_filter(&self) -> Attempt<bool> {
+        static FILTER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?m)< .*[ =]filter( |$)").expect("a valid pattern"));
+        let said = self.converse(
+            &empty_repository(self.fetcher.scratch)?,
+            &["ls-remote", "--heads", "linked"],
+            "",
+        )?;
+        Ok(said.map(|it| FILTER.is_match(&it)))
+    }
+
+    fn fetch_here(mut self, shas: &BTreeSet<String>) -> Result<BTreeMap<String, Found>> {
         let mut found: BTreeMap<String, Found> = shas
             .iter()
             .map(|sha| (sha.clone(), parse_id(sha).ok_or(Absence::CommitGone)))
@@ -143,9 +190,20 @@ impl<'a> Session<'a> {
 
     /// git cannot ask for a short id, so this lists the repository's commits, without their files.
     fn resolve_short_ids(&self, found: &mut BTreeMap<String, Found>) -> Attempt {
+        let is_short = |it: &Found| *it == Err(Absence::CommitGone);
+        if !self.is_local() && found.values().any(is_short) {
+            match self.can_filter()? {
+                Ok(true) => {}
+                Ok(false) => found
+                    .values_mut()
+                    .filter(|it| is_short(it))
+                    .for_each(|it| *it = Err(Absence::ShortId)),
+                Err(absence) => return Ok(Err(absence)),
+            }
+        }
         let names = empty_repository(self.fetcher.scratch)?;
         for refs in [ALL_BRANCHES, PULL_REQUESTS] {
-            if !found.values().any(|it| *it == Err(Absence::CommitGone)) {
+            if !found.values().any(is_short) {
                 break;
             }
             match self.git_fetch(&names, &["--filter=tree:0"], refs)? {
@@ -155,7 +213,7 @@ impl<'a> Session<'a> {
             }
             let listed = output(git_in(&names).args(["rev-list", "--all", "--ignore-missing"]))?;
             let listed: BTreeSet<&str> = listed.lines().collect();
-            for (short, found) in found.iter_mut().filter(|it| *it.1 == Err(Absence::CommitGone)) {
+            for (short, found) in found.iter_mut().filter(|it| is_short(it.1)) {
                 let mut matching =
                     listed.range(short.as_str()..).take_while(|it| it.starts_with(short));
                 match (matching.next().and_then(parse_id), matching.next()) {
@@ -204,51 +262,67 @@ impl<'a> Session<'a> {
     }
 
     fn git_fetch(&self, into: &TempDir, options: &[&str], wanted: &str) -> Attempt {
-        let mut said = String::new();
+        let mut arguments =
+            if options.is_empty() { Vec::new() } else { vec!["-c", "remote.linked.promisor=true"] };
+        arguments.extend([
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--recurse-submodules=no",
+        ]);
+        arguments.extend(options);
+        arguments.extend(
+            (self.is_local() && !Path::new(&self.resolved).is_file()).then_some(LOCAL_UPLOAD_PACK),
+        );
+        arguments.extend(["--stdin", "--", "linked"]);
+        Ok(self.converse(into, &arguments, wanted)?.map(drop))
+    }
+
+    /// Runs git against the remote `linked`, again after a passing fault. Gives git's trace of
+    /// what was said.
+    fn converse(&self, within: &TempDir, arguments: &[&str], input: &str) -> Attempt<String> {
+        let trace =
+            std::path::absolute(within.path().join("trace")).on_file("write to", within.path())?;
+        let mut absence = Absence::Throttled;
         for wait in [0, 2, 10] {
             std::thread::sleep(Duration::from_secs(wait));
-            let mut command = git_in(into);
+            fs::write(&trace, "").on_file("write", &trace)?;
+            let mut command = git_in(within);
             let seconds = self.fetcher.timeout.as_secs().max(1).to_string();
             command.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env("GIT_HTTP_LOW_SPEED_TIME", seconds);
+            command.env("GIT_TRACE_PACKET", &trace);
             let mut config = vec![
                 format!("remote.linked.url={}", self.source),
                 "fetch.unpackLimit=1".into(),
                 "fetch.writeCommitGraph=false".into(),
             ];
-            config.extend((!options.is_empty()).then(|| "remote.linked.promisor=true".into()));
             // No redirect leads from https to anything else.
             config.extend(
                 self.resolved.starts_with("https://").then(|| "protocol.http.allow=never".into()),
             );
             config.iter().for_each(|it| _ = command.args(["-c", it]));
-            command
-                .args([
-                    "fetch",
-                    "--quiet",
-                    "--no-tags",
-                    "--no-write-fetch-head",
-                    "--recurse-submodules=no",
-                ])
-                .args(options);
-            command.args(
-                (self.is_local() && !Path::new(&self.resolved).is_file())
-                    .then_some(LOCAL_UPLOAD_PACK),
-            );
-            let Err(error) = output_given(command.args(["--stdin", "--", "linked"]), wanted) else {
-                return Ok(Ok(()));
-            };
+            let result = output_given(command.args(arguments), input);
+            let packets =
+                String::from_utf8_lossy(&fs::read(&trace).unwrap_or_default()).into_owned();
+            let Err(error) = result else { return Ok(Ok(packets)) };
             (self.fetcher.stop)()?;
             if error.hint.is_some() || OUR_FAULT.iter().any(|it| error.message.contains(it)) {
                 return Err(error.within(format!("cannot fetch from {}", self.url)));
             }
-            said = error.message;
-            if !matches!(Absence::from_git(&said), Absence::Unreachable(_) | Absence::Throttled)
-                || !PASSING.iter().any(|it| said.contains(it))
-            {
-                break;
+            // A server that has just offered the repository is neither hiding it nor without it.
+            let was_offered = self.resolved.starts_with("http") && packets.contains("agent=");
+            absence = match Absence::from_git(&error.message) {
+                absence if absence.is_refusal() && was_offered => Absence::Throttled,
+                absence => absence,
+            };
+            match &absence {
+                Absence::Throttled => {}
+                Absence::Unreachable(said) if PASSING.iter().any(|it| said.contains(it)) => {}
+                _ => break,
             }
         }
-        Ok(Err(Absence::from_git(&said)))
+        Ok(Err(absence))
     }
 
     /// A pack counts once its index is there, so that moves last.

@@ -26,7 +26,7 @@ pub enum Node {
 pub struct Columns {
     pub roots: Vec<(Text, Node)>,
     pub leaves: Vec<Leaf>,
-    /// The schema for the second reading: timestamps in seconds, and the months of intervals.
+    /// The schema for the second reading: timestamps in microseconds, and the months of intervals.
     pub coarse: Schema,
 }
 
@@ -57,7 +57,7 @@ fn walk(field: &FieldRef, leaves: &[Leaf], next: &mut usize) -> (Node, FieldRef)
         let coarse = match field.data_type() {
             DataType::Interval(_) => retyped(DataType::Interval(IntervalUnit::YearMonth)),
             _ if leaves[*next - 1].is_read_twice => {
-                retyped(DataType::Timestamp(TimeUnit::Second, None))
+                retyped(DataType::Timestamp(TimeUnit::Microsecond, None))
             }
             _ => field.clone(),
         };

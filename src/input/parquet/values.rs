@@ -172,7 +172,9 @@ impl<'a> Converter<'a> {
             DataType::Time64(unit @ TimeUnit::Nanosecond) => {
                 time_of_day(number!(Time64NanosecondType), *unit)
             }
-            DataType::Timestamp(TimeUnit::Second, _) => self.keep(number!(TimestampSecondType)),
+            DataType::Timestamp(TimeUnit::Microsecond, _) if leaf.is_read_twice => {
+                self.keep(number!(TimestampMicrosecondType))
+            }
             DataType::Interval(IntervalUnit::YearMonth) => {
                 self.keep(number!(IntervalYearMonthType).into())
             }
@@ -183,11 +185,11 @@ impl<'a> Converter<'a> {
                 moment(number!(TimestampMicrosecondType), *unit)
             }
             DataType::Timestamp(TimeUnit::Nanosecond, _) => {
-                // Nanoseconds wrap round in far years, but their distance from the second does not.
-                let second = leaf.is_read_twice.then(|| self.coarse.pop_front()).flatten();
-                let second = nanoseconds(second.unwrap_or_default(), TimeUnit::Second);
-                let rest = number!(TimestampNanosecondType).wrapping_sub(second as i64);
-                time::in_any_year(second + i128::from(rest)).into()
+                // Nanoseconds wrap round in far years, but their distance from the microsecond does not.
+                let coarse = leaf.is_read_twice.then(|| self.coarse.pop_front()).flatten();
+                let coarse = nanoseconds(coarse.unwrap_or_default(), TimeUnit::Microsecond);
+                let rest = number!(TimestampNanosecondType).wrapping_sub(coarse as i64);
+                time::in_any_year(coarse + i128::from(rest)).into()
             }
             DataType::Interval(IntervalUnit::DayTime) => {
                 let (months, rest) =

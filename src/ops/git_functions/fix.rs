@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::engine::Outcome;
 use crate::git::{Edited, Fault, FileKind, Id, Objects, language_of};
+use crate::input::{is_utf16, source_text};
 use crate::security::{
     Extent, Mentions, Pair, Parsed, changed_functions, changes_unparsed, has_grammar, parse_both,
 };
@@ -43,11 +44,15 @@ pub const COLUMNS: [(&str, &str, &str); 25] = [
         "string",
         "A hash of the function after the fix, without white space, comments or its name.",
     ),
-    ("is_utf8", "bool", "False if a slice held bytes that are not UTF-8, which are then replaced."),
+    (
+        "is_utf8",
+        "bool",
+        "False if the file is UTF-16, or a slice held bytes that are not UTF-8, which are then replaced.",
+    ),
     (
         "has_syntax_error",
         "bool",
-        "Whether the parser skipped some of the function, as it does around macros of C. Its bounds may then be off.",
+        "Whether the parser skipped some of the function, or in C and C++ its braces do not balance. Its bounds may then be off.",
     ),
     ("is_test", "bool", "Whether it is in a test file, or is marked as a test."),
     ("is_example", "bool", "Whether it is among the documentation or examples."),
@@ -73,6 +78,8 @@ struct Commit {
     id: Id,
     files: Vec<Edited>,
     parsed: Vec<[Parsed; 2]>,
+    /// For each file, whether it is UTF-16, so that its slices are not its bytes.
+    is_recoded: Vec<bool>,
 }
 
 #[derive(Default)]
@@ -95,7 +102,8 @@ impl Fix {
     pub fn read(objects: &mut Objects, commits: &[Id]) -> Result<Self, Fault> {
         let (mut fix, mut room) = (Self::default(), MAX_FIX_MIB << 20);
         for id in commits {
-            let mut commit = Commit { id: *id, files: Vec::new(), parsed: Vec::new() };
+            let mut commit =
+                Commit { id: *id, files: Vec::new(), parsed: Vec::new(), is_recoded: Vec::new() };
             for file in objects.edited(id, is_code)? {
                 let (path, is_source) = (
                     String::from_utf8_lossy(file.path()).into_owned(),
@@ -106,6 +114,8 @@ impl Fix {
                     continue;
                 }
                 let sides = objects.texts(&file)?;
+                let is_recoded = sides.iter().any(|it| is_utf16(it));
+                let sides = sides.map(source_text);
                 room = room.checked_sub(sides[0].len() + sides[1].len()).ok_or_else(too_large)?;
                 let parsed = match sides.iter().any(|it| it.len() > MAX_FILE_MIB << 20) {
                     true => Err(format!("too-large: the file is over {MAX_FILE_MIB} MiB")),
@@ -116,6 +126,7 @@ impl Fix {
                     Ok(parsed) => {
                         fix.is_incomplete |= is_source && changes_unparsed(&parsed);
                         commit.parsed.push(parsed);
+                        commit.is_recoded.push(is_recoded);
                         commit.files.push(file);
                     }
                     Err(reason) => {
@@ -144,7 +155,9 @@ impl Fix {
         }
         // Several commits may change one function, but in one commit two of a name are two.
         let counted: Vec<_> = all.iter().filter(|it| it.counts()).collect();
+        // A function that the parser stumbled in may have taken in another.
         let has_one = !self.is_incomplete
+            && !counted.iter().any(|it| it.has_errors())
             && counted.iter().all(|it| it.place() == counted[0].place())
             && counted.iter().map(|it| it.0.id).collect::<HashSet<_>>().len() == counted.len();
         let rows = all.iter().map(|it| {
@@ -201,6 +214,10 @@ impl Changed<'_> {
         FileKind::of(&self.place().0) == FileKind::Docs
     }
 
+    fn has_errors(&self) -> bool {
+        self.1.sides.iter().flatten().any(|it| it.function.has_errors)
+    }
+
     fn counts(&self) -> bool {
         self.1.extent == Extent::Code && !self.is_test() && !self.is_example()
     }
@@ -241,8 +258,9 @@ impl Changed<'_> {
         row.extend(located(0).into_iter().chain([slice(1)]).chain(located(1)));
         row.extend(
             [
-                slices.iter().flatten().all(|it| str::from_utf8(it).is_ok()),
-                sides.iter().flatten().any(|it| it.function.has_errors),
+                slices.iter().flatten().all(|it| str::from_utf8(it).is_ok())
+                    && !sides.iter().flatten().any(|it| self.0.is_recoded[it.file]),
+                self.has_errors(),
                 self.is_test(),
                 self.is_example(),
                 *extent == Extent::WhiteSpace,

@@ -12,7 +12,7 @@ use crate::engine::{Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if
 use crate::error::Result;
 use crate::git::{Absence, Wanted, fetched_objects};
 use crate::ops::git_linked;
-use crate::pipeline::{Expr, Key, Keys, Row, Settings, Takes, Yaml};
+use crate::pipeline::{Expr, Key, Keys, Row, Settings, Takes, WHOLE_ROW, Yaml};
 use crate::security::{CommitLink, Hosts, Mentions};
 use crate::table::Value;
 use fix::{COLUMNS, Fix, is_code};
@@ -54,6 +54,7 @@ struct Fetched {
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare(COLUMNS.map(typed))?;
     settings.declare_keys(Keys::Children);
+    settings.revise(2, &[WHOLE_ROW]);
     let texts = Texts(settings.named_exprs("named_in")?);
     Ok(Op::Row(match settings.has("repo") {
         true => Box::new(InRepository(RowCommits::read(settings, "commits")?, texts)),

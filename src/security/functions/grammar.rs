@@ -18,12 +18,13 @@ const SCRIPT_FUNCTIONS: &str =
 const SCRIPT_LITERALS: &str = "function_expression generator_function arrow_function";
 const SCRIPT_SCOPES: &str = "class class_declaration abstract_class_declaration internal_module";
 
+/// The grammars of C and C++ serve rules alone; their functions are found by `c::outline`.
 static GRAMMARS: [Grammar; 12] = [
     Grammar {
         name: "C",
         language: || tree_sitter_c::LANGUAGE.into(),
         extensions: "c h",
-        functions: "function_definition",
+        functions: "",
         literals: "",
         scopes: "",
     },
@@ -31,9 +32,9 @@ static GRAMMARS: [Grammar; 12] = [
         name: "C++",
         language: || tree_sitter_cpp::LANGUAGE.into(),
         extensions: "cc cpp cxx c++ hh hpp hxx ipp h",
-        functions: "function_definition",
+        functions: "",
         literals: "",
-        scopes: "class_specifier struct_specifier namespace_definition",
+        scopes: "",
     },
     Grammar {
         name: "C#",
@@ -117,8 +118,17 @@ static GRAMMARS: [Grammar; 12] = [
         scopes: "impl_item trait_item mod_item",
     },
 ];
-/// Around macros, a parser of C may take a statement for a definition.
-const C_KEYWORDS: &str = "if else for while switch do return";
+/// JavaScript with Flow's types, most of which TypeScript's grammar takes.
+pub static FLOW: Grammar = Grammar {
+    name: "JavaScript",
+    language: || tree_sitter_typescript::LANGUAGE_TSX.into(),
+    extensions: "",
+    functions: SCRIPT_FUNCTIONS,
+    literals: SCRIPT_LITERALS,
+    scopes: SCRIPT_SCOPES,
+};
+/// A parser that has lost its way may take one of these statements for a method.
+const STATEMENTS: &str = "if for while switch catch function return";
 const BINDERS: &str =
     "variable_declarator assignment_expression pair field_definition public_field_definition";
 
@@ -128,18 +138,6 @@ pub fn listed(list: &str, word: &str) -> bool {
 
 fn field<'t>(node: Node<'t>, names: &str) -> Option<Node<'t>> {
     names.split(' ').find_map(|it| node.child_by_field_name(it))
-}
-
-/// Goes down through pointers, references, parameters and the like.
-fn declared_name(mut node: Node<'_>) -> Option<Node<'_>> {
-    let mut has_parameters = false;
-    loop {
-        node = field(node, "declarator").or_else(|| node.named_child(0))?;
-        has_parameters |= node.kind() == "function_declarator" || node.kind() == "operator_cast";
-        if !node.kind().ends_with("_declarator") {
-            return has_parameters.then_some(node);
-        }
-    }
 }
 
 /// The name of a type, without its pointer or arguments.
@@ -205,20 +203,15 @@ impl Grammar {
             }
             _ => field(node, "body").is_some(),
         };
-        let name = match self.name {
-            "C" | "C++" => {
-                // With no type before it, the parser takes the name for one.
-                let lacks_type = field(node, "declarator")?.kind() == "parenthesized_declarator";
-                let name =
-                    declared_name(node).or_else(|| field(node, "type").filter(|_| lacks_type))?;
-                Some(Some(name).filter(|it| {
-                    !listed(C_KEYWORDS, &String::from_utf8_lossy(&source[it.byte_range()]))
-                })?)
-            }
-            _ => field(node, "name operator").or_else(|| {
-                node.children(&mut node.walk()).find(|it| listed("static this operator", it.kind()))
-            }),
-        };
+        let name = field(node, "name operator").or_else(|| {
+            node.children(&mut node.walk()).find(|it| listed("static this operator", it.kind()))
+        });
+        let is_statement =
+            |it: Node<'_>| listed(STATEMENTS, &String::from_utf8_lossy(&source[it.byte_range()]));
+        let has_code = has_code
+            && !(kind == "method_definition"
+                && name.is_some_and(is_statement)
+                && parent.is_none_or(|it| it.has_error()));
         has_code.then(|| Definition {
             name,
             owner: field(node, "receiver").map(type_name),

@@ -1,9 +1,10 @@
 //! The functions that a commit changed, each paired with what it was.
 
+mod c;
 mod grammar;
 mod mentions;
 mod parsed;
-mod preprocessor;
+
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ pub use parsed::Parsed;
 pub(super) use parsed::tree;
 
 use crate::table::sha256_hex;
+use grammar::FLOW;
 use parsed::{ANONYMOUS, Function, Reading, is_word};
 
 /// Under another name, a function is the same if it keeps this share of its words.
@@ -35,24 +37,31 @@ pub fn parse_both(path: &str, sides: [Vec<u8>; 2]) -> Option<[Parsed; 2]> {
     let is_cpp = |side: &Vec<u8>| {
         let lines = side.split(|it| *it == b'\n').map(<[u8]>::trim_ascii_start);
         lines.into_iter().any(|line| {
-            ["class ", "namespace ", "template", "public:", "private:"]
+            ["class ", "namespace ", "template", "public:", "private:", "protected:", "using "]
                 .iter()
                 .any(|it| line.starts_with(it.as_bytes()))
-                || memchr::memmem::find(line, b") const {").is_some()
+                || [") const {", " operator", "std::"].iter().any(|it| {
+                    !line.starts_with(b"*")
+                        && !line.starts_with(b"/")
+                        && memchr::memmem::find(line, it.as_bytes()).is_some()
+                })
         })
     };
     let mut grammars = Grammar::for_path(path);
-    if sides.iter().any(is_cpp) { grammars.last() } else { grammars.next() }.and_then(parse)
+    let grammar = if sides.iter().any(is_cpp) { grammars.last() } else { grammars.next() }?;
+    let doubted = |sides: &[Parsed; 2]| sides.iter().map(Parsed::doubted_bytes).sum::<usize>();
+    let parsed = parse(grammar);
+    let may_be_flow = grammar.name == FLOW.name && parsed.as_ref().is_none_or(|it| doubted(it) > 0);
+    parsed.into_iter().chain(may_be_flow.then(|| parse(&FLOW)).flatten()).min_by_key(doubted)
 }
 
 /// Whether code changed in a part that may hide a function.
 pub fn changes_unparsed(sides: &[Parsed; 2]) -> bool {
     let [old, new] = sides.each_ref().map(|it| {
-        let outside = |at: &usize| {
-            let before = &it.functions[..it.functions.partition_point(|it| it.bytes.start <= *at)];
-            !before.last().is_some_and(|it| it.bytes.contains(at))
-        };
-        let bytes = it.unparsed.iter().cloned().flatten().filter(outside);
+        let mut is_unparsed = vec![false; it.source.len()];
+        it.unparsed.iter().for_each(|bytes| is_unparsed[bytes.clone()].fill(true));
+        it.functions.iter().for_each(|function| is_unparsed[function.bytes.clone()].fill(false));
+        let bytes = (0..it.source.len()).filter(|at| is_unparsed[*at]);
         it.text(bytes.map(|at| at..at + 1), Reading::Loosest)
     });
     old != new

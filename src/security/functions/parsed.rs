@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
+use super::c::{Outline, outline};
 use super::grammar::{Definition, Grammar, listed};
-use super::preprocessor::{flattened, heading_macro};
 
 pub const ANONYMOUS: &str = "(anonymous)";
 /// A function within more than this many others counts as part of its encloser.
@@ -67,7 +67,7 @@ pub struct Parsed {
     pub functions: Vec<Function>,
     pub(super) source: Vec<u8>,
     classes: Vec<Class>,
-    /// Outside all functions, what the parser could not make out.
+    /// What the parser could not make out.
     pub(super) unparsed: Vec<Range<usize>>,
 }
 
@@ -114,8 +114,6 @@ fn is_marked_as_test(head: &[u8]) -> bool {
 impl Parsed {
     /// `None` if the parser cannot get through it in time proportional to its size.
     pub fn read(source: Vec<u8>, grammar: &'static Grammar) -> Option<Self> {
-        let flattened = matches!(grammar.name, "C" | "C++").then(|| flattened(&source));
-        let tree = tree(flattened.as_ref().unwrap_or(&source), grammar)?;
         let mut parsed = Self {
             grammar,
             functions: Vec::new(),
@@ -123,6 +121,11 @@ impl Parsed {
             classes: vec![Class::Code; source.len()],
             source,
         };
+        if matches!(grammar.name, "C" | "C++") {
+            parsed.take_outline(outline(&parsed.source, grammar.name == "C++"));
+            return Some(parsed);
+        }
+        let tree = tree(&parsed.source, grammar)?;
         let (mut cursor, mut path) = (tree.walk(), Vec::<(Node<'_>, Within)>::new());
         // The first of the decorators or attributes that came just before.
         let mut decorator = None;
@@ -152,8 +155,47 @@ impl Parsed {
         }
     }
 
+    fn take_outline(&mut self, Outline { definitions, comments, quoted, unparsed }: Outline) {
+        comments.into_iter().for_each(|it| self.classes[it].fill(Class::Comment));
+        quoted.into_iter().for_each(|it| self.classes[it].fill(Class::Quoted));
+        let breaks: Vec<usize> = memchr::memchr_iter(b'\n', &self.source).collect();
+        let line = |at: usize| 1 + breaks.partition_point(|it| *it < at);
+        for found in definitions {
+            let (bytes, name_bytes) = (found.bytes, found.path.last().cloned().unwrap_or_default());
+            let outer = found.outer.map(|at| &mut self.functions[at]);
+            let is_in_test = outer.as_ref().is_some_and(|it| it.is_test);
+            outer.into_iter().for_each(|it| it.inner.push(bytes.clone()));
+            self.functions.push(Function {
+                name: found
+                    .path
+                    .into_iter()
+                    .map(|it| self.name_in(it))
+                    .collect::<Vec<_>>()
+                    .join("."),
+                lines: [line(bytes.start), line(bytes.end - 1)],
+                is_test: is_in_test || is_marked_as_test(&self.source[name_bytes.clone()]),
+                has_errors: found.is_doubtful,
+                body_start: found.body_start,
+                inner: Vec::new(),
+                name_bytes,
+                bytes,
+            });
+        }
+        self.unparsed = unparsed;
+    }
+
+    /// How much of the text the parser could not make out.
+    pub(super) fn doubted_bytes(&self) -> usize {
+        let functions = self.functions.iter().filter(|it| it.has_errors).map(|it| &it.bytes);
+        functions.chain(&self.unparsed).map(Range::len).sum()
+    }
+
     fn text_of(&self, node: Node<'_>) -> String {
-        let bytes = &self.source[node.byte_range()];
+        self.name_in(node.byte_range())
+    }
+
+    fn name_in(&self, bytes: Range<usize>) -> String {
+        let bytes = &self.source[bytes];
         let words = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_NAME_BYTES)]);
         words.split_whitespace().collect::<Vec<_>>().join(" ").trim_matches(['"', '\'']).into()
     }
@@ -180,9 +222,7 @@ impl Parsed {
             self.classes[node.byte_range()].fill(Class::Comment);
             return None;
         }
-        if kind.contains("string") && !listed("concatenated_string chained_string", kind)
-            || listed(QUOTED_KINDS, kind)
-        {
+        if kind.contains("string") && kind != "chained_string" || listed(QUOTED_KINDS, kind) {
             self.classes[node.byte_range()].fill(Class::Quoted);
             return None;
         }
@@ -197,30 +237,13 @@ impl Parsed {
         if node.child_count() == 0 {
             return None;
         }
-        let is_c = matches!(self.grammar.name, "C" | "C++");
-        if within.function.is_none() && is_c {
-            let block = if kind == "function_definition" {
-                node.child_by_field_name("body")
-            } else {
-                Some(node)
-            };
-            let block = block.filter(|it| it.kind() == "compound_statement");
-            if let Some((block, head)) = block.and_then(|it| Some((it, heading_macro(&self.source, it.start_byte())?)))
-                // With a type above it, it is a function whose name is in capitals.
-                && (node.has_error() || !self.source.get(node.start_byte()..head.start).is_some_and(|it| it.contains(&b'\n')))
-            {
-                return Some(self.add_macro(head, block, within));
-            }
-        }
-        let is_stray = node.is_error() || is_c && kind == "compound_statement";
-        if is_stray
+        if node.is_error()
             && within.function.is_none()
             && self.unparsed.last().is_none_or(|it| it.end <= node.start_byte())
         {
             self.unparsed.push(node.byte_range());
         }
-        let first =
-            parent.filter(|_| parent_kind == "template_declaration").or(decorator).unwrap_or(node);
+        let first = decorator.unwrap_or(node);
         let body_start =
             || node.child_by_field_name("body").map_or(node.start_byte(), |it| it.start_byte());
         let is_test = |source: &[u8]| is_marked_as_test(&source[first.start_byte()..body_start()]);
@@ -230,11 +253,10 @@ impl Parsed {
             within.prefix = format!("{}{}.", within.prefix, self.text_of(scope)).into();
             within.is_test |= is_test(&self.source);
         }
-        // C has no nested functions, so what looks like one is a macro.
-        let is_nested_too_deep =
-            within.nesting >= if self.grammar.name == "C" { 1 } else { MAX_NESTING };
-        let definition =
-            self.grammar.definition(node, parent, &self.source).filter(|_| !is_nested_too_deep);
+        let definition = self
+            .grammar
+            .definition(node, parent, &self.source)
+            .filter(|_| within.nesting < MAX_NESTING);
         // A callback or closure is part of the function that it is written in.
         let is_part = |it: &Definition<'_>| {
             it.is_literal
@@ -269,29 +291,6 @@ impl Parsed {
             });
         }
         Some(within)
-    }
-
-    /// A function that a macro declares, as in `METHOD(Class, name) {`, goes by the whole call.
-    fn add_macro(&mut self, head: Range<usize>, block: Node<'_>, within: Within) -> Within {
-        let call = &self.source[head.clone()];
-        let above =
-            memchr::memchr_iter(b'\n', &self.source[head.start..block.start_byte()]).count();
-        let end = block.end_position();
-        self.functions.push(Function {
-            name: format!(
-                "{}{}",
-                within.prefix,
-                String::from_utf8_lossy(call).split_whitespace().collect::<Vec<_>>().join(" ")
-            ),
-            bytes: head.start..block.end_byte(),
-            lines: [block.start_position().row + 1 - above, end.row + usize::from(end.column > 0)],
-            is_test: is_marked_as_test(call),
-            has_errors: block.has_error(),
-            name_bytes: head,
-            body_start: block.start_byte(),
-            inner: Vec::new(),
-        });
-        Within { function: Some(self.functions.len() - 1), nesting: MAX_NESTING, ..within }
     }
 
     pub(super) fn text(

@@ -81,6 +81,11 @@ fn each_language_names_the_function_around_a_change() {
             "A.prototype.b [2, 4]",
         ),
         ("a.js", "get('/a', () => 1);\nget('/b', () => {\n send(OLD);\n});", "(anonymous) [2, 4]"),
+        (
+            "a.js",
+            "// @flow\ntype O = {|\n  +a?: boolean,\n|};\nfunction b<T>(n: ?number): Array<T> | null {\n const c = ((n: any): T);\n if (OLD) {}\n}",
+            "b [5, 8]",
+        ),
         ("a.ts", "class A {\n @Guard(OLD)\n b(n: string): void {}\n}", "A.b [2, 3]"),
         ("a.tsx", "const B = (p: P) =>\n <a href={OLD} />;", "B [1, 2]"),
         ("a.php", "<?php\nclass A {\n function b() { return OLD; }\n}", "A.b [3, 3]"),
@@ -147,6 +152,8 @@ fn a_renamed_copy_has_the_same_hash_and_a_hidden_function_is_noticed() {
     );
     let [old, new] = changed_functions(&files)[0].sides.map(|it| it.unwrap().body_hash());
     assert!(old == new && !changes_unparsed(&files[0]));
+    let broken = |n| format!("function a() {{ b({n} ]; }}").into_bytes();
+    assert!(parse_both("a.js", [broken(1), broken(2)]).unwrap()[0].doubted_bytes() > 0);
     assert!(changes_unparsed(&both("BEGIN_ODD;\n{ use(1); }", "BEGIN_ODD;\n{ use(2); }")[0]));
 }
 

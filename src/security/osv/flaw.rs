@@ -56,9 +56,8 @@ impl Flaw {
             (it.is_withdrawn, is_shared(it), source, it.summary.is_none(), it.id.clone())
         });
         let ids: Vec<String> = records.iter().map(|it| it.id.clone()).collect();
-        // A withdrawn advisory is often a duplicate, but a withdrawn CVE is no flaw.
-        let is_withdrawn = records.iter().all(|it| it.is_withdrawn)
-            || records.iter().any(|it| it.is_withdrawn && it.id == name);
+        // OSV also withdraws duplicates, and its own conversions of CVEs that still stand.
+        let is_withdrawn = records.iter().all(|it| it.is_withdrawn);
         records.retain(|it| is_withdrawn || !it.is_withdrawn);
 
         // What a record says of several CVEs at once counts only where no other record says it.
@@ -72,10 +71,8 @@ impl Flaw {
                 .filter(|it| !it.is_empty())
                 .unwrap_or_else(|| of_each(shared, field))
         };
-        let vectors = preferred(|it| &it.vectors)
-            .into_iter()
-            .filter_map(|it| Some((Cvss::read(&it).ok()?, it)));
-        let cvss = vectors.min_by_key(|(read, _)| read.rank());
+        let vectors = preferred(|it| &it.vectors).into_iter().filter_map(|it| Cvss::read(&it).ok());
+        let cvss = vectors.min_by_key(Cvss::rank);
 
         let all = || records.iter().flat_map(|it| &it.links);
         let blamed: Vec<&str> = all()
@@ -111,8 +108,8 @@ impl Flaw {
                 .iter()
                 .filter_map(|it| it.published.clone())
                 .min_by_key(|it| time::parse(it).ok()),
-            cvss_version: cvss.as_ref().map(|(read, _)| read.version),
-            cvss: cvss.map(|(_, written)| written),
+            cvss_version: cvss.as_ref().map(|it| it.version),
+            cvss: cvss.map(|it| it.standard),
             cwes: preferred(|it| &it.cwes),
             links: all().filter(is_fix).cloned().collect(),
             commits: tiers.into_iter().find(|it| !it.is_empty()).map(by_commit).unwrap_or_default(),

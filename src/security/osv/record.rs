@@ -118,7 +118,7 @@ impl Record {
             for Event { introduced, fixed } in range.events.iter().flatten() {
                 for (kind, sha) in [("introduced", introduced), ("fixed", fixed)] {
                     let commit =
-                        || CommitLink::in_repository(range.repo.as_ref()?, sha.as_ref()?.as_str()?);
+                        || CommitLink::in_range(range.repo.as_ref()?, sha.as_ref()?.as_str()?);
                     links.extend(commit().map(|it| link(it, kind, None)));
                 }
             }

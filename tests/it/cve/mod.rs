@@ -2,6 +2,7 @@
 
 mod cited;
 mod fetching;
+mod forges;
 mod functions;
 mod labels;
 mod reading;

@@ -118,14 +118,15 @@ fn the_records_of_one_cve_are_merged() {
     corpus.advise(json!({"id": "AA-1", "aliases": [cve(1)], "published": "0001-01-01T00:00:00Z", "summary": "Title", "details": "Title"}));
     corpus.advise(json!({"id": cve(3), "affected": [{"ranges": range('6')}]}));
     corpus.advise(json!({"id": cve(4), "withdrawn": "2022-01-01T00:00:00Z"}));
-    corpus.advise(record("STALE", &cve(4), &[link("a/b", &sha('7'))]));
+    corpus.advise(record("STANDS", &cve(4), &[link("a/b", &sha('7'))]));
+    corpus.advise(json!({"id": cve(5), "withdrawn": "2022-01-01T00:00:00Z"}));
     corpus.run("candidates");
 
     let rows = corpus.rows("cves");
     let commits = |row: &Value| -> Value {
         row["commits"].as_array().unwrap().iter().map(|it| it["sha"].clone()).collect()
     };
-    assert_eq!(corpus.column("cves", "_key"), json!([cve(1), cve(2), cve(3), cve(4)]));
+    assert_eq!(corpus.column("cves", "_key"), json!([cve(1), cve(2), cve(3), cve(4), cve(5)]));
     assert_has(
         &rows[0],
         json!({
@@ -144,7 +145,9 @@ fn the_records_of_one_cve_are_merged() {
         .map(|it| format!("{} {}", it["record"], it["kind"]).replace('"', ""))
         .collect();
     assert_eq!(origins, ["GHSA-1 WEB", "BIT-1 FIX", "BIT-1 WEB", "BIT-1 fixed", "BOTH WEB"]);
-    assert_eq!([&rows[2]["ecosystem"], &rows[3]["is_withdrawn"]], [&json!("GIT"), &json!(true)]);
+    assert_eq!(rows[2]["ecosystem"], "GIT");
+    assert_has(&rows[3], json!({"is_withdrawn": false, "osv_id": "STANDS"}));
+    assert_has(&rows[4], json!({"is_withdrawn": true}));
 }
 
 #[test]

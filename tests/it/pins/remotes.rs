@@ -59,3 +59,52 @@ fn without_credentials_nothing_is_asked_and_the_variables_are_named() {
     project.try_to("pull nowhere").exits(1, &["nowhere"]);
     assert_eq!(project.mock.connections(), connections);
 }
+
+/// A link to `url` that takes about 40 seconds for the first 400 kB in each direction.
+fn slowed(url: &str) -> String {
+    use std::io::{Read, Write};
+    use std::net::{Shutdown, TcpListener, TcpStream};
+    let (listener, address) =
+        (TcpListener::bind("127.0.0.1:0").unwrap(), url.replace("http://", ""));
+    let slow = format!("http://{}", listener.local_addr().unwrap());
+    let pass = |mut from: TcpStream, mut to: TcpStream| {
+        let (mut chunk, mut passed) = ([0; 1000], 0);
+        while let Ok(count @ 1..) = from.read(&mut chunk)
+            && to.write_all(&chunk[..count]).is_ok()
+        {
+            passed += count;
+            std::thread::sleep(std::time::Duration::from_millis(
+                if (20_000..420_000).contains(&passed) { 100 } else { 0 },
+            ));
+        }
+        to.shutdown(Shutdown::Write).ok();
+    };
+    std::thread::spawn(move || {
+        for near in listener.incoming().flatten() {
+            let far = TcpStream::connect(&address).unwrap();
+            let back = (far.try_clone().unwrap(), near.try_clone().unwrap());
+            std::thread::spawn(move || pass(near, far));
+            std::thread::spawn(move || pass(back.0, back.1));
+        }
+    });
+    slow
+}
+
+#[test]
+#[ignore = "takes 80 seconds: cargo test slow_ -- --ignored"]
+fn slow_links_carry_a_pack_for_as_long_as_it_takes() {
+    let mut random = fastrand::Rng::with_seed(15);
+    let text: String = std::iter::repeat_with(|| random.alphanumeric()).take(700_000).collect();
+    let row = serde_json::json!({"id": 1, "text": text}).to_string();
+    let (mut project, mut reader) =
+        (Project::over_notes(&row, "data: {op: export, over: notes}"), Project::empty());
+    project.variables = s3_variables(&slowed(&crate::mock::bucket("test")), "not-a-secret");
+    reader.variables = project.variables.clone();
+    for arguments in ["run", "pin v1", "push s3://test/team"] {
+        project.ok(arguments);
+    }
+    reader.ok("pull s3://test/team");
+    reader.ok("run --pin v1");
+    let file = |it: &Project| std::fs::read(it.path("out/data.parquet")).unwrap();
+    assert!(file(&reader) == file(&project));
+}

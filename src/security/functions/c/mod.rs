@@ -1,0 +1,246 @@
+//! The functions of C and C++, found from tokens and braces. A grammar loses its way among macros
+//! that it cannot expand, and then gives one function the lines of others.
+
+mod brackets;
+mod head;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::ops::Range;
+
+use brackets::Brackets;
+use head::{Head, Item, STATEMENTS};
+use tokens::{Kind, Token, lex};
+
+const MAX_NESTING: usize = 32;
+/// A head is judged by no more than this many of its last items.
+const MAX_HEAD_ITEMS: usize = 2000;
+/// The most parameters that a definition in the old style may declare.
+const MAX_OLD_PARAMETERS: usize = 40;
+/// How far a local class's brace may be from its keyword.
+const MAX_LOCAL_HEAD_ITEMS: usize = 40;
+const LABELS: &str = "public private protected slots signals Q_SLOTS Q_SIGNALS";
+
+/// All are ranges of bytes.
+pub struct Definition {
+    /// The names of the scopes and functions around it, then its own.
+    pub path: Vec<Range<usize>>,
+    pub bytes: Range<usize>,
+    pub body_start: usize,
+    /// The place of the function that it is in, among those found.
+    pub outer: Option<usize>,
+    /// Whether its braces do not balance, so that its end was told from the margin.
+    pub is_doubtful: bool,
+}
+
+#[derive(Default)]
+pub struct Outline {
+    pub definitions: Vec<Definition>,
+    pub comments: Vec<Range<usize>>,
+    pub quoted: Vec<Range<usize>>,
+    /// Text that may hold a function which was not made out.
+    pub unparsed: Vec<Range<usize>>,
+}
+
+struct Text<'a> {
+    tokens: Vec<Token<'a>>,
+    brackets: Brackets,
+    is_cpp: bool,
+}
+
+/// What holds within a pair of braces.
+#[derive(Clone, Default)]
+struct Within {
+    path: Vec<Range<usize>>,
+    function: Option<usize>,
+    depth: usize,
+}
+
+pub fn outline(source: &[u8], is_cpp: bool) -> Outline {
+    let tokens::Lexed { tokens, comments, quoted, skipped } = lex(source);
+    let text = Text { brackets: Brackets::of(&tokens, source), tokens, is_cpp };
+    let mut outline = Outline { definitions: Vec::new(), comments, quoted, unparsed: skipped };
+    text.declarations(0..text.tokens.len(), &Within::default(), source, &mut outline);
+    outline
+}
+
+impl Text<'_> {
+    fn bytes(&self, tokens: &Range<usize>) -> Range<usize> {
+        if tokens.is_empty() {
+            0..0
+        } else {
+            self.tokens[tokens.start].start..self.tokens[tokens.end - 1].end()
+        }
+    }
+
+    /// Notes the calls of macros among items that are no function, since they may define one.
+    fn note_macros(&self, items: &[Item], outline: &mut Outline) {
+        for (at, pair) in items.windows(2).enumerate().filter(|it| self.is_parenthesised(&it.1[1]))
+        {
+            let stands_alone = at == 0
+                || self.is_parenthesised(&items[at - 1])
+                || self.is_among(items[at - 1].start, "static");
+            let has_block = || self.tokens[pair[1].clone()].iter().any(|it| it.text == b"{");
+            if stands_alone && self.is_capitals(&pair[0]) || has_block() {
+                outline.unparsed.push(self.bytes(&(pair[0].start..pair[1].end)));
+            }
+        }
+    }
+
+    fn declarations(
+        &self,
+        range: Range<usize>,
+        within: &Within,
+        source: &[u8],
+        outline: &mut Outline,
+    ) {
+        let class = within.path.last().map_or(&[][..], |it| &source[it.clone()]);
+        // The items since the last semicolon, and the statements since the last block.
+        let (mut items, mut statements) = (Vec::<Item>::new(), Vec::<Vec<Item>>::new());
+        // Where the text since the last function starts, and whether it has statements of one.
+        let (mut at, mut gap, mut is_gap_stray) = (range.start, range.start, false);
+        while at < range.end {
+            let (token, mut item) = (&self.tokens[at], self.item_at(at));
+            item.end = item.end.min(range.end);
+            at = item.end;
+            match token.text {
+                b";" => {
+                    self.note_macros(&items, outline);
+                    statements.push(std::mem::take(&mut items));
+                }
+                b":" if items.last().is_some_and(|it| self.is_among(it.start, LABELS)) => {
+                    items.clear()
+                }
+                b"}" => (items, is_gap_stray) = (Vec::new(), true),
+                b"{" => {
+                    let old_style = || {
+                        statements
+                            .iter()
+                            .rev()
+                            .take(MAX_OLD_PARAMETERS)
+                            .find_map(|it| self.old_style_head(it))
+                    };
+                    let head = match &items[items.len().saturating_sub(MAX_HEAD_ITEMS)..] {
+                        _ if within.depth > MAX_NESTING => Head::Unknown,
+                        [] => old_style().unwrap_or(Head::Unknown),
+                        items => self.head(items, class),
+                    };
+                    statements.clear();
+                    match head {
+                        Head::Value if items.len() < MAX_HEAD_ITEMS / 4 => {
+                            let has_code =
+                                self.tokens[item.clone()].iter().any(|it| it.text == b";");
+                            outline.unparsed.extend(has_code.then(|| self.bytes(&item)));
+                            items.push(item);
+                            continue;
+                        }
+                        Head::Function { first, name } if item.len() > 1 => {
+                            items.retain(|it| it.end <= first);
+                            outline
+                                .unparsed
+                                .extend(is_gap_stray.then(|| self.bytes(&(gap..first))));
+                            at = self
+                                .define(first, &name, item, within, source, outline)
+                                .min(range.end);
+                            (gap, is_gap_stray) = (at, false);
+                        }
+                        Head::Scope(name) if item.len() > 1 => {
+                            self.enter(&name, &item, within, source, outline)
+                        }
+                        // A namespace that is never closed still holds its functions.
+                        Head::Scope(_) => {}
+                        _ => is_gap_stray = true,
+                    }
+                    self.note_macros(&std::mem::take(&mut items), outline);
+                }
+                _ => {
+                    is_gap_stray |=
+                        token.kind == Kind::Word && self.is_among(item.start, STATEMENTS);
+                    items.push(item);
+                }
+            }
+        }
+        self.note_macros(&items, outline);
+        outline.unparsed.extend(is_gap_stray.then(|| self.bytes(&(gap..range.end))));
+    }
+
+    fn enter(
+        &self,
+        name: &Range<usize>,
+        block: &Item,
+        within: &Within,
+        source: &[u8],
+        outline: &mut Outline,
+    ) {
+        let mut inner = Within { depth: within.depth + 1, ..within.clone() };
+        inner.path.extend((!name.is_empty()).then(|| self.bytes(name)));
+        self.declarations(block.start + 1..block.end - 1, &inner, source, outline);
+    }
+
+    /// Adds the function, and gives the token after it.
+    fn define(
+        &self,
+        first: usize,
+        name: &Range<usize>,
+        body: Item,
+        within: &Within,
+        source: &[u8],
+        outline: &mut Outline,
+    ) -> usize {
+        let mut end = body.end;
+        // The handlers of a body that is a `try` block.
+        while self.is_cpp && self.tokens.get(end).is_some_and(|it| it.text == b"catch") {
+            end = self.item_at(self.item_at(end + 1).end).end.min(self.tokens.len());
+        }
+        let (doubted, path) =
+            (&self.brackets.doubted, [&within.path[..], &[self.bytes(name)]].concat());
+        let inner = Within {
+            path: path.clone(),
+            function: Some(outline.definitions.len()),
+            depth: within.depth + 1,
+        };
+        outline.definitions.push(Definition {
+            bytes: self.bytes(&(first..end)),
+            body_start: self.tokens[body.start].start,
+            outer: within.function,
+            is_doubtful: doubted
+                .get(doubted.partition_point(|it| *it < first))
+                .is_some_and(|it| *it < end),
+            path,
+        });
+        let mut at = body.start;
+        while self.is_cpp && at < body.end {
+            at = self.local_class(at, body.end, &inner, source, outline).unwrap_or(at + 1);
+        }
+        end
+    }
+
+    /// If a class is defined from this token on, adds its methods and gives the token after it.
+    fn local_class(
+        &self,
+        start: usize,
+        end: usize,
+        within: &Within,
+        source: &[u8],
+        outline: &mut Outline,
+    ) -> Option<usize> {
+        matches!(self.tokens[start].text, b"class" | b"struct").then_some(())?;
+        let all = std::iter::successors(Some(self.item_at(start)), |it| {
+            (it.end < end).then(|| self.item_at(it.end))
+        });
+        let mut items = Vec::new();
+        for item in all.take(MAX_LOCAL_HEAD_ITEMS) {
+            match self.tokens[item.start].text {
+                b";" | b")" | b"=" | b"}" => break,
+                b"{" => {
+                    let Head::Scope(name) = self.head(&items, b"") else { break };
+                    (item.len() > 1).then(|| self.enter(&name, &item, within, source, outline))?;
+                    return Some(item.end);
+                }
+                _ => items.push(item),
+            }
+        }
+        None
+    }
+}
