@@ -20,12 +20,13 @@ pub(super) fn derive(
 }
 
 impl super::Pin {
-    /// Whether its outputs were written by another version, which may write the same rows in other bytes.
+    /// Whether the two differ in nothing but the version that made them.
     pub fn pins_the_same_as(&self, other: &Self) -> bool {
         let (program_version, writers) = (other.program_version.clone(), other.writers.clone());
         Self { program_version, writers, ..self.clone() }.to_bytes() == other.to_bytes()
     }
 
+    /// Whether its outputs were written by another version, which may write the same rows in other bytes.
     pub fn has_other_writers(&self, writers: &str) -> bool {
         self.writers != writers || self.program_version != env!("CARGO_PKG_VERSION")
     }
