@@ -3,6 +3,7 @@
 use clap::Args;
 use serde_json::{Value as Json, json};
 
+use super::spend::money;
 use super::terminal::{aligned, print, print_json};
 use super::{Global, Overrides, work_in};
 use crate::engine::{Cx, Options, Pipeline, Spend, TryOut, dollars, stop_if_interrupted};
@@ -60,13 +61,21 @@ impl Check {
     }
 
     fn json(&self) -> Json {
-        let Spend { requests, input_tokens, output_tokens, cost_usd, unpriced, .. } = self.spend;
+        let Spend {
+            requests,
+            input_tokens,
+            output_tokens,
+            cost_usd,
+            unconfirmed_usd,
+            unpriced,
+            ..
+        } = self.spend;
         json!({
             "name": self.name, "status": self.status(),
             "detail": self.result.as_ref().unwrap_or_else(|it| &it.message),
             "hint": self.result.as_ref().err().and_then(|it| it.hint.as_ref()),
             "requests": requests, "input_tokens": input_tokens, "output_tokens": output_tokens,
-            "cost_usd": (!unpriced).then_some(cost_usd),
+            "cost_usd": (!unpriced).then_some(cost_usd), "unconfirmed_usd": unconfirmed_usd,
         })
     }
 
@@ -83,11 +92,18 @@ impl Check {
     }
 }
 
-fn cost(Spend { requests, input_tokens, output_tokens, cost_usd, unpriced, .. }: Spend) -> String {
-    let money = if unpriced { "no price".into() } else { dollars(cost_usd) };
+fn cost(spend: Spend) -> String {
+    let Spend {
+        requests, input_tokens, output_tokens, cost_usd, unconfirmed_usd, unpriced, ..
+    } = spend;
+    let unconfirmed = Some(unconfirmed_usd)
+        .filter(|it| *it > 0.0)
+        .map(|it| format!(", and at most {} that was not reported", dollars(it)));
     format!(
-        "{}, {input_tokens} tokens in, {output_tokens} out, {money}",
-        counted(requests, "request")
+        "{}, {input_tokens} tokens in, {output_tokens} out, {}{}",
+        counted(requests, "request"),
+        money(cost_usd, unpriced),
+        unconfirmed.unwrap_or_default()
     )
 }
 
@@ -158,7 +174,7 @@ pub fn doctor(global: &Global, arguments: &Arguments) -> Result<()> {
         )?;
     } else {
         let total =
-            (spend.requests > 0).then(|| format!("in all: {}", cost(spend))).unwrap_or_default();
+            if spend.requests > 0 { format!("in all: {}", cost(spend)) } else { String::new() };
         let table = aligned(&checks.iter().flat_map(Check::lines).collect::<Vec<_>>());
         print(format!("{table}{total}").trim_end())?;
     }

@@ -4,7 +4,7 @@ use super::terminal::aligned;
 use crate::engine::{NodeReport, Report, Spend, dollars};
 use crate::error::counted;
 
-fn money(usd: f64, unpriced: bool) -> String {
+pub fn money(usd: f64, unpriced: bool) -> String {
     if unpriced { "no price".into() } else { dollars(usd) }
 }
 

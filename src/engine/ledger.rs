@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::recipe::without_secrets;
 use super::{LastBuild, Node, Pipeline, publish};
 use crate::error::{Error, Result};
 use crate::store::{Holder, Store, write_durably};
@@ -229,10 +230,16 @@ impl<'a> Ledger<'a> {
         }
         for (name, text) in last.recipe.iter().flat_map(|it| it.given()) {
             let text = last.paths.get(name).unwrap_or(text).clone();
+            let (shown, is_secret) =
+                (without_secrets(&text, false), pipeline.params.is_secret(name));
+            let given = Given {
+                text: (!is_secret && shown == text).then_some(text),
+                folder: PathBuf::new(),
+            };
+            self.entries.given.insert(name.clone(), given);
             self.entries
-                .given
-                .insert(name.clone(), Given { text: Some(text.clone()), folder: PathBuf::new() });
-            self.entries.own_sources.extend((!text.is_empty()).then(|| (name.clone(), text)));
+                .own_sources
+                .extend((!is_secret && !shown.is_empty()).then(|| (name.clone(), shown)));
         }
         self.entries.origin = is_of_last.then_some(Origin::Build(*manifest));
         self.save()

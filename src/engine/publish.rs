@@ -17,6 +17,8 @@ use crate::pipeline::{KEY, Part};
 use crate::store::{hash_file, sha256_file, write_durably};
 use crate::table::{Digest, Encoder};
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const FIRST_RELEASE: &str = "0.1.0";
 const UNFINISHED_PREFIX: &str = ".oraclebuild-";
 /// The folder within the output folder that alone may hold private columns.
 pub const PRIVATE_FOLDER: &str = "private";
@@ -152,8 +154,12 @@ pub(super) fn stage(
 
 /// The key of an output that follows from `what` and from these nodes' tables.
 pub(super) fn output_key(what: &[u8], nodes: &[&str], tables: &Tables<'_>) -> Result<Digest> {
+    key_as_of(VERSION, what, nodes, tables)
+}
+
+fn key_as_of(version: &str, what: &[u8], nodes: &[&str], tables: &Tables<'_>) -> Result<Digest> {
     let mut content = Encoder::default();
-    content.bytes(env!("CARGO_PKG_VERSION")).bytes(what);
+    content.bytes(version).bytes(what);
     for node in nodes {
         let built = tables.get(node)?;
         content.bytes(serde_json::to_vec(&built.shape).map_err(Error::failed)?);
@@ -167,13 +173,20 @@ pub(super) fn output_key(what: &[u8], nodes: &[&str], tables: &Tables<'_>) -> Re
 
 impl OutputFile<'_> {
     /// The key under which the file's digest is remembered.
-    fn key(&self, tables: &Tables<'_>) -> Result<Digest> {
-        output_key(self.name.as_os_str().as_encoded_bytes(), &[&self.node.shape.name], tables)
+    fn key(&self, version: &str, tables: &Tables<'_>) -> Result<Digest> {
+        key_as_of(
+            version,
+            self.name.as_os_str().as_encoded_bytes(),
+            &[&self.node.shape.name],
+            tables,
+        )
     }
 
-    /// The digest of the file in place, if that is up to date.
-    fn in_place(&self, out: &Path, tables: &Tables<'_>) -> Result<Option<Digest>> {
-        let Some(expected) = tables.store.recall(&self.key(tables)?)? else { return Ok(None) };
+    /// The digest of the file in place, if that version of the program wrote it from these tables.
+    fn in_place(&self, version: &str, out: &Path, tables: &Tables<'_>) -> Result<Option<Digest>> {
+        let Some(expected) = tables.store.recall(&self.key(version, tables)?)? else {
+            return Ok(None);
+        };
         Ok(tables
             .store
             .file_digest(&out.join(&self.name))
@@ -184,7 +197,7 @@ impl OutputFile<'_> {
 
     fn stage(&self, out: &Path, tables: &Tables<'_>) -> Result<Staged> {
         let node = &self.node.shape.name;
-        if let Some(digest) = self.in_place(out, tables)? {
+        if let Some(digest) = self.in_place(VERSION, out, tables)? {
             let mut staged = Staged { places: vec![out.join(&self.name)], ..Staged::default() };
             staged.add(node, &self.name, digest, None);
             return Ok(staged);
@@ -192,18 +205,21 @@ impl OutputFile<'_> {
         let write =
             |file: &mut fs::File| self.publisher.write(&self.name, tables.table(node)?, file);
         let staged = Staged::of_file(node, &self.name, out, write)?;
-        tables.store.remember(&self.key(tables)?, &staged.files[0].digest.0).map(|()| staged)
+        tables
+            .store
+            .remember(&self.key(VERSION, tables)?, &staged.files[0].digest.0)
+            .map(|()| staged)
     }
 }
 
-/// The node's single files, each with its digest if it lies in `out` as these tables make it.
+/// The node's single files, each with its digest if it lies in `out` as the first release wrote it from these tables.
 pub(super) fn in_place(
     node: &Node,
     out: &Path,
     tables: Option<&Tables<'_>>,
 ) -> Vec<(PathBuf, Option<Digest>)> {
     let found = |file: OutputFile<'_>| {
-        (file.name.clone(), tables.and_then(|it| file.in_place(out, it).ok()?))
+        (file.name.clone(), tables.and_then(|it| file.in_place(FIRST_RELEASE, out, it).ok()?))
     };
     files_of([node]).into_iter().map(found).collect()
 }
@@ -250,7 +266,9 @@ pub(super) fn outdated(
 ) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for file in files_of(job.nodes.iter().copied()) {
-        paths.extend(file.in_place(job.out, tables)?.is_none().then(|| job.out.join(file.name)));
+        paths.extend(
+            file.in_place(VERSION, job.out, tables)?.is_none().then(|| job.out.join(file.name)),
+        );
     }
     for bundle in Bundle::all(job.nodes.iter().copied(), tables, recipe) {
         paths.extend(bundle.in_place(job.out)?.is_none().then(|| bundle.folder(job.out)));

@@ -92,7 +92,7 @@ impl Sample {
 pub struct Looks {
     /// Whether the column had no name, as a data frame's row labels have none.
     pub is_label: bool,
-    /// How many cells are the count of those before them, and how many are one more.
+    /// How many cells hold their own row number, counting from 0 and from 1.
     ordinals: [usize; 2],
     cells: usize,
     flags: usize,
@@ -129,9 +129,10 @@ impl Looks {
             self.first_space.get_or_insert_with(|| Sample::new(line, cell));
         }
         let digits = cell.trim_end_matches('0');
-        if self.spellings.len() < MAX_SPELLINGS
-            && !digits.ends_with('.')
+        if !digits.ends_with('.')
             && cell.contains('.')
+            && !cell.contains(['e', 'E'])
+            && (self.spellings.len() < MAX_SPELLINGS || self.spellings.contains_key(digits))
             && number(cell, '.').is_some()
             && self.spellings.entry(digits.into()).or_insert((line, cell.len())).1 != cell.len()
         {
@@ -233,7 +234,7 @@ impl Looks {
                 );
             }
         };
-        // Where spaces group thousands, commas are decimal and so separate no cells.
+        // Countries that group thousands with spaces have a decimal comma, and so use another separator.
         if let Some(cell) =
             self.first_space.as_ref().filter(|_| commas == Commas::Separate && !seen.has_point)
         {

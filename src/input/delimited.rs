@@ -16,6 +16,8 @@ use crate::table::{Text, Value};
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const HEADER_WITHIN_BYTES: u64 = 1 << 20;
 const HEADER_WITHIN_ROWS: usize = 50;
+/// How far above the header a title may be that is just the name of the key.
+const MAX_TITLE_LINES: u64 = 2;
 
 /// A file's header, and the dialect in which it is written.
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,6 +32,8 @@ pub struct Header {
     is_quoted: bool,
     /// Whether the first column had no name, as a data frame's row labels have none.
     has_labels: bool,
+    /// In a TSV file, where a quoted cell first holds what could be whole rows between two stray quotes.
+    pub doubted_line: Option<u64>,
 }
 
 /// How the cells of each named column look.
@@ -48,31 +52,28 @@ pub fn survey(path: &Path, key: Option<&str>) -> Result<Option<(Header, Columns)
     if is_named_by_spark(path) {
         quotings.reverse();
     }
-    let under = |quoting| {
-        let header = Header { quoting, ..header.clone() };
-        look_at(path, &header).map(|(columns, spans_lines)| (header, columns, spans_lines))
-    };
+    let under = |quoting| look_at(path, Header { quoting, ..header.clone() });
     let quoted = under(quotings[0]).or_else(|error| under(quotings[1]).map_err(|_| error));
-    // Many tab-separated files use no quoting. Two stray quotes in one can pass for a quoted cell
-    // that swallows the lines between them, but each of those lines is then a whole row.
-    let may_be_unquoted =
-        header.separator == b'\t' && !header.is_quoted && quoted.as_ref().map_or(true, |it| it.2);
-    let unquoted = may_be_unquoted.then(|| under(Quoting::None).ok()).flatten();
-    unquoted.map_or(quoted, Ok).map(|(header, columns, _)| Some((header, columns)))
+    // Many tab-separated files use no quoting at all.
+    let may_be_unquoted = header.separator == b'\t' && !header.is_quoted;
+    quoted
+        .or_else(|error| may_be_unquoted.then(|| under(Quoting::None).ok()).flatten().ok_or(error))
+        .map(Some)
 }
 
-/// Also tells whether any cell has a line break.
-fn look_at(path: &Path, header: &Header) -> Result<(Columns, bool)> {
-    let (mut looks, mut spans_lines) = (vec![Looks::default(); header.names.len()], false);
+fn look_at(path: &Path, header: Header) -> Result<(Header, Columns)> {
+    let (mut looks, mut doubted_line) = (vec![Looks::default(); header.names.len()], None);
     looks[0].is_label = header.has_labels;
-    each_row(path, header, |line, cells| {
+    each_row(path, &header, |line, cells| {
         looks.iter_mut().zip(cells).for_each(|(looks, cell)| looks.add(line, cell.0));
-        spans_lines |=
-            cells.iter().any(|(cell, is_quoted)| *is_quoted && cell.contains(['\n', '\r']));
+        let holds_rows = |cell: &(&str, bool)| {
+            header.separator == b'\t' && cell.0.contains('\n') && cell.0.contains('\t')
+        };
+        doubted_line = doubted_line.or(cells.iter().any(holds_rows).then_some(line));
         Ok(())
     })?;
-    let named = header.names.iter().cloned().zip(looks).filter(|it| !it.0.is_empty());
-    Ok((named.collect(), spans_lines))
+    let columns = header.names.iter().cloned().zip(looks).filter(|it| !it.0.is_empty()).collect();
+    Ok((Header { doubted_line, ..header }, columns))
 }
 
 pub fn read(path: &Path, header: &Header, readings: &Readings, visit: Visit<'_>) -> Result<()> {
@@ -106,6 +107,7 @@ impl Header {
             is_quoted: row.cells().all(|(cell, is_quoted)| is_quoted || cell.is_empty()),
             has_labels: names[0].is_empty(),
             quoting: Quoting::Doubled,
+            doubted_line: None,
             line: row.line,
             separator,
             names,
@@ -133,17 +135,27 @@ fn find_header(path: &Path, known: Option<&str>) -> Result<Option<Header>> {
         None => row.width() > 0,
     };
     let first_match = |separator: u8| {
-        let matching: Vec<Header> = rows_under(separator).filter(has_known).collect();
-        // A title may be the very word that names the column.
-        let is_title =
-            |it: &Header| it.width() == 1 && matching.iter().any(|other| other.width() > 1);
-        let first = matching.iter().position(|it| !is_title(it));
-        matching.into_iter().nth(first?)
+        let rows: Vec<Header> = rows_under(separator).collect();
+        let first = rows.iter().position(has_known)?;
+        // A title may be the very word that names the column, if the header is close below it.
+        let mut below = (first..rows.len())
+            .take_while(|at| rows[*at].line <= rows[first].line + MAX_TITLE_LINES);
+        let at = below.find(|at| has_known(&rows[*at]) && rows[*at].width() > 1).unwrap_or(first);
+        let is_like_it = |it: &&Header| it.width() == rows[at].width() && it.width() > 1;
+        // Below two rows of its own width, it is a row of data that happens to hold the word.
+        (rows[..at].iter().rev().take_while(is_like_it).count() < 2).then(|| rows[at].clone())
     };
     // A later row may look like a header under another separator, as a note with `;` in it does.
-    let rank = |it: &Header| (it.width() > 1, std::cmp::Reverse(it.line), it.width());
-    let Some(mut header) = SEPARATORS.into_iter().rev().filter_map(first_match).max_by_key(rank)
-    else {
+    let matches: Vec<_> = SEPARATORS.into_iter().rev().filter_map(first_match).collect();
+    let first_line = matches.iter().map(|it| it.line).min().unwrap_or_default();
+    let rank = |it: &Header| {
+        (
+            it.width() > 1 && it.line <= first_line + MAX_TITLE_LINES,
+            std::cmp::Reverse(it.line),
+            it.width(),
+        )
+    };
+    let Some(mut header) = matches.into_iter().max_by_key(rank) else {
         let rows = SEPARATORS.into_iter().filter_map(|it| rows_under(it).find(|it| it.width() > 1));
         let likely =
             rows.min_by_key(|it| it.line).or_else(|| rows_under(b',').find(|it| it.width() > 0));

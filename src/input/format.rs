@@ -43,6 +43,13 @@ pub fn is_compressed(path: &Path) -> bool {
     COMPRESSIONS.contains(&&*extension(path))
 }
 
+/// Whether the name says that each JSON object is one row, and never a whole table.
+pub fn is_named_as_lines(path: &Path) -> bool {
+    [path, &path.with_extension("")]
+        .iter()
+        .any(|it| ["jsonl", "ndjson", "jsonlines"].contains(&&*extension(it)))
+}
+
 impl Format {
     pub const NAMES: [&str; 5] = ["jsonl", "json", "csv", "tsv", "parquet"];
 

@@ -8,6 +8,9 @@ use crate::table::{Text, Value};
 /// The name that a data frame's unnamed row labels get.
 pub const INDEX: &str = "index";
 
+/// Usual names for the list of rows in a web service's reply.
+const PAGES: [&str; 5] = ["data", "rows", "items", "records", "results"];
+
 fn fields(value: &Value) -> Option<Record> {
     let Value::Map(fields) = value else { return None };
     Some(fields.iter().map(|(name, value)| (name.clone(), value.clone())).collect())
@@ -40,6 +43,7 @@ fn split(object: &Record) -> Option<Vec<Record>> {
     let part = |name: &str| list(&object.iter().find(|it| &*it.0 == name)?.1);
     let (names, labels): (Vec<Text>, _) =
         (part("columns")?.iter().map(Value::to_text).collect(), part("index"));
+    (names.iter().collect::<BTreeSet<_>>().len() == names.len()).then_some(())?;
     let row = |(at, cells): (usize, &Value)| {
         let cells = list(cells).filter(|it| it.len() == names.len())?;
         let label = labels.map_or(Some(at.into()), |it| it.get(at).cloned())?;
@@ -51,7 +55,8 @@ fn split(object: &Record) -> Option<Vec<Record>> {
 /// `{NAME: {LABEL: CELL, ...}, ...}`
 fn labelled_columns(object: &Record) -> Option<Vec<Record>> {
     let columns = object.iter().map(|it| fields(&it.1)).collect::<Option<Vec<_>>>()?;
-    let labels: BTreeSet<Text> = columns.into_iter().flatten().map(|it| it.0).collect();
+    let labels: BTreeSet<Text> = columns.iter().flatten().map(|it| it.0.clone()).collect();
+    columns.iter().all(|it| it.len() == labels.len()).then_some(())?;
     let cells = |label: &str| {
         object.iter().map(|(name, it)| (name.clone(), it.field(label).clone())).collect()
     };
@@ -92,14 +97,20 @@ pub fn rows_in(object: Record, key: Option<&str>) -> Vec<Record> {
             lists.filter(|it| it.iter().any(has_key)).collect::<Vec<_>>().try_into().ok()?;
         Some(rows)
     };
+    let is_empty_page =
+        || object.iter().any(|it| PAGES.contains(&&*it.0) && list(&it.1) == Some(&[]));
     let by_columns = || labelled_columns(&object).or_else(|| listed_columns(&object));
     let rows = match object.iter().any(|it| is_key(&it.0)) {
         true => by_columns(),
-        false => split(&object).or_else(wrapped).or_else(|| {
-            // With the labels as the key, rows and columns look alike.
-            labelled_rows(&object)
-                .filter(|_| object.iter().any(|it| fields(&it.1).is_some_and(|it| has_key(&it))))
-        }),
+        false => split(&object)
+            .or_else(wrapped)
+            .or_else(|| is_empty_page().then(Vec::new))
+            .or_else(|| {
+                // Only the key among the inner names shows that the inner objects are rows, not columns.
+                labelled_rows(&object).filter(|_| {
+                    object.iter().any(|it| fields(&it.1).is_some_and(|it| has_key(&it)))
+                })
+            }),
     };
     rows.unwrap_or_else(|| vec![object])
 }

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use jiter::{Jiter, JiterError, Peek};
 use regex::{Captures, Regex};
 
+use super::format::is_named_as_lines;
 use super::{Expected, Record, Visit, at_line, frames, not_utf8, numbers, open_text, read_line};
 use crate::error::{Error, OnFile, Result};
 use crate::table::{Fields, Text, Value};
@@ -173,6 +174,7 @@ fn read_documents(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Res
         at_line(path, 1 + breaks(&bytes[..at.min(bytes.len())]), cause)
             .hint("a JSON file holds an array of objects, or one object after another")
     };
+    let key = expected.keys.first().copied().filter(|_| !is_named_as_lines(path));
     let (mut line, mut counted) = (1, 0);
     let mut line_at = |at: usize| {
         line += breaks(&bytes[std::mem::replace(&mut counted, at)..at]);
@@ -182,7 +184,7 @@ fn read_documents(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Res
         if parser.0.peek().map_err(|it| unreadable(it.into()))? != Peek::Array {
             let line = line_at(parser.0.current_index());
             let record = parser.record().map_err(unreadable)?;
-            let rows = frames::rows_in(record, expected.keys.first().copied());
+            let rows = frames::rows_in(record, key);
             rows.into_iter().try_for_each(|it| visit(line, it))?;
             continue;
         }

@@ -22,7 +22,7 @@ pub use archive::{Archive, bounded_text, has_extension};
 pub use files::{expand, expand_within, passed_over};
 pub use format::Format;
 pub use json::parse_object;
-pub use partitions::{is_bookkeeping, partitions_of, refuse_table_format};
+pub use partitions::{is_bookkeeping, partitions_of, refuse_table_formats};
 pub use survey::{Readings, Survey};
 
 use crate::error::{Error, OnFile, Result};

@@ -28,14 +28,18 @@ pub fn exact(text: &str) -> Option<Value> {
     let is_amount = exponent.is_empty() && decimals <= Some(AMOUNT_DECIMALS);
     let prints_the_same = || {
         let printed = format!("{:.*e}", digits.len() - 1, number.abs()).replace('.', "");
-        printed.split('e').next() == Some(digits)
+        let printed = printed.split('e').next().unwrap_or_default();
+        // pandas may round a long fraction's last digit the other way.
+        let distance =
+            printed.parse::<u128>().ok().zip(digits.parse().ok()).map(|(a, b)| a.abs_diff(b));
+        printed == digits || distance == Some(1) && !is_amount
     };
     let is_kept = match digits.len() {
         0 => true,
         _ if number == 0.0 || !number.is_finite() => false,
-        ..=FLOAT_DIGITS => true,
+        length if length <= FLOAT_DIGITS => true,
         // Some programs print a float's last digit loosely.
-        ..=PRINTED_DIGITS if !is_amount => true,
+        length if length <= PRINTED_DIGITS && !is_amount => true,
         length => length < 800 && prints_the_same(),
     };
     is_kept.then(|| number.into())
@@ -66,6 +70,7 @@ mod tests {
                 assert_eq!(exact(&text), Some(number.into()), "{text}");
             }
         }
+        assert!(exact("624.802084152476254").is_some());
         for text in [
             "99999999999999.99",
             "12345678901234567.89",

@@ -1,7 +1,7 @@
 //! Folders as Spark, Hive, DuckDB and pyarrow write them: columns in the folders' names, and files
 //! that only keep the books.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
@@ -17,23 +17,37 @@ pub fn is_bookkeeping(within: &Path) -> bool {
     within.iter().map(|it| it.to_string_lossy()).any(|name| {
         ["_SUCCESS", "_metadata", "_common_metadata", "_temporary", "_spark_metadata"]
             .contains(&&*name)
-            || ["_started_", "_committed_"].iter().any(|it| name.starts_with(it))
+            || ["_started_", "_committed_"]
+                .iter()
+                .any(|it| name.strip_prefix(it).is_some_and(|it| it.parse::<u64>().is_ok()))
     })
 }
 
-/// The log of such a table says which of its files still count, and the others hold deleted rows.
-pub fn refuse_table_format(path: &Path) -> Result<()> {
-    let is_iceberg = path.to_string_lossy().ends_with(".metadata.json")
-        && path.parent().is_some_and(|it| it.ends_with("metadata"));
-    let name = if path.iter().any(|it| it == "_delta_log") {
-        "a Delta Lake"
-    } else if is_iceberg {
-        "an Iceberg"
-    } else {
-        return Ok(());
+/// Refuses the files of a Delta Lake or Iceberg table, some of which hold rows that were deleted.
+/// Each comes with its path below the folder that is read.
+pub fn refuse_table_formats(files: &[(PathBuf, PathBuf)]) -> Result<()> {
+    let folders = files
+        .iter()
+        .flat_map(|(path, within)| path.ancestors().skip(1).take(within.iter().count() + 1));
+    let has_iceberg_log = |folder: &Path| {
+        let mut names = folder.join("metadata").read_dir().into_iter().flatten().flatten();
+        folder.join("data").is_dir()
+            && names.any(|it| it.file_name().to_string_lossy().ends_with(".metadata.json"))
     };
-    Err(Error::usage(format!("{} belongs to {name} table, which cannot be read", path.display()))
-        .hint("export the table to plain Parquet files"))
+    let is_pattern = files.iter().any(|it| it.1 != Path::new(""));
+    for folder in folders.filter(|_| is_pattern).collect::<BTreeSet<_>>() {
+        let name = match () {
+            _ if folder.join("_delta_log").is_dir() => "a Delta Lake",
+            _ if has_iceberg_log(folder) => "an Iceberg",
+            _ => continue,
+        };
+        return Err(Error::usage(format!(
+            "{} is {name} table, which cannot be read",
+            folder.display()
+        ))
+        .hint("export the table to plain Parquet files"));
+    }
+    Ok(())
 }
 
 /// For each file, the `NAME=VALUE` folders in its path. A column is an integer if all its values are.

@@ -39,8 +39,12 @@ impl Survey {
     }
 
     /// What the file's name adds to its bytes and format in deciding how it is read.
-    pub fn name_hints(path: &Path) -> [bool; 2] {
-        [super::format::is_compressed(path), delimited::is_named_by_spark(path)]
+    pub fn name_hints(path: &Path) -> [bool; 3] {
+        [
+            super::format::is_compressed(path),
+            super::format::is_named_as_lines(path),
+            delimited::is_named_by_spark(path),
+        ]
     }
 
     pub fn read(
@@ -62,11 +66,19 @@ impl Survey {
 impl Readings {
     pub fn of(files: &[(&Path, &Survey)], expected: &Expected<'_>) -> Self {
         let (mut readings, mut merged) = (Self::default(), BTreeMap::<&Text, Looks>::new());
-        let mut has_comma_separator = false;
+        let mut separators = BTreeSet::new();
         for (file, (_, survey)) in files.iter().enumerate() {
             match survey {
                 Survey::Csv(Some((header, columns))) => {
-                    has_comma_separator |= header.separator == b',';
+                    separators.insert(header.separator);
+                    if let Some(line) = header.doubted_line {
+                        let doubt = at_line(
+                            files[file].0,
+                            line,
+                            "a quoted cell holds line breaks and tabs, and is read as one cell",
+                        );
+                        (expected.warn)(&doubt.hint("if its quotes are only text, those lines are rows; save the file as CSV or JSONL"));
+                    }
                     columns
                         .iter()
                         .for_each(|(name, it)| merged.entry(name).or_default().merge(it, file));
@@ -77,10 +89,8 @@ impl Readings {
                 Survey::Json | Survey::Csv(None) => {}
             }
         }
-        let has_semicolons = files
-            .iter()
-            .all(|it| matches!(it.1, Survey::Csv(Some((header, _))) if header.separator == b';'));
-        let commas = match has_comma_separator {
+        let has_semicolons = separators.iter().eq(b";");
+        let commas = match separators.contains(&b',') {
             true => Commas::Separate,
             false if has_semicolons && merged.values().any(Looks::needs_decimal_comma) => {
                 Commas::AreDecimal

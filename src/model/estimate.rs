@@ -27,7 +27,7 @@ pub struct Rates {
     pub output_a_row: f64,
     pub has_had_reply: bool,
     pub has_reasoned: bool,
-    /// The most output that a reply had although its limit was lower, or 0.
+    /// The most output among the replies that the limit did not bound, or 0.
     pub most_unlimited: usize,
     /// The output limit of the latest exchange, if that was too low.
     pub last_cut_off_at: Option<usize>,
@@ -47,7 +47,7 @@ impl Rates {
             0 => (1.0 / BYTES_A_TOKEN, pass.checker.form.usual_tokens() + 5.0),
             _ => (tokens.all_input() / bytes as f64, tokens.output / rows as f64),
         };
-        let unlimited = latest.iter().filter(|it| it.passed_limit).filter_map(|it| it.tokens);
+        let unlimited = latest.iter().filter(|it| it.is_unlimited).filter_map(|it| it.tokens);
         let has_had_reply = latest.iter().any(|it| it.is_whole);
         Ok(Self {
             input_a_byte,

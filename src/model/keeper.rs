@@ -24,7 +24,7 @@ pub struct Keeper<'a> {
     pub deposit: Deposit,
     /// By what factor a request has cost more than its worst case; 1 while none has.
     pub overrun: f64,
-    /// The most output that a request was billed for beyond its limit. Some servers do not limit reasoning.
+    /// If the output limit does not bound this server's reasoning, the most output that one reply has had.
     pub most_unlimited: usize,
     pub ollama_context: Option<u64>,
 }
@@ -63,8 +63,11 @@ impl<'a> Keeper<'a> {
 
     /// What to set aside for a request.
     pub fn worst_usd(&self, body_bytes: usize, output_limit: usize) -> f64 {
-        let output = output_limit.max(self.most_unlimited.saturating_mul(UNLIMITED_MARGIN));
-        self.pass.worst_usd(body_bytes, output) * self.overrun
+        self.pass.worst_usd(body_bytes, output_limit.max(self.unlimited_output())) * self.overrun
+    }
+
+    pub fn unlimited_output(&self) -> usize {
+        self.most_unlimited.saturating_mul(UNLIMITED_MARGIN)
     }
 
     /// Reads a response, once the key is out of it.
@@ -88,7 +91,7 @@ impl<'a> Keeper<'a> {
     pub fn charge(&mut self, reserved: Reservation, sent: &Sent, reply: &Reply, price_share: f64) {
         let (meter, worst, tokens) = (self.cx.meter, reserved.usd(), reply.tokens);
         let cost = self.pass.cost_of(tokens) * price_share;
-        if tokens.output > sent.output_limit as f64 {
+        if reply.is_unlimited(sent.output_limit) {
             self.most_unlimited = self.most_unlimited.max(tokens.output as usize);
         }
         let is_over = cost > worst * 1.000_001;
@@ -138,7 +141,7 @@ impl<'a> Keeper<'a> {
                 .filter(|it| it.kind == FlawKind::CutOff)
                 .map(|_| sent.output_limit),
             has_reasoning: reply.is_some_and(|it| it.has_reasoning),
-            passed_limit: tokens.is_some_and(|it| it.output > sent.output_limit as f64),
+            is_unlimited: reply.is_some_and(|it| it.is_unlimited(sent.output_limit)),
             request: sent.body.clone(),
             reply: response.body.clone(),
         };

@@ -163,9 +163,9 @@ pub struct Exchange {
     /// Whether more output was billed than the answer's text accounts for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_reasoning: bool,
-    /// Whether more output was billed than the request's limit allowed.
+    /// Whether the reply showed that the output limit does not bound this server's reasoning.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub passed_limit: bool,
+    pub is_unlimited: bool,
     pub request: String,
     pub reply: String,
 }

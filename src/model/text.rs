@@ -14,13 +14,12 @@ const FENCE: &str = "```";
 const MAX_PLACES_TRIED: usize = 8;
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)<(/?)(?:think|thinking|thought|reasoning)>|\[(/?)think\]")
+    Regex::new(r"(?i)<(/?)(?:\w+:)?(?:think|thinking|thought|reasoning)>|\[(/?)think\]")
         .expect("a valid pattern")
 });
 static DECLINES: LazyLock<Regex> = LazyLock::new(|| {
-    let unable = "(can ?not|can.t|won.t|will not|am (not |un)able to|.m (not |un)able to)";
-    Regex::new(&format!(r"(?i)^[^{{]{{0,200}}\bI ?({unable} (help|assist|provide|comply|fulfil|do that|continue|analy[sz]e|answer)|must (decline|refuse))"))
-        .expect("a valid pattern")
+    let unable = "can ?not|can.t|won.t|will not|(am|.m) (not |un)able to|must (decline|refuse)";
+    Regex::new(&format!(r"(?i)^[^{{]{{0,200}}\bI ?({unable})\b")).expect("a valid pattern")
 });
 
 /// Where the answer may start: after each closing tag, and at 0 unless reasoning opens the text.
@@ -37,11 +36,12 @@ pub fn after_reasoning(text: &str) -> &str {
     starts(text).last().map_or("", |start| &text[start..])
 }
 
-/// The only fenced block, unless the prose around it shows that it lies within reasoning.
+/// The only fenced block, unless the prose around it declines, reasons, or has another answer.
 fn fenced(text: &str) -> Option<&str> {
     let (before, rest) = text.split_once(FENCE)?;
     let (block, after) = rest.rsplit_once(FENCE)?;
-    let is_draft = TAG.is_match(before) || TAG.is_match(after);
+    let is_draft = DECLINES.is_match(before)
+        || [before, after].iter().any(|it| TAG.is_match(it) || it.contains("\":"));
     (!is_draft).then(|| block.trim_start_matches(|it: char| it.is_ascii_alphanumeric()))
 }
 
@@ -93,6 +93,8 @@ mod tests {
             (format!("<think>```json\n{DRAFT}\n```</think>"), "invalid"),
             (format!("```json\n{DRAFT}\n```</think>No idea."), "invalid"),
             (format!("```{DRAFT}``` or ```{DRAFT}```"), "invalid"),
+            (format!("```{DRAFT}``` No, rather {DRAFT}"), "invalid"),
+            (format!("I cannot create that. The format is ```{DRAFT}```"), "refused"),
             (format!("The note says {DRAFT}."), "invalid"),
             (r#"{"a": "I cannot help"#.into(), "invalid"),
             ("I’m sorry, but I can’t help with that.".into(), "refused"),

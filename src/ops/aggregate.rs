@@ -204,7 +204,9 @@ impl State {
             Function::Any => (self.count > 0).into(),
             Function::All => (self.count == 0).into(),
             Function::Sum if self.count == 0 => Value::Int(0),
-            Function::Mean => self.value.as_f64().map(|sum| sum / self.count as f64).into(),
+            Function::Mean => {
+                self.value.as_f64().map(|sum| Value::any_float(sum / self.count as f64)).into()
+            }
             Function::List => Value::list(self.items),
             Function::Set => Value::list(distinct.into_iter().map(|it| it.0)),
             Function::Mode => {
@@ -221,6 +223,10 @@ fn sum(total: &Value, input: &Value) -> Result<Value, String> {
         let exact = i64::try_from(a + b).map(Value::from).or(u64::try_from(a + b).map(Value::from));
         return exact.map_err(|_| "the sum does not fit in 64 bits".into());
     }
-    let sum = total.as_f64().zip(input.as_f64()).map(|(a, b)| a + b).filter(|it| it.is_finite());
-    sum.map(Value::from).ok_or_else(|| format!("cannot add {}", input.quoted()))
+    let sum = total
+        .as_f64()
+        .zip(input.as_f64())
+        .filter(|(a, b)| (a + b).is_finite() || !(a.is_finite() && b.is_finite()));
+    sum.map(|(a, b)| Value::any_float(a + b))
+        .ok_or_else(|| format!("cannot add {}", input.quoted()))
 }

@@ -103,7 +103,7 @@ pub fn declare(settings: &mut Settings<'_>) -> Result<Vec<Computed>> {
 pub fn compute(columns: &[Computed], row: &Row) -> Result<Vec<Value>, String> {
     let one = |Computed { name, value, ty }: &Computed| {
         let value = value
-            .eval(row)
+            .copy(row)
             .and_then(|value| ty.as_ref().map_or(Ok(value.clone()), |ty| ty.fit(&value)));
         value.map_err(|cause| format!("column `{name}`: {cause}"))
     };

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::engine::{Cx, Outcome, stop_if_interrupted};
-use crate::error::{Result, counted};
+use crate::error::{Error, Result, counted};
 use crate::git::{Absence, Fetcher, Found, Wanted, fetched_objects, host_of, parse_id};
 use crate::pipeline::{Key, Settings, Takes, Yaml, existing};
 use crate::table::{Digest, Encoder, Value};
@@ -27,6 +27,7 @@ pub const TIMEOUT: Key =
 /// How many repositories that a host has served are kept, to tell later whether it still serves.
 const SERVED_KEPT: usize = 3;
 const MANY_REFUSED: usize = 5;
+const THROTTLE_SECONDS: i64 = 3600;
 
 pub struct Linked {
     node: String,
@@ -81,7 +82,21 @@ fn unmask_throttling(
         for url in known {
             is_throttling = is_throttling && fetcher.is_refused(url)?;
         }
-        throttling.extend(is_throttling.then(|| host.to_owned()));
+        // The repositories may really be gone, so the guess holds only for as long as a throttle would.
+        let key = Encoder::default().bytes("oraclebuild refused since 1").bytes(host).finish();
+        let now = jiff::Timestamp::now().as_second();
+        let since = cx.store.recall_json::<Option<i64>>(&key)?.flatten().unwrap_or(now);
+        is_throttling &= now - since < THROTTLE_SECONDS;
+        cx.store.remember_json(&key, &is_throttling.then_some(since))?;
+        if is_throttling {
+            let cause =
+                format!("{host} refuses every repository, as it would if it were throttling");
+            cx.observer.warn(
+                &Error::failed(cause)
+                    .hint("if it still does an hour from now, a run takes them to be gone"),
+            );
+            throttling.insert(host.to_owned());
+        }
     }
     let masked =
         found.iter_mut().filter(|it| is_refusal(it.1) && throttling.contains(host_of(&it.0.0)));

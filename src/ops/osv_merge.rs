@@ -24,7 +24,7 @@ const COLUMNS: [(&str, &str, &str); 15] = [
     ("cve", "string", "The CVE's id; null for a record that names none."),
     ("osv_id", "string", "The record whose title and description are used."),
     ("records", "list<string>", "The ids of all its OSV records."),
-    ("is_withdrawn", "bool", "Whether the CVE's own record was withdrawn, or all of them were."),
+    ("is_withdrawn", "bool", "Whether all of its records are withdrawn."),
     ("ecosystem", "string", "The first of its ecosystems."),
     ("ecosystems", "list<string>", "The ecosystems of its records."),
     ("packages", "list<string>", "The affected packages."),

@@ -58,7 +58,7 @@ struct InputFile {
     digest: Digest,
     /// The columns that its folders' names give.
     partition: Record,
-    /// Stands for all that its rows are made from, but for the other files.
+    /// A digest of its bytes, its format and its partition.
     content: Digest,
     stamp: Stamp,
 }
@@ -170,9 +170,7 @@ impl Read {
         for place in &self.places {
             let mut found = input::expand_within(&place.path(), &place.written)?;
             found.retain(|it| !input::is_bookkeeping(&it.1));
-            found.iter().try_for_each(|it| {
-                input::refuse_table_format(&it.1).map_err(|it| it.within(&place.written))
-            })?;
+            input::refuse_table_formats(&found)?;
             if place.path().is_dir() && self.format.is_none() {
                 let unread: Vec<_> = found
                     .iter()
@@ -198,7 +196,7 @@ impl Read {
         Ok(paths)
     }
 
-    /// It is kept, so that a change to one file does not have all the others read.
+    /// The survey is cached, so that a change to one file does not have all the others read.
     fn survey(&self, file: &InputFile, pieces: &Pieces<'_>) -> Result<Survey> {
         let key = Encoder::default()
             .bytes("oraclebuild survey 1")
@@ -271,7 +269,14 @@ impl Read {
                     if let Some(field) = position(&record, name).map(|at| &mut record[at]) {
                         let misfit =
                             |cause| at_line(path, line, format!("column `{name}`: {cause}"));
-                        *field = (name.as_str().into(), ty.fit(&field.1).map_err(misfit)?);
+                        let is_blank = field.1.as_str().is_some_and(|it| it.trim().is_empty())
+                            && !matches!(ty, Type::Text | Type::Json);
+                        let value = if is_blank {
+                            Value::Null
+                        } else {
+                            ty.fit(&field.1).map_err(misfit)?
+                        };
+                        *field = (name.as_str().into(), value);
                     }
                 }
                 sorter.push(
@@ -397,7 +402,7 @@ impl Read {
                 line,
                 format!("the key `{name}` is {}, not text or a number", value.quoted()),
             )),
-            Some(value) => match value.to_key().trim() {
+            Some(value) => match if value.is_nan() { "".into() } else { value.to_key() }.trim() {
                 "" => Err(at_line(path, line, format!("the key `{name}` is empty"))
                     .hint("fill it in, or delete the row")),
                 text => Ok(text.to_owned()),

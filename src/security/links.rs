@@ -35,7 +35,7 @@ const SHAPES: [&str; 10] = [
     r"^sourceforge\.net/(?<repo>p/[^/?#]+/[^/?#]+)/ci/(?<sha>[0-9a-f]+)(?<rest>.*)",
 ];
 /// Pages that have one of those shapes, and show a change's number, a range, or a file or tree.
-const OTHER_PAGES: &str = r"^[^/]*-review\.googlesource\.com/|/c/[^?#]+/\+/\d+/?($|[?#])|[&;?]id2=|/(tree|plain|blob|log)/[^?#]*\?|^[^/]+/[^/]+/[^/]+/(src|raw|blame|commits)/commit/";
+const OTHER_PAGES: &str = r"^[^/]*-review\.googlesource\.com/|/c/[^?#]+/\+/\d+/?($|[?#])|[&;?]id2=|\.git/(tree|plain|blob|log)/|^(codeberg\.org|opendev\.org|code\.ffmpeg\.org|[^/]*(gitea|forgejo)[^/]*)/[^/]+/[^/]+/(src|raw|blame|commits)/commit/";
 
 #[derive(Debug, PartialEq)]
 pub struct CommitLink {
@@ -164,7 +164,9 @@ fn in_gitweb(page: &str) -> Option<(String, &str)> {
     let mut folders: Vec<&str> = folder.split('/').filter(|it| !it.is_empty()).collect();
     let in_path = folders.pop_if(|it| it.ends_with(".git"));
     folders.push(part("p").or(in_path).filter(|_| is_commit)?);
-    Some((folders.join("/"), part("h")?.trim_end_matches(|it: char| !it.is_alphanumeric())))
+    // A link from a file's history names the commit in `hb`.
+    let commit = part("hb").filter(|_| part("f").is_some() && part("h").is_none()).or(part("h"));
+    Some((folders.join("/"), commit?.trim_end_matches(|it: char| !it.is_alphanumeric())))
 }
 
 #[cfg(test)]

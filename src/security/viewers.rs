@@ -7,7 +7,7 @@ use regex::Regex;
 type Rules = Vec<(Regex, &'static str)>;
 
 /// Other names of a host, and pages that only wrap another. Each rule is applied in turn.
-const ALIASES: [(&str, &str); 9] = [
+const ALIASES: [(&str, &str); 10] = [
     (r"^web\.archive\.org/web/[0-9a-z_]+/https?://?", ""),
     (r"^www\.(github\.com|gitlab\.com|bitbucket\.org|sourceware\.org|gitee\.com)/", "$1/"),
     (r"^(redirect\.github\.com|api\.github\.com/repos)/", "github.com/"),
@@ -16,6 +16,7 @@ const ALIASES: [(&str, &str); 9] = [
         "git.savannah.$4.org/",
     ),
     (r"^(?:cgit|gitweb)\.(ghostscript\.com|samba\.org)/", "git.$1/"),
+    (r"^web\.git\.kernel\.org/", "git.kernel.org/"),
     (r"^git-wip-us\.apache\.org/", "gitbox.apache.org/"),
     (r"^git\.qemu-project\.org/", "git.qemu.org/"),
     (r"^postgr\.es/c/", "git.postgresql.org/pg/commit/"),
@@ -35,7 +36,7 @@ const CLONE_ADDRESSES: [(&str, &str); 20] = [
     (r"^gcc\.gnu\.org/g$", "gcc.gnu.org/git/gcc.git"),
     (r"^git\.postgresql\.org/pg$", "git.postgresql.org/postgresql.git"),
     (r"^(sourceware\.org|gcc\.gnu\.org)/cgit/(.*?)(\.git)?$", "$1/git/$2.git"),
-    (r"^(git\.(?:savannah\.(?:non)?gnu|postgresql|haproxy|videolan)\.org)/(c?git/)?", "$1/git/"),
+    (r"^(git\.(?:savannah\.(?:non)?gnu|postgresql|haproxy|videolan)\.org)/(c?git/|r/)?", "$1/git/"),
     (r"^(code\.qt\.io|git\.libssh\.org|git\.busybox\.net)/cgit/", "$1/"),
     (r"^git\.eclipse\.org/(c|r/plugins/gitiles)/", "git.eclipse.org/r/"),
     (r"^(gitbox\.apache\.org/repos/asf/.*?)(\.git)?$", "$1.git"),

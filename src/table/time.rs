@@ -15,7 +15,7 @@ pub fn from_nanoseconds(nanoseconds: i128) -> Option<String> {
     (seconds >= YEAR_ONE).then(|| time.to_string())
 }
 
-/// The same in any year. One that has no four digits gets a sign, as in ISO 8601.
+/// RFC 3339 text for any year. A year outside 0 to 9999 gets a sign and six digits, as in ISO 8601.
 pub fn in_any_year(nanoseconds: i128) -> String {
     // The calendar repeats itself every 400 years.
     const CYCLE: i128 = 146_097 * 86_400 * 1_000_000_000;

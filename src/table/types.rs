@@ -139,6 +139,8 @@ impl Type {
             | (Self::Int, Value::Int(_))
             | (Self::UInt, Value::Int(0..) | Value::UInt(_))
             | (Self::Text | Self::Object, Value::Text(_)) => Some(value.clone()),
+            // Data frames mark a missing value of any type in this way.
+            _ if value.is_nan() && *self != Self::Float => Some(Value::Null),
             (Self::Text, Value::List(_) | Value::Map(_)) => None,
             (Self::Text, scalar) => Some(scalar.to_text().into()),
             (Self::Timestamp, Value::Text(text)) => match time::parse(text) {

@@ -43,6 +43,10 @@ impl Value {
         Self::Float(if number.is_nan() { f64::NAN } else { number })
     }
 
+    pub fn is_nan(&self) -> bool {
+        matches!(self, Self::Float(number) if number.is_nan())
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

@@ -171,7 +171,7 @@ fn a_file_is_read_under_the_quoting_that_fits_all_of_it() {
             "id\ta\n1\t\"Wait.\n2\tNo.\n3\t\"Go\" on.\n",
             json!(["\"Wait.", "No.", "\"Go\" on."]),
         ),
-        ("a.tsv", "id\ta\n1\t\"Wait.\n2\tGo on.\"\n", json!(["\"Wait.", "Go on.\""])),
+        ("a.tsv", "id\ta\n1\t\"Scores:\nBo\t3\"\n", json!(["Scores:\nBo\t3"])),
         ("a.tsv", "id\ta\n1\t\"two\nlines\"\n2\t\"\"\"\"\n", json!(["two\nlines", "\""])),
         ("a.csv", "id,a\n1,\"say \\\"hi\\\"\"\n2,C:\\dir\\\n", json!(["say \"hi\"", "C:\\dir\\"])),
         ("a.csv", "id,a\n1,\"a,\\\\\"\n", json!(["a,\\\\"])),
@@ -232,4 +232,32 @@ fn a_parquet_footer_that_counts_no_rows_hides_none() {
     let total = bytes.windows(4).rposition(|it| it == b"\x16\x0a\x19\x1c").unwrap() + 1;
     bytes[total] = 0;
     assert_eq!(reading("a.parquet", bytes, "").run("")["rows"]["rows"], 5);
+}
+
+#[test]
+fn what_could_be_read_in_two_ways_is_named() {
+    reading("a.tsv", "id\ta\n1\t\"Wait.\n2\tGo.\"\n", "")
+        .try_to("run")
+        .exits(0, &["a.tsv:2: a quoted cell holds"]);
+    reading("a.csv", "name,kind\nx,int\ny,id\nz,text\n", "")
+        .try_to("run")
+        .exits(2, &["no header row"]);
+    reading("a.jsonl", r#"{"tags": [{"id": 7}]}"#, "").try_to("run").exits(2, &["no key column"]);
+    assert_eq!(reading("a.csv", "id\na\nb\nby name;id;age\n", "").run("")["rows"]["rows"], 3);
+}
+
+#[test]
+fn nan_is_copied_but_counts_as_missing() {
+    let project = Project::over_notes(
+        "{\"id\": 1, \"x\": NaN}\n{\"id\": 2, \"x\": 1.5}\n{\"id\": 3, \"x\": Infinity}",
+        "copy: {op: select, over: notes, columns: {x: notes.x, y: 'coalesce(notes.x, 0) > 1'}}
+        all: {op: collect, over: notes, columns: {least: {min: notes.x}, total: {sum: notes.x}}}",
+    );
+    project.run("");
+    assert_eq!(project.column("copy", "x"), json!(["NaN", 1.5, "Infinity"]));
+    assert_eq!(project.column("copy", "y"), json!([false, true, true]));
+    assert_eq!(
+        [project.column("all", "least"), project.column("all", "total")],
+        [json!([1.5]), json!(["Infinity"])]
+    );
 }

@@ -22,8 +22,13 @@ pub enum Absence {
     Throttled,
 }
 
+/// What git said, in lower case and without addresses, since a repository may have any name.
+fn words_of(said: &str) -> String {
+    said.split(' ').filter(|it| !it.contains("://")).collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
 pub fn is_throttling(said: &str) -> bool {
-    let lower = said.to_lowercase();
+    let lower = words_of(said);
     [
         "error: 429",
         "http 429",
@@ -68,7 +73,6 @@ const WORDS: [(Absence, &[&str]); 3] = [
         &[
             "not found",
             "does not appear to be a git repository",
-            "not valid: is this a git",
             "error: 404",
             "error: 410",
             "error: 451",
@@ -84,7 +88,7 @@ impl Absence {
         if is_throttling(said) {
             return Self::Throttled;
         }
-        let lower = said.to_lowercase();
+        let lower = words_of(said);
         // A proxy's refusal says nothing of the repository.
         let is_of_proxy = lower.contains("connect tunnel") || lower.contains("from proxy");
         let known = WORDS

@@ -25,8 +25,8 @@ const PULL_REQUESTS: &str =
 const WHOLE_ONLY: [&str; 3] = ["unadvertised object", "dumb http", "does not support shallow"];
 const PASSING: [&str; 4] = ["error: 50", "early EOF", "unexpected disconnect", "reset by peer"];
 const OUR_FAULT: [&str; 3] = ["No space left", "Disk quota", "Read-only file system"];
-/// Starts of URLs, each with an official mirror that is asked first. git.kernel.org leaves no files
-/// out of a fetch, and the other two have moved.
+/// Starts of URLs, each with an official mirror that is asked first. git.kernel.org ignores
+/// `--filter`, so one commit would bring the whole tree; the other two have moved.
 const OFFICIAL_MIRRORS: [(&str, &str); 3] = [
     ("https://git.kernel.org/pub/scm/", "https://kernel.googlesource.com/pub/scm/"),
     ("https://git.openssl.org/openssl.git", "https://github.com/openssl/openssl.git"),
@@ -291,7 +291,8 @@ impl<'a> Session<'a> {
             let mut command = git_in(within);
             let seconds = self.fetcher.timeout.as_secs().max(1).to_string();
             command.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env("GIT_HTTP_LOW_SPEED_TIME", seconds);
-            command.env("GIT_TRACE_PACKET", &trace);
+            command.env("GIT_TRACE_PACKET", &trace).env("GIT_TRACE_CURL", &trace);
+            command.env("GIT_TRACE_CURL_NO_DATA", "1").env("GIT_TRACE_REDACT", "1");
             let mut config = vec![
                 format!("remote.linked.url={}", self.source),
                 "fetch.unpackLimit=1".into(),
@@ -312,7 +313,11 @@ impl<'a> Session<'a> {
             }
             // A server that has just offered the repository is neither hiding it nor without it.
             let was_offered = self.resolved.starts_with("http") && packets.contains("agent=");
+            let asks_to_wait = ["header: retry-after:", "ratelimit-remaining: 0"]
+                .iter()
+                .any(|it| packets.to_lowercase().contains(it));
             absence = match Absence::from_git(&error.message) {
+                _ if asks_to_wait => Absence::Throttled,
                 absence if absence.is_refusal() && was_offered => Absence::Throttled,
                 absence => absence,
             };

@@ -16,7 +16,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
-use parquet::errors::ParquetError;
+
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetStatisticsPolicy};
 
 use super::format::{is_compressed, unpacked};
@@ -86,9 +86,7 @@ impl<'a> Opened<'a> {
                 metadata.clone(),
             );
             let mask = ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied());
-            Ok::<_, ParquetError>(
-                builder.with_projection(mask).with_batch_size(BATCH_ROWS).build()?,
-            )
+            builder.with_projection(mask).with_batch_size(BATCH_ROWS).build()
         };
         let mut reader = guarded(open).on_file(READ, path)?;
         Ok(std::iter::from_fn(move || {

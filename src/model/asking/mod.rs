@@ -46,7 +46,18 @@ struct Batch {
     first_failed: Option<Instant>,
     /// A limit of its own, where the usual one does not fit the context beside these rows.
     output_limit: Option<usize>,
+    /// The lowest limit that did not fit the context, and the highest that then proved too low.
+    refused_limit: Option<usize>,
+    short_limit: Option<usize>,
     has_renewed_token: bool,
+}
+
+impl Batch {
+    /// A limit between one that cut the reply off and one that did not fit, while they are far apart.
+    fn limit_between(&self) -> Option<usize> {
+        let (short, refused) = self.short_limit.zip(self.refused_limit)?;
+        (refused > short + short / 4).then_some(short.midpoint(refused))
+    }
 }
 
 struct Flight {
@@ -84,7 +95,7 @@ pub struct Asking<'a> {
     /// Why some rows were left for a later run.
     left: Option<Error>,
     outage: Outage,
-    /// Whether this is `doctor`'s request, which gets no second try.
+    /// Whether this is `doctor`'s request: nothing is stored, and nothing billed is sent again.
     is_check: bool,
 }
 
@@ -238,7 +249,7 @@ impl<'a> Asking<'a> {
         self.waiting
             .extract_if(.., |(due, _)| *due <= now)
             .for_each(|(_, batch)| self.ready.push_front(batch));
-        while self.in_flight.len() < self.pace.window(now) && !self.awaits_first_bill() {
+        while self.in_flight.len() < self.pace.window(now) && !self.must_go_alone() {
             // While requests keep failing, few new ones join them.
             let may_go =
                 |it: &mut Batch| it.tries > 0 || self.waiting.len() <= self.pace.window(now);
@@ -250,19 +261,20 @@ impl<'a> Asking<'a> {
         Ok(())
     }
 
-    /// Only a reply shows whether a compatible server keeps to the output limit, on which each
-    /// reservation rests. Until then, the requests in flight could together pass the budget.
-    fn awaits_first_bill(&self) -> bool {
-        let Keeper { pass, cx, .. } = self.keeper;
-        let is_unknown = self.health.replies == 0 && !self.health.has_worked_before;
-        let at_worst = |budget: f64| {
-            let unlimited = pass.worst_usd(0, HIGHEST_LIMIT) * (self.in_flight.len() + 1) as f64;
-            cx.meter.committed_usd() + unlimited > budget
+    /// A reservation rests on the output limit, which some compatible servers do not keep to. Unless
+    /// this one is known to, requests go together only while the budget could bear a very long reply to each.
+    fn must_go_alone(&self) -> bool {
+        let Keeper { pass, cx, most_unlimited, .. } = self.keeper;
+        let is_unknown = self.health.replies == 0
+            && !self.health.has_worked_before
+            && pass.model.is_compatible();
+        let is_too_much = |budget: f64| {
+            let longest = pass.worst_usd(0, HIGHEST_LIMIT) * (self.in_flight.len() + 1) as f64;
+            cx.meter.committed_usd() + longest > budget
         };
-        is_unknown
-            && pass.model.is_compatible()
+        (is_unknown || most_unlimited > 0)
             && !self.in_flight.is_empty()
-            && cx.meter.budget_usd.is_some_and(at_worst)
+            && cx.meter.budget_usd.is_some_and(is_too_much)
     }
 
     /// Tells whether the budget has room for more.

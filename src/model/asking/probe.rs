@@ -43,6 +43,7 @@ pub fn probe(
             accepted.most_rows =
                 if health.has_overflowed { health.most_rows_answered } else { pass.batch };
 
+            accepted.highest_limit = health.fitted_limit.unwrap_or(accepted.highest_limit);
             Ok(Some(accepted))
         }
         Some(flaw) if matches!(flaw.kind, FlawKind::CutOff | FlawKind::Invalid) => {
@@ -69,7 +70,7 @@ pub fn check(node: &str, pass: &Pass, cx: &Cx<'_>) -> Result<Vec<String>> {
     let (keeper, mut notes) = (&asking.keeper, Vec::new());
     let mut note = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));
     note(asking.sizes.has_reasoned(), "it reasons, which is billed as output");
-    note(keeper.most_unlimited > 0, "it does not keep to the output limit");
+    note(keeper.most_unlimited > 0, "the output limit does not bound its reasoning");
     note(
         asking.sizes.accepted.quirks.refuses_schema,
         "it takes no schema, so more answers may be invalid",

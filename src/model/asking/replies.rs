@@ -38,7 +38,11 @@ pub struct Health {
     pub has_told_of_retry: bool,
     has_told_of_refusal: bool,
     has_asked_for_context: bool,
-    /// Refusals say nothing of the model's fitness where another model takes those rows.
+    /// The error to end with if a reply is cut off, once the limit was lowered to fit the account's credit.
+    lack_of_credit: Option<Error>,
+    /// The limit of the latest answer whose request needed a lower one to fit the context.
+    pub fitted_limit: Option<usize>,
+    /// Whether a model that refuses every row stops the run. It does not where a fallback takes those rows.
     pub counts_refusals: bool,
     pub last_flaw: Option<Flaw>,
     /// The most rows that one reply answered.
@@ -138,9 +142,11 @@ impl Asking<'_> {
 
     /// Keeps the sound answers, and asks for the rest in smaller batches.
     fn take_answers(&mut self, flight: Flight, said: Said, carrier: &Carrier) {
-        let Flight { batch, sent, .. } = flight;
+        let Flight { mut batch, sent, .. } = flight;
         let (mut sound, mut unanswered, mut last_flaw) = (Vec::new(), Vec::new(), None);
-        for ((question, answer), id) in batch.questions.into_iter().zip(said.answers).zip(1..) {
+        for ((question, answer), id) in
+            std::mem::take(&mut batch.questions).into_iter().zip(said.answers).zip(1..)
+        {
             match answer {
                 Ok(answer) => sound.push((question, answer, id)),
                 Err(flaw) => {
@@ -150,15 +156,31 @@ impl Asking<'_> {
             }
         }
         self.health.most_rows_answered = self.health.most_rows_answered.max(sound.len());
+        if !sound.is_empty() && batch.output_limit.is_some() {
+            self.health.fitted_limit = batch.output_limit;
+        }
         let held = Held { answers: sound, carrier: carrier.clone() };
         match unanswered.last().filter(|_| said.stops_short) {
             Some(last) => self.held.entry(last.key).or_default().push(held),
             None => self.keep_all(held),
         }
         let kind = last_flaw.as_ref().map(|it| it.kind);
-        let has_more_room = kind == Some(FlawKind::CutOff)
-            && batch.output_limit.is_none()
-            && self.sizes.cut_off_at(sent.output_limit);
+        let may_grow = kind == Some(FlawKind::CutOff) && !self.is_check;
+        let has_more_room =
+            may_grow && batch.output_limit.is_none() && self.sizes.cut_off_at(sent.output_limit);
+        if may_grow && !has_more_room {
+            batch.short_limit = Some(sent.output_limit);
+            if let (1, output_limit @ Some(_)) = (sent.rows, batch.limit_between()) {
+                return self.ready.push_front(Batch {
+                    questions: unanswered,
+                    output_limit,
+                    ..batch
+                });
+            }
+            if let Some(error) = self.health.lack_of_credit.clone() {
+                return self.give_up(error);
+            }
+        }
         let was_too_large =
             matches!(kind, Some(FlawKind::CutOff | FlawKind::TooLarge)) && !has_more_room;
         self.health.has_overflowed |= was_too_large && sent.rows > 1;
@@ -226,7 +248,9 @@ impl Asking<'_> {
         }
         self.health.rows_kept += 1;
         let is_refusal = flaw.kind == FlawKind::Refused;
-        self.health.failures_in_a_row += usize::from(!is_refusal || self.health.counts_refusals);
+        let has_answered = self.health.most_rows_answered > 0 || self.health.has_worked_before;
+        self.health.failures_in_a_row +=
+            usize::from(!is_refusal || self.health.counts_refusals && !has_answered);
         if is_refusal
             && self.health.counts_refusals
             && !std::mem::replace(&mut self.health.has_told_of_refusal, true)
@@ -271,7 +295,7 @@ impl Asking<'_> {
         }
     }
 
-    fn take_fault(&mut self, flight: Flight, response: &Response, fault: Fault) {
+    fn take_fault(&mut self, mut flight: Flight, response: &Response, fault: Fault) {
         let (limit, rows) = (flight.sent.output_limit, flight.sent.rows);
         let is_compatible = self.keeper.pass.model.is_compatible();
         let flaw = match fault {
@@ -313,16 +337,24 @@ impl Asking<'_> {
                 Flaw::new(FlawKind::Rejected, cause)
             }
             Fault::LimitTooHigh { cause, is_context: true } => {
-                match self.sizes.limit_below(limit, rows) {
-                    None => Flaw::new(FlawKind::TooLarge, cause),
-                    output_limit => {
-                        return self.ready.push_front(Batch { output_limit, ..flight.batch });
-                    }
+                let batch = Batch { refused_limit: Some(limit), ..flight.batch };
+                let lower = if batch.short_limit.is_some() {
+                    batch.limit_between()
+                } else {
+                    self.sizes.limit_below(limit, rows)
+                };
+                if lower.is_some() {
+                    return self.ready.push_front(Batch { output_limit: lower, ..batch });
                 }
+                flight.batch = batch;
+                Flaw::new(FlawKind::TooLarge, cause)
             }
             Fault::LimitTooHigh { ref cause, .. } | Fault::Unaffordable(ref cause)
                 if self.sizes.lower_limit(limit, cause) =>
             {
+                if let Fault::Unaffordable(_) = fault {
+                    self.health.lack_of_credit = Some(fault.into_error(&self.keeper.credentials));
+                }
                 return self.ready.push_front(Batch { output_limit: None, ..flight.batch });
             }
             Fault::LimitName(name, _) if is_compatible && flight.quirks.refused_limit.is_none() => {

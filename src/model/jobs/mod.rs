@@ -39,11 +39,15 @@ struct Request {
     prompt_letters: usize,
     output_limit: usize,
     lone_tries: u32,
+    /// The output to reserve for, if the server has been seen not to keep to the limit.
+    #[serde(default)]
+    unlimited_output: usize,
 }
 
 impl Request {
     fn worst_usd(&self, pass: &Pass) -> f64 {
-        pass.worst_usd(self.body_bytes, self.output_limit) * pass.model.batch_price_share
+        pass.worst_usd(self.body_bytes, self.output_limit.max(self.unlimited_output))
+            * pass.model.batch_price_share
     }
 }
 

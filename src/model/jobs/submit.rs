@@ -87,7 +87,9 @@ impl<'a> Submitting<'a> {
     /// Sizes the job's requests by what a live one showed.
     fn adopt(&mut self, accepted: Accepted) -> Result<()> {
         let Keeper { pass, cx, .. } = self.api.keeper;
-        (self.sizes, self.probes_left) = (Sizes::new(pass, &Rates::of(pass, cx.store)?), 0);
+        let rates = Rates::of(pass, cx.store)?;
+        (self.sizes, self.probes_left) = (Sizes::new(pass, &rates), 0);
+        self.api.keeper.most_unlimited = rates.most_unlimited;
         self.sizes.accepted = accepted;
         // A budget reserves every limit of a job at once, so room to think may take half of it.
         let left = cx.meter.budget_usd.map_or(f64::INFINITY, |it| it - cx.meter.committed_usd());
@@ -157,6 +159,7 @@ impl<'a> Submitting<'a> {
             lone_tries: lessons.iter().flatten().map(|it| it.lone_tries).min().unwrap_or_default(),
             prompt_letters,
             output_limit,
+            unlimited_output: self.api.keeper.unlimited_output(),
         };
         if self.queued_bytes > 0 && self.queued_bytes + request.body_bytes > self.most_queued_bytes
         {
@@ -177,11 +180,12 @@ impl<'a> Submitting<'a> {
         let (mut job, mut bodies) =
             (std::mem::replace(&mut self.job, new_job()), std::mem::take(&mut self.bodies));
         let mut reserved = std::mem::take(&mut self.reserved);
-        let open_bytes = self.queued_bytes - std::mem::take(&mut self.job_bytes);
+        self.job_bytes = 0;
         if bodies.is_empty() {
             return Ok(());
         }
-        let mut halvings = 0;
+        // The queue is the model's, so another node's job may be what fills it.
+        let (has_open_jobs, mut halvings) = (!cx.store.job_list()?.is_empty(), 0);
         let trouble = loop {
             match self.send(&mut job, &bodies, &reserved)? {
                 None if halvings == 0 => return Ok(()),
@@ -191,7 +195,7 @@ impl<'a> Submitting<'a> {
                 }
                 Some(it)
                     if it.is_throttling()
-                        && open_bytes == 0
+                        && !has_open_jobs
                         && bodies.len() > 1
                         && halvings < MAX_HALVINGS =>
                 {
@@ -205,8 +209,11 @@ impl<'a> Submitting<'a> {
             }
         };
         reserved.into_iter().for_each(|it| cx.meter.release(it));
-        if trouble.is_throttling() && open_bytes > 0 {
+        if trouble.is_throttling() && has_open_jobs {
             return Err(queue_is_full());
+        }
+        if halvings == MAX_HALVINGS && bodies.len() > 1 {
+            cx.store.remember_json(&queue_key(pass), &(job.bytes() / 2))?;
         }
         let error = cannot_submit(trouble.error, pass);
         Err(match trouble.status {

@@ -77,11 +77,18 @@ pub struct Reply {
     /// Whether `tokens` is the whole bill. Some servers leave counts out, or fill in zeros.
     pub is_counted: bool,
     pub has_reasoning: bool,
+    /// Whether it was counted outside the completion, which is all that the output limit bounds.
+    is_reasoning_apart: bool,
     /// What the reply says of the account, if that ends the run.
     pub suspension: Option<String>,
 }
 
 impl Reply {
+    /// Whether it shows that the output limit does not bound what is billed.
+    pub fn is_unlimited(&self, output_limit: usize) -> bool {
+        self.is_reasoning_apart || self.tokens.output > output_limit as f64
+    }
+
     /// Servers in an outage send these, or break the reply off. They say nothing of the rows.
     pub fn is_empty(&self) -> bool {
         let is_wrapping = |it: char| it == '`' || it.is_whitespace();
@@ -132,6 +139,9 @@ pub fn read(
     let answer_bytes = after_reasoning(&text).trim().len();
     let has_reasoning = tokens.output > (answer_bytes + WRAPPING_TOKENS) as f64
         || kind == Some(FlawKind::CutOff) && answer_bytes == 0;
+    let is_reasoning_apart = body["usage"]["completion_tokens"]
+        .as_f64()
+        .is_some_and(|it| it + (WRAPPING_TOKENS as f64) < tokens.output);
     let is_ollama = body["system_fingerprint"] == OLLAMA;
     let server = if is_ollama { Server::Ollama(ollama_context) } else { Server::Other };
     if model.is_compatible() && was_cut(server, prompt_letters, tokens) {
@@ -145,7 +155,16 @@ pub fn read(
     }
     let suspension = (finish == gemini::ACCOUNT_RESTRICTED).then(|| finish.clone());
     let text = flaw.map_or(Ok(text), Err);
-    Ok(Reply { text, finish, served_model, tokens, is_counted, has_reasoning, suspension })
+    Ok(Reply {
+        text,
+        finish,
+        served_model,
+        tokens,
+        is_counted,
+        has_reasoning,
+        is_reasoning_apart,
+        suspension,
+    })
 }
 
 pub fn classify(response: &Response) -> Fault {

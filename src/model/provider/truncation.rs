@@ -42,7 +42,7 @@ pub fn was_cut(server: Server, prompt_letters: usize, tokens: Tokens) -> bool {
         || match server {
             // It also drops the start of the prompt when the reply outgrows the context.
             Server::Ollama(Some(context)) => {
-                is_what_ollama_leaves(read, context) && letters * 2.0 > context as f64
+                is_what_ollama_leaves(read, context)
                     || tokens.all_input() + tokens.output > context as f64
             }
             Server::Ollama(None) => read > 500 && (is_full || is_half && letters_a_token > 2.0),

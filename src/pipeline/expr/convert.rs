@@ -47,6 +47,7 @@ pub fn items_of(value: &Jinja) -> Option<&[Value]> {
 pub fn to_jinja(value: &Value) -> Jinja {
     match value {
         Value::Null => ().into(),
+        Value::Float(number) if number.is_nan() => ().into(),
         Value::Bool(value) => (*value).into(),
         Value::Int(number) => (*number).into(),
         Value::UInt(number) => (*number).into(),

@@ -153,10 +153,16 @@ impl Expr {
         expr.as_ref().map_or(Ok(Value::Null), |it| it.eval(row))
     }
 
-    /// The value, or the reason for which this row has none.
+    /// The value for a column of the output. Unlike `eval`, it keeps the NaN of a column that is merely named.
+    pub fn copy(&self, row: &Row) -> Result<Value, String> {
+        if let Program::Slot(slot) = self.program { Ok(row[slot].clone()) } else { self.eval(row) }
+    }
+
+    /// The value, or the reason for which this row has none. NaN counts as null, as in a data frame.
     pub fn eval(&self, row: &Row) -> Result<Value, String> {
         let (code, slots, is_template) = match &self.program {
             Program::Constant(value) => return Ok(value.clone()),
+            Program::Slot(slot) if row[*slot].is_nan() => return Ok(Value::Null),
             Program::Slot(slot) => return Ok(row[*slot].clone()),
             Program::Code { code, slots, is_template } => (code, slots, *is_template),
         };

@@ -129,6 +129,7 @@ pub static FLOW: Grammar = Grammar {
 };
 /// A parser that has lost its way may take one of these statements for a method.
 const STATEMENTS: &str = "if for while switch catch function return";
+const CODE_WITHOUT_ROWS: &str = "class_static_block property_hook_list event_declaration anonymous_method_expression do_block heredoc_body lambda";
 const BINDERS: &str =
     "variable_declarator assignment_expression pair field_definition public_field_definition";
 
@@ -169,6 +170,21 @@ impl Grammar {
     /// The usual one.
     pub fn extension(&self) -> &'static str {
         self.extensions.split(' ').next().unwrap_or_default()
+    }
+
+    /// Whether a node outside all functions holds code that runs as one, though it gets no row.
+    pub fn hides_code(&self, node: Node<'_>, source: &[u8]) -> bool {
+        let has = |marks: &[&str]| {
+            marks
+                .iter()
+                .any(|it| memchr::memmem::find(&source[node.byte_range()], it.as_bytes()).is_some())
+        };
+        match node.kind() {
+            "decorator" | "template_string" => has(&["=>", "function", ") {", "lambda"]),
+            "block" => matches!(self.name, "Java" | "Ruby"),
+            "macro_invocation" | "macro_definition" => has(&["fn ", "=>"]),
+            kind => listed(CODE_WITHOUT_ROWS, kind),
+        }
     }
 
     pub fn scope<'t>(&self, node: Node<'t>) -> Option<Node<'t>> {

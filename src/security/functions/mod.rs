@@ -9,6 +9,7 @@ mod parsed;
 mod tests;
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::ops::Range;
 
 pub(super) use grammar::{Grammar, listed};
 pub use mentions::Mentions;
@@ -49,19 +50,32 @@ pub fn parse_both(path: &str, sides: [Vec<u8>; 2]) -> Option<[Parsed; 2]> {
     };
     let mut grammars = Grammar::for_path(path);
     let grammar = if sides.iter().any(is_cpp) { grammars.last() } else { grammars.next() }?;
-    let doubted = |sides: &[Parsed; 2]| sides.iter().map(Parsed::doubted_bytes).sum::<usize>();
+    let doubted = |sides: &[Parsed; 2]| sides.iter().map(Parsed::doubts).sum::<usize>();
     let parsed = parse(grammar);
     let may_be_flow = grammar.name == FLOW.name && parsed.as_ref().is_none_or(|it| doubted(it) > 0);
-    parsed.into_iter().chain(may_be_flow.then(|| parse(&FLOW)).flatten()).min_by_key(doubted)
+    let found = |sides: &[Parsed; 2]| sides.iter().map(|it| it.functions.len()).sum::<usize>();
+    let readings = parsed.into_iter().chain(may_be_flow.then(|| parse(&FLOW)).flatten());
+    readings.min_by_key(|sides| (doubted(sides), std::cmp::Reverse(found(sides))))
+}
+
+/// For each byte, whether one of the ranges has it. They may nest deeply.
+fn covered<'a>(length: usize, ranges: impl Iterator<Item = &'a Range<usize>>) -> Vec<bool> {
+    let (mut ranges, mut is_covered, mut end) = (Vec::from_iter(ranges), vec![false; length], 0);
+    ranges.sort_by_key(|it| it.start);
+    for range in ranges {
+        let start = range.start.max(end);
+        end = range.end.max(start);
+        is_covered[start..end].fill(true);
+    }
+    is_covered
 }
 
 /// Whether code changed in a part that may hide a function.
 pub fn changes_unparsed(sides: &[Parsed; 2]) -> bool {
     let [old, new] = sides.each_ref().map(|it| {
-        let mut is_unparsed = vec![false; it.source.len()];
-        it.unparsed.iter().for_each(|bytes| is_unparsed[bytes.clone()].fill(true));
-        it.functions.iter().for_each(|function| is_unparsed[function.bytes.clone()].fill(false));
-        let bytes = (0..it.source.len()).filter(|at| is_unparsed[*at]);
+        let is_unparsed = covered(it.source.len(), it.unparsed.iter());
+        let is_function = covered(it.source.len(), it.functions.iter().map(|it| &it.bytes));
+        let bytes = (0..it.source.len()).filter(|at| is_unparsed[*at] && !is_function[*at]);
         it.text(bytes.map(|at| at..at + 1), Reading::Loosest)
     });
     old != new

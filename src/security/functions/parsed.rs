@@ -67,8 +67,9 @@ pub struct Parsed {
     pub functions: Vec<Function>,
     pub(super) source: Vec<u8>,
     classes: Vec<Class>,
-    /// What the parser could not make out.
+    /// Text in which code outside all `functions` may be a function that was not made out.
     pub(super) unparsed: Vec<Range<usize>>,
+    has_stray_error: bool,
 }
 
 /// What holds for everything within a node.
@@ -118,6 +119,7 @@ impl Parsed {
             grammar,
             functions: Vec::new(),
             unparsed: Vec::new(),
+            has_stray_error: false,
             classes: vec![Class::Code; source.len()],
             source,
         };
@@ -149,9 +151,22 @@ impl Parsed {
             while !cursor.goto_next_sibling() {
                 decorator = None;
                 if path.pop().is_none() || !cursor.goto_parent() {
+                    parsed.doubt_rest(&tree);
                     return Some(parsed);
                 }
             }
+        }
+    }
+
+    /// After an error outside all functions, any text outside them may be a function that was missed.
+    fn doubt_rest(&mut self, tree: &Tree) {
+        let has_no_lines = self.source.contains(&b'\r') && !self.source.contains(&b'\n');
+        self.functions.iter_mut().for_each(|it| it.has_errors |= has_no_lines);
+        let is_unexplained =
+            tree.root_node().has_error() && !self.functions.iter().any(|it| it.has_errors);
+        if self.has_stray_error || is_unexplained || has_no_lines {
+            self.has_stray_error = true;
+            self.unparsed = std::iter::once(0..self.source.len()).collect();
         }
     }
 
@@ -184,10 +199,9 @@ impl Parsed {
         self.unparsed = unparsed;
     }
 
-    /// How much of the text the parser could not make out.
-    pub(super) fn doubted_bytes(&self) -> usize {
-        let functions = self.functions.iter().filter(|it| it.has_errors).map(|it| &it.bytes);
-        functions.chain(&self.unparsed).map(Range::len).sum()
+    /// How many functions the parser stumbled in, and one more if it did outside them.
+    pub(super) fn doubts(&self) -> usize {
+        usize::from(self.has_stray_error) + self.functions.iter().filter(|it| it.has_errors).count()
     }
 
     fn text_of(&self, node: Node<'_>) -> String {
@@ -222,6 +236,9 @@ impl Parsed {
             self.classes[node.byte_range()].fill(Class::Comment);
             return None;
         }
+        if within.function.is_none() && self.grammar.hides_code(node, &self.source) {
+            self.unparsed.push(node.byte_range());
+        }
         if kind.contains("string") && kind != "chained_string" || listed(QUOTED_KINDS, kind) {
             self.classes[node.byte_range()].fill(Class::Quoted);
             return None;
@@ -237,12 +254,7 @@ impl Parsed {
         if node.child_count() == 0 {
             return None;
         }
-        if node.is_error()
-            && within.function.is_none()
-            && self.unparsed.last().is_none_or(|it| it.end <= node.start_byte())
-        {
-            self.unparsed.push(node.byte_range());
-        }
+        self.has_stray_error |= node.is_error() && within.function.is_none();
         let first = decorator.unwrap_or(node);
         let body_start =
             || node.child_by_field_name("body").map_or(node.start_byte(), |it| it.start_byte());

@@ -153,8 +153,28 @@ fn a_renamed_copy_has_the_same_hash_and_a_hidden_function_is_noticed() {
     let [old, new] = changed_functions(&files)[0].sides.map(|it| it.unwrap().body_hash());
     assert!(old == new && !changes_unparsed(&files[0]));
     let broken = |n| format!("function a() {{ b({n} ]; }}").into_bytes();
-    assert!(parse_both("a.js", [broken(1), broken(2)]).unwrap()[0].doubted_bytes() > 0);
+    assert!(parse_both("a.js", [broken(1), broken(2)]).unwrap()[0].doubts() > 0);
     assert!(changes_unparsed(&both("BEGIN_ODD;\n{ use(1); }", "BEGIN_ODD;\n{ use(2); }")[0]));
+}
+
+#[test]
+fn a_change_in_code_that_gets_no_row_is_noticed() {
+    for (path, source, is_hidden) in [
+        ("a.rs", "cfg_if! { fn a() { OLD } }", true),
+        ("a.rs", "const A: u8 = OLD;", false),
+        ("a.js", "component A(n: number) { return OLD; }", true),
+        ("a.js", "class A { static { use(OLD); } }", true),
+        ("a.ts", "@Module({ make: () => OLD })\nclass A {}", true),
+        ("A.java", "class A { { use(OLD); } }", true),
+        ("A.java", "class A { int b = OLD; }", false),
+        ("a.cs", "class A { event E B { add { use(OLD); } } }", true),
+        ("a.rb", "define_method(:a) do\n  OLD\nend\n", true),
+        ("a.py", "a = lambda n: OLD\n", true),
+        ("a.py", "a = OLD\n", false),
+    ] {
+        let sides = parse_both(path, [source.into(), source.replace("OLD", "NEW").into()]).unwrap();
+        assert_eq!(changes_unparsed(&sides), is_hidden, "{source}");
+    }
 }
 
 #[test]

@@ -49,7 +49,8 @@ fn served(corpus: &Corpus, filters: bool) -> Mock {
 #[test]
 fn a_refusal_of_a_repository_that_was_just_offered_is_an_outage() {
     type Instead = fn(&Call) -> Option<Reply>;
-    let refusals: [Instead; 3] = [
+    let refusals: [Instead; 4] = [
+        |_| Some(Reply::new(403, "").header("retry-after", "1")),
         |call| (!call.raw.is_empty()).then(unauthorised),
         |call| (!call.raw.is_empty()).then(|| Reply::new(403, "")),
         |_| {
@@ -64,7 +65,7 @@ fn a_refusal_of_a_repository_that_was_just_offered_is_an_outage() {
             scope.spawn(move || {
                 let corpus = Corpus::new();
                 corpus.advise_cve(1, &[link("a/b", &fix(&corpus.server("a/b"), "one"))]);
-                corpus.advise_cve(2, &[link("a/gone", &"1".repeat(40))]);
+                corpus.advise_cve(2, &[link("a/rate-limit", &"1".repeat(40))]);
                 let server = served(&corpus, true);
                 server.script(forge(&corpus, true, instead));
                 corpus.try_to("run").exits(3, &["throttling"]);

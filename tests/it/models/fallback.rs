@@ -93,3 +93,12 @@ fn refusals_within_a_job_go_into_a_job_of_the_fallback() {
     assert!(!job.ok("run --batch-api").stderr.contains("does not use"));
     job.assert_each_has_its_own_answer(6);
 }
+
+#[test]
+fn a_run_of_refusals_does_not_stop_a_model_that_answers_other_rows() {
+    let job = Labelling::new("openai", 130, 1, "concurrency: 1");
+    job.mock.script(|call| {
+        if (1..=60).contains(&call.number) { call.finish(Finish::Refusal, "") } else { sound(call) }
+    });
+    assert_eq!(job.run("")["label"]["failed"], 60);
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Labelling, answer, sound};
+use super::{Labelling, sound};
 use crate::mock::{Call, Finish, PROVIDERS, Reply};
 
 type Fault = fn(&Call) -> Reply;

@@ -40,8 +40,10 @@ fn the_sdks_variables_add_headers_and_the_pipeline_wins() {
         let mut job = Labelling::new(provider, 1, 1, "headers: {b: pipeline}");
         job.set(variable, &format!("no colon {SECRET}"));
         assert!(!job.try_to("run").exits(2, &[variable]).stderr.contains(SECRET));
-        job.set(variable, "A: one: 1\r\n\r\nB:variable");
+        job.set(variable, "A: one: 1\r\n\r\nB:variable\nC: a vulnerability");
+        job.write("in.jsonl", r#"{"id": 1, "text": "this vulnerability"}"#);
         job.run("");
+        job.assert_each_has_its_own_answer(1);
         let sent = &job.mock.take()[0].headers;
         assert_eq!([&sent["a"], &sent["b"]], ["one: 1", "pipeline"]);
     }
@@ -51,6 +53,7 @@ fn the_sdks_variables_add_headers_and_the_pipeline_wins() {
 fn a_header_that_is_secret_or_malformed_is_refused() {
     for (header, words) in [
         ("api-key: abc", "holds a secret"),
+        ("Gateway-Auth: abc", "holds a secret"),
         ("Host: abc", "cannot be set"),
         ("'a b': c", "not valid"),
         (r#"a: "b\r\nc: d""#, "no header can hold"),

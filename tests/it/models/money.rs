@@ -109,6 +109,15 @@ fn the_budget_holds_where_the_limit_does_not_bound_reasoning() {
 }
 
 #[test]
+fn requests_go_alone_once_reasoning_is_counted_outside_the_completion() {
+    let job = Labelling::new("openai", 12, 1, PRICE);
+    job.mock
+        .script(|call| sound(call).with("usage.total_tokens", call.tokens_in() + 500).after(30));
+    job.run("--budget 2");
+    assert!(job.mock.take().iter().all(|it| it.in_flight == 1));
+}
+
+#[test]
 fn a_cache_write_costs_a_quarter_more_unless_it_has_a_price() {
     for (price, usd) in [("", 2.5), (", cache_write: 2", 2.0)] {
         let job = Labelling::new("openai", 1, 1, &format!("price: {{input: 2, output: 0{price}}}"));

@@ -84,3 +84,27 @@ fn a_nullable_property_reaches_a_gemini_job_in_its_dialect() {
         serde_json::json!({"nullable": true, "type": "STRING", "enum": ["calm", "loud"]})
     );
 }
+
+#[test]
+fn a_job_takes_the_limit_that_fitted_the_context() {
+    let (job, batches) = untried("openai", 3, 1);
+    serve(&job, &batches, |call| {
+        let overflows = !call.provider().is_empty() && call.limit() > 8100;
+        overflows.then(|| {
+            call.error(400, "", "The context length is 8192, less than is in the completion.")
+        })
+    });
+    job.try_to("run --batch-api").exits(3, &[]);
+    assert_eq!(batches.desk().jobs[0].requests[0].1.limit(), 8000);
+}
+
+#[test]
+fn a_job_reserves_for_reasoning_that_the_limit_does_not_bound() {
+    let (job, batches) = untried("openai", 100, 1);
+    job.edit("pipeline.yaml", "price:", "max_output_tokens: 500, price:");
+    serve(&job, &batches, |call| {
+        (!call.provider().is_empty()).then(|| sound(call).with("usage.total_tokens", 5000))
+    });
+    job.try_to("run --batch-api --budget 1").exits(3, &["budget"]);
+    assert!((10..=38).contains(&batches.sizes()[0]), "each costs 2.5 cents");
+}

@@ -149,3 +149,35 @@ fn a_server_that_rejects_the_ample_limit_in_unknown_words_still_works() {
     assert_eq!(job.requests(""), 21);
     job.assert_each_has_its_own_answer(20);
 }
+
+fn reasoning_for(call: &Call, tokens: u64) -> Reply {
+    match call.limit() {
+        limit if limit < tokens => call.billed(Finish::CutOff, "", limit),
+        _ => call.billed(Finish::Stop, &call.text_of(call.items(answer)), tokens),
+    }
+}
+
+#[test]
+fn a_limit_is_found_between_one_that_is_cut_off_and_one_that_overflows() {
+    let job = Labelling::new("openai", 1, 1, "");
+    job.mock.script(|call| match call.limit() {
+        7700.. => {
+            call.error(400, "", "The context length is 8192, less than is in the completion.")
+        }
+        _ => reasoning_for(call, 5000),
+    });
+    job.run("");
+    job.assert_each_has_its_own_answer(1);
+}
+
+#[test]
+fn a_reply_that_is_cut_off_for_lack_of_credit_stops_the_run_and_fails_no_row() {
+    let job = Labelling::new("openai", 3, 1, "");
+    job.mock.script(|call| match call.limit() {
+        2501.. => call.error(402, "", "Use fewer max_tokens; you can only afford 2500."),
+        _ => reasoning_for(call, 3000),
+    });
+    job.try_to("run").exits(3, &["add credit"]);
+    job.mock.script(|call| reasoning_for(call, 3000));
+    assert_eq!(job.requests(""), 3);
+}

@@ -5,15 +5,28 @@ use super::tokens::Token;
 pub struct Brackets {
     /// For each opening bracket, the token that closes it.
     closers: Vec<Option<usize>>,
-    /// The braces that were passed over or guessed at, in order.
+    /// The braces, in order, that cast doubt on a function which has one before its last.
     pub doubted: Vec<usize>,
 }
 
 impl Brackets {
     pub fn of(tokens: &[Token<'_>], source: &[u8]) -> Self {
-        let strict = Self::paired(tokens, None);
-        // Separate `#if`s may open one block twice. Then the margin tells where functions end.
-        if strict.doubted.is_empty() { strict } else { Self::paired(tokens, Some(source)) }
+        let mut strict = Self::paired(tokens, None);
+        // Separate `#if`s may each open the same block. A `}` in the first column is then taken to end the function.
+        if !strict.doubted.is_empty() {
+            return Self::paired(tokens, Some(source));
+        }
+        // One brace too many and a later one too few balance, and make several functions look like one.
+        let is_at_margin =
+            |at: usize| tokens.get(at).is_some_and(|it| source[..it.start].ends_with(b"\n"));
+        let ends_function = |at: &usize| {
+            tokens[*at].text == b"}"
+                && is_at_margin(*at)
+                && is_at_margin(at + 1)
+                && tokens[at + 1].is_apart
+        };
+        strict.doubted = (0..tokens.len()).filter(ends_function).collect();
+        strict
     }
 
     pub fn closer(&self, opener: usize) -> Option<usize> {

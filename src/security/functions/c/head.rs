@@ -7,9 +7,15 @@ use super::tokens::Kind;
 use crate::security::functions::grammar::listed;
 
 /// Words whose parentheses hold no function's parameters.
-const NOT_NAMES: &str = "__attribute__ __attribute __declspec __asm__ __asm asm alignas _Alignas alignof decltype \
+pub const NOT_NAMES: &str = "__attribute__ __attribute __declspec __asm__ __asm asm alignas _Alignas alignof decltype \
     typeof __typeof__ __typeof sizeof noexcept throw explicit requires _Pragma __pragma _Atomic static_assert";
 const TYPES: &str = "void char short int long float double signed unsigned bool const volatile";
+/// A macro with one of these in its name, such as `END_TEST`, is no attribute of what follows it.
+const STANDING_ALONE: &str =
+    "BEGIN END NAMESPACE PUSH POP DECLARE DEFINE DECLS OBJECT GADGET PROPERTY ENUM";
+const OPERATORS: &str = "-> > >= <= == != + - / % ! | ?";
+/// No function in the old style has a head or a list of parameters with more items.
+const MAX_OLD_ITEMS: usize = 100;
 const SPECIFIERS: &str = "static inline extern";
 pub const STATEMENTS: &str = "if else for while switch do return goto case break continue catch";
 
@@ -37,7 +43,7 @@ impl Text<'_> {
         str::from_utf8(self.tokens[at].text).is_ok_and(|it| listed(words, it))
     }
 
-    fn is_name(&self, item: &Item) -> bool {
+    pub fn is_name(&self, item: &Item) -> bool {
         let token = &self.tokens[item.start];
         token.kind == Kind::Word && !token.text[0].is_ascii_digit()
     }
@@ -81,11 +87,38 @@ impl Text<'_> {
 
     /// Drops macros that need no semicolon, and stand apart above the declaration.
     fn without_macros_above<'i>(&self, items: &'i [Item]) -> &'i [Item] {
-        let is_cut = |pair: &[Item]| {
-            let starts = self.is_name(&pair[1]) || self.is(&pair[1], "[") || self.is(&pair[1], "~");
-            self.tokens[pair[1].start].is_apart
-                && starts
-                && (self.is_capitals(&pair[0]) || self.is_parenthesised(&pair[0]))
+        let is_cut = |at: &usize| {
+            let (above, next) = (&items[..*at], &items[*at]);
+            let (word, group) = match above {
+                [.., word, group] if self.is_parenthesised(group) => (word, Some(group)),
+                [.., word] => (word, None),
+                [] => return false,
+            };
+            let (token, name) = (&self.tokens[next.start], self.tokens[word.start].text);
+            // In `static BOOL`, the capitals are a type.
+            let is_type = group.is_none()
+                && above.len() > 1
+                && self.is_among(above[above.len() - 2].start, SPECIFIERS);
+            let is_macro = self.is_capitals(word) && !is_type;
+            let is_known = || {
+                name.split(|it| *it == b'_')
+                    .any(|it| listed(STANDING_ALONE, &String::from_utf8_lossy(it)))
+            };
+            // As in `module_init(start)`.
+            let is_plain_call = |group| {
+                above.len() == 2
+                    && !is_macro
+                    && !name.starts_with(b"_")
+                    && !self.is_among(word.start, NOT_NAMES)
+                    && !self.is_capitals(next)
+                    && self.parameters(group) != Some(true)
+            };
+            let stands_alone = token.is_apart && (is_macro || group.is_some())
+                || is_macro && is_known()
+                || group.is_some_and(is_plain_call);
+            token.starts_line
+                && (self.is_name(next) || self.is_among(next.start, "[ ~"))
+                && stands_alone
         };
         let last = items.iter().rposition(|it| {
             self.is_parenthesised(it)
@@ -94,7 +127,7 @@ impl Text<'_> {
         });
         let end = items.iter().position(|it| self.is(it, ":")).unwrap_or(items.len());
         let end = last.map_or(items.len(), |it| it + 1).min(end);
-        // An attribute is not repeated, so a run of calls of one macro stands by itself too.
+        // An attribute is not repeated, so `LIST(a) LIST(b)` is no part of the declaration.
         let is_repeat = |four: &[Item]| {
             let [first, second] = [0, 2].map(|at| self.tokens[four[at].start].text);
             first == second
@@ -103,19 +136,18 @@ impl Text<'_> {
                 && self.is_parenthesised(&four[3])
         };
         let repeats = items[..end].windows(5).rposition(is_repeat).map(|at| at + 4);
-        &items
-            [items[..end].windows(2).rposition(is_cut).map(|at| at + 1).max(repeats).unwrap_or(0)..]
+        &items[(0..end).rfind(is_cut).max(repeats).unwrap_or(0)..]
     }
 
     /// `None` if these cannot be parameters, as a macro's numbers cannot; else whether they have types.
-    fn parameters(&self, group: &Item) -> Option<bool> {
+    pub fn parameters(&self, group: &Item) -> Option<bool> {
         let items = self.without_arguments(&self.within(group));
         let mut is_typed = items.is_empty();
         for parameter in items.split(|it| self.is(it, ",")) {
             let declared = parameter.split(|it| self.is(it, "=")).next().unwrap_or_default();
             let Some(first) = declared.first() else { continue };
             if !self.is_name(first) && !self.is_among(first.start, ". :: [")
-                || declared.iter().any(|it| self.is(it, "->"))
+                || declared.iter().any(|it| self.is_among(it.start, OPERATORS))
             {
                 return None;
             }
@@ -129,11 +161,18 @@ impl Text<'_> {
 
     /// Where the name starts that ends in this item, with its `~` and its qualifiers.
     fn name_start(&self, items: &[Item], mut at: usize) -> usize {
+        // In `string ::a::b`, the word before the space is the type.
+        let is_global = |at: usize| {
+            let [before, mark, after] =
+                [items[at].start - 1, items[at].start, items[at].end].map(|it| &self.tokens[it]);
+            before.end() < mark.start && mark.end() == after.start && !mark.starts_line
+        };
         at -= usize::from(at > 0 && self.is(&items[at - 1], "~"));
         while at > 1
             && self.is(&items[at - 1], "::")
             && self.is_name(&items[at - 2])
             && !self.is_among(items[at - 2].start, TYPES)
+            && !is_global(at - 1)
         {
             at -= 2;
         }
@@ -174,8 +213,9 @@ impl Text<'_> {
         arguments.windows(4).find(is_it).map(|it| it[1].clone())
     }
 
-    /// How likely the group at this place is to be the function's parameters, and the name that
-    /// it then has.
+    /// The name that the function has if the group at this place is its parameters, with a score and
+    /// the place of the name's first item. Typed parameters score 4, untyped ones 1, and a name that
+    /// looks like no macro adds 2; a name within parentheses scores 6 or 7.
     fn candidate(
         &self,
         items: &[Item],
@@ -242,11 +282,11 @@ impl Text<'_> {
         let score =
             parameters.map_or(0, |is_typed| 1 + 3 * u8::from(is_typed)) + 2 * u8::from(is_plain);
         // A macro that declares a function goes by the whole call.
-        let is_bare = items[..start]
-            .iter()
-            .rev()
-            .take_while(|it| !self.is_parenthesised(it))
-            .all(|it| self.is_among(it.start, SPECIFIERS));
+        let is_bare =
+            items[..start].iter().rev().take_while(|it| !self.is_parenthesised(it)).all(|it| {
+                self.is_among(it.start, SPECIFIERS)
+                    || parameters == Some(false) && self.is_capitals(it)
+            });
         let end = if is_macro && (is_bare || parameters.is_none()) { group.end } else { word.end };
         Some((score, start, items[start].start..end))
     }
@@ -318,8 +358,17 @@ impl Text<'_> {
         if items.iter().any(|it| self.is_among(it.start, STATEMENTS)) {
             return Head::Unknown;
         }
+        // The braces of `requires requires (T n) {` hold requirements, and the body follows them.
+        let clause = items.split_last().filter(|it| self.is_parenthesised(it.0)).map(|it| it.1);
+        if let [.., before, last] = clause.unwrap_or(items)
+            && self.is(last, "requires")
+            && self.is_among(before.start, "requires & |")
+        {
+            return Head::Value;
+        }
         let keyword =
             place(if self.is_cpp { "class struct union enum" } else { "struct union enum" });
+        let keyword = keyword.filter(|at| place("->").is_none_or(|arrow| *at < arrow));
         // Objective-C's declarations start with `@`.
         let function = self.function(items, class).filter(|_| place("typedef @").is_none());
         // In `struct ALIGNED(8) name` and `struct name : base(x)`, the parentheses are no parameters.
@@ -366,9 +415,10 @@ impl Text<'_> {
 
     /// In the old style, the types of the parameters stand between the head and the body.
     pub fn old_style_head(&self, items: &[Item]) -> Option<Head> {
+        let items = &items[items.len().saturating_sub(MAX_OLD_ITEMS)..];
         let is_list = |at: &usize| {
             let names = || self.within(&items[*at]);
-            self.is_parenthesised(&items[*at]) && items.get(at + 1).is_some_and(|it| self.is_name(it))
+            self.is_parenthesised(&items[*at]) && items[*at].len() <= MAX_OLD_ITEMS && items.get(at + 1).is_some_and(|it| self.is_name(it))
                 && names().split(|it| self.is(it, ",")).all(|it| matches!(it, [name] if self.is_name(name) && !self.is_among(name.start, TYPES)))
                 && !self.is_capitals(&items[at - 1]) | (names().iter().any(|name| items[at + 1..].iter().any(|it| self.tokens[it.start].text == self.tokens[name.start].text)))
         };

@@ -10,7 +10,7 @@ mod tokens;
 use std::ops::Range;
 
 use brackets::Brackets;
-use head::{Head, Item, STATEMENTS};
+use head::{Head, Item, NOT_NAMES, STATEMENTS};
 use tokens::{Kind, Token, lex};
 
 const MAX_NESTING: usize = 32;
@@ -74,15 +74,25 @@ impl Text<'_> {
         }
     }
 
-    /// Notes the calls of macros among items that are no function, since they may define one.
+    /// Notes the calls among items that are no function, since a macro may make one of them.
     fn note_macros(&self, items: &[Item], outline: &mut Outline) {
+        let has_value = items.iter().any(|it| self.is_among(it.start, "="));
         for (at, pair) in items.windows(2).enumerate().filter(|it| self.is_parenthesised(&it.1[1]))
         {
             let stands_alone = at == 0
                 || self.is_parenthesised(&items[at - 1])
                 || self.is_among(items[at - 1].start, "static");
-            let has_block = || self.tokens[pair[1].clone()].iter().any(|it| it.text == b"{");
-            if stands_alone && self.is_capitals(&pair[0]) || has_block() {
+            let has_statements =
+                self.tokens[pair[1].clone()].iter().any(|it| matches!(it.text, b"{" | b";"));
+            let is_call = || {
+                self.is_name(&pair[0])
+                    && !self.is_among(pair[0].start, NOT_NAMES)
+                    && self.parameters(&pair[1]).is_none()
+            };
+            if stands_alone && self.is_capitals(&pair[0])
+                || has_statements
+                || !has_value && !self.is_cpp && is_call()
+            {
                 outline.unparsed.push(self.bytes(&(pair[0].start..pair[1].end)));
             }
         }
@@ -132,9 +142,22 @@ impl Text<'_> {
                             let has_code =
                                 self.tokens[item.clone()].iter().any(|it| it.text == b";");
                             outline.unparsed.extend(has_code.then(|| self.bytes(&item)));
-                            items.push(item);
+                            // No declaration goes on with a word after its value.
+                            let is_over =
+                                self.tokens.get(at).is_some_and(|it| it.kind == Kind::Word)
+                                    && items.iter().any(|it| self.is_among(it.start, "="));
+                            if is_over {
+                                items.clear()
+                            } else {
+                                items.push(item)
+                            }
                             continue;
                         }
+                        // A member with an annotation and a value, as in `int n GUARDED_BY(lock){0};`.
+                        Head::Function { first, name }
+                            if name.start > first + 1
+                                && self.is_capitals(&name)
+                                && self.is_value(&item) => {}
                         Head::Function { first, name } if item.len() > 1 => {
                             items.retain(|it| it.end <= first);
                             outline
@@ -163,6 +186,17 @@ impl Text<'_> {
         }
         self.note_macros(&items, outline);
         outline.unparsed.extend(is_gap_stray.then(|| self.bytes(&(gap..range.end))));
+    }
+
+    /// Whether the braces hold no statement, and a semicolon follows them.
+    fn is_value(&self, braces: &Item) -> bool {
+        let semicolon = self
+            .tokens
+            .iter()
+            .skip(braces.start)
+            .take(braces.len() + 1)
+            .position(|it| it.text == b";");
+        semicolon == Some(braces.len())
     }
 
     fn enter(
@@ -195,6 +229,7 @@ impl Text<'_> {
         }
         let (doubted, path) =
             (&self.brackets.doubted, [&within.path[..], &[self.bytes(name)]].concat());
+
         let inner = Within {
             path: path.clone(),
             function: Some(outline.definitions.len()),
@@ -206,7 +241,7 @@ impl Text<'_> {
             outer: within.function,
             is_doubtful: doubted
                 .get(doubted.partition_point(|it| *it < first))
-                .is_some_and(|it| *it < end),
+                .is_some_and(|it| *it + 1 < end),
             path,
         });
         let mut at = body.start;

@@ -30,6 +30,8 @@ fn each_head_gives_its_name_and_all_of_its_lines_after_whatever_stands_above() {
         ("int take OF((int n))", "take"),
         ("int PREFIX(take)(int n)", "PREFIX(take)"),
         ("BOOL\nMD5(int n)", "MD5"),
+        ("static BOOL\n/* Why. */\ntake(int n)", "take"),
+        ("API FUNCTION(take)", "FUNCTION(take)"),
         ("static DEFINE(void *, take, (int n), ALLOCATED)", "take"),
         ("static METHOD(Phar, take)", "METHOD(Phar, take)"),
         (
@@ -53,10 +55,16 @@ fn each_head_gives_its_name_and_all_of_its_lines_after_whatever_stands_above() {
         ("A &operator=(A &&other) &", "operator="),
         ("std::function<void(int)> take()", "take"),
         ("auto take = [](int n)", "take"),
+        ("template <int N, if_t<N >= 4, int> = 0>\nint take(int n)", "take"),
+        ("template <class T> T take(T n) requires requires { n.x; }", "take"),
+        ("auto take(int n) -> struct A *", "take"),
+        ("std::string ::a::take(int n)", "a::take"),
     ];
     let above = [
         "",
         "LIST(a)\n\n",
+        "END_TEST\n",
+        "Q_OBJECT\nQ_PROPERTY(int a)\n",
         "LIST(a)\nLIST(b)\n",
         "PUSH\nIGNORE(\"x\")\n// why\n",
         "#if 0\nint old(int n) { don't\n#endif\n",
@@ -81,6 +89,7 @@ fn each_head_gives_its_name_and_all_of_its_lines_after_whatever_stands_above() {
 fn classes_name_their_methods_among_macros() {
     for (source, names) in [
         ("namespace {\nvoid a(int m,\n       int n) {\n}\n}\n}", "a"),
+        ("struct A { int n GUARDED_BY(m){0}; };\nalias(a, b)\nvoid c() {}", "c"),
         ("USE\n\nclass Pool { Q_OBJECT\npublic slots: int a() {} };", "Pool.a"),
         (
             "namespace a::b VISIBLE(x) { class API(1) URL final : B<f(1)> { URL() {} }; }",
@@ -114,9 +123,20 @@ fn a_block_that_is_opened_or_closed_twice_does_not_reach_the_next_function() {
 }
 
 #[test]
+fn two_odd_braces_that_balance_cast_doubt_on_all_between_them() {
+    let source =
+        b"int a()\n{\n#if A\n {\n#endif\n}\n\nint b()\n{\n#if A\n }\n#endif\n}\n\nint c()\n{\n}\n";
+    let doubts: Vec<bool> =
+        outline(source, false).definitions.iter().map(|it| it.is_doubtful).collect();
+    assert_eq!(doubts, [true, false]);
+}
+
+#[test]
 fn code_in_which_no_function_was_made_out_is_unparsed() {
     for (source, is_unparsed) in [
         ("BEGIN(a)\n use(HERE);\n return 0;\nEND\n\nint b() {}", true),
+        ("define(a, return HERE;)\n\nint b() {}", true),
+        ("int a(int n) BEGIN use(HERE > 1); END", true),
         ("GETTER(a, HERE)\n\nint b() {}", true),
         ("#define GETTER(a) int a() { return HERE; }\n", true),
         ("#if 0\nint a() { HERE; }\n#endif\n", true),

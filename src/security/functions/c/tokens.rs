@@ -8,7 +8,7 @@ use crate::security::functions::parsed::is_word;
 pub enum Kind {
     Word,
     Quoted,
-    /// Punctuation, one byte at a time but for `::` and `->`.
+    /// Punctuation, one byte at a time but for `::`, `->` and comparisons such as `>=`.
     Mark,
     Directive,
 }
@@ -20,6 +20,7 @@ pub struct Token<'a> {
     pub start: usize,
     /// Whether an empty line, a line of comment or a directive other than `#if` comes before it.
     pub is_apart: bool,
+    pub starts_line: bool,
 }
 
 impl Token<'_> {
@@ -74,7 +75,9 @@ fn scan(source: &[u8], start: usize) -> (usize, Option<Kind>) {
         [b'/', b'/', ..] => (line_end(source, start), None),
         [b'/', b'*', ..] => (past(source, start + 2, b"*/"), None),
         [b'"' | b'\'', ..] => (past_quote(source, start), Some(Kind::Quoted)),
-        [b':', b':', ..] | [b'-', b'>', ..] => (start + 2, Some(Kind::Mark)),
+        [b':', b':', ..] | [b'-', b'>', ..] | [b'<' | b'>' | b'=' | b'!', b'=', ..] => {
+            (start + 2, Some(Kind::Mark))
+        }
         rest @ [first, ..] if is_word(first) || *first == b'$' => {
             // A number may group its digits, as in 1'000.
             let is_part =
@@ -125,7 +128,13 @@ pub fn lex(source: &[u8]) -> Lexed<'_> {
             None => {
                 is_in_directive = byte == b'#' && breaks > 0;
                 let kind = if is_in_directive { Kind::Directive } else { kind };
-                all.push(Token { kind, text: &source[start..end], start, is_apart: breaks > 1 });
+                all.push(Token {
+                    kind,
+                    text: &source[start..end],
+                    start,
+                    is_apart: breaks > 1,
+                    starts_line: breaks > 0,
+                });
             }
         }
         breaks = 0;
@@ -152,8 +161,8 @@ struct Conditional {
     first_end: usize,
 }
 
-/// Keeps every branch that can follow the one before it. Others open the same block, or head the
-/// same function, in another way.
+/// Keeps the first live branch of each `#if`, and a later one if both have balanced brackets.
+/// Otherwise the branches open the same block, or head the same function, in different ways.
 fn choose_branches<'a>(all: Vec<Token<'a>>, lexed: &mut Lexed<'a>) {
     let Lexed { tokens: kept, skipped, .. } = lexed;
     let (mut open, mut balance, mut is_apart) =
