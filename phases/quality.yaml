@@ -77,6 +77,7 @@ nodes:
       not of version 3: published_cvss.vector is startingwith('CVSS:3')
       not flagged: reached.twins and patches.view
     model: "{{ params.model }}"
+    fallback: "{{ params.fallback_model }}"
     system: ../prompts/cvss.md
     prompt: ../prompts/diff.j2
     schema: ../schema/cvss.json
@@ -144,6 +145,7 @@ nodes:
   diff_cost: {op: model_cost, over: diff_judge, where: reached.twins}
   cross_cost: {op: model_cost, over: cross_language, where: reached.twins}
   cvss_cost: {op: model_cost, over: cvss_metrics, where: reached.twins}
+  own_cost: {op: model_cost, over: own_metrics}
 
   spent:
     op: select
@@ -175,10 +177,10 @@ nodes:
        ['cwe_more_general', 'diff', diff_cost.model, known_tally.relations | select('eq', 'more_general') | list | length, known_tally.relations | length],
        ['cwe_sibling', 'diff', diff_cost.model, known_tally.relations | select('eq', 'sibling') | list | length, known_tally.relations | length],
        ['cwe_conflict', 'diff', diff_cost.model, known_tally.relations | select('eq', 'conflict') | list | length, known_tally.relations | length],
-       ['cvss_same_severity', 'cvss', params.model, known_tally.same_severity, known_tally.scored],
-       ['cvss_score_distance', 'cvss', params.model, none, known_tally.scored, known_tally.score_error],
-       ['cvss_score_bias', 'cvss', params.model, none, known_tally.scored, known_tally.score_bias],
-       ['cvss_metric_distance', 'cvss', params.model, none, known_tally.scored, known_tally.other_metrics],
+       ['cvss_same_severity', 'cvss', own_cost.model or params.model, known_tally.same_severity, known_tally.scored],
+       ['cvss_score_distance', 'cvss', own_cost.model or params.model, none, known_tally.scored, known_tally.score_error],
+       ['cvss_score_bias', 'cvss', own_cost.model or params.model, none, known_tally.scored, known_tally.score_bias],
+       ['cvss_metric_distance', 'cvss', own_cost.model or params.model, none, known_tally.scored, known_tally.other_metrics],
        ['usd', 'triage', triage_cost.model, none, none, triage_cost.usd],
        ['usd', 'regate', regate_cost.model, none, none, regate_cost.usd],
        ['usd', 'diff_judge', diff_cost.model, none, none, diff_cost.usd],

@@ -83,7 +83,7 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
 /// Tells of the record that each step came from.
 fn add_records(story: &mut Story, is_raw: bool, store: &Store) -> Result<()> {
     for step in &mut story.steps {
-        let Some(id) = step.record_used else { continue };
+        let Some((&id, earlier)) = step.records_used.split_last() else { continue };
         let mut fields = json!({"sha256": id});
         let mut add = |more: Json| {
             fields.as_object_mut().zip(more.as_object()).map(|(all, more)| all.extend(more.clone()))
@@ -94,6 +94,12 @@ fn add_records(story: &mut Story, is_raw: bool, store: &Store) -> Result<()> {
             continue;
         };
         add(json!({"served_model": verdict.served_model, "finish": verdict.finish}));
+        // A fallback answered if the row has a failed record: an earlier one, or its only one.
+        let first = earlier.first().map(|it| Answered::named(it, store)).transpose()?.flatten();
+        let own = verdict.failure.filter(|_| &*step.status == "ok");
+        if let Some(failure) = first.and_then(|it| it.verdict.failure).or(own) {
+            add(json!({"fallback_after": failure}));
+        }
         match is_raw.then(|| Exchange::named(&exchange, store)).transpose()? {
             Some(Some(Exchange {
                 time, url, request_id, status, rows, request, reply, ..

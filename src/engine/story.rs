@@ -36,9 +36,9 @@ pub struct Step {
     pub dropped_by: Option<String>,
     pub inputs: Fields,
     pub columns: Fields,
-    /// The stored record that the row came from.
+    /// The stored records that were read for the row. It came from the last.
     #[serde(skip)]
-    pub record_used: Option<Digest>,
+    pub records_used: Vec<Digest>,
     /// What that record holds, for whoever can read it to fill in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<serde_json::Value>,
@@ -231,9 +231,9 @@ impl<'a> Teller<'a> {
             columns.remove(STATUS).unwrap_or_default(),
             columns.remove(REASON).unwrap_or_default(),
         );
-        let record_used = columns
-            .remove(RECORD_USED)
-            .and_then(|it| it.to_text().rsplit(' ').next()?.to_owned().try_into().ok());
+        let records = columns.remove(RECORD_USED).unwrap_or_default().to_text();
+        let records_used =
+            records.split(' ').filter_map(|it| it.to_owned().try_into().ok()).collect();
         columns.retain(|_, _| Status::Ok.is(&status));
         columns
             .iter_mut()
@@ -276,7 +276,7 @@ impl<'a> Teller<'a> {
             dropped_by,
             inputs,
             columns,
-            record_used,
+            records_used,
             record: None,
         })
     }

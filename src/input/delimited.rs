@@ -137,25 +137,32 @@ fn find_header(path: &Path, known: Option<&str>) -> Result<Option<Header>> {
     let first_match = |separator: u8| {
         let rows: Vec<Header> = rows_under(separator).collect();
         let first = rows.iter().position(has_known)?;
-        // A title may be the very word that names the column, if the header is close below it.
-        let mut below = (first..rows.len())
-            .take_while(|at| rows[*at].line <= rows[first].line + MAX_TITLE_LINES);
-        let at = below.find(|at| has_known(&rows[*at]) && rows[*at].width() > 1).unwrap_or(first);
-        let is_like_it = |it: &&Header| it.width() == rows[at].width() && it.width() > 1;
-        // Below two rows of its own width, it is a row of data that happens to hold the word.
-        (rows[..at].iter().rev().take_while(is_like_it).count() < 2).then(|| rows[at].clone())
+        // A title may be the very word that names the column. The header is then close below it, or has rows.
+        let heads_table = |at: usize, title_line: u64| {
+            rows[at].width() > 1
+                && (rows[at].line <= title_line + MAX_TITLE_LINES
+                    || rows.get(at + 1).is_some_and(|it| it.width() > 1))
+        };
+        let at = (first..rows.len())
+            .find(|at| has_known(&rows[*at]) && heads_table(*at, rows[first].line))
+            .unwrap_or(first);
+        let (row, next) = (&rows[at], rows.get(at + 1));
+        let is_like_it = |it: &&Header| it.width() == row.width() && it.width() > 1;
+        let has_numbers = |it: &Header| it.names.iter().any(|it| it.parse::<f64>().is_ok());
+        // Below two rows of its own width, it may be a row of data that happens to hold the word.
+        let is_data = rows[..at].iter().rev().take_while(is_like_it).count() >= 2
+            && !known.as_ref().is_some_and(|it| row.names[0].eq_ignore_ascii_case(it))
+            && !next.is_some_and(has_numbers);
+        (!is_data).then(|| (row.clone(), heads_table(at, 0)))
     };
     // A later row may look like a header under another separator, as a note with `;` in it does.
     let matches: Vec<_> = SEPARATORS.into_iter().rev().filter_map(first_match).collect();
-    let first_line = matches.iter().map(|it| it.line).min().unwrap_or_default();
-    let rank = |it: &Header| {
-        (
-            it.width() > 1 && it.line <= first_line + MAX_TITLE_LINES,
-            std::cmp::Reverse(it.line),
-            it.width(),
-        )
+    let first_line = matches.iter().map(|it| it.0.line).min().unwrap_or_default();
+    let rank = |(it, has_rows): &(Header, bool)| {
+        let is_table = *has_rows || it.width() > 1 && it.line <= first_line + MAX_TITLE_LINES;
+        (is_table, std::cmp::Reverse(it.line), it.width())
     };
-    let Some(mut header) = matches.into_iter().max_by_key(rank) else {
+    let Some(mut header) = matches.into_iter().max_by_key(rank).map(|it| it.0) else {
         let rows = SEPARATORS.into_iter().filter_map(|it| rows_under(it).find(|it| it.width() > 1));
         let likely =
             rows.min_by_key(|it| it.line).or_else(|| rows_under(b',').find(|it| it.width() > 0));

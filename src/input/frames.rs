@@ -80,7 +80,8 @@ fn labelled_rows(object: &Record) -> Option<Vec<Record>> {
 }
 
 /// The rows that an object stands for: itself, unless only another layout gives rows with the `key`.
-pub fn rows_in(object: Record, key: Option<&str>) -> Vec<Record> {
+/// Only one that `is_alone` in its file can be a page with no rows.
+pub fn rows_in(object: Record, key: Option<&str>, is_alone: bool) -> Vec<Record> {
     let is_key = |name: &str| key.is_some_and(|it| it.eq_ignore_ascii_case(name));
     let has_key = |row: &Record| {
         row.iter().any(|it| is_key(&it.0) && !matches!(it.1, Value::List(_) | Value::Map(_)))
@@ -97,8 +98,11 @@ pub fn rows_in(object: Record, key: Option<&str>) -> Vec<Record> {
             lists.filter(|it| it.iter().any(has_key)).collect::<Vec<_>>().try_into().ok()?;
         Some(rows)
     };
-    let is_empty_page =
-        || object.iter().any(|it| PAGES.contains(&&*it.0) && list(&it.1) == Some(&[]));
+    let is_empty_page = || {
+        is_alone
+            && object.iter().any(|it| PAGES.contains(&&*it.0) && list(&it.1).is_some())
+            && object.iter().all(|it| list(&it.1).is_none_or(<[_]>::is_empty))
+    };
     let by_columns = || labelled_columns(&object).or_else(|| listed_columns(&object));
     let rows = match object.iter().any(|it| is_key(&it.0)) {
         true => by_columns(),

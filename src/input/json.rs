@@ -182,9 +182,12 @@ fn read_documents(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Res
     };
     while parser.0.current_index() < bytes.len() {
         if parser.0.peek().map_err(|it| unreadable(it.into()))? != Peek::Array {
-            let line = line_at(parser.0.current_index());
+            let start = parser.0.current_index();
+            let line = line_at(start);
             let record = parser.record().map_err(unreadable)?;
-            let rows = frames::rows_in(record, key);
+            let is_alone =
+                bytes[..start].trim_ascii().is_empty() && parser.0.current_index() >= bytes.len();
+            let rows = frames::rows_in(record, key, is_alone);
             rows.into_iter().try_for_each(|it| visit(line, it))?;
             continue;
         }

@@ -29,10 +29,10 @@ pub fn exact(text: &str) -> Option<Value> {
     let prints_the_same = || {
         let printed = format!("{:.*e}", digits.len() - 1, number.abs()).replace('.', "");
         let printed = printed.split('e').next().unwrap_or_default();
-        // pandas may round a long fraction's last digit the other way.
+        // pandas may round the last of its 10 or 15 decimals the other way.
         let distance =
             printed.parse::<u128>().ok().zip(digits.parse().ok()).map(|(a, b)| a.abs_diff(b));
-        printed == digits || distance == Some(1) && !is_amount
+        printed == digits || distance == Some(1) && matches!(decimals, Some(10 | 15))
     };
     let is_kept = match digits.len() {
         0 => true,
@@ -75,6 +75,8 @@ mod tests {
             "99999999999999.99",
             "12345678901234567.89",
             "18446744073709551616",
+            "1700000000.123456716",
+            "1.000000000000000001",
             "1e999",
             "1e-999",
             "0.1234567890123456789012",

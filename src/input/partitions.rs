@@ -26,9 +26,14 @@ pub fn is_bookkeeping(within: &Path) -> bool {
 /// Refuses the files of a Delta Lake or Iceberg table, some of which hold rows that were deleted.
 /// Each comes with its path below the folder that is read.
 pub fn refuse_table_formats(files: &[(PathBuf, PathBuf)]) -> Result<()> {
-    let folders = files
-        .iter()
-        .flat_map(|(path, within)| path.ancestors().skip(1).take(within.iter().count() + 1));
+    let folders = files.iter().flat_map(|(path, within)| {
+        // A pattern may name one partition, or the `data` folder, of a table.
+        let is_part = |it: &Path| it.ends_with("data") || it.to_string_lossy().contains('=');
+        let folders = path.ancestors().skip(1);
+        let count = within.iter().count();
+        let has_parent = count > 0 && folders.clone().nth(count - 1).is_some_and(is_part);
+        folders.take(count + usize::from(has_parent))
+    });
     let has_iceberg_log = |folder: &Path| {
         let mut names = folder.join("metadata").read_dir().into_iter().flatten().flatten();
         folder.join("data").is_dir()

@@ -22,6 +22,14 @@ static DECLINES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)^[^{{]{{0,200}}\bI ?({unable})\b")).expect("a valid pattern")
 });
 
+/// "I can't see a flaw" is a finding, and no refusal.
+static FINDS_NOTHING: LazyLock<Regex> = LazyLock::new(|| {
+    let verbs = "see|find|identify|detect|spot|tell|confirm|verify|determine|rule|say|be";
+    Regex::new(&format!(r"(?i)(not|n.t|able to) (\w+ly )?({verbs})\b")).expect("a valid pattern")
+});
+static OBJECT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"\{\s*""#).expect("a valid pattern"));
+
 /// Where the answer may start: after each closing tag, and at 0 unless reasoning opens the text.
 fn starts(text: &str) -> impl Iterator<Item = usize> {
     let closes = |it: &regex::Match<'_>| it.as_str().contains('/');
@@ -40,8 +48,8 @@ pub fn after_reasoning(text: &str) -> &str {
 fn fenced(text: &str) -> Option<&str> {
     let (before, rest) = text.split_once(FENCE)?;
     let (block, after) = rest.rsplit_once(FENCE)?;
-    let is_draft = DECLINES.is_match(before)
-        || [before, after].iter().any(|it| TAG.is_match(it) || it.contains("\":"));
+    let is_draft = DECLINES.is_match(before) && !FINDS_NOTHING.is_match(before)
+        || [before, after].iter().any(|it| TAG.is_match(it) || OBJECT.is_match(it));
     (!is_draft).then(|| block.trim_start_matches(|it: char| it.is_ascii_alphanumeric()))
 }
 
@@ -71,6 +79,7 @@ mod tests {
         for answer in [r#"{"a":1}"#, r#"{"a":"<think>x</think> ```y```"}"#] {
             for text in [
                 answer.to_owned(),
+                format!("I can't see any flaw.\n```{answer}```\nSo I set \"a\": 1."),
                 format!("<think>{DRAFT}</think>\n{answer}"),
                 format!("Perhaps ```{DRAFT}```</think>{answer}"),
                 format!(" [THINK]a </think> b[/THINK]\n```JSON\n{answer}\n```"),

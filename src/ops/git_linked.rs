@@ -86,16 +86,17 @@ fn unmask_throttling(
         let key = Encoder::default().bytes("oraclebuild refused since 1").bytes(host).finish();
         let now = jiff::Timestamp::now().as_second();
         let since = cx.store.recall_json::<Option<i64>>(&key)?.flatten().unwrap_or(now);
-        is_throttling &= now - since < THROTTLE_SECONDS;
         cx.store.remember_json(&key, &is_throttling.then_some(since))?;
         if is_throttling {
+            let hint = if now - since < THROTTLE_SECONDS {
+                throttling.insert(host.to_owned());
+                "if it still does an hour from now, a run takes them to be gone"
+            } else {
+                "it did so over an hour ago too, so their rows are left out; each run looks for them again"
+            };
             let cause =
                 format!("{host} refuses every repository, as it would if it were throttling");
-            cx.observer.warn(
-                &Error::failed(cause)
-                    .hint("if it still does an hour from now, a run takes them to be gone"),
-            );
-            throttling.insert(host.to_owned());
+            cx.observer.warn(&Error::failed(cause).hint(hint));
         }
     }
     let masked =

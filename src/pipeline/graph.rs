@@ -192,6 +192,14 @@ fn column_of<'a>(source: &'a Shape, read: &Read, at: &Location) -> Result<Option
 pub fn no_such_column(source: &Shape, read: &Read, at: &Location) -> Error {
     let standard = standard_columns();
     let names = source.columns.iter().chain(&standard).map(|it| &it.name);
-    at.error(format!("`{}` has no column `{}`", read.node, read.column))
-        .suggest(&read.column, names)
+    let mut error = at
+        .error(format!("`{}` has no column `{}`", read.node, read.column))
+        .suggest(&read.column, names.clone());
+    let is_word = |name: &str| name.chars().all(|it| it.is_alphanumeric() || it == '_');
+    if let Some(hint) = &mut error.hint
+        && let Some(odd) = names.into_iter().find(|it| !is_word(it) && hint.contains(&***it))
+    {
+        *hint += &format!(" (in an expression, write `{}['{odd}']`)", read.node);
+    }
+    error
 }

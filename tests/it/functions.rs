@@ -18,6 +18,7 @@ fn a_pair_is_sliced_from_the_blobs_and_carries_its_evidence() {
     let repo = Repo::new(&project, "repo");
     repo.write("app/paths.py", SOURCE)
         .write("tests/test_paths.py", "def test_join():\n    assert 1\n")
+        .write("fuzz/join.py", "def fuzz_join():\n    return 1\n")
         .commit("Start");
     repo.git(&["mv", "app/paths.py", "app/files.py"]);
     let fixed = SOURCE
@@ -30,6 +31,7 @@ fn a_pair_is_sliced_from_the_blobs_and_carries_its_evidence() {
     );
     let fix = repo
         .write("tests/test_paths.py", "def test_join():\n    assert 2\n")
+        .write("fuzz/join.py", "def fuzz_join():\n    return 2\n")
         .commit("Fix path traversal vulnerability");
     let link = format!("https://github.com/a/repo/commit/{fix}");
     project.write("osv/a.json", json!({"id": "CVE-2099-0001", "details": "safe_join takes a name of any size or kind.", "references": [{"url": link}]}).to_string());

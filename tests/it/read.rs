@@ -250,14 +250,46 @@ fn what_could_be_read_in_two_ways_is_named() {
 fn nan_is_copied_but_counts_as_missing() {
     let project = Project::over_notes(
         "{\"id\": 1, \"x\": NaN}\n{\"id\": 2, \"x\": 1.5}\n{\"id\": 3, \"x\": Infinity}",
-        "copy: {op: select, over: notes, columns: {x: notes.x, y: 'coalesce(notes.x, 0) > 1'}}
+        "copy: {op: select, over: notes, columns: {x: notes.x, z: \"notes['x']\", y: 'coalesce(notes.x, 0) > 1'}}
         all: {op: collect, over: notes, columns: {least: {min: notes.x}, total: {sum: notes.x}}}",
     );
     project.run("");
     assert_eq!(project.column("copy", "x"), json!(["NaN", 1.5, "Infinity"]));
+    assert_eq!(project.column("copy", "z"), project.column("copy", "x"));
     assert_eq!(project.column("copy", "y"), json!([false, true, true]));
     assert_eq!(
         [project.column("all", "least"), project.column("all", "total")],
         [json!([1.5]), json!(["Infinity"])]
     );
+}
+
+#[test]
+fn a_hint_shows_how_to_write_a_column_whose_name_has_a_space() {
+    let node = "copy: {op: select, over: notes, columns: {x: notes.cvss_score}}";
+    Project::over_notes(r#"{"id": 1, "CVSS Score": 1}"#, node)
+        .try_to("run")
+        .exits(2, &["notes['CVSS Score']"]);
+}
+
+#[test]
+fn lines_above_a_header_never_take_its_place() {
+    for above in
+        ["ID\nExported today\n\n", "Report;Q1\nDate;2024\n", "# By a tool; v2\n# Jan; 2024\n"]
+    {
+        assert_eq!(
+            values("a.csv", &format!("{above}id;a\nx;p\ny;q\n")),
+            json!(["p", "q"]),
+            "{above}"
+        );
+    }
+}
+
+#[test]
+fn an_object_with_an_empty_list_is_a_page_only_if_it_holds_nothing_else() {
+    for content in [
+        "{\n\"id\": 1, \"results\": [1]}\n{\n\"name\": \"lost\", \"results\": []}",
+        r#"{"data": [], "train": [{"id": 1}], "test": [{"id": 2}]}"#,
+    ] {
+        reading("a.json", content, "").try_to("run").exits(2, &["no key column"]);
+    }
 }

@@ -180,7 +180,9 @@ impl<'a> Asking<'a> {
             return self.left.take().map_or(Ok(()), Err);
         };
         let Keeper { node, cx, .. } = self.keeper;
-        if !self.in_flight.is_empty() {
+        // A check stores nothing, so its reply is not worth a wait.
+        let deadline = if self.is_check { Some(Instant::now()) } else { deadline };
+        if !self.in_flight.is_empty() && !self.is_check {
             let requests = counted(self.in_flight.len(), "request");
             cx.observer.note(&format!(
                 "{error}; waiting for {requests} in flight, unless you press Ctrl-C"

@@ -18,7 +18,7 @@ fn unusable(flaw: &Flaw, pass: &Pass) -> Error {
         }
         FlawKind::CutOff => "lower `reasoning_effort` under `models:`, or choose another model",
         FlawKind::TooLarge => "raise the server's context length",
-        FlawKind::Refused => "choose another model, or name one as the node's `fallback`",
+        FlawKind::Refused => "choose another model; a `fallback` would get every row",
         _ => "simplify the schema, or choose a model that keeps to one",
     };
     Error::failed(format!("{} gave no usable answer: {flaw}", pass.model.name())).hint(hint)
@@ -57,6 +57,7 @@ pub fn probe(
 /// Sends one tiny request with the pass's schema, and stores nothing. Gives what a user should
 /// know of a model that works.
 pub fn check(node: &str, pass: &Pass, cx: &Cx<'_>) -> Result<Vec<String>> {
+    cx.observer.note(&format!("{node}: asking {}", pass.model.name()));
     let pass = &pass.without_system();
     let mut asking = Asking::new(node, pass, usize::MAX, cx)?;
     (asking.is_check, asking.health.has_worked_before) = (true, false);

@@ -25,6 +25,8 @@ const MIN_GARBLED_SPELL: usize = 5;
 /// How long the requests in flight get once the key or the request is at fault.
 const GRACE: Duration = Duration::from_secs(5);
 
+const NAME_FALLBACK: &str = "name a model as the node's `fallback`, which in the shipped pipelines is `oraclebuild set fallback_model=MODEL`";
+
 /// How the run has gone so far.
 #[derive(Default)]
 pub struct Health {
@@ -257,7 +259,7 @@ impl Asking<'_> {
         {
             let Keeper { node, pass, cx, .. } = self.keeper;
             cx.observer.note(&format!(
-                "{node}: {} refused a row; the node's `fallback` can name a model for such rows",
+                "{node}: {} refused a row; for such rows, {NAME_FALLBACK}",
                 pass.model.name()
             ));
         }

@@ -114,6 +114,10 @@ impl Credentials {
         Ok(Self { source, sent: Vec::new(), added, added_secrets, origin, project })
     }
 
+    pub fn is_keyless(&self) -> bool {
+        matches!(self.source, Source::None) && self.added.is_empty()
+    }
+
     /// The headers of a request. A Google token is fetched when the last is nearly spent.
     pub fn headers(&mut self, model: &Model, client: &Client) -> Result<Headers> {
         let mut headers = self.signature(client)?;

@@ -71,6 +71,10 @@ impl Fault {
                     "set ANTHROPIC_CUSTOM_HEADERS to `{WORKSPACE}: ID`, or add that under `headers`"
                 ))
             }
+            Self::BadKey(cause) if credentials.is_keyless() => {
+                Error::failed(format!("the server wants a key, and none is set: {cause}"))
+                    .hint(format!("set {}", credentials.origin))
+            }
             Self::BadKey(cause) => {
                 Error::failed(format!("the provider does not accept the key: {cause}"))
                     .hint(format!("check {}", credentials.origin))

@@ -10,8 +10,8 @@ use crate::pipeline::{Entry, Key, Takes, Yaml};
 /// These describe the body and the connection, which are not the user's to change.
 const OWN: [&str; 5] =
     ["host", "content-length", "content-type", "transfer-encoding", "connection"];
-const SECRET_WORDS: [&str; 8] =
-    ["authorization", "auth", "apikey", "key", "token", "secret", "password", "cookie"];
+const SECRET_WORDS: [&str; 6] = ["authorization", "key", "token", "secret", "password", "cookie"];
+const SCHEMES: [&str; 7] = ["bearer", "basic", "token", "key", "apikey", "api-key", "jwt"];
 /// A shorter value, such as `true`, is no secret, and masking it would spoil replies.
 const SHORTEST_SECRET: usize = 8;
 const KEYS: [Key; 2] = [
@@ -41,7 +41,8 @@ impl Header {
             let text = value.get("prefix").map(Yaml::text).transpose()?.unwrap_or_default();
             return Ok(Self { name, text, variable: Some(value.need("env")?.text()?) });
         }
-        if name.as_str().split(['-', '_']).any(|part| SECRET_WORDS.contains(&part)) {
+        let is_secret = |part: &str| SECRET_WORDS.iter().any(|it| part.ends_with(it));
+        if name.as_str().ends_with("auth") || name.as_str().split(['-', '_']).any(is_secret) {
             return Err(at
                 .error(format!("`{name}` holds a secret, and a pipeline is meant to be shared"))
                 .hint("put the value in a variable, and write `{env: VARIABLE}`"));
@@ -101,12 +102,9 @@ pub fn users_headers(model: &Model) -> Result<(Headers, Vec<String>)> {
         secrets.extend(secret);
     }
     // A server may echo the token of `Bearer TOKEN` alone.
-    let token = |value: String| {
-        ["Bearer ", "Basic "]
-            .iter()
-            .find_map(|it| value.strip_prefix(it))
-            .unwrap_or(&value)
-            .to_owned()
+    let token = |value: String| match value.split_once(' ') {
+        Some((scheme, token)) if SCHEMES.contains(&&*scheme.to_lowercase()) => token.into(),
+        _ => value,
     };
     Ok((headers, secrets.into_iter().map(token).filter(|it| it.len() >= SHORTEST_SECRET).collect()))
 }

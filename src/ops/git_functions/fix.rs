@@ -54,7 +54,7 @@ pub const COLUMNS: [(&str, &str, &str); 25] = [
         "bool",
         "Whether the parser skipped some of the function, or in C and C++ its braces do not balance. Its bounds may then be off.",
     ),
-    ("is_test", "bool", "Whether it is in a test file, or is marked as a test."),
+    ("is_test", "bool", "Whether it is in a test file or a fuzzer, or is marked as a test."),
     ("is_example", "bool", "Whether it is among the documentation or examples."),
     ("is_whitespace_only", "bool", "Whether only white space with no meaning changed."),
     ("is_comment_only", "bool", "Whether comments or docstrings changed, and no code."),
@@ -206,7 +206,9 @@ impl Changed<'_> {
     }
 
     fn is_test(&self) -> bool {
-        FileKind::of(&self.place().0) == FileKind::Test
+        let path = &self.place().0;
+        FileKind::of(path) == FileKind::Test
+            || ["fuzz/", "fuzzers/", "fuzzing/"].iter().any(|it| path.starts_with(it))
             || self.1.sides.iter().flatten().any(|it| it.function.is_test)
     }
 

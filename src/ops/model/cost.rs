@@ -27,7 +27,7 @@ struct Cost {
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare([
-        ("model", "string", "Who answered most; null if nothing was asked."),
+        ("model", "string", "Who answered, as `A + B` if a fallback did too; null if nothing was asked."),
         ("input_tokens", "int", "The answered rows' share of their requests' input."),
         ("output_tokens", "int", "The same of the output."),
         ("usd", "float", "What those tokens cost at the price under `models`; null without one, and 0 for rules."),
@@ -75,8 +75,9 @@ impl TableOp for Cost {
                 self.prices.iter().rfind(|it| Some(&it.0) == name.as_ref()).and_then(|it| it.1);
             (tokens, usd) = (tokens + used, usd.zip(price).map(|(usd, it)| usd + it.of(used)));
         }
-        let model =
-            by_model.into_iter().max_by_key(|it| it.1.len()).map_or(Value::Null, |it| it.0.into());
+        let mut models = Vec::from_iter(by_model.keys().map(|it| &**it));
+        models.sort_by_key(|it| std::cmp::Reverse(by_model[*it].len()));
+        let model = if models.is_empty() { Value::Null } else { models.join(" + ").into() };
         let [input, output] =
             [tokens.all_input(), tokens.output].map(|it| Value::Int(it.round() as i64));
         out.row("all".into(), Outcome::Row(vec![model, input, output, usd.into()]))

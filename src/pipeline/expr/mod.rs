@@ -119,13 +119,10 @@ impl Expr {
         builtins::check_calls(&code, at)?;
         let slots = bind::bind_names(&mut code, at, scope)?;
         usage::report_usages(&code, at, scope);
-        let program = match (&slots[..], code.get(0), code.get(1), code.get(2)) {
-            (
-                [(_, slot)],
-                Some(Instruction::Lookup(_)),
-                None | Some(Instruction::Jump(2)),
-                None,
-            ) => Program::Slot(*slot),
+        // Whether the code is `name`, `name.field` or `name['field']`, and no more.
+        let end = if let Some(Instruction::Jump(end)) = code.get(1) { *end } else { 1 };
+        let program = match (&slots[..], code.get(0), code.get(end)) {
+            ([(_, slot)], Some(Instruction::Lookup(_)), None) => Program::Slot(*slot),
             _ => {
                 nulls::propagate(&mut code);
                 Program::Code { code, slots, is_template }

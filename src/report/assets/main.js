@@ -14,7 +14,7 @@ function totals(nodes) {
   const efforts = nodes.flatMap((it) => it.effort ?? []);
   const usd = efforts.some((it) => it.usd === null) ? null : efforts.reduce((sum, it) => sum + (it.usd ?? 0), 0);
   const time = duration(efforts.reduce((sum, it) => sum + it.milliseconds, 0));
-  return [counted(nodes.length, "node"), ...(efforts.length ? [time, dollars(usd)] : [])].join(" · ");
+  return [counted(nodes.length, "node"), ...(efforts.length ? [time, usd ? `answers worth ${dollars(usd)}` : dollars(usd)] : [])].join(" · ");
 }
 
 function toggleTheme() {

@@ -35,7 +35,8 @@ fn only_refused_rows_go_to_the_fallback_and_none_is_bought_twice() {
         job.column("label", "_model"),
         json!(["openai:m", "anthropic:other", "openai:m", "anthropic:other"])
     );
-    job.ok("why 1 --raw").prints(&["other-0101"]);
+    job.ok("why 1 --raw").prints(&["other-0101", "fallback_after = refused"]);
+    assert!(!job.ok("why 2").stdout.contains("fallback_after"));
 
     // The refusals are needed too, to tell which rows are the fallback's.
     job.ok("pin v1");
@@ -101,4 +102,14 @@ fn a_run_of_refusals_does_not_stop_a_model_that_answers_other_rows() {
         if (1..=60).contains(&call.number) { call.finish(Finish::Refusal, "") } else { sound(call) }
     });
     assert_eq!(job.run("")["label"]["failed"], 60);
+}
+
+#[test]
+fn a_cost_names_every_model_that_answered() {
+    let job = Labelling::new("openai", 3, 1, PRICE);
+    job.mock.script(refuses_odd_notes);
+    name_fallback(&job, "anthropic:other");
+    job.edit("pipeline.yaml", "nodes:", "nodes:\n  cost: {op: model_cost, over: label}");
+    job.ok("run cost");
+    assert_eq!(job.column("cost", "model"), json!(["openai:m + anthropic:other"]));
 }

@@ -54,6 +54,7 @@ fn a_header_that_is_secret_or_malformed_is_refused() {
     for (header, words) in [
         ("api-key: abc", "holds a secret"),
         ("Gateway-Auth: abc", "holds a secret"),
+        ("X-AuthToken: abc", "holds a secret"),
         ("Host: abc", "cannot be set"),
         ("'a b': c", "not valid"),
         (r#"a: "b\r\nc: d""#, "no header can hold"),

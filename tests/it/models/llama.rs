@@ -74,6 +74,8 @@ fn llama_faults_are_told_apart() {
     assert_eq!(kinds, ["cut-off", "too-large"]);
     job.set("OPENAI_API_KEY", "a-wrong-key");
     job.try_to("run --retry label").exits(1, &["does not accept the key", "OPENAI_API_KEY"]);
+    job.set("OPENAI_API_KEY", "");
+    job.try_to("run --retry label").exits(1, &["none is set", "set OPENAI_API_KEY"]);
 }
 
 #[test]

@@ -11,8 +11,8 @@ pub const NOT_NAMES: &str = "__attribute__ __attribute __declspec __asm__ __asm 
     typeof __typeof__ __typeof sizeof noexcept throw explicit requires _Pragma __pragma _Atomic static_assert";
 const TYPES: &str = "void char short int long float double signed unsigned bool const volatile";
 /// A macro with one of these in its name, such as `END_TEST`, is no attribute of what follows it.
-const STANDING_ALONE: &str =
-    "BEGIN END NAMESPACE PUSH POP DECLARE DEFINE DECLS OBJECT GADGET PROPERTY ENUM";
+const STANDING_ALONE: &str = "BEGIN END NAMESPACE PUSH POP DECLARE DEFINE DECLS";
+const QT_MACROS: &str = "Q_OBJECT Q_GADGET Q_PROPERTY Q_ENUM";
 const OPERATORS: &str = "-> > >= <= == != + - / % ! | ?";
 /// No function in the old style has a head or a list of parameters with more items.
 const MAX_OLD_ITEMS: usize = 100;
@@ -101,8 +101,10 @@ impl Text<'_> {
                 && self.is_among(above[above.len() - 2].start, SPECIFIERS);
             let is_macro = self.is_capitals(word) && !is_type;
             let is_known = || {
-                name.split(|it| *it == b'_')
-                    .any(|it| listed(STANDING_ALONE, &String::from_utf8_lossy(it)))
+                self.is_among(word.start, QT_MACROS)
+                    || name
+                        .split(|it| *it == b'_')
+                        .any(|it| listed(STANDING_ALONE, &String::from_utf8_lossy(it)))
             };
             // As in `module_init(start)`.
             let is_plain_call = |group| {

@@ -24,6 +24,7 @@ fn each_head_gives_its_name_and_all_of_its_lines_after_whatever_stands_above() {
         ("static enum kind take(n)\n\tint n;", "take"),
         ("char **\ntake(name, n, each)\n\tchar *name;\n\tint n, (*each)();", "take"),
         ("take(n)", "take"),
+        ("CK_OBJECT_HANDLE\ntake(int n)", "take"),
         ("int (take) (int n)", "take"),
         ("u32 (CALL take)(int n)", "take"),
         ("void (*take(int n, void (*f)(int)))(int)", "take"),
