@@ -44,10 +44,14 @@ fn hash_source(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
 
 fn main() -> io::Result<()> {
     let mut source = DefaultHasher::new();
-    hash_source(Path::new("src"), &mut source)?;
+    // A package has no `crates`, and its lock file holds their checksums instead.
+    for folder in ["src", "crates"].map(Path::new).into_iter().filter(|it| it.exists()) {
+        hash_source(folder, &mut source)?;
+        println!("cargo::rerun-if-changed={}", folder.display());
+    }
     source.write(&fs::read("Cargo.lock")?);
     println!(
-        "cargo::rerun-if-changed=src\ncargo::rerun-if-changed=Cargo.lock\ncargo::rustc-env=SOURCE_HASH={:016x}",
+        "cargo::rerun-if-changed=Cargo.lock\ncargo::rustc-env=SOURCE_HASH={:016x}",
         source.finish()
     );
     let mut files = Vec::new();

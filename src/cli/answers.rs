@@ -8,10 +8,10 @@ use serde_json::json;
 
 use super::Global;
 use super::terminal::{aligned, print, print_json, say};
-use crate::engine::{Options, wait_for_lock};
-use crate::error::{Error, Result, counted};
-use crate::pipeline::normalised;
-use crate::store::{Layout, ProjectData, Store};
+use oraclebuild_core::error::{Error, Result, counted};
+use oraclebuild_engine::store::{Layout, ProjectData, Store};
+use oraclebuild_engine::{Options, wait_for_lock};
+use oraclebuild_lang::normalised;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -74,8 +74,10 @@ pub fn answers(global: &Global, arguments: &Arguments) -> Result<()> {
 }
 
 fn forget(data: &ProjectData) -> Result<()> {
-    let (layout, answers) =
-        (Layout { project: data.project.clone(), cache: None }, data.answers().unwrap_or_default());
+    let (layout, answers) = (
+        Layout { project: data.project.clone(), cache: None, build_id: crate::registry::BUILD },
+        data.answers().unwrap_or_default(),
+    );
     let store = (data.is_in_place() && layout.cache().exists())
         .then(|| Store::open(&layout))
         .transpose()?;

@@ -5,10 +5,10 @@ use std::path::Path;
 use clap::Args;
 
 use super::Global;
-use crate::engine::{LastBuild, Ledger, Opened, Origin, Pin};
-use crate::error::{Error, Result};
-use crate::ops::REGISTRY;
-use crate::store::{Extent, Store};
+use crate::registry::REGISTRY;
+use oraclebuild_core::error::{Error, Result};
+use oraclebuild_engine::store::{Extent, Store};
+use oraclebuild_engine::{LastBuild, Ledger, Opened, Origin, Pin};
 
 #[derive(Args, Default)]
 pub struct Which {

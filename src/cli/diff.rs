@@ -5,10 +5,11 @@ use serde_json::json;
 
 use super::Global;
 use super::terminal::{brief, print, print_json};
-use crate::engine::{self, Opened, Options, Pin, Side, TableDiff};
-use crate::error::Result;
-use crate::ops::REGISTRY;
-use crate::store::Extent;
+use crate::registry::REGISTRY;
+use oraclebuild_core::error::Result;
+use oraclebuild_engine as engine;
+use oraclebuild_engine::store::Extent;
+use oraclebuild_engine::{Opened, Options, Pin, Side, TableDiff};
 
 const VALUE_CHARS: usize = 60;
 

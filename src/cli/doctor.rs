@@ -6,11 +6,10 @@ use serde_json::{Value as Json, json};
 use super::spend::money;
 use super::terminal::{aligned, print, print_json};
 use super::{Global, Overrides, work_in};
-use crate::engine::{Cx, Options, Pipeline, Spend, TryOut, dollars, stop_if_interrupted};
-use crate::error::{Error, OnFile, Result, counted};
-use crate::git;
-use crate::store::Store;
-use crate::witness::Sandbox;
+use crate::registry::requirements;
+use oraclebuild_core::error::{Error, OnFile, Result, counted};
+use oraclebuild_engine::store::Store;
+use oraclebuild_engine::{Cx, Options, Pipeline, Spend, TryOut, dollars, stop_if_interrupted};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -118,14 +117,6 @@ fn cache(store: &Store) -> Result<String> {
     ))
 }
 
-fn sandbox() -> Result<String> {
-    let scratch = tempfile::tempdir().on_file("write to", &std::env::temp_dir())?;
-    let found = Sandbox::find(&[], scratch.path())?;
-    let found = found
-        .map_err(|it| Error::failed(it).hint("only witnesses need it, and without it none runs"))?;
-    Ok(format!("{} runs programs", found.name()))
-}
-
 fn models(pipeline: &Pipeline, cx: &Cx<'_>) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     for (name, op) in pipeline.nodes.iter().filter_map(|it| Some((&it.shape.name, it.op.paid()?))) {
@@ -145,16 +136,14 @@ fn models(pipeline: &Pipeline, cx: &Cx<'_>) -> Result<Vec<Check>> {
 
 pub fn doctor(global: &Global, arguments: &Arguments) -> Result<()> {
     let pipeline = global.pipeline(&arguments.overrides);
-    let reads_git =
-        pipeline.iter().flat_map(|it| &it.nodes).any(|it| it.shape.op.starts_with("git_"));
     let loaded = pipeline
         .as_ref()
         .map(|it| format!("{} has {}", it.file.display(), counted(it.nodes.len(), "node")));
-    let mut checks = vec![
-        Check::new("git", reads_git, git::version()),
-        Check::new("sandbox", false, sandbox()),
-        Check::new("pipeline", true, loaded.map_err(Error::clone)),
-    ];
+    let ops = || pipeline.iter().flat_map(|it| &it.nodes).map(|it| &*it.shape.op);
+    let required =
+        requirements().map(|it| Check::new(it.name, ops().any(it.is_needed_by), (it.check)()));
+    let mut checks: Vec<Check> = required.collect();
+    checks.push(Check::new("pipeline", true, loaded.map_err(Error::clone)));
     // With no pipeline here, opening a cache would leave a folder behind.
     if global.file.exists() {
         let store = Store::open(&global.layout());

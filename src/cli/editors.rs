@@ -5,10 +5,10 @@ use clap_complete::Shell;
 
 use super::Cli;
 use super::terminal::{print, write_bytes};
-use crate::error::Result;
-use crate::model::MODEL_KEYS;
-use crate::ops::REGISTRY;
-use crate::pipeline::json_schema;
+use crate::registry::REGISTRY;
+use oraclebuild_core::error::Result;
+use oraclebuild_lang::json_schema;
+use oraclebuild_model::MODEL_KEYS;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -5,8 +5,8 @@ use serde_json::{Map, json};
 
 use super::terminal::{aligned, print, print_json};
 use super::{Global, Overrides};
-use crate::error::Result;
-use crate::pipeline::Shape;
+use oraclebuild_core::error::Result;
+use oraclebuild_lang::Shape;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -31,10 +31,10 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand};
 
-use crate::engine::{self, Cx, Meter, Options};
-use crate::error::{Error, Kind, Result};
-use crate::store::{Layout, Store};
-use builds::Which;
+use oraclebuild_core::error::{Error, Kind, Result};
+use oraclebuild_engine as engine;
+use oraclebuild_engine::store::{Layout, Store};
+use oraclebuild_engine::{Cx, Meter, Options};
 
 const USUAL_FILE: &str = "pipeline.yaml";
 const EXIT_RESUMABLE: u8 = 3;
@@ -167,7 +167,11 @@ impl Global {
     }
 
     fn layout(&self) -> Layout {
-        Layout { project: self.beside_pipeline(""), cache: self.cache.clone() }
+        Layout {
+            project: self.beside_pipeline(""),
+            cache: self.cache.clone(),
+            build_id: crate::registry::BUILD,
+        }
     }
 
     fn cache(&self) -> PathBuf {
@@ -197,7 +201,7 @@ impl Global {
     /// The commands that rest on this do it again, and report its faults.
     fn keep_earlier(&self) {
         if self.layout().has_data_in_cache() {
-            Store::open(&self.layout()).and_then(|it| crate::engine::keep_earlier(&it)).ok();
+            Store::open(&self.layout()).and_then(|it| oraclebuild_engine::keep_earlier(&it)).ok();
         }
     }
 
@@ -250,7 +254,7 @@ pub fn main() -> ExitCode {
         }
         error.exit()
     });
-    crate::net::choose_tls();
+    oraclebuild_core::net::choose_tls();
     if !matches!(
         command,
         Command::Init(_) | Command::Schema | Command::Completions(_) | Command::Worker(_)

@@ -10,15 +10,15 @@ use serde_json::Value as Json;
 
 use super::terminal::{aligned, print, print_json, say};
 use super::{Global, Overrides, name_and_value};
-use crate::engine::Pipeline;
-use crate::error::{Error, Location, OnFile, Result};
-use crate::input::{has_extension, read_definition};
-use crate::ops::REGISTRY;
-use crate::pipeline::{
+use crate::registry::REGISTRY;
+use oraclebuild_core::error::{Error, Location, OnFile, Result};
+use oraclebuild_core::input::{has_extension, read_definition};
+use oraclebuild_core::table::Value;
+use oraclebuild_engine::Pipeline;
+use oraclebuild_engine::store::{STATE_FOLDER, create_state_folder, write_durably};
+use oraclebuild_lang::{
     Body, Entry, Files, Override, Yaml, is_full_url, is_url, join, params_of, paths_in, relative,
 };
-use crate::store::{STATE_FOLDER, create_state_folder, write_durably};
-use crate::table::Value;
 
 pub const SAVED: &str = "params.yaml";
 /// A param of this name that nothing sets takes this file, if it lies beside the pipeline.

@@ -9,11 +9,12 @@ use serde_json::json;
 use super::Global;
 use super::builds::Published;
 use super::terminal::{print_json, say};
-use crate::engine::{self, Ledger, Opened, Options, Pin};
-use crate::error::{Error, OnFile, Result};
-use crate::ops::REGISTRY;
-use crate::release::WRITERS;
-use crate::store::{Store, write_durably};
+use crate::registry::REGISTRY;
+use oraclebuild_core::error::{Error, OnFile, Result};
+use oraclebuild_engine as engine;
+use oraclebuild_engine::store::{Store, write_durably};
+use oraclebuild_engine::{Ledger, Opened, Options, Pin};
+use oraclebuild_ops::formats::WRITERS;
 
 #[derive(Args)]
 pub struct Arguments {

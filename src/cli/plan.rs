@@ -3,8 +3,9 @@
 use super::run::{Arguments, report_json};
 use super::terminal::{aligned, print, print_json};
 use super::{Global, spend};
-use crate::engine::{self, NodeReport, Report, dollars};
-use crate::error::{Result, counted};
+use oraclebuild_core::error::{Result, counted};
+use oraclebuild_engine as engine;
+use oraclebuild_engine::{NodeReport, Report, dollars};
 
 const MAX_CAUSES: usize = 4;
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::terminal::{problem, say};
-use crate::engine::{NodeReport, Observer, Tally};
-use crate::error::{Error, counted};
+use oraclebuild_core::error::{Error, counted};
+use oraclebuild_engine::{NodeReport, Observer, Tally};
 
 pub struct Progress {
     bar: ProgressBar,

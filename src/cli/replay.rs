@@ -4,11 +4,11 @@ use clap::Args;
 
 use super::Global;
 use super::terminal::{brief, print, print_json};
-use crate::engine::{Checks, Opened, Options, Pin, Verification};
-use crate::error::{Error, Result, counted};
-use crate::ops::REGISTRY;
-use crate::release::WRITERS;
-use crate::store::Extent;
+use crate::registry::REGISTRY;
+use oraclebuild_core::error::{Error, Result, counted};
+use oraclebuild_engine::store::Extent;
+use oraclebuild_engine::{Checks, Opened, Options, Pin, Verification};
+use oraclebuild_ops::formats::WRITERS;
 
 #[derive(Args)]
 pub struct Arguments {

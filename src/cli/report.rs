@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
+use super::builds::Which;
 use super::progress::Progress;
 use super::terminal::{print_json, say};
-use super::{Global, Which, start_workers};
-use crate::engine::{Ledger, set_aside};
-use crate::error::Result;
+use super::{Global, start_workers};
 use crate::report::Sampled;
-use crate::store::write_durably_with;
+use oraclebuild_core::error::Result;
+use oraclebuild_engine::store::write_durably_with;
+use oraclebuild_engine::{Ledger, set_aside};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,7 +31,8 @@ impl Arguments {
         let usual =
             if self.which.trial { global.cache().join("trial") } else { global.usual_out() };
         let path = self.out.clone().unwrap_or(usual);
-        let is_page = ["html", "htm"].iter().any(|it| crate::input::has_extension(&path, it));
+        let is_page =
+            ["html", "htm"].iter().any(|it| oraclebuild_core::input::has_extension(&path, it));
         if is_page { path } else { path.join("report.html") }
     }
 }

@@ -10,11 +10,12 @@ use super::dask::{self, Dask};
 use super::progress::Progress;
 use super::terminal::{aligned, print_json, quoted, say};
 use super::{Global, Overrides, init, spend, start_workers, summary};
-use crate::engine::{self, Cx, Job, Ledger, Meter, NodeReport, Opened, Options, Pipeline, Report};
-use crate::error::{Error, Kind, Result, counted};
-use crate::ops::REGISTRY;
-use crate::release::WRITERS;
-use crate::store::Store;
+use crate::registry::REGISTRY;
+use oraclebuild_core::error::{Error, Kind, Result, counted};
+use oraclebuild_engine as engine;
+use oraclebuild_engine::store::Store;
+use oraclebuild_engine::{Cx, Job, Ledger, Meter, NodeReport, Opened, Options, Pipeline, Report};
+use oraclebuild_ops::formats::WRITERS;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -7,12 +7,13 @@ use indicatif::HumanBytes;
 
 use super::Global;
 use super::terminal::{print_json, say};
-use crate::engine::{self, Moved, Options, Pin, Sharing};
-use crate::error::{Error, Result, counted};
-use crate::model::question_of;
-use crate::ops::REGISTRY;
-use crate::store::{Remote, write_durably};
-use crate::table::Digest;
+use crate::registry::REGISTRY;
+use oraclebuild_core::error::{Error, Result, counted};
+use oraclebuild_core::table::Digest;
+use oraclebuild_engine as engine;
+use oraclebuild_engine::store::{Remote, write_durably};
+use oraclebuild_engine::{Moved, Options, Pin, Sharing};
+use oraclebuild_model::question_of;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -2,14 +2,15 @@
 
 use clap::Args;
 
+use super::Global;
+use super::builds::Which;
 use super::terminal::{aligned, brief, harmless, print, say, write_bytes};
-use super::{Global, Which};
-use crate::engine::{Status, Table};
-use crate::error::{Error, Result, counted};
-use crate::pipeline::{KEY, REASON, STATUS};
-use crate::release::json_line;
-use crate::store::{Extent, Store};
-use crate::table::{Digest, Type, Value};
+use oraclebuild_core::error::{Error, Result, counted};
+use oraclebuild_core::table::{Digest, Type, Value};
+use oraclebuild_engine::store::{Extent, Store};
+use oraclebuild_engine::{Status, Table};
+use oraclebuild_lang::{KEY, REASON, STATUS};
+use oraclebuild_ops::formats::json_line;
 
 const DEFAULT_TEXT_ROWS: usize = 20;
 const CELL_CHARS: usize = 40;

@@ -1,8 +1,8 @@
 //! What a run spent, or a plan expects to, as a table.
 
 use super::terminal::aligned;
-use crate::engine::{NodeReport, Report, Spend, dollars};
-use crate::error::counted;
+use oraclebuild_core::error::counted;
+use oraclebuild_engine::{NodeReport, Report, Spend, dollars};
 
 pub fn money(usd: f64, unpriced: bool) -> String {
     if unpriced { "no price".into() } else { dollars(usd) }

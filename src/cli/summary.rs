@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::terminal::{aligned, brief};
-use crate::engine::{NodeReport, Report, Tally, dollars};
-use crate::error::counted;
+use oraclebuild_core::error::counted;
+use oraclebuild_engine::{NodeReport, Report, Tally, dollars};
 
 /// A node that took this share of the run, and at least a second, gets a line.
 const SLOW_SHARE: f64 = 0.2;

@@ -4,9 +4,10 @@ use std::io::{ErrorKind, Write};
 
 use serde::Serialize;
 
-pub use crate::error::quoted;
-use crate::error::{Error, Result, excerpt, steers};
-use crate::table::Value;
+pub use oraclebuild_core::error::quoted;
+
+use oraclebuild_core::error::{Error, Result, excerpt, steers};
+use oraclebuild_core::table::Value;
 
 /// The escape is JSON's, so JSON stays valid and means the same.
 pub fn harmless(text: &str) -> String {

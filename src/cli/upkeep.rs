@@ -5,9 +5,11 @@ use indicatif::HumanBytes;
 
 use super::Global;
 use super::terminal::{print, print_json};
-use crate::engine::{self, Dropping, Options};
-use crate::error::{Error, Result, counted};
-use crate::store::Amount;
+use crate::registry::cache_folders;
+use oraclebuild_core::error::{Error, Result, counted};
+use oraclebuild_engine as engine;
+use oraclebuild_engine::store::{Amount, CacheFolder, Contents};
+use oraclebuild_engine::{Dropping, Options};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -27,12 +29,12 @@ pub struct Arguments {
 
 pub fn gc(global: &Global, arguments: &Arguments) -> Result<()> {
     global.need_cache()?;
-    let folders = [
-        ("feeds", arguments.records),
-        ("repositories", arguments.clones),
-        ("commits", arguments.clones),
-    ];
-    let folders: Vec<&str> = folders.iter().filter(|it| it.1).map(|it| it.0).collect();
+    let folders = cache_folders().filter(|it| match it.contents {
+        Contents::Downloads => arguments.records,
+        Contents::Clones => arguments.clones,
+        Contents::Logs => false,
+    });
+    let folders: Vec<&CacheFolder> = folders.collect();
     let dropping = Dropping {
         is_dry_run: arguments.dry_run,
         records: arguments.records,
@@ -63,7 +65,7 @@ pub fn fsck(global: &Global) -> Result<()> {
     let checked = global.with_cx(Options::default(), |cx| {
         engine::fsck(&global.all_pins().unwrap_or_default(), cx)
     })?;
-    let named = |what: &str, ids: &[crate::table::Digest]| {
+    let named = |what: &str, ids: &[oraclebuild_core::table::Digest]| {
         ids.iter().map(|id| format!("{what} {id}\n")).collect::<String>()
     };
     let lost = named("damaged record", &checked.damaged_records)

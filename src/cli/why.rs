@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value as Json, json};
 
+use super::Global;
+use super::builds::Which;
 use super::terminal::{brief, print, print_json, say};
-use super::{Global, Which};
-use crate::engine::{LastBuild, Step, Story};
-use crate::error::{Error, Result};
-use crate::model::{Answered, Exchange};
-use crate::store::{Extent, Store};
-use crate::table::Value;
+use oraclebuild_core::error::{Error, Result};
+use oraclebuild_core::table::Value;
+use oraclebuild_engine::store::{Extent, Store};
+use oraclebuild_engine::{LastBuild, Step, Story};
+use oraclebuild_model::{Answered, Exchange};
 
 const VALUE_CHARS: usize = 110;
 const MAX_LISTED_KEYS: usize = 10;

@@ -4,10 +4,11 @@ use clap::Args;
 
 use super::Global;
 use super::terminal::print;
-use crate::engine::{self, BUILD, Options};
-use crate::error::{Error, Result};
-use crate::ops::REGISTRY;
-use crate::store::Remote;
+use crate::registry::{BUILD, REGISTRY, cache_folders};
+use oraclebuild_core::error::{Error, Result};
+use oraclebuild_engine as engine;
+use oraclebuild_engine::Options;
+use oraclebuild_engine::store::Remote;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -37,6 +38,15 @@ pub fn worker(global: &Global, arguments: &Arguments) -> Result<()> {
     let own =
         Global { cache: Some(global.cache().join("worker")), file: global.file.clone(), ..*global };
     own.with_cx(Options::default(), |cx| {
-        print(&engine::work(&arguments.task, &remote, &REGISTRY, cx)?.to_string())
+        print(
+            &engine::work(
+                &arguments.task,
+                &remote,
+                &REGISTRY,
+                &Vec::from_iter(cache_folders()),
+                cx,
+            )?
+            .to_string(),
+        )
     })
 }

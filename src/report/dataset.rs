@@ -7,10 +7,10 @@ use serde_json::{Value as Json, json};
 use super::is_public;
 use super::page::Blocks;
 use super::sheet::{self, Sheet, is_diff, plain, shortened};
-use crate::engine::{LastBuild, Status, Table};
-use crate::error::Result;
-use crate::pipeline::KEY;
-use crate::table::{Column, Link, Text, Type, Value};
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::{Column, Link, Text, Type, Value};
+use oraclebuild_engine::{LastBuild, Status, Table};
+use oraclebuild_lang::KEY;
 
 const MAX_MEASURE_ROWS: usize = 200;
 const INDEX_CHARS: usize = 160;
@@ -97,7 +97,7 @@ fn indexed(value: &Value) -> Value {
 fn origins<'a>(build: &'a LastBuild<'_>, table: Table<'a>) -> Vec<(&'a str, &'a str, Table<'a>)> {
     let roots = table.lineage().into_iter().filter(|it| it.space == it.name);
     let columns = roots.flat_map(|shape| shape.columns.iter().map(move |it| (shape, it)));
-    let origin = |(shape, column): (&'a crate::pipeline::Shape, &'a Column)| {
+    let origin = |(shape, column): (&'a oraclebuild_lang::Shape, &'a Column)| {
         let Some(Link::RowsOf(node)) = &column.link else { return None };
         let origin = build.table(node).ok().filter(|it| is_public(it.shape()))?;
         (column.ty == Some(Type::Text)).then_some((&*shape.name, &*column.name, origin))

@@ -11,11 +11,12 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::engine::{LastBuild, PRIVATE_FOLDER, Table};
-use crate::error::Result;
-use crate::pipeline::Shape;
-use page::Blocks;
 pub use page::is_report;
+
+use oraclebuild_core::error::Result;
+use oraclebuild_engine::{LastBuild, PRIVATE_FOLDER, Table};
+use oraclebuild_lang::Shape;
+use page::Blocks;
 
 /// An output that has more rows than the page holds.
 pub struct Sampled {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::engine::Table;
-use crate::pipeline::Keys;
+use oraclebuild_engine::Table;
+use oraclebuild_lang::Keys;
 
 pub fn describe(tables: &[Table<'_>]) -> Vec<Json> {
     let is_shown = |name: &&str| tables.iter().any(|it| it.shape().name == *name);

@@ -12,7 +12,7 @@ use flate2::write::GzEncoder;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, OnFile, Result};
+use oraclebuild_core::error::{Error, OnFile, Result};
 
 const TITLE: &str = "<title>oraclebuild report</title>";
 const STYLE: &str = include_str!("assets/style.css");

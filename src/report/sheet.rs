@@ -5,10 +5,10 @@ use serde_json::{Value as Json, json};
 
 use super::is_public;
 use super::page::{Blocks, packed};
-use crate::engine::{LastBuild, Status, Table, stop_if_interrupted};
-use crate::error::{Result, excerpt};
-use crate::pipeline::{KEY, REASON, Read, STATUS, Shape, WHOLE_ROW};
-use crate::table::{Text, Value};
+use oraclebuild_core::error::{Result, excerpt};
+use oraclebuild_core::table::{Text, Value};
+use oraclebuild_engine::{LastBuild, Status, Table, stop_if_interrupted};
+use oraclebuild_lang::{KEY, REASON, Read, STATUS, Shape, WHOLE_ROW};
 
 /// The page unpacks one block to open a row.
 const BLOCK_ROWS: usize = 64;

@@ -11,10 +11,11 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::EXIT_RESUMABLE;
-use crate::engine::{BUILD, Executor, Observer};
-use crate::error::{Error, Kind, Result, excerpt};
-use crate::store::Remote;
-use crate::table::Digest;
+use crate::registry::BUILD;
+use oraclebuild_core::error::{Error, Kind, Result, excerpt};
+use oraclebuild_core::table::Digest;
+use oraclebuild_engine::store::Remote;
+use oraclebuild_engine::{Executor, Observer};
 
 /// Under `-c`, Python would import from the project's folder first.
 const ADAPTER: &str =

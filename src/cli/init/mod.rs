@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 use serde_json::json;
 
+pub use templates::is_sample;
+
 use super::terminal::{print_json, quoted, say};
 use super::{Global, USUAL_FILE, params};
-use crate::error::{Error, OnFile, Result, counted};
-pub use templates::is_sample;
+use oraclebuild_core::error::{Error, OnFile, Result, counted};
 use templates::{TEMPLATES, Template};
 
 const IGNORED: &str = "/cache\n/out\n";

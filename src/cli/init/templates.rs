@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use crate::input::has_extension;
-
 use regex::{Captures, Regex};
 
-use crate::error::{Error, Result};
-use crate::pipeline::{normalised, relative};
+use oraclebuild_core::error::{Error, Result};
+use oraclebuild_core::input::has_extension;
+use oraclebuild_lang::{normalised, relative};
 
 const SHIPPED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
 

@@ -1,0 +1,8 @@
+//! What every other crate builds on: values and their encoding, errors, and reading files and URLs.
+
+pub mod error;
+pub mod input;
+pub mod net;
+pub mod process;
+pub mod stamp;
+pub mod table;

@@ -1,0 +1,6 @@
+//! What a build remembers of itself, so that `why` can explain a row.
+
+pub mod key_index;
+pub mod manifest;
+pub mod pipeline_snapshot;
+pub mod row;

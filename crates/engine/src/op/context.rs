@@ -1,0 +1,111 @@
+//! What an op may use besides its rows. Nothing here enters a key.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::spend::Meter;
+use crate::build::report::NodeReport;
+use crate::store::{Deposit, Extent, Holder, Store};
+use oraclebuild_core::error::{Error, Result};
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Asks all work to stop at its next safe point. Tells whether it had been asked before.
+pub fn interrupt() -> bool {
+    INTERRUPTED.swap(true, Ordering::SeqCst)
+}
+
+pub fn stop_if_interrupted() -> Result<()> {
+    if INTERRUPTED.load(Ordering::SeqCst) { Err(Error::interrupted()) } else { Ok(()) }
+}
+
+/// Is told how a build goes.
+pub trait Observer: Sync {
+    fn begin(&self, node: &str);
+    /// The node has this many of `unit` to work on.
+    fn expect(&self, count: usize, unit: &str);
+    fn advance(&self, count: usize);
+    fn end(&self, report: &NodeReport);
+    fn note(&self, text: &str);
+    fn warn(&self, warning: &Error);
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub offline: bool,
+    /// Look at remote sources again.
+    pub refresh: bool,
+    /// Nodes whose failed rows are tried again.
+    pub retry: Vec<String>,
+    /// Read each stored result before trusting it.
+    pub recheck: bool,
+    /// Makes the build a trial, on this many rows of each source.
+    pub limit: Option<usize>,
+    /// Paid work goes to a service that is slower and cheaper.
+    pub in_jobs: bool,
+    /// Wait for such work to end.
+    pub wait: bool,
+    /// Where the sources that can be read again now lie.
+    pub stand_in_source: Option<String>,
+    /// The rows are another machine's, which will store the answers.
+    pub is_worker: bool,
+    /// Code that came with the data may run, in a sandbox.
+    pub runs_foreign_code: bool,
+    /// The user did not ask for these nodes, so they may buy nothing and run no program.
+    pub is_unasked: bool,
+}
+
+impl Options {
+    /// Whether a paid row that failed stays so, even where another try might work.
+    pub fn keeps_failures(&self) -> bool {
+        self.offline || self.is_unasked
+    }
+
+    pub fn extent(&self) -> Extent {
+        if self.limit.is_some() { Extent::Trial } else { Extent::Full }
+    }
+}
+
+pub struct Cx<'a> {
+    pub store: &'a Store,
+    pub options: &'a Options,
+    pub observer: &'a dyn Observer,
+    pub meter: &'a Meter,
+    shared: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
+}
+
+impl<'a> Cx<'a> {
+    pub fn new(
+        store: &'a Store,
+        options: &'a Options,
+        observer: &'a dyn Observer,
+        meter: &'a Meter,
+    ) -> Self {
+        Self { store, options, observer, meter, shared: Mutex::default() }
+    }
+
+    /// Stores a node's answers together with what they cost, and keeps them until a build has used them.
+    pub fn deposit(&self, node: &str, mut deposit: Deposit) -> Result<()> {
+        deposit.holders =
+            [Holder::Unfinished].into_iter().chain(self.store.project_holder()).collect();
+        deposit.spent = self.meter.take_unstored(node);
+        self.store.deposit(deposit)
+    }
+
+    /// A resource that is opened once a build, however many nodes use it.
+    pub fn shared<T: Any + Send + Sync>(
+        &self,
+        name: &str,
+        open: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = shared.get(name).and_then(|it| it.clone().downcast().ok()) {
+            return Ok(known);
+        }
+        let opened = Arc::new(open()?);
+        shared.insert(name.into(), opened.clone());
+        Ok(opened)
+    }
+}

@@ -1,0 +1,150 @@
+//! What a run owes to the files that are in its output folder already: made-up data never replaces
+//! the user's own, and an output that was not asked for is kept up to date or taken away.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use super::ledger::{Given, Ledger};
+use super::publish::Staged;
+use crate::build::run::Job;
+use crate::lineage::pipeline_snapshot::without_secrets;
+use crate::op::row::{Node, Pipeline};
+use oraclebuild_core::error::{Error, Result, quoted};
+use oraclebuild_lang::{Override, normalised};
+
+/// The output nodes with files in the folder that are not among `asked`, in the order of building.
+pub(crate) fn unasked<'a>(
+    pipeline: &'a Pipeline,
+    asked: &[&Node],
+    ledger: &Ledger<'_>,
+) -> Vec<&'a Node> {
+    let (in_folder, is_asked) =
+        (ledger.nodes(), |name: &str| asked.iter().any(|it| it.shape.name == name));
+    let nodes = pipeline.nodes.iter().filter(|it| !it.op.outputs().is_empty());
+    nodes.filter(|it| in_folder.contains(&&*it.shape.name) && !is_asked(&it.shape.name)).collect()
+}
+
+/// The params that `--set` gave for the files in the folder, that this run does not give, and that
+/// only the nodes which it was not asked for read.
+pub(crate) fn dropped_params<'l>(
+    pipeline: &Pipeline,
+    asked: &[&Node],
+    ledger: &'l Ledger<'_>,
+) -> Vec<(&'l String, &'l Given)> {
+    let is_current = |name: &String| {
+        pipeline.overrides.iter().any(|it| it.name == *name)
+            || asked.iter().any(|it| it.params.contains(name))
+    };
+    ledger.entries.given.iter().filter(|it| !is_current(it.0)).collect()
+}
+
+/// The settings with which the outputs that were not asked for stay as their author made them, such
+/// as a release's licence. A folder of files states every param, so asking for one keeps none.
+pub fn kept_settings(
+    pipeline: &Pipeline,
+    asked: &[&Node],
+    ledger: &Ledger<'_>,
+) -> Result<Vec<Override>> {
+    let others: Vec<String> =
+        unasked(pipeline, asked, ledger).iter().map(|it| it.shape.name.clone()).collect();
+    let writes_files = asked.iter().any(|it| !it.op.outputs().is_empty());
+    if others.is_empty() || !writes_files || asked.iter().any(|it| it.op.bundler().is_some()) {
+        return Ok(Vec::new());
+    }
+    let read: HashSet<&String> =
+        pipeline.needed_for(&others)?.into_iter().flat_map(|it| &it.params).collect();
+    let kept = |(name, given): (&String, &Given)| {
+        let text = given.text.clone().filter(|_| read.contains(name))?;
+        Some(Override {
+            name: name.clone(),
+            text,
+            folder: given.folder.clone(),
+            ..Override::default()
+        })
+    };
+    Ok(dropped_params(pipeline, asked, ledger).into_iter().filter_map(kept).collect())
+}
+
+/// Notes what the files that this run writes are made from.
+pub(crate) fn note_settings(job: &Job<'_>, ledger: &mut Ledger<'_>) {
+    let params = &job.pipeline.params;
+    let given = |it: &Override| {
+        let is_plain = !params.is_secret(&it.name) && without_secrets(&it.text, false) == it.text;
+        (
+            it.name.clone(),
+            Given { text: is_plain.then(|| it.text.clone()), folder: normalised(&it.folder) },
+        )
+    };
+    ledger.entries.given =
+        job.pipeline.overrides.iter().filter(|it| it.at.is_none()).map(given).collect();
+    let (paths, shown): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        (params.paths().collect(), params.shown().collect());
+    let text = |name: &str| {
+        let written = || shown.get(name).map(|it| it.as_str().map_or(it.to_string(), String::from));
+        paths
+            .get(name)
+            .cloned()
+            .or_else(written)
+            .map_or("VALUE".into(), |it| without_secrets(&it, false))
+    };
+    let own =
+        params.places().map(|it| it.0).filter(|name| !job.samples.iter().any(|it| it == name));
+    ledger.entries.own_sources = own.map(|name| (name.into(), text(name))).collect();
+}
+
+/// `others` are further settings that the files were built with.
+fn refusal(
+    job: &Job<'_>,
+    what: String,
+    settings: &[(&String, &str)],
+    others: &[(&String, &str)],
+) -> Error {
+    let words: String = settings
+        .iter()
+        .chain(others)
+        .map(|(name, value)| format!(" {}", quoted(&format!("{name}={value}"))))
+        .collect();
+    let names: Vec<&str> = settings.iter().map(|it| &**it.0).collect();
+    Error::usage(format!("{what}, and `{}` now names the made-up sample; nothing was changed", names.join("` and `"))).hint(format!(
+        "to go on with your own data, type `{} set{words}` and run again; to try the sample, add --out DIR",
+        job.program
+    ))
+}
+
+/// Before anything is built.
+pub(crate) fn check_sources(job: &Job<'_>, ledger: &Ledger<'_>) -> Result<()> {
+    let own = |name| Some((name, &**ledger.entries.own_sources.get(name)?));
+    let replaced: Vec<_> = job.samples.iter().filter_map(own).collect();
+    let is_lost = |name: &String| {
+        !job.samples.contains(name) && !job.pipeline.overrides.iter().any(|it| it.name == *name)
+    };
+    let given = ledger
+        .entries
+        .given
+        .iter()
+        .filter(|it| is_lost(it.0) && !job.pipeline.params.is_secret(it.0));
+    let others: Vec<_> = given.filter_map(|(name, it)| Some((name, it.text.as_deref()?))).collect();
+    match replaced.first() {
+        Some((_, source)) if job.writes_files() => Err(refusal(
+            job,
+            format!("the files in {} were built from {source}", job.out.display()),
+            &replaced,
+            &others,
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Before the files are put in place. One whose source is not known may be of the user's own data too.
+pub(crate) fn check_replaced(job: &Job<'_>, staged: &Staged, ledger: &Ledger<'_>) -> Result<()> {
+    match (job.samples.first(), ledger.foreign_files(staged).first()) {
+        (Some(param), Some(name)) => {
+            let what = format!(
+                "{} may have been built from your own data",
+                Path::new(job.out).join(name).display()
+            );
+            Err(refusal(job, what, &[(param, "PATH")], &[]))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,120 @@
+//! The index: what was built, and where it lies. All of it can be made again.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::{OptionalExtension, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Store;
+use super::compression::{compress, decompress};
+use super::database::Schema;
+use oraclebuild_core::error::{Error, Result};
+use oraclebuild_core::table::{Digest, Encoder};
+
+pub const SCHEMA: Schema = Schema {
+    file: "index.sqlite",
+    format_name: "store",
+    format: 1,
+    tables: "
+    CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, value BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS builds (pipeline BLOB PRIMARY KEY, manifest BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT NOT NULL, digest BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS packed (
+        digest BLOB PRIMARY KEY, pack BLOB NOT NULL, start INTEGER NOT NULL, length INTEGER NOT NULL
+    );",
+    is_durable: false,
+    advice: "check the disk; a damaged index can be deleted, and the next run rebuilds it",
+};
+
+/// Each pipeline has one last build of each kind.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Full,
+    Trial,
+}
+
+const SEAL_BYTES: usize = 8;
+/// No other value starts so, since it is no number of the canonical encoding.
+pub(super) const AID: [u8; 10] = [0xff; 10];
+
+/// SQLite does not notice a changed byte within a value, so each ends in a seal.
+fn seal(key: &Digest, value: &[u8]) -> Vec<u8> {
+    Encoder::default().digest(key).bytes(value).finish().0[..SEAL_BYTES].into()
+}
+
+fn sealed(key: &Digest) -> [u8; 32] {
+    key.0.map(|byte| !byte)
+}
+
+impl Store {
+    /// What was remembered under `key`.
+    pub fn recall(&self, key: &Digest) -> Result<Option<Vec<u8>>> {
+        self.index.with_repair(|db| {
+            let mut query = db.prepare_cached("SELECT value FROM results WHERE key = ?")?;
+            let mut under = |key| query.query_row([key], |row| row.get::<_, Vec<u8>>(0)).optional();
+            // The first release kept values with no seal, under the key itself.
+            let Some(mut value) = under(sealed(key))? else { return under(key.0) };
+            let found = value.split_off(value.len().saturating_sub(SEAL_BYTES));
+            Ok((found == seal(key, &value)).then_some(value))
+        })
+    }
+
+    pub fn remember(&self, key: &Digest, value: &[u8]) -> Result<()> {
+        self.index.with_repair(|db| {
+            let mut query = db.prepare_cached("INSERT OR REPLACE INTO results VALUES (?, ?)")?;
+            query.execute(params![sealed(key), [value, &seal(key, value)].concat()]).map(drop)
+        })
+    }
+
+    pub fn recall_json<T: DeserializeOwned>(&self, key: &Digest) -> Result<Option<T>> {
+        Ok(self.recall(key)?.and_then(|it| serde_json::from_slice(&it).ok()))
+    }
+
+    pub fn remember_json(&self, key: &Digest, value: &impl Serialize) -> Result<()> {
+        self.remember(key, &serde_json::to_vec(value).map_err(Error::failed)?)
+    }
+
+    /// Derived entries have no stable format, so their keys include the program's build id.
+    fn derived_key(&self, key: &Digest) -> Digest {
+        Encoder::default().bytes(self.layout.build_id).digest(key).finish()
+    }
+
+    /// A derived entry only saves time. It can be computed again, and `gc` and `fsck` drop them all.
+    pub fn recall_aid(&self, key: &Digest) -> Result<Option<Vec<u8>>> {
+        Ok(self.recall(&self.derived_key(key))?.and_then(|it| decompress(it.strip_prefix(&AID)?)))
+    }
+
+    pub fn remember_aid(&self, key: &Digest, value: &[u8]) -> Result<()> {
+        let value = [&AID[..], &compress(value).map_err(Error::failed)?].concat();
+        self.remember(&self.derived_key(key), &value)
+    }
+
+    pub fn last_build(&self, pipeline: &Path, extent: Extent) -> Result<Option<Digest>> {
+        let name = self.build_name(pipeline, extent);
+        self.index.with_repair(|db| {
+            let query = "SELECT manifest FROM builds WHERE pipeline = ?";
+            db.query_row(query, [&name], |row| row.get(0).map(Digest)).optional()
+        })
+    }
+
+    pub fn set_last_build(&self, pipeline: &Path, extent: Extent, manifest: &Digest) -> Result<()> {
+        // Any write makes SQLite sync as it closes, which a run with nothing stale can do without.
+        if self.last_build(pipeline, extent)? == Some(*manifest) {
+            return Ok(());
+        }
+        let row = params![self.build_name(pipeline, extent), manifest.0];
+        self.index
+            .with(|db| db.execute("INSERT OR REPLACE INTO builds VALUES (?, ?)", row).map(drop))
+    }
+
+    /// The pipeline's path from the cache, so that a project can be moved with its cache.
+    fn build_name(&self, pipeline: &Path, extent: Extent) -> Vec<u8> {
+        let (cache, pipeline) = (super::real(&self.layout.cache()), super::real(pipeline));
+        let shared = cache.iter().zip(&pipeline).take_while(|(a, b)| a == b).count();
+        let up = cache.iter().skip(shared).map(|_| "..".as_ref());
+        let name: PathBuf = up.chain(pipeline.iter().skip(shared)).collect();
+        let suffix: &[u8] = if extent == Extent::Trial { b"\0trial" } else { b"" };
+        [name.as_os_str().as_encoded_bytes(), suffix].concat()
+    }
+}

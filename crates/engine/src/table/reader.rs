@@ -1,0 +1,89 @@
+//! One built node, for reading.
+
+use super::shard::Status;
+use super::tables::{Built, Tables};
+use crate::build::report::Tally;
+use crate::lineage::manifest::Effort;
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::Value;
+use oraclebuild_lang::{Feed, Keys, Read, STATUS, Shape};
+
+#[derive(Clone, Copy)]
+pub struct Table<'a> {
+    pub(crate) tables: &'a Tables<'a>,
+    pub(crate) built: &'a Built,
+}
+
+impl<'a> Table<'a> {
+    pub fn shape(&self) -> &'a Shape {
+        &self.built.shape
+    }
+
+    pub fn ok_count(&self) -> usize {
+        self.ok_counts().sum()
+    }
+
+    /// The named columns of the rows with one of these statuses, a shard at a time.
+    pub fn rows(
+        &self,
+        columns: &[&str],
+        statuses: &[Status],
+    ) -> impl Iterator<Item = Result<Vec<Vec<Value>>>> + use<'a> {
+        let node = &self.built.shape.name;
+        let read = |column: &&str| Read { node: node.clone(), column: column.to_string() };
+        let reads: Vec<Read> = columns.iter().map(read).collect();
+        let (table, statuses) = (*self, statuses.to_vec());
+        let only_ok = statuses == [Status::Ok];
+        let shards =
+            self.built.shards.iter().enumerate().filter(move |(_, it)| it.ok > 0 || !only_ok);
+        shards.map(move |(index, _)| table.shard_rows(index, &reads, &statuses))
+    }
+
+    /// For one shard's rows with one of these statuses, columns of any node in `lineage`.
+    pub fn shard_rows(
+        &self,
+        index: usize,
+        reads: &[Read],
+        statuses: &[Status],
+    ) -> Result<Vec<Vec<Value>>> {
+        let (tables, over) = (self.tables, self.built.shape.name.clone());
+        let rows: Vec<usize> = match statuses {
+            [Status::Ok] => {
+                (0..).zip(tables.ok_rows(&over, index)?).filter(|it| it.1).map(|it| it.0).collect()
+            }
+            _ => {
+                let found = (0..).zip(tables.shard(&over, index)?.column(tables.store, STATUS)?);
+                found
+                    .filter(|(_, status)| statuses.iter().any(|it| it.is(status)))
+                    .map(|it| it.0)
+                    .collect()
+            }
+        };
+        tables.frame(&Feed { reads: reads.into(), over, spare: 0 }, index, &rows)
+    }
+
+    /// The nodes that have a row for each of this one's: those with its keys, or its ancestors'.
+    pub fn lineage(&self) -> Vec<&'a Shape> {
+        let root = |name: &str| self.tables.root(name).ok();
+        let parent = |it: &&Shape| it.over().filter(|_| it.keys == Keys::Children).and_then(root);
+        let roots: Vec<&Shape> = std::iter::successors(root(&self.shape().name), parent).collect();
+        let shapes = self.tables.built.iter().map(|it| &it.shape);
+        shapes.filter(|it| roots.iter().any(|root| root.name == it.space)).collect()
+    }
+
+    pub fn ok_counts(&self) -> impl Iterator<Item = usize> + use<'a> {
+        self.built.shards.iter().map(|shard| shard.ok)
+    }
+
+    pub fn tally(&self) -> Tally {
+        Tally::of(&self.built.shards)
+    }
+
+    pub fn effort(&self) -> Option<Effort> {
+        self.built.effort
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.built.is_outdated
+    }
+}

@@ -1,0 +1,256 @@
+//! A shard: some rows of one node, stored column by column, each column with its own digest so
+//! that a reader is stale only when a column that it reads has changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::writer::ShardWriter;
+use crate::op::row::Outcome;
+use crate::store::{Store, damaged};
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::{Decoder, Digest, Encoder, Text, Value};
+use oraclebuild_lang::{KEY, STATUS, Shape};
+
+/// The reason of a row that an earlier node dropped. It does not say which, so that a change in
+/// how a row was dropped disturbs nothing downstream.
+pub const DROPPED_UPSTREAM: &str = "dropped upstream";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Status {
+    Ok,
+    Filtered,
+    Failed,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Filtered => "filtered",
+            Self::Failed => "failed",
+        }
+    }
+
+    pub fn is(self, value: &Value) -> bool {
+        value.as_str() == Some(self.name())
+    }
+}
+
+/// Each column's name and digest, sorted by name.
+#[derive(Clone, Default)]
+pub struct Columns {
+    names: Arc<[Text]>,
+    digests: Arc<[Digest]>,
+}
+
+impl FromIterator<(Text, Digest)> for Columns {
+    fn from_iter<I: IntoIterator<Item = (Text, Digest)>>(columns: I) -> Self {
+        let (names, digests): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        Self { names: names.into(), digests: digests.into() }
+    }
+}
+
+impl Columns {
+    pub fn digest(&self, name: &str) -> Option<Digest> {
+        self.names.binary_search_by(|it| (**it).cmp(name)).ok().map(|at| self.digests[at])
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Text> {
+        self.names.iter()
+    }
+
+    pub fn has_names_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.names, &other.names) || self.names == other.names
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (&Text, Digest)> {
+        self.names().zip(self.digests.iter().copied())
+    }
+
+    /// A table's shards mostly have the same columns, so they share the names of the one before.
+    fn decode(bytes: &mut Decoder<'_>, before: &Self) -> Option<Self> {
+        let columns: Vec<_> = bytes.many(|it| it.bytes().zip(it.digest()))?;
+        let found = columns.iter().map(|it| it.0);
+        let names = match before.names().map(|it| it.as_bytes()).eq(found.clone()) {
+            true => before.names.clone(),
+            false => {
+                found.map(|it| str::from_utf8(it).ok().map(Text::from)).collect::<Option<_>>()?
+            }
+        };
+        Some(Self { names, digests: columns.iter().map(|it| it.1).collect() })
+    }
+}
+
+/// What is known of a shard without reading its rows.
+#[derive(Clone, Default)]
+pub struct Shard {
+    pub(crate) object: Digest,
+    pub(crate) rows: usize,
+    pub(crate) ok: usize,
+    pub(crate) failed: usize,
+    pub(crate) columns: Columns,
+    /// How many rows this node filtered, by reason.
+    pub(crate) dropped: BTreeMap<Text, usize>,
+    /// The reason of the first failed row.
+    pub(crate) failure: Value,
+    pub(crate) premise: Value,
+    /// Only in a plan: the shard is yet to be built.
+    pub(crate) pending: bool,
+}
+
+impl Shard {
+    pub(crate) fn pending(rows: usize) -> Self {
+        Self { rows, pending: true, ..Self::default() }
+    }
+
+    /// Any row of a pending shard may turn out ok.
+    pub(crate) fn likely_ok(&self) -> usize {
+        if self.pending { self.rows } else { self.ok }
+    }
+
+    pub(crate) fn encode_all(shards: &[Self]) -> Vec<u8> {
+        let mut out = Encoder::default();
+        out.count(shards.len());
+        for shard in shards {
+            out.digest(&shard.object).count(shard.rows).count(shard.ok).count(shard.failed);
+            out.count(shard.columns.names.len());
+            shard.columns.iter().for_each(|(name, digest)| _ = out.bytes(&**name).digest(&digest));
+            out.count(shard.dropped.len());
+            shard.dropped.iter().for_each(|(reason, rows)| _ = out.bytes(&**reason).count(*rows));
+            out.value(&shard.failure).value(&shard.premise);
+        }
+        out.0
+    }
+
+    pub(crate) fn decode_all(bytes: &[u8]) -> Option<Vec<Self>> {
+        let mut before = Columns::default();
+        Decoder(bytes).many(|it| {
+            Some(Self {
+                object: it.digest()?,
+                rows: it.count()?,
+                ok: it.count()?,
+                failed: it.count()?,
+                columns: Columns::decode(it, &before).inspect(|it| before = it.clone())?,
+                dropped: it.many(|it| Some((it.text()?.into(), it.count()?)))?,
+                failure: it.value()?,
+                premise: it.value()?,
+                pending: false,
+            })
+        })
+    }
+
+    /// The named columns' values. A column that the shard lacks, or has yet to get, is all null.
+    pub(crate) fn read(&self, store: &Store, names: &[&str]) -> Result<Vec<Vec<Value>>> {
+        if self.pending {
+            return Ok(vec![vec![Value::Null; self.rows]; names.len()]);
+        }
+        let (object, rows) = (store.get(&self.object)?, Vec::from_iter(0..self.rows));
+        names.iter().map(|name| self.cells_at(&object, name, &rows)).collect()
+    }
+
+    /// One column's values in some rows, given the shard's object.
+    pub(crate) fn cells_at(&self, object: &[u8], name: &str, rows: &[usize]) -> Result<Vec<Value>> {
+        let read = || {
+            let (mut object, mut stored) = (Decoder(object), None);
+            for _ in 0..object.count()? {
+                let (found, cells) = object.bytes().zip(object.bytes())?;
+                stored = stored.or((found == name.as_bytes()).then_some(cells));
+            }
+            let Some(stored) = stored else { return Some(vec![Value::Null; rows.len()]) };
+            let (mut cells, mut next, mut values) =
+                (Decoder(stored), 0, Vec::<Value>::with_capacity(rows.len()));
+            for &row in rows {
+                if row + 1 == next {
+                    values.push(values.last()?.clone());
+                    continue;
+                }
+                if row < next {
+                    (cells, next) = (Decoder(stored), 0);
+                }
+                (next..row).try_for_each(|_| cells.skip_value())?;
+                values.push(cells.value()?);
+                next = row + 1;
+            }
+            Some(values)
+        };
+        read().ok_or_else(|| damaged(&self.object))
+    }
+
+    pub(crate) fn column(&self, store: &Store, name: &str) -> Result<Vec<Value>> {
+        Ok(self.read(store, &[name])?.pop().unwrap_or_default())
+    }
+
+    pub fn keys(&self, store: &Store) -> Result<Vec<Value>> {
+        self.column(store, KEY)
+    }
+
+    /// The same rows without some columns.
+    pub(crate) fn without(&self, names: &[&str], store: &Store) -> Result<Self> {
+        let object = store.load(&self.object, |bytes| {
+            let mut stored = columns_in(bytes)?;
+            stored.retain(|name, _| !names.contains(name));
+            let mut object = Encoder::default();
+            stored.iter().fold(object.count(stored.len()), |object, (name, cells)| {
+                object.bytes(name).bytes(cells)
+            });
+            Some(object.0)
+        })?;
+        let kept = self.columns.iter().filter(|it| !names.contains(&&**it.0));
+        let columns = kept.map(|(name, digest)| (name.clone(), digest)).collect();
+        Ok(Self { object: store.put(&object)?, columns, premise: Value::Null, ..self.clone() })
+    }
+
+    /// Whether the object is there, and all that this says of it is true.
+    pub(crate) fn check(&self, store: &Store) -> Result<()> {
+        store.load(&self.object, |bytes| {
+            let stored = columns_in(bytes)?;
+            let mut cells = Decoder(stored.get(STATUS)?);
+            let statuses: Vec<Value> = std::iter::from_fn(|| cells.value()).collect();
+            let count = |status: Status| statuses.iter().filter(|it| status.is(it)).count();
+            let digests = stored.iter().map(|(name, cells)| (*name, Digest::of(cells)));
+            let is_true = (statuses.len(), count(Status::Ok), count(Status::Failed))
+                == (self.rows, self.ok, self.failed)
+                && digests.eq(self.columns.iter().map(|(name, digest)| (&**name, digest)));
+            is_true.then_some(())
+        })
+    }
+
+    /// A shard of some of this one's ok rows.
+    pub(crate) fn ok_subset(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        store: &Store,
+    ) -> Result<Self> {
+        let names: Vec<&str> = self.columns.names().map(|name| &**name).collect();
+        let columns = self.read(store, &names)?;
+        let mut writer = ShardWriter::new(&Shape::default());
+        for row in rows {
+            names.iter().zip(&columns).for_each(|(name, cells)| writer.set(name, &cells[row]));
+            writer.push(Outcome::Row(Vec::new()))?;
+        }
+        writer.finish(store)
+    }
+}
+
+fn columns_in(object: &[u8]) -> Option<BTreeMap<&str, &[u8]>> {
+    Decoder(object).many(|it| Some((it.text()?, it.bytes()?)))
+}
+
+/// The digests in some columns of these shards.
+pub(crate) fn digests_in(
+    shards: &[Shard],
+    columns: &[&str],
+    store: &Store,
+) -> Result<BTreeSet<Digest>> {
+    let mut digests = BTreeSet::new();
+    for shard in
+        shards.iter().filter(|it| columns.iter().any(|name| it.columns.digest(name).is_some()))
+    {
+        for cell in shard.read(store, columns)?.iter().flatten() {
+            digests.extend(
+                cell.to_text().split(' ').filter_map(|it| Digest::try_from(it.to_owned()).ok()),
+            );
+        }
+    }
+    Ok(digests)
+}

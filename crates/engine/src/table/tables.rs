@@ -1,0 +1,273 @@
+//! The tables of a build, and reading one node's columns for another's rows.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::reader::Table;
+use super::shard::{Shard, Status};
+use crate::lineage::manifest::Effort;
+use crate::op::row::Node;
+use crate::store::Store;
+use oraclebuild_core::error::{Error, Result};
+use oraclebuild_core::table::{Column, Digest, Fields, Text, Value};
+use oraclebuild_lang::{
+    Feed, KEY, Keys, NULLS, PARENT, Part, Read, STATUS, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW,
+    is_reserved, no_such_column, standard_columns,
+};
+
+#[derive(Clone)]
+pub struct Built {
+    /// With the columns that the data added.
+    pub shape: Shape,
+    pub shards: Vec<Shard>,
+    /// The parts of the node's key, over all its shards.
+    pub parts: Vec<Part>,
+    /// For a source, what it read.
+    pub snapshot: serde_json::Value,
+    /// Whether it is left over from a build of an earlier state of the pipeline.
+    pub is_outdated: bool,
+    /// A pin keeps none.
+    pub effort: Option<Effort>,
+    /// The object that lists the shards, if a manifest has it.
+    pub table: Option<Digest>,
+}
+
+impl Built {
+    pub fn new(shape: &Shape, shards: Vec<Shard>, parts: Vec<Part>) -> Self {
+        let mut shape = shape.clone();
+        let kinds = shards.chunk_by(|a, b| a.columns.has_names_of(&b.columns));
+        let found: BTreeSet<&Text> = kinds.flat_map(|alike| alike[0].columns.names()).collect();
+        let known: BTreeSet<String> = shape.columns.iter().map(|it| it.name.clone()).collect();
+        let is_new = |name: &&Text| !is_reserved(name) && !known.contains(&***name);
+        let added = found.into_iter().filter(is_new);
+        shape
+            .columns
+            .extend(added.map(|name| Column { name: name.to_string(), ..Column::default() }));
+        Self {
+            shape,
+            shards,
+            parts,
+            snapshot: serde_json::Value::Null,
+            is_outdated: false,
+            effort: None,
+            table: None,
+        }
+    }
+
+    fn shard(&self, index: usize) -> Result<&Shard> {
+        let lacking = || Error::failed(format!("`{}` lacks shard {index}", self.shape.name));
+        self.shards.get(index).ok_or_else(lacking)
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.shards.iter().any(|shard| shard.pending)
+    }
+}
+
+pub struct Tables<'a> {
+    pub store: &'a Store,
+    pub built: Vec<Built>,
+}
+
+/// The way from a reader's rows to the values of one read.
+pub(crate) struct Route<'a> {
+    source: &'a Built,
+    root: &'a Built,
+    parents: Vec<&'a Built>,
+    column: &'a str,
+}
+
+impl<'a> Route<'a> {
+    pub fn origin(&self, index: usize) -> Result<Origin<'a>> {
+        let Self { source, root, column, .. } = *self;
+        let is_single = root.shape.keys == Keys::Single;
+        let parents = self.parents.iter().map(|it| it.shard(index)).collect::<Result<_>>()?;
+        let index = if is_single { 0 } else { index };
+        let (shard, key) = (source.shard(index)?, (root.shard(index)?, KEY));
+        let is_whole_row = [WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&column);
+        let columns = if is_whole_row {
+            let is_hidden = |name: &str| {
+                column == WHOLE_ROW && source.shape.column(name).is_some_and(|it| it.private)
+            };
+            let shown = shard.columns.names().filter(|name| !is_reserved(name) && !is_hidden(name));
+            [(shard, NULLS), key].into_iter().chain(shown.map(|name| (shard, &**name))).collect()
+        } else {
+            vec![if column == KEY { key } else { (shard, column) }]
+        };
+        Ok(Origin {
+            columns,
+            whole_row_of: is_whole_row.then_some(&source.shape),
+            parents,
+            is_single,
+        })
+    }
+}
+
+/// Where the values of one read lie, for one shard of the reader.
+pub(crate) struct Origin<'a> {
+    /// Each stored column that the read is made of, in the shard that holds it.
+    pub columns: Vec<(&'a Shard, &'a str)>,
+    /// For a whole row, the node whose row it is.
+    pub whole_row_of: Option<&'a Shape>,
+    /// The shards whose `_parent` columns lead from the reader's rows up to those rows.
+    pub parents: Vec<&'a Shard>,
+    pub is_single: bool,
+}
+
+impl Origin<'_> {
+    /// Only in a plan: whether the values are yet to be built.
+    pub fn is_pending(&self) -> bool {
+        self.columns.iter().map(|it| &it.0).chain(&self.parents).any(|shard| shard.pending)
+    }
+}
+
+impl<'a> Tables<'a> {
+    pub fn find(&self, name: &str) -> Option<&Built> {
+        self.built.iter().find(|built| built.shape.name == name)
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Built> {
+        self.find(name).ok_or_else(|| {
+            Error::usage(format!("the last build has no node `{name}`"))
+                .suggest(name, self.built.iter().map(|built| &built.shape.name))
+        })
+    }
+
+    pub fn table<'t>(&'t self, name: &str) -> Result<Table<'t>> {
+        Ok(Table { tables: self, built: self.get(name)? })
+    }
+
+    pub(crate) fn shard(&self, name: &str, index: usize) -> Result<&Shard> {
+        self.get(name)?.shard(index)
+    }
+
+    /// Some nodes learn their columns from their data, so a misspelling shows only once there is some.
+    pub(crate) fn check_data_columns(&self, node: &Node, new: &str) -> Result<()> {
+        for read in node.shape.feeds.iter().flat_map(Feed::keyed_reads).filter(|it| it.node == new)
+        {
+            let built @ Built { shape, shards, .. } = self.get(&read.node)?;
+            let has_data = shape.open && shards.iter().any(|it| it.ok > 0) && !built.is_pending();
+            let is_implied = read.column.starts_with(WHOLE_ROW)
+                || standard_columns().iter().any(|it| it.name == read.column);
+            if has_data && !is_implied && shape.column_read_as(&read.column).is_none() {
+                return Err(no_such_column(shape, read, node.mention(read)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The node that made the keys of `name`.
+    pub(crate) fn root(&self, name: &str) -> Result<&Shape> {
+        Ok(&self.get(&self.get(name)?.shape.space)?.shape)
+    }
+
+    /// The tables whose `_parent` columns lead from the rows of `from` to those of `ancestor`.
+    fn tables_up(&self, from: &str, ancestor: &str) -> Result<Vec<&Built>> {
+        let (mut at, goal) = (self.root(from)?, self.root(ancestor)?);
+        let mut parents = Vec::new();
+        while let Some(parent) = at.over().filter(|_| at.name != goal.name) {
+            parents.push(self.get(&at.name)?);
+            at = self.root(parent)?;
+        }
+        Ok(parents)
+    }
+
+    /// One shard of each of those.
+    pub(crate) fn path_up(&self, from: &str, ancestor: &str, index: usize) -> Result<Vec<&Shard>> {
+        self.tables_up(from, ancestor)?.into_iter().map(|it| it.shard(index)).collect()
+    }
+
+    pub(crate) fn route<'t>(&'t self, over: &str, read: &'t Read) -> Result<Route<'t>> {
+        let source = self.get(&read.node)?;
+        let root = self.get(&source.shape.space)?;
+        let is_single = root.shape.keys == Keys::Single;
+        let parents = if is_single { Vec::new() } else { self.tables_up(over, &read.node)? };
+        let column = source.shape.column_read_as(&read.column).map_or(&read.column, |it| &it.name);
+        Ok(Route { source, root, parents, column })
+    }
+
+    pub(crate) fn origin<'t>(
+        &'t self,
+        over: &str,
+        read: &'t Read,
+        index: usize,
+    ) -> Result<Origin<'t>> {
+        self.route(over, read)?.origin(index)
+    }
+
+    /// The position that `parents` leads to from each of these.
+    pub(crate) fn positions(
+        &self,
+        mut positions: Vec<usize>,
+        parents: &[&Shard],
+    ) -> Result<Vec<usize>> {
+        for shard in parents {
+            let up = shard.column(self.store, PARENT)?;
+            positions.iter_mut().for_each(|at| *at = up[*at].as_usize().unwrap_or_default());
+        }
+        Ok(positions)
+    }
+
+    /// The slots of some rows in one shard of a feed, whatever their status.
+    pub(crate) fn frame(
+        &self,
+        feed: &Feed,
+        index: usize,
+        rows: &[usize],
+    ) -> Result<Vec<Vec<Value>>> {
+        let origins = feed.reads.iter().map(|read| self.origin(&feed.over, read, index));
+        self.cells(&origins.collect::<Result<Vec<_>>>()?, rows)
+    }
+
+    /// For each of these rows, a value from each origin.
+    pub(crate) fn cells(&self, origins: &[Origin<'_>], rows: &[usize]) -> Result<Vec<Vec<Value>>> {
+        // Each stored shard is opened once, however many of its columns are read.
+        let mut opened = BTreeMap::new();
+        let mut ways: BTreeMap<Vec<Digest>, Vec<usize>> = BTreeMap::new();
+        let mut frame: Vec<_> = rows.iter().map(|_| Vec::with_capacity(origins.len())).collect();
+        for origin in origins {
+            if origin.is_pending() {
+                frame.iter_mut().for_each(|row| row.push(Value::Null));
+                continue;
+            }
+            let positions = match ways.entry(origin.parents.iter().map(|it| it.object).collect()) {
+                _ if origin.is_single => &vec![0; rows.len()],
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.positions(rows.into(), &origin.parents)?),
+            };
+            let mut columns = Vec::new();
+            for &(shard, name) in &origin.columns {
+                let bytes = match opened.entry(shard.object) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(self.store.get(&shard.object)?),
+                };
+                columns.push((Text::from(name), shard.cells_at(bytes, name, positions)?));
+            }
+            for (at, row) in frame.iter_mut().enumerate() {
+                row.push(match origin.whole_row_of {
+                    Some(shape) => whole_row(shape, &columns, at),
+                    None => std::mem::take(&mut columns[0].1[at]),
+                });
+            }
+        }
+        Ok(frame)
+    }
+
+    /// Whether each row in one shard of a node is ok, or may turn out to be.
+    pub(crate) fn ok_rows(&self, name: &str, index: usize) -> Result<Vec<bool>> {
+        let shard = self.shard(name, index)?;
+        if shard.ok == 0 || shard.ok == shard.rows {
+            return Ok(vec![shard.ok > 0 || shard.pending; shard.rows]);
+        }
+        Ok(shard.column(self.store, STATUS)?.iter().map(|it| Status::Ok.is(it)).collect())
+    }
+}
+
+/// A row as it was given: a field that only its neighbours have is not in it. `NULLS` is first.
+fn whole_row(shape: &Shape, columns: &[(Text, Vec<Value>)], at: usize) -> Value {
+    let nulls: BTreeSet<&str> = columns[0].1[at].items().iter().filter_map(Value::as_str).collect();
+    let given = columns[1..]
+        .iter()
+        .filter(|(name, cells)| !shape.open || !cells[at].is_null() || nulls.contains(&**name));
+    given.map(|(name, cells)| (name.clone(), cells[at].clone())).collect::<Fields>().into()
+}

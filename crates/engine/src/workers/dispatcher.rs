@@ -1,0 +1,139 @@
+//! Sends a node's stale shards to workers. The run still filters, stores and remembers, so a shard
+//! is the same bytes wherever its rows were answered.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use super::parcels::{Parcels, garbled};
+use super::task::{Rows, Task, take_result};
+use crate::lineage::pipeline_snapshot::Recipe;
+use crate::op::context::{Cx, Observer, stop_if_interrupted};
+use crate::op::row::{Answers, RowOp};
+use crate::store::Remote;
+use oraclebuild_core::error::{Kind, Result};
+use oraclebuild_core::table::{Digest, Encoder};
+use oraclebuild_lang::Part;
+
+/// Enough tasks to keep a cluster busy, each long enough to be worth starting a worker for.
+const WANTED_TASKS: usize = 64;
+const MAX_SHARDS_IN_TASK: usize = 16;
+
+/// Has `work` called elsewhere, once or more for each task.
+pub trait Executor: Sync {
+    fn remote(&self) -> &Remote;
+
+    fn start(&self, task: &str) -> Result<()>;
+
+    /// Waits a moment for any task to end, and gives it with its result.
+    fn next_done(&self, observer: &dyn Observer) -> Result<Option<(String, Result<Digest>)>>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Farm<'a> {
+    pub executor: &'a dyn Executor,
+    pub recipe: &'a Recipe,
+}
+
+pub(crate) struct Work<'a> {
+    pub node: &'a str,
+    pub op: &'a dyn RowOp,
+    pub parts: &'a [Part],
+    /// The live rows of a shard.
+    pub rows_of: &'a (dyn Fn(usize) -> Result<Rows> + Sync),
+    pub take: &'a (dyn Fn(usize, Answers) -> Result<()> + Sync),
+}
+
+impl Farm<'_> {
+    /// Gives `take` the answers for each of these shards that has live rows.
+    pub(crate) fn answer(&self, shards: &[usize], work: &Work<'_>, cx: &Cx<'_>) -> Result<()> {
+        let parcels = Parcels::new(self.executor.remote())?;
+        let answered = self
+            .send(shards, work, &parcels, cx)
+            .and_then(|sent| self.receive(sent, work, &parcels, cx));
+
+        let cleared = parcels.clear();
+        answered.and(cleared)
+    }
+
+    /// Each task's name, digest and shards.
+    fn send(
+        &self,
+        shards: &[usize],
+        work: &Work<'_>,
+        parcels: &Parcels<'_>,
+        cx: &Cx<'_>,
+    ) -> Result<HashMap<String, (Digest, Vec<usize>)>> {
+        let mut files = Encoder::default();
+        for (_, digest) in self.recipe.kept_files() {
+            files.bytes(cx.store.get(digest)?);
+        }
+        let files = parcels.put(&files)?;
+        let send = |some: &[usize]| {
+            stop_if_interrupted()?;
+            let rows = some
+                .iter()
+                .map(|it| Ok((*it, (work.rows_of)(*it)?)))
+                .collect::<Result<Vec<_>>>()?;
+            let (indexes, rows): (Vec<_>, Vec<Rows>) =
+                rows.into_iter().filter(|it| !it.1.is_empty()).unzip();
+            let Some(&first_shard) = indexes.first() else { return Ok(None) };
+            let task = Task {
+                node: work.node.into(),
+                first_shard,
+                recipe: self.recipe.clone(),
+                secrets: self.recipe.secrets.clone(),
+                files,
+                parts: work.parts.into(),
+                sources: work.op.sources(&rows.concat(), cx)?,
+                offline: cx.options.offline,
+                runs_foreign_code: cx.options.runs_foreign_code,
+            };
+            let digest = parcels.put(&task.encode(&rows)?)?;
+            let name = parcels.name_of(&digest);
+            self.executor.start(&name).map(|()| Some((name, (digest, indexes))))
+        };
+        let each = (shards.len() / WANTED_TASKS).clamp(1, MAX_SHARDS_IN_TASK);
+        shards.par_chunks(each).map(send).filter_map(Result::transpose).collect()
+    }
+
+    fn receive(
+        &self,
+        mut sent: HashMap<String, (Digest, Vec<usize>)>,
+        work: &Work<'_>,
+        parcels: &Parcels<'_>,
+        cx: &Cx<'_>,
+    ) -> Result<()> {
+        let (failure, deferral) = (OnceLock::new(), OnceLock::new());
+        let note = |result: Result<()>| match result {
+            Ok(()) => {}
+            // A shard that must wait does not hold up the others; any other error does.
+            Err(error) if error.kind == Kind::Stopped => _ = deferral.set(error),
+            Err(error) => _ = failure.set(error),
+        };
+        let done = std::iter::from_fn(|| {
+            while !sent.is_empty() && failure.get().is_none() {
+                match stop_if_interrupted().and_then(|()| self.executor.next_done(cx.observer)) {
+                    // Any other is left from an attempt that this run gave up.
+                    Ok(Some((name, result))) if sent.contains_key(&name) => {
+                        return sent.remove(&name).zip(Some(result));
+                    }
+                    Ok(_) => {}
+                    Err(error) => _ = failure.set(error),
+                }
+            }
+            None
+        });
+        done.par_bridge().for_each(|((task, indexes), result)| {
+            let answers = result.and_then(|it| take_result(&task, &parcels.get(&it)?, cx.store));
+            match answers {
+                Ok(answers) if answers.len() == indexes.len() => {
+                    indexes.into_iter().zip(answers).for_each(|(at, it)| note((work.take)(at, it)))
+                }
+                other => note(other.and(Err(garbled()))),
+            }
+        });
+        failure.into_inner().or(deferral.into_inner()).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,124 @@
+//! The files that a pipeline is made of, so that a pin can keep them and bring them back.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use crate::yaml::Yaml;
+use oraclebuild_core::error::{Error, Result};
+use oraclebuild_core::stamp::Stamp;
+
+#[derive(Default)]
+pub struct Files {
+    /// For a pinned pipeline, the folder that holds all that it may read.
+    pinned_in: Option<PathBuf>,
+    used: Mutex<BTreeMap<PathBuf, Stamp>>,
+    /// Those of the used files that may leave this machine.
+    published: Mutex<BTreeSet<PathBuf>>,
+    facts: Mutex<BTreeMap<String, String>>,
+}
+
+/// An absolute path without `.` and `..`, by its spelling alone.
+pub fn normalised(path: &Path) -> PathBuf {
+    let whole = std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into());
+    whole.components().fold(PathBuf::new(), |mut plain, part| {
+        if part == Component::ParentDir {
+            _ = plain.pop()
+        } else {
+            plain.push(part)
+        }
+        plain
+    })
+}
+
+/// The way from `folder` to `path`.
+pub fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let (path, folder) = (normalised(path), normalised(folder));
+    let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
+    folder.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+}
+
+impl Files {
+    pub fn pinned(root: &Path, facts: BTreeMap<String, String>) -> Self {
+        Self { pinned_in: Some(normalised(root)), ..Self::with_facts(facts) }
+    }
+
+    /// These facts hold whatever the environment says.
+    pub fn with_facts(facts: BTreeMap<String, String>) -> Self {
+        Self { facts: facts.into(), ..Self::default() }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.pinned_in.is_some()
+    }
+
+    /// A stranger's pin may use none of this machine's files.
+    pub fn may_read(&self, path: &Path) -> bool {
+        self.pinned_in.as_ref().is_none_or(|it| normalised(path).starts_with(it))
+    }
+
+    fn published(&self) -> std::sync::MutexGuard<'_, BTreeSet<PathBuf>> {
+        self.published.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the pipeline uses the file, and only in ways that keep it on this machine.
+    pub fn is_unpublished(&self, path: &Path) -> bool {
+        let (path, used) =
+            (normalised(path), self.used.lock().unwrap_or_else(PoisonError::into_inner));
+        !self.published().contains(&path) && used.keys().any(|it| normalised(it) == path)
+    }
+
+    pub(super) fn unpublish(&self, path: &Path) {
+        self.published().remove(&normalised(path));
+    }
+
+    /// Notes that the pipeline uses this file, which releases and pushes then hold.
+    pub fn note(&self, path: &Path) -> Result<()> {
+        self.published().insert(normalised(path));
+        self.note_unpublished(path)
+    }
+
+    /// Notes a file that releases and pushes name only by its digest.
+    pub fn note_unpublished(&self, path: &Path) -> Result<()> {
+        if !self.may_read(path) {
+            return Err(Error::usage(format!(
+                "the pinned pipeline reads {}, which is not in the pin",
+                path.display()
+            )));
+        }
+        // Whoever reads the file tells best what is wrong with it.
+        if let Ok(stamp) = Stamp::of(path) {
+            self.used
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(path.into())
+                .or_insert(stamp);
+        }
+        Ok(())
+    }
+
+    pub fn yaml(&self, path: &Path) -> Result<Yaml> {
+        self.note(path).and_then(|()| Yaml::load(path))
+    }
+
+    /// Something that the environment decides and that changes rows. A pin keeps its value.
+    pub fn fact(&self, name: String, now: String) -> String {
+        self.facts.lock().unwrap_or_else(PoisonError::into_inner).entry(name).or_insert(now).clone()
+    }
+
+    pub fn known_fact(&self, name: &str) -> Option<String> {
+        self.facts.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
+    }
+
+    pub fn facts(&self) -> BTreeMap<String, String> {
+        self.facts.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn each_used(&self, mut visit: impl FnMut(&Path, &Stamp) -> Result<()>) -> Result<()> {
+        self.used
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .try_for_each(|(path, stamp)| visit(path, stamp))
+    }
+}

@@ -1,0 +1,205 @@
+//! Orders the nodes, and checks what each reads against what the others declare.
+
+use std::collections::HashMap;
+
+use crate::node::Node;
+use crate::shape::{
+    Keys, Part, Read, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW, is_reserved, standard_columns,
+};
+use oraclebuild_core::error::{Error, Location, Result};
+use oraclebuild_core::table::{Column, Digest};
+
+/// The nodes, checked, each after all that it needs.
+pub fn link<Op>(mut nodes: Vec<Node<Op>>) -> Result<Vec<Node<Op>>> {
+    let ranks = rank(&nodes)?;
+    settle_abridged(&mut nodes);
+    let mut ranked: Vec<_> = ranks.into_iter().zip(nodes).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let mut linked = Shapes(HashMap::new());
+    let check = |(_, mut node): (usize, Node<Op>)| {
+        linked.check(&mut node)?;
+        linked.0.insert(node.shape.name.clone(), node.shape.clone());
+        Ok(node)
+    };
+    ranked.into_iter().map(check).collect()
+}
+
+/// A column stays whole if any node reads it. One that is cut short is another result, under another key.
+fn settle_abridged<Op>(nodes: &mut [Node<Op>]) {
+    for at in 0..nodes.len() {
+        let Some(column) = nodes[at].noted.abridged else { continue };
+        let name = &nodes[at].shape.name;
+        let names_it = |read: &Read| {
+            read.node == *name && [column, WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&&*read.column)
+        };
+        let is_read = nodes.iter().any(|reader| {
+            reader.shape.feeds.iter().any(|feed| {
+                reader.noted.reads_every_column && feed.over == *name
+                    || feed.reads.iter().any(names_it)
+            })
+        });
+        let Node { noted, shape, .. } = &mut nodes[at];
+        if is_read {
+            noted.abridged = None;
+        } else {
+            shape.parts.push(Part::named(format!("use of {column}"), Digest::default()));
+            noted.revised.push((column, 1));
+        }
+    }
+}
+
+/// Each node's place in the order of building, which is the file's where that is possible.
+fn rank<Op>(nodes: &[Node<Op>]) -> Result<Vec<usize>> {
+    let index: HashMap<&str, usize> =
+        nodes.iter().zip(0..).map(|(it, at)| (&*it.shape.name, at)).collect();
+    for (read, at) in nodes.iter().flat_map(|node| &node.mentions) {
+        if !index.contains_key(&*read.node) {
+            let names = nodes.iter().map(|it| &*it.shape.name).chain(["params"]);
+            return Err(at
+                .error(format!("there is no node `{}`", read.node))
+                .suggest(&read.node, names));
+        }
+    }
+    let mut ranks = vec![None; nodes.len()];
+    let mut ranked = 0;
+    for start in 0..nodes.len() {
+        let mut path = vec![start];
+        while let Some(&last) = path.last().filter(|&&last| ranks[last].is_none()) {
+            let needs = nodes[last].shape.needs();
+            let Some(next) = needs.iter().map(|it| index[it]).find(|&it| ranks[it].is_none())
+            else {
+                ranks[last] = Some(ranked);
+                ranked += 1;
+                path.pop();
+                continue;
+            };
+            if let Some(first) = path.iter().position(|&it| it == next) {
+                let names: Vec<&str> =
+                    path[first..].iter().chain([&next]).map(|&it| &*nodes[it].shape.name).collect();
+                let error =
+                    nodes[last].at.error(format!("nodes form a cycle: {}", names.join(" needs ")));
+                return Err(error.hint(
+                    "a node cannot read its own columns, nor a node that reads it; split it in two",
+                ));
+            }
+            path.push(next);
+        }
+    }
+    Ok(ranks.into_iter().flatten().collect())
+}
+
+struct Shapes(HashMap<String, Shape>);
+
+impl Shapes {
+    /// The key spaces whose rows a row of `node` has one of: its own, then its ancestors'.
+    fn lineage<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a str> {
+        let root = |name: &str| &self.0[&self.0[name].space];
+        let parent =
+            move |it: &&'a Shape| it.over().filter(|_| it.keys == Keys::Children).map(root);
+        std::iter::successors(Some(root(node)), parent).map(|it| &*it.name)
+    }
+
+    fn check<Op>(&self, node: &mut Node<Op>) -> Result<()> {
+        node.shape.space = self.space_of(node)?;
+        let mut private = match &node.shape.keys {
+            Keys::Into(ancestor) if self.0[ancestor].private => {
+                Some((ancestor.clone(), node.at.clone()))
+            }
+            _ => None,
+        };
+        for feed in &node.shape.feeds {
+            if self.0[&feed.over].private {
+                private.get_or_insert((feed.over.clone(), node.at.clone()));
+            }
+            for read in &feed.reads {
+                let (source, at) = (&self.0[&read.node], node.mention(read));
+                let single = self.0[&source.space].keys == Keys::Single;
+                if !single && !self.lineage(&feed.over).any(|space| space == source.space) {
+                    let cause = format!("`{read}` is not keyed like the rows of `{}`", feed.over);
+                    return Err(at
+                        .error(cause)
+                        .hint("bring it over with a `lookup` or `collect` node"));
+                }
+                let is_private = match &*read.column {
+                    WHOLE_ROW => false,
+                    WHOLE_PRIVATE_ROW => source.columns.iter().any(|it| it.private),
+                    _ => column_of(source, read, at)?.is_some_and(|column| column.private),
+                };
+                if is_private || source.private {
+                    private.get_or_insert((read.to_string(), at.clone()));
+                }
+            }
+        }
+        if let (Some((what, at)), Some(because)) = (&private, node.public_because) {
+            return Err(at
+                .error(format!("`{what}` is private, so `{}` cannot read it", node.shape.name))
+                .hint(because));
+        }
+        node.shape.private |= private.is_some();
+        if let Some(over) = node.shape.over().filter(|_| node.copies_over) {
+            let copied = self.0[over].columns.iter().filter(|it| !is_reserved(&it.name));
+            let copied = copied.filter(|it| node.shape.private || !it.private);
+            node.shape.columns = copied.map(|it| Column { link: None, ..it.clone() }).collect();
+        }
+        node.shape.columns.iter_mut().for_each(|column| self.inherit(column));
+        Ok(())
+    }
+
+    fn space_of<Op>(&self, node: &Node<Op>) -> Result<String> {
+        let Shape { name, keys, .. } = &node.shape;
+        match (keys, node.shape.over()) {
+            (Keys::Same, Some(over)) => Ok(self.0[over].space.clone()),
+            (Keys::Into(ancestor), Some(over)) => {
+                let space = &self.0[ancestor].space;
+                if self.lineage(over).any(|it| it == space) {
+                    return Ok(space.clone());
+                }
+                Err(node
+                    .at
+                    .error(format!(
+                        "the rows of `{over}` do not descend from those of `{ancestor}`"
+                    ))
+                    .hint("`into` names a node that was exploded; to gather by a value, use `by`"))
+            }
+            _ => Ok(name.clone()),
+        }
+    }
+
+    fn inherit(&self, column: &mut Column) {
+        let Some((node, name)) = &column.copies else { return };
+        let standard = standard_columns();
+        let Some(source) = self.0[node].columns.iter().chain(&standard).find(|it| it.name == *name)
+        else {
+            return;
+        };
+        column.ty = column.ty.take().or(source.ty.clone());
+        column.doc = column.doc.take().or(source.doc.clone());
+        column.role = column.role.take().or(source.role.clone());
+        column.labelled_by = column.labelled_by.take().or(source.labelled_by.clone());
+    }
+}
+
+/// The declared column that `read` names. `None` stands for one that is sure to exist, or that
+/// only the data can confirm.
+fn column_of<'a>(source: &'a Shape, read: &Read, at: &Location) -> Result<Option<&'a Column>> {
+    let standard = standard_columns().iter().any(|it| it.name == read.column);
+    match source.column(&read.column) {
+        None if !(source.open || standard) => Err(no_such_column(source, read, at)),
+        column => Ok(column),
+    }
+}
+
+pub fn no_such_column(source: &Shape, read: &Read, at: &Location) -> Error {
+    let standard = standard_columns();
+    let names = source.columns.iter().chain(&standard).map(|it| &it.name);
+    let mut error = at
+        .error(format!("`{}` has no column `{}`", read.node, read.column))
+        .suggest(&read.column, names.clone());
+    let is_word = |name: &str| name.chars().all(|it| it.is_alphanumeric() || it == '_');
+    if let Some(hint) = &mut error.hint
+        && let Some(odd) = names.into_iter().find(|it| !is_word(it) && hint.contains(&***it))
+    {
+        *hint += &format!(" (in an expression, write `{}['{odd}']`)", read.node);
+    }
+    error
+}

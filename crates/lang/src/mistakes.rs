@@ -1,0 +1,156 @@
+//! Mistakes that would load and run, and give wrong rows. Each is refused with its file and line.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::document::Document;
+use crate::expr::{Kind, Operand, Usage};
+use crate::node::Node;
+use crate::params::Params;
+use crate::shape::{Keys, Shape};
+use crate::yaml::{Body, Entry, Yaml};
+use oraclebuild_core::error::{Error, Location, Result};
+use oraclebuild_core::table::Type;
+
+pub const MAX_COLUMNS: usize = 2000;
+/// An entry under `models:` this near to a model's name is taken for a misspelling of it.
+const MAX_SLIP: usize = 2;
+
+/// A model that a node asks.
+pub struct ModelUse {
+    pub name: String,
+    /// Its place among the entries under `models:`.
+    pub entry: Option<usize>,
+    /// Whether a param chooses it, so that other entries may be for other runs.
+    pub is_chosen: bool,
+}
+
+pub(super) fn check<Op>(nodes: &[Node<Op>], document: &Document, params: &Params) -> Result<()> {
+    let shape = |name: &str| nodes.iter().map(|it| &it.shape).find(|it| it.name == name);
+    for node in nodes {
+        check_width(&node.shape, &node.at)?;
+        let root = node.shape.over().and_then(shape).and_then(|it| shape(&it.space));
+        if let Some(at) = &node.noted.constant_template
+            && root.is_some_and(|it| it.keys != Keys::Single)
+        {
+            let over = node.shape.over().unwrap_or_default();
+            return Err(at
+                .error("this reads nothing of the row, so every row would get the same answer")
+                .hint(format!("name a column in double braces, as in {{{{ {over}.COLUMN }}}}")));
+        }
+        for usage in &node.noted.usages {
+            check_types(usage, &shape)?;
+        }
+    }
+    document.nodes.iter().try_for_each(|it| check_quoted(&it.value))?;
+    check_model_names(nodes, &document.models, params)
+}
+
+/// For the columns that a node declares, or that its data has added.
+pub fn check_width(shape: &Shape, at: &Location) -> Result<()> {
+    let (name, count) = (&shape.name, shape.columns.len());
+    if count <= MAX_COLUMNS {
+        return Ok(());
+    }
+    Err(at
+        .error(format!("`{name}` has {count} columns, and a table may have {MAX_COLUMNS}"))
+        .hint("nest some of them under one column"))
+}
+
+/// YAML reads `{{ x }}` without quotes as a map whose key is a map.
+fn check_quoted(yaml: &Yaml) -> Result<()> {
+    match &yaml.body {
+        Body::Scalar(_) => Ok(()),
+        Body::List(items) => items.iter().try_for_each(check_quoted),
+        Body::Map(entries) => entries.iter().try_for_each(|Entry { name, at, value }| {
+            if name.starts_with("{\"") && value.is_null() {
+                return Err(at.error("YAML reads `{{ }}` without quotes as a map").hint(
+                    "write the expression without braces, or put the whole value in quotes",
+                ));
+            }
+            check_quoted(value)
+        }),
+    }
+}
+
+/// `{notes.text}` in a template is plain text. `is_known` tells the names of nodes.
+pub(super) fn check_braces(
+    template: &str,
+    start: &Location,
+    is_known: impl Fn(&str) -> bool,
+) -> Result<()> {
+    static SINGLE: LazyLock<Regex> = LazyLock::new(|| {
+        let passed_over = r"\{%[-+]?\s*raw\b.*?endraw\s*[-+]?%\}|\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}";
+        Regex::new(&format!(r"(?s){passed_over}|\{{\s*((\w+)[.\[][^{{}}\n]*?)\s*\}}"))
+            .expect("a valid pattern")
+    });
+    let mut found = SINGLE.captures_iter(template);
+    let Some(found) = found.find(|it| {
+        it.get(2).is_some_and(|name| is_known(name.as_str()))
+            && minijinja::machinery::parse_expr(&it[1]).is_ok()
+    }) else {
+        return Ok(());
+    };
+    let line = start.line + template[..found.get_match().start()].matches('\n').count() as u64;
+    Err(Location { line, ..start.clone() }
+        .error(format!("`{}` has single braces, so it would be sent as it is", &found[0]))
+        .hint(format!("write {{{{ {} }}}}, or put the text in {{% raw %}}", &found[1])))
+}
+
+/// What the declared types tell. The engine checks the other columns against their data.
+fn check_types<'a>(usage: &Usage, shape: &impl Fn(&str) -> Option<&'a Shape>) -> Result<()> {
+    let kind_of = |operand: &Operand| -> Result<Option<Kind>> {
+        let (read, path) = match operand {
+            Operand::Constant(kind) => return Ok(Some(*kind)),
+            Operand::Column(read, path) => (read, path),
+        };
+        let mut ty = shape(&read.node).and_then(|it| it.column(&read.column)?.ty.as_ref());
+        for (depth, name) in path.iter().enumerate() {
+            let Some(Type::Struct(fields)) = ty else { return Ok(None) };
+            ty = fields.iter().find(|it| it.0 == *name).map(|it| &it.1);
+            if ty.is_none() {
+                return usage
+                    .check_absent(operand, depth, fields.iter().map(|it| &it.0))
+                    .map(|()| None);
+            }
+        }
+        Ok(ty.and_then(Kind::of_type))
+    };
+    let kinds = (kind_of(&usage.value)?, usage.equated.as_ref().map(kind_of).transpose()?);
+    match kinds {
+        (Some(one), Some(Some(other))) if one != other => Err(usage.never_equal(one, other)),
+        _ => Ok(()),
+    }
+}
+
+/// A model with no entry, beside an entry with no model, would be asked without its price and limits.
+fn check_model_names<Op>(nodes: &[Node<Op>], entries: &[Entry], params: &Params) -> Result<()> {
+    let uses = || nodes.iter().flat_map(|it| &it.noted.models);
+    let is_fixed = uses().all(|it| !it.is_chosen);
+    let id = |name: &str| name.split_once(':').map_or(name, |it| it.1).trim().to_lowercase();
+    for ModelUse { name, .. } in uses().filter(|it| it.entry.is_none() && it.name.contains(':')) {
+        for (at, entry) in entries.iter().enumerate() {
+            let written = params.fill_text(&entry.name, &entry.at)?.0.to_string();
+            let is_used =
+                uses().any(|it| it.entry.is_some_and(|it| entries[it].name == entries[at].name));
+            // Names that differ in their digits are versions, as gpt-5 and gpt-5.1 are.
+            let digits = |name: &str| String::from_iter(name.chars().filter(char::is_ascii_digit));
+            let is_near = id(&written) == id(name) && !written.contains(':')
+                || digits(&written) == digits(name)
+                    && strsim::osa_distance(&written.to_lowercase(), &name.to_lowercase())
+                        <= MAX_SLIP;
+            if !is_used && (is_fixed || is_near && !params.has_default(&written)) {
+                return Err(unused_entry(entry, &written, name));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn unused_entry(entry: &Entry, written: &str, asked: &str) -> Error {
+    entry
+        .at
+        .error(format!("no node asks `{written}`, and `{asked}`, which is asked, has no entry"))
+        .hint(format!("rename this entry; or, if they are two models, add `\"{asked}\": {{}}`"))
+}

@@ -1,0 +1,163 @@
+//! One node of the file, read by its op.
+
+use crate::document::Document;
+use crate::expr::Expr;
+use crate::files::Files;
+use crate::key::{Key, Takes};
+use crate::params::Params;
+use crate::settings::{Noted, Settings};
+use crate::shape::{Keys, Read, Shape};
+use crate::yaml::{Entry, Yaml};
+use oraclebuild_core::error::{Location, Result};
+use oraclebuild_core::table::Digest;
+
+const DEFAULT_MAX_FAILED: f64 = 0.05;
+const RESERVED: [&str; 14] = [
+    "params", "loop", "true", "false", "none", "null", "and", "or", "not", "in", "is", "if",
+    "else", "self",
+];
+
+const NODE_KEYS: [Key; 3] = [
+    Key::needed("op", Takes::Text, "What the node does."),
+    Key::new("doc", Takes::Text, "A description, for dictionaries, reports and errors."),
+    Key::new("max_failed", Takes::Share, "The share of rows that may fail before the run does."),
+];
+const FEED_KEYS: [Key; 2] = [
+    Key::needed("over", Takes::Text, "The node whose rows this one goes over."),
+    Key::new("where", Takes::EXPRS, "Conditions that a row must meet, perhaps named."),
+];
+
+/// An op as the registry lists it.
+pub struct OpKind<Op> {
+    pub name: &'static str,
+    pub doc: &'static str,
+    /// Raised whenever the same settings and inputs would give other rows.
+    pub version: u32,
+    pub is_source: bool,
+    /// The keys that it takes, besides those of every node.
+    pub keys: &'static [Key],
+    pub build: fn(&mut Settings<'_>) -> Result<Op>,
+}
+
+impl<Op> OpKind<Op> {
+    pub(super) fn all_keys(&self) -> Vec<Key> {
+        [&NODE_KEYS[..], if self.is_source { &[] } else { &FEED_KEYS[..] }, self.keys].concat()
+    }
+}
+
+pub struct Node<Op> {
+    pub shape: Shape,
+    pub op: Op,
+    pub at: Location,
+    /// The conditions of `where`, by name.
+    pub conditions: Vec<(String, Expr)>,
+    pub max_failed: f64,
+    pub mentions: Vec<(Read, Location)>,
+    /// The params that it reads.
+    pub params: Vec<String>,
+    pub noted: Noted,
+    pub(super) public_because: Option<&'static str>,
+    pub(super) copies_over: bool,
+}
+
+impl<Op> Node<Op> {
+    pub(super) fn read(
+        entry: &Entry,
+        params: &Params,
+        document: &Document,
+        files: &Files,
+        registry: &[OpKind<Op>],
+    ) -> Result<Self> {
+        let (node, read) = params.watch(|| Self::build(entry, params, document, files, registry));
+        Ok(Self { params: read.iter().map(|it| it.0.name.clone()).collect(), ..node? })
+    }
+
+    fn build(
+        entry: &Entry,
+        params: &Params,
+        document: &Document,
+        files: &Files,
+        registry: &[OpKind<Op>],
+    ) -> Result<Self> {
+        let Entry { name, at, value: yaml } = entry;
+        check_name(name, at)?;
+        let kind = kind_of(entry, registry)?;
+        yaml.allow_keys(&kind.all_keys(), &format!("a {} node", kind.name))?;
+
+        let keys = if kind.is_source { Keys::New } else { Keys::Same };
+        let mut settings = Settings {
+            yaml,
+            params,
+            document,
+            files,
+            shape: Shape { name: name.clone(), op: kind.name.into(), keys, ..Shape::default() },
+            mentions: Vec::new(),
+            max_failed: DEFAULT_MAX_FAILED,
+            public_because: None,
+            feed: 0,
+            keyed: true,
+            copies_over: false,
+            noted: Noted::default(),
+            own_parts: Vec::new(),
+            at: at.clone(),
+        };
+        settings.add_part("op".into(), Digest::of(format!("{} {}", kind.name, kind.version)));
+        settings.shape.doc = yaml.get("doc").map(Yaml::text).transpose()?;
+        let mut conditions = Vec::new();
+        if !kind.is_source {
+            conditions = settings.feed("over", |it| it.named_exprs("where"))?;
+            settings.own_parts.truncate(1);
+        }
+        let op = (kind.build)(&mut settings)?;
+        let max_failed = settings.unkeyed(|it| it.get("max_failed", Yaml::share))?;
+
+        let Settings { mut shape, mentions, public_because, copies_over, noted, .. } = settings;
+        shape.conditions =
+            conditions.iter().map(|(name, it)| (name.clone(), it.text.clone())).collect();
+        let max_failed = max_failed.unwrap_or(settings.max_failed);
+        Ok(Self {
+            shape,
+            op,
+            at: at.clone(),
+            conditions,
+            max_failed,
+            mentions,
+            params: Vec::new(),
+            noted,
+            public_because,
+            copies_over,
+        })
+    }
+
+    /// Where the node first names this column, or else this node.
+    pub fn mention(&self, read: &Read) -> &Location {
+        let exact = self.mentions.iter().find(|(it, _)| it == read);
+        let loose = || self.mentions.iter().find(|(it, _)| it.node == read.node);
+        exact.or_else(loose).map_or(&self.at, |(_, at)| at)
+    }
+}
+
+fn kind_of<'a, Op>(entry: &Entry, registry: &'a [OpKind<Op>]) -> Result<&'a OpKind<Op>> {
+    let names = || registry.iter().map(|kind| kind.name);
+    entry.value.entries()?;
+    let Some(op) = entry.value.get("op") else {
+        return Err(entry
+            .at
+            .error(format!("the node `{}` needs `op`", entry.name))
+            .suggest("", names()));
+    };
+    let name = op.text()?;
+    let unknown = || op.at.error(format!("there is no op `{name}`")).suggest(&name, names());
+    registry.iter().find(|kind| kind.name == name).ok_or_else(unknown)
+}
+
+/// A name must be one that expressions can spell, or (with `-`) at least a safe file name.
+fn check_name(name: &str, at: &Location) -> Result<()> {
+    let plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
+    if plain && name.starts_with(|it: char| it.is_ascii_alphabetic()) && !RESERVED.contains(&name) {
+        return Ok(());
+    }
+    Err(at.error(format!("`{name}` cannot be the name of a node")).hint(
+        "use letters, digits and `_`, start with a letter, and avoid the words of expressions",
+    ))
+}

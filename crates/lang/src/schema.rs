@@ -1,0 +1,42 @@
+//! The JSON Schema of a pipeline file, for editors.
+
+use serde_json::{Map, Value as Json, json};
+
+use crate::document::{KEYS, VERSION};
+use crate::key::Key;
+use crate::node::OpKind;
+
+/// `model_keys` are those of an entry of `models`.
+pub fn json_schema<Op>(registry: &[OpKind<Op>], model_keys: &[Key]) -> Json {
+    let mut definitions = Map::new();
+    let branch = |kind: &OpKind<Op>| {
+        let is_it = json!({"properties": {"op": {"const": kind.name}}, "required": ["op"]});
+        let mut record = Key::record(&kind.all_keys());
+        // Many ops take the same key, and an editor need not read it for each.
+        for (name, schema) in record["properties"].as_object_mut().into_iter().flatten() {
+            if *definitions.entry(name).or_insert_with(|| schema.clone()) == *schema {
+                *schema = json!({"$ref": format!("#/definitions/{name}")});
+            }
+        }
+        json!({"if": is_it, "then": record})
+    };
+    let ops = registry.iter().map(|it| json!({"const": it.name, "description": it.doc}));
+    let mut file = Key::record(&KEYS);
+    file["properties"]["version"]["enum"] = json!([VERSION]);
+    file["properties"]["models"]["additionalProperties"] = Key::record(model_keys);
+    file["properties"]["nodes"]["additionalProperties"] = json!({
+        "type": "object",
+        "required": ["op"],
+        "properties": {"op": {"oneOf": Json::from_iter(ops)}},
+        "allOf": Json::from_iter(registry.iter().map(branch)),
+    });
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "oraclebuild pipeline",
+        "$comment": "Made by `oraclebuild schema`.",
+        "type": "object",
+        "additionalProperties": false,
+        "properties": file["properties"],
+        "definitions": definitions,
+    })
+}

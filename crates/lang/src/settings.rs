@@ -1,0 +1,502 @@
+//! A node's YAML as its op reads it. Whatever an op reads here enters the node's keys and edges,
+//! so no op keeps a list of its own.
+
+use std::path::{Path, PathBuf};
+
+use crate::document::Document;
+use crate::expr::{Binding, Expr, Scope, Usage};
+use crate::files::Files;
+use crate::mistakes::{ModelUse, check_braces};
+use crate::params::{self, Params};
+use crate::shape::{Feed, Keys, Part, Read, Review, Shape, WHOLE_ROW, is_reserved};
+use crate::yaml::{Body, Entry, Yaml};
+use oraclebuild_core::error::{Location, Result};
+use oraclebuild_core::input::read_definition;
+use oraclebuild_core::table::{Column, Digest, Encoder, Type, Value};
+
+pub struct Settings<'a> {
+    pub(super) yaml: &'a Yaml,
+    pub(super) params: &'a Params,
+    pub(super) document: &'a Document,
+    pub files: &'a Files,
+    pub(super) shape: Shape,
+    /// Where each node and column is first named.
+    pub(super) mentions: Vec<(Read, Location)>,
+    pub(super) max_failed: f64,
+    /// Why this node may not read private columns.
+    pub(super) public_because: Option<&'static str>,
+    /// The feed that expressions now read from.
+    pub(super) feed: usize,
+    pub(super) keyed: bool,
+    pub(super) copies_over: bool,
+    pub(super) noted: Noted,
+    /// The parts, less those that only `where` added.
+    pub(super) own_parts: Vec<Part>,
+    pub at: Location,
+}
+
+/// What an op says of itself besides its shape.
+#[derive(Default)]
+pub struct Noted {
+    pub usages: Vec<Usage>,
+    /// Each column whose values a revision of the program changed, with that revision.
+    pub revised: Vec<(&'static str, u32)>,
+    /// A list column that may be cut short, since no node reads it.
+    pub abridged: Option<&'static str>,
+    /// Whether it takes every column of the nodes that it goes over.
+    pub(super) reads_every_column: bool,
+    pub(super) models: Vec<ModelUse>,
+    /// A template that should read the row, and does not.
+    pub(super) constant_template: Option<Location>,
+}
+
+/// A path as it was written, and the folder that it is relative to.
+#[derive(Clone)]
+pub struct Place {
+    pub written: String,
+    pub folder: PathBuf,
+    pub at: Location,
+}
+
+impl Place {
+    pub fn path(&self) -> PathBuf {
+        params::join(&self.folder, &self.written)
+    }
+}
+
+impl<'a> Settings<'a> {
+    pub fn name(&self) -> &str {
+        &self.shape.name
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.yaml.get(key).is_some()
+    }
+
+    pub fn required<T>(&self, key: &str, value: Option<T>) -> Result<T> {
+        let Shape { name, op, .. } = &self.shape;
+        value.ok_or_else(|| self.at.error(format!("the {op} node `{name}` needs `{key}`")))
+    }
+
+    /// For a key that must be written, though its param may be unset.
+    pub fn require_key(&self, key: &str) -> Result<()> {
+        self.required(key, self.has(key).then_some(()))
+    }
+
+    pub fn add_part(&mut self, label: String, digest: Digest) {
+        let part = Part::named(label, digest);
+        for parts in [&mut self.shape.parts, &mut self.own_parts] {
+            if self.keyed && !parts.contains(&part) {
+                parts.push(part.clone());
+            }
+        }
+    }
+
+    fn add_tree(&mut self, label: String, yaml: &Yaml) {
+        let mut encoded = Encoder::default();
+        yaml.encode(&mut encoded);
+        self.add_part(label, encoded.finish());
+    }
+
+    /// Reads settings that cannot change a row, and so stay out of the keys.
+    pub fn unkeyed<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let keyed = std::mem::replace(&mut self.keyed, false);
+        let result = read(self);
+        self.keyed = keyed;
+        result
+    }
+
+    /// Reads settings and columns that only plans and messages use. No keyed read may follow.
+    pub fn spare<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (reads, mentions) = (self.shape.feeds[self.feed].reads.len(), self.mentions.len());
+        let usages = self.noted.usages.len();
+        let result = self.unkeyed(read);
+        self.noted.usages.truncate(usages);
+        let feed = &mut self.shape.feeds[self.feed];
+        if result.is_err() {
+            feed.reads.truncate(reads);
+            self.mentions.truncate(mentions);
+        }
+        feed.spare += feed.reads.len() - reads;
+        result
+    }
+
+    /// The entries of the file's `models:`, with the params in their names filled in.
+    pub fn models(&self) -> Result<Vec<Entry>> {
+        let named = |it: &Entry| {
+            Ok(Entry { name: self.params.fill_text(&it.name, &it.at)?.0.to_string(), ..it.clone() })
+        };
+        self.document.models.iter().map(named).collect()
+    }
+
+    /// Notes the model that the setting `key` names, and its place among `models()`.
+    pub fn note_model(&mut self, key: &str, name: String, entry: Option<usize>) {
+        let is_chosen = self.yaml.get(key).is_some_and(|it| self.params.named_in(it).is_some());
+        self.noted.models.push(ModelUse { name, entry, is_chosen });
+    }
+
+    /// The other nodes, as they are written.
+    pub fn written_nodes(&self) -> &'a [Entry] {
+        &self.document.nodes
+    }
+
+    /// Says that since this revision of the program, the same inputs give other values in these
+    /// columns, or with `WHOLE_ROW` other rows. Stored results are built again, and `verify` does not
+    /// hold an older pin to them.
+    pub fn revise(&mut self, revision: u32, columns: &[&'static str]) {
+        self.add_part("op".into(), Digest::of(format!("revision {revision}")));
+        self.noted.revised.extend(columns.iter().map(|it| (*it, revision)));
+    }
+
+    /// Lets the op cut this list column short, unless another node reads it.
+    pub fn abridge_if_unread(&mut self, column: &'static str) {
+        self.noted.abridged = Some(column);
+    }
+
+    pub fn declare_reading_every_column(&mut self) {
+        self.noted.reads_every_column = true;
+    }
+
+    /// Reads settings that go into a program's environment, where secrets are passed.
+    pub fn for_environment<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let params = self.params;
+        params.for_environment(|| self.unkeyed(read))
+    }
+
+    /// A setting as it was written, for one that holds expressions.
+    pub fn raw(&mut self, key: &str) -> Option<&'a Yaml> {
+        let yaml = self.yaml.get(key)?;
+        self.add_tree(format!("setting {key}"), yaml);
+        Some(yaml)
+    }
+
+    /// A setting with its `{{ }}` filled in, as `convert` reads it.
+    pub fn get<T>(
+        &mut self,
+        key: &str,
+        convert: impl FnOnce(&Yaml) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Some(yaml) = self.yaml.get(key) else { return Ok(None) };
+        let filled = self.params.fill(yaml)?;
+        self.add_tree(format!("setting {key}"), &filled);
+        let converted = (!filled.is_null()).then(|| convert(&filled)).transpose();
+        converted.map_err(|error| match self.params.named_in(yaml) {
+            Some(name) if error.hint.is_none() => {
+                error.hint(format!("it reads the param `{name}`"))
+            }
+            _ => error,
+        })
+    }
+
+    pub fn need<T>(&mut self, key: &str, convert: impl FnOnce(&Yaml) -> Result<T>) -> Result<T> {
+        let value = self.get(key, convert)?;
+        self.required(key, value)
+    }
+
+    /// The paths in a setting. Where a thing lies never enters a key.
+    pub fn places(&self, key: &str) -> Result<Vec<Place>> {
+        let items = self.yaml.get(key).map_or(&[][..], Yaml::items);
+        items
+            .iter()
+            .map(|item| self.places_in(item))
+            .collect::<Result<Vec<_>>>()
+            .map(|it| it.concat())
+    }
+
+    pub fn places_in(&self, item: &Yaml) -> Result<Vec<Place>> {
+        let (value, folder) = self.params.fill_path(&item.text()?, &item.at)?;
+        let written = value.items().iter().map(Value::to_string).filter(|it| !it.is_empty());
+        Ok(written
+            .map(|written| Place { written, folder: folder.clone(), at: item.at.clone() })
+            .collect())
+    }
+
+    pub fn place(&self, key: &str) -> Result<Option<Place>> {
+        let mut places = self.places(key)?;
+        match places.get(1) {
+            Some(second) => Err(second.at.error(format!("`{key}` takes one path"))),
+            None => Ok(places.pop()),
+        }
+    }
+
+    /// A YAML or JSON file, keyed by its content.
+    pub fn tree(&mut self, label: &str, place: &Place) -> Result<Yaml> {
+        let tree = self.files.yaml(&existing(place)?)?;
+        self.add_tree(format!("{label} file"), &tree);
+        Ok(tree)
+    }
+
+    /// `yaml` with its `{{ }}` filled in, keyed by the result.
+    pub fn filled(&mut self, label: &str, yaml: &Yaml) -> Result<Yaml> {
+        let filled = self.params.fill(yaml)?;
+        self.add_tree(label.into(), &filled);
+        Ok(filled)
+    }
+
+    pub fn template_file(&mut self, key: &str) -> Result<Option<Expr>> {
+        let Some(place) = self.place(key)? else { return Ok(None) };
+        let path = existing(&place)?;
+        let source = self.files.note(&path).and_then(|()| read_definition(&path))?;
+        self.add_part(format!("{key} file"), Digest::of(&source));
+        let at = Location { file: path.into(), line: 1 };
+        if !self.files.is_pinned() {
+            check_braces(&source, &at, |name| self.knows(name))?;
+        }
+        Expr::template(&source, &at, self).map(Some)
+    }
+
+    /// A template that is rendered for each row, and so must read it.
+    pub fn row_template_file(&mut self, key: &str) -> Result<Option<Expr>> {
+        let template = self.template_file(key)?;
+        if template.as_ref().is_some_and(|it| !it.reads(|_| true)) {
+            let file = self.place(key)?.map(|it| it.path().into());
+            self.noted.constant_template = file.map(|file| Location { file, line: 1 });
+        }
+        Ok(template)
+    }
+
+    pub fn expr(&mut self, key: &str) -> Result<Option<Expr>> {
+        self.raw(key).map(|yaml| self.compile(yaml)).transpose()
+    }
+
+    pub fn need_expr(&mut self, key: &str) -> Result<Expr> {
+        let expr = self.expr(key)?;
+        self.required(key, expr)
+    }
+
+    pub fn compile(&mut self, yaml: &Yaml) -> Result<Expr> {
+        compile_in(yaml, self)
+    }
+
+    /// A map of named expressions, or one or a list of them, each named by its own text.
+    pub fn named_exprs(&mut self, key: &str) -> Result<Vec<(String, Expr)>> {
+        let Some(yaml) = self.raw(key) else { return Ok(Vec::new()) };
+        let mut compile = |name: Option<&String>, yaml: &Yaml| match self.compile(yaml)? {
+            _ if yaml.is_null() && !self.files.is_pinned() => Err(yaml
+                .at
+                .error(format!("`{key}` has a name with no expression"))
+                .hint("write the expression without braces, or as NAME: EXPRESSION")),
+            expr if expr.is_template() => Err(yaml
+                .at
+                .error(format!("`{}` gives text, which is always true", expr.text))
+                .hint("write the expression without `{{ }}`")),
+            expr => Ok((name.unwrap_or(&expr.text).clone(), expr)),
+        };
+        match &yaml.body {
+            Body::Map(entries) => {
+                entries.iter().map(|it| compile(Some(&it.name), &it.value)).collect()
+            }
+            _ => yaml.items().iter().map(|it| compile(None, it)).collect(),
+        }
+    }
+
+    /// The slot in which each row will hold this column.
+    pub fn slot(&mut self, node: &str, column: &str, at: &Location) -> usize {
+        let read = Read { node: node.into(), column: column.into() };
+        let reads = &mut self.shape.feeds[self.feed].reads;
+        reads.iter().position(|known| *known == read).unwrap_or_else(|| {
+            reads.push(read.clone());
+            self.mentions.push((read, at.clone()));
+            reads.len() - 1
+        })
+    }
+
+    /// The slot for a column of the node that the current feed goes over.
+    pub fn own_slot(&mut self, column: &str) -> usize {
+        let (over, at) = (self.shape.feeds[self.feed].over.clone(), self.at.clone());
+        self.slot(&over, column, &at)
+    }
+
+    /// The `(node, column)` that an expression merely names.
+    pub fn named_by(&self, expr: &Expr) -> Option<(String, String)> {
+        let Read { node, column } = self.shape.feeds[self.feed].reads.get(expr.slot()?)?.clone();
+        Some((node, column))
+    }
+
+    /// The nodes that a setting names.
+    pub fn nodes(&mut self, key: &str) -> Result<Vec<String>> {
+        self.yaml.get(key).map_or(Ok(Vec::new()), |yaml| self.nodes_in(yaml))
+    }
+
+    pub fn nodes_in(&mut self, yaml: &Yaml) -> Result<Vec<String>> {
+        let names = self.params.fill(yaml)?.texts()?;
+        for node in &names {
+            let read = Read { node: node.clone(), column: crate::shape::STATUS.into() };
+            self.mentions.push((read, yaml.at.clone()));
+        }
+        Ok(names)
+    }
+
+    pub fn node(&mut self, key: &str) -> Result<String> {
+        match (<[String; 1]>::try_from(self.nodes(key)?), self.yaml.get(key)) {
+            (Ok([node]), _) => Ok(node),
+            (_, Some(yaml)) => Err(yaml.expected("the name of one node")),
+            (_, None) => self.required(key, None),
+        }
+    }
+
+    /// Adds a feed over the node that `key` names. Expressions compiled in `read` are on its rows.
+    pub fn feed<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let over = self.node(key)?;
+        self.feed_over(over, read)
+    }
+
+    pub fn feed_over<T>(
+        &mut self,
+        over: String,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.shape.feeds.push(Feed { over, ..Feed::default() });
+        self.feed = self.shape.feeds.len() - 1;
+        let result = read(self);
+        self.feed = 0;
+        result
+    }
+
+    pub fn declare(&mut self, columns: impl IntoIterator<Item = Column>) -> Result<()> {
+        for column in columns {
+            if is_reserved(&column.name) {
+                return Err(self
+                    .at
+                    .error(format!("`{}` cannot be the name of a column", column.name))
+                    .hint("choose another"));
+            }
+            if self.shape.column(&column.name).is_some() {
+                let (node, column) = (self.name(), column.name);
+                return Err(self
+                    .at
+                    .error(format!("`{node}` has two columns named `{column}`"))
+                    .hint("rename one"));
+            }
+            self.shape.columns.push(column);
+        }
+        Ok(())
+    }
+
+    /// Declares a column that only other ops read. Its name is a reserved one.
+    pub fn declare_hidden(&mut self, column: Column) {
+        self.shape.columns.push(column);
+    }
+
+    /// Declares that the data decides which further columns there are.
+    pub fn declare_open(&mut self) {
+        self.shape.open = true;
+    }
+
+    /// Declares the columns of the `over` node, with their types and docs, as this node's.
+    pub fn declare_copies(&mut self) {
+        (self.shape.open, self.copies_over) = (true, true);
+    }
+
+    pub fn declare_keys(&mut self, keys: Keys) {
+        self.shape.keys = keys;
+    }
+
+    pub fn declare_file(&mut self, stem: &str) {
+        self.shape.file = Some(stem.into());
+    }
+
+    pub fn declare_review(&mut self, review: Review) {
+        self.shape.review = Some(review);
+    }
+
+    pub fn run_after(&mut self, nodes: Vec<String>) {
+        self.shape.after.extend(nodes);
+    }
+
+    /// Unless the node's `max_failed` says otherwise, one failed row fails the run.
+    pub fn tolerate_no_failure(&mut self) {
+        self.max_failed = 0.0;
+    }
+
+    /// For a node that gives personal data without reading a private column.
+    pub fn declare_private(&mut self) {
+        self.shape.private = true;
+    }
+
+    pub fn keep_public(&mut self, because: &'static str) {
+        self.public_because = Some(because);
+    }
+
+    pub fn slot_count(&self) -> usize {
+        self.shape.feeds[self.feed].reads.len()
+    }
+
+    pub fn over_name(&self) -> &str {
+        &self.shape.feeds[self.feed].over
+    }
+
+    /// A digest of the parts so far, as they would be if the node had no `where`.
+    pub fn digest_without_conditions(&self) -> Digest {
+        self.own_parts
+            .iter()
+            .fold(&mut Encoder::default(), |all, it| all.digest(&it.digest))
+            .finish()
+    }
+}
+
+impl Scope for Settings<'_> {
+    fn knows(&self, name: &str) -> bool {
+        name == "params" || self.document.nodes.iter().any(|it| it.name == name)
+    }
+
+    fn read_in(&self, slot: usize) -> Option<Read> {
+        self.shape.feeds.get(self.feed)?.reads.get(slot).cloned()
+    }
+
+    fn note_usage(&mut self, usage: Usage) {
+        self.noted.usages.push(usage);
+    }
+
+    fn is_pinned(&self) -> bool {
+        self.files.is_pinned()
+    }
+
+    fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding> {
+        if name == "params" {
+            let param = self.params.binding(field, at)?;
+            if param.is_declared_secret == Some(true) {
+                return Err(at
+                    .error(format!("`{}` is secret, so no row or text can read it", param.name))
+                    .hint("pass it to a `command` in `env`"));
+            }
+            self.add_part(format!("param {}", param.name), param.value.digest());
+            return Ok(Binding::Constant(param.value.clone()));
+        }
+        let Some(column) = field.filter(|column| !column.starts_with(WHOLE_ROW)) else {
+            let over = self.over_name();
+            return Err(at.error(format!("`{name}` stands alone, and names no column")).hint(
+                format!("write NODE.COLUMN, as in `{over}.{name}`, or '{name}' for the text"),
+            ));
+        };
+        Ok(Binding::Field(self.slot(name, column, at)))
+    }
+}
+
+/// An expression, or a number, flag or null written in its place.
+pub fn compile_in(yaml: &Yaml, scope: &mut dyn Scope) -> Result<Expr> {
+    match &yaml.body {
+        Body::Scalar(Value::Text(source)) => Expr::compile(source, &yaml.at, scope),
+        Body::Scalar(value) => Ok(Expr::constant(value.clone())),
+        _ => Err(yaml.expected("an expression").hint("quote one that starts with `[` or `{`")),
+    }
+}
+
+pub fn parse_type(yaml: &Yaml) -> Result<Type> {
+    let text = yaml.text()?;
+    let unknown =
+        || yaml.at.error(format!("`{text}` is not a type")).suggest(&text, Type::SPELLINGS);
+    Type::parse(&text).ok_or_else(unknown)
+}
+
+pub fn existing(place: &Place) -> Result<PathBuf> {
+    let path = place.path();
+    if path.exists() {
+        return Ok(path);
+    }
+    let folder = path.parent().filter(|it| it.is_dir()).unwrap_or(Path::new("."));
+    let beside = folder.read_dir().into_iter().flatten().flatten();
+    let names = beside.map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Err(place.at.error(format!("there is no file {}", path.display())).suggest(&name, names))
+}

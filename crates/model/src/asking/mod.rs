@@ -1,0 +1,343 @@
+//! Buys answers: fills batches, keeps requests in flight within the budget, and stores each reply
+//! before its place is given to another request.
+
+mod held;
+mod pace;
+mod probe;
+mod replies;
+mod retries;
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
+
+pub use probe::check;
+pub(super) use probe::probe;
+
+use crate::estimate::Rates;
+use crate::keeper::{Keeper, Sent, out_of_budget};
+use crate::pass::{Pass, Question};
+use crate::provider::Quirks;
+use crate::sizes::{HIGHEST_LIMIT, Sizes};
+use held::Held;
+use oraclebuild_core::error::{Error, Kind, Result, counted};
+use oraclebuild_core::net::{Call, Client, Lost, Response, Url};
+use oraclebuild_core::table::Digest;
+use oraclebuild_engine::{Cx, Reservation, stop_if_interrupted};
+use pace::Pace;
+use replies::{Failure, Health};
+use retries::Outage;
+
+const TICK: Duration = Duration::from_millis(50);
+/// The most of a budget that one request's room to think reserves, since a lost reply keeps it.
+const ROOM_SHARE: f64 = 0.125;
+
+#[derive(Default)]
+struct Batch {
+    questions: Vec<Question>,
+    /// Whether it is a part of one that went wrong.
+    is_split: bool,
+    /// How often its one row has been asked alone, and answered badly.
+    lone_tries: u32,
+    /// How often it has met a passing fault.
+    tries: u32,
+    /// How many replies the run had had at its first passing fault.
+    replies_before: usize,
+    /// When that was.
+    first_failed: Option<Instant>,
+    /// A limit of its own, where the usual one does not fit the context beside these rows.
+    output_limit: Option<usize>,
+    /// The lowest limit that did not fit the context, and the highest that then proved too low.
+    refused_limit: Option<usize>,
+    short_limit: Option<usize>,
+    has_renewed_token: bool,
+}
+
+impl Batch {
+    /// A limit between one that cut the reply off and one that did not fit, while they are far apart.
+    fn limit_between(&self) -> Option<usize> {
+        let (short, refused) = self.short_limit.zip(self.refused_limit)?;
+        (refused > short + short / 4).then_some(short.midpoint(refused))
+    }
+}
+
+struct Flight {
+    batch: Batch,
+    sent: Sent,
+    at: Instant,
+    key_generation: usize,
+    quirks: Quirks,
+}
+
+type Landing = (Flight, Reservation, Result<Response, Lost>);
+
+pub struct Asking<'a> {
+    keeper: Keeper<'a>,
+    client: Client,
+    url: Url,
+    pace: Pace,
+    sizes: Sizes,
+    health: Health,
+    /// The questions that this run has taken up and that have no sound answer.
+    taken: HashSet<Digest>,
+    filling: Batch,
+    filling_bytes: usize,
+    ready: VecDeque<Batch>,
+    waiting: Vec<(Instant, Batch)>,
+    /// What each request in flight has reserved.
+    in_flight: Vec<f64>,
+    landings: (Sender<Landing>, Receiver<Landing>),
+    /// By the question whose answer they wait for.
+    held: HashMap<Digest, Vec<Held>>,
+    /// Rows rejected without a cause, which fail only once the provider is seen to take others.
+    suspects: Vec<Failure>,
+    /// Why no more is sent, and when the requests in flight are given up.
+    stop: Option<(Error, Option<Instant>)>,
+    /// Why some rows were left for a later run.
+    left: Option<Error>,
+    outage: Outage,
+    /// Whether this is `doctor`'s request: nothing is stored, and nothing billed is sent again.
+    is_check: bool,
+}
+
+impl<'a> Asking<'a> {
+    pub fn new(
+        node: &'a str,
+        pass: &'a Pass,
+        most_failures_in_a_row: usize,
+        cx: &'a Cx<'a>,
+    ) -> Result<Self> {
+        let (model, keeper, rates) =
+            (&pass.model, Keeper::new(node, pass, cx)?, Rates::of(pass, cx.store)?);
+        let mut health = Health::default();
+        (health.most_failures_in_a_row, health.has_worked_before) =
+            (most_failures_in_a_row, rates.has_had_reply);
+        health.counts_refusals = true;
+        Ok(Self {
+            client: Client::new(model.timeout)?,
+            url: model.endpoint.url(&model.id, keeper.credentials.project.as_deref()),
+            pace: Pace::new(model.concurrency, Instant::now()),
+            sizes: Sizes::new(pass, &rates),
+            taken: HashSet::new(),
+            filling: Batch::default(),
+            filling_bytes: 0,
+            ready: VecDeque::new(),
+            waiting: Vec::new(),
+            in_flight: Vec::new(),
+            landings: channel(),
+            held: HashMap::new(),
+            suspects: Vec::new(),
+            stop: None,
+            left: None,
+            outage: Outage::of(pass, cx)?,
+            is_check: false,
+            health,
+            keeper,
+        })
+    }
+
+    /// For a pass whose refused rows go to another model, so that refusals never stop the run.
+    pub fn expect_refusals(&mut self) {
+        self.health.counts_refusals = false;
+    }
+
+    /// Asks the question if it `is_wanted` and this run has not. It returns once there is room for more.
+    pub fn ask(
+        &mut self,
+        question: Question,
+        is_wanted: impl Fn(&Digest) -> Result<bool>,
+    ) -> Result<()> {
+        self.land(Duration::ZERO)?;
+        if !self.taken.contains(&question.key) && is_wanted(&question.key)? {
+            let (rows, bytes) = (self.filling.questions.len() + 1, question.prompt.len());
+            if rows > self.sizes.accepted.most_rows
+                || self.keeper.pass.overflows(rows, self.filling_bytes + bytes)
+            {
+                self.close_batch();
+            }
+            self.taken.insert(question.key);
+            self.outage.note_question(&question.key, self.keeper.cx)?;
+            self.filling.questions.push(question);
+            self.filling_bytes += bytes;
+        }
+        self.work_while(|it| !it.ready.is_empty())?;
+        self.stop.as_ref().map_or(Ok(()), |(error, _)| Err(error.clone()))
+    }
+
+    /// Sends the rest and waits for all that was sent, since it is paid for. `so_far` is how the
+    /// asking ended.
+    pub fn finish(&mut self, so_far: Result<()>) -> Result<()> {
+        so_far.unwrap_or_else(|error| self.halt(error, None));
+        self.close_batch();
+        let has_work = |it: &Self| it.ready.len() + it.waiting.len() + it.in_flight.len() > 0;
+        self.work_while(has_work)?;
+        while self.stop.is_none() && !self.suspects.is_empty() {
+            self.settle_suspects();
+            self.store()?;
+            self.work_while(has_work)?;
+        }
+        self.settle_doubted()?;
+        let Some((error, deadline)) = self.stop.clone() else {
+            return self.left.take().map_or(Ok(()), Err);
+        };
+        let Keeper { node, cx, .. } = self.keeper;
+        // A check stores nothing, so its reply is not worth a wait.
+        let deadline = if self.is_check { Some(Instant::now()) } else { deadline };
+        if !self.in_flight.is_empty() && !self.is_check {
+            let requests = counted(self.in_flight.len(), "request");
+            cx.observer.note(&format!(
+                "{error}; waiting for {requests} in flight, unless you press Ctrl-C"
+            ));
+        }
+        while !self.in_flight.is_empty() && deadline.is_none_or(|it| Instant::now() < it) {
+            self.land(TICK)?;
+            if error.kind != Kind::Interrupted && stop_if_interrupted().is_err() {
+                break;
+            }
+        }
+        cx.meter.note(node, |spend| {
+            spend.requests += self.in_flight.len();
+            spend.unconfirmed_usd += self.in_flight.iter().sum::<f64>();
+        });
+        self.in_flight.clear();
+        self.store().and(Err(error))
+    }
+
+    fn close_batch(&mut self) {
+        self.filling_bytes = 0;
+        self.ready
+            .extend(Some(std::mem::take(&mut self.filling)).filter(|it| !it.questions.is_empty()));
+    }
+
+    fn halt(&mut self, error: Error, grace: Option<Duration>) {
+        self.stop.get_or_insert((error, grace.map(|it| Instant::now() + it)));
+    }
+
+    fn work_while(&mut self, has_work: impl Fn(&Self) -> bool) -> Result<()> {
+        while self.stop.is_none() && has_work(self) {
+            stop_if_interrupted()
+                .and_then(|()| self.launch_due())
+                .unwrap_or_else(|error| self.halt(error, None));
+            if self.stop.is_none() && has_work(self) {
+                let now = Instant::now();
+                let waits =
+                    self.waiting.iter().filter_map(|(due, _)| due.checked_duration_since(now));
+                self.land(waits.chain(self.pace.pause_left(now)).fold(TICK, Duration::min))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes in every reply that has come, waiting this long for the first, and stores them as one.
+    fn land(&mut self, patience: Duration) -> Result<()> {
+        let first = self.landings.1.recv_timeout(patience).ok();
+        for (flight, reserved, result) in
+            first.into_iter().chain(self.landings.1.try_iter()).collect::<Vec<_>>()
+        {
+            let place = self.in_flight.iter().position(|it| *it == reserved.usd());
+            place.map(|at| self.in_flight.swap_remove(at));
+            self.take_in(flight, reserved, result);
+        }
+        self.store()
+    }
+
+    fn store(&mut self) -> Result<()> {
+        let Keeper { node, cx, .. } = self.keeper;
+        cx.meter.note(node, |spend| spend.in_flight_usd = self.in_flight.iter().sum());
+        if self.is_check { Ok(()) } else { self.keeper.store() }
+    }
+
+    fn launch_due(&mut self) -> Result<()> {
+        let now = Instant::now();
+        self.waiting
+            .extract_if(.., |(due, _)| *due <= now)
+            .for_each(|(_, batch)| self.ready.push_front(batch));
+        while self.in_flight.len() < self.pace.window(now) && !self.must_go_alone() {
+            // While requests keep failing, few new ones join them.
+            let may_go =
+                |it: &mut Batch| it.tries > 0 || self.waiting.len() <= self.pace.window(now);
+            let Some(batch) = self.ready.pop_front_if(may_go) else { break };
+            if !self.launch(batch)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// A reservation rests on the output limit, which some compatible servers do not keep to. Unless
+    /// this one is known to, requests go together only while the budget could bear a very long reply to each.
+    fn must_go_alone(&self) -> bool {
+        let Keeper { pass, cx, most_unlimited, .. } = self.keeper;
+        let is_unknown = self.health.replies == 0
+            && !self.health.has_worked_before
+            && pass.model.is_compatible();
+        let is_too_much = |budget: f64| {
+            let longest = pass.worst_usd(0, HIGHEST_LIMIT) * (self.in_flight.len() + 1) as f64;
+            cx.meter.committed_usd() + longest > budget
+        };
+        (is_unknown || most_unlimited > 0)
+            && !self.in_flight.is_empty()
+            && cx.meter.budget_usd.is_some_and(is_too_much)
+    }
+
+    /// Tells whether the budget has room for more.
+    fn launch(&mut self, batch: Batch) -> Result<bool> {
+        let (Keeper { pass, cx, .. }, rows) = (&self.keeper, batch.questions.len());
+        self.sizes.fit_room(rows, |limit| {
+            cx.meter.budget_usd.is_none_or(|it| pass.worst_usd(0, limit) <= it * ROOM_SHARE)
+        });
+        let output_limit = batch.output_limit.unwrap_or(self.sizes.output_limit(rows));
+        let quirks = self.sizes.accepted.quirks;
+        let (body, prompt_letters) = pass.request(&batch.questions, output_limit, quirks);
+        let sent = Sent { body: body.to_string(), rows, prompt_letters, output_limit };
+        let (worst, meter, model) =
+            (self.keeper.worst_usd(sent.body.len(), output_limit), cx.meter, &pass.model);
+        let headers = self.keeper.credentials.headers(model, &self.client)?;
+        let Some(reserved) = meter.reserve(worst) else {
+            if !self.in_flight.is_empty() {
+                self.ready.push_front(batch);
+                return Ok(false);
+            }
+            // Any run with room for one row gets further than the last.
+            match (self.health.rows_kept, rows) {
+                _ if self.sizes.halve_room(rows) => self.ready.push_front(batch),
+                (0, _) if self.sizes.economise() => self.ready.push_front(batch),
+                (0, 2..) => self.split(batch),
+                _ => return Err(out_of_budget(meter, worst)),
+            }
+            return Ok(true);
+        };
+        self.in_flight.push(reserved.usd());
+        if let Err(error) = self.store() {
+            self.in_flight.pop();
+            return Err(error);
+        }
+
+        let call = Call { headers, ..Call::json(self.url.clone(), sent.body.clone()) };
+        let flight = Flight {
+            batch,
+            sent,
+            at: Instant::now(),
+            key_generation: self.keeper.credentials.generation(),
+            quirks,
+        };
+        let landings = self.landings.0.clone();
+        self.client.start(call, move |result| _ = landings.send((flight, reserved, result)));
+        Ok(true)
+    }
+
+    /// Queues the halves ahead of all else, so that a bad row is found before more is paid for.
+    fn split(&mut self, Batch { mut questions, tries, replies_before, first_failed, .. }: Batch) {
+        let second = questions.split_off(questions.len().div_ceil(2));
+        for questions in [second, questions].into_iter().filter(|it| !it.is_empty()) {
+            self.ready.push_front(Batch {
+                questions,
+                is_split: true,
+                tries,
+                replies_before,
+                first_failed,
+                ..Batch::default()
+            });
+        }
+    }
+}

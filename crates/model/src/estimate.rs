@@ -1,0 +1,100 @@
+//! What some questions are likely to cost.
+
+use crate::pass::Pass;
+use crate::price::Tokens;
+use crate::record::Exchange;
+use oraclebuild_core::error::Result;
+use oraclebuild_engine::store::Store;
+use oraclebuild_engine::{Cx, Spend};
+
+/// Until the model has been measured. Prose has about 4, and diffs about 3.
+const BYTES_A_TOKEN: f64 = 3.5;
+const LINE_BYTES: usize = r#"{"id":10,"text":""}"#.len();
+const MEASURED_EXCHANGES: u16 = 30;
+
+pub struct Estimate<'a> {
+    pass: &'a Pass,
+    pub rows: usize,
+    requests: usize,
+    bytes: usize,
+    /// The rows and bytes of the last request.
+    open: (usize, usize),
+}
+
+/// How many tokens a pass takes, by its latest exchanges or else by rule of thumb.
+pub struct Rates {
+    input_a_byte: f64,
+    pub output_a_row: f64,
+    pub has_had_reply: bool,
+    pub has_reasoned: bool,
+    /// The most output among the replies that the limit did not bound, or 0.
+    pub most_unlimited: usize,
+    /// The output limit of the latest exchange, if that was too low.
+    pub last_cut_off_at: Option<usize>,
+}
+
+impl Rates {
+    pub fn of(pass: &Pass, store: &Store) -> Result<Self> {
+        let (mut tokens, mut bytes, mut rows) = (Tokens::default(), 0, 0);
+        let latest = Exchange::latest(&pass.setup, MEASURED_EXCHANGES, store)?;
+        for exchange in &latest {
+            if let Some(used) = exchange.tokens.filter(|_| exchange.is_whole) {
+                (tokens, bytes, rows) =
+                    (tokens + used, bytes + exchange.request.len(), rows + exchange.rows);
+            }
+        }
+        let (input_a_byte, output_a_row) = match rows {
+            0 => (1.0 / BYTES_A_TOKEN, pass.checker.form.usual_tokens() + 5.0),
+            _ => (tokens.all_input() / bytes as f64, tokens.output / rows as f64),
+        };
+        let unlimited = latest.iter().filter(|it| it.is_unlimited).filter_map(|it| it.tokens);
+        let has_had_reply = latest.iter().any(|it| it.is_whole);
+        Ok(Self {
+            input_a_byte,
+            output_a_row,
+            has_had_reply,
+            has_reasoned: latest.iter().any(|it| it.has_reasoning),
+            most_unlimited: unlimited.map(|it| it.output as usize).max().unwrap_or_default(),
+            last_cut_off_at: latest.first().and_then(|it| it.cut_off_at),
+        })
+    }
+}
+
+impl<'a> Estimate<'a> {
+    pub fn new(pass: &'a Pass) -> Self {
+        Self { pass, rows: 0, requests: 0, bytes: 0, open: (0, 0) }
+    }
+
+    pub fn add(&mut self, prompt: &str) {
+        self.open = (self.open.0 + 1, self.open.1 + prompt.len());
+        if self.requests == 0 || self.pass.overflows(self.open.0, self.open.1) {
+            self.open = (1, prompt.len());
+            self.requests += 1;
+        }
+        let escapes =
+            prompt.bytes().filter(|it| matches!(it, b'\n' | b'\t' | b'"' | b'\\')).count();
+        self.bytes +=
+            prompt.len() + if self.pass.batch > 1 { LINE_BYTES + 8 + 2 * escapes } else { escapes };
+        self.rows += 1;
+    }
+
+    pub fn spend(&self, cx: &Cx) -> Result<Spend> {
+        let rates = Rates::of(self.pass, cx.store)?;
+        let share = if cx.options.in_jobs { self.pass.model.batch_price_share } else { 1.0 };
+        let bytes = self.bytes
+            + self.requests * self.pass.request(&[], 0, Default::default()).0.to_string().len();
+        let (input, output) =
+            (bytes as f64 * rates.input_a_byte, self.rows as f64 * rates.output_a_row);
+        let price = self.pass.model.price;
+        Ok(Spend {
+            requests: self.requests,
+            input_tokens: input as u64,
+            output_tokens: output as u64,
+            cost_usd: share
+                * price.unwrap_or_default().of(Tokens { input, output, ..Tokens::default() }),
+            unpriced: price.is_none(),
+            rows_asked: self.rows,
+            ..Spend::default()
+        })
+    }
+}

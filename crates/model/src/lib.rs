@@ -1,0 +1,28 @@
+//! Labellers, hosted and embedded, and the schema in which they answer.
+
+mod answer;
+mod asking;
+mod batch;
+mod estimate;
+mod form;
+mod jobs;
+mod keeper;
+mod name;
+mod op;
+mod pass;
+mod price;
+mod provider;
+mod record;
+mod rules;
+mod schema;
+mod settings;
+mod signals;
+mod sizes;
+mod text;
+
+pub use record::{Answered, Exchange, question_of};
+pub use settings::KEYS as MODEL_KEYS;
+
+use oraclebuild_engine::Extension;
+
+pub const EXTENSION: Extension = Extension { ops: &[op::KIND, op::cost::KIND], ..Extension::EMPTY };

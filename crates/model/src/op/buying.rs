@@ -1,0 +1,178 @@
+//! Finds which of one model's questions have no record, and buys those answers.
+
+use std::collections::HashSet;
+
+use super::hosted::Hosted;
+use crate::asking::Asking;
+use crate::estimate::Estimate;
+use crate::jobs::{OpenJobs, Submitting};
+use crate::pass::{Pass, Question};
+use crate::record::Answered;
+use oraclebuild_core::error::{Error, Kind, Result, counted, excerpt};
+use oraclebuild_core::table::Digest;
+use oraclebuild_engine::{Cx, LikelyRows, Spend, StaleRows, Worth, dollars};
+use oraclebuild_lang::Row;
+
+const KEYS_LISTED: usize = 3;
+const MOST_FAILURES_IN_A_ROW: usize = 50;
+/// In an estimate, the text that a column adds to a prompt when the column is yet to be built.
+const UNKNOWN_BYTES: usize = 400;
+
+pub struct Buyer<'a> {
+    pub op: &'a Hosted,
+    pub pass: &'a Pass,
+    /// For a fallback, the pass whose refused rows it takes.
+    pub after: Option<&'a Pass>,
+}
+
+/// The questions among some rows that are yet to be asked.
+struct Survey<'a> {
+    estimate: Estimate<'a>,
+    /// The keys of the first few such rows.
+    keys: Vec<String>,
+    reused: Worth,
+    /// Whether a batch job has any of the rows.
+    awaits_job: bool,
+}
+
+impl Buyer<'_> {
+    /// The row's question, unless it has none or is not for this model.
+    fn question(&self, row: &Row, cx: &Cx) -> Result<Option<Question>> {
+        let Ok(prompt) = self.op.prompt_for(row) else { return Ok(None) };
+        let question = |pass: &Pass| pass.question(prompt.clone(), row[self.op.key_slot].to_text());
+        let is_refused = |pass| {
+            Ok::<_, Error>(
+                Answered::to(&question(pass).key, cx.store)?.is_some_and(|it| it.is_refusal()),
+            )
+        };
+        Ok(self.after.map_or(Ok(true), is_refused)?.then(|| question(self.pass)))
+    }
+
+    pub fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        let survey = self.survey(&|visit| stale(&mut |row| visit(row, &[])), cx)?;
+        let asked = if survey.estimate.rows > 0 { self.buy(&survey, stale, cx) } else { Ok(()) };
+        let has_submitted = survey.estimate.rows > 0 && cx.options.in_jobs;
+        let pending = OpenJobs::of(self.pass, cx.store)?.pending(self.pass);
+        match (asked, pending.filter(|_| survey.awaits_job || has_submitted)) {
+            (Ok(()), Some(pending)) => Err(pending),
+            // The rest can go once a job has ended, and freed what it had set aside.
+            (Err(error), Some(pending)) if matches!(error.kind, Kind::Stopped | Kind::Pending) => {
+                Err(Error { message: format!("{pending}; more is left, since {error}"), ..pending })
+            }
+            (asked, _) => asked,
+        }
+    }
+
+    pub fn estimate(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Spend> {
+        let Survey { estimate, reused, .. } = self.survey(rows, cx)?;
+        Ok(Spend { rows_reused: reused.rows, saved_usd: reused.usd, ..estimate.spend(cx)? })
+    }
+
+    fn is_retried(&self, answered: &Answered, cx: &Cx) -> bool {
+        answered.verdict.failure.is_some()
+            && (cx.options.retry.contains(&self.op.node)
+                || answered.notes.may_pass && !cx.options.keeps_failures()
+                || self.has_more_room(answered.notes.cut_off_at, cx))
+            && !cx.meter.was_in_vain(&answered.verdict.question)
+    }
+
+    /// Whether the user has raised the limit at which a reply was cut off.
+    pub fn has_more_room(&self, cut_off_at: Option<usize>, cx: &Cx) -> bool {
+        !cx.options.keeps_failures()
+            && cut_off_at.is_some()
+            && self.pass.model.max_output_tokens > cut_off_at
+    }
+
+    fn survey(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Survey<'_>> {
+        let mut survey = Survey {
+            estimate: Estimate::new(self.pass),
+            keys: Vec::new(),
+            reused: Worth::default(),
+            awaits_job: false,
+        };
+        let (mut seen, submitted) =
+            (HashSet::new(), OpenJobs::of(self.pass, cx.store)?.questions());
+        rows(&mut |row, unknown| {
+            if self.op.prompt.reads(|slot| unknown.get(slot) == Some(&true)) {
+                if self.after.is_none() {
+                    let known = self.op.prompt_for(row).unwrap_or_default();
+                    survey.estimate.add(&format!("{known}{:UNKNOWN_BYTES$}", ""));
+                }
+            } else if let Some(question) = self.question(row, cx)? {
+                match Answered::to(&question.key, cx.store)?.filter(|it| !self.is_retried(it, cx)) {
+                    None if submitted.contains(&question.key) => survey.awaits_job = true,
+                    None if seen.insert(question.key) => {
+                        survey.estimate.add(&question.prompt);
+                        let key = || excerpt(&question.row, 60);
+                        survey.keys.extend((survey.keys.len() < KEYS_LISTED).then(key));
+                    }
+                    stored => {
+                        survey.reused.rows += 1;
+                        survey.reused.usd +=
+                            stored.map_or(0.0, |it| self.pass.cost_of(it.notes.tokens));
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        Ok(survey)
+    }
+
+    fn buy(&self, survey: &Survey<'_>, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        let (model, likely) = (&self.pass.model, survey.estimate.spend(cx)?);
+        let (name, rows) = (model.name(), counted(likely.rows_asked, "row"));
+        if cx.options.is_unasked {
+            return Err(Error::new(Kind::Stopped, format!("it would ask {name} about {rows}")));
+        }
+        if cx.options.offline {
+            let cause = format!(
+                "--offline, and no answer from {name} at {} is stored for {rows}, such as {}",
+                model.endpoint.name,
+                survey.keys.join(", ")
+            );
+            return Err(Error::new(Kind::Stopped, cause)
+                .hint("run without --offline to ask; `plan` says what that costs"));
+        }
+        cx.store.check_can_keep()?;
+        let announce = || {
+            let cost = if likely.unpriced {
+                String::new()
+            } else {
+                format!(", for about {}", dollars(likely.cost_usd))
+            };
+            cx.observer.note(&format!(
+                "{}: asking {name} about {rows} in {}{cost}",
+                self.op.node,
+                counted(likely.requests, "request")
+            ));
+            cx.observer.expect(likely.rows_asked, "rows");
+        };
+        let submitted = OpenJobs::of(self.pass, cx.store)?.questions();
+        let is_wanted = |key: &Digest| {
+            Ok(!submitted.contains(key)
+                && Answered::to(key, cx.store)?.is_none_or(|it| self.is_retried(&it, cx)))
+        };
+        let each = |ask: &mut dyn FnMut(Question) -> Result<()>| {
+            stale(&mut |row| self.question(row, cx)?.map_or(Ok(()), &mut *ask))
+        };
+        if cx.options.in_jobs {
+            let mut jobs = Submitting::new(&self.op.node, self.pass, likely.requests, cx)
+                .inspect(|_| announce())?;
+            let asked = each(&mut |it| if is_wanted(&it.key)? { jobs.ask(it) } else { Ok(()) });
+            return jobs.finish(asked);
+        }
+        let most_failures =
+            match (cx.options.retry.contains(&self.op.node), self.op.tolerates_failure) {
+                (true, _) => usize::MAX,
+                (_, true) => 10 * MOST_FAILURES_IN_A_ROW,
+                _ => MOST_FAILURES_IN_A_ROW,
+            };
+        let mut asking =
+            Asking::new(&self.op.node, self.pass, most_failures, cx).inspect(|_| announce())?;
+        if self.after.is_none() && self.op.fallback.is_some() {
+            asking.expect_refusals();
+        }
+        let asked = each(&mut |question| asking.ask(question, is_wanted));
+        asking.finish(asked)
+    }
+}

@@ -1,0 +1,193 @@
+//! `model`: a labeller answers each row in the node's schema.
+
+mod buying;
+pub mod cost;
+mod hosted;
+
+use crate::name::{ModelName, Provider, RULES};
+use crate::pass::Pass;
+use crate::rules::Rules;
+use crate::schema::Schema;
+use crate::settings::Model;
+use hosted::{Fallback, Hosted};
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::{Column, Digest, Encoder, Type, Value, sha256_hex};
+use oraclebuild_engine::{Answers, Cx, Op, OpKind, RowOp};
+use oraclebuild_lang::{KEY, Key, Row, Settings, Takes, Yaml};
+
+pub const KIND: OpKind = OpKind {
+    name: "model",
+    doc: "Asks a model, or the embedded rules, about each row.",
+    version: 1,
+    is_source: false,
+    keys: &[
+        Key::needed("model", Takes::Text, "`rules`, or PROVIDER:MODEL."),
+        Key::new("fallback", Takes::Text, "Who answers the rows that `model` refuses."),
+        Key::new("system", Takes::Text, "A template file, sent once a request."),
+        Key::new("prompt", Takes::Text, "A template file, rendered for each row."),
+        Key::needed("schema", Takes::Text, "A JSON Schema file. Its properties are the columns."),
+        Key::new("rules", Takes::Text, "The embedded labeller's file."),
+        Key::new("batch", Takes::Count, "The most rows in a request. Default 1."),
+        Key::new("pass", Takes::Text, "Keeps two passes that ask the same thing apart."),
+    ],
+    build,
+};
+
+const FALLBACK: &str = "the fallback";
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    settings.keep_public("private columns never reach a prompt");
+    let model = settings.need("model", ModelName::read)?;
+    let pass = settings.get("pass", Yaml::text)?.unwrap_or_default();
+    let place = settings.required("schema", settings.place("schema")?)?;
+    let schema = settings.unkeyed(|it| it.tree("schema", &place))?;
+    let written = settings.filled("schema file", &schema)?;
+    let schema = Schema::read(&written)?;
+    settings.declare(schema.properties.iter().map(|it| it.column.clone()))?;
+    settings.declare([
+        Column::new("_model", Type::Text, "Who answered: a model's name, or `rules`."),
+        Column::new("_prompt", Type::Text, "The sha256 of what the labeller was asked."),
+        Column::new(
+            "_record",
+            Type::Text,
+            "The sha256 of the labeller, the question and the answer.",
+        ),
+    ])?;
+
+    let batch = settings.unkeyed(|it| it.get("batch", Yaml::positive))?.unwrap_or(1);
+    // An unset fallback, or one that nothing can reach, leaves the node's keys as they are without it.
+    let named =
+        |it: &Yaml| (!it.text()?.trim().is_empty()).then(|| ModelName::read(it)).transpose();
+    let fallback =
+        settings.unkeyed(|it| it.get("fallback", named))?.flatten().filter(|it| *it != model);
+    let ModelName::Hosted(provider, id) = model else {
+        // Prompts are checked whoever answers, so that a mistake shows before anything is paid for.
+        settings.unkeyed(|it| it.template_file("system").and(it.template_file("prompt")))?;
+        let by_rules = ByRules::read("model", schema, settings)?;
+        if settings.has("where") {
+            settings.revise(1, &["_record"]);
+        }
+        return Ok(Op::Row(Box::new(by_rules)));
+    };
+    let (mut model, system) =
+        (read_model("model", provider, id, settings)?, read_system(settings)?);
+    let of_node = settings.files.known_fact(&hosted::endpoint_fact(settings.name()));
+    model.endpoint.name = of_node.unwrap_or(model.endpoint.name);
+    let prompt = settings.row_template_file("prompt")?;
+    let prompt = settings.required("prompt", prompt)?;
+    settings.add_part("the model's endpoint".into(), Digest::of(&model.endpoint.name));
+    settings.add_part("the model's sampling".into(), Digest::of(model.sampling.key().to_string()));
+    let pass_of = |model| Pass::new(model, &pass, &system, batch, (&written, &schema));
+    let fallback = match fallback {
+        Some(ModelName::Hosted(provider, id)) => {
+            let pass = pass_of(read_model("fallback", provider, id, settings)?)?;
+            settings.add_part(FALLBACK.into(), pass.setup);
+            Some(Fallback::Hosted(pass.into()))
+        }
+        Some(ModelName::Rules) => {
+            settings.add_part(FALLBACK.into(), Digest::of(RULES));
+            Some(Fallback::Rules(
+                ByRules::read("fallback", Schema::read(&written)?, settings)?.into(),
+            ))
+        }
+        None => None,
+    };
+    Ok(Op::Row(Box::new(Hosted {
+        node: settings.name().into(),
+        pass: pass_of(model)?,
+        fallback,
+        tolerates_failure: settings.unkeyed(|it| it.get("max_failed", Yaml::share))? == Some(1.0),
+        key_slot: settings.spare(|it| Ok(it.own_slot(KEY)))?,
+        // Rules that no longer fit the schema cost a plan its guess, and stop no run.
+        stand_in: settings
+            .spare(|it| read_rules(it, &schema))
+            .ok()
+            .filter(|it| !it.answers_nothing())
+            .map(|rules| (rules, schema)),
+        prompt,
+    })))
+}
+
+fn read_model(
+    key: &str,
+    provider: Provider,
+    id: String,
+    settings: &mut Settings<'_>,
+) -> Result<Model> {
+    let mut model = Model::read(key, provider, id, settings)?;
+    model.endpoint.name =
+        settings.files.fact(format!("endpoint of {}", model.name()), model.endpoint.name);
+    Ok(model)
+}
+
+fn read_rules(settings: &mut Settings<'_>, schema: &Schema) -> Result<Rules> {
+    let place = settings.required("rules", settings.place("rules")?)?;
+    Rules::read(&settings.tree("rules", &place)?, schema, settings)
+}
+
+fn read_system(settings: &mut Settings<'_>) -> Result<String> {
+    let Some(system) = settings.template_file("system")? else { return Ok(String::new()) };
+    if system.reads(|_| true) {
+        return Err(settings
+            .at
+            .error("the `system` file is sent once a request, so it cannot read a row's columns")
+            .hint("read them in `prompt`"));
+    }
+    system.eval(&[]).map(|text| text.to_string()).map_err(|cause| settings.at.error(cause))
+}
+
+pub struct ByRules {
+    rules: Rules,
+    schema: Schema,
+    /// Stands for the rules, the schema and the params that they use.
+    labeller: Digest,
+}
+
+impl ByRules {
+    /// `key` is the node's setting that names the rules.
+    fn read(key: &str, schema: Schema, settings: &mut Settings<'_>) -> Result<Self> {
+        let rules = read_rules(settings, &schema)?;
+        settings.note_model(key, RULES.into(), None);
+        // `where` chooses the rows, and has no part in what the rules say of one.
+        Ok(Self { rules, schema, labeller: settings.digest_without_conditions() })
+    }
+
+    fn label(&self, row: &Row) -> Result<Vec<Value>, String> {
+        let question = self.rules.question(row)?;
+        let prompt = sha256_hex(&question.iter().fold(&mut Encoder::default(), Encoder::value).0);
+        let mut answer = self.rules.answer(question, &self.schema)?;
+        let mut record = Encoder::default();
+        answer.iter().fold(record.digest(&self.labeller).bytes(&prompt), Encoder::value);
+        answer.extend([RULES.into(), prompt.into(), sha256_hex(record.0).into()]);
+        Ok(answer)
+    }
+}
+
+/// Another model reads other files, which is then no edit of the prompt.
+fn cause_of(part: &str, changed: &[&str]) -> &'static str {
+    match part {
+        "setting where" | "op" => "settings",
+        _ if part.starts_with("param ") && !changed.iter().any(|it| it.ends_with(" file")) => {
+            "settings"
+        }
+        _ if changed.contains(&"setting model")
+            && !matches!(part, "schema file")
+            && (changed.contains(&"rules file") || !part.ends_with(" file")) =>
+        {
+            "model"
+        }
+        "" | FALLBACK | "setting model" | "the model's endpoint" => "model",
+        "setting pass" | "the model's sampling" => "settings",
+        _ => "prompt",
+    }
+}
+
+impl RowOp for ByRules {
+    fn cause_of(&self, part: &str, changed: &[&str]) -> &'static str {
+        cause_of(part, changed)
+    }
+
+    fn answer(&self, rows: &[Vec<Value>], _: &Cx) -> Result<Answers> {
+        Ok(rows.iter().map(|row| self.label(row)).collect())
+    }
+}

@@ -1,0 +1,175 @@
+//! A pass: all that is the same for each of a node's questions, and the requests that carry them.
+
+use serde_json::{Value as Json, json};
+
+use crate::answer::Checker;
+use crate::batch;
+use crate::form::Form;
+use crate::price::Tokens;
+use crate::provider::{self, Dialect, Quirks, Request, letters};
+use crate::record::{Flaw, FlawKind};
+use crate::schema::Schema;
+use crate::settings::Model;
+use crate::text::json_in;
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::{Digest, Text};
+use oraclebuild_lang::Yaml;
+
+/// Names the layout of a question's key: see docs/formats.md.
+const KEY_FORMAT: &str = "oraclebuild question 1";
+/// For what a provider adds to a prompt, such as roles and its own words on the schema.
+const HIDDEN_INPUT_TOKENS: usize = 500;
+
+/// A property in which a reply may repeat its request's id. No column can have this name.
+pub const ECHO: &str = "_request";
+
+#[derive(Clone)]
+pub struct Pass {
+    pub model: Model,
+    pub checker: Checker,
+    /// The most rows in one request.
+    pub batch: usize,
+    /// Stands for all of a question's key but its prompt.
+    pub setup: Digest,
+    /// The same if the endpoint were named by its host alone, as the first release named it.
+    pub setup_by_host: Option<Digest>,
+    /// The system text as it is sent, and the part of it that is not the author's.
+    system: String,
+    transport: String,
+    schema: Json,
+}
+
+pub struct Question {
+    pub key: Digest,
+    pub prompt: Text,
+    /// The key of a row that asks it, for messages.
+    pub row: Text,
+}
+
+/// What a reply says for each of its questions.
+pub struct Said {
+    pub answers: Vec<Result<Json, Flaw>>,
+    /// Whether it lacks just the last ids, which renumbered rows would too.
+    pub stops_short: bool,
+}
+
+impl Pass {
+    pub fn new(
+        model: Model,
+        name: &str,
+        system: &str,
+        batch: usize,
+        (written, schema): (&Yaml, &Schema),
+    ) -> Result<Self> {
+        let checker = Checker::new(written, schema)?;
+        if batch > 1 && schema.properties.iter().any(|it| it.column.name == batch::ID) {
+            return Err(written
+                .at
+                .error("a property named `id` would clash with the ids of a batch")
+                .hint("rename it, or set `batch: 1`"));
+        }
+        let Model { provider, endpoint, id, sampling, .. } = &model;
+        let setup = |endpoint: &str| {
+            let setup = json!([
+                KEY_FORMAT,
+                provider.name(),
+                endpoint,
+                id,
+                sampling.key(),
+                system,
+                checker.written,
+                name
+            ]);
+            Digest::sha256(setup.to_string())
+        };
+        let (setup, setup_by_host) =
+            (setup(&endpoint.name), endpoint.address.as_ref().map(|it| setup(&it.0)));
+        let form =
+            Form::of(&checker.written).map(|it| if batch > 1 { batch::form(it) } else { it });
+        let schema = form.and_then(|form| Dialect::schema(&model, &form)).map_err(|cause| {
+            written
+                .at
+                .error(format!("{} cannot take this schema: {cause}", model.name()))
+                .hint("split it between two nodes")
+        })?;
+        let mut parts: Vec<String> = Vec::new();
+        parts.extend((batch > 1).then(|| batch::INSTRUCTIONS.into()));
+        // Such servers hold the reply to the schema, but do not show it to the model.
+        if model.is_compatible() {
+            parts.push(format!("Reply with JSON that fits this schema: {schema}"));
+        }
+        let transport = parts.join("\n\n");
+        let parts = [system, &transport].into_iter().filter(|it| !it.trim().is_empty());
+        let system = parts.collect::<Vec<_>>().join("\n\n");
+        Ok(Self { setup, setup_by_host, system, transport, schema, checker, batch, model })
+    }
+
+    /// The same pass with none of the author's system text.
+    pub(super) fn without_system(&self) -> Self {
+        Self { system: self.transport.clone(), ..self.clone() }
+    }
+
+    pub fn cost_of(&self, tokens: Tokens) -> f64 {
+        self.model.price.unwrap_or_default().of(tokens)
+    }
+
+    pub fn question(&self, prompt: Text, row: Text) -> Question {
+        Question { key: Digest::sha256(format!("{}\n{prompt}", self.setup)), prompt, row }
+    }
+
+    /// Whether a request of `rows` rows, whose prompts have `bytes`, is too large.
+    pub fn overflows(&self, rows: usize, bytes: usize) -> bool {
+        rows > self.batch || rows > 1 && bytes > self.model.batch_bytes
+    }
+
+    /// The body of a request, and how many `letters` its prompt has.
+    pub(super) fn request(
+        &self,
+        questions: &[Question],
+        output_limit: usize,
+        quirks: Quirks,
+    ) -> (Json, usize) {
+        let prompts = questions.iter().map(|it| &*it.prompt);
+        let user = if self.batch > 1 { batch::lines(prompts) } else { prompts.collect() };
+        let request = Request {
+            system: &self.system,
+            user: &user,
+            schema: &self.schema,
+            output_limit,
+            quirks,
+        };
+        (provider::body(&self.model, &request), letters(&self.system) + letters(&user))
+    }
+
+    /// The most that a request can cost. No token is shorter than a byte.
+    pub(super) fn worst_usd(&self, body_bytes: usize, output_limit: usize) -> f64 {
+        let (input, output) = (
+            body_bytes + HIDDEN_INPUT_TOKENS,
+            provider::billable_output(&self.model, output_limit),
+        );
+        self.model.price.unwrap_or_default().at_worst(input as f64, output as f64)
+    }
+
+    /// `has_lines` tells whether the `count` questions went out as lines with ids.
+    pub(super) fn said(&self, text: Result<String, Flaw>, count: usize, has_lines: bool) -> Said {
+        let invalid = |cause: String| Flaw::new(FlawKind::Invalid, cause);
+        let read = |text: String| {
+            let mut reply = json_in(&text)?;
+            reply.as_object_mut().map(|it| it.shift_remove(ECHO));
+            if has_lines {
+                batch::answers(reply, count).map_err(invalid)
+            } else {
+                Ok((vec![Ok(reply)], false))
+            }
+        };
+        let checked = |answer: Result<Json, String>| {
+            answer.and_then(|it| self.checker.check(it)).map_err(invalid)
+        };
+        match text.and_then(read) {
+            Ok((answers, stops_short)) => {
+                Said { answers: answers.into_iter().map(checked).collect(), stops_short }
+            }
+            Err(flaw) => Said { answers: vec![Err(flaw); count], stops_short: false },
+        }
+    }
+}

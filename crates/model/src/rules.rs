@@ -1,0 +1,130 @@
+//! The embedded labeller: answers in a node's schema from a rules file, with no model.
+
+use crate::schema::Schema;
+use crate::signals::{Classifier, Signal};
+use oraclebuild_core::error::{Location, Result};
+use oraclebuild_core::table::Value;
+use oraclebuild_lang::{Binding, Entry, Expr, Row, Scope, Settings, Yaml, compile_in};
+
+pub struct Rules {
+    inputs: Vec<Expr>,
+    signals: Vec<Signal>,
+    classifier: Option<Classifier>,
+    lets: Vec<Expr>,
+    /// For each property of the schema, what gives it.
+    answers: Vec<Option<Expr>>,
+}
+
+/// The names that a rules file has defined so far. Each is a slot of the row being judged.
+pub struct Names<'a> {
+    defined: Vec<String>,
+    params: &'a mut dyn Scope,
+}
+
+impl Names<'_> {
+    pub fn slot(&self, name: &str, at: &Location) -> Result<usize> {
+        self.defined.iter().rposition(|it| it == name).ok_or_else(|| {
+            at.error(format!("the rules define no `{name}` before this line"))
+                .hint("name the columns that they read under `inputs`")
+                .suggest(name, &self.defined)
+        })
+    }
+}
+
+impl Scope for Names<'_> {
+    fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding> {
+        if name == "params" {
+            self.params.bind(name, field, at)
+        } else {
+            self.slot(name, at).map(Binding::Whole)
+        }
+    }
+}
+
+impl Rules {
+    pub fn read(file: &Yaml, schema: &Schema, settings: &mut Settings<'_>) -> Result<Self> {
+        file.allow_only(
+            &["version", "doc", "inputs", "signals", "classify", "let", "answer"],
+            "a rules file",
+        )?;
+        if let Some(version) = file.get("version").filter(|it| it.count().ok() != Some(1)) {
+            return Err(version.expected("version 1"));
+        }
+        let section = |key: &str| file.get(key).map_or(Ok(&[][..]), Yaml::entries);
+        let inputs = section("inputs")?
+            .iter()
+            .map(|it| settings.compile(&it.value))
+            .collect::<Result<_>>()?;
+        if let Some(Entry { name, at, .. }) = section("inputs")?
+            .iter()
+            .find(|it| ["score", "signals", "class", "params"].contains(&&*it.name))
+        {
+            return Err(at
+                .error(format!("the rules define `{name}` themselves"))
+                .hint("give the input another name"));
+        }
+        let classify = file.get("classify");
+        let table = classify
+            .map(|it| settings.filled("table of classes", it.need("table")?))
+            .transpose()?;
+
+        let mut names = Names {
+            defined: section("inputs")?.iter().map(|it| it.name.clone()).collect(),
+            params: settings,
+        };
+        let signals = section("signals")?
+            .iter()
+            .map(|it| Signal::read(it, &mut names))
+            .collect::<Result<_>>()?;
+        names.defined.extend(["score".into(), "signals".into()]);
+        let classifier = classify
+            .zip(table)
+            .map(|(it, table)| Classifier::read(it, &table, &mut names))
+            .transpose()?;
+        names.defined.push("class".into());
+        let define = |Entry { name, value, .. }: &Entry| {
+            compile_in(value, &mut names).inspect(|_| names.defined.push(name.clone()))
+        };
+        let lets = section("let")?.iter().map(define).collect::<Result<_>>()?;
+
+        let properties: Vec<&str> = schema.properties.iter().map(|it| &*it.column.name).collect();
+        let answer = file.need("answer")?;
+        answer.allow_only(&properties, "the schema")?;
+        let answers = properties
+            .iter()
+            .map(|name| answer.get(name).map(|it| compile_in(it, &mut names)).transpose());
+        Ok(Self { inputs, signals, classifier, lets, answers: answers.collect::<Result<_>>()? })
+    }
+
+    pub fn answers_nothing(&self) -> bool {
+        self.answers.iter().all(Option::is_none)
+    }
+
+    /// What the rules are asked about a row.
+    pub fn question(&self, row: &Row) -> Result<Vec<Value>, String> {
+        self.inputs.iter().map(|input| input.eval(row)).collect()
+    }
+
+    /// A value for each property of the schema. What the rules cannot know is null.
+    pub fn answer(&self, mut known: Vec<Value>, schema: &Schema) -> Result<Vec<Value>, String> {
+        let (mut score, mut fired) = (0.0, Vec::new());
+        for signal in &self.signals {
+            if let Some(weight) = signal.weigh(&known)? {
+                score += weight;
+                fired.push(signal.name.clone());
+            }
+        }
+        // Sums of decimal weights must meet a threshold as they do on paper.
+        known.extend([((score * 1e6_f64).round() / 1e6).into(), Value::list(fired)]);
+        known.push(self.classifier.as_ref().map_or(Ok(Value::Null), |it| it.classify(&known))?);
+        for expr in &self.lets {
+            known.push(expr.eval(&known)?);
+        }
+        let answers = self.answers.iter().zip(&schema.properties);
+        answers
+            .map(|(expr, property)| {
+                expr.as_ref().map_or(Ok(Value::Null), |it| property.fit(&it.eval(&known)?))
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,196 @@
+//! One configuration of a release: its Parquet files, and the figures of the rows written to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::Batches;
+use super::markdown::code;
+use super::parquet::write_parquet;
+use oraclebuild_core::error::{Error, OnFile, Result, excerpt};
+use oraclebuild_core::table::{Column, Text, Type, Value, time};
+
+pub(super) const DATA_FOLDER: &str = "data";
+/// Of the file's sha256, in its name. Hugging Face's loader serves old rows for an old name.
+pub(super) const HASH_DIGITS: usize = 12;
+/// A label with more values than this is free text, and they are not counted.
+const MAX_LABEL_VALUES: usize = 2000;
+const MAX_SPLITS: usize = 100;
+
+pub struct Config {
+    pub(super) name: String,
+    pub(super) columns: Vec<Column>,
+    pub(super) splits: Vec<Split>,
+    pub(super) labels: Vec<Label>,
+    /// The earliest and the latest time in its first column of times.
+    pub(super) span: Option<(Timestamp, Timestamp)>,
+}
+
+pub(super) struct Split {
+    pub name: String,
+    pub file: String,
+    pub sha256: String,
+    pub bytes: u64,
+    pub rows: usize,
+    /// How many of them have each value of the first label.
+    pub classes: BTreeMap<Text, usize>,
+}
+
+pub(super) struct Label {
+    pub column: String,
+    slot: usize,
+    giver_slot: Option<usize>,
+    /// How many rows have each value; `None` for numbers and free text.
+    pub values: Option<BTreeMap<Text, usize>>,
+    /// How many rows got the label from each giver.
+    pub givers: BTreeMap<Text, usize>,
+}
+
+/// The columns of the rows that a configuration is given.
+pub struct Layout<'a> {
+    /// Those to ship, and then those that only tell a row's split or who labelled it.
+    pub columns: &'a [Column],
+    pub shipped: usize,
+    pub split: Option<usize>,
+}
+
+/// As Hugging Face's loader allows it: only letters, digits and `_`, and not `all`. pandas passes
+/// over a file that starts with `_`.
+fn split_name(written: &str) -> String {
+    let name = written.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+    match &*name {
+        _ if name.starts_with('_') => split_name(&format!("split{name}")),
+        "" => "unassigned".into(),
+        "all" => "all_".into(),
+        _ => name.chars().take(64).collect(),
+    }
+}
+
+impl Config {
+    /// Writes a file for each split that has rows. `rows` is called once more than that.
+    pub fn write<B: Batches>(
+        name: &str,
+        layout: &Layout<'_>,
+        rows: impl Fn() -> B,
+        folder: &Path,
+    ) -> Result<Self> {
+        let columns = &layout.columns[..layout.shipped];
+        let label = |(slot, column): (usize, &Column)| Label {
+            column: column.name.clone(),
+            slot,
+            giver_slot: layout
+                .columns
+                .iter()
+                .position(|it| Some(&it.name) == column.labelled_by.as_ref()),
+            values: (column.ty != Some(Type::Float)).then(BTreeMap::new),
+            givers: BTreeMap::new(),
+        };
+        let labels =
+            columns.iter().enumerate().filter(|it| it.1.has_role("label")).map(label).collect();
+        let mut config = Self {
+            name: name.into(),
+            columns: columns.into(),
+            splits: Vec::new(),
+            labels,
+            span: None,
+        };
+        let split_of = |row: &[Value]| {
+            layout.split.map_or("train".into(), |at| row[at].to_text().trim().to_lowercase())
+        };
+        let mut names = BTreeSet::new();
+        for batch in rows() {
+            names.extend(batch?.iter().map(|row| split_of(row)));
+            if names.len() > MAX_SPLITS {
+                return Err(Error::failed(format!("it has more than {MAX_SPLITS} splits"))
+                    .hint("name another column in `split`"));
+            }
+        }
+        let (mut names, mut taken) = (Vec::from_iter(names), BTreeMap::new());
+        for split in &names {
+            if let Some(other) = taken.insert(split_name(split), split) {
+                return Err(Error::failed(format!(
+                    "the splits `{other}` and `{split}` would have one name"
+                ))
+                .hint("tell them apart by the letters a to z, or by digits"));
+            }
+        }
+        names.sort_by_key(|it| it != "train");
+        for split in names {
+            let kept = rows().map(|batch| {
+                batch.map(|rows| rows.into_iter().filter(|row| split_of(row) == split).collect())
+            });
+            config.write_split(&split_name(&split), kept, folder)?;
+        }
+        Ok(config)
+    }
+
+    fn write_split(&mut self, name: &str, batches: impl Batches, folder: &Path) -> Result<()> {
+        let within = format!("{DATA_FOLDER}/{}", self.name);
+        let (unnamed, columns, mut rows) =
+            (folder.join(&within).join(name), self.columns.clone(), 0);
+        let file = fs::create_dir_all(folder.join(&within)).and_then(|()| File::create(&unnamed));
+        let first_label =
+            |it: &Self| it.labels.first().and_then(|it| it.values.clone()).unwrap_or_default();
+        let before = first_label(self);
+        let counted = batches.inspect(|batch| {
+            batch.iter().flatten().for_each(|row| {
+                rows += 1;
+                self.count(row);
+            })
+        });
+        write_parquet(&columns, counted, file.on_file("write", &unnamed)?)?;
+        let sha256 = oraclebuild_engine::store::sha256_file(&unnamed)?;
+        let bytes = fs::metadata(&unnamed).on_file("read", &unnamed)?.len();
+        let file = format!("{within}/{name}-{}.parquet", &sha256[..HASH_DIGITS]);
+        fs::rename(&unnamed, folder.join(&file)).on_file("write", &unnamed)?;
+        let mut classes = first_label(self);
+        classes.iter_mut().for_each(|(value, rows)| *rows -= before.get(value).unwrap_or(&0));
+        self.splits.push(Split { name: name.into(), file, sha256, bytes, rows, classes });
+        Ok(())
+    }
+
+    fn count(&mut self, row: &[Value]) {
+        for label in self.labels.iter_mut().filter(|it| !row[it.slot].items().is_empty()) {
+            *label
+                .givers
+                .entry(label.giver_slot.map_or("".into(), |at| row[at].to_text()))
+                .or_default() += 1;
+            if let Some(values) = &mut label.values {
+                let distinct: BTreeSet<Text> =
+                    row[label.slot].items().iter().map(Value::to_text).collect();
+                distinct.into_iter().for_each(|value| *values.entry(value).or_default() += 1);
+            }
+            label.values.take_if(|it| it.len() > MAX_LABEL_VALUES);
+        }
+        let time = self.time_column().and_then(|at| time::parse(row[at].as_str()?).ok());
+        if let Some(time) = time {
+            self.span = Some(
+                self.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))),
+            );
+        }
+    }
+
+    fn time_column(&self) -> Option<usize> {
+        self.columns.iter().position(|it| it.ty == Some(Type::Timestamp))
+    }
+
+    /// Tells of each split in which the first label has just one of its values.
+    pub fn one_sided(&self) -> Vec<String> {
+        let label =
+            self.labels.first().filter(|it| it.values.as_ref().is_some_and(|it| it.len() > 1));
+        let describe = |split: &Split| {
+            let mut present = split.classes.iter().filter(|it| *it.1 > 0);
+            let (value, None) = (present.next()?.0, present.next()) else { return None };
+            let [name, config, column, value] =
+                [&split.name, &self.name, &label?.column, &excerpt(value, 60)].map(|it| code(it));
+            Some(format!("every row in {name} of {config} has the {column} {value}"))
+        };
+        self.splits.iter().filter_map(describe).collect()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.splits.iter().map(|it| it.rows).sum()
+    }
+}

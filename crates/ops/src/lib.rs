@@ -1,0 +1,32 @@
+//! The generic ops. They know nothing of git, models or CVEs.
+
+mod command;
+pub mod formats;
+mod publish;
+mod read;
+mod rowwise;
+mod tablewise;
+
+pub use publish::export;
+pub use read::files_read;
+
+use oraclebuild_engine::Extension;
+
+pub const EXTENSION: Extension = Extension {
+    ops: &[
+        read::KIND,
+        rowwise::select::KIND,
+        rowwise::explode::KIND,
+        tablewise::collect::KIND,
+        tablewise::group::KIND,
+        tablewise::lookup::KIND,
+        tablewise::sample::KIND,
+        tablewise::split::KIND,
+        tablewise::union::KIND,
+        tablewise::check::KIND,
+        command::KIND,
+        publish::export::KIND,
+        publish::release::KIND,
+    ],
+    ..Extension::EMPTY
+};

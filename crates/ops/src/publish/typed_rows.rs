@@ -1,0 +1,44 @@
+//! A node's rows as files take them: every column with a type, and every value fitted to it.
+
+use crate::formats::Batches;
+use oraclebuild_core::error::{Error, Result};
+use oraclebuild_core::table::{Column, Type, Value};
+use oraclebuild_engine::{Status, Table, stop_if_interrupted};
+use oraclebuild_lang::KEY;
+
+pub fn key_column() -> Column {
+    Column::new(KEY, Type::Text, "The row's key.")
+}
+
+/// Gives each column that declares no type the one that holds all its values in these tables.
+pub fn infer_types(columns: &mut [Column], tables: &[Table<'_>]) -> Result<()> {
+    let untyped: Vec<&str> =
+        columns.iter().filter(|it| it.ty.is_none()).map(|it| &*it.name).collect();
+    let mut types = vec![Type::Null; untyped.len()];
+    for table in tables.iter().filter(|_| !untyped.is_empty()) {
+        for rows in table.rows(&untyped, &[Status::Ok]) {
+            for row in rows? {
+                types.iter_mut().zip(&row).for_each(|(ty, value)| ty.widen(value));
+            }
+        }
+    }
+    let untyped = columns.iter_mut().filter(|it| it.ty.is_none());
+    untyped.zip(types).for_each(|(column, ty)| column.ty = Some(ty));
+    Ok(())
+}
+
+/// The ok rows. A column that the table lacks is null.
+pub fn batches<'a>(table: Table<'a>, columns: &'a [Column]) -> impl Batches + use<'a> {
+    let fit = |(column, value): (&Column, Value)| {
+        let misfit = |cause| {
+            Error::failed(format!("column `{}`: {cause}", column.name))
+                .hint("give the column a `type`")
+        };
+        column.ty.as_ref().map_or(Ok(Value::Null), |ty| ty.fit(&value)).map_err(misfit)
+    };
+    let names: Vec<&str> = columns.iter().map(|it| &*it.name).collect();
+    table.rows(&names, &[Status::Ok]).map(move |rows| {
+        stop_if_interrupted()?;
+        rows?.into_iter().map(|row| columns.iter().zip(row).map(fit).collect()).collect()
+    })
+}

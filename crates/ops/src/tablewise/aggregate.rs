@@ -1,0 +1,234 @@
+//! Columns that sum up several rows, as `collect`, `group` and `lookup` declare them.
+
+use std::collections::BTreeMap;
+
+use crate::rowwise::columns::{DOC, ROLE, TYPE, describe};
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::{Column, Type, Value};
+use oraclebuild_lang::{Entry, Expr, Key, Row, Settings, Takes};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Function {
+    Value,
+    Count,
+    Sum,
+    Mean,
+    Min,
+    Max,
+    List,
+    Set,
+    First,
+    Last,
+    Any,
+    All,
+    Mode,
+}
+
+const FUNCTIONS: [(&str, Function); 13] = [
+    ("value", Function::Value),
+    ("count", Function::Count),
+    ("sum", Function::Sum),
+    ("mean", Function::Mean),
+    ("min", Function::Min),
+    ("max", Function::Max),
+    ("list", Function::List),
+    ("set", Function::Set),
+    ("first", Function::First),
+    ("last", Function::Last),
+    ("any", Function::Any),
+    ("all", Function::All),
+    ("mode", Function::Mode),
+];
+
+const KEYS: [Key; FUNCTIONS.len() + 3] = {
+    let mut keys = [TYPE; FUNCTIONS.len() + 3];
+    (keys[1], keys[2]) = (DOC, ROLE);
+    let mut at = 0;
+    while at < FUNCTIONS.len() {
+        keys[at + 3] = Key::new(FUNCTIONS[at].0, Takes::Expr, "Of this expression, over the rows.");
+        at += 1;
+    }
+    keys
+};
+pub const COLUMNS: Key = Key::new(
+    "columns",
+    Takes::Named(&Takes::Either(&[Takes::Expr, Takes::Record(&KEYS)])),
+    "For each name, `count` or {FUNCTION: EXPRESSION}.",
+);
+
+struct Aggregate {
+    name: String,
+    function: Function,
+    input: Expr,
+    ty: Option<Type>,
+}
+
+pub struct Aggregates(Vec<Aggregate>);
+
+impl Aggregates {
+    pub fn declare(settings: &mut Settings<'_>) -> Result<Self> {
+        let entries = settings.raw("columns").map_or(Ok(&[][..]), |columns| columns.entries())?;
+        entries
+            .iter()
+            .map(|entry| Aggregate::declare(entry, settings))
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    /// What one row contributes: a list with an item for each column, or the text of its failure.
+    pub fn inputs(&self, row: &Row) -> Value {
+        let inputs = self.0.iter().map(|it| it.input.eval(row)).collect::<Result<Vec<_>, _>>();
+        inputs.map_or_else(Value::from, Value::list)
+    }
+
+    pub fn start(&self) -> Totals<'_> {
+        Totals {
+            aggregates: &self.0,
+            states: self.0.iter().map(|_| State::default()).collect(),
+            failure: None,
+        }
+    }
+}
+
+impl Aggregate {
+    fn declare(entry: &Entry, settings: &mut Settings<'_>) -> Result<Self> {
+        let names = FUNCTIONS.map(|(name, _)| name);
+        let (function, input) = if entry.value.is_map() {
+            entry.value.allow_keys(&KEYS, "a column")?;
+            let mut given =
+                FUNCTIONS.iter().filter_map(|(name, it)| Some((*it, entry.value.get(name)?)));
+            let (Some((function, input)), None) = (given.next(), given.next()) else {
+                return Err(entry
+                    .at
+                    .error(format!("`{}` needs exactly one function", entry.name))
+                    .suggest("", names));
+            };
+            (function, settings.compile(input)?)
+        } else if entry.value.text()? == "count" {
+            (Function::Count, Expr::constant(true.into()))
+        } else {
+            (Function::Value, settings.compile(&entry.value)?)
+        };
+        let column = describe(entry)?;
+        let (implied, copies) = match function {
+            Function::Count => (Some(Type::Int), None),
+            Function::Mean => (Some(Type::Float), None),
+            Function::Any | Function::All => (Some(Type::Bool), None),
+            Function::Sum | Function::List | Function::Set => (None, None),
+            _ => (None, settings.named_by(&input)),
+        };
+        let ty = column.ty.clone();
+        settings.declare([Column { ty: ty.clone().or(implied), copies, ..column }])?;
+        Ok(Self { name: entry.name.clone(), function, input, ty })
+    }
+}
+
+#[derive(Default)]
+struct State {
+    count: usize,
+    value: Value,
+    items: Vec<Value>,
+    /// Each distinct value and its count, by its JSON text.
+    distinct: BTreeMap<String, (Value, usize)>,
+}
+
+pub struct Totals<'a> {
+    aggregates: &'a [Aggregate],
+    states: Vec<State>,
+    failure: Option<String>,
+}
+
+impl Totals<'_> {
+    /// Adds what `Aggregates::inputs` gave for a row.
+    pub fn add(&mut self, inputs: &Value) {
+        if let Some(reason) = inputs.as_str() {
+            self.failure.get_or_insert(reason.into());
+            return;
+        }
+        for ((aggregate, state), input) in
+            self.aggregates.iter().zip(&mut self.states).zip(inputs.items())
+        {
+            if let Err(cause) = state.add(aggregate.function, input) {
+                self.failure.get_or_insert(format!("column `{}`: {cause}", aggregate.name));
+            }
+        }
+    }
+
+    pub fn finish(self) -> Result<Vec<Value>, String> {
+        let finish = |(Aggregate { name, function, ty, .. }, state): (&Aggregate, State)| {
+            let value = state.finish(*function);
+            ty.as_ref()
+                .map_or(Ok(value.clone()), |ty| ty.fit(&value))
+                .map_err(|cause| format!("column `{name}`: {cause}"))
+        };
+        self.failure
+            .map_or_else(|| self.aggregates.iter().zip(self.states).map(finish).collect(), Err)
+    }
+}
+
+impl State {
+    fn add(&mut self, function: Function, input: &Value) -> Result<(), String> {
+        use Function::*;
+        let is_first = self.count == 0;
+        let counts = match function {
+            Value => true,
+            Count | Any => input.is_true(),
+            All => !input.is_true() && !input.is_null(),
+            _ => !input.is_null(),
+        };
+        if !counts {
+            return Ok(());
+        }
+        self.count += 1;
+        match function {
+            Sum | Mean => {
+                self.value = sum(
+                    if is_first { &oraclebuild_core::table::Value::Int(0) } else { &self.value },
+                    input,
+                )?
+            }
+            Value | First | Min | Max if is_first => self.value = input.clone(),
+            Min if input.order(&self.value).is_lt() => self.value = input.clone(),
+            Max if input.order(&self.value).is_gt() => self.value = input.clone(),
+            Last => self.value = input.clone(),
+            List => self.items.push(input.clone()),
+            Set | Mode => self.distinct.entry(input.to_json()).or_insert((input.clone(), 0)).1 += 1,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(self, function: Function) -> Value {
+        let mut distinct: Vec<(Value, usize)> = self.distinct.into_values().collect();
+        distinct.sort_by(|a, b| a.0.order(&b.0));
+        match function {
+            Function::Count => self.count.into(),
+            Function::Any => (self.count > 0).into(),
+            Function::All => (self.count == 0).into(),
+            Function::Sum if self.count == 0 => Value::Int(0),
+            Function::Mean => {
+                self.value.as_f64().map(|sum| Value::any_float(sum / self.count as f64)).into()
+            }
+            Function::List => Value::list(self.items),
+            Function::Set => Value::list(distinct.into_iter().map(|it| it.0)),
+            Function::Mode => {
+                distinct.into_iter().rev().max_by_key(|it| it.1).map(|it| it.0).into()
+            }
+            _ => self.value,
+        }
+    }
+}
+
+/// Whole numbers stay exact.
+fn sum(total: &Value, input: &Value) -> Result<Value, String> {
+    if let (Some(a), Some(b)) = (total.as_integer(), input.as_integer()) {
+        let exact = i64::try_from(a + b).map(Value::from).or(u64::try_from(a + b).map(Value::from));
+        return exact.map_err(|_| "the sum does not fit in 64 bits".into());
+    }
+    let sum = total
+        .as_f64()
+        .zip(input.as_f64())
+        .filter(|(a, b)| (a + b).is_finite() || !(a.is_finite() && b.is_finite()));
+    sum.map(|(a, b)| Value::any_float(a + b))
+        .ok_or_else(|| format!("cannot add {}", input.quoted()))
+}

@@ -1,0 +1,108 @@
+//! `collect`: many rows into one, `by` a value, `into` an ancestor, or all together.
+
+use super::aggregate::{self, Aggregates};
+use super::matching::distinct_texts;
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::{Column, Link, Sorter, Type, Value};
+use oraclebuild_engine::{GatherOp, Input, Op, OpKind, Outcome, Output, TableOp};
+use oraclebuild_lang::{Expr, Key, Keys, Settings, Takes, Yaml};
+
+pub const KIND: OpKind = OpKind {
+    name: "collect",
+    doc: "Gathers rows by a value, into an ancestor, or into one row.",
+    version: 1,
+    is_source: false,
+    keys: &[
+        Key::new("by", Takes::Expr, "A row for each value of this."),
+        Key::new("into", Takes::Text, "A row for each row of this ancestor."),
+        Key::new("members", Takes::Flag, "With `by`, false leaves out the column `_members`."),
+        aggregate::COLUMNS,
+    ],
+    build,
+};
+
+const KEY_OF_ALL: &str = "all";
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    let columns = Aggregates::declare(settings)?;
+    match (settings.expr("by")?, settings.has("into")) {
+        (Some(_), true) => {
+            Err(settings.at.error("`by` and `into` exclude each other").hint("keep one"))
+        }
+        (Some(by), false) => {
+            let members =
+                Column::new("_members", Type::list(Type::Text), "The keys of the rows gathered.");
+            let members = members.linking(Link::RowsOf(settings.over_name().into()));
+            let lists_members = settings.get("members", Yaml::flag)? != Some(false);
+            settings.declare(lists_members.then_some(members))?;
+            settings.declare_keys(Keys::New);
+            Ok(Op::Table(Box::new(ByValue { by, columns, lists_members })))
+        }
+        (None, true) => {
+            let ancestor = settings.node("into")?;
+            settings.declare_keys(Keys::Into(ancestor));
+            Ok(Op::Gather(Box::new(columns)))
+        }
+        (None, false) => {
+            settings.declare_keys(Keys::Single);
+            Ok(Op::Table(Box::new(All(columns))))
+        }
+    }
+}
+
+impl GatherOp for Aggregates {
+    fn gather(&self, rows: &[Vec<Value>]) -> Outcome {
+        let mut totals = self.start();
+        rows.iter().for_each(|row| totals.add(&self.inputs(row)));
+        totals.finish().into()
+    }
+}
+
+struct All(Aggregates);
+
+impl TableOp for All {
+    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
+        let mut totals = self.0.start();
+        let notes = input.notes(0, |_, row, note| {
+            note.value(&self.0.inputs(row));
+            Ok(())
+        });
+        notes.each(|_, mut note| note.value().map(|inputs| totals.add(&inputs)))?;
+        out.row(KEY_OF_ALL.into(), totals.finish().into())
+    }
+}
+
+struct ByValue {
+    by: Expr,
+    lists_members: bool,
+    columns: Aggregates,
+}
+
+impl TableOp for ByValue {
+    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
+        let mut sorter = Sorter::new(&input.scratch());
+        let notes = input.notes(0, |key, row, note| {
+            let member = self.lists_members.then(|| key.clone());
+            let entry = Value::list([member.into(), self.columns.inputs(row)]);
+            note.value(&self.by.eval(row)?).value(&entry);
+            Ok(())
+        });
+        notes.each(|_, mut note| {
+            let (by, entry) = (note.value()?, note.value()?);
+            distinct_texts(&by).into_iter().try_for_each(|it| sorter.push(it, &entry))
+        })?;
+        let add = |so_far: Option<_>, entry: Value| {
+            let (mut totals, mut members) =
+                so_far.unwrap_or_else(|| (self.columns.start(), Vec::new()));
+            if let [member, inputs] = entry.items() {
+                members.extend(self.lists_members.then(|| member.clone()));
+                totals.add(inputs);
+            }
+            (totals, members)
+        };
+        sorter.each_group(add, |key, (totals, members)| {
+            let members = self.lists_members.then(|| Value::list(members));
+            out.row(key, totals.finish().map(|it| it.into_iter().chain(members).collect()).into())
+        })
+    }
+}

@@ -1,0 +1,12 @@
+//! Ops whose rows depend on each other.
+
+pub mod aggregate;
+pub mod check;
+pub mod collect;
+pub mod group;
+pub mod lookup;
+pub mod matching;
+pub mod overlap;
+pub mod sample;
+pub mod split;
+pub mod union;

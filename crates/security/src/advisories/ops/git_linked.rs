@@ -1,0 +1,209 @@
+//! Finds the commits that links name. Each run looks again for those that could not be had, and an
+//! offline run goes by what the last one found.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::git::{Absence, Fetcher, Found, Wanted, fetched_objects, host_of, parse_id};
+use oraclebuild_core::error::{Error, Result, counted};
+use oraclebuild_core::table::{Digest, Encoder, Value};
+use oraclebuild_engine::{Cx, Outcome, stop_if_interrupted};
+use oraclebuild_lang::{Key, Settings, Takes, Yaml, existing};
+
+pub const HOSTS: Key =
+    Key::new("hosts", Takes::TEXTS, "Allowed besides the known ones, each a name or *.DOMAIN.");
+pub const MIRRORS: Key = Key::new(
+    "mirrors",
+    Takes::Named(&Takes::TEXTS),
+    "For the start of a URL, a folder or bundle to read in its place.",
+);
+pub const CONCURRENCY: Key =
+    Key::new("concurrency", Takes::Count, "Repositories at once. Default 8.");
+pub const TIMEOUT: Key =
+    Key::new("timeout", Takes::Count, "The seconds that a server may be silent. Default 120.");
+
+/// How many repositories that a host has served are kept, to tell later whether it still serves.
+const SERVED_KEPT: usize = 3;
+const MANY_REFUSED: usize = 5;
+const THROTTLE_SECONDS: i64 = 3600;
+
+pub struct Linked {
+    node: String,
+    mirrors: Vec<(String, PathBuf)>,
+    at_once: usize,
+    timeout: Duration,
+    /// What this run has found, or looked for in vain.
+    tried: Mutex<HashMap<Wanted, Found>>,
+}
+
+fn key((url, sha): &Wanted) -> Digest {
+    Encoder::default().bytes("oraclebuild linked commit 1").bytes(url).bytes(sha).finish()
+}
+
+/// The outcome of a row whose commit can be had only by a later run.
+pub fn later(absence: Option<&Absence>, url: &str, sha: &str) -> Outcome {
+    Outcome::Later(match absence {
+        Some(Absence::Throttled) => {
+            format!("the host of {url} is throttling, and did not give {sha}")
+        }
+        _ => format!("--offline, and the commit {sha} of {url} is not in the cache"),
+    })
+}
+
+/// A host that throttles may answer just as it does for a deleted repository. It is throttling if it
+/// also refuses the last repositories that it served or, with none of those, a good many.
+fn unmask_throttling(
+    found: &mut HashMap<Wanted, Found>,
+    fetcher: &Fetcher<'_>,
+    cx: &Cx,
+) -> Result<()> {
+    let is_refusal = |it: &Found| it.as_ref().is_err_and(Absence::is_refusal);
+    let mut by_host: BTreeMap<&str, [BTreeSet<&String>; 2]> = BTreeMap::new();
+    for ((url, _), it) in found.iter().filter(|it| it.1.is_ok() || is_refusal(it.1)) {
+        by_host.entry(host_of(url)).or_default()[usize::from(it.is_err())].insert(url);
+    }
+    let mut throttling = BTreeSet::new();
+    for (host, [served, refused]) in by_host {
+        let key = Encoder::default().bytes("oraclebuild served by 1").bytes(host).finish();
+        let earlier: Vec<String> = cx.store.recall_json(&key)?.unwrap_or_default();
+        let mut known: Vec<&String> = served
+            .iter()
+            .copied()
+            .chain(earlier.iter().filter(|it| !served.contains(it)))
+            .collect();
+        known.truncate(SERVED_KEPT);
+        cx.store.remember_json(&key, &known)?;
+        let has_control = known.iter().any(|it| !refused.contains(it));
+        let mut is_throttling =
+            !refused.is_empty() && (has_control || refused.len() >= MANY_REFUSED);
+        known.extend(refused.first().filter(|_| !has_control));
+        for url in known {
+            is_throttling = is_throttling && fetcher.is_refused(url)?;
+        }
+        // The repositories may really be gone, so the guess holds only for as long as a throttle would.
+        let key = Encoder::default().bytes("oraclebuild refused since 1").bytes(host).finish();
+        let now = jiff::Timestamp::now().as_second();
+        let since = cx.store.recall_json::<Option<i64>>(&key)?.flatten().unwrap_or(now);
+        cx.store.remember_json(&key, &is_throttling.then_some(since))?;
+        if is_throttling {
+            let hint = if now - since < THROTTLE_SECONDS {
+                throttling.insert(host.to_owned());
+                "if it still does an hour from now, a run takes them to be gone"
+            } else {
+                "it did so over an hour ago too, so their rows are left out; each run looks for them again"
+            };
+            let cause =
+                format!("{host} refuses every repository, as it would if it were throttling");
+            cx.observer.warn(&Error::failed(cause).hint(hint));
+        }
+    }
+    let masked =
+        found.iter_mut().filter(|it| is_refusal(it.1) && throttling.contains(host_of(&it.0.0)));
+    masked.for_each(|it| *it.1 = Err(Absence::Throttled));
+    Ok(())
+}
+
+impl Linked {
+    pub fn read(settings: &mut Settings<'_>) -> Result<Self> {
+        let mut mirrors = Vec::new();
+        for entry in
+            settings.unkeyed(|it| Ok(it.raw("mirrors")))?.map_or(Ok(&[][..]), Yaml::entries)?
+        {
+            // A pin has the commits' rows, and no mirror.
+            for place in settings
+                .places_in(&entry.value)?
+                .into_iter()
+                .filter(|_| !settings.files.is_pinned())
+            {
+                mirrors.push((entry.name.clone(), existing(&place)?));
+            }
+        }
+        let mut number = |key: &str| settings.unkeyed(|it| it.get(key, Yaml::positive));
+        Ok(Self {
+            at_once: number("concurrency")?.unwrap_or(8).min(64),
+            timeout: Duration::from_secs(number("timeout")?.unwrap_or(120) as u64),
+            node: settings.name().into(),
+            tried: Mutex::default(),
+            mirrors,
+        })
+    }
+
+    /// Whether a shard that lacked commits, and had `reach` as its premise, still stands.
+    pub fn premise_holds(&self, premise: &Value, cx: &Cx) -> bool {
+        self.keeps_absences(cx) && *premise == self.reach().to_string().into()
+    }
+
+    fn tried(&self) -> MutexGuard<'_, HashMap<Wanted, Found>> {
+        self.tried.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Stands for where commits are looked for.
+    pub fn reach(&self) -> Digest {
+        Digest::of(format!("{:?}", self.mirrors))
+    }
+
+    fn keeps_absences(&self, cx: &Cx) -> bool {
+        cx.options.offline && !cx.options.retry.contains(&self.node)
+    }
+
+    /// `None` if it must be fetched.
+    pub fn known(&self, wanted: &Wanted, cx: &Cx) -> Result<Option<Found>> {
+        if let Some(found) = self.tried().get(wanted) {
+            return Ok(Some(found.clone()));
+        }
+        let stored: Option<Result<String, (Absence, Digest)>> =
+            cx.store.recall_json(&key(wanted))?;
+        let id = parse_id(stored.as_ref().and_then(|it| it.as_ref().ok()).unwrap_or(&wanted.1));
+        if let Some(id) = id
+            && fetched_objects(cx.store.root(), [&*wanted.0])?.lacking(&id).is_empty()
+        {
+            self.tried().insert(wanted.clone(), Ok(id));
+            return Ok(Some(Ok(id)));
+        }
+        Ok(stored
+            .and_then(Result::err)
+            .filter(|it| it.1 == self.reach() && self.keeps_absences(cx))
+            .map(|it| Err(it.0)))
+    }
+
+    pub fn fetch(&self, wanted: BTreeSet<Wanted>, cx: &Cx) -> Result<()> {
+        let repositories =
+            wanted.iter().map(|it| it.0.to_lowercase()).collect::<BTreeSet<_>>().len();
+        let noun = if repositories == 1 { "repository" } else { "repositories" };
+        cx.observer.note(&format!(
+            "{}: fetching {} from {repositories} {noun}",
+            self.node,
+            counted(wanted.len(), "commit")
+        ));
+        cx.observer.expect(wanted.len(), "commits");
+        let fetcher = Fetcher {
+            cache: cx.store.root(),
+            scratch: &cx.store.scratch(),
+            mirrors: &self.mirrors,
+            offline: cx.options.offline,
+            at_once: self.at_once,
+            timeout: self.timeout,
+            stop: stop_if_interrupted,
+        };
+        let remember = |(wanted, found): (&Wanted, &Found)| {
+            let found = found.as_ref().map(ToString::to_string).map_err(|it| (it, self.reach()));
+            cx.store.remember_json(&key(wanted), &found)
+        };
+        let done = |ended: &[(Wanted, Found)]| {
+            cx.observer.advance(ended.len());
+            ended.iter().filter(|it| it.1.is_ok()).try_for_each(|it| remember((&it.0, &it.1)))
+        };
+        let mut found = fetcher.fetch(wanted, done)?;
+        if !cx.options.offline {
+            unmask_throttling(&mut found, &fetcher, cx)?;
+        }
+        let is_lasting = |it: &Found| {
+            it.as_ref().is_err_and(|it| !matches!(it, Absence::Offline | Absence::Throttled))
+        };
+        found.iter().filter(|it| is_lasting(it.1)).try_for_each(remember)?;
+        self.tried().extend(found);
+        Ok(())
+    }
+}

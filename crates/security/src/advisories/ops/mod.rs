@@ -1,0 +1,10 @@
+//! The ops that read advisories, and fetch the commits that they link to.
+
+pub mod cvss;
+pub mod cwe;
+pub mod feed;
+pub mod git_fix;
+pub mod git_linked;
+pub mod mask;
+pub mod osv;
+pub mod osv_merge;

@@ -1,0 +1,202 @@
+//! Reads one OSV record. Real ones leave fields out, set them to null and add their own.
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::{Advisory, Link};
+use crate::advisories::cwe::cwe_id;
+use crate::advisories::links::CommitLink;
+use oraclebuild_core::table::time;
+
+const MAX_ID_BYTES: usize = 200;
+
+type List<T> = Option<Vec<T>>;
+
+#[derive(Deserialize)]
+#[serde(expecting = "one OSV record")]
+struct Record {
+    id: String,
+    modified: Option<String>,
+    published: Option<String>,
+    withdrawn: Option<String>,
+    aliases: List<String>,
+    upstream: List<String>,
+    summary: Option<String>,
+    details: Option<String>,
+    severity: List<Severity>,
+    affected: List<Affected>,
+    references: List<Reference>,
+    database_specific: Option<Json>,
+}
+
+#[derive(Deserialize)]
+struct Severity {
+    score: Option<Json>,
+}
+
+#[derive(Deserialize)]
+struct Affected {
+    package: Option<Package>,
+    severity: List<Severity>,
+    ranges: List<Range>,
+    database_specific: Option<Json>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    ecosystem: Option<String>,
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Range {
+    r#type: Option<String>,
+    repo: Option<String>,
+    events: List<Event>,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    introduced: Option<Json>,
+    fixed: Option<Json>,
+}
+
+#[derive(Deserialize)]
+struct Reference {
+    r#type: Option<String>,
+    url: Option<String>,
+}
+
+pub(super) fn distinct<T: Clone + Eq + std::hash::Hash>(
+    items: impl IntoIterator<Item = T>,
+) -> Vec<T> {
+    let mut seen = std::collections::HashSet::new();
+    items.into_iter().filter(|it| seen.insert(it.clone())).collect()
+}
+
+fn cve_id(text: &str) -> Option<String> {
+    let id = text.trim().to_uppercase();
+    let (year, number) = id.strip_prefix("CVE-")?.split_once('-')?;
+    let is_id = year.len() == 4
+        && number.len() >= 4
+        && year.bytes().chain(number.bytes()).all(|it| it.is_ascii_digit());
+    is_id.then_some(id)
+}
+
+/// Each database keeps them in a field and a shape of its own.
+fn cwes_in(specific: &Option<Json>) -> impl Iterator<Item = String> {
+    let fields = specific.iter().filter_map(Json::as_object).flatten();
+    let fields =
+        fields.filter(|(name, _)| name.get(..3).is_some_and(|it| it.eq_ignore_ascii_case("cwe")));
+    let items =
+        fields.flat_map(|(_, it)| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+    items.filter_map(|it| cwe_id(it.as_str().or(it["id"].as_str()).or(it["cweId"].as_str())?))
+}
+
+impl Record {
+    fn links(&self, id: &str) -> Vec<Link> {
+        let link = |CommitLink { repo, sha }, kind: &str, url| Link {
+            repo,
+            sha,
+            kind: kind.into(),
+            url,
+            record: id.into(),
+        };
+        let references =
+            self.references.iter().flatten().filter_map(|Reference { r#type, url }| {
+                let kind = r#type.as_deref().unwrap_or("WEB").trim().to_uppercase();
+                Some(link(CommitLink::in_url(url.as_ref()?)?, &kind, url.clone()))
+            });
+        let mut links: Vec<Link> = references.collect();
+        for range in self
+            .affected
+            .iter()
+            .flatten()
+            .flat_map(|it| it.ranges.iter().flatten())
+            .filter(|it| it.is_git())
+        {
+            for Event { introduced, fixed } in range.events.iter().flatten() {
+                for (kind, sha) in [("introduced", introduced), ("fixed", fixed)] {
+                    let commit =
+                        || CommitLink::in_range(range.repo.as_ref()?, sha.as_ref()?.as_str()?);
+                    links.extend(commit().map(|it| link(it, kind, None)));
+                }
+            }
+        }
+        distinct(links)
+    }
+}
+
+impl Range {
+    fn is_git(&self) -> bool {
+        self.r#type.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("GIT"))
+    }
+}
+
+impl Advisory {
+    /// One record, a list of them, or a reply of OSV's API.
+    pub fn read_all(json: &str) -> Vec<Result<Self, String>> {
+        let one = Self::read(json);
+        let listed = one.is_err().then(|| serde_json::from_str::<Json>(json).ok()).flatten();
+        match listed.as_ref().and_then(|it| it.get("vulns").unwrap_or(it).as_array()) {
+            Some(records) if !records.is_empty() => {
+                records.iter().map(|it| Self::read(&it.to_string())).collect()
+            }
+            _ => vec![one],
+        }
+    }
+
+    fn read(json: &str) -> Result<Self, String> {
+        if json.trim_start().starts_with('[') {
+            return Err("it is a list that holds no record".into());
+        }
+        let record: Record = serde_json::from_str(json).map_err(|cause| cause.to_string())?;
+        let id = record.id.trim();
+        if id.is_empty() || id.len() > MAX_ID_BYTES {
+            return Err(format!("its `id` is empty, or longer than {MAX_ID_BYTES} bytes"));
+        }
+        let affected = || record.affected.iter().flatten();
+        let packages = || affected().filter_map(|it| it.package.as_ref());
+        // `Alpine:v3.17` is of the ecosystem `Alpine`.
+        let ecosystems =
+            packages().filter_map(|it| it.ecosystem.as_ref()?.split(':').next().map(str::trim));
+        let git = affected()
+            .flat_map(|it| it.ranges.iter().flatten())
+            .any(Range::is_git)
+            .then_some("GIT");
+        let severities = [&record.severity]
+            .into_iter()
+            .chain(affected().map(|it| &it.severity))
+            .flatten()
+            .flatten();
+        let specifics = [&record.database_specific]
+            .into_iter()
+            .chain(affected().map(|it| &it.database_specific));
+        // `related` names other flaws.
+        let names =
+            [&record.id].into_iter().chain(record.aliases.iter().chain(&record.upstream).flatten());
+        let text = |it: &Option<String>| {
+            it.as_deref().map(str::trim).filter(|it| !it.is_empty()).map(String::from)
+        };
+        // Go writes the year 1 for a time that it does not know.
+        let moment = |it: &Option<String>| {
+            Some(time::parse(it.as_ref()?).ok().filter(|it| it.as_second() > 0)?.to_string())
+        };
+        Ok(Self {
+            id: id.into(),
+            cves: distinct(names.filter_map(|it| cve_id(it))),
+            is_withdrawn: text(&record.withdrawn).is_some(),
+            ecosystems: distinct(ecosystems.chain(git).map(String::from)),
+            packages: distinct(packages().filter_map(|it| text(&it.name))),
+            summary: text(&record.summary),
+            details: text(&record.details),
+            published: moment(&record.published),
+            modified: moment(&record.modified),
+            vectors: distinct(
+                severities.filter_map(|it| it.score.as_ref()?.as_str()).map(String::from),
+            ),
+            cwes: distinct(specifics.flat_map(cwes_in)),
+            links: record.links(id),
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! GitHub's `.patch` pages, which Patchwork's datasets hash. We never hash them for our own rows,
+//! because their bytes drift as GitHub's abbreviated ids grow.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant, SystemTime};
+
+use oraclebuild_core::error::{Error, Kind, Result};
+use oraclebuild_core::net::{Client, Response, Url, beneath};
+
+pub const GITHUB_FORMAT: &str = "github-commit-dot-patch-v1";
+const TRIES: u32 = 4;
+const LONGEST_WAIT: Duration = Duration::from_secs(900);
+
+pub struct GitHub {
+    client: Client,
+    base: Url,
+}
+
+/// Takes the first bytes, then ends the download.
+struct Head {
+    bytes: Vec<u8>,
+    most: usize,
+}
+
+impl Write for Head {
+    fn write(&mut self, chunk: &[u8]) -> io::Result<usize> {
+        let taken = chunk.len().min(self.most - self.bytes.len());
+        self.bytes.extend_from_slice(&chunk[..taken]);
+        Ok(taken)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// How long to wait, if the response is one that passes. Either of GitHub's limits can be a 403.
+fn wait_after(response: &Response, earlier_tries: u32) -> Option<Duration> {
+    let reset = || {
+        let at = response
+            .header("x-ratelimit-reset")?
+            .parse()
+            .ok()
+            .filter(|_| response.header("x-ratelimit-remaining") == Some("0"))?;
+        Some(Duration::from_secs(at).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().ok()?))
+    };
+    // No key is sent, so a 401 is a throttle too.
+    let is_limited = response.status != 403 || super::fetch::is_throttling(&response.body);
+    match response.status {
+        401 | 403 | 429 => response
+            .retry_after()
+            .or_else(reset)
+            .or(is_limited.then(|| Duration::from_secs(60 << earlier_tries))),
+        500.. => Some(Duration::from_secs(1 << earlier_tries)),
+        _ => None,
+    }
+}
+
+impl GitHub {
+    pub fn new() -> Result<Self> {
+        let base = std::env::var("GITHUB_SERVER_URL").unwrap_or("https://github.com".into());
+        let base = Url::parse(&base)
+            .map_err(|_| Error::usage("GITHUB_SERVER_URL is not a URL").hint("unset it"))?;
+        Ok(Self { client: Client::new(Duration::from_secs(120))?, base })
+    }
+
+    /// The page's first bytes, or why it is gone. GitHub asks for one request at a time.
+    pub fn patch(
+        &self,
+        (owner, name, sha): (&str, &str, &str),
+        most: usize,
+        stop: fn() -> Result<()>,
+    ) -> Result<Result<Vec<u8>, String>> {
+        let url = beneath(&self.base, [owner, name, "commit", &format!("{sha}.patch")]);
+        let (mut cause, mut is_ours_alone) = (String::new(), false);
+        for earlier_tries in 0..TRIES {
+            let mut head = Head { bytes: Vec::new(), most };
+            let wait = match self.client.download(&url, &Default::default(), &mut head) {
+                Ok(Response { status: 200, .. }) => return Ok(Ok(head.bytes)),
+                Err(lost) if lost.was_sent && head.bytes.len() == most => {
+                    return Ok(Ok(head.bytes));
+                }
+                Err(lost) => {
+                    lost.lasting().map_or(Ok(()), |it| Err(it.within(&url)))?;
+                    (cause, is_ours_alone) = (lost.cause, false);
+                    Duration::from_millis(500 << earlier_tries)
+                }
+                Ok(response) => {
+                    // A large diff can time out by itself.
+                    (cause, is_ours_alone) =
+                        (format!("HTTP {}", response.status), response.status >= 500);
+                    match wait_after(&response, earlier_tries) {
+                        Some(wait) => wait,
+                        None => return Ok(Err(format!("GitHub answers {cause}"))),
+                    }
+                }
+            };
+            if wait > LONGEST_WAIT || earlier_tries + 1 == TRIES {
+                break;
+            }
+            let until = Instant::now() + wait;
+            while Instant::now() < until {
+                stop()?;
+                std::thread::sleep(Duration::from_millis(50));
+            }
+        }
+        match is_ours_alone {
+            true => Ok(Err(format!("GitHub answers {cause}"))),
+            false => Err(Error::new(Kind::Stopped, format!("cannot get {url}: {cause}")).hint(
+                "try again later; with --out, the patches that verified are not fetched again",
+            )),
+        }
+    }
+}

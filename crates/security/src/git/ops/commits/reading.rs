@@ -1,0 +1,104 @@
+//! One repository's history: from which tips, and under what name.
+
+use serde_json::{Value as Json, json};
+
+use crate::git::{Fault, Graph, History, Repositories, Repository, Tips, Visited};
+use oraclebuild_core::error::{Error, Result};
+use oraclebuild_core::table::{Digest, Encoder};
+use oraclebuild_engine::{Cx, Pieces, stop_if_interrupted};
+use oraclebuild_lang::Part;
+
+pub struct Reading {
+    /// Its place in the list.
+    pub at: usize,
+    pub name: String,
+    pub tips: Tips,
+    /// That of a shallow clone, whose tips do not tell its commits.
+    pub boundary: Option<Digest>,
+}
+
+impl Reading {
+    pub fn facts(&self) -> Json {
+        let refs: Json = self.tips.names.iter().cloned().collect();
+        let mut facts = json!({"name": self.name, "refs": refs});
+        self.boundary.inspect(|it| facts["shallow"] = json!(it));
+        facts
+    }
+
+    /// As `facts` says that it was, in any of the repositories that has those commits.
+    pub fn again(facts: &Json, repositories: &Repositories, cx: &Cx) -> Result<Self> {
+        let text = |it: &Json| it.as_str().unwrap_or_default().to_owned();
+        let refs = facts["refs"].as_object().into_iter().flatten();
+        let (name, tips) = (
+            text(&facts["name"]),
+            Tips::named(refs.map(|(name, ids)| (name.clone(), text(ids))).collect()),
+        );
+        let lacks = |repository: &Repository| {
+            let objects = repository.objects();
+            tips.included.iter().find(|it| !objects.has(it)).copied()
+        };
+        let boundary = Digest::try_from(text(&facts["shallow"])).ok();
+        let first = |fits: &dyn Fn(&Repository) -> bool| {
+            repositories.all().iter().position(|it| fits(it) && lacks(it).is_none())
+        };
+        let as_shallow = first(&|it| it.is_shallow() && it.boundary == boundary);
+        if boundary.is_some() && as_shallow.is_none() {
+            let cause =
+                format!("{name} was read from a shallow clone, and none given ends where that did");
+            cx.observer.warn(&Error::failed(cause).hint("its rows may differ; give that clone"));
+        }
+        match as_shallow.or_else(|| first(&Repository::is_whole)).or_else(|| first(&|_| true)) {
+            Some(at) => Ok(Self { at, name, tips, boundary: repositories.all()[at].boundary }),
+            None => {
+                let id = repositories
+                    .all()
+                    .iter()
+                    .find_map(lacks)
+                    .map(|it| it.to_string())
+                    .unwrap_or_default();
+                Err(Error::failed(format!("the repository lacks the pinned {id}"))
+                    .hint(format!("give a clone of {name} that has all its branches and tags")))
+            }
+        }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = Part> {
+        let mut listed = Encoder::default();
+        for ids in [&self.tips.included, &self.tips.excluded] {
+            ids.iter().fold(listed.count(ids.len()), |all, id| all.bytes(id.as_bytes()));
+        }
+        [
+            Part::named("the repository's name".into(), Digest::of(&self.name)),
+            Part::named("a branch or tag".into(), listed.finish()),
+        ]
+        .into_iter()
+        .chain(self.boundary.map(|it| Part::named("the shallow clone's depth".into(), it)))
+    }
+
+    pub fn walk(
+        &self,
+        repository: &Repository,
+        max_brought: usize,
+        pieces: &Pieces<'_>,
+    ) -> Result<Vec<Visited>> {
+        // A commit's parents never change, so only new commits are read.
+        let known = Digest::of(format!("the commit graph of {}", repository.address));
+        let graph = pieces.recall_aid(&known)?.filter(|_| !repository.is_shallow());
+        let mut graph = graph.and_then(|it| Graph::decode(&it)).unwrap_or_default();
+        let History { commits, gaps } =
+            graph.walk(&mut repository.objects(), &self.tips, max_brought, stop_if_interrupted)?;
+        if gaps.is_empty() {
+            return pieces.remember_aid(&known, &graph.encode()).map(|()| commits);
+        }
+        pieces.provisional();
+        let cut_off = repository.cut_off_parents();
+        let is_expected = |gap: &&Fault| matches!(gap, Fault::Missing(ids) if ids.iter().all(|it| cut_off.contains(it)));
+        gaps.iter().find(|it| !is_expected(it)).map_or(Ok(commits), |gap| {
+            Err(Error::failed(format!(
+                "the history of {} breaks off, so older commits would be lost: {gap}",
+                self.name
+            ))
+            .hint("check the repository with `git fsck`, or clone it again"))
+        })
+    }
+}

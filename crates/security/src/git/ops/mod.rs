@@ -1,0 +1,13 @@
+//! The ops that read a git history.
+
+pub mod blame;
+pub mod changes;
+pub mod churn;
+pub mod commits;
+pub mod files;
+pub mod mailmap;
+pub mod patch;
+pub mod repo;
+pub mod resolve;
+pub mod row_commits;
+pub mod szz;

@@ -1,0 +1,127 @@
+//! `git_resolve`: the commits of a history that a person's list means.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::git::parse_id;
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::{Column, Encoder, Link, Text, Type, Value};
+use oraclebuild_engine::{Input, Op, OpKind, Outcome, Output, TableOp};
+use oraclebuild_lang::{Expr, Key, Row, Settings, Takes, Yaml};
+
+pub const KIND: OpKind = OpKind {
+    name: "git_resolve",
+    doc: "Finds the commit that a row of a list names.",
+    version: 1,
+    is_source: false,
+    keys: &[
+        Key::needed("from", Takes::Text, "A `git_commits` node."),
+        Key::needed("commit", Takes::Expr, "An id, whole or short, or a link."),
+        Key::new("project", Takes::Expr, "The repository that the row is for."),
+        Key::new("any_full_id", Takes::Flag, "Accepts a whole id that is not in the history."),
+    ],
+    build,
+};
+
+const MIN_DIGITS: usize = 7;
+
+struct Resolve {
+    commit: Expr,
+    project: Option<Expr>,
+    any_full_id: bool,
+}
+
+struct Listed {
+    written: Value,
+    digits: Option<String>,
+    project: String,
+}
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    let history = settings.feed("from", |it| Ok(it.over_name().to_owned()))?;
+    settings.declare([
+        Column::new("sha", Type::Text, "The commit's full id.").linking(Link::RowsOf(history))
+    ])?;
+    Ok(Op::Table(Box::new(Resolve {
+        commit: settings.need_expr("commit")?,
+        project: settings.expr("project")?,
+        any_full_id: settings.get("any_full_id", Yaml::flag)? == Some(true),
+    })))
+}
+
+/// An id in either case, alone, in a link to the commit, or before its subject.
+fn digits_in(text: &str) -> Option<String> {
+    static ID: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)(?:^[\s'"`]*|/commits?/|/\+/|[?&;](?:id|h)=)([0-9a-f]{7,64})\b"#)
+            .expect("a valid pattern")
+    });
+    let mut words = text.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
+    let is_several = words.clone().count() > 1
+        && words.all(|it| it.len() >= MIN_DIGITS && it.bytes().all(|it| it.is_ascii_hexdigit()));
+    Some(ID.captures(text).filter(|_| !is_several)?[1].to_lowercase())
+}
+
+impl Resolve {
+    fn note(&self, row: &Row, note: &mut Encoder) -> Result<(), String> {
+        let written = self.commit.eval(row)?;
+        note.value(&written).value(&Expr::eval_if_any(&self.project, row)?);
+        Ok(())
+    }
+}
+
+impl TableOp for Resolve {
+    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
+        let (notes, mut rows) = (input.notes(0, |_, row, note| self.note(row, note)), Vec::new());
+        notes.each(|_, mut note| {
+            let (written, project) = (note.value()?, note.value()?.to_text().trim().to_lowercase());
+            rows.push(Listed { digits: digits_in(&written.to_text()), project, written });
+            Ok(())
+        })?;
+        let starts = rows.iter().filter_map(|it| it.digits.as_ref()?.get(..MIN_DIGITS));
+        let mut starts: HashMap<&str, Vec<Text>> = starts.map(|it| (it, Vec::new())).collect();
+        if !starts.is_empty() {
+            input.each(1, |key, _| {
+                key.get(..MIN_DIGITS)
+                    .and_then(|it| starts.get_mut(it))
+                    .into_iter()
+                    .for_each(|it| it.push(key.clone()));
+                Ok(())
+            })?;
+        }
+        let matches = |digits: &str| -> Vec<&Text> {
+            starts[&digits[..MIN_DIGITS]].iter().filter(|it| it.starts_with(digits)).collect()
+        };
+        let found =
+            rows.iter().filter(|it| it.digits.as_ref().is_some_and(|it| !matches(it).is_empty()));
+        let own_projects: HashSet<&str> = found.map(|it| &*it.project).collect();
+        let outcome = |Listed { written, digits, project }: &Listed| {
+            let Some(digits) = digits else {
+                return Outcome::Failed(format!(
+                    "bad-commit: {} is not a commit's id; give one for each row, by {MIN_DIGITS} or more of its digits",
+                    written.quoted()
+                ));
+            };
+            match matches(digits)[..] {
+                [sha] => Outcome::Row(vec![sha.clone().into()]),
+                [] if !(project.is_empty()
+                    || own_projects.is_empty()
+                    || own_projects.contains(&**project)) =>
+                {
+                    Outcome::Filtered("of another project".into())
+                }
+                [] if self.any_full_id && parse_id(digits).is_some() => {
+                    Outcome::Row(vec![digits.as_str().into()])
+                }
+                [] => Outcome::Failed(format!(
+                    "unknown-commit: no branch or tag that was read has {digits}"
+                )),
+                [a, b, ..] => Outcome::Failed(format!(
+                    "ambiguous-commit: {digits} starts both {a} and {b}; give more digits"
+                )),
+            }
+        };
+        out.label(&notes, |at, _| Ok(outcome(&rows[at])))
+    }
+}

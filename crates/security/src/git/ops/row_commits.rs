@@ -1,0 +1,247 @@
+//! What the ops share that answer for a row's commits: finding those, and waiting for missing objects.
+
+use std::sync::Arc;
+
+use super::repo::{RepoSetting, with_access};
+use crate::git::{Access, Fault, Graph, Id, Objects, Repositories, Repository, Tips, parse_id};
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::Value;
+use oraclebuild_engine::{
+    Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted,
+};
+use oraclebuild_lang::{Expr, Key, Row, Settings, Takes};
+
+pub const COMMIT: Key = Key::new("commit", Takes::Expr, "A full commit id. Default the row's key.");
+pub const COMMITS: Key =
+    Key::new("commits", Takes::Expr, "A full commit id, or a list of them. Default the row's key.");
+
+/// A row op that reads nothing but its rows and their commits.
+pub trait CommitOp: Send + Sync {
+    fn commits(&self) -> &RowCommits;
+
+    fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()>;
+
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers>;
+
+    fn into_op(self) -> Op
+    where
+        Self: Sized + 'static,
+    {
+        Op::Row(Box::new(OverCommits(self)))
+    }
+}
+
+/// Gives a `CommitOp` what all of them share: waiting for missing objects, and running on workers.
+struct OverCommits<T>(T);
+
+impl<T: CommitOp> RowOp for OverCommits<T> {
+    fn capture(&self) -> Capture {
+        Capture::Rereadable
+    }
+
+    fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        self.0.prepare(stale, cx)
+    }
+
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        self.0.answer(rows, cx)
+    }
+
+    fn sources(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Vec<String>> {
+        self.0.commits().sources(rows, cx)
+    }
+
+    fn lacked_input(&self, premise: &Value) -> bool {
+        !premise.is_null()
+    }
+
+    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
+        self.0.commits().premise_holds(premise, cx)
+    }
+}
+
+/// The commits that a row stands for, in a repository.
+pub struct RowCommits {
+    repo: RepoSetting,
+    commits: Option<Expr>,
+    key: usize,
+}
+
+impl RowCommits {
+    /// `setting` gives a commit or a list of them; by default the row's key does.
+    pub fn read(settings: &mut Settings<'_>, setting: &str) -> Result<Self> {
+        Ok(Self {
+            repo: RepoSetting::read(settings)?,
+            commits: settings.expr(setting)?,
+            key: settings.own_slot("_key"),
+        })
+    }
+
+    pub fn open(&self, cx: &Cx) -> Result<Arc<Repositories>> {
+        self.repo.open(cx)
+    }
+
+    pub fn of(&self, row: &Row) -> Result<Vec<Id>, String> {
+        let named = self.commits.as_ref().map_or(Ok(row[self.key].clone()), |it| it.eval(row))?;
+        let id = |it: &Value| {
+            parse_id(it.to_text().trim())
+                .ok_or_else(|| format!("bad-commit: {} is not a full commit id", it.quoted()))
+        };
+        if named.items().is_empty() {
+            Err("bad-commit: the row names none".into())
+        } else {
+            named.items().iter().map(id).collect()
+        }
+    }
+
+    /// Has a partial clone fetch, in bulk, the `wanted` files of all stale rows.
+    pub fn prepare(
+        &self,
+        stale: StaleRows<'_>,
+        wanted: &(dyn Fn(&[u8]) -> bool + Sync),
+        cx: &Cx,
+    ) -> Result<()> {
+        self.in_partial_clones(stale, cx, |repository, commits, access| {
+            repository.complete(commits, wanted, access)
+        })
+    }
+
+    /// The same for all their ancestors, since a line may have come from any file.
+    pub fn prepare_history(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        self.in_partial_clones(stale, cx, |repository, commits, access| {
+            let tips =
+                Tips::named(commits.iter().map(|it| (String::new(), it.to_string())).collect());
+            let history =
+                Graph::default().walk(&mut repository.objects(), &tips, 0, stop_if_interrupted)?;
+            let commits: Vec<Id> = history.commits.iter().map(|it| it.id).collect();
+            repository.complete(&commits, &|_| true, access)
+        })
+    }
+
+    /// The same for the `wanted` files of each commit and of its parent, changed or not.
+    pub fn prepare_revisions(
+        &self,
+        stale: StaleRows<'_>,
+        wanted: &(dyn Fn(&[u8]) -> bool + Sync),
+        cx: &Cx,
+    ) -> Result<()> {
+        let blobs = |objects: &mut Objects, commit: &Id| {
+            let files = objects.files(commit)?.into_iter().chain(objects.files_before(commit)?);
+            Ok(files.filter(|it| wanted(&it.0)).map(|it| it.1.id).collect())
+        };
+        self.in_partial_clones(stale, cx, |repository, commits, access| {
+            repository.fetch_needed(commits, &blobs, access)
+        })
+    }
+
+    fn in_partial_clones(
+        &self,
+        stale: StaleRows<'_>,
+        cx: &Cx,
+        fetch: impl Fn(&Repository, &[Id], &Access<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let repositories = self.repo.is_set().then(|| self.repo.open(cx)).transpose()?;
+        let has_partial = |it: &Arc<Repositories>| it.all().iter().any(Repository::is_partial);
+        let Some(repositories) = repositories.filter(has_partial) else { return Ok(()) };
+        let mut commits = Vec::new();
+        stale(&mut |row| {
+            commits.extend(self.of(row));
+            Ok(())
+        })?;
+        let mut partial = repositories.sort(commits).into_iter().filter(|it| it.0.is_partial());
+        partial.try_for_each(|(repository, commits)| {
+            with_access(cx, |access| fetch(repository, &commits, access))
+        })
+    }
+
+    /// Where another machine finds these rows' commits.
+    pub fn sources(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Vec<String>> {
+        let repositories = self.repo.open(cx)?;
+        let holders = repositories.sort(rows.iter().flat_map(|it| self.of(it)));
+        let holders = holders.iter().map(|it| it.0);
+        // Rows that name no commit need one too, if only to fail in the same way.
+        let any = repositories.all().first().filter(|_| holders.len() == 0);
+        Ok(holders.chain(any).map(|it| it.address.clone()).collect())
+    }
+
+    pub fn answer(
+        &self,
+        rows: &[Vec<Value>],
+        cx: &Cx,
+        mut answer: impl FnMut(&mut Objects, &[Id]) -> Result<Result<Vec<Value>, Fault>>,
+    ) -> Result<Answers> {
+        self.answer_each(rows, cx, |objects, commits, _| {
+            Ok(answer(objects, commits)?.map(Outcome::Row))
+        })
+    }
+
+    /// For an op whose `commit` must be a single one.
+    pub fn answer_single(
+        &self,
+        rows: &[Vec<Value>],
+        cx: &Cx,
+        mut answer: impl FnMut(&mut Objects, &Id, &Row) -> Result<Result<Outcome, Fault>>,
+    ) -> Result<Answers> {
+        self.answer_each(rows, cx, |objects, commits, row| match commits {
+            [commit] => answer(objects, commit, row),
+            _ => Ok(Ok(Outcome::Failed("bad-commit: `commit` gave several".into()))),
+        })
+    }
+
+    /// Objects that were missing become the shard's premise.
+    pub fn answer_each(
+        &self,
+        rows: &[Vec<Value>],
+        cx: &Cx,
+        mut answer: impl FnMut(&mut Objects, &[Id], &Row) -> Result<Result<Outcome, Fault>>,
+    ) -> Result<Answers> {
+        let repositories = self.repo.open(cx)?;
+        let mut reader = repositories.reader();
+        let (mut outcomes, mut awaited) = (Vec::new(), Vec::new());
+        // A pack keeps an older object as a change to a newer one, which is then still in the cache.
+        for row in rows.iter().rev() {
+            stop_if_interrupted()?;
+            let answered = match self.of(row) {
+                Ok(commits) => {
+                    let (holder, objects) = reader.holder_of(&commits);
+                    let answered = answer(objects, &commits, row)?;
+                    let faults = answered.as_ref().err().into_iter().flat_map(Fault::awaited);
+                    let missing: Vec<Id> =
+                        faults.copied().chain(objects.overlooked.drain(..)).collect();
+                    awaited.extend((!missing.is_empty()).then(|| {
+                        Value::map([
+                            ("commits", Value::list(commits.iter().map(Id::to_string))),
+                            ("missing", Value::list(missing.iter().map(Id::to_string))),
+                            ("shallow", holder.is_shallow().into()),
+                        ])
+                    }));
+                    answered.map_err(|fault| fault.to_string())
+                }
+                Err(reason) => Err(reason),
+            };
+            outcomes.push(answered.unwrap_or_else(Outcome::Failed));
+        }
+        outcomes.reverse();
+        let premise = (!awaited.is_empty()).then(|| Value::list(awaited));
+        Ok(Answers { outcomes, premise: premise.into(), ..Answers::default() })
+    }
+
+    /// Whether the objects are still missing, in the same way, and no server can be asked.
+    pub fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
+        let repositories = self.repo.open(cx)?;
+        let mut reader = repositories.reader();
+        // An earlier release stored one entry for the shard, with no `commits`.
+        Ok(premise.items().iter().all(|row| {
+            let ids = |name| row.field(name).items().iter().filter_map(|it| parse_id(it.as_str()?));
+            let (holder, objects) = reader.holder_of(&Vec::from_iter(ids("commits")));
+            !can_ask(holder, cx)
+                && row.field("shallow").is_true() == holder.is_shallow()
+                && !ids("missing").any(|id| objects.can_read(&id))
+        }))
+    }
+}
+
+/// Whether a server can be asked for what the repository lacks.
+fn can_ask(repository: &Repository, cx: &Cx) -> bool {
+    repository.is_partial() && !cx.options.offline
+}

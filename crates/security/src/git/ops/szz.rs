@@ -1,0 +1,186 @@
+//! `git_szz`: the commit that likely introduced what a fix mends.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde_json::json;
+
+use super::repo;
+use super::row_commits::{self, CommitOp, RowCommits};
+use crate::git::{Attribution, Fault, Id, Objects, listed_commits};
+use oraclebuild_core::error::{Result, counted};
+use oraclebuild_core::table::{Digest, Encoder, Value, typed};
+use oraclebuild_engine::{Answers, Cx, Op, OpKind, Outcome, StaleRows, stop_if_interrupted};
+use oraclebuild_lang::{Expr, Key, Row, Settings, Takes};
+
+pub const KIND: OpKind = OpKind {
+    name: "git_szz",
+    doc: "The commit that likely introduced what a fix mends. Private.",
+    version: 1,
+    is_source: false,
+    keys: &[
+        repo::REPO,
+        row_commits::COMMIT,
+        Key::new("ignore", Takes::Expr, "Commits to see through."),
+    ],
+    build,
+};
+
+const COLUMNS: [(&str, &str, &str); 9] = [
+    (
+        "introducers",
+        "list<struct<commit: string, lines: int, cosmetic: bool>>",
+        "The commits that wrote the suspect lines, the likeliest first, and the cosmetic ones that the lines were followed through.",
+    ),
+    ("n_introducers", "int", "How many of them are not cosmetic."),
+    ("primary", "string", "The commit that most likely introduced the flaw."),
+    ("author_name", "string", "Its author's name."),
+    ("author_email", "string", "Its author's address."),
+    (
+        "path",
+        "string",
+        "The file in which it wrote most of the suspect lines, as it was named then.",
+    ),
+    ("days_lived", "int", "Whole days from that commit to the fix, by their committers' dates."),
+    (
+        "confidence",
+        "string",
+        "high if the lines that the fix changed mostly agree on the commit; medium if they do not; low if the fix only adds lines.",
+    ),
+    (
+        "status",
+        "string",
+        "ok; partial if a limit or a missing file left some lines out; or no-lines if the fix touches no earlier code.",
+    ),
+];
+
+struct Szz {
+    commit: RowCommits,
+    ignore: Option<Expr>,
+}
+
+/// The commits to ignore, and their digest.
+type Ignored = Arc<(BTreeSet<String>, Digest)>;
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    settings.declare(COLUMNS.map(typed))?;
+    settings.declare_private();
+    Ok(Szz { commit: RowCommits::read(settings, "commit")?, ignore: settings.expr("ignore")? }
+        .into_op())
+}
+
+/// A fix's history never changes, so each is traced once, whatever happens to its shard.
+fn memo_key(fix: &Id, ignored: &Ignored) -> Digest {
+    Encoder::default()
+        .bytes(KIND.name)
+        .count(KIND.version as usize)
+        .bytes(fix.as_bytes())
+        .digest(&ignored.1)
+        .finish()
+}
+
+/// A pin is checked against the repository itself.
+fn uses_memo(cx: &Cx) -> bool {
+    cx.options.stand_in_source.is_none() || cx.options.is_worker
+}
+
+fn recall(key: &Digest, cx: &Cx) -> Result<Option<Attribution>> {
+    Ok(cx.store.recall_json(key)?.filter(|_| uses_memo(cx)))
+}
+
+impl Szz {
+    fn ignored(&self, row: &Row) -> Result<Ignored, String> {
+        let lists = Expr::eval_if_any(&self.ignore, row)?;
+        let ids: BTreeSet<String> =
+            lists.items().iter().flat_map(|it| listed_commits(&it.to_text())).collect();
+        let digest = ids.iter().fold(&mut Encoder::default(), |all, id| all.bytes(id)).finish();
+        Ok(Arc::new((ids, digest)))
+    }
+
+    fn attribute(
+        &self,
+        fix: Id,
+        ignored: &Ignored,
+        objects: &mut Objects,
+        cx: &Cx,
+    ) -> Result<Result<Attribution, Fault>> {
+        let (key, overlooked) = (memo_key(&fix, ignored), objects.overlooked.len());
+        if let Some(known) = recall(&key, cx)? {
+            return Ok(Ok(known));
+        }
+        let found = repo::ancestry(cx)?.attribute(fix, &ignored.0, objects);
+        if let Ok(found) = &found
+            && objects.overlooked.len() == overlooked
+        {
+            cx.store.remember_json(&key, found)?;
+        }
+        Ok(found)
+    }
+}
+
+fn row(Attribution { introducers, primary, is_partial }: Attribution) -> Vec<Value> {
+    let status = match (is_partial, &primary) {
+        (true, _) => "partial",
+        (_, None) => "no-lines",
+        _ => "ok",
+    };
+    let primary = primary.map_or_else(Default::default, |it| -> [Value; 6] {
+        [
+            it.commit.into(),
+            it.name.into(),
+            it.email.into(),
+            it.path.into(),
+            it.days_lived.into(),
+            it.confidence.into(),
+        ]
+    });
+    let listed =
+        [json!(introducers).into(), introducers.iter().filter(|it| !it.cosmetic).count().into()];
+    listed.into_iter().chain(primary).chain([status.into()]).collect()
+}
+
+impl CommitOp for Szz {
+    fn commits(&self) -> &RowCommits {
+        &self.commit
+    }
+
+    /// Fixes are few and slow, so they are traced side by side even where one shard has them all.
+    fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        let mut untraced = BTreeMap::new();
+        stale(&mut |row| {
+            if let (Ok(fixes), Ok(ignored)) = (self.commit.of(row), self.ignored(row)) {
+                let key = memo_key(&fixes[0], &ignored);
+                untraced.extend(recall(&key, cx)?.is_none().then_some((key, (fixes[0], ignored))));
+            }
+            Ok(())
+        })?;
+        if untraced.is_empty() {
+            return Ok(());
+        }
+        self.commit.prepare_history(stale, cx)?;
+        if !uses_memo(cx) {
+            return Ok(());
+        }
+        cx.observer.note(&format!("tracing the lines of {}", counted(untraced.len(), "commit")));
+        cx.observer.expect(untraced.len(), "commits");
+        let repositories = self.commit.open(cx)?;
+        untraced.par_iter().try_for_each_init(
+            || repositories.reader(),
+            |reader, (_, (fix, ignored))| {
+                stop_if_interrupted()?;
+                self.attribute(*fix, ignored, reader.holder_of(&[*fix]).1, cx)
+                    .map(|_| cx.observer.advance(1))
+            },
+        )
+    }
+
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        self.commit.answer_each(rows, cx, |objects, fixes, asked| match self.ignored(asked) {
+            Ok(ignored) => {
+                Ok(self.attribute(fixes[0], &ignored, objects, cx)?.map(|it| Outcome::Row(row(it))))
+            }
+            Err(reason) => Ok(Ok(Outcome::Failed(reason))),
+        })
+    }
+}

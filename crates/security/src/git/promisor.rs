@@ -1,0 +1,164 @@
+//! Partial clones. What one lacks is fetched from its server in bulk, into a repository in the cache.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::objects::{Database, Fault, HashKind, Id, Objects};
+use super::program::{git, output, output_given};
+use super::remote;
+use super::repository::{Access, Repository};
+use oraclebuild_core::error::{Error, Kind, Result, counted};
+use oraclebuild_core::table::Digest;
+
+/// Commits lead to trees and trees to blobs; some servers give trees a level at a time.
+const MAX_ROUNDS: usize = 64;
+const IDS_PER_FETCH: usize = 50_000;
+/// How servers say that they lack an object, or will not give it.
+const REFUSALS: [&str; 3] = ["not our ref", "unadvertised object", "bad object"];
+
+pub struct Promisor {
+    remote: String,
+    /// The clone's own configuration: its server's address, and how to sign in there.
+    config: PathBuf,
+    folder: PathBuf,
+    database: Mutex<Database>,
+}
+
+impl Promisor {
+    pub fn of(
+        clone: &Path,
+        config: &Path,
+        hash: HashKind,
+        access: &Access<'_>,
+    ) -> Result<Option<Self>> {
+        let pattern = r"^(remote\..*\.promisor|extensions\.partialclone)$";
+        let found = output(git(clone).args(["config", "--local", "--get-regexp", pattern]))
+            .unwrap_or_default();
+        let remote = found.lines().find_map(|line| {
+            let promising = || {
+                let (remote, value) = line.strip_prefix("remote.")?.rsplit_once(".promisor")?;
+                ["", "true", "yes", "on", "1"]
+                    .contains(&&*value.trim().to_lowercase())
+                    .then_some(remote)
+            };
+            line.strip_prefix("extensions.partialclone ").or_else(promising)
+        });
+        let Some(remote) = remote else { return Ok(None) };
+        let folder = remote::folder_for(
+            access,
+            Digest::of(format!("objects that partial clones lack, {hash}")),
+        );
+        if !folder.exists() {
+            let format = if hash == HashKind::Sha256 {
+                "--object-format=sha256"
+            } else {
+                "--object-format=sha1"
+            };
+            let init = |it: &Path| {
+                output(git(it).args(["init", "--quiet", "--bare", "--template=", format])).map(drop)
+            };
+            remote::create_whole(&folder, false, access, init)?;
+        }
+        let database = Mutex::new(Database::open(&folder.join("objects"), hash)?);
+        Ok(Some(Self { remote: remote.into(), config: config.into(), folder, database }))
+    }
+
+    pub fn database(&self) -> Database {
+        self.database.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// A fetch fails whole if the server lacks one object, so that one is dropped or sought by halves.
+    fn fetch(&self, clone: &Path, ids: &[Id]) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let mut command = git(clone);
+        command
+            .arg("--git-dir")
+            .arg(&self.folder)
+            .arg("-c")
+            .arg(format!("include.path={}", self.config.display()));
+        command.args([
+            "-c",
+            "fetch.negotiationAlgorithm=noop",
+            "-c",
+            "fetch.writeCommitGraph=false",
+            "fetch",
+            "--quiet",
+        ]);
+        command.args([
+            "--no-tags",
+            "--no-prune",
+            "--no-write-fetch-head",
+            "--recurse-submodules=no",
+            "--filter=blob:none",
+        ]);
+        let wanted: String = ids.iter().map(|id| format!("{id}\n")).collect();
+        match output_given(command.args(["--stdin", "--", &self.remote]), &wanted) {
+            Err(error) if REFUSALS.iter().any(|it| error.message.contains(it)) => {
+                let rest: Vec<Id> = ids.iter().filter(|id| !error.message.contains(&id.to_string())).copied().collect();
+                match ids.len() {
+                    1 => Ok(()),
+                    all if rest.len() < all => rest.chunks(rest.len().div_ceil(2).max(1)).try_for_each(|it| self.fetch(clone, it)),
+                    all => ids.chunks(all.div_ceil(2)).try_for_each(|half| self.fetch(clone, half)),
+                }
+            }
+            Err(error) => Err(Error::new(Kind::Stopped, format!("cannot fetch what the partial clone lacks from `{}`: {error}", self.remote))
+                .hint("run again once the server can be reached, or with --offline to go on without those objects")),
+            Ok(_) => Ok(()),
+        }
+    }
+}
+
+impl Repository {
+    /// Fetches the trees that these commits' changes need, and the blobs of the `wanted` paths.
+    pub fn complete(
+        &self,
+        commits: &[Id],
+        wanted: &(dyn Fn(&[u8]) -> bool + Sync),
+        access: &Access<'_>,
+    ) -> Result<()> {
+        let blobs = |objects: &mut Objects, commit: &Id| {
+            let changes = objects.changes(commit)?;
+            Ok(changes.iter().filter(|it| wanted(&it.path)).flat_map(|it| it.blobs()).collect())
+        };
+        self.fetch_needed(commits, &blobs, access)
+    }
+
+    /// Fetches the objects that `needed` names for each commit, and those that it misses.
+    pub fn fetch_needed(
+        &self,
+        commits: &[Id],
+        needed: &(impl Fn(&mut Objects, &Id) -> Result<Vec<Id>, Fault> + Sync),
+        access: &Access<'_>,
+    ) -> Result<()> {
+        let Some(promisor) = self.promisor.as_ref().filter(|_| !access.offline) else {
+            return Ok(());
+        };
+        let lacking = |objects: &mut Objects, commit: &Id| match needed(objects, commit) {
+            Ok(ids) => ids.into_iter().filter(|id| !objects.has(id)).collect(),
+            Err(Fault::Missing(ids)) => ids,
+            Err(_) => Vec::new(),
+        };
+        let mut asked = BTreeSet::new();
+        for _ in 0..MAX_ROUNDS {
+            let mut missing: Vec<Id> =
+                commits.par_iter().map_init(|| self.objects(), lacking).flatten_iter().collect();
+            missing.retain(|id| asked.insert(*id));
+            if missing.is_empty() {
+                break;
+            }
+            (access.note)(&format!(
+                "fetching {} that the partial clone lacks",
+                counted(missing.len(), "object")
+            ));
+            missing.chunks(IDS_PER_FETCH).try_for_each(|ids| promisor.fetch(&self.folder, ids))?;
+            let database = Database::open(&promisor.folder.join("objects"), self.hash)?;
+            *promisor.database.lock().unwrap_or_else(PoisonError::into_inner) = database;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,275 @@
+//! What a line was before a commit touched it, and whether the commit changed its meaning.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use gix_imara_diff::Hunk;
+
+use super::code::{Code, Parts, Token, is_word, surplus};
+use super::effort::Effort;
+use super::suspects::{Suspect, rank};
+use crate::git::blame::{Ancestry, Version};
+use crate::git::objects::{Fault, Objects};
+
+/// A line may have moved here from this many of the commit's other files.
+const MAX_OTHER_FILES: usize = 200;
+/// A statement is put on this many lines at most.
+const WRAPPED_LINES: u32 = 4;
+/// A word that a commit replaces in this many places is being renamed.
+const RENAMED_IN_HUNKS: usize = 3;
+
+/// What a commit did to one file.
+pub struct Edit {
+    pub before: Version,
+    pub old: Code,
+    pub new: Code,
+    pub hunks: Arc<[Hunk]>,
+}
+
+/// A line that the commit deleted.
+struct Deleted {
+    edit: usize,
+    hunk: Hunk,
+    line: u32,
+    parts: Parts,
+}
+
+struct Match<'a> {
+    deleted: &'a Deleted,
+    is_in_place: bool,
+    /// Equal but for white space and line breaks.
+    is_same: bool,
+    similarity: f64,
+    /// How alike the lines around the two are.
+    context: f64,
+}
+
+/// One commit, seen from a file in which it wrote suspect lines.
+pub struct Rewrite<'a> {
+    version: &'a Version,
+    code: Code,
+    /// If the file was there before, its edit is the first.
+    edits: Vec<Edit>,
+    has_own_edit: bool,
+    has_all_edits: bool,
+    deleted: Vec<Deleted>,
+    /// In how many replacements each word came (true) or went.
+    replaced: HashMap<(bool, Vec<u8>), usize>,
+}
+
+impl<'a> Rewrite<'a> {
+    /// `None` if a file is too large to read.
+    pub fn of(
+        version: &'a Version,
+        earlier: Option<&Version>,
+        ancestry: &Ancestry,
+        effort: &mut Effort,
+        objects: &mut Objects,
+    ) -> Result<Option<Self>, Fault> {
+        let Some(code) = effort.code(version.blob, &version.path, objects)? else {
+            return Ok(None);
+        };
+        let mut rewrite = Self {
+            version,
+            code,
+            edits: Vec::new(),
+            has_own_edit: false,
+            has_all_edits: false,
+            deleted: Vec::new(),
+            replaced: HashMap::new(),
+        };
+        if let Some(earlier) = earlier {
+            let edit = effort.read(earlier, Some(version.blob), ancestry, objects)?;
+            rewrite.has_own_edit = edit.map(|it| rewrite.add(it)).is_some();
+        }
+        Ok(Some(rewrite))
+    }
+
+    fn add(&mut self, edit: Edit) {
+        for hunk in edit.hunks.iter() {
+            for line in hunk.before.clone() {
+                let parts = Parts::of(&edit.old.line(line));
+                if parts.weight > 0 {
+                    self.deleted.push(Deleted {
+                        edit: self.edits.len(),
+                        hunk: hunk.clone(),
+                        line,
+                        parts,
+                    });
+                }
+            }
+            let (before, after) = (hunk.before.len(), hunk.after.len());
+            if after > 0 && before <= 2 * after + 1 && after <= 2 * before {
+                let (old, new) =
+                    (edit.old.tokens(hunk.before.clone()), edit.new.tokens(hunk.after.clone()));
+                for (came, words) in [(true, surplus(&new, &old)), (false, surplus(&old, &new))] {
+                    for word in words.into_iter().collect::<HashSet<_>>() {
+                        *self.replaced.entry((came, word.into())).or_default() += 1;
+                    }
+                }
+            }
+        }
+        self.edits.push(edit);
+    }
+
+    fn add_other_files(
+        &mut self,
+        ancestry: &Ancestry,
+        effort: &mut Effort,
+        objects: &mut Objects,
+    ) -> Result<(), Fault> {
+        self.has_all_edits = true;
+        let commit = &self.version.commit;
+        let Some(parent) = ancestry.parents(commit, objects)?.into_iter().next() else {
+            return Ok(());
+        };
+        let own = self.edits.first().map_or(&self.version.path, |it| &it.before.path).clone();
+        let mut others = objects.changes(&commit.id)?;
+        others.retain(|it| {
+            it.old.is_some()
+                && it.blobs().count() == 1 + it.new.iter().count()
+                && *it.path != *own
+                && rank(&it.path).is_some()
+        });
+        // Lines move most often out of a file that is deleted, or that lies near.
+        let nearness =
+            |path: &[u8]| path.iter().zip(own.iter()).take_while(|(a, b)| a == b).count();
+        others.sort_by_cached_key(|it| (it.new.is_some(), usize::MAX - nearness(&it.path)));
+        for change in others.into_iter().take(MAX_OTHER_FILES) {
+            let Some(old) = change.old else { continue };
+            let before = Version { commit: parent.clone(), path: change.path.into(), blob: old.id };
+            if let Some(edit) =
+                effort.read(&before, change.new.map(|it| it.id), ancestry, objects)?
+            {
+                self.add(edit);
+            }
+        }
+        Ok(())
+    }
+
+    /// From 0 if it only added lines, to 1 if it deleted as many.
+    pub fn share_reworked(&self) -> f64 {
+        let hunks = || self.edits.iter().flat_map(|it| it.hunks.iter());
+        let new_file = if self.has_own_edit { 0 } else { self.code.line_count() as usize };
+        let added = new_file + hunks().map(|it| it.after.len()).sum::<usize>();
+        (hunks().map(|it| it.before.len()).sum::<usize>() as f64 / added.max(1) as f64).min(1.0)
+    }
+
+    fn is_in_place(&self, line: u32, deleted: &Deleted) -> bool {
+        self.has_own_edit && deleted.edit == 0 && deleted.hunk.after.contains(&line)
+    }
+
+    /// Whether the two are pieces of one statement that was broken in other places.
+    fn is_wrapped_anew(&self, line: u32, tokens: &[Token<'_>], deleted: &Deleted) -> bool {
+        let (Hunk { before, after }, old) = (&deleted.hunk, &self.edits[deleted.edit].old);
+        let first = old.line(deleted.line);
+        let joined = old.tokens(deleted.line..before.end.min(deleted.line + WRAPPED_LINES));
+        let starts_at = |at: usize| {
+            joined[at..].starts_with(tokens) && (at == 0 || at + tokens.len() >= first.len())
+        };
+        let around = (line + 1).saturating_sub(WRAPPED_LINES).max(after.start)
+            ..after.end.min(line + WRAPPED_LINES);
+        (0..first.len()).any(starts_at)
+            && self.code.tokens(around).windows(first.len()).any(|it| it == first)
+    }
+
+    fn best_match(&self, line: u32, effort: &mut Effort) -> Option<Match<'_>> {
+        let tokens = self.code.line(line);
+        let own = Parts::of(&tokens);
+        let around = [-2, -1, 1, 2]
+            .map(|step| Some((step, Parts::of(&self.code.line(line.checked_add_signed(step)?)))));
+        let mut best: Option<(f64, Match<'_>)> = None;
+        for deleted in &self.deleted {
+            if !effort.spend(own.weight + deleted.parts.weight) {
+                break;
+            }
+            let (old, is_in_place) =
+                (&self.edits[deleted.edit].old, self.is_in_place(line, deleted));
+            let mut similarity = own.similarity(&deleted.parts);
+            if similarity < if is_in_place { 0.2 } else { 0.6 } {
+                continue;
+            }
+            effort.spend(100 * (own.weight + deleted.parts.weight));
+            let mut is_same = similarity == 1.0 && old.line(deleted.line) == tokens;
+            if !is_same && is_in_place && self.is_wrapped_anew(line, &tokens, deleted) {
+                (is_same, similarity) = (true, 0.999);
+            }
+            let alike = |(step, parts): &(i32, Parts)| {
+                Some(
+                    parts
+                        .similarity(&Parts::of(&old.line(deleted.line.checked_add_signed(*step)?))),
+                )
+            };
+            let context = around.iter().flatten().filter_map(alike).sum::<f64>() / 4.0;
+            let score = similarity + 0.3 * context + if is_in_place { 0.2 } else { 0.0 };
+            if similarity >= 0.4 && best.as_ref().is_none_or(|it| score > it.0) {
+                best = Some((score, Match { deleted, is_in_place, is_same, similarity, context }));
+            }
+        }
+        best.map(|it| it.1)
+    }
+
+    fn keeps_meaning(&self, line: u32, found: &Match<'_>, suspect: &Suspect) -> bool {
+        let (new, old) =
+            (self.code.line(line), self.edits[found.deleted.edit].old.line(found.deleted.line));
+        // A short line is found elsewhere by chance, unless its neighbours went with it.
+        let weight = Parts::of(&new).weight;
+        if !(found.is_in_place
+            || weight >= 8 && found.context >= 0.5
+            || weight >= 20 && found.similarity >= 0.75)
+        {
+            return false;
+        }
+        if found.is_same {
+            return true;
+        }
+        let (came, gone) = (surplus(&new, &old), surplus(&old, &new));
+        let recur = |came: bool, tokens: &[Token<'_>]| {
+            let count =
+                |word: &Token<'_>| self.replaced.get(&(came, word.to_vec())).copied().unwrap_or(0);
+            tokens.iter().filter(|it| is_word(&it[0])).all(|it| count(it) >= RENAMED_IN_HUNKS)
+        };
+        let is_renaming = recur(true, &came)
+            && recur(false, &gone)
+            && came.iter().chain(&gone).any(|it| is_word(&it[0]));
+        let is_restored =
+            |token: &Token<'_>| suspect.brought.binary_search_by(|it| (**it).cmp(token)).is_ok();
+        let is_operator = |token: &Token<'_>| b"=!<>&|+-".contains(&token[0]);
+        let is_undone = !suspect.removed.is_empty()
+            && suspect.removed.iter().all(|it| came.contains(&&**it))
+            || !is_renaming && gone.iter().any(|it| is_word(&it[0]) && is_restored(it))
+            || came.is_empty()
+                && !gone.is_empty()
+                && gone.iter().all(|it| is_operator(it) && is_restored(it))
+            || suspect.result.contains(&old.concat());
+        !is_undone && found.similarity >= if is_renaming { 0.5 } else { 0.7 }
+    }
+
+    /// Where the line was before, unless this commit wrote what the fix had to change. An ignored
+    /// commit wrote nothing that took another line's place.
+    pub fn origin(
+        &mut self,
+        (line, suspect): (u32, &Suspect),
+        is_ignored: bool,
+        ancestry: &Ancestry,
+        effort: &mut Effort,
+        objects: &mut Objects,
+    ) -> Result<Option<(Version, u32)>, Fault> {
+        if !self.has_all_edits
+            && !self.best_match(line, effort).is_some_and(|it| it.is_same && it.is_in_place)
+        {
+            self.add_other_files(ancestry, effort, objects)?;
+        }
+        let found = self
+            .best_match(line, effort)
+            .filter(|it| is_ignored || self.keeps_meaning(line, it, suspect));
+        let replaced = || {
+            let in_place = self.deleted.iter().filter(|it| self.is_in_place(line, it));
+            in_place.min_by_key(|it| {
+                (it.line - it.hunk.before.start).abs_diff(line - it.hunk.after.start)
+            })
+        };
+        let deleted = found.map(|it| it.deleted).or_else(|| is_ignored.then(replaced).flatten());
+        Ok(deleted.map(|it| (self.edits[it.edit].before.clone(), it.line)))
+    }
+}

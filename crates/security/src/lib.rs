@@ -1,0 +1,12 @@
+//! Git history, advisories, changed functions, detection rules and witnesses. Each folder holds its
+//! own ops in `ops/`.
+
+mod advisories;
+mod extension;
+mod functions;
+mod git;
+mod rules;
+pub mod verify;
+mod witness;
+
+pub use extension::EXTENSION;

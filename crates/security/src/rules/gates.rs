@@ -1,0 +1,158 @@
+//! The gates that a predicate must pass on a fix and on its fixtures.
+
+use std::ops::RangeInclusive;
+
+use regex::RegexBuilder;
+
+use super::{Predicate, Source};
+use oraclebuild_core::table::Value;
+
+pub const GATES: [&str; 7] = [
+    "compiles",
+    "fires-on-vulnerable",
+    "silent-on-fixed",
+    "package-free",
+    "fires-on-fixture",
+    "silent-on-repaired",
+    "silent-on-negatives",
+];
+const MAX_FIXTURE_LINES: usize = 80;
+
+/// A function that the fix changed, on one side, and the lines of its file on which the predicate fires.
+pub struct Site {
+    pub path: String,
+    pub name: String,
+    pub lines: RangeInclusive<usize>,
+    pub hits: Result<Vec<usize>, String>,
+}
+
+impl Site {
+    pub fn described_hit(&self) -> Option<String> {
+        Some(format!("{}:{}", self.path, self.first_hit().ok()??))
+    }
+    fn first_hit(&self) -> Result<Option<usize>, String> {
+        let hits = self.hits.as_ref().map_err(|cause| format!("{}: {cause}", self.path))?;
+        Ok(hits.iter().copied().find(|it| self.lines.contains(it)))
+    }
+}
+
+/// For each gate in order, why it failed. Past `compiles`, all are tried, so that a model is told of all.
+pub struct Gated(Vec<Result<(), String>>);
+
+impl Gated {
+    pub fn uncompiled(cause: String) -> Self {
+        Self(vec![Err(cause)])
+    }
+
+    /// `before` holds the functions that the fix modified; `after` those and the ones that it added.
+    pub fn of(
+        predicate: &Predicate,
+        [before, after]: [&[Site]; 2],
+        fixtures: &Value,
+        packages: &[String],
+    ) -> Self {
+        let [vulnerable, repaired] =
+            ["vulnerable", "repaired"].map(|it| fixtures.field(it).to_text());
+        let silent_on = |code: &str, name: &str| match first_hit(predicate, code, name)? {
+            Some(line) => Err(format!("it fires on line {line} of {name}")),
+            None => Ok(()),
+        };
+        let negatives = fixtures.field("negatives").items();
+        Self(vec![
+            Ok(()),
+            fires_in(before),
+            after.iter().try_for_each(|site| match site.first_hit()? {
+                Some(line) => {
+                    Err(format!("it still fires in {} at {}:{line}", site.name, site.path))
+                }
+                None => Ok(()),
+            }),
+            package_free(predicate, [&vulnerable, &repaired], packages),
+            first_hit(predicate, &vulnerable, "the vulnerable fixture").and_then(|it| {
+                it.map(drop).ok_or("it does not fire on the vulnerable fixture".into())
+            }),
+            silent_on(&repaired, "the repaired fixture"),
+            match negatives {
+                [] => Err("it has no negative fixture".into()),
+                all => all.iter().zip(1..).try_for_each(|(code, number)| {
+                    silent_on(&code.to_text(), &format!("negative fixture {number}"))
+                }),
+            },
+        ])
+    }
+
+    /// `None` for a gate that was not tried.
+    pub fn passed(&self, gate: usize) -> Option<bool> {
+        self.0.get(gate).map(Result::is_ok)
+    }
+
+    pub fn first_failed(&self) -> Option<usize> {
+        self.0.iter().position(Result::is_err)
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = String> {
+        GATES
+            .iter()
+            .zip(&self.0)
+            .filter_map(|(gate, it)| Some(format!("{gate}: {}", it.as_ref().err()?)))
+    }
+}
+
+fn fires_in(sites: &[Site]) -> Result<(), String> {
+    if sites.iter().any(|it| matches!(it.first_hit(), Ok(Some(_)))) {
+        return Ok(());
+    }
+    sites.iter().try_for_each(|it| it.first_hit().map(drop))?;
+    Err("it fires in no function that the fix modified".into())
+}
+
+/// Silence on a fixture that is empty or does not parse would prove nothing.
+fn first_hit(predicate: &Predicate, code: &str, name: &str) -> Result<Option<usize>, String> {
+    if code.lines().count() > MAX_FIXTURE_LINES {
+        return Err(format!("{name} is over {MAX_FIXTURE_LINES} lines"));
+    }
+    let source = Source::parse(code.as_bytes(), predicate.syntax)?;
+    let root = source.document().tree.root_node();
+    if root.has_error() {
+        return Err(format!("{name} has a syntax error"));
+    }
+    if root.named_children(&mut root.walk()).all(|it| it.is_extra()) {
+        return Err(format!("{name} is empty"));
+    }
+    Ok(predicate.hits(&source)?.first().map(|it| it.line))
+}
+
+/// A package's name may be a common word, so it counts only where it is imported, or starts a qualified name
+/// that the fixture does not itself bind.
+fn package_free(
+    predicate: &Predicate,
+    fixtures: [&str; 2],
+    packages: &[String],
+) -> Result<(), String> {
+    let is_found = |pattern: &str, text: &str| {
+        RegexBuilder::new(pattern)
+            .case_insensitive(true)
+            .multi_line(true)
+            .build()
+            .is_ok_and(|it| it.is_match(text))
+    };
+    for package in packages.iter().filter(|it| !it.is_empty()) {
+        let name = regex::escape(package).replace(r"\-", "[-_]");
+        let imported = format!(
+            r#"(^\s*(import|from|using|use)\s+["']?|\b(require[ (]|from )\s*["']){name}([\s.;:/"']|$)"#
+        );
+        let (qualifier, bare) =
+            (format!(r"(^|[^\w.]){name}(\.|::|\\+\.)\w"), format!(r"(^|[^\w.]){name}[^\w.:\\]"));
+        let names = |text: &str| {
+            is_found(&imported, text) || is_found(&qualifier, text) && !is_found(&bare, text)
+        };
+        if fixtures.into_iter().any(names) {
+            return Err(format!("a fixture uses the package {package}"));
+        }
+        // What the fixtures use, the rule may name.
+        if names(&predicate.matcher.to_json()) && !fixtures.iter().any(|it| is_found(&bare, it)) {
+            return Err(format!("the rule names the package {package}"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,7 @@
+//! The ops that choose, qualify, publish and run detection rules.
+
+pub mod families;
+pub mod git_gates;
+pub mod rule_file;
+pub mod scan;
+pub mod source_files;

@@ -1,0 +1,308 @@
+//! Compares the columns that git can confirm, besides the hashes, with the repository.
+
+use std::collections::BTreeSet;
+
+use super::claim::{Claim, Recipe};
+use crate::advisories::ids::without_ids;
+use crate::git::ops::changes::main_language;
+use crate::git::{
+    Change, Commit, Fault, FileKind, Id, Message, Objects, Patch, View, mask_addresses,
+    without_notes,
+};
+use oraclebuild_core::table::{Digest, Text, Type, Value, sha256_hex, time};
+
+/// Those that are checked with the patch's hash, or that say how to make the patch.
+const OF_THE_PATCH: [&str; 8] = [
+    "sha",
+    "patch_sha256",
+    "change_id",
+    "patch_format",
+    "patch_commits",
+    "patch_joiner",
+    "fix_sha",
+    "patch_max_bytes_per_commit",
+];
+const COMPARED: [&str; 23] = [
+    "subject",
+    "body",
+    "date",
+    "is_merge",
+    "parents",
+    "diff",
+    "diff_chars",
+    "diff_truncated",
+    "diff_status",
+    "language",
+    "files",
+    "paths",
+    "source_files",
+    "test_files",
+    "lines_added",
+    "lines_deleted",
+    "patch_bytes",
+    "patch_truncated",
+    "patch_complete",
+    "n_commits",
+    "repo_owner",
+    "repo_name",
+    "candidate_fingerprint",
+];
+/// Those that a release's default configuration takes advisories' ids and changelogs out of.
+const MASKABLE: [&str; 4] = ["subject", "body", "diff", "diff_chars"];
+/// Where a view is cut unless a pipeline says otherwise.
+const USUAL_VIEW_CHARS: usize = 24_000;
+const LISTED_PATHS: usize = 100;
+
+pub fn is_compared(name: &str) -> bool {
+    COMPARED.iter().any(|it| it.eq_ignore_ascii_case(name)) || name.eq_ignore_ascii_case("sha")
+}
+
+/// What became of one row's columns.
+#[derive(Default)]
+pub struct Compared {
+    pub confirmed: BTreeSet<Text>,
+    pub differing: Vec<Text>,
+    /// Those that are git's text with parts taken out.
+    pub masked: BTreeSet<Text>,
+}
+
+/// What git says of a row.
+struct Truth {
+    /// The commit in `sha`, if the row has that column.
+    commit: Option<(Commit, Message)>,
+    /// `None` for a row that says why it has no patch.
+    patch: Option<(Patch, View, Vec<Change>)>,
+}
+
+impl Claim {
+    fn cell(&self, name: &str) -> Option<&Value> {
+        self.cells.iter().find(|it| *it.0 == *name)?.1.as_ref()
+    }
+
+    fn text(&self, name: &str) -> Text {
+        self.cell(name).map(Value::to_text).unwrap_or_default()
+    }
+
+    fn may_be_cut(&self) -> bool {
+        self.cell("diff_truncated").is_none_or(|it| same(it, &true.into()))
+    }
+
+    /// Where its diff may have been cut. One length holds for a whole file.
+    fn cut_at(&self) -> Option<usize> {
+        let chars = self.cell("diff")?.to_text().chars().count();
+        (chars == self.longest_diff && self.may_be_cut() && self.has_hash).then_some(chars)
+    }
+}
+
+/// `commits` are those of the patch, and `own` is the one in `sha`.
+pub fn compare(
+    claim: &Claim,
+    objects: &mut Objects,
+    commits: &[Id],
+    own: Option<Id>,
+) -> Result<Compared, Fault> {
+    let usual = claim.longest_diff.max(USUAL_VIEW_CHARS);
+    let compared = compare_cut_at(usual, claim, objects, commits, own)?;
+    match claim.cut_at() {
+        Some(chars) if !compared.differing.is_empty() => {
+            compare_cut_at(chars, claim, objects, commits, own)
+        }
+        _ => Ok(compared),
+    }
+}
+
+fn compare_cut_at(
+    view_chars: usize,
+    claim: &Claim,
+    objects: &mut Objects,
+    commits: &[Id],
+    own: Option<Id>,
+) -> Result<Compared, Fault> {
+    let mut patch = || {
+        let (patch, view) = Patch::with_view(objects, commits, view_chars)?;
+        let changes =
+            commits.iter().map(|it| objects.changes(it)).collect::<Result<Vec<_>, _>>()?;
+        Ok((patch, view, changes.into_iter().flatten().collect()))
+    };
+    let patch = (!commits.is_empty()).then(&mut patch).transpose()?;
+    let commit = own.map(|id| objects.commit(&id)).transpose()?;
+    let commit = commit.map(|it| (Message::parse(&it.message()), it)).map(|it| (it.1, it.0));
+    let (truth, mut compared) = (Truth { commit, patch }, Compared::default());
+    let is_cut_early =
+        view_chars < USUAL_VIEW_CHARS && truth.patch.as_ref().is_some_and(|it| it.1.is_truncated);
+    for (name, claimed) in &claim.cells {
+        let agrees = claimed.as_ref().and_then(|it| truth.agrees(name, it, claim));
+        match agrees {
+            // Nothing tells whether its author cut it there.
+            Some(true) if &**name == "diff" && is_cut_early => {
+                _ = compared.masked.insert(name.clone())
+            }
+            Some(false) if truth.is_masked(name, claim) => _ = compared.masked.insert(name.clone()),
+            Some(false) => compared.differing.push(name.clone()),
+            None if !OF_THE_PATCH.contains(&&**name) => {}
+            _ => _ = compared.confirmed.insert(name.clone()),
+        }
+    }
+    Ok(compared)
+}
+
+/// A CSV file holds every value as text, and has no empty text.
+fn same(claimed: &Value, actual: &Value) -> bool {
+    let fitted = |ty: Type| ty.fit(claimed).is_ok_and(|it| it == *actual);
+    match actual {
+        Value::Bool(_) => fitted(Type::Bool),
+        Value::List(items) => {
+            let parsed =
+                claimed.as_str().and_then(|it| serde_json::from_str::<serde_json::Value>(it).ok());
+            parsed.map_or(claimed.clone(), Value::from).items() == &items[..]
+        }
+        _ => claimed.to_key() == actual.to_key(),
+    }
+}
+
+/// Whether this is the patch itself, or the name of its bytes in the cache.
+fn is_whole(claimed: &Value, patch: &Patch) -> bool {
+    let text = claimed.to_text();
+    *text == *String::from_utf8_lossy(&patch.bytes)
+        || *text == *Digest::of(&patch.bytes).to_string()
+}
+
+fn is_subsequence<T: PartialEq>(
+    part: impl IntoIterator<Item = T>,
+    whole: impl IntoIterator<Item = T>,
+) -> bool {
+    let mut whole = whole.into_iter();
+    part.into_iter().all(|item| whole.any(|it| it == item))
+}
+
+impl Truth {
+    /// `None` if git cannot tell.
+    fn agrees(&self, name: &str, claimed: &Value, claim: &Claim) -> Option<bool> {
+        let is = |actual: Value| Some(same(claimed, &actual));
+        let of_commit = || self.commit.as_ref().map(|it| &it.0);
+        match name {
+            "subject" | "body" => self.has_message_part(name, &claimed.to_text()),
+            "date" => {
+                let instant = |it: &str| time::parse(it).ok();
+                let actual = of_commit()?.person("committer").date;
+                // A day, a month or a year is the start of it.
+                let (claimed, actual) = (claimed.to_text(), actual.as_deref());
+                let is_start = [4, 7, 10].contains(&claimed.len())
+                    && actual.is_some_and(|it| it.starts_with(&*claimed));
+                Some(is_start || instant(&claimed) == actual.and_then(instant))
+            }
+            "is_merge" => is((of_commit()?.parents.len() > 1).into()),
+            "parents" => is(Value::list(of_commit()?.parents.iter().map(Id::to_string))),
+            "candidate_fingerprint" => {
+                claim.cell("sha").and(claim.cell("subject")).and(claim.cell("body"))?;
+                let [sha, subject, body] = ["sha", "subject", "body"].map(|it| claim.text(it));
+                is(sha256_hex([&*sha, &subject, &body, &claim.hash.to_text()].join("\0")).into())
+            }
+            // A row with no patch can show no part of one.
+            "diff" if self.patch.is_none() => is(Value::Null),
+            "diff" if self.patch.as_ref().is_some_and(|it| is_whole(claimed, &it.0)) => Some(true),
+            "repo_owner" | "repo_name" => {
+                let Ok(Recipe::Linked(parts)) = &claim.recipe else { return None };
+                let (owner, repo) = parts[0].link.owner_and_name();
+                is(if name == "repo_owner" { owner } else { repo }.into())
+            }
+            _ => is(self.of_patch(name, claimed, claim)?),
+        }
+    }
+
+    fn of_patch(&self, name: &str, claimed: &Value, claim: &Claim) -> Option<Value> {
+        let (patch, view, changes) = self.patch.as_ref()?;
+        let kind = |it: &Change| FileKind::of(&it.path_text());
+        let count =
+            |wanted: FileKind| changes.iter().filter(|it| kind(it) == wanted).count().into();
+        let is_cut = patch.parts.iter().any(|it| it.is_cut);
+        let paths = || {
+            let mut sorted: Vec<&Change> = changes.iter().collect();
+            sorted.sort_by_key(|it| kind(it) != FileKind::Source);
+            Value::list(sorted.iter().take(LISTED_PATHS).map(|it| it.path_text().into_owned()))
+        };
+        Some(match name {
+            "diff" => view.text.as_str().into(),
+            "diff_chars" => view.chars.into(),
+            "diff_truncated" if claim.cell("diff").is_some() => view.is_truncated.into(),
+            "diff_status" => if view.chars == 0 { "empty" } else { "ok" }.into(),
+            // In a file of rules, it is the language of the changed functions.
+            "language" if claim.cell("diff").or(claim.cell("patch_bytes")).is_some() => {
+                main_language(changes.iter()).into()
+            }
+            "files" if matches!(claimed, Value::List(_)) => paths(),
+            "files" => changes.len().into(),
+            "paths" => paths(),
+            "source_files" => count(FileKind::Source),
+            "test_files" => count(FileKind::Test),
+            "lines_added" => view.added.into(),
+            "lines_deleted" => view.deleted.into(),
+            "patch_bytes" => patch.bytes.len().into(),
+            "patch_truncated" => is_cut.into(),
+            "patch_complete" => (!is_cut).into(),
+            "n_commits" => patch.parts.len().into(),
+            _ => return None,
+        })
+    }
+
+    /// Releases differ in how many lines they take for a part of a credit. So a text is also right
+    /// if it has the expected lines, and between them only others of the message.
+    fn has_message_part(&self, name: &str, claimed: &str) -> Option<bool> {
+        let (commit, message) = self.commit.as_ref()?;
+        let expected = if name == "subject" { &message.subject } else { &message.body };
+        let whole = commit.message();
+        let whole = mask_addresses(&whole);
+        let words = str::split_whitespace;
+        let has_more_of_a_credit = !message.trailers.is_empty()
+            && words(claimed).count() > words(expected).count()
+            && is_subsequence(words(expected), words(claimed))
+            && is_subsequence(words(claimed), words(&whole));
+        Some(claimed == expected || has_more_of_a_credit)
+    }
+
+    /// Whether the claimed text is git's, less what the `mask` op removes.
+    fn is_masked(&self, name: &str, claim: &Claim) -> bool {
+        let (claimed, view) = (claim.text(name), self.patch.as_ref().map_or("", |it| &it.1.text));
+        let message = self.commit.as_ref();
+        let text = match (name, message) {
+            _ if !MASKABLE.contains(&name) => return false,
+            ("diff_chars", _) => {
+                let chars = claim.text("diff").chars().count();
+                return same(&claimed.into(), &chars.into()) && self.is_masked("diff", claim);
+            }
+            ("diff", _) => without_notes(view).to_string(),
+            ("subject", Some((_, message))) => message.subject.clone(),
+            (_, Some((_, message))) => message.body.clone(),
+            (_, None) => return false,
+        };
+        let is_claimed = |it: &str| it.trim_matches('\n') == claimed.trim_matches('\n');
+        let masked = without_ids(&text, &[]);
+        if is_claimed(&masked) || claim.has_hash {
+            return is_claimed(&masked);
+        }
+        // A file with no hashes does not say which further ids were removed.
+        let words = masked.split(|it: char| !it.is_alphanumeric() && !"-_:".contains(it));
+        let is_id = |it: &&str| {
+            it.len() > 4 && it.contains(char::is_alphabetic) && it.contains(char::is_numeric)
+        };
+        let mut ids: Vec<&str> = words
+            .map(|it| it.trim_matches(':'))
+            .filter(is_id)
+            .filter(|it| !claimed.contains(it))
+            .collect();
+        ids.sort_by_key(|it| std::cmp::Reverse(it.len()));
+        let letters = |text: &str| Vec::from_iter(text.chars().filter(|it| !it.is_whitespace()));
+        let is_part_of = |whole: &str| is_subsequence(letters(&claimed), letters(whole));
+        is_claimed(&without_ids(&text, &ids))
+            || match message.filter(|_| name != "diff") {
+                // A pipeline may take a merge's subject from its body.
+                Some((commit, _)) => is_part_of(&mask_addresses(&commit.message())),
+                // It may also cut diffs sooner than is usual.
+                None => {
+                    claim.may_be_cut()
+                        && masked.chars().count() > claim.longest_diff
+                        && is_part_of(view)
+                }
+            }
+    }
+}
