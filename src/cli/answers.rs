@@ -9,8 +9,8 @@ use serde_json::json;
 use super::Global;
 use super::terminal::{aligned, print, print_json, say};
 use oraclebuild_core::error::{Error, Result, counted};
+use oraclebuild_engine::Options;
 use oraclebuild_engine::store::{Layout, ProjectData, Store};
-use oraclebuild_engine::{Options, wait_for_lock};
 use oraclebuild_lang::normalised;
 
 #[derive(Args)]
@@ -42,7 +42,7 @@ pub fn answers(global: &Global, arguments: &Arguments) -> Result<()> {
     if let Some(name) = &arguments.adopt {
         let other = named(name)?;
         global.with_cx(Options::default(), |cx| {
-            wait_for_lock(cx).and_then(|_lock| cx.store.adopt_project(&other))
+            cx.wait_for_lock().and_then(|_lock| cx.store.adopt_project(&other))
         })?;
         say(&format!(
             "adopted {} of {}",

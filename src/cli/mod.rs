@@ -287,7 +287,7 @@ pub fn main() -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     terminal::say(&terminal::problem("error", &error));
     ExitCode::from(match error.kind {
-        Kind::Failed | Kind::Damaged => 1,
+        Kind::Failed | Kind::Damaged | Kind::Cancelled => 1,
         Kind::Usage => 2,
         Kind::Stopped | Kind::Pending => EXIT_RESUMABLE,
         Kind::Interrupted => EXIT_INTERRUPTED,

@@ -38,7 +38,7 @@ pub fn pin(global: &Global, arguments: &Arguments) -> Result<()> {
     // With no build, there is no call to make a cache.
     global.open_to_read(&Default::default())?;
     global.with_cx(Options::default(), |cx| {
-        let _lock = engine::wait_for_lock(cx)?;
+        let _lock = cx.wait_for_lock()?;
         let published = global.published(cx.store, arguments.out.as_deref())?;
         cx.store.check_can_keep()?;
         let pin = match published {

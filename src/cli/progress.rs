@@ -1,17 +1,23 @@
 //! Progress on stderr: a bar on a terminal, and one line for each node that ran.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::terminal::{problem, say};
 use oraclebuild_core::error::{Error, counted};
 use oraclebuild_engine::{NodeReport, Observer, Tally};
 
 pub struct Progress {
+    shared: Arc<Shared>,
+    /// Each node that is running has its own bar.
     bar: ProgressBar,
+}
+
+struct Shared {
+    bars: MultiProgress,
     /// The width of the longest node name, or `None` to keep quiet about finished nodes.
     name_width: Option<usize>,
     /// A run that waits goes through its nodes many times, and says each thing once.
@@ -20,7 +26,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(name_width: Option<usize>) -> Self {
-        Self { bar: ProgressBar::no_length(), name_width, said: Mutex::default() }
+        let shared = Shared { bars: MultiProgress::new(), name_width, said: Mutex::default() };
+        Self { shared: Arc::new(shared), bar: ProgressBar::hidden() }
     }
 
     fn restyle(&self, template: &str) {
@@ -33,17 +40,22 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
+        self.shared.bars.remove(&self.bar);
     }
 }
 
 impl Observer for Progress {
-    fn begin(&self, node: &str) {
-        self.restyle("{prefix} {spinner} {elapsed}");
-        self.bar.set_prefix(format!("{node:0$}", self.name_width.unwrap_or_default()));
-        self.bar.reset();
-        if !self.bar.is_hidden() {
-            self.bar.enable_steady_tick(Duration::from_millis(100));
+    fn begin(&self, node: &str) -> Box<dyn Observer + '_> {
+        let own = Self {
+            shared: self.shared.clone(),
+            bar: self.shared.bars.add(ProgressBar::no_length()),
+        };
+        own.restyle("{prefix} {spinner} {elapsed}");
+        own.bar.set_prefix(format!("{node:0$}", self.shared.name_width.unwrap_or_default()));
+        if !own.bar.is_hidden() {
+            own.bar.enable_steady_tick(Duration::from_millis(100));
         }
+        Box::new(own)
     }
 
     fn expect(&self, count: usize, unit: &str) {
@@ -66,7 +78,7 @@ impl Observer for Progress {
             ..
         } = report;
         let had_work = *shards_run > 0 && rows + failed + filtered.len() > 0;
-        let Some(width) = self.name_width.filter(|_| had_work) else { return };
+        let Some(width) = self.shared.name_width.filter(|_| had_work) else { return };
         let dropped = filtered.iter().map(|(reason, rows)| format!("{reason} {rows}"));
         let dropped = dropped.take(5).collect::<Vec<_>>().join(", ");
         let dropped = if dropped.is_empty() { dropped } else { format!("  filtered: {dropped}") };
@@ -78,8 +90,8 @@ impl Observer for Progress {
     }
 
     fn note(&self, text: &str) {
-        if self.said.lock().is_ok_and(|mut said| said.insert(text.into())) {
-            self.bar.suspend(|| say(text));
+        if self.shared.said.lock().is_ok_and(|mut said| said.insert(text.into())) {
+            self.shared.bars.suspend(|| say(text));
         }
     }
 

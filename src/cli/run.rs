@@ -14,7 +14,9 @@ use crate::registry::REGISTRY;
 use oraclebuild_core::error::{Error, Kind, Result, counted};
 use oraclebuild_engine as engine;
 use oraclebuild_engine::store::Store;
-use oraclebuild_engine::{Cx, Job, Ledger, Meter, NodeReport, Opened, Options, Pipeline, Report};
+use oraclebuild_engine::{
+    BuildRequest, Cx, Ledger, Meter, NodeReport, Opened, Options, Pipeline, Report,
+};
 use oraclebuild_ops::formats::WRITERS;
 
 #[derive(Args)]
@@ -81,7 +83,7 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
         .ok_or("write dollars as a number, such as 2.50")
 }
 
-type Action = fn(&Job<'_>, &Cx<'_>, &mut Report) -> Result<()>;
+type Action = fn(&BuildRequest<'_>, &Cx<'_>, &mut Report) -> Result<()>;
 
 impl Arguments {
     fn out_folder(&self, global: &Global) -> PathBuf {
@@ -93,9 +95,11 @@ impl Arguments {
 
     /// What to try after a run that worked.
     fn next_steps(&self, global: &Global, report: &Report) -> String {
-        let outputs = || report.nodes.iter().filter(|it| !it.outputs.is_empty() && !it.is_bundle);
+        let outputs =
+            || report.nodes.iter().filter(|it| !it.outputs.is_empty() && !it.is_directory);
         let asked_for = self.targets.iter().find_map(|name| outputs().find(|it| it.name == *name));
-        let last = asked_for.or(outputs().next()).or(report.nodes.iter().rfind(|it| !it.is_bundle));
+        let last =
+            asked_for.or(outputs().next()).or(report.nodes.iter().rfind(|it| !it.is_directory));
         let (program, node) = (global.program(), last.map_or("NODE", |it| &it.name));
         let which = match (&self.pin, self.limit) {
             (Some(name), _) => format!(" --pin {}", quoted(name)),
@@ -187,7 +191,7 @@ impl Arguments {
         let pipeline = self.as_stored(pipeline, global, &store, is_run)?;
         let samples =
             pipeline.params.places().filter(|it| it.1.iter().all(|path| init::is_sample(path)));
-        let job = Job {
+        let request = BuildRequest {
             pipeline: &pipeline,
             nodes: pipeline.needed_for(&self.targets)?,
             out: &out,
@@ -213,9 +217,10 @@ impl Arguments {
             limit: self.limit.map(|it| it as usize),
             ..Options::default()
         };
-        let progress =
-            Progress::new(job.nodes.iter().map(|it| it.shape.name.len()).max().filter(|_| is_run));
-        action(&job, &Cx::new(&store, &options, &progress, &Meter::new(self.budget)), report)
+        let progress = Progress::new(
+            request.nodes.iter().map(|it| it.shape.name.len()).max().filter(|_| is_run),
+        );
+        action(&request, &Cx::new(&store, &options, &progress, &Meter::new(self.budget)), report)
     }
 
     pub fn budget(&self) -> Option<f64> {

@@ -117,7 +117,7 @@ fn print_cell(table: Table<'_>, column: &str, value: &Value, store: &Store) -> R
     let Some(digest) = Digest::try_from(value.to_string()).ok().filter(|_| is_object) else {
         return print(&value.to_text());
     };
-    let bytes = store.get_packed(&digest)?;
+    let bytes = store.get_blob(&digest)?;
     if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         print(&String::from_utf8_lossy(&bytes))
     } else {

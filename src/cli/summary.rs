@@ -43,7 +43,7 @@ pub fn table(report: &Report, out: &Path, time: Duration) -> String {
         let shown =
             node.outputs.iter().filter(|it| !it.to_string_lossy().ends_with(".dictionary.md"));
         let paths: Vec<String> = shown.map(|it| out.join(it).display().to_string()).collect();
-        let rows = if node.is_bundle { "-".into() } else { node.tally.rows.to_string() };
+        let rows = if node.is_directory { "-".into() } else { node.tally.rows.to_string() };
         let one = std::iter::once(node);
         lines.push(vec![
             node.name.clone(),

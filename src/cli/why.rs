@@ -11,7 +11,7 @@ use super::terminal::{brief, print, print_json, say};
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::Value;
 use oraclebuild_engine::store::{Extent, Store};
-use oraclebuild_engine::{LastBuild, Step, Story};
+use oraclebuild_engine::{LastBuild, Lineage, Step};
 use oraclebuild_model::{Answered, Exchange};
 
 const VALUE_CHARS: usize = 110;
@@ -46,11 +46,11 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
     }
     let (which, store) = (&arguments.which, &global.open_to_read(&arguments.which)?);
     let tell = |build: &LastBuild<'_>| {
-        let mut stories = build.stories(key, arguments.private)?;
-        stories
+        let mut lineages = build.lineages(key, arguments.private)?;
+        lineages
             .iter_mut()
             .try_for_each(|it| add_records(it, arguments.raw, store))
-            .map(|()| stories)
+            .map(|()| lineages)
     };
     let last = || global.last_build(store, Extent::Full);
     let build =
@@ -62,34 +62,35 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
         is_of_folder.then(|| LastBuild::stopped(store, &global.file)).transpose()?.flatten();
     let failure = stopped.as_ref().or(build.as_ref().ok()).and_then(|it| it.failure.as_ref());
     failure.inspect(|it| say(&format!("warning: the last build published nothing: {it}")));
-    let (stories, published) = match (stopped.as_ref().map(tell), build.and_then(|it| tell(&it))) {
+    let (lineages, published) = match (stopped.as_ref().map(tell), build.and_then(|it| tell(&it))) {
         (Some(Ok(stopped)), published) => (stopped, published.ok()),
         (_, published) => (published?, None),
     };
     if global.json {
-        let mut all = json!({"stories": stories});
+        let mut all = json!({"stories": lineages});
         published.inspect(|it| all["published"] = json!(it));
         return print_json(&all);
     }
     let mut page = Page { text: String::new(), is_raw: arguments.raw };
     if let Some(published) = published {
         page.line("", "In the output folder:");
-        published.iter().for_each(|story| page.story(story, ""));
+        published.iter().for_each(|lineage| page.lineage(lineage, ""));
         page.line("", "\nIn the last run, which stopped and wrote nothing:");
     }
-    stories.iter().for_each(|story| page.story(story, ""));
+    lineages.iter().for_each(|lineage| page.lineage(lineage, ""));
     print(&page.text)
 }
 
 /// Tells of the record that each step came from.
-fn add_records(story: &mut Story, is_raw: bool, store: &Store) -> Result<()> {
-    for step in &mut story.steps {
+fn add_records(lineage: &mut Lineage, is_raw: bool, store: &Store) -> Result<()> {
+    for step in &mut lineage.steps {
         let Some((&id, earlier)) = step.records_used.split_last() else { continue };
         let mut fields = json!({"sha256": id});
         let mut add = |more: Json| {
             fields.as_object_mut().zip(more.as_object()).map(|(all, more)| all.extend(more.clone()))
         };
-        let Some(Answered { verdict, notes, exchange, .. }) = Answered::named(&id, store)? else {
+        let Some(Answered { verdict, metadata, exchange, .. }) = Answered::named(&id, store)?
+        else {
             add(json!({"problem": "the record is missing from the cache, or damaged"}));
             step.record = Some(fields);
             continue;
@@ -106,7 +107,7 @@ fn add_records(story: &mut Story, is_raw: bool, store: &Store) -> Result<()> {
                 time, url, request_id, status, rows, request, reply, ..
             })) => add(json!({
               "time": time, "url": url, "request_id": request_id, "status": status,
-              "rows_in_request": rows, "id_in_request": notes.id, "request": request, "reply": reply,
+              "rows_in_request": rows, "id_in_request": metadata.id, "request": request, "reply": reply,
             })),
             Some(None) => {
                 add(json!({"problem": "the exchange is missing from the cache, or damaged"}))
@@ -115,8 +116,8 @@ fn add_records(story: &mut Story, is_raw: bool, store: &Store) -> Result<()> {
         };
         step.record = Some(fields);
     }
-    let mut related = story.related.iter_mut().flat_map(|it| &mut it.stories);
-    related.try_for_each(|story| add_records(story, is_raw, store))
+    let mut related = lineage.related.iter_mut().flat_map(|it| &mut it.lineages);
+    related.try_for_each(|lineage| add_records(lineage, is_raw, store))
 }
 
 struct Page {
@@ -143,13 +144,13 @@ impl Page {
         self.text += &format!("{indent}{text}\n");
     }
 
-    fn story(&mut self, story: &Story, indent: &str) {
+    fn lineage(&mut self, lineage: &Lineage, indent: &str) {
         self.line(
             indent,
-            &format!("{} (a row of {})", brief(&story.key.clone().into(), 400), story.source),
+            &format!("{} (a row of {})", brief(&lineage.key.clone().into(), 400), lineage.source),
         );
-        for output in story.steps.iter().filter(|step| step.op == "export") {
-            let cause = story
+        for output in lineage.steps.iter().filter(|step| step.op == "export") {
+            let cause = lineage
                 .steps
                 .iter()
                 .find(|it| Some(&it.node) == output.dropped_by.as_ref())
@@ -161,8 +162,8 @@ impl Page {
             self.line(indent, &format!("  {fate}"));
         }
         self.line("", "");
-        story.steps.iter().for_each(|step| self.step(step, indent));
-        for related in &story.related {
+        lineage.steps.iter().for_each(|step| self.step(step, indent));
+        for related in &lineage.related {
             let mut keys: Vec<String> = related
                 .keys
                 .iter()
@@ -177,7 +178,10 @@ impl Page {
                     .map(|more| format!("and {} more", more + 1)),
             );
             self.line(indent, &format!("{}: {}", related.relation, keys.join(", ")));
-            related.stories.iter().for_each(|story| self.story(story, &format!("{indent}    ")));
+            related
+                .lineages
+                .iter()
+                .for_each(|lineage| self.lineage(lineage, &format!("{indent}    ")));
         }
     }
 

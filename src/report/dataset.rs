@@ -1,4 +1,4 @@
-//! One output for the page: its index, which the table and the charts read, and its rows' stories.
+//! One output for the page: its index, which the table and the charts read, and its rows' lineages.
 
 use std::collections::HashSet;
 
@@ -18,7 +18,7 @@ const DIGEST_CHARS: usize = 64;
 
 /// Whether the output is a few figures about other rows.
 pub fn is_measure(table: Table<'_>) -> bool {
-    let is_gathered = table.lineage().iter().any(|it| it.op == "collect" && it.space == it.name);
+    let is_gathered = table.ancestors().iter().any(|it| it.op == "collect" && it.space == it.name);
     let has_keys = table.shape().columns.iter().any(|it| it.has_role("key"));
     is_gathered && !has_keys && table.ok_count() <= MAX_MEASURE_ROWS
 }
@@ -58,7 +58,7 @@ pub fn dataset(
     let origins = origins(build, table);
     let mut cited = vec![HashSet::new(); origins.len()];
     let mut index = vec![Vec::new(); columns.len()];
-    let stories = sheet.write(blocks, is_kept, |row| {
+    let lineages = sheet.write(blocks, is_kept, |row| {
         let own = sheet.cells(row, &table.shape().name);
         index.iter_mut().zip(own).for_each(|(cells, (_, value))| cells.push(indexed(value)));
         for (keys, (node, column, _)) in cited.iter_mut().zip(&origins) {
@@ -69,20 +69,20 @@ pub fn dataset(
     let mut linked = Vec::new();
     for ((node, column, origin), keys) in origins.into_iter().zip(cited) {
         let is_cited = |_, key: &Text| keys.contains(key);
-        let stories = Sheet::new(build, origin, false).write(blocks, is_cited, |_| ())?;
-        linked.push(json!({"node": node, "column": column, "sheet": stories}));
+        let lineages = Sheet::new(build, origin, false).write(blocks, is_cited, |_| ())?;
+        linked.push(json!({"node": node, "column": column, "sheet": lineages}));
     }
     let is_unused = |cells: &Vec<Value>| cells.iter().all(Value::is_null);
     let index: Vec<_> = index.iter().map(|cells| Some(cells).filter(|it| !is_unused(it))).collect();
     Ok(json!({
         "node": table.shape().name,
         "columns": columns.into_iter().map(described).collect::<Vec<_>>(),
-        "index": blocks.add_early(&json!({"cells": index, "sheet": stories, "linked": linked}))?,
+        "index": blocks.add_early(&json!({"cells": index, "sheet": lineages, "linked": linked}))?,
         "review": review(build, table)?,
     }))
 }
 
-/// Diffs and digests would only slow the page's start; the row's story has them.
+/// Diffs and digests would only slow the page's start; the row's lineage has them.
 fn indexed(value: &Value) -> Value {
     let is_digest =
         |it: &str| it.len() == DIGEST_CHARS && it.bytes().all(|it| it.is_ascii_hexdigit());
@@ -95,7 +95,7 @@ fn indexed(value: &Value) -> Value {
 /// Where the rows' keys were made anew from single rows of other nodes: the node, the column that
 /// names such a row, and that row's table.
 fn origins<'a>(build: &'a LastBuild<'_>, table: Table<'a>) -> Vec<(&'a str, &'a str, Table<'a>)> {
-    let roots = table.lineage().into_iter().filter(|it| it.space == it.name);
+    let roots = table.ancestors().into_iter().filter(|it| it.space == it.name);
     let columns = roots.flat_map(|shape| shape.columns.iter().map(move |it| (shape, it)));
     let origin = |(shape, column): (&'a oraclebuild_lang::Shape, &'a Column)| {
         let Some(Link::RowsOf(node)) = &column.link else { return None };

@@ -26,7 +26,7 @@ const MODULES: [&str; 13] = [
     include_str!("assets/funnel.js"),
     include_str!("assets/charts.js"),
     include_str!("assets/diff.js"),
-    include_str!("assets/story.js"),
+    include_str!("assets/lineage.js"),
     include_str!("assets/dataset.js"),
     include_str!("assets/measures.js"),
     include_str!("assets/graph.js"),

@@ -1,4 +1,4 @@
-//! The stories of many rows of one node: what each node that led to it said of each row.
+//! The lineages of many rows of one node: what each node that led to it said of each row.
 
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
@@ -73,7 +73,7 @@ impl<'a> Sheet<'a> {
                 needed.extend(read.chain(shape.over()));
             }
         }
-        let mut steps = table.lineage();
+        let mut steps = table.ancestors();
         steps.retain(|it| is_public(it) && needed.contains(&&*it.name));
         let read =
             |node: &Shape, column: &str| Read { node: node.name.clone(), column: column.into() };

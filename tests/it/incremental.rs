@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 
+use crate::objects::cached_objects;
 use serde_json::json;
 
 use crate::support::{Project, executed, files_in, notes};
@@ -125,9 +126,8 @@ fn lost_outputs_and_damaged_objects_are_built_again() {
     project.remove(&["out/data.parquet.1.bak"]);
     assert!(files_in(&project.path("out")) == published);
 
-    for (at, name) in files_in(&project.path("cache/objects")).keys().enumerate() {
-        let path = project.path("cache/objects").join(name);
-        if at % 2 == 0 { fs::remove_file(path).unwrap() } else { fs::write(path, "noise").unwrap() }
+    for (at, object) in cached_objects(&project).values().enumerate() {
+        if at % 2 == 0 { object.lose() } else { object.flip(0, 1) }
     }
     project.try_to("show data").exits(1, &["--recheck"]);
     fs::remove_dir_all(project.path("out")).unwrap();

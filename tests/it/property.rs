@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use crate::objects::cached_objects;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -45,13 +46,13 @@ nodes:
 "#;
 
 #[track_caller]
-fn assert_same_as_clean(project: &Project, arguments: &str, random: &mut Rng, story: &[usize]) {
+fn assert_same_as_clean(project: &Project, arguments: &str, random: &mut Rng, done: &[usize]) {
     project.run(&format!("{arguments} -j {}", random.usize(1..5)));
     project.run(&format!("{arguments} -j 1 --cache clean/cache --out clean/out"));
     let built = files_in(&project.path("out"));
     assert!(
         built.len() >= 4 && built == files_in(&project.path("clean/out")),
-        "after the edits {story:?}"
+        "after the edits {done:?}"
     );
     fs::remove_dir_all(project.path("clean")).unwrap();
 }
@@ -65,9 +66,7 @@ fn toggle(project: &Project, file: &str, one: &str, other: &str) {
 }
 
 fn lose_objects(project: &Project, random: &mut Rng) {
-    for name in files_in(&project.path("cache/objects")).keys().filter(|_| random.u8(..4) == 0) {
-        fs::remove_file(project.path("cache/objects").join(name)).unwrap();
-    }
+    cached_objects(project).values().filter(|_| random.u8(..4) == 0).for_each(|it| it.lose());
 }
 
 fn note(id: usize, random: &mut Rng) -> Value {
@@ -89,7 +88,7 @@ fn edits_to_rows_files_and_settings() {
             (0..700).map(|id| (id, (id % 2, note(id, &mut random)))).collect();
         let mut edits: Vec<usize> = (0..12).collect();
         random.shuffle(&mut edits);
-        let (mut arguments, mut story) = (String::new(), Vec::new());
+        let (mut arguments, mut done) = (String::new(), Vec::new());
         for edit in [99].into_iter().chain(edits) {
             let id = random.usize(..800);
             match edit {
@@ -119,8 +118,8 @@ fn edits_to_rows_files_and_settings() {
                 random.shuffle(&mut own);
                 project.write(format!("in/{file}.jsonl"), lines(own));
             }
-            story.push(edit);
-            assert_same_as_clean(&project, &arguments, &mut random, &story);
+            done.push(edit);
+            assert_same_as_clean(&project, &arguments, &mut random, &done);
         }
     }
 }
@@ -132,7 +131,7 @@ fn edits_to_a_history() {
     repo.import(0..400);
     let mut edits: Vec<usize> = (0..7).collect();
     random.shuffle(&mut edits);
-    let (mut arguments, mut story) = ("--set repo=repo".to_owned(), Vec::new());
+    let (mut arguments, mut done) = ("--set repo=repo".to_owned(), Vec::new());
     for edit in [99].into_iter().chain(edits) {
         let back = format!("main~{}", random.usize(1..60));
         match edit {
@@ -152,7 +151,91 @@ fn edits_to_a_history() {
             6 => lose_objects(&project, &mut random),
             _ => {}
         }
-        story.push(edit);
-        assert_same_as_clean(&project, &arguments, &mut random, &story);
+        done.push(edit);
+        assert_same_as_clean(&project, &arguments, &mut random, &done);
+    }
+}
+
+/// Each op here reuses the shards whose rows and dependencies are unchanged.
+const TABLE_OPS: &str = r#"
+nodes:
+  rows: {op: read, path: rows.jsonl, key: id}
+  others: {op: read, path: others.jsonl, key: id}
+  found:
+    op: lookup
+    over: rows
+    where: rows.n != 3
+    from: others
+    "on": rows.tags
+    match: others.tags
+    columns: {first: {first: others.n}, all: {list: others.id}, sum: {sum: others.n / 7}}
+  back: {op: lookup, over: others, from: rows, "on": others.far, match: rows.id, columns: {n: rows.n}}
+  groups:
+    op: group
+    over: rows
+    where: rows.n != 4
+    links:
+      tag: {value: rows.tags, max_rows: 3}
+      far: "[rows.id, rows.far]"
+      near: {value: rows.lines, min_overlap: 0.6, min_shared: 2}
+    prefer: rows.n
+    columns: {most: {max: rows.n}, last: {last: rows.id}}
+  by_n: {op: collect, over: rows, by: rows.n, columns: {rows: count, usual: {mode: rows.day}, last: {last: rows.far}}}
+  total: {op: collect, over: rows, columns: {days: {set: rows.day}, sum: {sum: rows.n / 7}}}
+  drawn: {op: sample, over: rows, match: rows.n == 0, per: rows.day, always: rows.n == 1}
+  by_date: {op: split, over: groups, group: groups.group, date: rows.day, at: 2024-01-02}
+  by_hash: {op: split, over: groups, group: groups.group, shares: {train: 0.5, eval: 0.5}}
+  sound:
+    op: check
+    over: rows
+    unique: rows.far
+    apart: {side: by_date.split, features: rows.lines, min_overlap: 0.3}
+    max_failed: 1
+  data:
+    op: export
+    over: rows
+    formats: [jsonl]
+    columns:
+      found: "[found._status, found._match, found.first, found.all, found.sum]"
+      group: "[groups.group, groups.size, groups.is_canonical, groups.joined_by, groups.most, groups.last]"
+      rest: "[drawn._reason, by_date.split, by_hash.split, sound._reason]"
+  backs: {op: export, over: back, formats: [jsonl]}
+  counts: {op: export, over: by_n, formats: [jsonl]}
+  totals: {op: export, over: total, formats: [jsonl]}
+"#;
+
+#[test]
+fn small_edits_to_tables_whose_rows_depend_on_far_rows() {
+    const ROWS: usize = 1500;
+    // Few values are shared, so that most shards are reused after an edit.
+    let row = |id: usize, random: &mut Rng| {
+        let mut some = |most: usize, of: usize| {
+            Vec::from_iter((0..random.usize(..most)).map(|_| random.usize(..of)))
+        };
+        let (tags, lines, far) = (some(3, ROWS / 2), some(5, 150), some(2, ROWS).pop());
+        let day = format!("2024-01-0{}", random.usize(1..4));
+        json!({"id": id, "n": random.usize(..8), "tags": tags, "lines": lines, "far": far, "day": day})
+    };
+    for seed in 1..=2 {
+        let (project, mut random) = (Project::empty(), Rng::with_seed(seed));
+        project.write("pipeline.yaml", TABLE_OPS);
+        let mut tables = [ROWS, ROWS / 2]
+            .map(|count| BTreeMap::from_iter((0..count).map(|id| (id, row(id, &mut random)))));
+        let mut done = Vec::new();
+        for _ in 0..12 {
+            let (table, id) = (&mut tables[usize::from(random.u8(..3) == 0)], random.usize(..ROWS));
+            done.push(id);
+            for id in id..id + random.usize(1..12) {
+                match (random.u8(..4), table.get_mut(&id)) {
+                    (0, _) => _ = table.remove(&id),
+                    (1, Some(old)) => old["n"] = random.usize(..8).into(),
+                    _ => _ = table.insert(id, row(id, &mut random)),
+                }
+            }
+            for (name, table) in ["rows.jsonl", "others.jsonl"].iter().zip(&tables) {
+                project.write(name, lines(table.values().cloned()));
+            }
+            assert_same_as_clean(&project, "", &mut random, &done);
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! `why` and `show`.
 
+use crate::objects::cached_objects;
 use serde_json::json;
 
 use crate::support::{Project, lines, notes};
@@ -69,14 +70,13 @@ fn a_row_of_a_large_table_is_found_without_opening_the_other_shards() {
     };
     assert!(tells_of(5, 8) && tells_of(10_001, 7) && tells_of(10_001, 6));
 
-    let holds = |object: &[u8], at| {
-        let bytes = zstd::decode_all(object).unwrap();
-        memchr::memmem::find(&bytes, key(at).as_bytes()).is_some()
-    };
-    let objects = crate::support::files_in(&project.path("cache/objects"));
-    let others =
-        objects.iter().filter(|it| holds(it.1, 7000) && !holds(it.1, 4) && !holds(it.1, 5));
-    others.for_each(|it| std::fs::remove_file(project.path("cache/objects").join(it.0)).unwrap());
+    for object in cached_objects(&project).values() {
+        let bytes = object.bytes();
+        let holds = |at| memchr::memmem::find(&bytes, key(at).as_bytes()).is_some();
+        if holds(7000) && !holds(4) && !holds(5) {
+            object.lose();
+        }
+    }
     assert!(tells_of(5, 8) && !tells_of(5, 6));
 }
 

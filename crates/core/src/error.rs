@@ -16,6 +16,8 @@ pub enum Kind {
     /// Likewise, but others are at work, so it is enough to wait.
     Pending,
     Interrupted,
+    /// The work was given up because other work in the same run failed.
+    Cancelled,
     /// A stored object is missing or damaged, so it can be built again.
     Damaged,
 }

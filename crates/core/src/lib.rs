@@ -4,5 +4,6 @@ pub mod error;
 pub mod input;
 pub mod net;
 pub mod process;
+pub mod retry;
 pub mod stamp;
 pub mod table;

@@ -1,37 +1,53 @@
-//! Keys, shards, scheduling and lineage. It knows nothing of git, models or CVEs.
+//! The build engine: cache keys, scheduling, the store, lineage and pins. It knows nothing of git,
+//! models or CVEs.
+//!
+//! Each module imports only those listed after it: `run`, `pin`, `build`, `output`, `request`,
+//! `lineage`, `workers`, `op`, `pipeline_snapshot`, `table`, `store`.
 
 mod build;
 mod lineage;
 mod op;
 mod output;
 mod pin;
+mod pipeline_snapshot;
+mod request;
+mod run;
 pub mod store;
 mod table;
 mod workers;
 
-pub use build::accounts::former_names;
-pub use build::dry_run::Guess;
-pub use build::report::{NodeReport, Report, Tally};
-pub use build::run::{Job, plan, run, wait_for_lock};
-pub use build::source::{Cutter, Pieces, Snapshot, Source, ends_shard};
-pub use build::summaries::{Fingerprint, Note, Notes, fingerprint, row_number};
-pub use build::tablewise::{Input, Output, TableOp};
-pub use lineage::manifest::{Effort, LastBuild};
-pub use lineage::row::{Step, Story};
+pub use lineage::manifest::LastBuild;
+pub use lineage::row::{Lineage, Step};
+pub use op::answers::{Answers, StaleRows};
 pub use op::context::{Cx, Observer, Options, interrupt, stop_if_interrupted};
-pub use op::directory::{Bundler, Material, RecipeFile, Warn};
+pub use op::directory::{DirectoryInput, DirectoryWriter, PipelineFile, Warn};
 pub use op::extension::{Extension, Requirement};
-pub use op::row::*;
+pub use op::input::Input;
+pub use op::kind::{Node, Op, OpKind, Pipeline};
+pub use op::paid::{FormerName, LikelyRows, PaidOp, TryOut, Worth};
+pub use op::report::{Guess, NodeReport, Report};
+pub use op::row::{Capture, ExternalOp, GatherOp, Publisher, RemoteOp, RowOp};
+pub use op::source::{Cutter, Pieces, Source, SourceSnapshot, ends_shard};
 pub use op::spend::{Meter, Reservation, Spend, dollars};
+pub use op::stale_shards::{Dependencies, StaleShards};
+pub use op::summaries::{Summaries, Summary, row_number};
+pub use op::table_op::{Output, TableOp};
 pub use output::existing::kept_settings;
 pub use output::ledger::{Ledger, Origin};
 pub use output::placement::set_aside;
-pub use output::publish::PRIVATE_FOLDER;
+pub use output::staged::PRIVATE_FOLDER;
 pub use pin::{
     Checks, Dropping, Moved, Opened, Pin, Sharing, Side, TableDiff, Verification, diff, diff_files,
     fsck, gc, is_name, keep_earlier, pull, push,
 };
+pub use request::BuildRequest;
+pub use run::accounts::former_names;
+pub use run::{plan, run};
+pub use table::keys::{Fingerprint, fingerprint};
+pub use table::outcome::Outcome;
 pub use table::reader::Table;
-pub use table::shard::{Shard, Status};
+pub use table::shard::{Shard, Status, Tally};
+pub use table::tables::Effort;
+pub use table::validity::{PaidUsage, Validity};
 pub use workers::dispatcher::Executor;
 pub use workers::worker::work;

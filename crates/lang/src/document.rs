@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::files::Files;
 use crate::key::{Key, Takes};
 use crate::params;
-use crate::settings::{Place, existing};
+use crate::place::{Place, existing};
 use crate::yaml::{Entry, Yaml};
 use oraclebuild_core::error::Result;
 

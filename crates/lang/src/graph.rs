@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use crate::node::Node;
+use crate::part::Part;
 use crate::shape::{
-    Keys, Part, Read, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW, is_reserved, standard_columns,
+    Keys, Read, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW, is_reserved, standard_columns,
 };
 use oraclebuild_core::error::{Error, Location, Result};
 use oraclebuild_core::table::{Column, Digest};
@@ -27,23 +28,23 @@ pub fn link<Op>(mut nodes: Vec<Node<Op>>) -> Result<Vec<Node<Op>>> {
 /// A column stays whole if any node reads it. One that is cut short is another result, under another key.
 fn settle_abridged<Op>(nodes: &mut [Node<Op>]) {
     for at in 0..nodes.len() {
-        let Some(column) = nodes[at].noted.abridged else { continue };
+        let Some(column) = nodes[at].declared.abridged else { continue };
         let name = &nodes[at].shape.name;
         let names_it = |read: &Read| {
             read.node == *name && [column, WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&&*read.column)
         };
         let is_read = nodes.iter().any(|reader| {
             reader.shape.feeds.iter().any(|feed| {
-                reader.noted.reads_every_column && feed.over == *name
+                reader.declared.reads_every_column && feed.over == *name
                     || feed.reads.iter().any(names_it)
             })
         });
-        let Node { noted, shape, .. } = &mut nodes[at];
+        let Node { declared, shape, .. } = &mut nodes[at];
         if is_read {
-            noted.abridged = None;
+            declared.abridged = None;
         } else {
             shape.parts.push(Part::named(format!("use of {column}"), Digest::default()));
-            noted.revised.push((column, 1));
+            declared.revised.push((column, 1));
         }
     }
 }
@@ -92,7 +93,7 @@ struct Shapes(HashMap<String, Shape>);
 
 impl Shapes {
     /// The key spaces whose rows a row of `node` has one of: its own, then its ancestors'.
-    fn lineage<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a str> {
+    fn ancestors<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a str> {
         let root = |name: &str| &self.0[&self.0[name].space];
         let parent =
             move |it: &&'a Shape| it.over().filter(|_| it.keys == Keys::Children).map(root);
@@ -114,7 +115,7 @@ impl Shapes {
             for read in &feed.reads {
                 let (source, at) = (&self.0[&read.node], node.mention(read));
                 let single = self.0[&source.space].keys == Keys::Single;
-                if !single && !self.lineage(&feed.over).any(|space| space == source.space) {
+                if !single && !self.ancestors(&feed.over).any(|space| space == source.space) {
                     let cause = format!("`{read}` is not keyed like the rows of `{}`", feed.over);
                     return Err(at
                         .error(cause)
@@ -151,7 +152,7 @@ impl Shapes {
             (Keys::Same, Some(over)) => Ok(self.0[over].space.clone()),
             (Keys::Into(ancestor), Some(over)) => {
                 let space = &self.0[ancestor].space;
-                if self.lineage(over).any(|it| it == space) {
+                if self.ancestors(over).any(|it| it == space) {
                     return Ok(space.clone());
                 }
                 Err(node

@@ -1,5 +1,7 @@
 //! From a pipeline file to a checked graph, given a registry of ops.
 
+mod braces;
+mod declared;
 mod document;
 mod expr;
 mod files;
@@ -8,6 +10,8 @@ mod key;
 mod mistakes;
 mod node;
 mod params;
+mod part;
+mod place;
 mod schema;
 mod settings;
 mod shape;
@@ -23,8 +27,10 @@ pub use key::{Key, Takes};
 pub use mistakes::{MAX_COLUMNS, check_width};
 pub use node::{Node, OpKind};
 pub use params::{Override, Params, is_full_url, is_url, join, paths_in, split_list};
+pub use part::{Part, PartKind};
+pub use place::{Place, existing};
 pub use schema::json_schema;
-pub use settings::{Place, Settings, compile_in, existing, parse_type};
+pub use settings::{Settings, compile_in, parse_type};
 pub use shape::*;
 pub use yaml::{Body, Entry, Yaml};
 

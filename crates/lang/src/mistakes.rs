@@ -1,9 +1,6 @@
 //! Mistakes that would load and run, and give wrong rows. Each is refused with its file and line.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
+use crate::declared::ModelUse;
 use crate::document::Document;
 use crate::expr::{Kind, Operand, Usage};
 use crate::node::Node;
@@ -17,21 +14,12 @@ pub const MAX_COLUMNS: usize = 2000;
 /// An entry under `models:` this near to a model's name is taken for a misspelling of it.
 const MAX_SLIP: usize = 2;
 
-/// A model that a node asks.
-pub struct ModelUse {
-    pub name: String,
-    /// Its place among the entries under `models:`.
-    pub entry: Option<usize>,
-    /// Whether a param chooses it, so that other entries may be for other runs.
-    pub is_chosen: bool,
-}
-
 pub(super) fn check<Op>(nodes: &[Node<Op>], document: &Document, params: &Params) -> Result<()> {
     let shape = |name: &str| nodes.iter().map(|it| &it.shape).find(|it| it.name == name);
     for node in nodes {
         check_width(&node.shape, &node.at)?;
         let root = node.shape.over().and_then(shape).and_then(|it| shape(&it.space));
-        if let Some(at) = &node.noted.constant_template
+        if let Some(at) = &node.declared.constant_template
             && root.is_some_and(|it| it.keys != Keys::Single)
         {
             let over = node.shape.over().unwrap_or_default();
@@ -39,7 +27,7 @@ pub(super) fn check<Op>(nodes: &[Node<Op>], document: &Document, params: &Params
                 .error("this reads nothing of the row, so every row would get the same answer")
                 .hint(format!("name a column in double braces, as in {{{{ {over}.COLUMN }}}}")));
         }
-        for usage in &node.noted.usages {
+        for usage in &node.declared.usages {
             check_types(usage, &shape)?;
         }
     }
@@ -74,30 +62,6 @@ fn check_quoted(yaml: &Yaml) -> Result<()> {
     }
 }
 
-/// `{notes.text}` in a template is plain text. `is_known` tells the names of nodes.
-pub(super) fn check_braces(
-    template: &str,
-    start: &Location,
-    is_known: impl Fn(&str) -> bool,
-) -> Result<()> {
-    static SINGLE: LazyLock<Regex> = LazyLock::new(|| {
-        let passed_over = r"\{%[-+]?\s*raw\b.*?endraw\s*[-+]?%\}|\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}";
-        Regex::new(&format!(r"(?s){passed_over}|\{{\s*((\w+)[.\[][^{{}}\n]*?)\s*\}}"))
-            .expect("a valid pattern")
-    });
-    let mut found = SINGLE.captures_iter(template);
-    let Some(found) = found.find(|it| {
-        it.get(2).is_some_and(|name| is_known(name.as_str()))
-            && minijinja::machinery::parse_expr(&it[1]).is_ok()
-    }) else {
-        return Ok(());
-    };
-    let line = start.line + template[..found.get_match().start()].matches('\n').count() as u64;
-    Err(Location { line, ..start.clone() }
-        .error(format!("`{}` has single braces, so it would be sent as it is", &found[0]))
-        .hint(format!("write {{{{ {} }}}}, or put the text in {{% raw %}}", &found[1])))
-}
-
 /// What the declared types tell. The engine checks the other columns against their data.
 fn check_types<'a>(usage: &Usage, shape: &impl Fn(&str) -> Option<&'a Shape>) -> Result<()> {
     let kind_of = |operand: &Operand| -> Result<Option<Kind>> {
@@ -126,7 +90,7 @@ fn check_types<'a>(usage: &Usage, shape: &impl Fn(&str) -> Option<&'a Shape>) ->
 
 /// A model with no entry, beside an entry with no model, would be asked without its price and limits.
 fn check_model_names<Op>(nodes: &[Node<Op>], entries: &[Entry], params: &Params) -> Result<()> {
-    let uses = || nodes.iter().flat_map(|it| &it.noted.models);
+    let uses = || nodes.iter().flat_map(|it| &it.declared.models);
     let is_fixed = uses().all(|it| !it.is_chosen);
     let id = |name: &str| name.split_once(':').map_or(name, |it| it.1).trim().to_lowercase();
     for ModelUse { name, .. } in uses().filter(|it| it.entry.is_none() && it.name.contains(':')) {

@@ -1,11 +1,13 @@
 //! One node of the file, read by its op.
 
+use crate::declared::Declared;
 use crate::document::Document;
 use crate::expr::Expr;
 use crate::files::Files;
 use crate::key::{Key, Takes};
 use crate::params::Params;
-use crate::settings::{Noted, Settings};
+use crate::part::PartKind;
+use crate::settings::Settings;
 use crate::shape::{Keys, Read, Shape};
 use crate::yaml::{Entry, Yaml};
 use oraclebuild_core::error::{Location, Result};
@@ -55,7 +57,7 @@ pub struct Node<Op> {
     pub mentions: Vec<(Read, Location)>,
     /// The params that it reads.
     pub params: Vec<String>,
-    pub noted: Noted,
+    pub declared: Declared,
     pub(super) public_because: Option<&'static str>,
     pub(super) copies_over: bool,
 }
@@ -97,11 +99,11 @@ impl<Op> Node<Op> {
             feed: 0,
             keyed: true,
             copies_over: false,
-            noted: Noted::default(),
+            declared: Declared::default(),
             own_parts: Vec::new(),
             at: at.clone(),
         };
-        settings.add_part("op".into(), Digest::of(format!("{} {}", kind.name, kind.version)));
+        settings.add_part(PartKind::Op, Digest::of(format!("{} {}", kind.name, kind.version)));
         settings.shape.doc = yaml.get("doc").map(Yaml::text).transpose()?;
         let mut conditions = Vec::new();
         if !kind.is_source {
@@ -111,7 +113,7 @@ impl<Op> Node<Op> {
         let op = (kind.build)(&mut settings)?;
         let max_failed = settings.unkeyed(|it| it.get("max_failed", Yaml::share))?;
 
-        let Settings { mut shape, mentions, public_because, copies_over, noted, .. } = settings;
+        let Settings { mut shape, mentions, public_because, copies_over, declared, .. } = settings;
         shape.conditions =
             conditions.iter().map(|(name, it)| (name.clone(), it.text.clone())).collect();
         let max_failed = max_failed.unwrap_or(settings.max_failed);
@@ -123,7 +125,7 @@ impl<Op> Node<Op> {
             max_failed,
             mentions,
             params: Vec::new(),
-            noted,
+            declared,
             public_because,
             copies_over,
         })

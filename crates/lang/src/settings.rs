@@ -1,14 +1,15 @@
 //! A node's YAML as its op reads it. Whatever an op reads here enters the node's keys and edges,
 //! so no op keeps a list of its own.
 
-use std::path::{Path, PathBuf};
-
+use crate::braces::check_braces;
+use crate::declared::{CauseOf, Declared, ModelUse};
 use crate::document::Document;
 use crate::expr::{Binding, Expr, Scope, Usage};
 use crate::files::Files;
-use crate::mistakes::{ModelUse, check_braces};
-use crate::params::{self, Params};
-use crate::shape::{Feed, Keys, Part, Read, Review, Shape, WHOLE_ROW, is_reserved};
+use crate::params::Params;
+use crate::part::{Part, PartKind};
+use crate::place::{Place, existing};
+use crate::shape::{Feed, Keys, Read, Review, Shape, WHOLE_ROW, is_reserved};
 use crate::yaml::{Body, Entry, Yaml};
 use oraclebuild_core::error::{Location, Result};
 use oraclebuild_core::input::read_definition;
@@ -29,39 +30,10 @@ pub struct Settings<'a> {
     pub(super) feed: usize,
     pub(super) keyed: bool,
     pub(super) copies_over: bool,
-    pub(super) noted: Noted,
+    pub(super) declared: Declared,
     /// The parts, less those that only `where` added.
     pub(super) own_parts: Vec<Part>,
     pub at: Location,
-}
-
-/// What an op says of itself besides its shape.
-#[derive(Default)]
-pub struct Noted {
-    pub usages: Vec<Usage>,
-    /// Each column whose values a revision of the program changed, with that revision.
-    pub revised: Vec<(&'static str, u32)>,
-    /// A list column that may be cut short, since no node reads it.
-    pub abridged: Option<&'static str>,
-    /// Whether it takes every column of the nodes that it goes over.
-    pub(super) reads_every_column: bool,
-    pub(super) models: Vec<ModelUse>,
-    /// A template that should read the row, and does not.
-    pub(super) constant_template: Option<Location>,
-}
-
-/// A path as it was written, and the folder that it is relative to.
-#[derive(Clone)]
-pub struct Place {
-    pub written: String,
-    pub folder: PathBuf,
-    pub at: Location,
-}
-
-impl Place {
-    pub fn path(&self) -> PathBuf {
-        params::join(&self.folder, &self.written)
-    }
 }
 
 impl<'a> Settings<'a> {
@@ -83,8 +55,8 @@ impl<'a> Settings<'a> {
         self.required(key, self.has(key).then_some(()))
     }
 
-    pub fn add_part(&mut self, label: String, digest: Digest) {
-        let part = Part::named(label, digest);
+    pub fn add_part(&mut self, kind: PartKind, digest: Digest) {
+        let part = Part::new(kind, digest);
         for parts in [&mut self.shape.parts, &mut self.own_parts] {
             if self.keyed && !parts.contains(&part) {
                 parts.push(part.clone());
@@ -92,10 +64,10 @@ impl<'a> Settings<'a> {
         }
     }
 
-    fn add_tree(&mut self, label: String, yaml: &Yaml) {
+    fn add_tree(&mut self, kind: PartKind, yaml: &Yaml) {
         let mut encoded = Encoder::default();
         yaml.encode(&mut encoded);
-        self.add_part(label, encoded.finish());
+        self.add_part(kind, encoded.finish());
     }
 
     /// Reads settings that cannot change a row, and so stay out of the keys.
@@ -109,9 +81,9 @@ impl<'a> Settings<'a> {
     /// Reads settings and columns that only plans and messages use. No keyed read may follow.
     pub fn spare<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let (reads, mentions) = (self.shape.feeds[self.feed].reads.len(), self.mentions.len());
-        let usages = self.noted.usages.len();
+        let usages = self.declared.usages.len();
         let result = self.unkeyed(read);
-        self.noted.usages.truncate(usages);
+        self.declared.usages.truncate(usages);
         let feed = &mut self.shape.feeds[self.feed];
         if result.is_err() {
             feed.reads.truncate(reads);
@@ -132,7 +104,7 @@ impl<'a> Settings<'a> {
     /// Notes the model that the setting `key` names, and its place among `models()`.
     pub fn note_model(&mut self, key: &str, name: String, entry: Option<usize>) {
         let is_chosen = self.yaml.get(key).is_some_and(|it| self.params.named_in(it).is_some());
-        self.noted.models.push(ModelUse { name, entry, is_chosen });
+        self.declared.models.push(ModelUse { name, entry, is_chosen });
     }
 
     /// The other nodes, as they are written.
@@ -144,17 +116,21 @@ impl<'a> Settings<'a> {
     /// columns, or with `WHOLE_ROW` other rows. Stored results are built again, and `verify` does not
     /// hold an older pin to them.
     pub fn revise(&mut self, revision: u32, columns: &[&'static str]) {
-        self.add_part("op".into(), Digest::of(format!("revision {revision}")));
-        self.noted.revised.extend(columns.iter().map(|it| (*it, revision)));
+        self.add_part(PartKind::Op, Digest::of(format!("revision {revision}")));
+        self.declared.revised.extend(columns.iter().map(|it| (*it, revision)));
     }
 
     /// Lets the op cut this list column short, unless another node reads it.
     pub fn abridge_if_unread(&mut self, column: &'static str) {
-        self.noted.abridged = Some(column);
+        self.declared.abridged = Some(column);
+    }
+
+    pub fn declare_causes(&mut self, cause_of: CauseOf) {
+        self.declared.cause_of = Some(cause_of);
     }
 
     pub fn declare_reading_every_column(&mut self) {
-        self.noted.reads_every_column = true;
+        self.declared.reads_every_column = true;
     }
 
     /// Reads settings that go into a program's environment, where secrets are passed.
@@ -166,7 +142,7 @@ impl<'a> Settings<'a> {
     /// A setting as it was written, for one that holds expressions.
     pub fn raw(&mut self, key: &str) -> Option<&'a Yaml> {
         let yaml = self.yaml.get(key)?;
-        self.add_tree(format!("setting {key}"), yaml);
+        self.add_tree(PartKind::Setting(key.into()), yaml);
         Some(yaml)
     }
 
@@ -178,7 +154,7 @@ impl<'a> Settings<'a> {
     ) -> Result<Option<T>> {
         let Some(yaml) = self.yaml.get(key) else { return Ok(None) };
         let filled = self.params.fill(yaml)?;
-        self.add_tree(format!("setting {key}"), &filled);
+        self.add_tree(PartKind::Setting(key.into()), &filled);
         let converted = (!filled.is_null()).then(|| convert(&filled)).transpose();
         converted.map_err(|error| match self.params.named_in(yaml) {
             Some(name) if error.hint.is_none() => {
@@ -222,14 +198,18 @@ impl<'a> Settings<'a> {
     /// A YAML or JSON file, keyed by its content.
     pub fn tree(&mut self, label: &str, place: &Place) -> Result<Yaml> {
         let tree = self.files.yaml(&existing(place)?)?;
-        self.add_tree(format!("{label} file"), &tree);
+        self.add_tree(PartKind::File(label.into()), &tree);
         Ok(tree)
     }
 
     /// `yaml` with its `{{ }}` filled in, keyed by the result.
     pub fn filled(&mut self, label: &str, yaml: &Yaml) -> Result<Yaml> {
+        self.filled_as(PartKind::Other(label.into()), yaml)
+    }
+
+    pub fn filled_as(&mut self, kind: PartKind, yaml: &Yaml) -> Result<Yaml> {
         let filled = self.params.fill(yaml)?;
-        self.add_tree(label.into(), &filled);
+        self.add_tree(kind, &filled);
         Ok(filled)
     }
 
@@ -237,7 +217,7 @@ impl<'a> Settings<'a> {
         let Some(place) = self.place(key)? else { return Ok(None) };
         let path = existing(&place)?;
         let source = self.files.note(&path).and_then(|()| read_definition(&path))?;
-        self.add_part(format!("{key} file"), Digest::of(&source));
+        self.add_part(PartKind::File(key.into()), Digest::of(&source));
         let at = Location { file: path.into(), line: 1 };
         if !self.files.is_pinned() {
             check_braces(&source, &at, |name| self.knows(name))?;
@@ -250,7 +230,7 @@ impl<'a> Settings<'a> {
         let template = self.template_file(key)?;
         if template.as_ref().is_some_and(|it| !it.reads(|_| true)) {
             let file = self.place(key)?.map(|it| it.path().into());
-            self.noted.constant_template = file.map(|file| Location { file, line: 1 });
+            self.declared.constant_template = file.map(|file| Location { file, line: 1 });
         }
         Ok(template)
     }
@@ -445,7 +425,7 @@ impl Scope for Settings<'_> {
     }
 
     fn note_usage(&mut self, usage: Usage) {
-        self.noted.usages.push(usage);
+        self.declared.usages.push(usage);
     }
 
     fn is_pinned(&self) -> bool {
@@ -460,7 +440,7 @@ impl Scope for Settings<'_> {
                     .error(format!("`{}` is secret, so no row or text can read it", param.name))
                     .hint("pass it to a `command` in `env`"));
             }
-            self.add_part(format!("param {}", param.name), param.value.digest());
+            self.add_part(PartKind::Param(param.name.clone()), param.value.digest());
             return Ok(Binding::Constant(param.value.clone()));
         }
         let Some(column) = field.filter(|column| !column.starts_with(WHOLE_ROW)) else {
@@ -487,16 +467,4 @@ pub fn parse_type(yaml: &Yaml) -> Result<Type> {
     let unknown =
         || yaml.at.error(format!("`{text}` is not a type")).suggest(&text, Type::SPELLINGS);
     Type::parse(&text).ok_or_else(unknown)
-}
-
-pub fn existing(place: &Place) -> Result<PathBuf> {
-    let path = place.path();
-    if path.exists() {
-        return Ok(path);
-    }
-    let folder = path.parent().filter(|it| it.is_dir()).unwrap_or(Path::new("."));
-    let beside = folder.read_dir().into_iter().flatten().flatten();
-    let names = beside.map(|entry| entry.file_name().to_string_lossy().into_owned());
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    Err(place.at.error(format!("there is no file {}", path.display())).suggest(&name, names))
 }

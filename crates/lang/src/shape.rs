@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use oraclebuild_core::table::{Column, Digest, Encoder, Type};
+use crate::part::Part;
+use oraclebuild_core::table::{Column, Type};
 
 pub const KEY: &str = "_key";
 pub const STATUS: &str = "_status";
@@ -69,20 +70,6 @@ pub enum Keys {
     Into(String),
     /// One row, which any node can read.
     Single,
-}
-
-/// One ingredient of a key. Only the digest is hashed; the label is what `plan` calls it.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Part {
-    pub label: String,
-    pub digest: Digest,
-}
-
-impl Part {
-    /// A part whose label is hashed too, so that two settings cannot stand in for each other.
-    pub fn named(label: String, digest: Digest) -> Self {
-        Self { digest: Encoder::default().bytes(&label).digest(&digest).finish(), label }
-    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

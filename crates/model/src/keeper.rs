@@ -6,7 +6,7 @@ use crate::estimate::Rates;
 use crate::pass::Pass;
 use crate::price::Tokens;
 use crate::provider::{self, Credentials, Fault, Reply};
-use crate::record::{self, Exchange, Flaw, FlawKind, Notes, Verdict};
+use crate::record::{self, Exchange, Flaw, FlawKind, Metadata, Verdict};
 use oraclebuild_core::error::{Error, Kind, Result};
 use oraclebuild_core::net::Response;
 use oraclebuild_core::table::Digest;
@@ -191,7 +191,7 @@ impl<'a> Keeper<'a> {
             question,
             record::record(
                 &verdict,
-                &Notes {
+                &Metadata {
                     id,
                     tokens: share,
                     cut_off_at,

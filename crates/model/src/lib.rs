@@ -3,8 +3,10 @@
 mod answer;
 mod asking;
 mod batch;
+mod endpoint;
 mod estimate;
 mod form;
+mod headers;
 mod jobs;
 mod keeper;
 mod name;

@@ -83,7 +83,7 @@ pub struct Verdict {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Notes {
+pub struct Metadata {
     /// The row's id within its request.
     pub id: usize,
     /// The row's share of the request's tokens.
@@ -99,7 +99,7 @@ pub struct Notes {
 pub struct Answered {
     pub id: Digest,
     pub verdict: Verdict,
-    pub notes: Notes,
+    pub metadata: Metadata,
     pub exchange: Digest,
 }
 
@@ -131,7 +131,7 @@ impl Answered {
         Some(Self {
             id: record.id(),
             verdict: serde_json::from_slice(&record.body).ok()?,
-            notes: serde_json::from_slice(&record.notes).unwrap_or_default(),
+            metadata: serde_json::from_slice(&record.metadata).unwrap_or_default(),
             exchange: record.exchange,
         })
     }
@@ -142,8 +142,8 @@ pub fn question_of(record: &[u8]) -> Option<(Digest, bool)> {
     serde_json::from_slice(record).ok().map(|it: Verdict| (it.question, it.failure.is_none()))
 }
 
-pub fn record(verdict: &Verdict, notes: &Notes, exchange: Digest) -> Record {
-    Record { body: encode(verdict), notes: encode(notes), exchange }
+pub fn record(verdict: &Verdict, metadata: &Metadata, exchange: Digest) -> Record {
+    Record { body: encode(verdict), metadata: encode(metadata), exchange }
 }
 
 /// One request and its reply. Headers are left out, since they hold the key.

@@ -1,10 +1,10 @@
 //! The embedded labeller: answers in a node's schema from a rules file, with no model.
 
 use crate::schema::Schema;
-use crate::signals::{Classifier, Signal};
-use oraclebuild_core::error::{Location, Result};
+use crate::signals::{Classifier, Names, Signal};
+use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Value;
-use oraclebuild_lang::{Binding, Entry, Expr, Row, Scope, Settings, Yaml, compile_in};
+use oraclebuild_lang::{Entry, Expr, Row, Settings, Yaml, compile_in};
 
 pub struct Rules {
     inputs: Vec<Expr>,
@@ -13,32 +13,6 @@ pub struct Rules {
     lets: Vec<Expr>,
     /// For each property of the schema, what gives it.
     answers: Vec<Option<Expr>>,
-}
-
-/// The names that a rules file has defined so far. Each is a slot of the row being judged.
-pub struct Names<'a> {
-    defined: Vec<String>,
-    params: &'a mut dyn Scope,
-}
-
-impl Names<'_> {
-    pub fn slot(&self, name: &str, at: &Location) -> Result<usize> {
-        self.defined.iter().rposition(|it| it == name).ok_or_else(|| {
-            at.error(format!("the rules define no `{name}` before this line"))
-                .hint("name the columns that they read under `inputs`")
-                .suggest(name, &self.defined)
-        })
-    }
-}
-
-impl Scope for Names<'_> {
-    fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding> {
-        if name == "params" {
-            self.params.bind(name, field, at)
-        } else {
-            self.slot(name, at).map(Binding::Whole)
-        }
-    }
 }
 
 impl Rules {

@@ -5,10 +5,9 @@ use std::sync::OnceLock;
 use regex::bytes::{Regex, RegexBuilder};
 use regex_syntax::ParserBuilder;
 
-use crate::rules::Names;
-use oraclebuild_core::error::Result;
+use oraclebuild_core::error::{Location, Result};
 use oraclebuild_core::table::{Text, Value};
-use oraclebuild_lang::{Entry, Expr, Row, Yaml, bad_regex, compile_in};
+use oraclebuild_lang::{Binding, Entry, Expr, Row, Scope, Yaml, bad_regex, compile_in};
 
 /// Patterns ignore letter case, and `\w` and `\b` know only ASCII, which is many times faster.
 struct Pattern {
@@ -155,5 +154,31 @@ impl Classifier {
             }
         }
         Ok(best.1.clone())
+    }
+}
+
+/// The names that a rules file has defined so far. Each is a slot of the row being judged.
+pub struct Names<'a> {
+    pub defined: Vec<String>,
+    pub params: &'a mut dyn Scope,
+}
+
+impl Names<'_> {
+    pub fn slot(&self, name: &str, at: &Location) -> Result<usize> {
+        self.defined.iter().rposition(|it| it == name).ok_or_else(|| {
+            at.error(format!("the rules define no `{name}` before this line"))
+                .hint("name the columns that they read under `inputs`")
+                .suggest(name, &self.defined)
+        })
+    }
+}
+
+impl Scope for Names<'_> {
+    fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding> {
+        if name == "params" {
+            self.params.bind(name, field, at)
+        } else {
+            self.slot(name, at).map(Binding::Whole)
+        }
     }
 }

@@ -11,10 +11,10 @@ use oraclebuild_core::input::{self, Expected, Format, Readings, Record, Survey, 
 use oraclebuild_core::stamp::Stamp;
 use oraclebuild_core::table::{Column, Digest, Encoder, Sorter, Text, Type, Value};
 use oraclebuild_engine::{
-    Cx, Op, OpKind, Outcome, Pieces, Shard, Snapshot, Source, stop_if_interrupted,
+    Cx, Op, OpKind, Outcome, Pieces, Shard, Source, SourceSnapshot, stop_if_interrupted,
 };
 use oraclebuild_lang::{
-    KEY, Key, Part, Place, Settings, Takes, Yaml, existing, is_reserved, parse_type,
+    KEY, Key, Part, PartKind, Place, Settings, Takes, Yaml, existing, is_reserved, parse_type,
 };
 
 pub const KIND: OpKind = OpKind {
@@ -105,7 +105,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 }
 
 impl Source for Read {
-    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
+    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         let (paths, withins): (Vec<_>, Vec<_>) = self.paths(cx)?.into_iter().unzip();
         let digests = cx.store.file_digests(&paths)?;
         let file = |((path, (digest, stamp)), partition): ((PathBuf, _), Record)| {
@@ -123,7 +123,7 @@ impl Source for Read {
             |it: &InputFile| it.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let parts = files
             .iter()
-            .map(|it| Part { label: format!("file {}", name(it)), digest: it.content })
+            .map(|it| Part::of_content(PartKind::Other(format!("file {}", name(it))), it.content))
             .collect();
         let facts = files_read(files.iter().map(|it| (name(it), it.digest)));
         let read = move |pieces: &Pieces<'_>| {
@@ -148,7 +148,7 @@ impl Source for Read {
             }
             Ok(shards.concat())
         };
-        Ok(Snapshot { parts, facts, read: Box::new(read) })
+        Ok(SourceSnapshot { parts, facts, read: Box::new(read) })
     }
 }
 
@@ -205,14 +205,14 @@ impl Read {
             .bytes(self.key.join("\n"))
             .finish();
         if let Some(survey) =
-            pieces.recall_aid(&key)?.and_then(|it| serde_json::from_slice(&it).ok())
+            pieces.recall_derived(&key)?.and_then(|it| serde_json::from_slice(&it).ok())
         {
             return Ok(survey);
         }
         let survey = Survey::of(&file.path, file.format, &self.expected(&file.partition, &|_| ()))?;
         file.stamp.ensure_unchanged(&file.path)?;
         if file.format != Format::Json {
-            pieces.remember_aid(&key, &serde_json::to_vec(&survey).map_err(Error::failed)?)?;
+            pieces.remember_derived(&key, &serde_json::to_vec(&survey).map_err(Error::failed)?)?;
         }
         Ok(survey)
     }

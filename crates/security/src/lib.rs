@@ -5,6 +5,7 @@ mod advisories;
 mod extension;
 mod functions;
 mod git;
+mod pattern;
 mod rules;
 pub mod verify;
 mod witness;

@@ -12,7 +12,7 @@
  * @typedef {{node: string, columns: Column[], rows: unknown[][]}} Measure
  * @typedef {{version: string, hasFailed: boolean, nodes: GraphNode[], datasets: Dataset[], measures: Measure[]}} Overview
  *
- * A story is one flat row: the key, and at each step's `at` its status, its reason and its columns.
+ * A lineage is one flat row: the key, and at each step's `at` its status, its reason and its columns.
  * @typedef {{node: string, at: number, columns: string[], inputs: number[]}} Step
  * @typedef {{steps: Step[], keys: string[], blocks: number[], blockRows: number}} Sheet
  * @typedef {{cells: (unknown[] | null)[], sheet: Sheet, linked: {node: string, column: string, sheet: Sheet}[]}} Index
@@ -49,19 +49,19 @@ export function indexOf(dataset) {
 }
 
 /** @param {Sheet} sheet @param {number} block @returns {Promise<unknown[][]>} */
-export async function storiesIn(sheet, block) {
+export async function lineagesIn(sheet, block) {
   await parsed;
   return unpack(sheet.blocks[block]);
 }
 
 /** @param {Sheet} sheet @param {number} row */
-export async function storyOf(sheet, row) {
-  return (await storiesIn(sheet, Math.floor(row / sheet.blockRows)))[row % sheet.blockRows];
+export async function lineageOf(sheet, row) {
+  return (await lineagesIn(sheet, Math.floor(row / sheet.blockRows)))[row % sheet.blockRows];
 }
 
-/** One step's columns, with their values. @param {Step} step @param {unknown[]} story @returns {[string, unknown][]} */
-export function cellsOf(step, story) {
-  return step.columns.map((name, at) => [name, story[step.at + 2 + at]]);
+/** One step's columns, with their values. @param {Step} step @param {unknown[]} lineage @returns {[string, unknown][]} */
+export function cellsOf(step, lineage) {
+  return step.columns.map((name, at) => [name, lineage[step.at + 2 + at]]);
 }
 
 /** @param {Nodes} nodes @param {string} name */

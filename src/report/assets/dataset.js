@@ -1,12 +1,12 @@
 // An output's page: its funnel, its charts and its table, which filter each other.
 import { chart, colourOf, timelineOf } from "./charts.js";
 import { layOut } from "./columns.js";
-import { cellsOf, indexOf, nodeNamed, storiesIn } from "./data.js";
+import { cellsOf, indexOf, nodeNamed, lineagesIn } from "./data.js";
 import { isDiff } from "./diff.js";
 import { button, el, fill, prose, titled } from "./dom.js";
 import { asText, counted, digits } from "./words.js";
 import { funnel } from "./funnel.js";
-import { drawer } from "./story.js";
+import { drawer } from "./lineage.js";
 
 const PAGE_ROWS = 50;
 const FIRST_CHARTS = 4;
@@ -37,8 +37,8 @@ async function searchWhole(sheet, output, words, isWanted) {
   const own = sheet.steps.filter((it) => it.node === output);
   const found = [];
   for (let block = 0; block < sheet.blocks.length && isWanted(block / sheet.blocks.length); block++) {
-    for (const story of await storiesIn(sheet, block)) {
-      const values = [story[0], ...own.flatMap((it) => cellsOf(it, story).map((cell) => cell[1])), ...story.filter(isDiff)];
+    for (const lineage of await lineagesIn(sheet, block)) {
+      const values = [lineage[0], ...own.flatMap((it) => cellsOf(it, lineage).map((cell) => cell[1])), ...lineage.filter(isDiff)];
       const text = values.map(asText).join("\n").toLowerCase();
       found.push(words.every((it) => text.includes(it)));
     }

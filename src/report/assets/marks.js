@@ -1,6 +1,6 @@
 // A reviewer's marks: kept in the browser, and saved as a corrections file.
 import { keysOf } from "./columns.js";
-import { cellsOf, indexOf, storiesIn } from "./data.js";
+import { cellsOf, indexOf, lineagesIn } from "./data.js";
 import { asText } from "./words.js";
 
 /**
@@ -21,7 +21,7 @@ import { asText } from "./words.js";
  */
 
 const SAMPLE_ROWS = 8;
-/** Less than a story keeps of any value, so that a trace does not depend on where the value was cut. */
+/** Less than a lineage keeps of any value, so that a trace does not depend on where the value was cut. */
 const TRACE_CHARS = 200;
 const KEEP_TAKEN_MILLISECONDS = 30 * 24 * 3600 * 1000;
 
@@ -149,12 +149,12 @@ function isUniversal(key) {
  * @param {import("./data.js").Sheet} sheet @param {number} block
  */
 async function tracesIn(sheet, block) {
-  const stories = await storiesIn(sheet, block);
-  const rows = stories.map((story) => sheet.steps.flatMap((step) => cellsOf(step, story).map((it) => asText(it[1]).slice(0, TRACE_CHARS))));
+  const lineages = await lineagesIn(sheet, block);
+  const rows = lineages.map((lineage) => sheet.steps.flatMap((step) => cellsOf(step, lineage).map((it) => asText(it[1]).slice(0, TRACE_CHARS))));
   const sourced = sheet.steps[0]?.columns.map((_, at) => at) ?? [];
   const varied = sourced.filter((at) => rows.some((it) => it[at] !== rows[0][at]));
   return rows.map((values, row) => {
-    const telling = (/** @type {number[]} */ places) => places.map((at) => values[at]).filter((it) => it && it !== asText(stories[row][0]));
+    const telling = (/** @type {number[]} */ places) => places.map((at) => values[at]).filter((it) => it && it !== asText(lineages[row][0]));
     const [longest] = [varied, sourced].flatMap((places) => telling(places).sort((a, b) => b.length - a.length));
     return [longest ?? "", ...values].map(hashOf);
   });

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::models::{Labelling, sound};
+use crate::objects::cached_objects;
 use crate::support::{Project, Ran, files_in, in_checkout, notes};
 
 type Files = BTreeMap<PathBuf, Vec<u8>>;
@@ -216,15 +217,13 @@ fn slow_killed_at_200_moments() {
 fn a_flipped_byte_or_a_deleted_object_is_never_used() {
     let (bench, mut random) = (Bench::new(300, 100), fastrand::Rng::with_seed(3));
     let project = &bench.labelling;
-    let objects = files_in(&project.path("cache/objects"));
+    let objects = cached_objects(project);
     project.mock.take();
-    for (name, bytes) in &objects {
-        let (path, mut flipped) = (project.path("cache/objects").join(name), bytes.clone());
-        flipped[random.usize(..bytes.len())] ^= 1 << random.u8(..8);
+    for (name, object) in &objects {
         if random.bool() {
-            fs::write(&path, flipped).unwrap()
+            object.flip(random.usize(..object.length), 1 << random.u8(..8))
         } else {
-            fs::remove_file(&path).unwrap()
+            object.lose()
         }
         fs::remove_dir_all(project.path("out")).unwrap();
         project.run("");

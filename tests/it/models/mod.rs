@@ -13,6 +13,7 @@ mod keys;
 mod llama;
 mod money;
 mod outages;
+mod overlap;
 mod probes;
 mod providers;
 mod records;

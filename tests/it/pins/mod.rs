@@ -10,6 +10,7 @@ mod upkeep;
 
 use std::fs;
 
+use crate::objects::cached_objects;
 use serde_json::{Value, json};
 
 use crate::mock::Mock;
@@ -276,10 +277,10 @@ fn a_lost_derived_table_is_computed_again_and_a_lost_source_is_named() {
     let project = labelling(5);
     let (pin, published) = (pin_of(&project, "v1"), files_in(&project.path("out")));
     let lose = |node: &str| {
-        let (folder, name) = pin["tables"][node]["digest"].as_str().unwrap().split_at(2);
-        for store in [project.path("cache"), project.data()] {
-            fs::remove_file(store.join("objects").join(folder).join(name)).unwrap();
-        }
+        let digest = pin["tables"][node]["digest"].as_str().unwrap();
+        cached_objects(&project)[digest].lose();
+        fs::remove_file(project.data().join("objects").join(&digest[..2]).join(&digest[2..]))
+            .unwrap();
     };
     lose("labelled");
     project.ok("run --pin v1 --out again");

@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Stdio;
 
+use crate::objects::cached_objects;
 use serde_json::json;
 
 use super::{history_of_40, labelling};
@@ -74,18 +75,15 @@ fn fsck_drops_damaged_objects_and_a_run_builds_them_again() {
     project.run("");
     // A manifest holds the nodes' times, so no run writes the same one again.
     let tables = || {
-        let mut objects = files_in(&project.path("cache/objects"));
-        objects.retain(|_, it| !zstd::decode_all(&it[..]).unwrap().starts_with(b"{\"format\""));
-        objects
+        let objects = cached_objects(&project).into_values().map(|it| it.bytes());
+        Vec::from_iter(objects.filter(|it| !it.starts_with(b"{\"format\"")))
     };
     let (published, first) = (files_in(&project.path("out")), tables());
     for offset in 0..3 {
-        let objects = files_in(&project.path("cache/objects"));
+        let objects = cached_objects(&project);
         assert_eq!(project.ok("fsck --json").json()["objects"], objects.len());
-        let damaged: Vec<_> = objects.keys().skip(offset).step_by(3).collect();
-        damaged
-            .iter()
-            .for_each(|it| fs::write(project.path("cache/objects").join(it), "rot").unwrap());
+        let damaged: Vec<_> = objects.values().skip(offset).step_by(3).collect();
+        damaged.iter().for_each(|it| it.flip(0, 1));
         assert_eq!(
             project.ok("fsck --json").json()["dropped"].as_array().unwrap().len(),
             damaged.len()
@@ -121,4 +119,27 @@ fn fsck_names_a_damaged_record_and_pull_mends_it() {
     project.ok("pull remote");
     project.ok("fsck");
     project.ok("verify --pin v1");
+}
+
+#[test]
+fn runs_share_one_segment_and_a_cut_or_deleted_one_is_built_again() {
+    let project = Project::history();
+    let segments = || Vec::from_iter(files_in(&project.path("cache/objects")).into_keys());
+    for threshold in 2..5 {
+        project.run(&format!("--set threshold={threshold}"));
+    }
+    project.ok("gc");
+    let published = files_in(&project.path("out"));
+    for is_cut in [true, false] {
+        let [segment] = &segments()[..] else { panic!("{:?}", segments()) };
+        let path = project.path("cache/objects").join(segment);
+        let bytes = fs::read(&path).unwrap();
+        if is_cut { fs::write(path, &bytes[..bytes.len() / 2]) } else { fs::remove_file(path) }
+            .unwrap();
+        project.remove(&["out"]);
+        project.run("--set threshold=4");
+        assert!(files_in(&project.path("out")) == published);
+        project.ok("fsck");
+        project.ok("gc");
+    }
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::cells::{Looks, Reading};
 use super::frames::INDEX;
+use super::readings::Readings;
 use super::records::{Quoting, Records, Row};
-use super::survey::Readings;
 use super::{Visit, at_line, not_utf8, open_text};
 use crate::error::{Error, OnFile, Result};
 use crate::table::{Text, Value};

@@ -10,6 +10,7 @@ mod json;
 mod numbers;
 mod parquet;
 mod partitions;
+mod readings;
 mod records;
 mod survey;
 
@@ -23,7 +24,8 @@ pub use files::{expand, expand_within, passed_over};
 pub use format::Format;
 pub use json::parse_object;
 pub use partitions::{is_bookkeeping, partitions_of, refuse_table_formats};
-pub use survey::{Readings, Survey};
+pub use readings::Readings;
+pub use survey::Survey;
 
 use crate::error::{Error, OnFile, Result};
 use crate::table::{Text, Value};

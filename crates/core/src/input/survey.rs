@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::cells::{Commas, Looks, Reading};
 use super::delimited::{self, Columns, Header, column_name};
 use super::format::Format;
+use super::readings::Readings;
 use super::{Expected, Visit, at_line, json, parquet};
 use crate::error::Result;
 use crate::table::Text;
@@ -20,14 +21,6 @@ pub enum Survey {
     Csv(Option<(Header, Columns)>),
     /// For each column of bytes, by its path, whether some cell is not UTF-8.
     Parquet(BTreeMap<String, bool>),
-}
-
-/// How each column is read.
-#[derive(Default)]
-pub struct Readings {
-    /// A CSV column that is not here is left out.
-    cells: BTreeMap<Text, Reading>,
-    as_hex: BTreeSet<String>,
 }
 
 impl Survey {

@@ -1,17 +1,28 @@
-//! A run: which shards are stale, the order of the nodes, and building them.
+//! Builds one node: finds its stale shards, has its op compute them, and stores the results.
 
-pub mod accounts;
-pub mod data_checks;
-pub mod dry_run;
-pub mod keys;
-pub mod node_context;
-pub mod report;
-pub mod row_filter;
-pub mod rowwise;
-pub mod run;
-pub mod schedule;
-pub mod source;
-pub mod summaries;
-pub mod tablewise;
-pub mod trial;
-pub mod waiting;
+pub mod context;
+mod rowwise;
+mod shard_builder;
+mod source;
+mod tablewise;
+
+use crate::op::context::stop_if_interrupted;
+use crate::op::kind::Op;
+use crate::op::node_cache::NodeCache;
+use context::{NodeContext, NodeResult};
+use oraclebuild_core::error::Result;
+
+pub(crate) fn build_node(context: NodeContext<'_>) -> Result<NodeResult> {
+    stop_if_interrupted()?;
+    let (name, cx) = (&context.node.shape.name, context.cache.cx);
+    let observer = cx.observer.begin(name);
+    let cx = &cx.observed_by(&*observer);
+    let context = NodeContext { cache: NodeCache { cx, ..context.cache }, ..context };
+    let result = match &context.node.op {
+        Op::Source(op) => source::build(&**op, context),
+        Op::Table(op) => tablewise::build(&**op, context),
+        Op::Row(_) | Op::Gather(_) => rowwise::build(context),
+    };
+    // Ctrl-C also reaches child programs. Their errors then say less than "interrupted" does.
+    result.or_else(|error| stop_if_interrupted().and(Err(error.within(name))))
+}

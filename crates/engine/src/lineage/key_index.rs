@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::store::Store;
 use crate::table::shard::Shard;
-use crate::table::tables::Built;
+use crate::table::tables::BuiltTable;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Decoder, Digest, Encoder};
 use oraclebuild_lang::KEY;
@@ -27,7 +27,7 @@ fn mark_of(text: &str) -> Option<Mark> {
     Some(((start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32).to_le_bytes())
 }
 
-fn name_of(built: &Built, column: &str) -> Digest {
+fn name_of(built: &BuiltTable, column: &str) -> Digest {
     Encoder::default().bytes("key index").bytes(&built.shape.name).bytes(column).finish()
 }
 
@@ -47,11 +47,11 @@ fn marks_in(shard: &Shard, column: &str, store: &Store) -> Result<Vec<u8>> {
 }
 
 /// Reads only the shards that the index lacks.
-pub(crate) fn update(built: &Built, store: &Store) -> Result<()> {
+pub(crate) fn update(built: &BuiltTable, store: &Store) -> Result<()> {
     let linked = built.shape.columns.iter().filter(|it| it.link.is_some()).map(|it| &*it.name);
     let own = (built.shape.space == built.shape.name).then_some(KEY);
     for column in linked.chain(own).filter(|_| built.shards.len() >= MIN_SHARDS) {
-        let old = store.recall_aid(&name_of(built, column))?.unwrap_or_default();
+        let old = store.recall_derived(&name_of(built, column))?.unwrap_or_default();
         let known = marks_by_cells(&old);
         let entry = |shard: &Shard| {
             let cells = shard.columns.digest(column).unwrap_or_default();
@@ -62,7 +62,7 @@ pub(crate) fn update(built: &Built, store: &Store) -> Result<()> {
         };
         let new = built.shards.par_iter().map(entry).collect::<Result<Vec<_>>>()?.concat();
         if new != old {
-            store.remember_aid(&name_of(built, column), &new)?;
+            store.remember_derived(&name_of(built, column), &new)?;
         }
     }
     Ok(())
@@ -71,7 +71,7 @@ pub(crate) fn update(built: &Built, store: &Store) -> Result<()> {
 /// The shards in which `column` may hold a text that starts with one of these.
 pub(crate) fn shards_with(
     starts: &[&str],
-    built: &Built,
+    built: &BuiltTable,
     column: &str,
     store: &Store,
 ) -> Result<Vec<usize>> {
@@ -79,7 +79,7 @@ pub(crate) fn shards_with(
     let Some(wanted) = starts.iter().map(|it| mark_of(it)).collect::<Option<Vec<_>>>() else {
         return Ok(all.collect());
     };
-    let index = store.recall_aid(&name_of(built, column))?.unwrap_or_default();
+    let index = store.recall_derived(&name_of(built, column))?.unwrap_or_default();
     let known = marks_by_cells(&index);
     let may_hold = |at: &usize| {
         let marks = known.get(&built.shards[*at].columns.digest(column).unwrap_or_default());

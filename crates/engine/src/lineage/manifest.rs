@@ -3,18 +3,18 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::key_index;
-use super::pipeline_snapshot::Recipe;
-use crate::build::keys::key;
-use crate::build::report::NodeReport;
-use crate::op::row::{Node, Pipeline};
+use crate::op::kind::Pipeline;
+use crate::pipeline_snapshot::PipelineSnapshot;
 use crate::store::{Extent, Store};
+use crate::table::keys::key;
 use crate::table::reader::Table;
 use crate::table::shard::Shard;
-use crate::table::tables::{Built, Tables};
+use crate::table::tables::{BuiltTable, Effort, Tables};
 use oraclebuild_core::error::{Error, Kind, Result};
 use oraclebuild_core::table::Digest;
 use oraclebuild_lang::{Part, Shape};
@@ -28,8 +28,8 @@ struct Manifest {
     failure: Option<String>,
     paths: BTreeMap<String, String>,
     nodes: Vec<Entry>,
-    #[serde(default)]
-    recipe: Option<Recipe>,
+    #[serde(default, rename = "recipe")]
+    pipeline_snapshot: Option<PipelineSnapshot>,
     #[serde(default)]
     unreached: BTreeMap<String, Digest>,
 }
@@ -48,26 +48,6 @@ struct Entry {
     effort: Option<Effort>,
 }
 
-/// What a node took.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Effort {
-    /// In the last run that executed any of its shards.
-    pub milliseconds: u64,
-    /// What its answers cost, whichever run bought them; `None` for want of a price.
-    pub usd: Option<f64>,
-}
-
-impl Effort {
-    pub(crate) fn of(node: &Node, report: &NodeReport, earlier: Option<Self>) -> Self {
-        let kept = earlier.filter(|_| report.shards_run == 0).map(|it| it.milliseconds);
-        let usd = report.spend.saved_usd + report.spend.answers_usd;
-        Self {
-            milliseconds: kept.unwrap_or(report.time.as_millis() as u64),
-            usd: (node.op.paid().is_none() || !report.spend.unpriced).then_some(usd),
-        }
-    }
-}
-
 pub struct LastBuild<'a> {
     pub(crate) tables: Tables<'a>,
     /// Why the build published nothing.
@@ -75,7 +55,7 @@ pub struct LastBuild<'a> {
     /// Where each path param pointed.
     pub paths: BTreeMap<String, String>,
     /// The first release kept none.
-    pub(crate) recipe: Option<Recipe>,
+    pub(crate) pipeline_snapshot: Option<PipelineSnapshot>,
     /// The last table of each paid node that is not in this build, whose answers the next may want.
     pub(crate) unreached: BTreeMap<String, Digest>,
 }
@@ -113,12 +93,12 @@ impl<'a> LastBuild<'a> {
 
     /// The build with this manifest, and the objects that it needs besides its shards.
     pub(crate) fn at(store: &'a Store, digest: &Digest) -> Result<(Self, Vec<Digest>)> {
-        let Manifest { failure, paths, nodes, recipe, unreached, .. } =
+        let Manifest { failure, paths, nodes, pipeline_snapshot, unreached, .. } =
             store.load(digest, |bytes| serde_json::from_slice(bytes).ok())?;
-        let files = recipe.iter().flat_map(|it| it.kept_files()).map(|it| *it.1);
+        let files = pipeline_snapshot.iter().flat_map(|it| it.kept_files()).map(|it| *it.1);
         let objects = nodes.iter().map(|it| it.table).chain(files).chain([*digest]).collect();
         let built = |Entry { shape, parts, table, snapshot, is_outdated, effort }| {
-            Ok(Built {
+            Ok(Arc::new(BuiltTable {
                 effort,
                 shape,
                 parts,
@@ -126,10 +106,10 @@ impl<'a> LastBuild<'a> {
                 is_outdated,
                 table: Some(table),
                 shards: store.load(&table, Shard::decode_all)?,
-            })
+            }))
         };
         let tables = Tables { store, built: nodes.into_iter().map(built).collect::<Result<_>>()? };
-        Ok((Self { tables, failure, paths, recipe, unreached }, objects))
+        Ok((Self { tables, failure, paths, pipeline_snapshot, unreached }, objects))
     }
 
     pub fn check_finished(&self) -> Result<()> {
@@ -152,7 +132,7 @@ impl<'a> LastBuild<'a> {
     /// `own` is the manifest of these alone.
     pub(crate) fn save(
         pipeline: &Pipeline,
-        recipe: &Recipe,
+        pipeline_snapshot: &PipelineSnapshot,
         extent: Extent,
         mut tables: Tables<'_>,
         last: Option<Self>,
@@ -161,7 +141,7 @@ impl<'a> LastBuild<'a> {
     ) -> Result<()> {
         let (store, mut unreached, count) = (tables.store, BTreeMap::new(), tables.built.len());
         if let Some(last) = last {
-            let is_left_out = |it: &Built| tables.find(&it.shape.name).is_none();
+            let is_left_out = |it: &Arc<BuiltTable>| tables.find(&it.shape.name).is_none();
             if failure.is_none() && last.tables.built.iter().any(is_left_out) {
                 carry_over(pipeline, &mut tables, &last.tables);
             }
@@ -170,15 +150,15 @@ impl<'a> LastBuild<'a> {
                     && pipeline.node(name).is_ok_and(|it| it.op.paid().is_some())
             };
             unreached.extend(last.unreached.into_iter().filter(|it| is_unreached(&it.0)));
-            for Built { shape, shards, .. } in
-                last.tables.built.iter().filter(|it| is_unreached(&it.shape.name))
+            for BuiltTable { shape, shards, .. } in
+                last.tables.built.iter().map(|it| &**it).filter(|it| is_unreached(&it.shape.name))
             {
                 unreached.insert(shape.name.clone(), store.put(&Shard::encode_all(shards))?);
             }
         }
         let manifest = match unreached.is_empty() && tables.built.len() == count {
             true => own,
-            false => put(pipeline, recipe, extent, &mut tables, unreached, failure)?,
+            false => put(pipeline, pipeline_snapshot, extent, &mut tables, unreached, failure)?,
         };
         store.set_last_build(&pipeline.file, extent, &manifest)
     }
@@ -187,7 +167,7 @@ impl<'a> LastBuild<'a> {
 /// Stores a manifest of just these tables.
 pub(crate) fn put(
     pipeline: &Pipeline,
-    recipe: &Recipe,
+    pipeline_snapshot: &PipelineSnapshot,
     extent: Extent,
     tables: &mut Tables<'_>,
     unreached: BTreeMap<String, Digest>,
@@ -200,11 +180,11 @@ pub(crate) fn put(
             None => {
                 (extent == Extent::Full).then(|| key_index::update(built, store)).transpose()?;
                 let table = store.put(&Shard::encode_all(&built.shards))?;
-                store.remember_aid(&key(&built.parts), &table.0)?;
-                *built.table.insert(table)
+                store.remember_derived(&key(&built.parts), &table.0)?;
+                *Arc::make_mut(built).table.insert(table)
             }
         };
-        let Built { shape, parts, snapshot, is_outdated, effort, .. } = &*built;
+        let BuiltTable { shape, parts, snapshot, is_outdated, effort, .. } = &**built;
         let (shape, parts, snapshot) = (shape.clone(), parts.clone(), snapshot.clone());
         nodes.push(Entry {
             effort: *effort,
@@ -217,7 +197,7 @@ pub(crate) fn put(
     }
     let manifest = Manifest {
         format: FORMAT,
-        recipe: Some(recipe.clone()),
+        pipeline_snapshot: Some(pipeline_snapshot.clone()),
         unreached,
         program_version: env!("CARGO_PKG_VERSION").into(),
         failure: failure.map(Error::to_string),
@@ -229,7 +209,8 @@ pub(crate) fn put(
 
 /// Keeps the nodes that this build was not asked for, as long as all that they read is unchanged.
 fn carry_over(pipeline: &Pipeline, tables: &mut Tables<'_>, last: &Tables<'_>) {
-    let objects = |built: &Built| built.shards.iter().map(|shard| shard.object).collect::<Vec<_>>();
+    let objects =
+        |built: &BuiltTable| built.shards.iter().map(|shard| shard.object).collect::<Vec<_>>();
     let mut unchanged: Vec<&str> = Vec::new();
     for old in &last.built {
         let Shape { name, space, keys, .. } = &old.shape;
@@ -251,9 +232,10 @@ fn carry_over(pipeline: &Pipeline, tables: &mut Tables<'_>, last: &Tables<'_>) {
                     .needs()
                     .iter()
                     .any(|it| tables.find(it).is_some_and(|it| it.is_outdated));
-                tables
-                    .built
-                    .push(Built { is_outdated: is_edited || reads_outdated, ..old.clone() });
+                tables.push(BuiltTable {
+                    is_outdated: is_edited || reads_outdated,
+                    ..(**old).clone()
+                });
                 unchanged.push(name);
             }
             None => {}

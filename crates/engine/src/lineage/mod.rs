@@ -2,5 +2,5 @@
 
 pub mod key_index;
 pub mod manifest;
-pub mod pipeline_snapshot;
+
 pub mod row;

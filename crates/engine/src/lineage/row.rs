@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::key_index;
 use super::manifest::LastBuild;
 use crate::table::shard::{DROPPED_UPSTREAM, Status};
-use crate::table::tables::{Built, Tables};
+use crate::table::tables::{BuiltTable, Tables};
 use oraclebuild_core::error::{Error, Result, counted};
 use oraclebuild_core::table::{Digest, Fields, Link, Text, Value};
 use oraclebuild_lang::{KEY, Keys, PARENT, REASON, RECORD_USED, Read, STATUS, WHOLE_ROW};
@@ -17,7 +17,7 @@ const MAX_RELATED_STORIES: usize = 5;
 const HIDDEN: &str = "(private)";
 
 #[derive(Serialize)]
-pub struct Story {
+pub struct Lineage {
     pub key: Text,
     /// The node that made the key.
     pub source: String,
@@ -49,7 +49,8 @@ pub struct Step {
 pub struct Related {
     pub relation: String,
     pub keys: Vec<Text>,
-    pub stories: Vec<Story>,
+    #[serde(rename = "stories")]
+    pub lineages: Vec<Lineage>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +63,7 @@ struct Place<'a> {
 type Found<'a> = Vec<(Text, Place<'a>)>;
 
 impl LastBuild<'_> {
-    /// The key space, shard and row of a row that `stories` would tell of.
+    /// The key space, shard and row of a row that `lineages` would tell of.
     pub(crate) fn locate(tables: &Tables<'_>, asked: &str) -> Result<(String, usize, usize)> {
         let found = Teller { tables, with_private: false }.find(asked)?;
         let place =
@@ -71,7 +72,7 @@ impl LastBuild<'_> {
     }
 
     /// The stories of the rows with this key, or else this alias or unique prefix.
-    pub fn stories(&self, asked: &str, with_private: bool) -> Result<Vec<Story>> {
+    pub fn lineages(&self, asked: &str, with_private: bool) -> Result<Vec<Lineage>> {
         let teller = Teller { tables: &self.tables, with_private };
         teller.find(asked)?.into_iter().map(|(key, place)| teller.tell(key, place, &[])).collect()
     }
@@ -83,10 +84,10 @@ struct Teller<'a> {
 }
 
 impl<'a> Teller<'a> {
-    fn visible(&self) -> impl Iterator<Item = &'a Built> {
+    fn visible(&self) -> impl Iterator<Item = &'a BuiltTable> {
         let tables = self.tables;
         let with_private = self.with_private;
-        tables.built.iter().filter(move |it| {
+        tables.built.iter().map(|it| &**it).filter(move |it| {
             with_private || tables.root(&it.shape.name).is_ok_and(|it| !it.private)
         })
     }
@@ -94,7 +95,7 @@ impl<'a> Teller<'a> {
     /// The rows of a node in which `column` holds a wanted value. Each has one of these `starts`.
     fn search(
         &self,
-        built: &'a Built,
+        built: &'a BuiltTable,
         column: &str,
         starts: &[&str],
         wanted: impl Fn(&Value) -> bool + Sync,
@@ -122,7 +123,7 @@ impl<'a> Teller<'a> {
         let lower = asked.to_lowercase();
         let starts =
             |value: &Value| value.as_str().is_some_and(|it| it.to_lowercase().starts_with(&lower));
-        let roots: Vec<&Built> =
+        let roots: Vec<&BuiltTable> =
             self.visible().filter(|it| it.shape.space == it.shape.name).collect();
         let mut found = Vec::new();
         for root in &roots {
@@ -139,7 +140,7 @@ impl<'a> Teller<'a> {
         found.sort_by(|a, b| (a.0.len(), &a.0, a.1.space).cmp(&(b.0.len(), &b.0, b.1.space)));
         found.dedup();
         let Some((shortest, _)) = found.first().cloned() else {
-            let size = |it: &&Built| {
+            let size = |it: &&BuiltTable| {
                 format!(
                     "{} ({})",
                     it.shape.name,
@@ -180,7 +181,7 @@ impl<'a> Teller<'a> {
     }
 
     /// `seen` holds the key spaces of the stories that this one is a part of.
-    fn tell(&self, key: Text, place: Place<'a>, seen: &[&str]) -> Result<Story> {
+    fn tell(&self, key: Text, place: Place<'a>, seen: &[&str]) -> Result<Lineage> {
         let mut steps = Vec::new();
         for built in self.visible().filter(|it| it.shape.space == place.space) {
             let step = self.step(built, place, &steps)?;
@@ -191,27 +192,28 @@ impl<'a> Teller<'a> {
         for (relation, found) in self.relatives(&key, place, &steps, &seen)? {
             let told =
                 found.iter().filter(|(_, it)| !seen.contains(&it.space)).take(MAX_RELATED_STORIES);
-            let stories = told
+            let lineages = told
                 .map(|(key, place)| self.tell(key.clone(), *place, &seen))
                 .collect::<Result<_>>()?;
             if !found.is_empty() {
                 related.push(Related {
                     relation,
                     keys: found.into_iter().map(|(key, _)| key).collect(),
-                    stories,
+                    lineages,
                 });
             }
         }
-        Ok(Story { key, source: place.space.into(), steps, related })
+        Ok(Lineage { key, source: place.space.into(), steps, related })
     }
 
     fn is_hidden(&self, node: &str, column: &str) -> bool {
-        let is_private =
-            |it: &Built| it.shape.private || it.shape.column(column).is_some_and(|it| it.private);
+        let is_private = |it: &BuiltTable| {
+            it.shape.private || it.shape.column(column).is_some_and(|it| it.private)
+        };
         !self.with_private && self.tables.find(node).is_some_and(is_private)
     }
 
-    fn step(&self, built: &Built, place: Place<'_>, earlier: &[Step]) -> Result<Step> {
+    fn step(&self, built: &BuiltTable, place: Place<'_>, earlier: &[Step]) -> Result<Step> {
         let shape = &built.shape;
         let shown = |node: &str, column: &str, value: Value| {
             if self.is_hidden(node, column) { HIDDEN.into() } else { value }

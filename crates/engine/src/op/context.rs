@@ -2,13 +2,16 @@
 
 use std::any::Any;
 use std::collections::HashMap;
+use std::fs::File;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
+use super::report::NodeReport;
 use super::spend::Meter;
-use crate::build::report::NodeReport;
 use crate::store::{Deposit, Extent, Holder, Store};
-use oraclebuild_core::error::{Error, Result};
+use oraclebuild_core::error::{Error, Kind, Result};
+use oraclebuild_core::retry::sleep;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -21,9 +24,10 @@ pub fn stop_if_interrupted() -> Result<()> {
     if INTERRUPTED.load(Ordering::SeqCst) { Err(Error::interrupted()) } else { Ok(()) }
 }
 
-/// Is told how a build goes.
+/// Receives progress and messages. Several nodes may report at the same time.
 pub trait Observer: Sync {
-    fn begin(&self, node: &str);
+    /// An observer for one node's work, which is dropped when the node ends.
+    fn begin(&self, node: &str) -> Box<dyn Observer + '_>;
     /// The node has this many of `unit` to work on.
     fn expect(&self, count: usize, unit: &str);
     fn advance(&self, count: usize);
@@ -68,12 +72,15 @@ impl Options {
     }
 }
 
+/// The context of a whole run, which every op is given.
+#[derive(Clone)]
 pub struct Cx<'a> {
     pub store: &'a Store,
     pub options: &'a Options,
     pub observer: &'a dyn Observer,
     pub meter: &'a Meter,
-    shared: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
+    shared: Arc<Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>>,
+    is_cancelled: Arc<AtomicBool>,
 }
 
 impl<'a> Cx<'a> {
@@ -83,7 +90,51 @@ impl<'a> Cx<'a> {
         observer: &'a dyn Observer,
         meter: &'a Meter,
     ) -> Self {
-        Self { store, options, observer, meter, shared: Mutex::default() }
+        Self {
+            store,
+            options,
+            observer,
+            meter,
+            shared: Arc::default(),
+            is_cancelled: Arc::default(),
+        }
+    }
+
+    /// The same context, reporting to one node's observer.
+    pub(crate) fn observed_by<'b>(&self, observer: &'b dyn Observer) -> Cx<'b>
+    where
+        'a: 'b,
+    {
+        Cx { observer, ..self.clone() }
+    }
+
+    /// Tells the nodes that buy answers or run programs to stop, because the run is going to fail.
+    pub fn cancel_costly_work(&self) {
+        self.is_cancelled.store(true, Ordering::SeqCst);
+    }
+
+    /// Costly work calls this in place of `stop_if_interrupted`.
+    pub fn stop_if_cancelled(&self) -> Result<()> {
+        stop_if_interrupted()?;
+        match self.is_cancelled.load(Ordering::SeqCst) {
+            true => Err(Error::new(Kind::Cancelled, "another node has failed")),
+            false => Ok(()),
+        }
+    }
+
+    /// Takes the cache's build lock, waiting for any other process that holds it.
+    pub fn wait_for_lock(&self) -> Result<File> {
+        if let Some(lock) = self.store.try_lock()? {
+            return Ok(lock);
+        }
+        self.observer
+            .note(&format!("waiting for another run that uses {}", self.store.root().display()));
+        loop {
+            sleep(Duration::from_millis(50), stop_if_interrupted)?;
+            if let Some(lock) = self.store.try_lock()? {
+                return Ok(lock);
+            }
+        }
     }
 
     /// Stores a node's answers together with what they cost, and keeps them until a build has used them.

@@ -1,6 +1,6 @@
 //! How a crate adds to the program. The engine and the commands learn of a domain only through this.
 
-use super::row::OpKind;
+use super::kind::OpKind;
 use crate::store::CacheFolder;
 use oraclebuild_core::error::Result;
 

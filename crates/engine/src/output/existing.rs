@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use super::ledger::{Given, Ledger};
-use super::publish::Staged;
-use crate::build::run::Job;
-use crate::lineage::pipeline_snapshot::without_secrets;
-use crate::op::row::{Node, Pipeline};
+use super::staged::Staged;
+use crate::op::kind::{Node, Pipeline};
+use crate::pipeline_snapshot::without_secrets;
+use crate::request::BuildRequest;
 use oraclebuild_core::error::{Error, Result, quoted};
 use oraclebuild_lang::{Override, normalised};
 
@@ -48,7 +48,10 @@ pub fn kept_settings(
     let others: Vec<String> =
         unasked(pipeline, asked, ledger).iter().map(|it| it.shape.name.clone()).collect();
     let writes_files = asked.iter().any(|it| !it.op.outputs().is_empty());
-    if others.is_empty() || !writes_files || asked.iter().any(|it| it.op.bundler().is_some()) {
+    if others.is_empty()
+        || !writes_files
+        || asked.iter().any(|it| it.op.directory_writer().is_some())
+    {
         return Ok(Vec::new());
     }
     let read: HashSet<&String> =
@@ -66,8 +69,8 @@ pub fn kept_settings(
 }
 
 /// Notes what the files that this run writes are made from.
-pub(crate) fn note_settings(job: &Job<'_>, ledger: &mut Ledger<'_>) {
-    let params = &job.pipeline.params;
+pub(crate) fn note_settings(request: &BuildRequest<'_>, ledger: &mut Ledger<'_>) {
+    let params = &request.pipeline.params;
     let given = |it: &Override| {
         let is_plain = !params.is_secret(&it.name) && without_secrets(&it.text, false) == it.text;
         (
@@ -76,7 +79,7 @@ pub(crate) fn note_settings(job: &Job<'_>, ledger: &mut Ledger<'_>) {
         )
     };
     ledger.entries.given =
-        job.pipeline.overrides.iter().filter(|it| it.at.is_none()).map(given).collect();
+        request.pipeline.overrides.iter().filter(|it| it.at.is_none()).map(given).collect();
     let (paths, shown): (BTreeMap<_, _>, BTreeMap<_, _>) =
         (params.paths().collect(), params.shown().collect());
     let text = |name: &str| {
@@ -88,13 +91,13 @@ pub(crate) fn note_settings(job: &Job<'_>, ledger: &mut Ledger<'_>) {
             .map_or("VALUE".into(), |it| without_secrets(&it, false))
     };
     let own =
-        params.places().map(|it| it.0).filter(|name| !job.samples.iter().any(|it| it == name));
+        params.places().map(|it| it.0).filter(|name| !request.samples.iter().any(|it| it == name));
     ledger.entries.own_sources = own.map(|name| (name.into(), text(name))).collect();
 }
 
 /// `others` are further settings that the files were built with.
 fn refusal(
-    job: &Job<'_>,
+    request: &BuildRequest<'_>,
     what: String,
     settings: &[(&String, &str)],
     others: &[(&String, &str)],
@@ -107,27 +110,28 @@ fn refusal(
     let names: Vec<&str> = settings.iter().map(|it| &**it.0).collect();
     Error::usage(format!("{what}, and `{}` now names the made-up sample; nothing was changed", names.join("` and `"))).hint(format!(
         "to go on with your own data, type `{} set{words}` and run again; to try the sample, add --out DIR",
-        job.program
+        request.program
     ))
 }
 
 /// Before anything is built.
-pub(crate) fn check_sources(job: &Job<'_>, ledger: &Ledger<'_>) -> Result<()> {
+pub(crate) fn check_sources(request: &BuildRequest<'_>, ledger: &Ledger<'_>) -> Result<()> {
     let own = |name| Some((name, &**ledger.entries.own_sources.get(name)?));
-    let replaced: Vec<_> = job.samples.iter().filter_map(own).collect();
+    let replaced: Vec<_> = request.samples.iter().filter_map(own).collect();
     let is_lost = |name: &String| {
-        !job.samples.contains(name) && !job.pipeline.overrides.iter().any(|it| it.name == *name)
+        !request.samples.contains(name)
+            && !request.pipeline.overrides.iter().any(|it| it.name == *name)
     };
     let given = ledger
         .entries
         .given
         .iter()
-        .filter(|it| is_lost(it.0) && !job.pipeline.params.is_secret(it.0));
+        .filter(|it| is_lost(it.0) && !request.pipeline.params.is_secret(it.0));
     let others: Vec<_> = given.filter_map(|(name, it)| Some((name, it.text.as_deref()?))).collect();
     match replaced.first() {
-        Some((_, source)) if job.writes_files() => Err(refusal(
-            job,
-            format!("the files in {} were built from {source}", job.out.display()),
+        Some((_, source)) if request.writes_files() => Err(refusal(
+            request,
+            format!("the files in {} were built from {source}", request.out.display()),
             &replaced,
             &others,
         )),
@@ -136,14 +140,18 @@ pub(crate) fn check_sources(job: &Job<'_>, ledger: &Ledger<'_>) -> Result<()> {
 }
 
 /// Before the files are put in place. One whose source is not known may be of the user's own data too.
-pub(crate) fn check_replaced(job: &Job<'_>, staged: &Staged, ledger: &Ledger<'_>) -> Result<()> {
-    match (job.samples.first(), ledger.foreign_files(staged).first()) {
+pub(crate) fn check_replaced(
+    request: &BuildRequest<'_>,
+    staged: &Staged,
+    ledger: &Ledger<'_>,
+) -> Result<()> {
+    match (request.samples.first(), ledger.foreign_files(staged).first()) {
         (Some(param), Some(name)) => {
             let what = format!(
                 "{} may have been built from your own data",
-                Path::new(job.out).join(name).display()
+                Path::new(request.out).join(name).display()
             );
-            Err(refusal(job, what, &[(param, "PATH")], &[]))
+            Err(refusal(request, what, &[(param, "PATH")], &[]))
         }
         _ => Ok(()),
     }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::publish;
 use crate::lineage::manifest::LastBuild;
-use crate::lineage::pipeline_snapshot::without_secrets;
-use crate::op::row::{Node, Pipeline};
+use crate::op::kind::{Node, Pipeline};
+use crate::pipeline_snapshot::without_secrets;
 use crate::store::{Holder, Store, write_durably};
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::Digest;
@@ -180,13 +180,13 @@ impl<'a> Ledger<'a> {
 
     /// A folder of files lists its own, so they are known even where the ledger was lost.
     pub(crate) fn adopt_folder(&mut self, node: &Node) {
-        let Some(bundler) = node.op.bundler() else { return };
+        let Some(directory_writer) = node.op.directory_writer() else { return };
         let taken = self.neighbours_files();
-        for name in bundler.earlier(&self.out.join(bundler.folder())) {
+        for name in directory_writer.earlier(&self.out.join(directory_writer.folder())) {
             let is_within = Path::new(&name)
                 .components()
                 .all(|it| matches!(it, std::path::Component::Normal(_)));
-            let name = bundler.folder().join(name).display().to_string();
+            let name = directory_writer.folder().join(name).display().to_string();
             if is_within && !taken.contains(&name) {
                 self.add(&node.shape.name, &name, self.digest_of(&name));
             }
@@ -203,13 +203,14 @@ impl<'a> Ledger<'a> {
             return Ok(());
         }
         pipeline.nodes.iter().for_each(|node| self.adopt_folder(node));
-        for bundler in pipeline.nodes.iter().filter_map(|it| it.op.bundler()) {
+        for directory_writer in pipeline.nodes.iter().filter_map(|it| it.op.directory_writer()) {
             // A recipe keeps no path of this machine.
-            let given = bundler.earlier_params(&self.out.join(bundler.folder()));
+            let given = directory_writer.earlier_params(&self.out.join(directory_writer.folder()));
             self.entries.own_sources.extend(given.into_iter().map(|name| (name, "PATH".into())));
         }
 
-        let last = last.filter(|it| it.1.recipe.as_ref().is_none_or(|it| it.revision == 0));
+        let last =
+            last.filter(|it| it.1.pipeline_snapshot.as_ref().is_none_or(|it| it.revision == 0));
         let (mut is_of_last, taken) =
             (last.is_some_and(|it| it.1.failure.is_none()), self.neighbours_files());
         for node in &pipeline.nodes {
@@ -230,7 +231,7 @@ impl<'a> Ledger<'a> {
         if is_report(&self.out.join(REPORT)) {
             self.add("", REPORT, None);
         }
-        for (name, text) in last.recipe.iter().flat_map(|it| it.given()) {
+        for (name, text) in last.pipeline_snapshot.iter().flat_map(|it| it.given()) {
             let text = last.paths.get(name).unwrap_or(text).clone();
             let (shown, is_secret) =
                 (without_secrets(&text, false), pipeline.params.is_secret(name));

@@ -7,7 +7,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::ledger::{Ledger, Origin, Written};
-use super::publish::{Staged, StagedFile, remove_unfinished};
+use super::staged::{Staged, StagedFile, remove_unfinished};
 use crate::op::context::{Observer, stop_if_interrupted};
 use oraclebuild_core::error::{Error, OnFile, Result};
 
@@ -67,8 +67,8 @@ impl Ledger<'_> {
             if path.exists() && !self.is_intact(&file.name) {
                 set_aside(&path, observer)?;
             }
-            let made = path.parent().map_or(Ok(()), fs::create_dir_all);
-            made.and_then(|()| fs::rename(finished, &path)).on_file("write", &path)?;
+            let result = path.parent().map_or(Ok(()), fs::create_dir_all);
+            result.and_then(|()| fs::rename(finished, &path)).on_file("write", &path)?;
         }
         removed.iter().try_for_each(|it| self.retire(&it.0, false, observer))?;
         let written = |it: &StagedFile| {
@@ -101,10 +101,11 @@ impl Ledger<'_> {
             // One of unknown content may hold edits, so no later copy takes its place.
             let copy = if is_unknown { free_name(&copy) } else { copy };
 
-            let made = copy.parent().map_or(Ok(()), fs::create_dir_all);
+            let result = copy.parent().map_or(Ok(()), fs::create_dir_all);
             // The two may be on different disks.
             let by_copying = |_| fs::copy(&path, &copy).and_then(|_| fs::remove_file(&path));
-            made.and_then(|()| fs::rename(&path, &copy).or_else(by_copying))
+            result
+                .and_then(|()| fs::rename(&path, &copy).or_else(by_copying))
                 .on_file("move", &path)?;
         } else {
             fs::remove_file(&path).on_file("remove", &path)?;

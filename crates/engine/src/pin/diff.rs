@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde::Serialize;
 
 use super::opened::Opened;
-use crate::build::keys::changed;
 use crate::op::context::Observer;
-use crate::op::row::{Node, Op};
+use crate::op::kind::{Node, Op};
+use crate::op::row::Capture;
+use crate::table::keys::changed;
 use crate::table::shard::Status;
-use crate::table::tables::{Built, Tables};
+use crate::table::tables::{BuiltTable, Tables};
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Digest, Fields, Text, Value};
-use oraclebuild_lang::{KEY, STATUS, is_reserved};
+use oraclebuild_lang::{KEY, PartKind, STATUS, is_reserved};
 
 type Causes = BTreeSet<&'static str>;
 type Rows = HashMap<Text, Fields>;
@@ -92,7 +93,7 @@ struct Compared {
 }
 
 /// Each shard's content and keys.
-fn identities(built: Option<&Built>, tables: &Tables<'_>) -> Result<Vec<(Digest, Digest)>> {
+fn identities(built: Option<&BuiltTable>, tables: &Tables<'_>) -> Result<Vec<(Digest, Digest)>> {
     let Some(built) = built else { return Ok(Vec::new()) };
     let roots = tables
         .get(&built.shape.space)?
@@ -141,12 +142,13 @@ impl<'a> Tracer<'a> {
         let name = &*node.shape.name;
         let rows = differing_rows(name, sides)?;
         let parts = sides.each_ref().map(|it| it.find(name).map_or(&[][..], |it| &it.parts));
-        let labels = changed(parts[0], parts[1]);
-        let edit = |label: &&str| {
-            (node.op.cause_of(label, &labels), label.strip_prefix("column ").map(String::from))
+        let kinds: Vec<&PartKind> = changed(parts[0], parts[1]).iter().map(|it| &it.kind).collect();
+        let edit = |kind: &&PartKind| {
+            let column = if let PartKind::Column(name) = kind { Some(name.clone()) } else { None };
+            (cause_of(node, Some(kind), &kinds), column)
         };
         let mut compared =
-            Compared { edits: labels.iter().map(edit).collect(), rows, ..Compared::default() };
+            Compared { edits: kinds.iter().map(edit).collect(), rows, ..Compared::default() };
         if compared.rows[0] != compared.rows[1] {
             let needed = node
                 .shape
@@ -230,12 +232,16 @@ impl<'a> Tracer<'a> {
     }
 }
 
+fn cause_of(node: &Node, part: Option<&PartKind>, changed: &[&PartKind]) -> &'static str {
+    node.declared.cause_of.map_or("settings", |cause_of| cause_of(part, changed))
+}
+
 /// Why a node's rows differ though neither it nor what it reads does.
 fn unedited_cause(node: &Node) -> &'static str {
     match node.op.capture() {
-        crate::op::row::Capture::None => node.op.cause_of("", &[]),
+        Capture::None => cause_of(node, None, &[]),
         // The program or one of its files.
-        crate::op::row::Capture::Program | crate::op::row::Capture::Sandboxed => "settings",
+        Capture::Program | Capture::Sandboxed => "settings",
         _ => "source",
     }
 }

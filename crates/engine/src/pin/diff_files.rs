@@ -75,7 +75,7 @@ impl Side {
                     .map(|it| it.name.clone())
                     .collect()
             };
-            publish::each_file(node, &tables, &opened.pin.recipe, &mut |name, file| {
+            publish::each_file(node, &tables, &opened.pin.pipeline_snapshot, &mut |name, file| {
                 side.add(&node.shape.name, key(), name, file)
             })?;
         }

@@ -9,11 +9,11 @@ use std::path::{Component, Path};
 
 use super::Pin;
 use super::opened::Opened;
-use crate::build::report::Report;
-use crate::build::run::wait_for_lock;
 use crate::op::context::Cx;
+use crate::op::report::Report;
 use crate::output::ledger::{Ledger, Origin};
-use crate::output::publish::{self, PRIVATE_FOLDER, Staged};
+use crate::output::publish;
+use crate::output::staged::{PRIVATE_FOLDER, Staged};
 use crate::store::{Store, sha256_file};
 use oraclebuild_core::error::{Error, OnFile, Result};
 use oraclebuild_core::table::Digest;
@@ -27,7 +27,7 @@ impl Opened<'_> {
     pub(super) fn keep_outputs(&self) -> Result<BTreeMap<String, String>> {
         let (tables, mut hashes) = (self.tables()?, BTreeMap::new());
         for node in self.nodes().filter(|it| tables.find(&it.shape.name).is_some()) {
-            publish::each_file(node, &tables, &self.pin.recipe, &mut |name, file| {
+            publish::each_file(node, &tables, &self.pin.pipeline_snapshot, &mut |name, file| {
                 let hash = sha256_file(file)?;
                 if let (true, Ok(hash)) = (is_public(name), Digest::try_from(hash.clone())) {
                     self.store.keep_output(&hash, file)?;
@@ -94,7 +94,7 @@ impl Pin {
     ) -> Result<()> {
         report.outputs = staged.files.iter().map(|it| ledger.out.join(&it.name)).collect();
         let origin = Origin::Pin(cx.store.put(&self.to_bytes())?);
-        let given = self.recipe.given().clone().into_iter();
+        let given = self.pipeline_snapshot.given().clone().into_iter();
         if ledger.origin() != Some(origin) {
             ledger.entries.own_sources = given.filter(|it| !it.1.is_empty()).collect();
             ledger.entries.given.clear();
@@ -127,7 +127,7 @@ impl Pin {
         cx: &Cx<'_>,
         report: &mut Report,
     ) -> Result<()> {
-        let (_lock, wanted) = (wait_for_lock(cx)?, self.wanted(targets, ledger)?);
+        let (_lock, wanted) = (cx.wait_for_lock()?, self.wanted(targets, ledger)?);
         let is_of = |file: &str, node: &String| {
             self.writer_of(file).replace('-', "_") == node.replace('-', "_")
         };
@@ -159,7 +159,7 @@ impl Pin {
             };
             let kept = cx.store.output(&hash).ok_or_else(lost)?;
             let is_script = self
-                .recipe
+                .pipeline_snapshot
                 .executables()
                 .any(|it| Path::new(name).ends_with(it.trim_start_matches("../")));
             let copy = |out: &mut File| {

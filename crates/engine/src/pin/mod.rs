@@ -26,13 +26,13 @@ pub use upkeep::{Dropping, fsck, gc, keep_earlier};
 pub use verify::{Checks, Verification};
 
 use crate::lineage::manifest::LastBuild;
-use crate::lineage::pipeline_snapshot::Recipe;
-use crate::op::row::Op;
+use crate::op::kind::Op;
+use crate::pipeline_snapshot::PipelineSnapshot;
 use crate::store::{Member, Root, Store};
 use crate::table::shard::{Shard, digests_in};
-use crate::table::tables::Built;
+use crate::table::tables::BuiltTable;
 use oraclebuild_core::error::{Error, Result};
-use oraclebuild_core::table::{Digest, Value, sha256_hex};
+use oraclebuild_core::table::{Digest, sha256_hex};
 use oraclebuild_lang::{OpKind, RECORD_USED};
 
 const FORMAT: u64 = 1;
@@ -46,7 +46,7 @@ pub struct Pin {
     /// The libraries that wrote the outputs.
     writers: String,
     #[serde(flatten)]
-    recipe: Recipe,
+    pipeline_snapshot: PipelineSnapshot,
     /// The start of each source's snapshot, for people to read.
     sources: BTreeMap<String, Json>,
     tables: BTreeMap<String, PinnedTable>,
@@ -88,7 +88,7 @@ struct Records {
 }
 
 impl Records {
-    fn of(built: &Built, store: &Store) -> Result<Option<Self>> {
+    fn of(built: &BuiltTable, store: &Store) -> Result<Option<Self>> {
         let records = digests_in(&built.shards, &[RECORD_USED], store)?;
         let listed: String = records.iter().map(|it| format!("{it}\n")).collect();
         Ok((!records.is_empty()).then(|| Self { count: records.len(), sha256: sha256_hex(listed) }))
@@ -119,7 +119,7 @@ pub fn is_name(name: &str) -> bool {
         && name.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it))
 }
 
-fn raw_bytes_of(built: &Built, store: &Store) -> Result<BTreeSet<Digest>> {
+fn raw_bytes_of(built: &BuiltTable, store: &Store) -> Result<BTreeSet<Digest>> {
     digests_in(&built.shards, &built.shape.object_columns(), store)
 }
 
@@ -162,13 +162,8 @@ impl Pin {
             Error::failed("the last build was made by a version that kept no recipe")
                 .hint("run again")
         };
-        let table = |built: &Built| {
-            // A premise is about this machine and this moment.
-            let shards: Vec<Shard> = built
-                .shards
-                .iter()
-                .map(|it| Shard { premise: Value::Null, ..it.clone() })
-                .collect();
+        let table = |built: &BuiltTable| {
+            let shards: Vec<Shard> = built.shards.iter().map(Shard::portable).collect();
             let (rows, digest) = (
                 shards.iter().map(|it| it.ok).sum(),
                 last.tables.store.put(&Shard::encode_all(&shards))?,
@@ -192,14 +187,14 @@ impl Pin {
             format: FORMAT,
             program_version: env!("CARGO_PKG_VERSION").into(),
             writers: String::new(),
-            recipe: last.recipe.clone().ok_or_else(older)?,
+            pipeline_snapshot: last.pipeline_snapshot.clone().ok_or_else(older)?,
             sources: BTreeMap::new(),
             tables: last
                 .tables
                 .built
                 .iter()
                 .filter(|it| !it.is_outdated)
-                .map(table)
+                .map(|it| table(it))
                 .collect::<Result<_>>()?,
             outputs: BTreeMap::new(),
         })
@@ -253,7 +248,7 @@ impl Pin {
         }
         let mut pin = Self { outputs, ..opened.pin.clone() };
         // So that a build of the first release gives the pin that it gave then.
-        for node in opened.nodes().filter(|_| opened.pin.recipe.revision > 0) {
+        for node in opened.nodes().filter(|_| opened.pin.pipeline_snapshot.revision > 0) {
             let writes: Vec<String> =
                 node.op.outputs().iter().map(|it| it.display().to_string()).collect();
             let key =
@@ -288,9 +283,12 @@ impl Pin {
     /// simply have stayed home.
     fn needs(&self, store: &Store, lacking: impl Fn(Error) -> Result<()>) -> Result<Needs> {
         let mut needs = Needs::default();
-        needs.objects.extend(self.recipe.published_files().map(|it| it.1));
+        needs.objects.extend(self.pipeline_snapshot.published_files().map(|it| it.1));
         needs.unpublished.extend(
-            self.recipe.kept_files().map(|it| it.1).filter(|it| !needs.objects.contains(it)),
+            self.pipeline_snapshot
+                .kept_files()
+                .map(|it| it.1)
+                .filter(|it| !needs.objects.contains(it)),
         );
         for table in self.tables.values() {
             let is_private = table.private || table.public_digest.is_some();

@@ -4,16 +4,16 @@ use rayon::prelude::*;
 use tempfile::TempDir;
 
 use super::Pin;
-use crate::build::keys::changed;
 use crate::lineage::manifest::LastBuild;
-use crate::op::row::{Node, Op, Pipeline};
+use crate::op::kind::{Node, Op, Pipeline};
 use crate::output::publish;
 use crate::store::{Member, Store};
+use crate::table::keys::changed;
 use crate::table::shard::Shard;
-use crate::table::tables::{Built, Tables};
+use crate::table::tables::{BuiltTable, Tables};
 use oraclebuild_core::error::{Error, Kind, Result};
 use oraclebuild_core::table::Digest;
-use oraclebuild_lang::{Keys, OpKind, PARENT};
+use oraclebuild_lang::{Keys, OpKind, PARENT, PartKind};
 
 pub struct Opened<'a> {
     pub(super) pin: Pin,
@@ -40,7 +40,7 @@ impl<'a> Opened<'a> {
         if pin.has_only_outputs(store) {
             return Err(only_outputs());
         }
-        let (pipeline, _folder) = pin.recipe.load(store, registry).map_err(absent)?;
+        let (pipeline, _folder) = pin.pipeline_snapshot.load(store, registry).map_err(absent)?;
         for node in pin.tables.keys().map(|name| pipeline.node(name)) {
             let shape = &node?.shape;
             if let Some(name) = shape.needs().into_iter().find(|it| !pin.tables.contains_key(*it)) {
@@ -74,10 +74,11 @@ impl<'a> Opened<'a> {
             );
             Error { message: it.message.replace(&folder, ""), ..it }
         })?;
-        let (recipe, cleared) = (&self.pin.recipe, self.pin.recipe.cleared(&self.pipeline));
-        let has_folder = self.nodes().any(|it| it.op.bundler().is_some());
-        let file = cleared.withheld_files().find(|_| has_folder && recipe.revision == 0);
-        let param = recipe.given().keys().find(|it| !cleared.given().contains_key(*it));
+        let (pipeline_snapshot, cleared) =
+            (&self.pin.pipeline_snapshot, self.pin.pipeline_snapshot.cleared(&self.pipeline));
+        let has_folder = self.nodes().any(|it| it.op.directory_writer().is_some());
+        let file = cleared.withheld_files().find(|_| has_folder && pipeline_snapshot.revision == 0);
+        let param = pipeline_snapshot.given().keys().find(|it| !cleared.given().contains_key(*it));
         match param
             .map(|it| format!("the secret param `{it}`"))
             .or(file.map(|it| format!("the file {}", it.0)))
@@ -95,8 +96,9 @@ impl<'a> Opened<'a> {
         for node in self.nodes() {
             let (name, built) = (&node.shape.name, last.tables.get(&node.shape.name)?);
             let mut lost = changed(&built.shape.parts, &node.shape.parts).into_iter();
-            if let Some(part) =
-                lost.find(|it| it.starts_with("param ") || it.starts_with("setting "))
+            if let Some(part) = lost
+                .find(|it| matches!(it.kind, PartKind::Param(_) | PartKind::Setting(_)))
+                .map(|it| &it.label)
             {
                 return Err(Error::usage(format!("the rows of `{name}` depend on its {part}, which holds a secret, a password or a path of this machine"))
                     .hint("a pin keeps none of those; run again without it"));
@@ -111,7 +113,7 @@ impl<'a> Opened<'a> {
     }
 
     /// A node's table, and whether its private columns are missing. `earlier` has what it needs.
-    pub(super) fn stored(&self, node: &Node, earlier: &Tables<'_>) -> Result<(Built, bool)> {
+    pub(super) fn stored(&self, node: &Node, earlier: &Tables<'_>) -> Result<(BuiltTable, bool)> {
         let (shape, table) = (&node.shape, &self.pin.tables[&node.shape.name]);
         let (shards, is_partial) = match (self.shards(&table.digest), table.public_digest) {
             (Err(error), Some(public)) if error.kind == Kind::Damaged => {
@@ -146,9 +148,9 @@ impl<'a> Opened<'a> {
             .map(|it| self.store.load(&it, |bytes| serde_json::from_slice(bytes).ok()))
             .transpose()?;
         Ok((
-            Built {
+            BuiltTable {
                 snapshot: snapshot.unwrap_or_default(),
-                ..Built::new(shape, shards, shape.parts.clone())
+                ..BuiltTable::new(shape, shards, shape.parts.clone())
             },
             is_partial,
         ))
@@ -156,13 +158,11 @@ impl<'a> Opened<'a> {
 
     /// Every table but the private ones that are not here.
     pub(super) fn tables(&self) -> Result<Tables<'a>> {
-        let mut tables = Tables { store: self.store, built: Vec::new() };
+        let mut tables = Tables::new(self.store);
         for node in self.nodes() {
             match self.stored(node, &tables) {
                 Err(_) if node.shape.private => {}
-                stored => {
-                    tables.built.push(stored.map_err(|it| absent(it).within(&node.shape.name))?.0)
-                }
+                stored => tables.push(stored.map_err(|it| absent(it).within(&node.shape.name))?.0),
             }
         }
         Ok(tables)
@@ -176,7 +176,7 @@ impl<'a> Opened<'a> {
             tables: self.tables()?,
             failure: None,
             paths: Default::default(),
-            recipe: None,
+            pipeline_snapshot: None,
         })
     }
 }

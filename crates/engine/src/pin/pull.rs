@@ -13,7 +13,6 @@ use super::packs::{
     Sharing, indexes,
 };
 use super::upkeep::keep_earlier;
-use crate::build::run::wait_for_lock;
 use crate::op::context::{Cx, stop_if_interrupted};
 use crate::store::{Deposit, Holder, Record, Remote, Store, sha256_file};
 use oraclebuild_core::error::{Error, OnFile, Result};
@@ -61,8 +60,12 @@ fn unpack(
             _ if !missing.remove(&entry) => continue,
             (OBJECT, ..) => _ = store.put(body)?,
             (EXCHANGE, Some(topic), _) => _ = deposit.exchange(topic, body.to_vec()),
-            (ANSWER | RECORD, Some(exchange), [_, _, notes, _]) => {
-                deposit.offer(Record { body: body.to_vec(), exchange, notes: notes.to_vec() });
+            (ANSWER | RECORD, Some(exchange), [_, _, metadata, _]) => {
+                deposit.offer(Record {
+                    body: body.to_vec(),
+                    exchange,
+                    metadata: metadata.to_vec(),
+                });
             }
             (PIECE.., ..) if let Some(file) = files.get(&entry.1) => {
                 let start = (kind - PIECE) as u64 * PIECE_BYTES as u64;
@@ -102,7 +105,7 @@ pub fn pull(
     read_record: ReadRecord,
     cx: &Cx<'_>,
 ) -> Result<(Moved, Vec<(String, Pin)>)> {
-    let (_lock, store, mut moved) = (wait_for_lock(cx)?, cx.store, Moved::default());
+    let (_lock, store, mut moved) = (cx.wait_for_lock()?, cx.store, Moved::default());
     keep_earlier(store)?;
     // Pins first: whoever pushed one had pushed its packs.
     let mut pins = read_pins(remote, &mut moved)?;

@@ -9,12 +9,11 @@ use super::opened::{Opened, absent};
 use super::packs::{ANSWER, EXCHANGE, Moved, OBJECT, PIECE, PIECE_BYTES, Packing, RECORD, Sharing};
 use super::upkeep::keep_earlier;
 use super::{Needs, Pin};
-use crate::build::accounts::records_in;
-use crate::build::run::wait_for_lock;
 use crate::lineage::manifest::LastBuild;
 use crate::op::context::Cx;
-use crate::op::row::Op;
+use crate::op::kind::Op;
 use crate::store::{Extent, Remote, Store};
+use crate::table::tables::records_in;
 use oraclebuild_core::error::{Error, OnFile, Result, counted};
 use oraclebuild_core::table::{Digest, Type};
 use oraclebuild_lang::OpKind;
@@ -27,7 +26,7 @@ pub fn push(
     registry: &[OpKind<Op>],
     cx: &Cx<'_>,
 ) -> Result<Moved> {
-    let (_lock, store) = (wait_for_lock(cx)?, cx.store);
+    let (_lock, store) = (cx.wait_for_lock()?, cx.store);
     keep_earlier(store)?;
     let (mut packing, listed) = (Packing::new(remote)?, remote.list("pins")?);
     let file_of = |name: &str, pin: &Pin| format!("{name}.{}.json", Digest::of(pin.to_bytes()));
@@ -51,7 +50,10 @@ pub fn push(
                 opened.keep_outputs()?;
             }
             if sharing.audit {
-                let cleared = Pin { recipe: pin.recipe.cleared(&opened.pipeline), ..pin.clone() };
+                let cleared = Pin {
+                    pipeline_snapshot: pin.pipeline_snapshot.cleared(&opened.pipeline),
+                    ..pin.clone()
+                };
                 needs.push(cleared.needs(store, Err).map_err(absent)?);
                 contents.add(&opened, &cleared, sharing.private)?;
             }
@@ -126,7 +128,7 @@ fn send_record(
     packing.add(
         kind,
         *id,
-        &[&record.body, &exchange.0, &record.notes, question.as_ref().map_or(&[], |it| &it.0)],
+        &[&record.body, &exchange.0, &record.metadata, question.as_ref().map_or(&[], |it| &it.0)],
     )
 }
 
@@ -185,7 +187,7 @@ struct Contents {
 
 impl Contents {
     fn add(&mut self, opened: &Opened<'_>, cleared: &Pin, with_private: bool) -> Result<()> {
-        self.files.extend(cleared.recipe.published_files().map(|it| it.0.clone()));
+        self.files.extend(cleared.pipeline_snapshot.published_files().map(|it| it.0.clone()));
         for built in opened.tables()?.built.iter().filter(|it| with_private || !it.shape.private) {
             let name = &built.shape.name;
             let known = self.columns.entry(name.clone()).or_default();

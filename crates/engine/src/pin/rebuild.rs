@@ -1,26 +1,28 @@
 //! Makes a pin's outputs again.
 
 use super::opened::{Opened, absent};
-use crate::build::node_context::{Memo, Mode};
-use crate::build::report::{NodeReport, Report};
-use crate::build::run::{Made, make, wait_for_lock};
+use crate::build::build_node;
+use crate::build::context::{NodeContext, NodeResult};
 use crate::op::context::Cx;
-use crate::op::row::{Capture, Node};
+use crate::op::kind::Node;
+use crate::op::node_cache::CachePolicy;
+use crate::op::report::Report;
+use crate::op::row::Capture;
 use crate::output::ledger::Ledger;
 use crate::output::publish;
-use crate::table::tables::{Built, Tables};
+use crate::table::tables::{BuiltTable, Tables};
 use oraclebuild_core::error::{Error, Kind, OnFile, Result};
 
 pub(super) fn derive(
     node: &Node,
     tables: &Tables<'_>,
-    pinned: Option<&Built>,
+    pinned: Option<&BuiltTable>,
     only: Option<usize>,
     cx: &Cx<'_>,
-) -> Result<Built> {
-    let Made { shards, parts, .. } =
-        make(node, tables, Memo { pinned, only, ..Memo::new(&node.shape, cx, Mode::Again) })?;
-    Ok(Built::new(&node.shape, shards, parts))
+) -> Result<BuiltTable> {
+    let context = NodeContext::new(node, tables, cx, CachePolicy::REDERIVE);
+    let NodeResult { shards, parts, .. } = build_node(NodeContext { pinned, only, ..context })?;
+    Ok(BuiltTable::new(&node.shape, shards, parts))
 }
 
 impl super::Pin {
@@ -46,13 +48,12 @@ impl Opened<'_> {
         cx: &Cx<'_>,
         report: &mut Report,
     ) -> Result<()> {
-        let _lock = wait_for_lock(cx)?;
+        let _lock = cx.wait_for_lock()?;
         let wanted = match self.pin.wanted(targets, ledger)? {
             named if named.is_empty() => self.nodes().collect(),
             named => self.pipeline.needed_for(&named)?,
         };
-        let (mut tables, mut nodes, mut has_all) =
-            (Tables { store: self.store, built: Vec::new() }, Vec::new(), true);
+        let (mut tables, mut nodes, mut has_all) = (Tables::new(self.store), Vec::new(), true);
         for node in wanted {
             let (name, is_derived) =
                 (&node.shape.name, node.op.capture() == Capture::None && node.op.paid().is_none());
@@ -78,15 +79,14 @@ impl Opened<'_> {
                 Err(error) => return Err(absent(error).within(name)),
             };
             let shards_run = if was_stored { 0 } else { built.shards.len() };
-            report.nodes.push(NodeReport::new(
-                node,
-                &Made { shards: built.shards.clone(), shards_run, ..Made::default() },
-            ));
-            tables.built.push(built);
+            let result =
+                NodeResult { shards: built.shards.clone(), shards_run, ..NodeResult::default() };
+            report.nodes.push(result.report(node));
+            tables.push(built);
             nodes.push(node);
         }
         for node in &nodes {
-            for (file, hash) in publish::hashes(node, &tables, &self.pin.recipe)?
+            for (file, hash) in publish::hashes(node, &tables, &self.pin.pipeline_snapshot)?
                 .into_iter()
                 .filter(|(file, hash)| self.pin.outputs.get(file) != Some(hash))
             {
@@ -103,9 +103,10 @@ impl Opened<'_> {
             }
         }
         std::fs::create_dir_all(&ledger.out).on_file("create", &ledger.out)?;
-        let staged = publish::stage(&nodes, &ledger.out, &tables, &self.pin.recipe, &|it| {
-            cx.observer.warn(it)
-        })?;
+        let staged =
+            publish::stage(&nodes, &ledger.out, &tables, &self.pin.pipeline_snapshot, &|it| {
+                cx.observer.warn(it)
+            })?;
         nodes.iter().for_each(|it| ledger.adopt_folder(it));
         if staged.files.is_empty() { Ok(()) } else { self.pin.place(staged, ledger, cx, report) }
     }

@@ -6,7 +6,6 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Needs, Pin, raw_bytes_of};
-use crate::build::run::wait_for_lock;
 use crate::lineage::manifest::LastBuild;
 use crate::op::context::Cx;
 use crate::output::ledger::{Origin, origins};
@@ -71,7 +70,7 @@ fn forget_results(store: &Store, is_here: impl Fn(&Digest) -> bool) -> Result<()
     store.retain_results(|bytes| {
         Shard::decode_all(bytes).is_none_or(|shards| shards.iter().all(|it| is_here(&it.object)))
     })?;
-    store.retain_packed(is_here)
+    store.retain_blobs(is_here)
 }
 
 fn add_last_build(manifest: &Digest, needs: &mut Needs, store: &Store) -> Result<()> {
@@ -96,7 +95,7 @@ fn add_last_build(manifest: &Digest, needs: &mut Needs, store: &Store) -> Result
 
 /// `beside` are the pins in the project's folder, which count even if the cache was never told of them.
 pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Result<Collected> {
-    let (_lock, store, is_real) = (wait_for_lock(cx)?, cx.store, !dropping.is_dry_run);
+    let (_lock, store, is_real) = (cx.wait_for_lock()?, cx.store, !dropping.is_dry_run);
     is_real.then(|| keep_earlier(store)).transpose()?;
     let (mut needs, mut pins) = (Needs::default(), roots(store)?);
     if let Some(name) = dropping.pins.iter().find(|name| !pins.iter().any(|it| it.0 == **name)) {
@@ -153,9 +152,9 @@ pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Res
     for (digest, bytes) in store.object_list()? {
         let is_needed = needs.objects.contains(&digest);
         if is_needed { &mut collected.kept } else { &mut collected.objects }.add(bytes);
-        if is_real && !is_needed {
-            store.remove(&digest)?;
-        }
+    }
+    if is_real {
+        store.retain_objects(|it| needs.objects.contains(it))?;
     }
     let outputs = all().flat_map(|it| it.0.public_outputs()).map(|it| it.1).collect();
     store.drop_outputs(&outputs, is_real, &mut collected.objects)?;
@@ -174,7 +173,7 @@ pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Res
 
 /// A damaged copy of a pin is mended from those `beside` the pipeline.
 pub fn fsck(beside: &[(String, Pin)], cx: &Cx<'_>) -> Result<Checked> {
-    let (_lock, store) = (wait_for_lock(cx)?, cx.store);
+    let (_lock, store) = (cx.wait_for_lock()?, cx.store);
     let (is_index_emptied, objects) = (store.check_databases()?, store.object_list()?);
     let checked = objects.par_iter().map(|it| Ok(store.remove_if_damaged(&it.0)?.then_some(it.0)));
     let dropped: Vec<Digest> = checked.filter_map(Result::transpose).collect::<Result<_>>()?;

@@ -8,12 +8,12 @@ use serde_json::json;
 use super::opened::{Opened, absent};
 use super::rebuild::derive;
 use super::{Records, abridged, raw_bytes_of};
-use crate::build::run::wait_for_lock;
 use crate::lineage::manifest::LastBuild;
 use crate::op::context::Cx;
-use crate::op::row::{Capture, Node, Op};
+use crate::op::kind::{Node, Op};
+use crate::op::row::Capture;
 use crate::output::publish;
-use crate::table::tables::{Built, Tables};
+use crate::table::tables::{BuiltTable, Tables};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Text, Value};
 use oraclebuild_lang::{KEY, WHOLE_ROW, is_reserved};
@@ -55,8 +55,8 @@ pub struct Difference {
 
 /// `only` is a shard and a row in it.
 fn first_difference(
-    pinned: &Built,
-    derived: &Built,
+    pinned: &BuiltTable,
+    derived: &BuiltTable,
     only: Option<(usize, usize)>,
     skips: &[&str],
     tables: &Tables<'_>,
@@ -100,7 +100,7 @@ fn first_difference(
             }
         }
     }
-    let rows = |built: &Built| built.shards.iter().map(|it| it.rows).sum::<usize>();
+    let rows = |built: &BuiltTable| built.shards.iter().map(|it| it.rows).sum::<usize>();
     Ok((only.is_none() && rows(pinned) != rows(derived))
         .then(|| difference(None, "rows", rows(pinned).into(), rows(derived).into()))
         .flatten())
@@ -110,11 +110,11 @@ impl Opened<'_> {
     /// Computes each node from the pinned tables that it reads. If none differs, then by induction
     /// all follow from the captured tables and the records.
     pub fn verify(&self, checks: &Checks<'_>, cx: &Cx<'_>) -> Result<Verification> {
-        let _lock = wait_for_lock(cx)?;
+        let _lock = cx.wait_for_lock()?;
         self.pin.adopt_bytes(self.store)?;
         let place = checks.key.map(|key| LastBuild::locate(&self.tables()?, key)).transpose()?;
         let (mut tables, mut found, mut has_all) =
-            (Tables { store: self.store, built: Vec::new() }, Verification::default(), true);
+            (Tables::new(self.store), Verification::default(), true);
         for node in self.nodes() {
             let name = node.shape.name.clone();
             let (pinned, is_partial) = match self.stored(node, &tables) {
@@ -135,7 +135,11 @@ impl Opened<'_> {
                 Capture::Fixed => false,
             };
             let only = place.as_ref().map(|(_, shard, row)| (*shard, *row));
-            let revised = node.noted.revised.iter().filter(|it| it.1 > self.pin.recipe.revision);
+            let revised = node
+                .declared
+                .revised
+                .iter()
+                .filter(|it| it.1 > self.pin.pipeline_snapshot.revision);
             let revised: Vec<&str> = revised.map(|it| it.0).collect();
             if place.as_ref().is_some_and(|it| it.0 != node.shape.space) {
                 found.trusted.push(name);
@@ -172,10 +176,10 @@ impl Opened<'_> {
             if only.is_none() {
                 found.difference = found.difference.or(self.misstatement(&pinned)?);
                 self.store
-                    .check_packed(&raw_bytes_of(&pinned, self.store)?)
+                    .check_blobs(&raw_bytes_of(&pinned, self.store)?)
                     .map_err(|it| absent(it).within(&node.shape.name))?;
             }
-            tables.built.push(pinned);
+            tables.push(pinned);
             if found.difference.is_none() && only.is_none() {
                 self.compare_outputs(node, &tables, checks.writers, &mut found)?;
             }
@@ -187,13 +191,13 @@ impl Opened<'_> {
     }
 
     /// What the pin's file tells people of a table, where that is not so.
-    fn misstatement(&self, built: &Built) -> Result<Option<Difference>> {
+    fn misstatement(&self, built: &BuiltTable) -> Result<Option<Difference>> {
         let (name, rows) = (&built.shape.name, built.shards.iter().map(|it| it.ok).sum::<usize>());
         let (table, source) = (
             &self.pin.tables[name],
             (!built.snapshot.is_null()).then(|| abridged(&built.snapshot)),
         );
-        let [stated, actual] = self.pin.recipe.params_and(&self.pipeline);
+        let [stated, actual] = self.pin.pipeline_snapshot.params_and(&self.pipeline);
         let facts = [
             ("rows", json!(table.rows), json!(rows)),
             ("records", json!(table.records), json!(Records::of(built, self.store)?)),
@@ -216,7 +220,7 @@ impl Opened<'_> {
         writers: &str,
         found: &mut Verification,
     ) -> Result<()> {
-        for (file, hash) in publish::hashes(node, tables, &self.pin.recipe)? {
+        for (file, hash) in publish::hashes(node, tables, &self.pin.pipeline_snapshot)? {
             match self.pin.outputs.get(&file) {
                 Some(pinned) if *pinned == hash => {}
                 _ if self.pin.has_other_writers(writers) => found.rewritten.push(file),

@@ -7,8 +7,8 @@ use std::path::Path;
 use rusqlite::{OptionalExtension, params};
 
 use super::database::Database;
+use super::files::{files_in, remove_if_there};
 use super::projects::ProjectData;
-use super::upkeep::files_in;
 use super::{Store, records};
 use oraclebuild_core::error::{OnFile, Result};
 use oraclebuild_core::stamp::Stamp;
@@ -108,9 +108,7 @@ impl Store {
     /// Drops the copies that the cache has of the project's answers.
     pub fn forget_answers(&self) -> Result<()> {
         for ending in ["", "-wal", "-shm"] {
-            super::upkeep::remove_if_there(
-                &self.root.join(format!("{}{ending}", records::SCHEMA.file)),
-            )?;
+            remove_if_there(&self.root.join(format!("{}{ending}", records::SCHEMA.file)))?;
         }
         self.remove_cached_roots()?;
         self.retain_results(|_| false)

@@ -89,16 +89,26 @@ impl Database {
         }
         if found < format {
             let count = "SELECT count(*) FROM sqlite_schema";
-            if database.with(|db| db.query_row(count, [], |row| row.get::<_, i64>(0)))? > 0 {
+            if found == 0
+                && database.with(|db| db.query_row(count, [], |row| row.get::<_, i64>(0)))? > 0
+            {
                 return Err(Error::usage(format!(
                     "{} is another program's database",
                     database.path.display()
                 ))
                 .hint("choose another folder with --cache"));
             }
-            database.with(|db| create_tables(db, schema))?;
+            // Each later format only adds tables, so this also migrates an earlier one.
+            database.with_repair(|db| create_tables(db, schema))?;
         }
         Ok(database)
+    }
+
+    #[cfg(test)]
+    pub fn in_memory(schema: &Schema) -> Result<Self> {
+        let connection = Mutex::new(Connection::open_in_memory().map_err(Error::failed)?);
+        let database = Self { path: schema.file.into(), schema: *schema, connection };
+        database.with(|db| create_tables(db, schema)).map(|()| database)
     }
 
     pub fn with<T>(&self, query: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {

@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use rusqlite::{OptionalExtension, params};
+use std::fs;
+use std::io::ErrorKind;
+use walkdir::WalkDir;
 
 use super::Store;
 use oraclebuild_core::error::{OnFile, Result};
@@ -68,4 +71,21 @@ impl Store {
         }
         Ok(digest)
     }
+}
+
+/// Each file beneath a folder that need not exist, with its size.
+pub(super) fn files_in(folder: &Path) -> Result<Vec<(PathBuf, u64)>> {
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder).into_iter().filter(|_| folder.exists()) {
+        let entry = entry.on_file("list", folder)?;
+        if entry.file_type().is_file() {
+            files.push((entry.path().to_owned(), entry.metadata().on_file("list", folder)?.len()));
+        }
+    }
+    Ok(files)
+}
+
+pub(super) fn remove_if_there(path: &Path) -> Result<()> {
+    let gone = |it: std::io::Error| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) };
+    fs::remove_file(path).or_else(gone).on_file("delete", path)
 }

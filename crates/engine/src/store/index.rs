@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -15,14 +15,17 @@ use oraclebuild_core::table::{Digest, Encoder};
 pub const SCHEMA: Schema = Schema {
     file: "index.sqlite",
     format_name: "store",
-    format: 1,
+    format: 2,
     tables: "
     CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, value BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS builds (pipeline BLOB PRIMARY KEY, manifest BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT NOT NULL, digest BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS packed (
         digest BLOB PRIMARY KEY, pack BLOB NOT NULL, start INTEGER NOT NULL, length INTEGER NOT NULL
-    );",
+    );
+    CREATE TABLE IF NOT EXISTS objects (
+        digest BLOB PRIMARY KEY, segment INTEGER NOT NULL, start INTEGER NOT NULL, length INTEGER NOT NULL
+    ) WITHOUT ROWID;",
     is_durable: false,
     advice: "check the disk; a damaged index can be deleted, and the next run rebuilds it",
 };
@@ -36,7 +39,7 @@ pub enum Extent {
 
 const SEAL_BYTES: usize = 8;
 /// No other value starts so, since it is no number of the canonical encoding.
-pub(super) const AID: [u8; 10] = [0xff; 10];
+pub(super) const DERIVED: [u8; 10] = [0xff; 10];
 
 /// SQLite does not notice a changed byte within a value, so each ends in a seal.
 fn seal(key: &Digest, value: &[u8]) -> Vec<u8> {
@@ -47,16 +50,27 @@ fn sealed(key: &Digest) -> [u8; 32] {
     key.0.map(|byte| !byte)
 }
 
+/// The value without its seal, or `None` if it is damaged.
+fn unseal(key: &Digest, mut value: Vec<u8>) -> Option<Vec<u8>> {
+    let found = value.split_off(value.len().saturating_sub(SEAL_BYTES));
+    (found == seal(key, &value)).then_some(value)
+}
+
+fn value_under(db: &Connection, key: [u8; 32]) -> rusqlite::Result<Option<Vec<u8>>> {
+    db.prepare_cached("SELECT value FROM results WHERE key = ?")?
+        .query_row([key], |row| row.get(0))
+        .optional()
+}
+
 impl Store {
     /// What was remembered under `key`.
     pub fn recall(&self, key: &Digest) -> Result<Option<Vec<u8>>> {
         self.index.with_repair(|db| {
-            let mut query = db.prepare_cached("SELECT value FROM results WHERE key = ?")?;
-            let mut under = |key| query.query_row([key], |row| row.get::<_, Vec<u8>>(0)).optional();
-            // The first release kept values with no seal, under the key itself.
-            let Some(mut value) = under(sealed(key))? else { return under(key.0) };
-            let found = value.split_off(value.len().saturating_sub(SEAL_BYTES));
-            Ok((found == seal(key, &value)).then_some(value))
+            // The first release stored values with no seal, under the key itself.
+            match value_under(db, sealed(key))? {
+                Some(value) => Ok(unseal(key, value)),
+                None => value_under(db, key.0),
+            }
         })
     }
 
@@ -81,12 +95,28 @@ impl Store {
     }
 
     /// A derived entry only saves time. It can be computed again, and `gc` and `fsck` drop them all.
-    pub fn recall_aid(&self, key: &Digest) -> Result<Option<Vec<u8>>> {
-        Ok(self.recall(&self.derived_key(key))?.and_then(|it| decompress(it.strip_prefix(&AID)?)))
+    pub fn recall_derived(&self, key: &Digest) -> Result<Option<Vec<u8>>> {
+        Ok(self.recall_derived_all(&[*key])?.pop().flatten())
     }
 
-    pub fn remember_aid(&self, key: &Digest, value: &[u8]) -> Result<()> {
-        let value = [&AID[..], &compress(value).map_err(Error::failed)?].concat();
+    /// The same for many keys, in one transaction.
+    pub fn recall_derived_all(&self, keys: &[Digest]) -> Result<Vec<Option<Vec<u8>>>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keys: Vec<Digest> = keys.iter().map(|it| self.derived_key(it)).collect();
+        let stored: Vec<Option<Vec<u8>>> = self.index.with_repair(|db| {
+            let db = db.transaction()?;
+            keys.iter().map(|key| value_under(&db, sealed(key))).collect()
+        })?;
+        let open = |(key, value): (&Digest, Option<Vec<u8>>)| {
+            decompress(unseal(key, value?)?.strip_prefix(&DERIVED)?)
+        };
+        Ok(keys.iter().zip(stored).map(open).collect())
+    }
+
+    pub fn remember_derived(&self, key: &Digest, value: &[u8]) -> Result<()> {
+        let value = [&DERIVED[..], &compress(value).map_err(Error::failed)?].concat();
         self.remember(&self.derived_key(key), &value)
     }
 

@@ -3,19 +3,21 @@
 
 mod accounts;
 mod adoption;
+mod blobs;
 mod compression;
 mod database;
 mod durable;
 mod files;
 mod index;
 mod jobs;
+mod loose;
 mod objects;
 mod outputs;
-mod packed;
 mod projects;
 mod records;
 mod remote;
 mod roots;
+mod segments;
 mod upkeep;
 
 use std::fs::{self, File, TryLockError};
@@ -25,13 +27,13 @@ use std::sync::OnceLock;
 use tempfile::TempDir;
 
 pub use accounts::{Holder, Spent};
+pub use blobs::{BlobWriter, Member};
 pub use compression::{compress, decompress};
 pub use durable::{write_durably, write_durably_with};
 pub use files::{hash_file, sha256_file};
 pub use index::Extent;
 pub use jobs::Listed;
 pub use objects::damaged;
-pub use packed::{Member, Packer};
 pub use projects::{ProjectData, STATE_FOLDER, create_state_folder};
 pub use records::{Deposit, Record};
 pub use remote::Remote;
@@ -40,6 +42,7 @@ pub use upkeep::{Amount, CacheFolder, Contents};
 
 use database::Database;
 use oraclebuild_core::error::{Error, OnFile, Result};
+use segments::{SegmentFiles, Segments};
 
 const USUAL_CACHE: &str = "cache";
 /// What the cache's own files are called, for a folder that holds the user's too.
@@ -85,6 +88,7 @@ pub struct Store {
     /// Where the cache is written: its folder, or a temporary one if that is read-only.
     root: PathBuf,
     index: Database,
+    segments: Box<dyn Segments>,
     records: OnceLock<Result<Database>>,
     /// The project's data as far as it exists, and once it has been made.
     found_data: OnceLock<Option<PathBuf>>,
@@ -158,6 +162,10 @@ impl Store {
                 ..*layout
             },
             index: Database::open(&root, &index::SCHEMA)?,
+            segments: Box::new(SegmentFiles::new(
+                &root,
+                stand_in.as_ref().map(|_| layout.cache()).as_deref(),
+            )),
             records: OnceLock::new(),
             found_data: OnceLock::new(),
             claimed_data: OnceLock::new(),
@@ -166,6 +174,19 @@ impl Store {
         };
         fs::create_dir_all(store.scratch()).on_file("write to", &store.root)?;
         Ok(store)
+    }
+
+    /// A store whose index and objects are in memory. The folder holds only its lock and scratch files.
+    #[cfg(test)]
+    pub(crate) fn in_memory(folder: &Path) -> Result<Self> {
+        let layout = Layout {
+            project: folder.into(),
+            cache: Some(folder.join(USUAL_CACHE)),
+            build_id: "test",
+        };
+        let (index, segments) =
+            (Database::in_memory(&index::SCHEMA)?, Box::<segments::MemorySegments>::default());
+        Ok(Self { index, segments, ..Self::open(&layout)? })
     }
 
     pub fn root(&self) -> &Path {

@@ -1,106 +1,215 @@
-//! Objects: zstd files named by the digest of their uncompressed bytes.
+//! Objects: compressed bytes, named by the digest of their uncompressed form.
+//!
+//! The cache appends them to segments and syncs nothing. An object that a power cut loses fails its
+//! digest when it is read, and is built again.
 
-use std::collections::HashSet;
-use std::fs;
-use std::io::{self, Write};
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::Store;
-use super::compression::{compress, decompress};
+use rusqlite::{Connection, OptionalExtension, Row, params};
+
+use super::compression::compress;
+use super::files::{files_in, remove_if_there};
+use super::segments::{Place, folder_in};
+use super::{Store, loose};
 use oraclebuild_core::error::{Error, Kind, OnFile, Result};
 use oraclebuild_core::table::Digest;
 
-pub(super) fn object_in(folder: &Path, digest: &Digest) -> PathBuf {
-    let name = digest.to_string();
-    folder.join("objects").join(&name[..2]).join(&name[2..])
+pub fn damaged(digest: &Digest) -> Error {
+    Error::new(Kind::Damaged, format!("the cached object {digest} is missing or damaged"))
+        .hint("`oraclebuild run --recheck` builds it again")
 }
 
-fn read_object(folder: &Path, digest: &Digest) -> Result<Vec<u8>> {
-    let path = object_in(folder, digest);
-    let compressed = match fs::read(&path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(damaged(digest)),
-        read => read.on_file("read", &path)?,
-    };
-    (decompress(&compressed).filter(|bytes| Digest::of(bytes) == *digest))
-        .ok_or_else(|| damaged(digest))
+fn place_in(row: &Row<'_>) -> rusqlite::Result<Place> {
+    let number = |at: usize| row.get::<_, i64>(at).map(i64::unsigned_abs);
+    Ok(Place { segment: row.get(0)?, start: number(1)?, length: number(2)? })
+}
+
+fn record_place(
+    db: &Connection,
+    digest: &Digest,
+    Place { segment, start, length }: Place,
+) -> rusqlite::Result<()> {
+    let mut insert = db.prepare_cached("INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?)")?;
+    insert.execute(params![digest.0, segment, start as i64, length as i64]).map(drop)
+}
+
+fn forget_place(db: &Connection, digest: &Digest) -> rusqlite::Result<()> {
+    db.prepare_cached("DELETE FROM objects WHERE digest = ?")?.execute([digest.0]).map(drop)
 }
 
 impl Store {
-    /// Whether it is there, sound or not.
-    pub fn has(&self, digest: &Digest) -> bool {
-        self.folders().iter().any(|it| object_in(it, digest).exists())
-    }
-
-    /// Objects are not synced: one lost to a power cut fails its digest and is built again.
     pub fn put(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
-        if read_object(&self.root, &digest).is_err() {
-            let path = object_in(&self.root, &digest);
-            self.write_object(&path, bytes, &self.scratch()).on_file("write", &path)?;
+        if !matches!(self.read_from_segment(&digest), Ok(Some(_))) {
+            let place = compress(bytes).and_then(|it| self.segments.append(&it));
+            let place = place.on_file("write to", &folder_in(&self.root))?;
+            self.index.with_repair(|db| record_place(db, &digest, place))?;
         }
         Ok(digest)
     }
 
-    /// Makes objects outlast the cache and a power cut, which those that can be built again need not.
-    pub fn keep<'a>(&self, digests: impl IntoIterator<Item = &'a Digest>) -> Result<()> {
-        let (data, mut files) = (self.data(), Vec::new());
-        for digest in digests {
-            let path = object_in(data, digest);
-            if read_object(data, digest).is_err() {
-                self.write_object(&path, &self.get(digest)?, data).on_file("write", &path)?;
-            }
-            files.push(path);
-        }
-        let folders: HashSet<&Path> =
-            files.iter().flat_map(|it| it.ancestors().skip(1).take(3)).collect();
-        let mut paths = files.iter().map(PathBuf::as_path).chain(folders);
-        paths.try_for_each(|path| {
-            fs::File::open(path).and_then(|it| it.sync_all()).on_file("sync", path)
-        })
-    }
-
-    fn write_object(&self, path: &Path, bytes: &[u8], scratch: &Path) -> io::Result<()> {
-        // The default mode is the owner's alone, which a shared cache could not use.
-        let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(scratch)?;
-        file.write_all(&compress(bytes)?)?;
-        if let Err(unplaced) = file.persist(path) {
-            fs::create_dir_all(path.parent().unwrap_or(path))?;
-            unplaced.file.persist(path)?;
-        }
-        Ok(())
-    }
-
     /// The object's bytes, checked against its digest.
     pub fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
-        read_object(&self.root, digest).or_else(|error| {
-            self.folders()[1..].iter().find_map(|it| read_object(it, digest).ok()).ok_or(error)
+        let cached = self
+            .read_from_segment(digest)
+            .transpose()
+            .or_else(|| loose::read(&self.root, digest).transpose());
+        cached.unwrap_or_else(|| Err(damaged(digest))).or_else(|error| {
+            let elsewhere =
+                self.folders()[1..].iter().find_map(|it| loose::read(it, digest).ok()?);
+            // A `gc` in another process may have moved it since the first look.
+            elsewhere.or_else(|| self.read_from_segment(digest).ok()?).ok_or(error)
         })
-    }
-
-    /// Deletes each copy that is damaged, and tells whether there was one.
-    pub fn remove_if_damaged(&self, digest: &Digest) -> Result<bool> {
-        let mut was_damaged = false;
-        for folder in self.own_folders().iter().filter(|it| object_in(it, digest).exists()) {
-            match read_object(folder, digest) {
-                Err(error) if error.kind == Kind::Damaged => was_damaged = true,
-                read => {
-                    read?;
-                    continue;
-                }
-            }
-            super::upkeep::remove_if_there(&object_in(folder, digest))?;
-        }
-        Ok(was_damaged)
     }
 
     /// An object as `decode` reads it.
     pub fn load<T>(&self, digest: &Digest, decode: impl FnOnce(&[u8]) -> Option<T>) -> Result<T> {
         decode(&self.get(digest)?).ok_or_else(|| damaged(digest))
     }
-}
 
-pub fn damaged(digest: &Digest) -> Error {
-    Error::new(Kind::Damaged, format!("the cached object {digest} is missing or damaged"))
-        .hint("`oraclebuild run --recheck` builds it again")
+    /// Whether the store has the object, sound or not.
+    pub fn has(&self, digest: &Digest) -> bool {
+        self.place_of(digest).is_ok_and(|it| it.is_some())
+            || self.folders().iter().any(|it| loose::path_in(it, digest).exists())
+    }
+
+    /// Copies objects to the project's data folder, where they outlast the cache and a power cut.
+    pub fn keep<'a>(&self, digests: impl IntoIterator<Item = &'a Digest>) -> Result<()> {
+        let (data, mut files) = (self.data(), Vec::new());
+        for digest in digests {
+            if !matches!(loose::read(data, digest), Ok(Some(_))) {
+                loose::write(data, digest, &self.get(digest)?)?;
+            }
+            files.push(loose::path_in(data, digest));
+        }
+        let folders: HashSet<&Path> =
+            files.iter().flat_map(|it| it.ancestors().skip(1).take(3)).collect();
+        let mut paths = files.iter().map(PathBuf::as_path).chain(folders);
+        paths.try_for_each(|path| {
+            File::open(path).and_then(|it| it.sync_all()).on_file("sync", path)
+        })
+    }
+
+    /// Each object, and its size on disk.
+    pub fn object_list(&self) -> Result<Vec<(Digest, u64)>> {
+        let mut sizes =
+            BTreeMap::from_iter(self.places()?.into_iter().map(|it| (it.0, it.1.length)));
+        for (digest, _, bytes) in self.loose_objects()? {
+            *sizes.entry(digest).or_default() += bytes;
+        }
+        Ok(sizes.into_iter().collect())
+    }
+
+    /// Deletes each damaged copy of the object, and returns whether there was one.
+    pub fn remove_if_damaged(&self, digest: &Digest) -> Result<bool> {
+        let mut was_damaged =
+            self.place_of(digest)?.is_some() && self.read_from_segment(digest)?.is_none();
+        if was_damaged {
+            self.index.with(|db| forget_place(db, digest))?;
+        }
+        for folder in self.own_folders() {
+            let path = loose::path_in(&folder, digest);
+            if path.exists() && loose::read(&folder, digest)?.is_none() {
+                was_damaged = true;
+                remove_if_there(&path)?;
+            }
+        }
+        Ok(was_damaged)
+    }
+
+    /// Deletes every other object, and rewrites each segment that then holds unused bytes.
+    pub fn retain_objects(&self, keep: impl Fn(&Digest) -> bool) -> Result<()> {
+        self.loose_objects()?
+            .iter()
+            .filter(|it| !keep(&it.0))
+            .try_for_each(|it| remove_if_there(&it.1))?;
+        let (mut kept, dropped): (Vec<_>, Vec<_>) =
+            self.places()?.into_iter().partition(|it| keep(&it.0));
+        self.index.with(|db| {
+            let db = db.transaction()?;
+            dropped.iter().try_for_each(|it| forget_place(&db, &it.0)).and_then(|()| db.commit())
+        })?;
+        kept.sort_by_key(|it| (it.1.segment, it.1.start));
+        let members: BTreeMap<i64, &[_]> = kept
+            .chunk_by(|a, b| a.1.segment == b.1.segment)
+            .map(|it| (it[0].1.segment, it))
+            .collect();
+        let members = |segment: i64| members.get(&segment).copied().unwrap_or_default();
+        let used = |segment: i64| {
+            members(segment).iter().fold(0, |sum, it| it.1.length.saturating_add(sum))
+        };
+        let mut wasteful = self.segments.list();
+        wasteful.retain(|&(segment, bytes)| used(segment) < bytes.max(1));
+        // Those with nothing to copy go first, which makes room on a full disk.
+        wasteful.sort_by_key(|it| used(it.0));
+        let (folder, mut has_target) = (folder_in(&self.root), false);
+        for (segment, _) in wasteful {
+            if used(segment) > 0 && !std::mem::replace(&mut has_target, true) {
+                self.segments.start_new().on_file("write to", &folder)?;
+            }
+            self.copy_out(members(segment))?;
+            self.segments.remove(segment).on_file("delete from", &folder)?;
+        }
+        Ok(())
+    }
+
+    /// Appends these objects again, so that their segment can be deleted.
+    fn copy_out(&self, members: &[(Digest, Place)]) -> Result<()> {
+        let copy = |(_, place): &(Digest, Place)| {
+            self.segments.read(*place)?.map(|it| self.segments.append(&it)).transpose()
+        };
+        let places = members.iter().map(copy).collect::<std::io::Result<Vec<_>>>();
+        let places = places.on_file("write to", &folder_in(&self.root))?;
+        self.index.with(|db| {
+            let db = db.transaction()?;
+            for ((digest, _), place) in members.iter().zip(places) {
+                place.map_or_else(
+                    || forget_place(&db, digest),
+                    |it| record_place(&db, digest, it),
+                )?;
+            }
+            db.commit()
+        })
+    }
+
+    /// `None` if no segment has a sound copy.
+    fn read_from_segment(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
+        let Some(place) = self.place_of(digest)? else { return Ok(None) };
+        let compressed = self
+            .segments
+            .read(place)
+            .or_else(|cause| Err(cause).on_file("read", &folder_in(&self.root)))?;
+        Ok(compressed.and_then(|it| loose::verified(&it, digest)))
+    }
+
+    fn place_of(&self, digest: &Digest) -> Result<Option<Place>> {
+        self.index.with_repair(|db| {
+            let query = "SELECT segment, start, length FROM objects WHERE digest = ?";
+            db.prepare_cached(query)?.query_row([digest.0], place_in).optional()
+        })
+    }
+
+    fn places(&self) -> Result<Vec<(Digest, Place)>> {
+        self.index.with(|db| {
+            let mut query = db.prepare("SELECT segment, start, length, digest FROM objects")?;
+            query.query_map([], |row| Ok((Digest(row.get(3)?), place_in(row)?)))?.collect()
+        })
+    }
+
+    /// Each object that has a file of its own, with that file and its size.
+    fn loose_objects(&self) -> Result<Vec<(Digest, PathBuf, u64)>> {
+        let mut objects = Vec::new();
+        for folder in self.own_folders() {
+            for (path, bytes) in files_in(&folder.join("objects"))? {
+                let name =
+                    |it: &Path| it.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                let digest = Digest::try_from(name(path.parent().unwrap_or(&path)) + &name(&path));
+                let digest = digest.ok().filter(|it| loose::path_in(&folder, it) == path);
+                objects.extend(digest.map(|it| (it, path, bytes)));
+            }
+        }
+        Ok(objects)
+    }
 }

@@ -138,7 +138,7 @@ impl ProjectData {
     }
 
     pub fn bytes(&self) -> Result<u64> {
-        Ok(super::upkeep::files_in(&self.path)?.iter().map(|it| it.1).sum())
+        Ok(super::files::files_in(&self.path)?.iter().map(|it| it.1).sum())
     }
 
     /// Deletes all of it.

@@ -39,7 +39,7 @@ pub struct Record {
     /// The exchange that carried it.
     pub exchange: Digest,
     /// What else is known of it, and is no part of its name.
-    pub notes: Vec<u8>,
+    pub metadata: Vec<u8>,
 }
 
 impl Record {
@@ -90,7 +90,12 @@ impl Deposit {
 /// latest exchange.
 fn insert_record(db: &Transaction, record: &Record) -> rusqlite::Result<[u8; 32]> {
     let (id, sql) = (record.id().0, "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)");
-    db.prepare_cached(sql)?.execute(params![id, record.body, record.exchange.0, record.notes])?;
+    db.prepare_cached(sql)?.execute(params![
+        id,
+        record.body,
+        record.exchange.0,
+        record.metadata
+    ])?;
     Ok(id)
 }
 
@@ -170,7 +175,11 @@ impl Store {
     pub fn record(&self, id: &Digest) -> Result<Option<Record>> {
         let record = self.records()?.with(|db| {
             let read = |row: &rusqlite::Row| {
-                Ok(Record { body: row.get(0)?, exchange: Digest(row.get(1)?), notes: row.get(2)? })
+                Ok(Record {
+                    body: row.get(0)?,
+                    exchange: Digest(row.get(1)?),
+                    metadata: row.get(2)?,
+                })
             };
             (db.prepare_cached("SELECT body, exchange, notes FROM records WHERE id = ?")?)
                 .query_row([id.0], read)

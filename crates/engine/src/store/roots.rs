@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::durable::write_durably;
-use super::upkeep::remove_if_there;
+use super::files::remove_if_there;
 use super::{Store, is_hex};
 use oraclebuild_core::error::{Error, OnFile, Result};
 use oraclebuild_core::table::Digest;

@@ -1,15 +1,12 @@
 //! What `gc`, `fsck` and pins need of the store: lists of what it holds, and dropping.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use walkdir::WalkDir;
 
 use super::Store;
-use super::objects::object_in;
+use super::files::{files_in, remove_if_there};
 use oraclebuild_core::error::{Kind, OnFile, Result};
 use oraclebuild_core::table::Digest;
 
@@ -23,23 +20,6 @@ impl Amount {
     pub fn add(&mut self, bytes: u64) {
         (self.count, self.bytes) = (self.count + 1, self.bytes + bytes);
     }
-}
-
-/// Each file beneath a folder that need not exist, with its size.
-pub(super) fn files_in(folder: &Path) -> Result<Vec<(PathBuf, u64)>> {
-    let mut files = Vec::new();
-    for entry in WalkDir::new(folder).into_iter().filter(|_| folder.exists()) {
-        let entry = entry.on_file("list", folder)?;
-        if entry.file_type().is_file() {
-            files.push((entry.path().to_owned(), entry.metadata().on_file("list", folder)?.len()));
-        }
-    }
-    Ok(files)
-}
-
-pub(super) fn remove_if_there(path: &Path) -> Result<()> {
-    let gone = |it: std::io::Error| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) };
-    fs::remove_file(path).or_else(gone).on_file("delete", path)
 }
 
 /// Whether `tempfile` made this name.
@@ -68,26 +48,6 @@ pub enum Contents {
 }
 
 impl Store {
-    /// Each object, and its size on disk.
-    pub fn object_list(&self) -> Result<Vec<(Digest, u64)>> {
-        let mut sizes = BTreeMap::new();
-        for folder in self.own_folders() {
-            for (path, bytes) in files_in(&folder.join("objects"))? {
-                let name =
-                    |it: &Path| it.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                let digest = Digest::try_from(name(path.parent().unwrap_or(&path)) + &name(&path));
-                if let Some(digest) = digest.ok().filter(|it| object_in(&folder, it) == path) {
-                    *sizes.entry(digest).or_default() += bytes;
-                }
-            }
-        }
-        Ok(sizes.into_iter().collect())
-    }
-
-    pub fn remove(&self, digest: &Digest) -> Result<()> {
-        self.own_folders().iter().try_for_each(|it| remove_if_there(&object_in(it, digest)))
-    }
-
     /// Adds up the pins' output files that are not `kept`, and deletes them if `is_real`.
     pub fn drop_outputs(
         &self,
@@ -125,7 +85,7 @@ impl Store {
             {
                 lost.extend(
                     Some(row?)
-                        .filter(|it| it.1.starts_with(&super::index::AID) || !keep(&it.1))
+                        .filter(|it| it.1.starts_with(&super::index::DERIVED) || !keep(&it.1))
                         .map(|it| it.0),
                 );
             }
@@ -144,7 +104,7 @@ impl Store {
         })
     }
 
-    pub fn retain_packed(&self, keep: impl Fn(&Digest) -> bool) -> Result<()> {
+    pub fn retain_blobs(&self, keep: impl Fn(&Digest) -> bool) -> Result<()> {
         let lost: Vec<String> =
             self.packs()?.iter().filter(|it| !keep(it)).map(|it| format!("x'{it}'")).collect();
         self.index.with(|db| {
@@ -180,11 +140,11 @@ impl Store {
 
     /// Drops all that was built, and keeps what was fetched.
     pub fn keep_only_sources(&self, folders: &[&CacheFolder]) -> Result<()> {
-        self.object_list()?.iter().try_for_each(|it| self.remove(&it.0))?;
+        self.retain_objects(|_| false)?;
         for folder in folders.iter().filter(|it| it.contents == Contents::Logs) {
             self.drop_folder(folder, true, &mut Amount::default())?;
         }
-        self.retain_results(|_| false).and_then(|()| self.retain_packed(|_| false))
+        self.retain_results(|_| false).and_then(|()| self.retain_blobs(|_| false))
     }
 
     /// Empties a damaged index, and says whether it did. Damaged records are an error.

@@ -1,9 +1,7 @@
 //! One built node, for reading.
 
-use super::shard::Status;
-use super::tables::{Built, Tables};
-use crate::build::report::Tally;
-use crate::lineage::manifest::Effort;
+use super::shard::{Status, Tally};
+use super::tables::{BuiltTable, Effort, Tables};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Value;
 use oraclebuild_lang::{Feed, Keys, Read, STATUS, Shape};
@@ -11,7 +9,7 @@ use oraclebuild_lang::{Feed, Keys, Read, STATUS, Shape};
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
     pub(crate) tables: &'a Tables<'a>,
-    pub(crate) built: &'a Built,
+    pub(crate) built: &'a BuiltTable,
 }
 
 impl<'a> Table<'a> {
@@ -39,7 +37,7 @@ impl<'a> Table<'a> {
         shards.map(move |(index, _)| table.shard_rows(index, &reads, &statuses))
     }
 
-    /// For one shard's rows with one of these statuses, columns of any node in `lineage`.
+    /// For one shard's rows with one of these statuses, columns of any node in `ancestors`.
     pub fn shard_rows(
         &self,
         index: usize,
@@ -63,7 +61,7 @@ impl<'a> Table<'a> {
     }
 
     /// The nodes that have a row for each of this one's: those with its keys, or its ancestors'.
-    pub fn lineage(&self) -> Vec<&'a Shape> {
+    pub fn ancestors(&self) -> Vec<&'a Shape> {
         let root = |name: &str| self.tables.root(name).ok();
         let parent = |it: &&Shape| it.over().filter(|_| it.keys == Keys::Children).and_then(root);
         let roots: Vec<&Shape> = std::iter::successors(root(&self.shape().name), parent).collect();
@@ -85,5 +83,11 @@ impl<'a> Table<'a> {
 
     pub fn is_outdated(&self) -> bool {
         self.built.is_outdated
+    }
+}
+
+impl Tables<'_> {
+    pub fn table<'t>(&'t self, name: &str) -> Result<Table<'t>> {
+        Ok(Table { tables: self, built: self.get(name)? })
     }
 }

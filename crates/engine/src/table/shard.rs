@@ -4,12 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::writer::ShardWriter;
-use crate::op::row::Outcome;
+use serde::Serialize;
+
+use super::validity::{PaidUsage, Validity, from_stored, to_stored};
 use crate::store::{Store, damaged};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Decoder, Digest, Encoder, Text, Value};
-use oraclebuild_lang::{KEY, STATUS, Shape};
+use oraclebuild_lang::{KEY, STATUS};
 
 /// The reason of a row that an earlier node dropped. It does not say which, so that a change in
 /// how a row was dropped disturbs nothing downstream.
@@ -93,7 +94,9 @@ pub struct Shard {
     pub(crate) dropped: BTreeMap<Text, usize>,
     /// The reason of the first failed row.
     pub(crate) failure: Value,
-    pub(crate) premise: Value,
+    pub(crate) validity: Validity,
+    /// Only a paid node's shards have it. It is boxed because most do not.
+    pub(crate) usage: Option<Arc<PaidUsage>>,
     /// Only in a plan: the shard is yet to be built.
     pub(crate) pending: bool,
 }
@@ -101,6 +104,11 @@ pub struct Shard {
 impl Shard {
     pub(crate) fn pending(rows: usize) -> Self {
         Self { rows, pending: true, ..Self::default() }
+    }
+
+    /// The shard as a pin stores it. Validity and usage hold only for this machine and this cache.
+    pub(crate) fn portable(&self) -> Self {
+        Self { validity: Validity::default(), usage: None, ..self.clone() }
     }
 
     /// Any row of a pending shard may turn out ok.
@@ -117,7 +125,7 @@ impl Shard {
             shard.columns.iter().for_each(|(name, digest)| _ = out.bytes(&**name).digest(&digest));
             out.count(shard.dropped.len());
             shard.dropped.iter().for_each(|(reason, rows)| _ = out.bytes(&**reason).count(*rows));
-            out.value(&shard.failure).value(&shard.premise);
+            out.value(&shard.failure).value(&to_stored(&shard.validity, shard.usage.as_deref()));
         }
         out.0
     }
@@ -125,7 +133,7 @@ impl Shard {
     pub(crate) fn decode_all(bytes: &[u8]) -> Option<Vec<Self>> {
         let mut before = Columns::default();
         Decoder(bytes).many(|it| {
-            Some(Self {
+            let shard = Self {
                 object: it.digest()?,
                 rows: it.count()?,
                 ok: it.count()?,
@@ -133,9 +141,10 @@ impl Shard {
                 columns: Columns::decode(it, &before).inspect(|it| before = it.clone())?,
                 dropped: it.many(|it| Some((it.text()?.into(), it.count()?)))?,
                 failure: it.value()?,
-                premise: it.value()?,
-                pending: false,
-            })
+                ..Self::default()
+            };
+            let (validity, usage) = from_stored(it.value()?);
+            Some(Self { validity, usage: usage.map(Arc::new), ..shard })
         })
     }
 
@@ -197,7 +206,7 @@ impl Shard {
         })?;
         let kept = self.columns.iter().filter(|it| !names.contains(&&**it.0));
         let columns = kept.map(|(name, digest)| (name.clone(), digest)).collect();
-        Ok(Self { object: store.put(&object)?, columns, premise: Value::Null, ..self.clone() })
+        Ok(Self { object: store.put(&object)?, columns, ..self.portable() })
     }
 
     /// Whether the object is there, and all that this says of it is true.
@@ -213,22 +222,6 @@ impl Shard {
                 && digests.eq(self.columns.iter().map(|(name, digest)| (&**name, digest)));
             is_true.then_some(())
         })
-    }
-
-    /// A shard of some of this one's ok rows.
-    pub(crate) fn ok_subset(
-        &self,
-        rows: impl Iterator<Item = usize>,
-        store: &Store,
-    ) -> Result<Self> {
-        let names: Vec<&str> = self.columns.names().map(|name| &**name).collect();
-        let columns = self.read(store, &names)?;
-        let mut writer = ShardWriter::new(&Shape::default());
-        for row in rows {
-            names.iter().zip(&columns).for_each(|(name, cells)| writer.set(name, &cells[row]));
-            writer.push(Outcome::Row(Vec::new()))?;
-        }
-        writer.finish(store)
     }
 }
 
@@ -253,4 +246,28 @@ pub(crate) fn digests_in(
         }
     }
     Ok(digests)
+}
+
+/// What became of a node's rows.
+#[derive(Clone, Default, Serialize)]
+pub struct Tally {
+    /// Rows that are ok.
+    pub rows: usize,
+    pub failed: usize,
+    /// Rows that this node filtered, by the name of the condition.
+    pub filtered: BTreeMap<Text, usize>,
+}
+
+impl Tally {
+    pub(crate) fn of(shards: &[Shard]) -> Self {
+        let mut tally = Self::default();
+        for shard in shards {
+            tally.rows += shard.ok;
+            tally.failed += shard.failed;
+            for (reason, rows) in &shard.dropped {
+                *tally.filtered.entry(reason.clone()).or_default() += rows;
+            }
+        }
+        tally
+    }
 }

@@ -1,22 +1,22 @@
 //! The tables of a build, and reading one node's columns for another's rows.
 
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 
-use super::reader::Table;
-use super::shard::{Shard, Status};
-use crate::lineage::manifest::Effort;
-use crate::op::row::Node;
+use serde::{Deserialize, Serialize};
+
+use super::shard::{Shard, Status, digests_in};
 use crate::store::Store;
 use oraclebuild_core::error::{Error, Result};
-use oraclebuild_core::table::{Column, Digest, Fields, Text, Value};
+use oraclebuild_core::table::{Column, Digest, Encoder, Fields, Text, Value};
 use oraclebuild_lang::{
-    Feed, KEY, Keys, NULLS, PARENT, Part, Read, STATUS, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW,
-    is_reserved, no_such_column, standard_columns,
+    Feed, KEY, Keys, NULLS, Node, PARENT, Part, RECORD_USED, Read, STATUS, Shape,
+    WHOLE_PRIVATE_ROW, WHOLE_ROW, is_reserved, no_such_column, standard_columns,
 };
 
 #[derive(Clone)]
-pub struct Built {
+pub struct BuiltTable {
     /// With the columns that the data added.
     pub shape: Shape,
     pub shards: Vec<Shard>,
@@ -32,7 +32,7 @@ pub struct Built {
     pub table: Option<Digest>,
 }
 
-impl Built {
+impl BuiltTable {
     pub fn new(shape: &Shape, shards: Vec<Shard>, parts: Vec<Part>) -> Self {
         let mut shape = shape.clone();
         let kinds = shards.chunk_by(|a, b| a.columns.has_names_of(&b.columns));
@@ -64,21 +64,43 @@ impl Built {
     }
 }
 
+/// The tables built so far. A clone is cheap, so each running node gets its own.
+#[derive(Clone)]
 pub struct Tables<'a> {
     pub store: &'a Store,
-    pub built: Vec<Built>,
+    pub built: Vec<Arc<BuiltTable>>,
 }
 
 /// The way from a reader's rows to the values of one read.
 pub(crate) struct Route<'a> {
-    source: &'a Built,
-    root: &'a Built,
-    parents: Vec<&'a Built>,
+    source: &'a BuiltTable,
+    root: &'a BuiltTable,
+    parents: Vec<&'a BuiltTable>,
     column: &'a str,
 }
 
 impl<'a> Route<'a> {
-    pub fn origin(&self, index: usize) -> Result<Origin<'a>> {
+    /// Writes the names and digests of the stored columns that the read uses in one shard. These
+    /// bytes enter cache keys, so their layout must not change. Returns whether any is pending.
+    pub fn encode(&self, index: usize, out: &mut Encoder) -> Result<bool> {
+        let mut write = |columns: &[(&Shard, &str)], parents: &[&Shard], is_single: bool| {
+            out.count(columns.len()).count(parents.len()).count(is_single.into());
+            let all = columns.iter().copied().chain(parents.iter().map(|it| (*it, PARENT)));
+            all.fold(false, |is_pending, (shard, name)| {
+                out.bytes(name).digest(&shard.columns.digest(name).unwrap_or_default());
+                is_pending || shard.pending
+            })
+        };
+        // Most reads are of one column with the reader's own keys. That case allocates nothing.
+        let is_special = [KEY, WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&self.column);
+        if !is_special && self.parents.is_empty() && self.root.shape.keys != Keys::Single {
+            return Ok(write(&[(self.source.shard(index)?, self.column)], &[], false));
+        }
+        let source = self.column_source(index)?;
+        Ok(write(&source.columns, &source.parents, source.is_single))
+    }
+
+    pub fn column_source(&self, index: usize) -> Result<ColumnSource<'a>> {
         let Self { source, root, column, .. } = *self;
         let is_single = root.shape.keys == Keys::Single;
         let parents = self.parents.iter().map(|it| it.shard(index)).collect::<Result<_>>()?;
@@ -94,7 +116,7 @@ impl<'a> Route<'a> {
         } else {
             vec![if column == KEY { key } else { (shard, column) }]
         };
-        Ok(Origin {
+        Ok(ColumnSource {
             columns,
             whole_row_of: is_whole_row.then_some(&source.shape),
             parents,
@@ -104,7 +126,7 @@ impl<'a> Route<'a> {
 }
 
 /// Where the values of one read lie, for one shard of the reader.
-pub(crate) struct Origin<'a> {
+pub(crate) struct ColumnSource<'a> {
     /// Each stored column that the read is made of, in the shard that holds it.
     pub columns: Vec<(&'a Shard, &'a str)>,
     /// For a whole row, the node whose row it is.
@@ -114,7 +136,7 @@ pub(crate) struct Origin<'a> {
     pub is_single: bool,
 }
 
-impl Origin<'_> {
+impl ColumnSource<'_> {
     /// Only in a plan: whether the values are yet to be built.
     pub fn is_pending(&self) -> bool {
         self.columns.iter().map(|it| &it.0).chain(&self.parents).any(|shard| shard.pending)
@@ -122,19 +144,27 @@ impl Origin<'_> {
 }
 
 impl<'a> Tables<'a> {
-    pub fn find(&self, name: &str) -> Option<&Built> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, built: Vec::new() }
+    }
+
+    pub fn push(&mut self, table: BuiltTable) {
+        self.built.push(Arc::new(table));
+    }
+
+    pub fn find(&self, name: &str) -> Option<&BuiltTable> {
+        self.shared(name).map(|it| &**it)
+    }
+
+    pub fn shared(&self, name: &str) -> Option<&Arc<BuiltTable>> {
         self.built.iter().find(|built| built.shape.name == name)
     }
 
-    pub fn get(&self, name: &str) -> Result<&Built> {
+    pub fn get(&self, name: &str) -> Result<&BuiltTable> {
         self.find(name).ok_or_else(|| {
             Error::usage(format!("the last build has no node `{name}`"))
                 .suggest(name, self.built.iter().map(|built| &built.shape.name))
         })
-    }
-
-    pub fn table<'t>(&'t self, name: &str) -> Result<Table<'t>> {
-        Ok(Table { tables: self, built: self.get(name)? })
     }
 
     pub(crate) fn shard(&self, name: &str, index: usize) -> Result<&Shard> {
@@ -142,10 +172,10 @@ impl<'a> Tables<'a> {
     }
 
     /// Some nodes learn their columns from their data, so a misspelling shows only once there is some.
-    pub(crate) fn check_data_columns(&self, node: &Node, new: &str) -> Result<()> {
+    pub(crate) fn check_data_columns<Op>(&self, node: &Node<Op>, new: &str) -> Result<()> {
         for read in node.shape.feeds.iter().flat_map(Feed::keyed_reads).filter(|it| it.node == new)
         {
-            let built @ Built { shape, shards, .. } = self.get(&read.node)?;
+            let built @ BuiltTable { shape, shards, .. } = self.get(&read.node)?;
             let has_data = shape.open && shards.iter().any(|it| it.ok > 0) && !built.is_pending();
             let is_implied = read.column.starts_with(WHOLE_ROW)
                 || standard_columns().iter().any(|it| it.name == read.column);
@@ -162,7 +192,7 @@ impl<'a> Tables<'a> {
     }
 
     /// The tables whose `_parent` columns lead from the rows of `from` to those of `ancestor`.
-    fn tables_up(&self, from: &str, ancestor: &str) -> Result<Vec<&Built>> {
+    fn tables_up(&self, from: &str, ancestor: &str) -> Result<Vec<&BuiltTable>> {
         let (mut at, goal) = (self.root(from)?, self.root(ancestor)?);
         let mut parents = Vec::new();
         while let Some(parent) = at.over().filter(|_| at.name != goal.name) {
@@ -186,13 +216,13 @@ impl<'a> Tables<'a> {
         Ok(Route { source, root, parents, column })
     }
 
-    pub(crate) fn origin<'t>(
+    pub(crate) fn column_source<'t>(
         &'t self,
         over: &str,
         read: &'t Read,
         index: usize,
-    ) -> Result<Origin<'t>> {
-        self.route(over, read)?.origin(index)
+    ) -> Result<ColumnSource<'t>> {
+        self.route(over, read)?.column_source(index)
     }
 
     /// The position that `parents` leads to from each of these.
@@ -215,28 +245,35 @@ impl<'a> Tables<'a> {
         index: usize,
         rows: &[usize],
     ) -> Result<Vec<Vec<Value>>> {
-        let origins = feed.reads.iter().map(|read| self.origin(&feed.over, read, index));
-        self.cells(&origins.collect::<Result<Vec<_>>>()?, rows)
+        let sources = feed.reads.iter().map(|read| self.column_source(&feed.over, read, index));
+        self.cells(&sources.collect::<Result<Vec<_>>>()?, rows)
     }
 
     /// For each of these rows, a value from each origin.
-    pub(crate) fn cells(&self, origins: &[Origin<'_>], rows: &[usize]) -> Result<Vec<Vec<Value>>> {
+    pub(crate) fn cells(
+        &self,
+        sources: &[ColumnSource<'_>],
+        rows: &[usize],
+    ) -> Result<Vec<Vec<Value>>> {
         // Each stored shard is opened once, however many of its columns are read.
         let mut opened = BTreeMap::new();
         let mut ways: BTreeMap<Vec<Digest>, Vec<usize>> = BTreeMap::new();
-        let mut frame: Vec<_> = rows.iter().map(|_| Vec::with_capacity(origins.len())).collect();
-        for origin in origins {
-            if origin.is_pending() {
+        let mut frame: Vec<_> = rows.iter().map(|_| Vec::with_capacity(sources.len())).collect();
+        for column_source in sources {
+            if column_source.is_pending() {
                 frame.iter_mut().for_each(|row| row.push(Value::Null));
                 continue;
             }
-            let positions = match ways.entry(origin.parents.iter().map(|it| it.object).collect()) {
-                _ if origin.is_single => &vec![0; rows.len()],
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(self.positions(rows.into(), &origin.parents)?),
-            };
+            let positions =
+                match ways.entry(column_source.parents.iter().map(|it| it.object).collect()) {
+                    _ if column_source.is_single => &vec![0; rows.len()],
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => {
+                        new.insert(self.positions(rows.into(), &column_source.parents)?)
+                    }
+                };
             let mut columns = Vec::new();
-            for &(shard, name) in &origin.columns {
+            for &(shard, name) in &column_source.columns {
                 let bytes = match opened.entry(shard.object) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(new) => new.insert(self.store.get(&shard.object)?),
@@ -244,7 +281,7 @@ impl<'a> Tables<'a> {
                 columns.push((Text::from(name), shard.cells_at(bytes, name, positions)?));
             }
             for (at, row) in frame.iter_mut().enumerate() {
-                row.push(match origin.whole_row_of {
+                row.push(match column_source.whole_row_of {
                     Some(shape) => whole_row(shape, &columns, at),
                     None => std::mem::take(&mut columns[0].1[at]),
                 });
@@ -270,4 +307,21 @@ fn whole_row(shape: &Shape, columns: &[(Text, Vec<Value>)], at: usize) -> Value 
         .iter()
         .filter(|(name, cells)| !shape.open || !cells[at].is_null() || nulls.contains(&**name));
     given.map(|(name, cells)| (name.clone(), cells[at].clone())).collect::<Fields>().into()
+}
+
+/// What a node took.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Effort {
+    /// In the last run that executed any of its shards.
+    pub milliseconds: u64,
+    /// What its answers cost, whichever run bought them; `None` for want of a price.
+    pub usd: Option<f64>,
+}
+
+pub(crate) fn records_in(tables: &Tables<'_>) -> Result<HashSet<Digest>> {
+    let mut records = HashSet::new();
+    for built in &tables.built {
+        records.extend(digests_in(&built.shards, &[RECORD_USED], tables.store)?);
+    }
+    Ok(records)
 }

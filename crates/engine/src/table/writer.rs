@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::outcome::Outcome;
 use super::shard::{DROPPED_UPSTREAM, Shard, Status};
-use crate::op::row::Outcome;
 use crate::store::Store;
 use oraclebuild_core::error::{Error, Kind, Result, excerpt};
 use oraclebuild_core::table::{Encoder, Text, Value};

@@ -6,11 +6,12 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::parcels::{Parcels, garbled};
+use super::mailbox::{Mailbox, garbled};
 use super::task::{Rows, Task, take_result};
-use crate::lineage::pipeline_snapshot::Recipe;
+use crate::op::answers::Answers;
 use crate::op::context::{Cx, Observer, stop_if_interrupted};
-use crate::op::row::{Answers, RowOp};
+use crate::op::row::RemoteOp;
+use crate::pipeline_snapshot::PipelineSnapshot;
 use crate::store::Remote;
 use oraclebuild_core::error::{Kind, Result};
 use oraclebuild_core::table::{Digest, Encoder};
@@ -31,29 +32,29 @@ pub trait Executor: Sync {
 }
 
 #[derive(Clone, Copy)]
-pub struct Farm<'a> {
+pub struct Dispatcher<'a> {
     pub executor: &'a dyn Executor,
-    pub recipe: &'a Recipe,
+    pub pipeline_snapshot: &'a PipelineSnapshot,
 }
 
 pub(crate) struct Work<'a> {
     pub node: &'a str,
-    pub op: &'a dyn RowOp,
+    pub op: &'a dyn RemoteOp,
     pub parts: &'a [Part],
     /// The live rows of a shard.
     pub rows_of: &'a (dyn Fn(usize) -> Result<Rows> + Sync),
     pub take: &'a (dyn Fn(usize, Answers) -> Result<()> + Sync),
 }
 
-impl Farm<'_> {
+impl Dispatcher<'_> {
     /// Gives `take` the answers for each of these shards that has live rows.
     pub(crate) fn answer(&self, shards: &[usize], work: &Work<'_>, cx: &Cx<'_>) -> Result<()> {
-        let parcels = Parcels::new(self.executor.remote())?;
+        let mailbox = Mailbox::new(self.executor.remote())?;
         let answered = self
-            .send(shards, work, &parcels, cx)
-            .and_then(|sent| self.receive(sent, work, &parcels, cx));
+            .send(shards, work, &mailbox, cx)
+            .and_then(|sent| self.receive(sent, work, &mailbox, cx));
 
-        let cleared = parcels.clear();
+        let cleared = mailbox.clear();
         answered.and(cleared)
     }
 
@@ -62,14 +63,14 @@ impl Farm<'_> {
         &self,
         shards: &[usize],
         work: &Work<'_>,
-        parcels: &Parcels<'_>,
+        mailbox: &Mailbox<'_>,
         cx: &Cx<'_>,
     ) -> Result<HashMap<String, (Digest, Vec<usize>)>> {
         let mut files = Encoder::default();
-        for (_, digest) in self.recipe.kept_files() {
+        for (_, digest) in self.pipeline_snapshot.kept_files() {
             files.bytes(cx.store.get(digest)?);
         }
-        let files = parcels.put(&files)?;
+        let files = mailbox.put(&files)?;
         let send = |some: &[usize]| {
             stop_if_interrupted()?;
             let rows = some
@@ -82,16 +83,21 @@ impl Farm<'_> {
             let task = Task {
                 node: work.node.into(),
                 first_shard,
-                recipe: self.recipe.clone(),
-                secrets: self.recipe.secrets.clone(),
+                pipeline_snapshot: self.pipeline_snapshot.clone(),
+                secrets: self.pipeline_snapshot.secrets.clone(),
                 files,
-                parts: work.parts.into(),
+                parts: work
+                    .parts
+                    .iter()
+                    .filter(|it| !work.op.may_differ(&it.kind))
+                    .cloned()
+                    .collect(),
                 sources: work.op.sources(&rows.concat(), cx)?,
                 offline: cx.options.offline,
                 runs_foreign_code: cx.options.runs_foreign_code,
             };
-            let digest = parcels.put(&task.encode(&rows)?)?;
-            let name = parcels.name_of(&digest);
+            let digest = mailbox.put(&task.encode(&rows)?)?;
+            let name = mailbox.name_of(&digest);
             self.executor.start(&name).map(|()| Some((name, (digest, indexes))))
         };
         let each = (shards.len() / WANTED_TASKS).clamp(1, MAX_SHARDS_IN_TASK);
@@ -102,7 +108,7 @@ impl Farm<'_> {
         &self,
         mut sent: HashMap<String, (Digest, Vec<usize>)>,
         work: &Work<'_>,
-        parcels: &Parcels<'_>,
+        mailbox: &Mailbox<'_>,
         cx: &Cx<'_>,
     ) -> Result<()> {
         let (failure, deferral) = (OnceLock::new(), OnceLock::new());
@@ -126,7 +132,7 @@ impl Farm<'_> {
             None
         });
         done.par_bridge().for_each(|((task, indexes), result)| {
-            let answers = result.and_then(|it| take_result(&task, &parcels.get(&it)?, cx.store));
+            let answers = result.and_then(|it| take_result(&task, &mailbox.get(&it)?, cx.store));
             match answers {
                 Ok(answers) if answers.len() == indexes.len() => {
                     indexes.into_iter().zip(answers).for_each(|(at, it)| note((work.take)(at, it)))

@@ -1,6 +1,6 @@
 //! Running shards on other machines.
 
 pub mod dispatcher;
-pub mod parcels;
+pub mod mailbox;
 pub mod task;
 pub mod worker;

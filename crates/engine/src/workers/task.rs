@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::parcels::garbled;
-use crate::lineage::pipeline_snapshot::Recipe;
-use crate::op::row::{Answers, Outcome};
+use super::mailbox::garbled;
+use crate::op::answers::Answers;
+use crate::pipeline_snapshot::PipelineSnapshot;
 use crate::store::Store;
+use crate::table::outcome::Outcome;
+use crate::table::validity::Validity;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Decoder, Digest, Encoder, Value};
 use oraclebuild_lang::Part;
@@ -19,7 +21,7 @@ pub struct Task {
     pub node: String,
     /// Keeps two tasks with the same rows apart.
     pub first_shard: usize,
-    pub recipe: Recipe,
+    pub pipeline_snapshot: PipelineSnapshot,
     /// The values of secret params, which the recipe's own form leaves out.
     pub secrets: BTreeMap<String, String>,
     /// The parcel with the recipe's files.
@@ -94,11 +96,11 @@ pub fn encode_result(
 ) -> Result<Encoder> {
     let mut out = Encoder::default();
     out.digest(task).count(shards.len());
-    for Answers { outcomes, premise, .. } in shards {
-        outcomes.iter().fold(out.value(premise).count(outcomes.len()), encode_outcome);
+    for Answers { outcomes, validity, .. } in shards {
+        outcomes.iter().fold(out.value(&validity.0).count(outcomes.len()), encode_outcome);
     }
     out.count(raw.len());
-    store.each_packed(raw, |_, bytes| {
+    store.each_blob(raw, |_, bytes| {
         out.bytes(bytes);
         Ok(())
     })?;
@@ -107,12 +109,12 @@ pub fn encode_result(
 
 /// The answers, once their raw bytes are in the store.
 pub fn take_result(task: &Digest, bytes: &[u8], store: &Store) -> Result<Vec<Answers>> {
-    let (mut bytes, mut packer) = (Decoder(bytes), store.packer());
+    let (mut bytes, mut blob_writer) = (Decoder(bytes), store.blob_writer());
     let answers = |it: &mut Decoder<'_>| {
         Some(Answers {
-            premise: it.value()?,
+            validity: Validity(it.value()?),
             outcomes: it.many(decode_outcome)?,
-            records: Vec::new(),
+            ..Answers::default()
         })
     };
     let shards = bytes
@@ -121,6 +123,6 @@ pub fn take_result(task: &Digest, bytes: &[u8], store: &Store) -> Result<Vec<Ans
         .and_then(|_| bytes.many(answers))
         .ok_or_else(garbled)?;
     let raw: Vec<&[u8]> = bytes.many(Decoder::bytes).ok_or_else(garbled)?;
-    raw.into_iter().try_for_each(|it| packer.add(it).map(drop))?;
-    packer.flush().map(|()| shards)
+    raw.into_iter().try_for_each(|it| blob_writer.add(it).map(drop))?;
+    blob_writer.flush().map(|()| shards)
 }

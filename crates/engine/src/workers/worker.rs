@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::parcels::{Parcels, garbled};
+use super::mailbox::{Mailbox, garbled};
 use super::task::{Rows, Task, encode_result};
-use crate::build::keys::changed;
-use crate::build::run::wait_for_lock;
+use crate::op::answers::{Answers, StaleRows};
 use crate::op::context::{Cx, Options};
-use crate::op::row::{Answers, Node, Op, Outcome};
+use crate::op::kind::{Node, Op};
 use crate::store::{CacheFolder, Remote};
+use crate::table::keys::changed;
+use crate::table::outcome::Outcome;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Decoder, Digest, Type};
-use oraclebuild_lang::OpKind;
+use oraclebuild_lang::{OpKind, Part};
 
 /// Gives the digest of the result, which it has put beside the task.
 pub fn work(
@@ -23,31 +24,34 @@ pub fn work(
     folders: &[&CacheFolder],
     cx: &Cx<'_>,
 ) -> Result<Digest> {
-    let (parcels, digest) = Parcels::named(remote, name).ok_or_else(|| {
+    let (mailbox, digest) = Mailbox::named(remote, name).ok_or_else(|| {
         Error::usage(format!("`{name}` is no task")).hint("`run --executor` makes them")
     })?;
 
-    let (mut task, shards) = Task::decode(&parcels.get(&digest)?).ok_or_else(garbled)?;
-    task.recipe.secrets = std::mem::take(&mut task.secrets);
+    let (mut task, shards) = Task::decode(&mailbox.get(&digest)?).ok_or_else(garbled)?;
+    task.pipeline_snapshot.secrets = std::mem::take(&mut task.secrets);
 
-    let _lock = wait_for_lock(cx)?;
-    let files = parcels.get(&task.files)?;
+    let _lock = cx.wait_for_lock()?;
+    let files = mailbox.get(&task.files)?;
     let mut files = Decoder(&files);
     std::iter::from_fn(|| files.bytes()).try_for_each(|it| cx.store.put(it).map(drop))?;
-    let result = task.recipe.load(cx.store, registry).and_then(|(pipeline, _folder)| {
+    let result = task.pipeline_snapshot.load(cx.store, registry).and_then(|(pipeline, _folder)| {
         let node = pipeline.node(&task.node)?;
         let mut answers = answer(&task, node, &shards, false, cx)?;
         // What an earlier task fetched may be out of date.
-        let is_lacking = matches!(&node.op, Op::Row(op) if answers.iter().any(|it| op.lacked_input(&it.premise)));
+        let is_lacking = node
+            .op
+            .remote()
+            .is_some_and(|op| answers.iter().any(|it| op.lacked_input(&it.validity)));
         if is_lacking && !task.offline && task.sources.iter().any(|it| !it.starts_with('/')) {
             answers = answer(&task, node, &shards, true, cx)?;
         }
-        parcels.put(&encode_result(&digest, &answers, &raw_bytes_in(&answers, node), cx.store)?)
+        mailbox.put(&encode_result(&digest, &answers, &raw_bytes_in(&answers, node), cx.store)?)
     });
     // With its task gone, the run has ended, and nobody else would delete the result.
-    let cleared = parcels.has(&digest).and_then(|is_awaited| match is_awaited {
+    let cleared = mailbox.has(&digest).and_then(|is_awaited| match is_awaited {
         true => Ok(()),
-        false => parcels.clear(),
+        false => mailbox.clear(),
     });
     cx.store.keep_only_sources(folders)?;
     result.and_then(|digest| cleared.map(|()| digest))
@@ -60,9 +64,8 @@ fn answer(
     refresh: bool,
     cx: &Cx<'_>,
 ) -> Result<Vec<Answers>> {
-    let op = match &node.op {
-        Op::Row(op) if op.is_heavy() => op,
-        _ => return Err(Error::usage(format!("`{}` is no work for a worker", task.node))),
+    let (Op::Row(op), Some(remote)) = (&node.op, node.op.remote()) else {
+        return Err(Error::usage(format!("`{}` is no work for a worker", task.node)));
     };
     let options = Options {
         offline: task.offline,
@@ -73,14 +76,15 @@ fn answer(
         ..Options::default()
     };
     let cx = &Cx::new(cx.store, &options, cx.observer, cx.meter);
-    let parts = [node.shape.parts.clone(), op.parts(cx)?].concat();
-    if let Some(part) =
-        changed(&task.parts, &parts).into_iter().find(|it| !op.may_differ_elsewhere(it))
-    {
+    let at_run_time = op.external().map_or(Ok(Vec::new()), |it| it.parts(cx))?;
+    let mut parts = [node.shape.parts.clone(), at_run_time].concat();
+    parts.retain(|it| !remote.may_differ(&it.kind));
+    if let Some(Part { label: part, .. }) = changed(&task.parts, &parts).first() {
         return Err(Error::failed(format!("its {part} is not the same here as for the run"))
             .hint("give each worker the same programs, sandbox and variables"));
     }
-    op.prepare(&|visit| shards.iter().flatten().try_for_each(|row| visit(row)), cx)?;
+    let rows: StaleRows<'_> = &|visit| shards.iter().flatten().try_for_each(|row| visit(row));
+    op.external().map_or(Ok(()), |it| it.prepare(rows, cx))?;
     shards.par_iter().map(|rows| op.answer(rows, cx)).collect()
 }
 

@@ -4,33 +4,26 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use minijinja::machinery::{Instruction, Instructions};
 use minijinja::value::{Kwargs, Rest};
 use minijinja::{Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
 use regex::Regex;
 
 use super::convert::{from_jinja, items_of};
-use super::line_within;
+use super::fuel::{MAX_STEPS, steps_for};
 use super::nulls::{self, is_null};
 use crate::bad_regex;
-use oraclebuild_core::error::{Location, Result};
+use oraclebuild_core::error::Result;
 use oraclebuild_core::table::sha256_hex;
 
-const FUNCTIONS: &str = "coalesce wilson range dict namespace loop";
+pub(super) const FUNCTIONS: &str = "coalesce wilson range dict namespace loop";
 /// For suggestions only: the environment decides what exists.
-const FILTERS: &str = "abs batch bool capitalize default dictsort first float groupby indent int \
+pub(super) const FILTERS: &str = "abs batch bool capitalize default dictsort first float groupby indent int \
     items join last length lines list lower map max min regex_findall regex_replace reject \
     rejectattr replace reverse round select selectattr sha256 slice sort split string sum title \
     tojson trim unique upper zip";
-const TESTS: &str = "matching containing none defined true false number string sequence mapping odd even in \
+pub(super) const TESTS: &str = "matching containing none defined true false number string sequence mapping odd even in \
     startingwith endingwith divisibleby";
-/// A step is an instruction, or 64 bytes made or read, so this bounds both time and memory.
-pub const MAX_STEPS: u64 = 5_000_000;
 const MAX_CACHED_PATTERNS: usize = 256;
-
-pub fn steps_for(bytes: usize) -> u64 {
-    bytes as u64 / 64
-}
 
 fn pay_for_text(state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
     nulls::as_text(state, value.clone())
@@ -145,11 +138,11 @@ pub fn environment() -> &'static Environment<'static> {
 }
 
 /// In a quoted string `\b` is a backspace, but whoever wrote it meant a word's edge.
-fn as_meant(pattern: &str) -> String {
+pub(super) fn as_meant(pattern: &str) -> String {
     pattern.replace('\u{8}', r"\b")
 }
 
-fn with_regex<T>(pattern: &str, apply: impl FnOnce(&Regex) -> T) -> Result<T, Error> {
+pub(super) fn with_regex<T>(pattern: &str, apply: impl FnOnce(&Regex) -> T) -> Result<T, Error> {
     thread_local!(static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default());
     COMPILED.with_borrow_mut(|compiled| {
         if !compiled.contains_key(pattern) {
@@ -163,49 +156,4 @@ fn with_regex<T>(pattern: &str, apply: impl FnOnce(&Regex) -> T) -> Result<T, Er
         }
         Ok(apply(&compiled[pattern]))
     })
-}
-
-/// Finds unknown calls and bad patterns before any row meets them.
-pub fn check_calls(code: &Instructions<'_>, start: &Location) -> Result<()> {
-    let exists = |kind: &str, name: &str| {
-        environment().empty_state().perform_test(kind, &[name.into()]).unwrap_or(false)
-    };
-    for (index, instruction) in (0..).map_while(|index| Some((index, code.get(index)?))) {
-        let at = line_within(start, code.get_line(index).unwrap_or(1));
-        let unknown = |kind: &str, name: &str, known: &str| {
-            Err(at
-                .error(format!("there is no {kind} `{name}`"))
-                .suggest(name, known.split_whitespace()))
-        };
-        let pattern_is_back = match *instruction {
-            Instruction::ApplyFilter(name, ..) if !exists("filter", name) => {
-                return unknown("filter", name, FILTERS);
-            }
-            Instruction::PerformTest(name, ..) if !exists("test", name) => {
-                return unknown("test", name, TESTS);
-            }
-            Instruction::CallFunction(name, _) if !FUNCTIONS.split(' ').any(|it| it == name) => {
-                return unknown("function", name, FUNCTIONS);
-            }
-            Instruction::CallMethod(name, _) if !matches!(name, "cycle" | "changed") => {
-                return Err(at.error(format!("values have no method `{name}`")).hint(
-                    "use a filter or a test, as in `x | lower` or `x is startingwith('a')`",
-                ));
-            }
-            Instruction::PerformTest("matching", ..)
-            | Instruction::ApplyFilter("regex_findall", ..) => 1,
-            Instruction::ApplyFilter("regex_replace", ..) => 2,
-            _ => continue,
-        };
-        // The pattern is a literal only if every argument from it on is one.
-        let literal = |back: u32| match code.get(index.checked_sub(back)?) {
-            Some(Instruction::LoadConst(value)) => value.as_str(),
-            _ => None,
-        };
-        if let (Some(pattern), Some(_)) = (literal(pattern_is_back), literal(1)) {
-            regex_syntax::parse(&as_meant(pattern))
-                .map_err(|cause| at.error(bad_regex(pattern, &cause)))?;
-        }
-    }
-    Ok(())
 }

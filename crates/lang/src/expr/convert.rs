@@ -5,7 +5,7 @@ use std::sync::Arc;
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use minijinja::{Error, ErrorKind, Value as Jinja};
 
-use super::builtins::{MAX_STEPS, steps_for};
+use super::fuel::{MAX_STEPS, steps_for};
 use oraclebuild_core::table::{Fields, Value};
 
 /// Deeper values would overflow the stack of whatever walks them.

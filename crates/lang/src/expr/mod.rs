@@ -1,26 +1,21 @@
 //! Expressions and templates: minijinja's, with every name bound when the pipeline is loaded.
 
-mod bind;
 mod builtins;
+mod bytecode;
 mod convert;
+mod fuel;
 mod nulls;
+mod scope;
 mod usage;
 
-use std::collections::BTreeMap;
-
-use minijinja::machinery::{self, CodeGenerator, Instruction, Instructions};
-use minijinja::syntax::SyntaxConfig;
-use minijinja::value::Object;
-use minijinja::{AutoEscape, Value as Jinja};
-
-pub use bind::{Binding, Scope};
+pub(crate) use bytecode::is_expression;
+pub use scope::{Binding, Scope};
 pub use usage::{Kind, Operand, Usage};
 
-use oraclebuild_core::error::{Error, Location, Result, excerpt};
+use bytecode::Code;
+use fuel::MAX_STEPS;
+use oraclebuild_core::error::{Location, Result, excerpt};
 use oraclebuild_core::table::Value;
-
-/// minijinja's compiler recurses on each operator of a chain.
-const MAX_TAG_TOKENS: usize = 1000;
 
 /// What a row holds when an expression is evaluated: one value for each bound slot.
 pub type Row = [Value];
@@ -34,7 +29,7 @@ pub struct Expr {
 enum Program {
     Constant(Value),
     Slot(usize),
-    Code { code: Instructions<'static>, slots: Vec<(&'static str, usize)>, is_template: bool },
+    Code(Code),
 }
 
 impl Expr {
@@ -46,15 +41,15 @@ impl Expr {
     pub fn compile(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
         let names_param =
             source.split("{{").skip(1).any(|tag| tag.trim_start().starts_with("params."));
-        if !names_param && (!Self::has_tags(source) || machinery::parse_expr(source).is_ok()) {
+        if !names_param && (!Self::has_tags(source) || is_expression(source)) {
             return Self::build(source, false, at, scope);
         }
         let expr = Self::interpolated(source, at, scope)?;
         match &expr.program {
             // `notes.n > {{ params.least }}` is an expression that reads a param, not text.
-            Program::Code { slots, is_template: true, .. } if slots.is_empty() => {
+            Program::Code(code) if code.is_template && !expr.reads(|_| true) => {
                 let plain = without_tags(source);
-                if machinery::parse_expr(&plain).is_err() && !has_operator(source) {
+                if !is_expression(&plain) && !has_operator(source) {
                     return Ok(expr);
                 }
                 let expr = Self::build(&plain, false, at, scope)?;
@@ -73,7 +68,7 @@ impl Expr {
     }
 
     pub fn is_template(&self) -> bool {
-        matches!(self.program, Program::Code { is_template: true, .. })
+        matches!(&self.program, Program::Code(code) if code.is_template)
     }
 
     pub fn template(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
@@ -83,7 +78,7 @@ impl Expr {
     /// A template, except that exactly one `{{ }}` keeps the type of what is in it.
     pub fn interpolated(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
         let inner = source.trim().strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
-        match inner.filter(|inner| machinery::parse_expr(inner).is_ok()) {
+        match inner.filter(|inner| is_expression(inner)) {
             Some(inner) => Self::build(inner, false, at, scope),
             None => Self::template(source, at, scope),
         }
@@ -100,34 +95,8 @@ impl Expr {
         scope: &mut dyn Scope,
     ) -> Result<Self> {
         let text = excerpt(&source.split_whitespace().collect::<Vec<_>>().join(" "), 200);
-        // Instructions borrow their source, and a pipeline lives as long as the process.
-        let source: &'static str = String::leak(source.into());
-        let syntax_error = |cause: minijinja::Error| {
-            let at = line_within(at, cause.line().unwrap_or(1));
-            at.error(format!("cannot read `{}`: {}", excerpt(&text, 60), describe(&cause)))
-        };
-        refuse_huge(source, is_template, at)?;
-        let mut generator = CodeGenerator::new("", source);
-        if is_template {
-            let tree =
-                machinery::parse(source, "", SyntaxConfig::default()).map_err(syntax_error)?;
-            generator.compile_stmt(&tree);
-        } else {
-            generator.compile_expr(&machinery::parse_expr(source).map_err(syntax_error)?);
-        }
-        let (mut code, _) = generator.finish();
-        builtins::check_calls(&code, at)?;
-        let slots = bind::bind_names(&mut code, at, scope)?;
-        usage::report_usages(&code, at, scope);
-        // Whether the code is `name`, `name.field` or `name['field']`, and no more.
-        let end = if let Some(Instruction::Jump(end)) = code.get(1) { *end } else { 1 };
-        let program = match (&slots[..], code.get(0), code.get(end)) {
-            ([(_, slot)], Some(Instruction::Lookup(_)), None) => Program::Slot(*slot),
-            _ => {
-                nulls::propagate(&mut code);
-                Program::Code { code, slots, is_template }
-            }
-        };
+        let code = Code::compile(source, is_template, &text, at, scope)?;
+        let program = code.only_slot.map_or(Program::Code(code), Program::Slot);
         Ok(Self { text, program })
     }
 
@@ -141,7 +110,7 @@ impl Expr {
         match &self.program {
             Program::Constant(_) => false,
             Program::Slot(slot) => is_meant(*slot),
-            Program::Code { slots, .. } => slots.iter().any(|(_, slot)| is_meant(*slot)),
+            Program::Code(code) => code.slots().any(is_meant),
         }
     }
 
@@ -157,39 +126,13 @@ impl Expr {
 
     /// The value, or the reason for which this row has none. NaN counts as null, as in a data frame.
     pub fn eval(&self, row: &Row) -> Result<Value, String> {
-        let (code, slots, is_template) = match &self.program {
-            Program::Constant(value) => return Ok(value.clone()),
-            Program::Slot(slot) if row[*slot].is_nan() => return Ok(Value::Null),
-            Program::Slot(slot) => return Ok(row[*slot].clone()),
-            Program::Code { code, slots, is_template } => (code, slots, *is_template),
-        };
-        let bound = slots.iter().map(|(name, slot)| (*name, convert::to_jinja(&row[*slot])));
-        let (root, blocks) = (Jinja::from_object(Bound(bound.collect())), BTreeMap::new());
-        let mut rendered = String::new();
-        let mut out = machinery::make_string_output(&mut rendered);
-        let result = machinery::eval(
-            builtins::environment(),
-            code,
-            root,
-            &blocks,
-            &mut out,
-            AutoEscape::None,
-        );
-        let value = match result {
-            Ok(_) if is_template => Ok(rendered.into()),
-            Ok((value, _)) => convert::from_jinja(&value.unwrap_or_default()),
-            Err(cause) => Err(cause),
+        let value = match &self.program {
+            Program::Constant(value) => Ok(value.clone()),
+            Program::Slot(slot) if row[*slot].is_nan() => Ok(Value::Null),
+            Program::Slot(slot) => Ok(row[*slot].clone()),
+            Program::Code(code) => code.run(row),
         };
         value.map_err(|cause| format!("`{}`: {}", excerpt(&self.text, 80), describe(&cause)))
-    }
-}
-
-#[derive(Debug)]
-struct Bound(Vec<(&'static str, Jinja)>);
-
-impl Object for Bound {
-    fn get_value_by_str(self: &std::sync::Arc<Self>, name: &str) -> Option<Jinja> {
-        self.0.iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone())
     }
 }
 
@@ -233,25 +176,9 @@ fn has_operator(source: &str) -> bool {
     })
 }
 
-fn refuse_huge(source: &str, is_template: bool, at: &Location) -> Result<(), Error> {
-    let mut in_tag = 0;
-    for (token, _) in
-        machinery::tokenize(source, !is_template, SyntaxConfig::default()).map_while(Result::ok)
-    {
-        let ends = matches!(token, machinery::Token::VariableEnd | machinery::Token::BlockEnd);
-        in_tag = if ends { 0 } else { in_tag + 1 };
-        if in_tag > MAX_TAG_TOKENS {
-            return Err(at
-                .error(format!("an expression has more than {MAX_TAG_TOKENS} parts"))
-                .hint("split it, or move a long list into a param"));
-        }
-    }
-    Ok(())
-}
-
 fn describe(cause: &minijinja::Error) -> String {
     if cause.kind() == minijinja::ErrorKind::OutOfFuel {
-        return format!("it takes more than {} steps, at 64 bytes a step", builtins::MAX_STEPS);
+        return format!("it takes more than {} steps, at 64 bytes a step", MAX_STEPS);
     }
     cause.detail().map_or_else(|| cause.kind().to_string(), str::to_owned)
 }

@@ -1,54 +1,12 @@
-//! Null in, null out. minijinja would order null below every number, print it as a word and
-//! refuse it in sums, so each such instruction is sent through a guard on its operands.
+//! Null in, null out. minijinja would order null below every number, print it as a word and refuse
+//! it in sums. These filters guard the operands, and `bytecode/nulls.rs` inserts the calls to them.
 
 use std::cmp::Ordering;
 
-use minijinja::machinery::{Instruction, Instructions};
 use minijinja::value::{Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
-const NO_CACHE: u8 = !0;
-
-/// The guard that an instruction needs, and its number of operands.
-fn guard_of(instruction: &Instruction<'_>) -> Option<(&'static str, u16)> {
-    use Instruction::*;
-    Some(match instruction {
-        Lt | Lte | Gt | Gte => ("?ordered", 2),
-        CompareAndPreserve(op) if format!("{op:?}").starts_with(['L', 'G']) => ("?ordered", 2),
-        Add | Sub | Mul | Div | IntDiv | Rem | Pow => ("?all", 2),
-        Neg => ("?all", 1),
-        Eq | Ne => ("?defined", 2),
-        In => ("?within", 2),
-        StringConcat => ("?texts", 2),
-        Slice => ("?first", 4),
-        ApplyFilter("default" | "d" | "tojson", ..) => return None,
-        ApplyFilter("replace" | "regex_replace", Some(count), _) => ("?all", *count),
-        ApplyFilter("join", Some(count), _) => ("?items", *count),
-        ApplyFilter(_, Some(count), _) => ("?first", *count),
-        _ => return None,
-    })
-}
-
-pub fn propagate(code: &mut Instructions<'static>) {
-    let end = code.add(Instruction::Jump(u32::MAX));
-    for index in 0..end {
-        let Some((guard, operands)) = code.get(index).and_then(guard_of) else { continue };
-        let detour = code.add(Instruction::ApplyFilter(guard, Some(operands), NO_CACHE));
-        let Some(place) = code.get_mut(index) else { continue };
-        let guarded = std::mem::replace(place, Instruction::Jump(detour));
-        // A link of `a < b < c` leaves two values on the stack.
-        let leaves_two = matches!(guarded, Instruction::CompareAndPreserve(_));
-        code.add(Instruction::DupTop);
-        code.add(Instruction::JumpIfFalse(if leaves_two { detour + 6 } else { index + 1 }));
-        code.add(Instruction::UnpackList(operands.into()));
-        code.add(guarded);
-        code.add(Instruction::Jump(index + 1));
-        if leaves_two {
-            code.add(Instruction::DupTop);
-            code.add(Instruction::Jump(index + 1));
-        }
-    }
-}
+use super::fuel::steps_for;
 
 pub fn is_null(value: &Value) -> bool {
     value.is_none() || value.is_undefined()
@@ -74,7 +32,7 @@ pub fn as_text(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
         Err(cause) if cause.kind() == ErrorKind::OutOfFuel => return Err(cause),
         converted => converted.unwrap_or_default().to_string(),
     };
-    state.consume_fuel(super::builtins::steps_for(text.len())).map(|()| text.into())
+    state.consume_fuel(steps_for(text.len())).map(|()| text.into())
 }
 
 pub fn add_guards(env: &mut Environment<'static>) {

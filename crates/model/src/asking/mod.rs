@@ -1,11 +1,13 @@
 //! Buys answers: fills batches, keeps requests in flight within the budget, and stores each reply
 //! before its place is given to another request.
 
+mod failure;
 mod held;
 mod pace;
 mod probe;
 mod replies;
 mod retries;
+mod slots;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -19,14 +21,16 @@ use crate::keeper::{Keeper, Sent, out_of_budget};
 use crate::pass::{Pass, Question};
 use crate::provider::Quirks;
 use crate::sizes::{HIGHEST_LIMIT, Sizes};
+use failure::Failure;
 use held::Held;
 use oraclebuild_core::error::{Error, Kind, Result, counted};
 use oraclebuild_core::net::{Call, Client, Lost, Response, Url};
 use oraclebuild_core::table::Digest;
 use oraclebuild_engine::{Cx, Reservation, stop_if_interrupted};
 use pace::Pace;
-use replies::{Failure, Health};
+use replies::Health;
 use retries::Outage;
+use slots::Slots;
 
 const TICK: Duration = Duration::from_millis(50);
 /// The most of a budget that one request's room to think reserves, since a lost reply keeps it.
@@ -86,6 +90,8 @@ pub struct Asking<'a> {
     waiting: Vec<(Instant, Batch)>,
     /// What each request in flight has reserved.
     in_flight: Vec<f64>,
+    /// This node's share of the model's `concurrency`, which all nodes that ask it have in common.
+    slots: Slots,
     landings: (Sender<Landing>, Receiver<Landing>),
     /// By the question whose answer they wait for.
     held: HashMap<Digest, Vec<Held>>,
@@ -124,6 +130,7 @@ impl<'a> Asking<'a> {
             ready: VecDeque::new(),
             waiting: Vec::new(),
             in_flight: Vec::new(),
+            slots: Slots::of(model, cx)?,
             landings: channel(),
             held: HashMap::new(),
             suspects: Vec::new(),
@@ -210,12 +217,19 @@ impl<'a> Asking<'a> {
     }
 
     fn halt(&mut self, error: Error, grace: Option<Duration>) {
+        // Another node that asks this model must not take the freed slot and fail in the same way.
+        if matches!(error.kind, Kind::Failed | Kind::Usage) {
+            self.keeper.cx.cancel_costly_work();
+        }
+
         self.stop.get_or_insert((error, grace.map(|it| Instant::now() + it)));
     }
 
     fn work_while(&mut self, has_work: impl Fn(&Self) -> bool) -> Result<()> {
         while self.stop.is_none() && has_work(self) {
-            stop_if_interrupted()
+            self.keeper
+                .cx
+                .stop_if_cancelled()
                 .and_then(|()| self.launch_due())
                 .unwrap_or_else(|error| self.halt(error, None));
             if self.stop.is_none() && has_work(self) {
@@ -252,7 +266,9 @@ impl<'a> Asking<'a> {
         self.waiting
             .extract_if(.., |(due, _)| *due <= now)
             .for_each(|(_, batch)| self.ready.push_front(batch));
-        while self.in_flight.len() < self.pace.window(now) && !self.must_go_alone() {
+        while !self.must_go_alone()
+            && self.slots.hold(self.in_flight.len() + 1, self.pace.window(now))
+        {
             // While requests keep failing, few new ones join them.
             let may_go =
                 |it: &mut Batch| it.tries > 0 || self.waiting.len() <= self.pace.window(now);
@@ -261,6 +277,7 @@ impl<'a> Asking<'a> {
                 break;
             }
         }
+        self.slots.release_to(self.in_flight.len());
         Ok(())
     }
 

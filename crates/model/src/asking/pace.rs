@@ -4,8 +4,6 @@ use std::time::{Duration, Instant};
 
 /// The first request goes alone for this long, so that a bad key or setting costs one request.
 const HEAD_START: Duration = Duration::from_secs(1);
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub struct Pace {
     most: usize,
@@ -54,16 +52,6 @@ impl Pace {
     }
 }
 
-/// The wait before another try. Jitter only lengthens it, so a server's delay is always kept.
-pub fn wait(earlier_tries: u32, delay: Option<Duration>) -> Duration {
-    match delay {
-        Some(delay) => delay + (delay / 10 + FIRST_WAIT / 10).mul_f64(fastrand::f64()),
-        None => (FIRST_WAIT * (1 << earlier_tries.min(10)))
-            .min(LONGEST_WAIT)
-            .mul_f64(1.0 + fastrand::f64() / 2.0),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -78,14 +66,5 @@ mod tests {
         assert_eq!((pace.window(at(4)), pace.window(at(5))), (0, 8));
         (0..120).for_each(|_| pace.replied(at(6)));
         assert_eq!(pace.window(at(6)), 16);
-    }
-
-    #[test]
-    fn waits_grow_differ_and_never_undercut_the_server() {
-        let waits: Vec<Duration> =
-            (0..100).map(|_| wait(0, Some(Duration::from_secs(2)))).collect();
-        assert!(waits.iter().all(|it| (2.0..2.3).contains(&it.as_secs_f64())));
-        assert!(waits.iter().any(|it| *it != waits[0]));
-        assert!(wait(0, None) < wait(2, None) && wait(99, None) <= LONGEST_WAIT * 2);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::failure::{Failure, LONGEST_DELAY};
 use super::held::Held;
 use super::retries::Setback;
 use super::{Asking, Batch, Flight};
@@ -17,7 +18,6 @@ use oraclebuild_engine::Reservation;
 
 /// Throttling needs more patience than an outage, since limits are set by the minute.
 const THROTTLED_EXTRA_TRIES: u32 = 3;
-pub const LONGEST_DELAY: Duration = Duration::from_secs(300);
 /// So many rejected rows with no reply between them mean that the rows are not the cause.
 const MAX_SUSPECTS: usize = 5;
 /// So many rows in a row whose replies are not even JSON point at the server, and not at the rows.
@@ -55,12 +55,6 @@ pub struct Health {
     pub last_answered: Option<Instant>,
     /// The rows since the last sound answer whose replies were not JSON.
     garbled: Vec<Failure>,
-}
-
-pub struct Failure {
-    pub question: Question,
-    pub flaw: Flaw,
-    pub carrier: Carrier,
 }
 
 impl Asking<'_> {
@@ -383,15 +377,5 @@ impl Asking<'_> {
     fn give_up(&mut self, error: Error) {
         let grace = (error.kind != Kind::Stopped).then_some(GRACE);
         self.halt(error.within(self.keeper.pass.model.name()), grace);
-    }
-}
-
-impl Failure {
-    fn rejection(&self) -> Error {
-        Fault::bad_request(&format!(
-            "{} (row {})",
-            self.flaw.detail,
-            excerpt(&self.question.row, 80)
-        ))
     }
 }

@@ -4,12 +4,13 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::replies::{Failure, LONGEST_DELAY};
-use super::{Asking, Batch, Flight, pace};
+use super::failure::{Failure, LONGEST_DELAY};
+use super::{Asking, Batch, Flight};
 use crate::pass::Pass;
 use crate::record::{Answered, Flaw, FlawKind};
 use oraclebuild_core::error::{Error, Kind, Result, counted, excerpt};
 use oraclebuild_core::net::{Response, shown};
+use oraclebuild_core::retry::wait_after;
 use oraclebuild_core::table::{Digest, Encoder};
 use oraclebuild_engine::Cx;
 
@@ -53,7 +54,7 @@ impl Outage {
     }
 
     pub fn note_question(&mut self, question: &Digest, cx: &Cx<'_>) -> Result<()> {
-        let is_known = Answered::to(question, cx.store)?.is_some_and(|it| it.notes.may_pass);
+        let is_known = Answered::to(question, cx.store)?.is_some_and(|it| it.metadata.may_pass);
         self.known.extend(is_known.then_some(*question));
         Ok(())
     }
@@ -96,7 +97,7 @@ impl Asking<'_> {
         if !std::mem::replace(&mut self.health.has_told_of_retry, true) {
             self.keeper.cx.observer.note(&format!("{}: {cause}; trying again", self.keeper.node));
         }
-        let (rows, wait) = (batch.questions.len(), pace::wait(batch.tries, *delay));
+        let (rows, wait) = (batch.questions.len(), wait_after(batch.tries, *delay));
         let batch = Batch { tries: flight.batch.tries + 1, ..flight.batch };
         // A large batch may be what takes too long.
         if *timed_out && batch.tries > 1 && rows > 1 {

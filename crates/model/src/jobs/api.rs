@@ -1,7 +1,5 @@
 //! Signed calls to a batch service.
 
-use std::time::Duration;
-
 use serde_json::Value as Json;
 
 use crate::keeper::Keeper;
@@ -9,9 +7,10 @@ use crate::provider::{self, Fault};
 use crate::settings::Model;
 use oraclebuild_core::error::{Error, Kind};
 use oraclebuild_core::net::{Call, Client, Response, Url};
+use oraclebuild_core::retry::Retries;
 use oraclebuild_engine::stop_if_interrupted;
 
-const TRIES: u32 = 3;
+const TRIES: usize = 3;
 const MAX_RESULT_BYTES: usize = 1 << 30;
 
 pub struct Api<'a> {
@@ -104,16 +103,13 @@ impl<'a> Api<'a> {
 
     /// For a call that does no harm if it is made twice.
     fn with_retries(&mut self, call: &Call) -> Answer<Response> {
-        for earlier_tries in 1..TRIES {
+        let mut retries = Retries::new(TRIES);
+        loop {
             match self.once(call, true) {
-                Err(trouble) if trouble.is_passing => {
-                    std::thread::sleep(Duration::from_millis(500) * earlier_tries)
-                }
+                Err(trouble) if trouble.is_passing && retries.wait(stop_if_interrupted)? => {}
                 result => return result.map_err(|it| Trouble { is_unsure: false, ..it }),
             }
-            stop_if_interrupted()?;
         }
-        self.once(call, true).map_err(|it| Trouble { is_unsure: false, ..it })
     }
 
     pub fn get(&mut self, url: Url) -> Answer<Json> {

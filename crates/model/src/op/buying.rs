@@ -2,24 +2,44 @@
 
 use std::collections::HashSet;
 
-use super::hosted::Hosted;
 use crate::asking::Asking;
 use crate::estimate::Estimate;
 use crate::jobs::{OpenJobs, Submitting};
 use crate::pass::{Pass, Question};
 use crate::record::Answered;
 use oraclebuild_core::error::{Error, Kind, Result, counted, excerpt};
-use oraclebuild_core::table::Digest;
+use oraclebuild_core::table::{Digest, Text};
 use oraclebuild_engine::{Cx, LikelyRows, Spend, StaleRows, Worth, dollars};
-use oraclebuild_lang::Row;
+use oraclebuild_lang::{Expr, Row};
 
 const KEYS_LISTED: usize = 3;
 const MOST_FAILURES_IN_A_ROW: usize = 50;
 /// In an estimate, the text that a column adds to a prompt when the column is yet to be built.
 const UNKNOWN_BYTES: usize = 400;
 
+/// What a model node's passes share.
+pub struct ModelNode {
+    pub name: String,
+    pub prompt: Expr,
+    pub key_slot: usize,
+    pub tolerates_failure: bool,
+    pub has_fallback: bool,
+}
+
+impl ModelNode {
+    pub fn prompt_for(&self, row: &Row) -> Result<Text, String> {
+        let prompt = self.prompt.eval(row)?.to_text();
+        if prompt.trim().is_empty() {
+            return Err(
+                "empty-prompt: the prompt renders as nothing; drop such rows with `where`".into()
+            );
+        }
+        Ok(prompt)
+    }
+}
+
 pub struct Buyer<'a> {
-    pub op: &'a Hosted,
+    pub node: &'a ModelNode,
     pub pass: &'a Pass,
     /// For a fallback, the pass whose refused rows it takes.
     pub after: Option<&'a Pass>,
@@ -38,8 +58,9 @@ struct Survey<'a> {
 impl Buyer<'_> {
     /// The row's question, unless it has none or is not for this model.
     fn question(&self, row: &Row, cx: &Cx) -> Result<Option<Question>> {
-        let Ok(prompt) = self.op.prompt_for(row) else { return Ok(None) };
-        let question = |pass: &Pass| pass.question(prompt.clone(), row[self.op.key_slot].to_text());
+        let Ok(prompt) = self.node.prompt_for(row) else { return Ok(None) };
+        let question =
+            |pass: &Pass| pass.question(prompt.clone(), row[self.node.key_slot].to_text());
         let is_refused = |pass| {
             Ok::<_, Error>(
                 Answered::to(&question(pass).key, cx.store)?.is_some_and(|it| it.is_refusal()),
@@ -48,7 +69,7 @@ impl Buyer<'_> {
         Ok(self.after.map_or(Ok(true), is_refused)?.then(|| question(self.pass)))
     }
 
-    pub fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+    pub fn buy_missing(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         let survey = self.survey(&|visit| stale(&mut |row| visit(row, &[])), cx)?;
         let asked = if survey.estimate.rows > 0 { self.buy(&survey, stale, cx) } else { Ok(()) };
         let has_submitted = survey.estimate.rows > 0 && cx.options.in_jobs;
@@ -70,9 +91,9 @@ impl Buyer<'_> {
 
     fn is_retried(&self, answered: &Answered, cx: &Cx) -> bool {
         answered.verdict.failure.is_some()
-            && (cx.options.retry.contains(&self.op.node)
-                || answered.notes.may_pass && !cx.options.keeps_failures()
-                || self.has_more_room(answered.notes.cut_off_at, cx))
+            && (cx.options.retry.contains(&self.node.name)
+                || answered.metadata.may_pass && !cx.options.keeps_failures()
+                || self.has_more_room(answered.metadata.cut_off_at, cx))
             && !cx.meter.was_in_vain(&answered.verdict.question)
     }
 
@@ -93,9 +114,9 @@ impl Buyer<'_> {
         let (mut seen, submitted) =
             (HashSet::new(), OpenJobs::of(self.pass, cx.store)?.questions());
         rows(&mut |row, unknown| {
-            if self.op.prompt.reads(|slot| unknown.get(slot) == Some(&true)) {
+            if self.node.prompt.reads(|slot| unknown.get(slot) == Some(&true)) {
                 if self.after.is_none() {
-                    let known = self.op.prompt_for(row).unwrap_or_default();
+                    let known = self.node.prompt_for(row).unwrap_or_default();
                     survey.estimate.add(&format!("{known}{:UNKNOWN_BYTES$}", ""));
                 }
             } else if let Some(question) = self.question(row, cx)? {
@@ -109,7 +130,7 @@ impl Buyer<'_> {
                     stored => {
                         survey.reused.rows += 1;
                         survey.reused.usd +=
-                            stored.map_or(0.0, |it| self.pass.cost_of(it.notes.tokens));
+                            stored.map_or(0.0, |it| self.pass.cost_of(it.metadata.tokens));
                     }
                 }
             }
@@ -142,7 +163,7 @@ impl Buyer<'_> {
             };
             cx.observer.note(&format!(
                 "{}: asking {name} about {rows} in {}{cost}",
-                self.op.node,
+                self.node.name,
                 counted(likely.requests, "request")
             ));
             cx.observer.expect(likely.rows_asked, "rows");
@@ -156,20 +177,20 @@ impl Buyer<'_> {
             stale(&mut |row| self.question(row, cx)?.map_or(Ok(()), &mut *ask))
         };
         if cx.options.in_jobs {
-            let mut jobs = Submitting::new(&self.op.node, self.pass, likely.requests, cx)
+            let mut jobs = Submitting::new(&self.node.name, self.pass, likely.requests, cx)
                 .inspect(|_| announce())?;
             let asked = each(&mut |it| if is_wanted(&it.key)? { jobs.ask(it) } else { Ok(()) });
             return jobs.finish(asked);
         }
         let most_failures =
-            match (cx.options.retry.contains(&self.op.node), self.op.tolerates_failure) {
+            match (cx.options.retry.contains(&self.node.name), self.node.tolerates_failure) {
                 (true, _) => usize::MAX,
                 (_, true) => 10 * MOST_FAILURES_IN_A_ROW,
                 _ => MOST_FAILURES_IN_A_ROW,
             };
         let mut asking =
-            Asking::new(&self.op.node, self.pass, most_failures, cx).inspect(|_| announce())?;
-        if self.after.is_none() && self.op.fallback.is_some() {
+            Asking::new(&self.node.name, self.pass, most_failures, cx).inspect(|_| announce())?;
+        if self.after.is_none() && self.node.has_fallback {
             asking.expect_refusals();
         }
         let asked = each(&mut |question| asking.ask(question, is_wanted));

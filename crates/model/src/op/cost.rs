@@ -68,7 +68,7 @@ impl TableOp for Cost {
         for (model, records) in by_model.iter().filter(|it| !it.1.is_empty()) {
             let mut used = Tokens::default();
             for id in records {
-                used = used + Answered::needed(id, input.store())?.notes.tokens;
+                used = used + Answered::needed(id, input.store())?.metadata.tokens;
             }
             let name = ModelName::parse(model);
             let price =

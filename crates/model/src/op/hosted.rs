@@ -3,13 +3,12 @@
 
 use std::collections::HashMap;
 
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use super::ByRules;
-use super::buying::Buyer;
+use super::buying::{Buyer, ModelNode};
 use crate::asking::check;
-use crate::jobs::OpenJobs;
-use crate::jobs::collect;
+use crate::jobs::{OpenJobs, collect};
 use crate::pass::Pass;
 use crate::price::Tokens;
 use crate::record::Answered;
@@ -18,22 +17,30 @@ use crate::schema::Schema;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Digest, Text, Value};
 use oraclebuild_engine::{
-    Answers, Cx, FormerName, LikelyRows, Meter, Outcome, PaidOp, RowOp, Spend, StaleRows, TryOut,
-    Worth,
+    Answers, Cx, ExternalOp, FormerName, LikelyRows, Meter, Outcome, PaidOp, PaidUsage, RowOp,
+    Spend, StaleRows, TryOut, Validity,
 };
-use oraclebuild_lang::{Expr, Row};
+use oraclebuild_lang::Row;
 
-/// The fields of a shard's premise that hold the tokens and the lowest cut-off limit of each pass.
-const PREMISE_FIELDS: [[&str; 2]; 2] =
-    [["tokens", "cut_off_at"], ["fallback_tokens", "fallback_cut_off_at"]];
+/// The names under which a shard's usage holds the tokens of the model and of its fallback.
+const TOKENS: [&str; 2] = ["tokens", "fallback_tokens"];
+
+/// A shard's validity: which of its failed rows are worth asking for again.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Retriable {
+    /// The lowest output limit at which a reply was cut off, for the model and for its fallback.
+    cut_off_at: Option<usize>,
+    fallback_cut_off_at: Option<usize>,
+    /// Whether a row failed for a reason that may be gone by now.
+    may_pass: bool,
+}
 
 pub struct Hosted {
-    pub node: String,
+    pub node: ModelNode,
     pub pass: Pass,
     pub fallback: Option<Fallback>,
-    pub prompt: Expr,
-    pub key_slot: usize,
-    pub tolerates_failure: bool,
+
     /// Guesses the answers, for a plan of the nodes after this one.
     pub stand_in: Option<(Rules, Schema)>,
 }
@@ -50,16 +57,6 @@ pub fn endpoint_fact(node: &str) -> String {
 }
 
 impl Hosted {
-    pub fn prompt_for(&self, row: &Row) -> Result<Text, String> {
-        let prompt = self.prompt.eval(row)?.to_text();
-        if prompt.trim().is_empty() {
-            return Err(
-                "empty-prompt: the prompt renders as nothing; drop such rows with `where`".into()
-            );
-        }
-        Ok(prompt)
-    }
-
     fn passes(&self) -> impl Iterator<Item = &Pass> {
         let fallback = match &self.fallback {
             Some(Fallback::Hosted(pass)) => Some(&**pass),
@@ -70,7 +67,7 @@ impl Hosted {
 
     fn buyers(&self) -> impl Iterator<Item = Buyer<'_>> {
         self.passes().zip([None, Some(&self.pass)]).map(|(pass, after)| Buyer {
-            op: self,
+            node: &self.node,
             pass,
             after,
         })
@@ -83,7 +80,7 @@ impl Hosted {
         stored: impl Fn(&Digest) -> Result<Option<Answered>>,
     ) -> Result<(Vec<Answered>, Option<Outcome>)> {
         let (mut records, mut outcome) = (Vec::new(), None);
-        let prompt = match self.prompt_for(row) {
+        let prompt = match self.node.prompt_for(row) {
             Ok(prompt) => prompt,
             Err(reason) => return Ok((records, Some(Outcome::Failed(reason)))),
         };
@@ -119,52 +116,59 @@ impl Hosted {
         for row in rows {
             let (records, outcome) = self.read_row(row, &stored)?;
             let Some(outcome) = outcome.or_else(|| unanswered(row)) else { return Ok(None) };
-            for (Answered { notes, .. }, (tokens, cut_offs)) in records.iter().zip(&mut by_pass) {
-                *tokens = *tokens + notes.tokens;
-                cut_offs.extend(notes.cut_off_at);
-                may_pass |= notes.may_pass;
+            for (Answered { metadata, .. }, (tokens, cut_offs)) in records.iter().zip(&mut by_pass)
+            {
+                *tokens = *tokens + metadata.tokens;
+                cut_offs.extend(metadata.cut_off_at);
+                may_pass |= metadata.may_pass;
             }
             answers.outcomes.push(outcome);
             answers.records.push(records.iter().map(|it| it.id).collect());
         }
-        let mut premise =
-            json!({"rows": answers.records.iter().filter(|it| !it.is_empty()).count()});
-        for ([tokens, cut_off_at], used) in PREMISE_FIELDS.into_iter().zip(by_pass) {
-            (premise[tokens], premise[cut_off_at]) = (json!(used.0), json!(used.1.iter().min()));
-        }
-        premise["may_pass"] = may_pass.into();
-        Ok(Some(Answers { premise: premise.into(), ..answers }))
+        let mut usage =
+            PaidUsage::of_rows(answers.records.iter().filter(|it| !it.is_empty()).count());
+        TOKENS.iter().zip(&by_pass).for_each(|(name, used)| usage.set(name, &used.0));
+        let lowest = |pass: usize| by_pass.get(pass)?.1.iter().min().copied();
+        let retriable =
+            Retriable { cut_off_at: lowest(0), fallback_cut_off_at: lowest(1), may_pass };
+        Ok(Some(Answers { validity: Validity::of(&retriable), usage: Some(usage), ..answers }))
     }
 }
 
 impl RowOp for Hosted {
-    fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
-        self.buyers().try_for_each(|it| it.prepare(stale, cx))
-    }
-
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         let later = |_: &Row| Some(Outcome::Later("a row has no stored answer".into()));
         Ok(self.read_records(rows, |it| Answered::to(it, cx.store), later)?.unwrap_or_default())
     }
 
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        let asks_again = premise.field("may_pass").is_true() && !cx.options.keeps_failures();
-        let mut limits = self.buyers().zip(PREMISE_FIELDS);
-        Ok(!asks_again
-            && !limits
-                .any(|(it, [_, field])| it.has_more_room(premise.field(field).as_usize(), cx)))
-    }
-
-    fn cause_of(&self, part: &str, changed: &[&str]) -> &'static str {
-        super::cause_of(part, changed)
-    }
-
     fn paid(&self) -> Option<&dyn PaidOp> {
+        Some(self)
+    }
+
+    fn external(&self) -> Option<&dyn ExternalOp> {
         Some(self)
     }
 }
 
+impl ExternalOp for Hosted {
+    fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> Result<bool> {
+        let Retriable { cut_off_at, fallback_cut_off_at, may_pass } =
+            validity.read().unwrap_or_default();
+        let mut limits = self.buyers().zip([cut_off_at, fallback_cut_off_at]);
+        let asks_again = may_pass && !cx.options.keeps_failures();
+        Ok(!asks_again && !limits.any(|(buyer, limit)| buyer.has_more_room(limit, cx)))
+    }
+}
+
 impl PaidOp for Hosted {
+    fn buy(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
+        self.buyers().try_for_each(|it| it.buy_missing(stale, cx))
+    }
+
+    fn topics(&self) -> Vec<Digest> {
+        self.passes().map(|it| it.setup).collect()
+    }
+
     fn check_priced(&self) -> Result<()> {
         self.passes().try_for_each(|it| it.model.known_price().map(drop))
     }
@@ -176,7 +180,7 @@ impl PaidOp for Hosted {
             claimant: port.to_string(),
             topic: self.pass.setup_by_host?,
             present_topic: self.pass.setup,
-            fact: (endpoint_fact(&self.node), host),
+            fact: (endpoint_fact(&self.node.name), host),
         })
     }
 
@@ -188,22 +192,22 @@ impl PaidOp for Hosted {
         let try_out = |pass: &Pass| {
             let meter = Meter::new(None);
             let result =
-                check(&self.node, pass, &Cx::new(cx.store, cx.options, cx.observer, &meter));
-            let spend = Spend { unpriced: pass.model.price.is_none(), ..meter.of(&self.node) };
+                check(&self.node.name, pass, &Cx::new(cx.store, cx.options, cx.observer, &meter));
+            let spend = Spend { unpriced: pass.model.price.is_none(), ..meter.of(&self.node.name) };
             TryOut { service: pass.model.name(), result, spend }
         };
         self.passes().map(try_out).collect()
     }
 
     fn collect(&self, cx: &Cx) -> Result<()> {
-        self.passes().try_for_each(|it| collect(&self.node, it, cx))
+        self.passes().try_for_each(|it| collect(&self.node.name, it, cx))
     }
 
     fn estimate(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Spend> {
         self.buyers().try_fold(Spend::default(), |all, it| Ok(all + it.estimate(rows, cx)?))
     }
 
-    fn rehearse(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Option<Answers>> {
+    fn guess_answers(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Option<Answers>> {
         self.read_records(
             rows,
             |it| Answered::to(it, cx.store),
@@ -230,16 +234,15 @@ impl PaidOp for Hosted {
         Ok(self.read_records(rows, stored, unanswered)?.unwrap_or_default())
     }
 
-    fn worth(&self, premises: &[Value]) -> Worth {
-        let usd = |(pass, [field, _]): (&Pass, [&str; 2])| {
-            let tokens = premises
-                .iter()
-                .filter_map(|it| serde_json::from_value(json!(it.field(field))).ok());
-            pass.cost_of(tokens.fold(Tokens::default(), |all, it| all + it))
+    fn price(&self, usage: &[&PaidUsage]) -> f64 {
+        let usd = |(pass, name): (&Pass, &str)| {
+            pass.cost_of(
+                usage
+                    .iter()
+                    .filter_map(|it| it.get(name))
+                    .fold(Tokens::default(), |all, it| all + it),
+            )
         };
-        Worth {
-            rows: premises.iter().filter_map(|it| it.field("rows").as_usize()).sum(),
-            usd: self.passes().zip(PREMISE_FIELDS).map(usd).sum(),
-        }
+        self.passes().zip(TOKENS).map(usd).sum()
     }
 }

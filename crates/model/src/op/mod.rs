@@ -9,11 +9,12 @@ use crate::pass::Pass;
 use crate::rules::Rules;
 use crate::schema::Schema;
 use crate::settings::Model;
+use buying::ModelNode;
 use hosted::{Fallback, Hosted};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Digest, Encoder, Type, Value, sha256_hex};
 use oraclebuild_engine::{Answers, Cx, Op, OpKind, RowOp};
-use oraclebuild_lang::{KEY, Key, Row, Settings, Takes, Yaml};
+use oraclebuild_lang::{KEY, Key, PartKind, Row, Settings, Takes, Yaml};
 
 pub const KIND: OpKind = OpKind {
     name: "model",
@@ -33,15 +34,18 @@ pub const KIND: OpKind = OpKind {
     build,
 };
 
+const ENDPOINT: &str = "the model's endpoint";
+const SAMPLING: &str = "the model's sampling";
 const FALLBACK: &str = "the fallback";
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.keep_public("private columns never reach a prompt");
+    settings.declare_causes(cause_of);
     let model = settings.need("model", ModelName::read)?;
     let pass = settings.get("pass", Yaml::text)?.unwrap_or_default();
     let place = settings.required("schema", settings.place("schema")?)?;
     let schema = settings.unkeyed(|it| it.tree("schema", &place))?;
-    let written = settings.filled("schema file", &schema)?;
+    let written = settings.filled_as(PartKind::File("schema".into()), &schema)?;
     let schema = Schema::read(&written)?;
     settings.declare(schema.properties.iter().map(|it| it.column.clone()))?;
     settings.declare([
@@ -75,36 +79,42 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     model.endpoint.name = of_node.unwrap_or(model.endpoint.name);
     let prompt = settings.row_template_file("prompt")?;
     let prompt = settings.required("prompt", prompt)?;
-    settings.add_part("the model's endpoint".into(), Digest::of(&model.endpoint.name));
-    settings.add_part("the model's sampling".into(), Digest::of(model.sampling.key().to_string()));
+    settings.add_part(PartKind::Other(ENDPOINT.into()), Digest::of(&model.endpoint.name));
+    settings
+        .add_part(PartKind::Other(SAMPLING.into()), Digest::of(model.sampling.key().to_string()));
     let pass_of = |model| Pass::new(model, &pass, &system, batch, (&written, &schema));
     let fallback = match fallback {
         Some(ModelName::Hosted(provider, id)) => {
             let pass = pass_of(read_model("fallback", provider, id, settings)?)?;
-            settings.add_part(FALLBACK.into(), pass.setup);
+            settings.add_part(PartKind::Other(FALLBACK.into()), pass.setup);
             Some(Fallback::Hosted(pass.into()))
         }
         Some(ModelName::Rules) => {
-            settings.add_part(FALLBACK.into(), Digest::of(RULES));
+            settings.add_part(PartKind::Other(FALLBACK.into()), Digest::of(RULES));
             Some(Fallback::Rules(
                 ByRules::read("fallback", Schema::read(&written)?, settings)?.into(),
             ))
         }
         None => None,
     };
-    Ok(Op::Row(Box::new(Hosted {
-        node: settings.name().into(),
-        pass: pass_of(model)?,
-        fallback,
+    let pass = pass_of(model)?;
+    let node = ModelNode {
+        name: settings.name().into(),
+        prompt,
         tolerates_failure: settings.unkeyed(|it| it.get("max_failed", Yaml::share))? == Some(1.0),
         key_slot: settings.spare(|it| Ok(it.own_slot(KEY)))?,
+        has_fallback: fallback.is_some(),
+    };
+    Ok(Op::Row(Box::new(Hosted {
+        node,
+        pass,
+        fallback,
         // Rules that no longer fit the schema cost a plan its guess, and stop no run.
         stand_in: settings
             .spare(|it| read_rules(it, &schema))
             .ok()
             .filter(|it| !it.answers_nothing())
             .map(|rules| (rules, schema)),
-        prompt,
     })))
 }
 
@@ -163,30 +173,31 @@ impl ByRules {
     }
 }
 
-/// Another model reads other files, which is then no edit of the prompt.
-fn cause_of(part: &str, changed: &[&str]) -> &'static str {
+/// What `diff` calls a change. Switching between rules and a hosted model changes which files are
+/// read, and that counts as a change of model, not of prompt.
+fn cause_of(part: Option<&PartKind>, changed: &[&PartKind]) -> &'static str {
+    use PartKind::{File, Other, Param, Setting};
+    let Some(part) = part else { return "model" };
+    let is_other_model = changed.contains(&&Setting("model".into()));
     match part {
-        "setting where" | "op" => "settings",
-        _ if part.starts_with("param ") && !changed.iter().any(|it| it.ends_with(" file")) => {
-            "settings"
-        }
-        _ if changed.contains(&"setting model")
-            && !matches!(part, "schema file")
-            && (changed.contains(&"rules file") || !part.ends_with(" file")) =>
+        PartKind::Op => "settings",
+        Setting(name) if name == "where" => "settings",
+        Param(_) if !changed.iter().any(|it| matches!(it, File(_))) => "settings",
+        File(name)
+            if name != "schema" && is_other_model && changed.contains(&&File("rules".into())) =>
         {
             "model"
         }
-        "" | FALLBACK | "setting model" | "the model's endpoint" => "model",
-        "setting pass" | "the model's sampling" => "settings",
+        File(_) => "prompt",
+        _ if is_other_model => "model",
+        Other(name) if name == FALLBACK || name == ENDPOINT => "model",
+        Other(name) if name == SAMPLING => "settings",
+        Setting(name) if name == "pass" => "settings",
         _ => "prompt",
     }
 }
 
 impl RowOp for ByRules {
-    fn cause_of(&self, part: &str, changed: &[&str]) -> &'static str {
-        cause_of(part, changed)
-    }
-
     fn answer(&self, rows: &[Vec<Value>], _: &Cx) -> Result<Answers> {
         Ok(rows.iter().map(|row| self.label(row)).collect())
     }

@@ -1,8 +1,8 @@
 //! A model's key or token, and its secret headers. They are sent, and masked in what comes back.
 
-use super::endpoint::variable;
 use super::google_token::GoogleAccount;
-use super::headers::{header_value, users_headers};
+use crate::endpoint::variable;
+use crate::headers::{Header, header_name, header_value};
 use crate::name::Provider;
 use crate::settings::Model;
 use oraclebuild_core::error::{Error, Result};
@@ -184,3 +184,44 @@ provider => format!("set {}", usual_keys(provider)[0].0),
     };
     Error::usage(format!("there is no key for {}", model.name())).hint(hint)
 }
+
+/// The user's headers, and those of their values that came from a variable and so must be masked.
+pub fn users_headers(model: &Model) -> Result<(Headers, Vec<String>)> {
+    let (mut headers, mut secrets) = (Headers::new(), Vec::new());
+    let listing = match model.provider {
+        Provider::OpenAi => Some("OPENAI_CUSTOM_HEADERS"),
+        Provider::Anthropic => Some("ANTHROPIC_CUSTOM_HEADERS"),
+        Provider::Gemini | Provider::Vertex => None,
+    };
+    if let Some(listing) = listing.filter(|_| model.endpoint.gets_usual_key) {
+        for line in variable(listing).unwrap_or_default().lines().filter(|it| !it.trim().is_empty())
+        {
+            let (name, value) = line.split_once(':').unwrap_or_default();
+            let name = header_name(name).map_err(|it| it.within(listing))?;
+            headers.insert(name, header_value(value.trim(), listing)?);
+            secrets.push(value.trim().to_owned());
+        }
+    }
+    for Header { name, text, variable: source } in &model.headers {
+        let unset = || {
+            let cause =
+                format!("the variable for the header `{name}` of {} is not set", model.name());
+            model.at.error(cause).hint("set it; `env` takes a variable's name, not a value")
+        };
+        let secret = source.as_ref().map(|it| variable(it).ok_or_else(unset)).transpose()?;
+        let text = format!("{text}{}", secret.as_deref().unwrap_or_default());
+        headers.insert(name, header_value(&text, &format!("the header `{name}`"))?);
+        secrets.extend(secret);
+    }
+    // A server may echo the token of `Bearer TOKEN` alone.
+    let token = |value: String| match value.split_once(' ') {
+        Some((scheme, token)) if SCHEMES.contains(&&*scheme.to_lowercase()) => token.into(),
+        _ => value,
+    };
+    Ok((headers, secrets.into_iter().map(token).filter(|it| it.len() >= SHORTEST_SECRET).collect()))
+}
+
+const SCHEMES: [&str; 7] = ["bearer", "basic", "token", "key", "apikey", "api-key", "jwt"];
+
+/// A shorter value, such as `true`, is no secret, and masking it would spoil replies.
+const SHORTEST_SECRET: usize = 8;

@@ -10,15 +10,17 @@ use rustls_pki_types::PrivatePkcs8KeyDer;
 use rustls_pki_types::pem::PemObject;
 use serde_json::{Value as Json, json};
 
-use super::endpoint::variable;
 use super::text_of;
+use crate::endpoint::variable;
 use oraclebuild_core::error::{Error, Kind, Result, excerpt};
 use oraclebuild_core::input::read_definition;
 use oraclebuild_core::net::{Call, Client, Url};
+use oraclebuild_core::retry::Retries;
+use oraclebuild_engine::stop_if_interrupted;
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
-const TRIES: u32 = 4;
+const TRIES: usize = 4;
 
 pub struct GoogleAccount {
     pub file: PathBuf,
@@ -78,9 +80,8 @@ impl GoogleAccount {
         let form = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(self.grant(address)?)
             .finish();
-        let mut cause = String::new();
-        for earlier_tries in 0..TRIES {
-            std::thread::sleep(Duration::from_millis(500) * earlier_tries);
+        let (mut cause, mut retries) = (None, Retries::new(TRIES));
+        while cause.is_none() || retries.wait(stop_if_interrupted)? {
             let response = match client.send(Call::post(
                 url.clone(),
                 "application/x-www-form-urlencoded",
@@ -89,7 +90,7 @@ impl GoogleAccount {
                 Ok(response) => response,
                 Err(lost) => {
                     lost.lasting().map_or(Ok(()), Err)?;
-                    cause = lost.cause;
+                    cause = Some(lost.cause);
                     continue;
                 }
             };
@@ -100,17 +101,17 @@ impl GoogleAccount {
                 return Ok((token, SystemTime::now() + life.mul_f64(0.8)));
             }
             // Only the code is told: the rest could echo the grant.
-            cause = format!(
+            let cause = cause.insert(format!(
                 "HTTP {} {}",
                 response.status,
                 excerpt(body["error"].as_str().unwrap_or_default(), 30)
-            );
+            ));
             if matches!(response.status, 400..=403) {
                 return Err(Error::failed(format!("Google refused these credentials: {cause}"))
                     .hint("sign in again, or make a new key"));
             }
         }
-        Err(Error::new(Kind::Stopped, format!("cannot get a token: {cause}"))
+        Err(Error::new(Kind::Stopped, format!("cannot get a token: {}", cause.unwrap_or_default()))
             .hint("run again to resume"))
     }
 

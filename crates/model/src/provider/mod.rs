@@ -3,11 +3,11 @@
 mod anthropic;
 mod credentials;
 mod dialect;
-mod endpoint;
+
 mod faults;
 mod gemini;
 mod google_token;
-mod headers;
+
 mod openai;
 mod truncation;
 mod usage;
@@ -15,11 +15,11 @@ mod usage;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+pub use crate::endpoint::{Endpoint, variable};
+pub use crate::headers::Header;
 pub use credentials::Credentials;
 pub use dialect::Dialect;
-pub use endpoint::{Endpoint, variable};
 pub use faults::Fault;
-pub use headers::Header;
 pub use openai::ollama_context;
 pub use truncation::letters;
 

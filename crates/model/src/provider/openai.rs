@@ -2,8 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
-use super::endpoint::variable;
 use super::{LimitName, Output, Request, items, text_of, usage};
+use crate::endpoint::variable;
 use crate::record::{Flaw, FlawKind};
 use crate::settings::Model;
 

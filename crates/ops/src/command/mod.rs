@@ -17,12 +17,15 @@ use std::time::{Duration, Instant};
 use oraclebuild_core::error::{Error, Location, OnFile, Result, counted};
 use oraclebuild_core::input;
 use oraclebuild_core::process::end_with_children;
+use oraclebuild_core::retry::Retries;
 use oraclebuild_core::stamp::Stamp;
 use oraclebuild_core::table::{Digest, Value};
-use oraclebuild_engine::{Answers, Capture, Cx, Op, OpKind, Outcome, RowOp, stop_if_interrupted};
+use oraclebuild_engine::{
+    Answers, Capture, Cx, ExternalOp, Op, OpKind, Outcome, RemoteOp, RowOp, stop_if_interrupted,
+};
 use oraclebuild_lang::{
-    KEY, Key, Part, Place, REASON, STATUS, Settings, Takes, WHOLE_PRIVATE_ROW, WHOLE_ROW, Yaml,
-    existing,
+    KEY, Key, Part, PartKind, Place, REASON, STATUS, Settings, Takes, WHOLE_PRIVATE_ROW, WHOLE_ROW,
+    Yaml, existing,
 };
 
 pub const KIND: OpKind = OpKind {
@@ -79,7 +82,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         BTreeMap::from_iter(std::env::var_os("PATH").map(|path| ("PATH".to_owned(), path)));
     env.extend(settings.for_environment(|it| it.get("env", environment))?.unwrap_or_default());
     for (name, value) in &env {
-        settings.add_part(format!("variable {name}"), Digest::of(value.as_encoded_bytes()));
+        settings.add_part(PartKind::Variable(name.clone()), Digest::of(value.as_encoded_bytes()));
     }
     let seconds = |it: &Yaml| {
         Duration::try_from_secs_f64(it.number()?).map_err(|_| it.expected("a number of seconds"))
@@ -231,15 +234,15 @@ impl Command {
 
 /// A script that was just copied is busy while another thread's child still holds it open.
 fn spawn(command: &mut std::process::Command) -> io::Result<Child> {
-    for _ in 0..100 {
+    let mut retries = Retries::starting_at(Duration::from_millis(10), 16);
+    loop {
         match command.spawn() {
-            Err(cause) if cause.kind() == io::ErrorKind::ExecutableFileBusy => {
-                std::thread::sleep(Duration::from_millis(10))
-            }
+            Err(cause)
+                if cause.kind() == io::ErrorKind::ExecutableFileBusy
+                    && retries.wait(stop_if_interrupted).unwrap_or(false) => {}
             spawned => return spawned,
         }
     }
-    command.spawn()
 }
 
 fn tail(file: &mut File) -> io::Result<String> {
@@ -261,49 +264,6 @@ fn outcome(record: input::Record) -> Outcome {
 }
 
 impl RowOp for Command {
-    fn capture(&self) -> Capture {
-        Capture::Program
-    }
-
-    /// The program that it leads to must still be the same.
-    fn may_differ_elsewhere(&self, part: &str) -> bool {
-        part == "variable PATH"
-    }
-
-    fn parts(&self, cx: &Cx) -> Result<Vec<Part>> {
-        let (mut parts, mut files) = (Vec::new(), BTreeMap::new());
-        for place in &self.files {
-            let paths = input::expand(&place.path(), &place.written)?;
-            if paths.is_empty() {
-                existing(place)?;
-            }
-            for path in paths {
-                let name = name_within(&path, place);
-                let (digest, stamp) = cx.store.file_digest(&path)?;
-                let kind = if is_program(&path) { "script" } else { "file" };
-                parts.push(Part::named(format!("{kind} {}", name.display()), digest));
-                if files
-                    .insert(name.clone(), (path.clone(), stamp))
-                    .is_some_and(|(other, _)| other != path)
-                {
-                    return Err(place
-                        .at
-                        .error(format!("two of the files are named {}", name.display())));
-                }
-            }
-        }
-        let program = self.find_program(&files)?;
-        if program.is_absolute() {
-            parts.push(Part::named("program".into(), cx.store.file_digest(&program)?.0));
-        }
-        for path in self.files_in_arguments() {
-            let name = path.file_name().unwrap_or_default().display();
-            parts.push(Part::named(format!("argument {name}"), cx.store.file_digest(path)?.0));
-        }
-        self.found.get_or_init(|| Found { program, files });
-        Ok(parts)
-    }
-
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         let name = &self.arguments[0];
         let found =
@@ -347,5 +307,60 @@ impl RowOp for Command {
                 .hint("it must print them in the order read"));
         }
         Ok(records.into_iter().map(outcome).collect())
+    }
+
+    fn external(&self) -> Option<&dyn ExternalOp> {
+        Some(self)
+    }
+
+    fn remote(&self) -> Option<&dyn RemoteOp> {
+        Some(self)
+    }
+}
+
+impl ExternalOp for Command {
+    fn capture(&self) -> Capture {
+        Capture::Program
+    }
+
+    fn parts(&self, cx: &Cx) -> Result<Vec<Part>> {
+        let (mut parts, mut files) = (Vec::new(), BTreeMap::new());
+        for place in &self.files {
+            let paths = input::expand(&place.path(), &place.written)?;
+            if paths.is_empty() {
+                existing(place)?;
+            }
+            for path in paths {
+                let name = name_within(&path, place);
+                let (digest, stamp) = cx.store.file_digest(&path)?;
+                let kind = if is_program(&path) { "script" } else { "file" };
+                parts.push(Part::named(format!("{kind} {}", name.display()), digest));
+                if files
+                    .insert(name.clone(), (path.clone(), stamp))
+                    .is_some_and(|(other, _)| other != path)
+                {
+                    return Err(place
+                        .at
+                        .error(format!("two of the files are named {}", name.display())));
+                }
+            }
+        }
+        let program = self.find_program(&files)?;
+        if program.is_absolute() {
+            parts.push(Part::named("program".into(), cx.store.file_digest(&program)?.0));
+        }
+        for path in self.files_in_arguments() {
+            let name = path.file_name().unwrap_or_default().display();
+            parts.push(Part::named(format!("argument {name}"), cx.store.file_digest(path)?.0));
+        }
+        self.found.get_or_init(|| Found { program, files });
+        Ok(parts)
+    }
+}
+
+impl RemoteOp for Command {
+    /// The program that it leads to must still be the same.
+    fn may_differ(&self, part: &PartKind) -> bool {
+        matches!(part, PartKind::Variable(name) if name == "PATH")
     }
 }

@@ -6,8 +6,8 @@ use serde_json::{Value as Json, json};
 
 use super::config::{Config, Label, Split};
 use super::dictionary::column_table;
-use super::folder::{RECIPE_FOLDER, RECIPE_SETTINGS, Release};
 use super::markdown::{cell, code, line, list, section, table};
+use super::release::{PIPELINE_FOLDER, PIPELINE_SETTINGS, Release};
 use oraclebuild_core::error::{Error, Result, counted, excerpt};
 use oraclebuild_core::table::Text;
 
@@ -142,8 +142,8 @@ fn loading(release: &Release) -> String {
 
 pub(super) fn rebuilding(release: &Release) -> String {
     format!(
-        "`sha256sum -c SHA256SUMS` checks every file. `{RECIPE_FOLDER}/` holds the pipeline, prompts and schemas that made \
-         them, starting at {}, and `{RECIPE_SETTINGS}` the values of its params. Running it with oraclebuild also takes the \
+        "`sha256sum -c SHA256SUMS` checks every file. `{PIPELINE_FOLDER}/` holds the pipeline, prompts and schemas that made \
+         them, starting at {}, and `{PIPELINE_SETTINGS}` the values of its params. Running it with oraclebuild also takes the \
          sources, and asks any model again; a pin from the author gives the same bytes without either.",
         code(&release.pipeline_path())
     )

@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use super::config::Split;
-use super::folder::Release;
 use super::markdown::line;
+use super::release::Release;
 use oraclebuild_core::table::{Column, Type};
 
 /// The terms of the format's own vocabulary that need no more than its prefix.

@@ -2,8 +2,8 @@
 
 use super::card::{extent, giver_table, rebuilding, split_table};
 use super::config::Config;
-use super::folder::Release;
 use super::markdown::{code, line, list, section};
+use super::release::Release;
 
 pub fn datasheet(release: &Release) -> String {
     let about = &release.about;

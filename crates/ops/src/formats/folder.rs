@@ -5,42 +5,36 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use regex::Regex;
-use serde_json::Value as Json;
 
-use super::about::About;
-use super::config::{Config, DATA_FOLDER, HASH_DIGITS};
+use super::config::{DATA_FOLDER, HASH_DIGITS};
+use super::release::{PIPELINE_FOLDER, PIPELINE_SETTINGS, Release};
 use super::{card, croissant, datasheet};
 use oraclebuild_core::error::{Error, OnFile, Result};
-use oraclebuild_engine::RecipeFile;
+use oraclebuild_engine::PipelineFile;
 use oraclebuild_engine::store::sha256_file;
 
 const CHECKSUMS: &str = "SHA256SUMS";
-pub(super) const RECIPE_FOLDER: &str = "recipe";
-pub(super) const RECIPE_SETTINGS: &str = "recipe.json";
-const DOCUMENTS: [&str; 6] =
-    [RECIPE_SETTINGS, "LICENSE.md", "DICTIONARY.md", "DATASHEET.md", "croissant.json", "README.md"];
-
-pub struct Release {
-    pub about: About,
-    /// The default first.
-    pub configs: Vec<Config>,
-    pub licence_text: Option<String>,
-    pub recipe_settings: Json,
-    pub recipe_files: Vec<RecipeFile>,
-}
+const DOCUMENTS: [&str; 6] = [
+    PIPELINE_SETTINGS,
+    "LICENSE.md",
+    "DICTIONARY.md",
+    "DATASHEET.md",
+    "croissant.json",
+    "README.md",
+];
 
 impl Release {
     /// Where a file of the recipe lies. The pipeline lies deep enough for its `../` to work.
     pub(super) fn recipe_path(&self, name: &str) -> String {
         let ups = |name: &str| name.split('/').take_while(|it| *it == "..").count();
-        let depth = self.recipe_files.iter().map(|it| ups(&it.name)).max().unwrap_or_default();
+        let depth = self.pipeline_files.iter().map(|it| ups(&it.name)).max().unwrap_or_default();
         let parts = name.split('/').filter(|it| !["..", ".", ""].contains(it));
         let folders = std::iter::repeat_n("pipeline", depth.saturating_sub(ups(name)));
-        [RECIPE_FOLDER].into_iter().chain(folders).chain(parts).collect::<Vec<_>>().join("/")
+        [PIPELINE_FOLDER].into_iter().chain(folders).chain(parts).collect::<Vec<_>>().join("/")
     }
 
     pub(super) fn pipeline_path(&self) -> String {
-        self.recipe_path(self.recipe_settings["pipeline"].as_str().unwrap_or_default())
+        self.recipe_path(self.pipeline_settings["pipeline"].as_str().unwrap_or_default())
     }
 
     /// The declared day, or else that of the newest row: a clock would give other bytes each day.
@@ -55,7 +49,7 @@ impl Release {
         let secret =
             r"(?i)://[^/\s:@]+:[^/\s@]+@|://\S*[?&]\w*(token|key|secret|password|sig|signature)=";
         let secret = Regex::new(secret).map_err(Error::failed)?;
-        for RecipeFile { name, bytes, .. } in &self.recipe_files {
+        for PipelineFile { name, bytes, .. } in &self.pipeline_files {
             let text = String::from_utf8_lossy(bytes);
             let has_settings = text
                 .lines()
@@ -87,7 +81,7 @@ impl Release {
             let allow = || fs::set_permissions(&path, fs::Permissions::from_mode(0o755));
             made.and_then(|()| if is_executable { allow() } else { Ok(()) }).on_file("write", &path)
         };
-        for RecipeFile { name, bytes, is_executable } in &self.recipe_files {
+        for PipelineFile { name, bytes, is_executable } in &self.pipeline_files {
             write(&self.recipe_path(name), bytes, *is_executable)?;
         }
         let licence = format!(
@@ -96,7 +90,7 @@ impl Release {
             self.licence_text.as_deref().unwrap_or_default()
         );
         let texts: [String; DOCUMENTS.len()] = [
-            format!("{:#}", self.recipe_settings),
+            format!("{:#}", self.pipeline_settings),
             licence,
             card::dictionary(self),
             datasheet::datasheet(self),
@@ -120,7 +114,7 @@ pub fn written_earlier(folder: &Path) -> Vec<String> {
     // A user may have listed their own files too.
     let could_be_ours = |name: &str| {
         let is_within = |folder| Path::new(name).starts_with(folder);
-        DOCUMENTS.contains(&name) || is_within(DATA_FOLDER) || is_within(RECIPE_FOLDER)
+        DOCUMENTS.contains(&name) || is_within(DATA_FOLDER) || is_within(PIPELINE_FOLDER)
     };
     let listed =
         checksums.lines().filter_map(|it| it.split_once("  ")).filter(|it| could_be_ours(it.1));

@@ -10,13 +10,15 @@ mod folder;
 mod jsonl;
 mod markdown;
 mod parquet;
+mod release;
 
 pub use about::About;
 pub use config::{Config, Layout};
 pub use dictionary::dictionary;
-pub use folder::{Release, written_earlier};
+pub use folder::written_earlier;
 pub use jsonl::{json_line, write_jsonl, write_jsonl_gz};
 pub use parquet::write_parquet;
+pub use release::Release;
 
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::Value;

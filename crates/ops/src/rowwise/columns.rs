@@ -2,7 +2,7 @@
 
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Type, Value};
-use oraclebuild_lang::{Entry, Expr, Key, Row, Settings, Takes, Yaml, parse_type};
+use oraclebuild_lang::{Entry, Expr, Key, PartKind, Row, Settings, Takes, Yaml, parse_type};
 
 pub const TYPE: Key = Key::new(
     "type",
@@ -92,7 +92,7 @@ pub fn declare(settings: &mut Settings<'_>) -> Result<Vec<Computed>> {
         // A doc changes no row, so it stays out of the key.
         let ty = column.ty.as_ref().map(Type::to_string);
         let definition = Value::list([source.to_value(), ty.into()]);
-        settings.add_part(format!("column {}", entry.name), definition.digest());
+        settings.add_part(PartKind::Column(entry.name.clone()), definition.digest());
         let (copies, ty) = (settings.named_by(&value), column.ty.clone());
         settings.declare([Column { copies, ..column }])?;
         computed.push(Computed { name: entry.name, value, ty });

@@ -56,6 +56,11 @@ pub const COLUMNS: Key = Key::new(
     "For each name, `count` or {FUNCTION: EXPRESSION}.",
 );
 
+/// Subtotals of fewer rows would be larger than the rows.
+const MIN_CONDENSED_ROWS: usize = 8;
+const FAILURE: &str = "failure";
+const STATES: &str = "states";
+
 struct Aggregate {
     name: String,
     function: Function,
@@ -79,6 +84,22 @@ impl Aggregates {
     pub fn inputs(&self, row: &Row) -> Value {
         let inputs = self.0.iter().map(|it| it.input.eval(row)).collect::<Result<Vec<_>, _>>();
         inputs.map_or_else(Value::from, Value::list)
+    }
+
+    /// Condenses what `inputs` gave for some consecutive rows into one value, for `Totals::merge`.
+    /// That is a list of the rows' own inputs, or a map that holds their subtotals.
+    pub fn condense(&self, rows: Vec<Value>) -> Value {
+        // A sum of floats depends on the order of its terms, so it has no exact subtotal.
+        let has_sum = self.0.iter().any(|it| matches!(it.function, Function::Sum | Function::Mean));
+        if has_sum || rows.len() < MIN_CONDENSED_ROWS {
+            return Value::list(rows);
+        }
+        let mut totals = self.start();
+        rows.iter().for_each(|it| totals.add(it));
+        Value::map([
+            (FAILURE, totals.failure.into()),
+            (STATES, Value::list(totals.states.into_iter().map(State::into_value))),
+        ])
     }
 
     pub fn start(&self) -> Totals<'_> {
@@ -154,6 +175,17 @@ impl Totals<'_> {
         }
     }
 
+    /// Adds what `Aggregates::condense` gave. The result is that of adding its rows one by one.
+    pub fn merge(&mut self, condensed: &Value) {
+        if let Value::List(rows) = condensed {
+            return rows.iter().for_each(|it| self.add(it));
+        }
+        self.failure = self.failure.take().or(condensed.field(FAILURE).as_str().map(String::from));
+        let states =
+            self.aggregates.iter().zip(&mut self.states).zip(condensed.field(STATES).items());
+        states.for_each(|((aggregate, state), later)| state.merge(aggregate.function, later));
+    }
+
     pub fn finish(self) -> Result<Vec<Value>, String> {
         let finish = |(Aggregate { name, function, ty, .. }, state): (&Aggregate, State)| {
             let value = state.finish(*function);
@@ -198,6 +230,33 @@ impl State {
         Ok(())
     }
 
+    fn into_value(self) -> Value {
+        let distinct =
+            self.distinct.into_values().map(|(value, count)| Value::list([value, count.into()]));
+        Value::list([self.count.into(), self.value, Value::list(self.items), Value::list(distinct)])
+    }
+
+    /// Adds the state of later rows, as `into_value` gave it. It is never that of a sum.
+    fn merge(&mut self, function: Function, later: &Value) {
+        let [count, value, items, distinct] = later.items() else { return };
+        let (before, count) = (self.count, count.as_usize().unwrap_or_default());
+        if count > 0
+            && matches!(
+                function,
+                Function::Value | Function::First | Function::Last | Function::Min | Function::Max
+            )
+        {
+            self.add(function, value).ok();
+        }
+        self.count = before + count;
+        self.items.extend_from_slice(items.items());
+        for pair in distinct.items() {
+            let [value, count] = pair.items() else { continue };
+            self.distinct.entry(value.to_json()).or_insert((value.clone(), 0)).1 +=
+                count.as_usize().unwrap_or_default();
+        }
+    }
+
     fn finish(self, function: Function) -> Value {
         let mut distinct: Vec<(Value, usize)> = self.distinct.into_values().collect();
         distinct.sort_by(|a, b| a.0.order(&b.0));
@@ -231,4 +290,44 @@ fn sum(total: &Value, input: &Value) -> Result<Value, String> {
         .filter(|(a, b)| (a + b).is_finite() || !(a.is_finite() && b.is_finite()));
     sum.map(|(a, b)| Value::any_float(a + b))
         .ok_or_else(|| format!("cannot add {}", input.quoted()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn merging_subtotals_equals_adding_every_row() {
+        let values: [Value; 8] = [
+            Value::Null,
+            true.into(),
+            false.into(),
+            1_i64.into(),
+            0.1.into(),
+            1.0.into(),
+            "a".into(),
+            Value::list(["b"]),
+        ];
+        for (seed, (_, function)) in (0..650).zip(FUNCTIONS.into_iter().cycle()) {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let columns = Aggregates(vec![Aggregate {
+                name: "x".into(),
+                function,
+                input: Expr::constant(Value::Null),
+                ty: None,
+            }]);
+            let (mut one_by_one, mut merged) = (columns.start(), columns.start());
+            for _ in 0..4 {
+                let (count, kinds) = (random.usize(..20), random.usize(1..=values.len()));
+                let row = |_| match random.u8(..) {
+                    0 => format!("failure {}", random.u8(..)).into(),
+                    _ => Value::list([values[random.usize(..kinds)].clone()]),
+                };
+                let rows: Vec<Value> = (0..count).map(row).collect();
+                rows.iter().for_each(|it| one_by_one.add(it));
+                merged.merge(&columns.condense(rows));
+            }
+            assert_eq!(merged.finish(), one_by_one.finish(), "seed {seed}");
+        }
+    }
 }

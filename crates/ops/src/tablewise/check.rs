@@ -1,12 +1,15 @@
 //! `check`: fails the rows that break a rule, and with them the run.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
-use super::overlap::{self, Allowance, Overlap, features_in, note_features};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+
+use super::overlap::{self, Allowance, Overlap, features_in, write_features};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Encoder, Text, Value};
 use oraclebuild_engine::{
-    Input, Op, OpKind, Output, TableOp, fingerprint, row_number, stop_if_interrupted,
+    Dependencies, Input, Op, OpKind, Output, Summaries, TableOp, fingerprint, row_number,
+    stop_if_interrupted,
 };
 use oraclebuild_lang::{Expr, Key, Row, Settings, Takes, Yaml};
 
@@ -108,22 +111,22 @@ impl Apart {
 }
 
 impl Check {
-    fn note(&self, key: &Text, row: &Row, note: &mut Encoder) -> Result<(), String> {
+    fn summarize(&self, key: &Text, row: &Row, summary: &mut Encoder) -> Result<(), String> {
         let mut failure = None;
         for (name, assertion) in &self.assertions {
             if !assertion.eval(row)?.is_true() {
                 failure.get_or_insert(format!("{key} breaks `{name}`"));
             }
         }
-        note.bytes(&**key).value(&failure.into());
+        summary.bytes(&**key).value(&failure.into());
         for (_, value) in &self.unique {
             let value = Some(value.eval(row)?).filter(|it| !it.is_null());
-            note.bytes(value.map(|it| fingerprint(&*it.to_key())).as_slice().as_flattened());
+            summary.bytes(value.map(|it| fingerprint(&*it.to_key())).as_slice().as_flattened());
         }
         let Some(apart) = &self.apart else { return Ok(()) };
         let side = apart.side.eval(row)?.to_text();
         let features = if side.is_empty() { Value::Null } else { apart.features.eval(row)? };
-        note_features(&features, note.bytes(&*side));
+        write_features(&features, summary.bytes(&*side));
         Ok(())
     }
 }
@@ -134,17 +137,18 @@ impl TableOp for Check {
     }
 
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let notes = input.notes(0, |key, row, note| self.note(key, row, note));
+        let summaries =
+            Summaries::new(input, 0, |key, row, summary| self.summarize(key, row, summary));
         let (mut holders, mut compared, mut count) =
             (vec![Vec::new(); self.unique.len()], Vec::new(), 0);
-        notes.each(|at, mut note| {
-            let (row, key, _) = (row_number(at)?, note.text()?, note.value()?);
+        summaries.each(|at, mut summary| {
+            let (row, key, _) = (row_number(at)?, summary.text()?, summary.value()?);
             count += 1;
             for holders in &mut holders {
-                holders.extend(note.fingerprints()?.iter().map(|it| (*it, row)));
+                holders.extend(summary.fingerprints()?.iter().map(|it| (*it, row)));
             }
             if self.apart.is_some() {
-                let (side, features) = (note.text()?, features_in(note.bytes()?));
+                let (side, features) = (summary.text()?, features_in(summary.bytes()?));
                 compared.extend((!features.is_empty()).then(|| Compared {
                     at,
                     key: key.into(),
@@ -166,14 +170,24 @@ impl TableOp for Check {
             }
         }
         let crossings = self.apart.as_ref().map(|it| it.crossings(&compared, count)).transpose()?;
-        let mut crossings: HashMap<usize, String> = crossings.into_iter().flatten().collect();
-        out.label(&notes, |at, mut note| {
-            let (key, broken) = (note.text()?, note.value()?);
-            first_keys.entry(at).and_modify(|it| *it = key.into());
-            let repeat = repeats.get(&at).map(|(name, first)| {
-                format!("{key} repeats the `{name}` of {}", first_keys[first])
-            });
-            let failure = broken.as_str().map(String::from).or(repeat).or(crossings.remove(&at));
+        let mut failures: BTreeMap<usize, String> = crossings.into_iter().flatten().collect();
+        summaries.each_where(
+            |_| !repeats.is_empty(),
+            |at, mut summary| {
+                let key = summary.text()?;
+                first_keys.entry(at).and_modify(|it| *it = key.into());
+                let repeat = |(name, first): &(_, usize)| {
+                    (at, format!("{key} repeats the `{name}` of {}", first_keys[first]))
+                };
+                failures.extend(repeats.get(&at).map(repeat));
+                Ok(())
+            },
+        )?;
+        let mut dependencies = Dependencies::of(&summaries)?;
+        failures.iter().for_each(|(at, reason)| dependencies.add(*at, reason));
+        out.label(dependencies.stale_shards()?, |at, mut summary| {
+            let (_, broken) = (summary.text()?, summary.value()?);
+            let failure = broken.as_str().map(String::from).or(failures.remove(&at));
             Ok(failure.map_or(Ok(Vec::new()), Err).into())
         })
     }

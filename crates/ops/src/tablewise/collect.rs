@@ -1,10 +1,14 @@
 //! `collect`: many rows into one, `by` a value, `into` an ancestor, or all together.
 
+use std::collections::BTreeMap;
+
 use super::aggregate::{self, Aggregates};
 use super::matching::distinct_texts;
 use oraclebuild_core::error::Result;
-use oraclebuild_core::table::{Column, Link, Sorter, Type, Value};
-use oraclebuild_engine::{GatherOp, Input, Op, OpKind, Outcome, Output, TableOp};
+use oraclebuild_core::table::{Column, Encoder, Link, Sorter, Text, Type, Value};
+use oraclebuild_engine::{
+    GatherOp, Input, Op, OpKind, Outcome, Output, Summaries, Summary, TableOp,
+};
 use oraclebuild_lang::{Expr, Key, Keys, Settings, Takes, Yaml};
 
 pub const KIND: OpKind = OpKind {
@@ -63,11 +67,18 @@ struct All(Aggregates);
 impl TableOp for All {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let mut totals = self.0.start();
-        let notes = input.notes(0, |_, row, note| {
-            note.value(&self.0.inputs(row));
+        let summaries = Summaries::new(input, 0, |_, row, summary| {
+            summary.value(&self.0.inputs(row));
             Ok(())
         });
-        notes.each(|_, mut note| note.value().map(|inputs| totals.add(&inputs)))?;
+        let condense = |rows: Vec<Summary<'_>>, entry: &mut Encoder| {
+            let inputs = rows.into_iter().map(|mut it| it.value()).collect::<Result<_>>()?;
+            entry.value(&self.0.condense(inputs));
+            Ok(())
+        };
+        summaries
+            .only_for_index()
+            .each_index_entry(condense, |_, mut entry| entry.value().map(|it| totals.merge(&it)))?;
         out.row(KEY_OF_ALL.into(), totals.finish().into())
     }
 }
@@ -78,25 +89,48 @@ struct ByValue {
     columns: Aggregates,
 }
 
+impl ByValue {
+    /// A shard's index entry: for each value of `by`, the keys of its rows and their subtotals.
+    fn condense(&self, rows: Vec<Summary<'_>>, entry: &mut Encoder) -> Result<()> {
+        let mut groups: BTreeMap<Text, (Vec<Value>, Vec<Value>)> = BTreeMap::new();
+        for mut row in rows {
+            let (by, key, inputs) = (row.value()?, row.value()?, row.value()?);
+            for value in distinct_texts(&by) {
+                let (members, rows) = groups.entry(value).or_default();
+                members.extend(self.lists_members.then(|| key.clone()));
+                rows.push(inputs.clone());
+            }
+        }
+        entry.count(groups.len());
+        for (value, (members, rows)) in groups {
+            entry
+                .bytes(&*value)
+                .value(&Value::list([Value::list(members), self.columns.condense(rows)]));
+        }
+        Ok(())
+    }
+}
+
 impl TableOp for ByValue {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let mut sorter = Sorter::new(&input.scratch());
-        let notes = input.notes(0, |key, row, note| {
-            let member = self.lists_members.then(|| key.clone());
-            let entry = Value::list([member.into(), self.columns.inputs(row)]);
-            note.value(&self.by.eval(row)?).value(&entry);
+        let summaries = Summaries::new(input, 0, |key, row, summary| {
+            summary.value(&self.by.eval(row)?).text_value(key).value(&self.columns.inputs(row));
             Ok(())
         });
-        notes.each(|_, mut note| {
-            let (by, entry) = (note.value()?, note.value()?);
-            distinct_texts(&by).into_iter().try_for_each(|it| sorter.push(it, &entry))
-        })?;
-        let add = |so_far: Option<_>, entry: Value| {
+        summaries.only_for_index().each_index_entry(
+            |rows, entry| self.condense(rows, entry),
+            |_, mut entry| {
+                (0..entry.count()?)
+                    .try_for_each(|_| sorter.push(entry.text()?.into(), &entry.value()?))
+            },
+        )?;
+        let add = |so_far: Option<_>, part: Value| {
             let (mut totals, mut members) =
                 so_far.unwrap_or_else(|| (self.columns.start(), Vec::new()));
-            if let [member, inputs] = entry.items() {
-                members.extend(self.lists_members.then(|| member.clone()));
-                totals.add(inputs);
+            if let [keys, subtotals] = part.items() {
+                members.extend_from_slice(keys.items());
+                totals.merge(subtotals);
             }
             (totals, members)
         };

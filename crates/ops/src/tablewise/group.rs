@@ -1,16 +1,19 @@
 //! `group`: labels the rows that any shared value connects.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::aggregate::{self, Aggregates, Totals};
-use super::matching::note_values;
-use super::overlap::{self, Allowance, Overlap, features_in, note_features};
+use super::links::{Connections, Joining, LinkValues, connect};
+use super::matching::write_values;
+use super::overlap::{self, Overlap, features_in, write_features};
 use super::split::is_by_group_shares;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Encoder, Link, Text, Type, Value, hex};
 use oraclebuild_engine::{
-    Fingerprint, Input, Note, Notes, Op, OpKind, Output, TableOp, fingerprint, row_number,
-    stop_if_interrupted,
+    Dependencies, Fingerprint, Input, Op, OpKind, Output, StaleShards, Summaries, Summary, TableOp,
+    fingerprint, row_number,
 };
 use oraclebuild_lang::{ANCHOR, Entry, Expr, Key, Row, Settings, Takes, Yaml};
 
@@ -44,26 +47,6 @@ struct Group {
     columns: Aggregates,
     /// Whether it gives the column `ANCHOR`.
     has_anchor: bool,
-}
-
-struct Joining {
-    name: Text,
-    value: Expr,
-    /// A value that more rows than this share is too common to mean anything.
-    max_rows: usize,
-    /// If given, rows are joined only where they share this much of their lists.
-    overlap: Option<Overlap>,
-}
-
-/// A link's number and one of its values. The least in a group stands for it.
-type Anchor = (u32, Fingerprint);
-
-struct Connections {
-    sets: DisjointSets,
-    /// In order, each row with each link that joins it to another.
-    joins: Vec<(u32, u32)>,
-    /// The least of each row's own, if anchors are wanted.
-    anchors: Vec<Anchor>,
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -122,7 +105,7 @@ struct Gathering<'a> {
 }
 
 /// What the rows of a group share.
-struct Summary {
+struct GroupResult {
     name: Text,
     size: usize,
     canonical: usize,
@@ -130,77 +113,67 @@ struct Summary {
 }
 
 impl Group {
-    fn note(&self, key: &Text, row: &Row, note: &mut Encoder) -> Result<(), String> {
-        let mut links = Encoder::default();
+    fn summarize(&self, key: &Text, row: &Row, summary: &mut Encoder) -> Result<(), String> {
         for link in &self.links {
-            let write = if link.overlap.is_some() { note_features } else { note_values };
-            write(&link.value.eval(row)?, &mut links);
+            let write = if link.overlap.is_some() { write_features } else { write_values };
+            write(&link.value.eval(row)?, summary);
         }
         let preference =
             self.prefer.iter().map(|(_, it)| it.eval(row)).collect::<Result<Vec<_>, _>>()?;
-        note.bytes(links.0)
-            .bytes(&**key)
-            .value(&Value::list(preference))
-            .value(&self.columns.inputs(row));
+        summary.bytes(&**key).value(&Value::list(preference)).value(&self.columns.inputs(row));
         Ok(())
     }
 
-    fn connect(&self, notes: &Notes<'_>) -> Result<Connections> {
-        let (mut holders, mut count) = (vec![Vec::new(); self.links.len()], 0);
-        let (mut lists, mut keys) = (vec![Vec::new(); self.links.len()], Vec::new());
-        notes.each(|at, mut note| {
-            let (row, mut links) = (row_number(at)?, note.inner()?);
-            count = row + 1;
-            for ((link, holders), lists) in self.links.iter().zip(&mut holders).zip(&mut lists) {
-                match link.overlap {
-                    None => holders.extend(links.fingerprints()?.iter().map(|it| (*it, row))),
-                    Some(_) => lists.extend(
-                        Some((features_in(links.bytes()?), row)).filter(|it| !it.0.is_empty()),
-                    ),
-                }
-            }
-            keys.extend(self.has_anchor.then_some(note.text()?).map(fingerprint));
-            Ok(())
-        })?;
-        let (mut sets, mut joins) = (DisjointSets((0..count).collect()), Vec::new());
-        // A row with no other value is known by its key, as it is to a row that names that key later.
-        let mut anchors: Vec<Anchor> = keys.iter().map(|key| (u32::MAX, *key)).collect();
-        for (((number, link), mut holders), lists) in (0..).zip(&self.links).zip(holders).zip(lists)
-        {
-            holders.sort_unstable();
-            for rows in holders.chunk_by(|a, b| a.0 == b.0).filter(|it| it.len() <= link.max_rows) {
-                for (value, row) in
-                    rows.iter().filter(|it| self.has_anchor && keys[it.1 as usize] != it.0)
-                {
-                    anchors[*row as usize] = anchors[*row as usize].min((number, *value));
-                }
-                if rows.len() > 1 {
-                    rows.iter().for_each(|it| sets.join(it.1, rows[0].1));
-                    joins.extend(rows.iter().map(|it| (it.1, number)));
-                }
-            }
-            let Some(overlap) = &link.overlap else { continue };
-            for (features, row) in lists.iter().filter(|_| self.has_anchor) {
-                let least = fingerprint(features[0].to_le_bytes());
-                anchors[*row as usize] = anchors[*row as usize].min((number, least));
-            }
-            for pair in near_pairs(lists, overlap, &link.name, count as usize)? {
-                sets.join(pair[0], pair[1]);
-                joins.extend(pair.map(|row| (row, number)));
+    /// A shard's index entry: each row's values for the links, and a fingerprint of its summary.
+    fn condense(&self, rows: Vec<Summary<'_>>, entry: &mut Encoder) -> Result<()> {
+        entry.bytes(Vec::from_iter(rows.iter().map(|it| fingerprint(it.rest()))).as_flattened());
+        for mut row in rows {
+            self.links.iter().try_for_each(|_| row.bytes().map(|it| _ = entry.bytes(it)))?;
+            if self.has_anchor {
+                entry.bytes(fingerprint(row.text()?));
             }
         }
-        joins.sort_unstable();
-        joins.dedup();
-        Ok(Connections { sets, joins, anchors })
+        Ok(())
+    }
+
+    /// The groups, and the fingerprint of each row's summary.
+    fn connect(&self, summaries: &Summaries<'_>) -> Result<(Connections, Vec<Fingerprint>)> {
+        let (mut values, mut keys, mut rows) =
+            (vec![LinkValues::default(); self.links.len()], Vec::new(), Vec::new());
+        summaries.each_index_entry(
+            |rows, entry| self.condense(rows, entry),
+            |numbers, mut entry| {
+                rows.extend(entry.fingerprints()?);
+                for row in row_number(numbers.start)?..row_number(numbers.end)? {
+                    for (link, values) in self.links.iter().zip(&mut values) {
+                        match link.overlap {
+                            None => values
+                                .exact
+                                .extend(entry.fingerprints()?.iter().map(|it| (*it, row))),
+                            Some(_) => values.lists.extend(
+                                Some((features_in(entry.bytes()?), row))
+                                    .filter(|it| !it.0.is_empty()),
+                            ),
+                        }
+                    }
+                    if self.has_anchor {
+                        keys.extend(entry.fingerprints()?);
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok((connect(&self.links, values, &keys, row_number(rows.len())?)?, rows))
     }
 
     fn gather<'a>(
         &'a self,
         so_far: Option<Gathering<'a>>,
         at: usize,
-        mut note: Note<'_>,
+        mut summary: Summary<'_>,
     ) -> Result<Gathering<'a>> {
-        let (_, key, preference) = (note.inner()?, note.text()?, note.value()?);
+        self.links.iter().try_for_each(|_| summary.bytes().map(drop))?;
+        let (key, preference) = (summary.text()?, summary.value()?);
         let mut group = so_far.unwrap_or_else(|| Gathering {
             name: key.into(),
             size: 0,
@@ -208,7 +181,7 @@ impl Group {
             best: (at, preference.clone()),
         });
         group.size += 1;
-        group.totals.add(&note.value()?);
+        group.totals.add(&summary.value()?);
         if preference.order(&group.best.1).is_gt() {
             group.best = (at, preference);
         }
@@ -216,84 +189,96 @@ impl Group {
     }
 }
 
-/// Enough pairs of rows to connect all near copies. Each list of features is sorted.
-fn near_pairs(
-    mut lists: Vec<(Vec<u64>, u32)>,
-    overlap: &Overlap,
-    link: &str,
-    all_rows: usize,
-) -> Result<Vec<[u32; 2]>> {
-    lists.retain(|it| overlap.between(&it.0, &it.0).is_some());
-    lists.sort_unstable();
-    // One row stands for all its exact copies.
-    let mut pairs = Vec::new();
-    lists.dedup_by(|copy, kept| {
-        pairs.extend((copy.0 == kept.0).then_some([kept.1, copy.1]));
-        copy.0 == kept.0
-    });
-    let mut counts: HashMap<u64, usize> = HashMap::new();
-    lists.iter().flat_map(|it| &it.0).for_each(|it| *counts.entry(*it).or_default() += 1);
-    // Every row ranks its features in the same order, so two near copies share one of their rarest.
-    let mut earlier: HashMap<u64, Vec<u32>> = HashMap::new();
-    let (mut sets, mut allowance) =
-        (DisjointSets((0..lists.len() as u32).collect()), Allowance::for_rows(all_rows));
-    for ((features, row), at) in lists.iter().zip(0..) {
-        stop_if_interrupted()?;
-        for feature in overlap.rarest(features, |it| counts[it]) {
-            let holders = earlier.entry(feature).or_default();
-            for &other in holders.iter() {
-                if sets.first(other) == sets.first(at) {
-                    continue;
-                }
-                allowance.take_one(link)?;
-                if overlap.between(features, &lists[other as usize].0).is_some() {
-                    sets.join(at, other);
-                    pairs.push([lists[other as usize].1, *row]);
-                }
-            }
-            holders.push(at);
-        }
-    }
-    Ok(pairs)
-}
-
-impl From<Gathering<'_>> for Summary {
+impl From<Gathering<'_>> for GroupResult {
     fn from(Gathering { name, size, totals, best }: Gathering<'_>) -> Self {
         Self { name, size, canonical: best.0, columns: totals.finish().map(Box::from) }
     }
 }
 
+/// A joined row depends on the summaries of all the rows of its group, in order, and on the links
+/// that join it. A row that is alone depends on its anchor at most.
+fn dependencies<'a>(
+    summaries: &'a Summaries<'a>,
+    groups: &Connections,
+    rows: &[Fingerprint],
+) -> Result<Dependencies<'a>> {
+    let Connections { firsts, joins, anchors } = groups;
+    let mut members: Vec<u64> =
+        joins.iter().map(|it| u64::from(firsts[it.0 as usize]) << 32 | u64::from(it.0)).collect();
+    members.dedup();
+    members.sort_unstable();
+    let (mut contents, mut bytes) = (HashMap::new(), Vec::new());
+    for group in members.chunk_by(|a, b| a >> 32 == b >> 32) {
+        bytes.clear();
+        group.iter().for_each(|it| bytes.extend(rows[*it as u32 as usize]));
+        contents.insert((group[0] >> 32) as u32, fingerprint(&bytes));
+    }
+    let (mut dependencies, mut joins) = (Dependencies::of(summaries)?, joins.iter().peekable());
+    for (at, first) in firsts.iter().enumerate() {
+        if joins.peek().is_some_and(|it| it.0 as usize == at) {
+            dependencies.add(at, contents[first]);
+        }
+        // Rows outside the group can make a value too common to be a link or an anchor.
+        while let Some((_, link)) = joins.next_if(|it| it.0 as usize == at) {
+            dependencies.add(at, link.to_le_bytes());
+        }
+        anchors.get(*first as usize).inspect(|it| dependencies.add(at, it.1));
+    }
+    Ok(dependencies)
+}
+
+impl Group {
+    /// Adds up each group of several rows that has a row in a stale shard, by its first row.
+    /// A row that is alone is added up as it is labelled, so it takes no memory.
+    fn add_up(
+        &self,
+        summaries: &Summaries<'_>,
+        firsts: &[u32],
+        stale: &StaleShards<'_>,
+    ) -> Result<BTreeMap<u32, GroupResult>> {
+        let (mut lasts, mut is_wanted) = (vec![0; firsts.len()], vec![false; firsts.len()]);
+        firsts.iter().zip(0..).for_each(|(first, at)| lasts[*first as usize] = at);
+        stale
+            .rows()
+            .map(|at| firsts[at])
+            .for_each(|first| is_wanted[first as usize] = lasts[first as usize] != first);
+        let is_wanted = |at: usize| is_wanted[firsts[at] as usize];
+        let (mut open, mut results) = (BTreeMap::new(), BTreeMap::new());
+        summaries.each_where(
+            |mut rows| rows.any(is_wanted),
+            |at, summary| {
+                if is_wanted(at) {
+                    let first = firsts[at];
+                    let group = self.gather(open.remove(&first), at, summary)?;
+                    match at == lasts[first as usize] as usize {
+                        true => _ = results.insert(first, group.into()),
+                        false => _ = open.insert(first, group),
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok(results)
+    }
+}
+
 impl TableOp for Group {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let notes = input.notes(0, |key, row, note| self.note(key, row, note));
-        let Connections { sets, joins, mut anchors } = self.connect(&notes)?;
-        let firsts = sets.into_firsts();
-        for at in 0..anchors.len() {
-            anchors[firsts[at] as usize] = anchors[firsts[at] as usize].min(anchors[at]);
-        }
-        let mut lasts = vec![0; firsts.len()];
-        firsts.iter().zip(0..).for_each(|(first, at)| lasts[*first as usize] = at);
-
-        // A row that is alone is summed up as it is labelled, so only real groups take memory.
-        let (mut open, mut summaries) = (BTreeMap::new(), BTreeMap::<u32, Summary>::new());
-        notes.each(|at, note| {
-            let (first, last) = (firsts[at], lasts[firsts[at] as usize]);
-            if first != last {
-                let group = self.gather(open.remove(&first), at, note)?;
-                match at == last as usize {
-                    true => _ = summaries.insert(first, group.into()),
-                    false => _ = open.insert(first, group),
-                }
-            }
-            Ok(())
-        })?;
+        let summaries =
+            Summaries::new(input, 0, |key, row, summary| self.summarize(key, row, summary));
+        let (groups, rows) = self.connect(&summaries)?;
+        let stale = dependencies(&summaries, &groups, &rows)?.stale_shards()?;
+        drop(rows);
+        let Connections { firsts, joins, anchors } = groups;
+        let results = self.add_up(&summaries, &firsts, &stale)?;
         let mut joins = joins.into_iter().peekable();
-        out.label(&notes, |at, note| {
-            let Summary { name, size, canonical, columns } = match summaries.get(&firsts[at]) {
-                Some(summary) => summary,
-                None => &self.gather(None, at, note)?.into(),
+        out.label(stale, |at, summary| {
+            let GroupResult { name, size, canonical, columns } = match results.get(&firsts[at]) {
+                Some(result) => result,
+                None => &self.gather(None, at, summary)?.into(),
             };
-            let own = std::iter::from_fn(|| joins.next_if(|it| it.0 as usize == at));
+            let reached = std::iter::from_fn(|| joins.next_if(|it| it.0 as usize <= at));
+            let own = reached.filter(|it| it.0 as usize == at);
             let links = Value::list(own.map(|it| self.links[it.1 as usize].name.clone()));
             let own = [name.clone().into(), (*size).into(), (*canonical == at).into(), links];
             let anchor = anchors.get(firsts[at] as usize).map(|it| hex(&it.1).into());
@@ -302,32 +287,5 @@ impl TableOp for Group {
             };
             Ok(columns.as_deref().map(row).map_err(String::clone).into())
         })
-    }
-}
-
-/// Each set is known by its first element.
-struct DisjointSets(Vec<u32>);
-
-impl DisjointSets {
-    fn first(&mut self, mut at: u32) -> u32 {
-        loop {
-            let above = self.0[at as usize];
-            if above == at {
-                return at;
-            }
-            self.0[at as usize] = self.0[above as usize];
-            at = self.0[at as usize];
-        }
-    }
-
-    fn join(&mut self, a: u32, b: u32) {
-        let (a, b) = (self.first(a), self.first(b));
-        self.0[a.max(b) as usize] = a.min(b);
-    }
-
-    /// The first of each element's set.
-    fn into_firsts(mut self) -> Vec<u32> {
-        (0..self.0.len()).for_each(|at| self.0[at] = self.0[self.0[at] as usize]);
-        self.0
     }
 }

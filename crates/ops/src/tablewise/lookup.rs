@@ -1,13 +1,14 @@
 //! `lookup`: columns from the rows of another node that share a value.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::aggregate::{self, Aggregates};
-use super::matching::note_values;
+use super::matching::{Filter, number_of, write_values};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Encoder, Link, Sorter, Text, Type, Value};
 use oraclebuild_engine::{
-    Input, Note, Notes, Op, OpKind, Outcome, Output, TableOp, fingerprint, row_number,
+    Dependencies, Fingerprint, Input, Op, OpKind, Outcome, Output, StaleShards, Summaries, Summary,
+    TableOp, fingerprint, row_number,
 };
 use oraclebuild_lang::{Expr, Key, Row, Settings, Takes};
 
@@ -53,83 +54,193 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     })
 }
 
-/// The values of the expression, or else the row's key.
-fn note(expr: &Option<Expr>, key: &Text, row: &Row, note: &mut Encoder) -> Result<(), String> {
+/// Writes the values of the expression, or else the row's key.
+fn summarize(
+    expr: &Option<Expr>,
+    key: &Text,
+    row: &Row,
+    summary: &mut Encoder,
+) -> Result<(), String> {
     let value = expr.as_ref().map_or_else(|| Ok(key.clone().into()), |it| it.eval(row));
-    value.map(|it| note_values(&it, note))
+    value.map(|it| write_values(&it, summary))
 }
 
-/// For each row, the first row that looks for the same values. Only that one is searched for.
-fn first_askers(wanted: &Notes<'_>) -> Result<Vec<u32>> {
-    let mut questions = Vec::new();
-    wanted.each(|at, mut note| {
-        questions.push((fingerprint(note.bytes()?), row_number(at)?));
-        Ok(())
-    })?;
-    questions.sort_unstable();
-    let mut firsts = vec![0; questions.len()];
-    for alike in questions.chunk_by(|a, b| a.0 == b.0) {
-        alike.iter().for_each(|it| firsts[it.1 as usize] = alike[0].1);
+/// What the rows look for. Rows that look for the same values share a question, which has the
+/// number of the first of them and is answered once.
+#[derive(Default)]
+struct Questions {
+    /// Each row that may find something, with its question, in the order of the rows.
+    of_rows: Vec<(u32, u32)>,
+    /// Each value with a question that looks for it, in the order of the values.
+    by_value: Vec<(u128, u32)>,
+}
+
+impl Questions {
+    /// Leaves out the rows whose values `offered` rules out.
+    fn of(wanted: &Summaries<'_>, offered: Option<&Filter>) -> Result<Self> {
+        let (mut questions, mut known) = (Self::default(), HashMap::new());
+        wanted.each(|at, mut summary| {
+            let (values, row) = (summary.fingerprints()?, row_number(at)?);
+            if values.iter().any(|it| offered.is_none_or(|filter| filter.may_hold(it))) {
+                let all =
+                    if let [only] = values { *only } else { fingerprint(values.as_flattened()) };
+                let question = *known.entry((all, values.len() == 1)).or_insert(row);
+                questions.of_rows.push((row, question));
+                questions.by_value.extend(
+                    values.iter().filter(|_| question == row).map(|it| (number_of(it), row)),
+                );
+            }
+            Ok(())
+        })?;
+        questions.by_value.sort_unstable();
+        Ok(questions)
     }
-    Ok(firsts)
+
+    /// A function that gives the questions which a row of `from` answers, from its summary.
+    fn answered_by(&self) -> impl Fn(Summary<'_>) -> Result<Option<Vec<u32>>> {
+        let mut filter = Filter::with_room_for(self.by_value.len().max(1 << 14));
+        self.by_value.iter().for_each(|it| filter.insert(&it.0.to_be_bytes()));
+        move |mut summary| {
+            let mut questions = Vec::new();
+            for value in
+                summary.fingerprints()?.iter().filter(|it| filter.may_hold(it)).map(number_of)
+            {
+                let from = &self.by_value[self.by_value.partition_point(|it| it.0 < value)..];
+                questions.extend(from.iter().take_while(|it| it.0 == value).map(|it| it.1));
+            }
+            questions.sort_unstable();
+            questions.dedup();
+            Ok(Some(questions).filter(|it| !it.is_empty()))
+        }
+    }
+
+    /// A row depends on the rows of `from` that it finds, in order.
+    fn dependencies<'a>(
+        &self,
+        wanted: &'a Summaries<'a>,
+        offered: &Summaries<'_>,
+    ) -> Result<Dependencies<'a>> {
+        let (mut found, answered_by) = (HashMap::<u32, Fingerprint>::new(), self.answered_by());
+        if !self.by_value.is_empty() {
+            offered.each(|_, summary| {
+                for question in answered_by(summary.clone())?.into_iter().flatten() {
+                    let so_far = found.entry(question).or_default();
+                    *so_far = fingerprint([so_far, summary.rest()].concat());
+                }
+                Ok(())
+            })?;
+        }
+        let mut dependencies = Dependencies::of(wanted)?;
+        for (row, question) in &self.of_rows {
+            found.get(question).inspect(|it| dependencies.add(*row as usize, it));
+        }
+        Ok(dependencies)
+    }
+
+    /// Keeps only the rows of stale shards, and numbers each question by the first of those that asks it.
+    fn keep_stale(&mut self, stale: &StaleShards<'_>) {
+        let (mut rows, mut renumbered) = (stale.rows().peekable(), HashMap::new());
+        self.of_rows.retain_mut(|(row, question)| {
+            while rows.next_if(|it| *it < *row as usize).is_some() {}
+            let is_stale = rows.peek() == Some(&(*row as usize));
+            if is_stale {
+                *question = *renumbered.entry(*question).or_insert(*row);
+            }
+            is_stale
+        });
+        self.by_value.retain_mut(|(_, question)| {
+            renumbered.get(question).map(|it| *question = *it).is_some()
+        });
+    }
+}
+
+impl Lookup {
+    /// A filter of the values in `from`, if that is the smaller table. It rules out most rows early.
+    fn filter(
+        input: &Input<'_>,
+        wanted: &Summaries<'_>,
+        offered: &Summaries<'_>,
+    ) -> Result<Option<Filter>> {
+        // A mistake in `match` must not stop a run in which no row looks for anything.
+        let mut asking = 0;
+        wanted.each(|_, mut summary| {
+            summary.bytes().map(|it| asking += usize::from(!it.is_empty()))
+        })?;
+        if input.ok_rows(1)? >= asking {
+            return Ok(None);
+        }
+        let mut filter = Filter::with_room_for(asking);
+        offered.each(|_, mut it| {
+            it.fingerprints().map(|it| it.iter().for_each(|it| filter.insert(it)))
+        })?;
+        Ok(Some(filter))
+    }
+
+    /// The outcome for the rows that were found, each given as its key and its inputs to the columns.
+    fn outcome(
+        &self,
+        found: impl Iterator<Item = Result<Value>>,
+        most_listed: usize,
+    ) -> Result<Outcome> {
+        let (mut keys, mut totals) = (Vec::new(), self.columns.start());
+        for entry in found {
+            if let [key, inputs] = entry?.items() {
+                keys.extend((keys.len() < most_listed).then(|| key.clone()));
+                totals.add(inputs);
+            }
+        }
+        let own = [(!keys.is_empty()).into(), Value::list::<Value>(keys)];
+        Ok(totals.finish().map(|it| own.into_iter().chain(it).collect()).into())
+    }
 }
 
 impl TableOp for Lookup {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let wanted = input.notes(0, |key, row, out| note(&self.on, key, row, out));
-        let (firsts, mut askers) = (first_askers(&wanted)?, Vec::new());
-        let mut lasts = vec![0; firsts.len()];
-        firsts.iter().zip(0_u32..).for_each(|(first, at)| lasts[*first as usize] = at);
-        wanted.each(|at, mut note| {
-            let values = note.fingerprints()?.iter().filter(|_| firsts[at] as usize == at);
-            askers.extend(values.map(|it| (*it, firsts[at])));
+        let wanted =
+            Summaries::new(input, 0, |key, row, summary| summarize(&self.on, key, row, summary));
+        let offered = Summaries::new(input, 1, |key, row, summary| {
+            summarize(&self.found_by, key, row, summary)?;
+            // This changes whenever anything that a match would take from the row does.
+            let mut content = Encoder::default();
+            summary.bytes(fingerprint(&row.iter().fold(content.bytes(&**key), Encoder::value).0));
             Ok(())
-        })?;
-        askers.sort_unstable();
-        let askers_of = |mut note: Note<'_>| {
-            let mut rows = Vec::new();
-            for value in note.fingerprints()? {
-                let from = &askers[askers.partition_point(|it| it.0 < *value)..];
-                rows.extend(from.iter().take_while(|it| it.0 == *value).map(|it| it.1));
-            }
-            rows.sort_unstable();
-            rows.dedup();
-            Ok(Some(rows).filter(|it| !it.is_empty()))
-        };
+        });
+        let mut questions =
+            Questions::of(&wanted, Self::filter(input, &wanted, &offered)?.as_ref())?;
+        let stale = questions.dependencies(&wanted, &offered)?.stale_shards()?;
+        questions.keep_stale(&stale);
 
         let mut sorter = Sorter::new(&input.scratch());
-        if !askers.is_empty() {
-            let offered = input.notes(1, |key, row, out| note(&self.found_by, key, row, out));
-            offered.each_found(askers_of, |rows, key, row| {
+        if !questions.by_value.is_empty() {
+            offered.each_found(questions.answered_by(), |questions, key, row| {
                 let entry = Value::list([key.into(), self.columns.inputs(row)]);
-                rows.iter().try_for_each(|at| sorter.push(at.to_string().into(), &entry))
+                questions.iter().try_for_each(|it| sorter.push(it.to_string().into(), &entry))
             })?;
         }
-        drop(askers);
-
-        let mut found = sorter.sorted()?.peekable();
-        let most_listed = if input.is_abridged() { MAX_LISTED } else { usize::MAX };
-        // What was found for a row, until the last row that looks for the same has taken it.
+        let of_rows = std::mem::take(&mut questions).of_rows;
+        let lasts: HashMap<u32, u32> =
+            of_rows.iter().filter(|it| it.0 != it.1).map(|it| (it.1, it.0)).collect();
+        let (mut of_rows, mut found) =
+            (of_rows.into_iter().peekable(), sorter.sorted()?.peekable());
+        let most_listed = if input.is_abridged { MAX_LISTED } else { usize::MAX };
+        let nothing = self.outcome(std::iter::empty(), most_listed)?;
+        // An answer is kept until the last row that asks the same question has taken it.
         let mut shared: HashMap<u32, Outcome> = HashMap::new();
-        out.label(&wanted, |at, _| {
-            let (first, is_last) = (firsts[at], lasts[firsts[at] as usize] as usize == at);
-            let earlier = if is_last { shared.remove(&first) } else { shared.get(&first).cloned() };
+        out.label(stale, |at, _| {
+            let Some((row, question)) = of_rows.next_if(|it| it.0 as usize == at) else {
+                return Ok(nothing.clone());
+            };
+            let is_last = lasts.get(&question).is_none_or(|it| *it == row);
+            let earlier =
+                if is_last { shared.remove(&question) } else { shared.get(&question).cloned() };
             if let Some(outcome) = earlier {
                 return Ok(outcome);
             }
-            let (mut keys, mut totals) = (Vec::new(), self.columns.start());
             let is_own =
                 |it: &Result<(Text, Value)>| it.as_ref().map_or(true, |it| it.0.parse() == Ok(at));
-            while let Some((_, entry)) = found.next_if(is_own).transpose()? {
-                if let [key, inputs] = entry.items() {
-                    keys.extend((keys.len() < most_listed).then(|| key.clone()));
-                    totals.add(inputs);
-                }
-            }
-            let own = [(!keys.is_empty()).into(), Value::list::<Value>(keys)];
-            let outcome: Outcome =
-                totals.finish().map(|it| own.into_iter().chain(it).collect()).into();
-            shared.extend((!is_last).then(|| (first, outcome.clone())));
+            let own = std::iter::from_fn(|| found.next_if(is_own)).map(|it| it.map(|it| it.1));
+            let outcome = self.outcome(own, most_listed)?;
+            shared.extend((!is_last).then(|| (question, outcome.clone())));
             Ok(outcome)
         })
     }

@@ -3,7 +3,9 @@
 pub mod aggregate;
 pub mod check;
 pub mod collect;
+pub mod disjoint_sets;
 pub mod group;
+pub mod links;
 pub mod lookup;
 pub mod matching;
 pub mod overlap;

@@ -40,16 +40,16 @@ impl Allowance {
     }
 }
 
-pub fn note_features(features: &Value, note: &mut Encoder) {
+pub fn write_features(features: &Value, summary: &mut Encoder) {
     let hashes =
         distinct_texts(features).into_iter().map(|it| Digest::of(&*it).number().to_le_bytes());
-    note.bytes(hashes.collect::<Vec<_>>().as_flattened());
+    summary.bytes(hashes.collect::<Vec<_>>().as_flattened());
 }
 
-/// What `note_features` wrote, sorted.
-pub fn features_in(noted: &[u8]) -> Vec<u64> {
+/// What `write_features` wrote, sorted.
+pub fn features_in(written: &[u8]) -> Vec<u64> {
     let mut features: Vec<u64> =
-        noted.as_chunks().0.iter().map(|it| u64::from_le_bytes(*it)).collect();
+        written.as_chunks().0.iter().map(|it| u64::from_le_bytes(*it)).collect();
     features.sort_unstable();
     features
 }

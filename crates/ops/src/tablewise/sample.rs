@@ -1,10 +1,13 @@
 //! `sample`: keeps the rows whose keys hash lowest, so that new rows disturb few earlier choices.
 
-use std::collections::HashMap;
+use super::matching::number_of;
+use foldhash::HashMap;
 
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Encoder;
-use oraclebuild_engine::{Input, Note, Op, OpKind, Outcome, Output, TableOp};
+use oraclebuild_engine::{
+    Dependencies, Input, Op, OpKind, Outcome, Output, Summaries, Summary, TableOp, fingerprint,
+};
 use oraclebuild_lang::{Expr, Key, Row, Settings, Takes, Yaml};
 
 pub const KIND: OpKind = OpKind {
@@ -80,7 +83,7 @@ pub fn draw(purpose: &str, seed: &str, key: &str) -> f64 {
 }
 
 impl Sample {
-    fn note(&self, key: &str, row: &Row, note: &mut Encoder) -> Result<(), String> {
+    fn summarize(&self, key: &str, row: &Row, summary: &mut Encoder) -> Result<(), String> {
         let holds =
             |expr: Option<&Expr>| expr.map(|it| it.eval(row).map(|it| it.is_true())).transpose();
         let is_preferred = holds(self.prefer.as_ref())? != Some(false);
@@ -93,44 +96,62 @@ impl Sample {
             _ => CANDIDATE,
         };
         let draw = draw("sample", &self.seed, key) + f64::from(u8::from(!is_preferred));
-        note.count(part).bytes(&*stratum).value(&draw.into());
+        summary.count(part).bytes(fingerprint(&*stratum)).bytes(draw.to_le_bytes());
         Ok(())
     }
 }
 
-fn read(mut note: Note<'_>) -> Result<(usize, &str, f64)> {
-    Ok((note.count()?, note.text()?, note.value()?.as_f64().unwrap_or_default()))
+/// A row's part in the draw, its stratum and its random number.
+fn read(mut summary: Summary<'_>) -> Result<(usize, u128, f64)> {
+    let (part, stratum) = (summary.count()?, summary.fingerprints()?.first().map_or(0, number_of));
+    Ok((part, stratum, f64::from_le_bytes(summary.bytes()?.try_into().unwrap_or_default())))
+}
+
+impl Sample {
+    /// The rows of a stratum whose numbers are below this limit are drawn.
+    fn limit(&self, matched: usize, mut draws: Vec<f64>) -> f64 {
+        let count = match self.amount {
+            Amount::Fraction(fraction) => return fraction,
+            Amount::Size(size) => size,
+            Amount::Matching(_, ratio) => (matched as f64 * ratio).round() as usize,
+        };
+        if count < draws.len() {
+            *draws.select_nth_unstable_by(count, f64::total_cmp).1
+        } else {
+            f64::INFINITY
+        }
+    }
 }
 
 impl TableOp for Sample {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let notes = input.notes(0, |key, row, note| self.note(key, row, note));
-        let mut strata: HashMap<String, (usize, Vec<f64>)> = HashMap::new();
-        notes.each(|_, note| {
-            let (part, stratum, draw) = read(note)?;
-            let (matched, draws) = strata.entry(stratum.into()).or_default();
+        let summaries =
+            Summaries::new(input, 0, |key, row, summary| self.summarize(key, row, summary));
+        let mut strata: HashMap<u128, (usize, Vec<f64>)> = HashMap::default();
+        summaries.each(|_, summary| {
+            let (part, stratum, draw) = read(summary)?;
+            let (matched, draws) = strata.entry(stratum).or_default();
             *matched += usize::from(part == MATCHED);
             draws.extend((part == CANDIDATE).then_some(draw));
             Ok(())
         })?;
-        let limit = |(stratum, (matched, mut draws)): (_, (usize, Vec<f64>))| {
-            draws.sort_by(f64::total_cmp);
-            let first_left_out = |count: usize| draws.get(count).copied().unwrap_or(f64::INFINITY);
-            let limit = match self.amount {
-                Amount::Size(size) => first_left_out(size),
-                Amount::Fraction(fraction) => fraction,
-                Amount::Matching(_, ratio) => {
-                    first_left_out((matched as f64 * ratio).round() as usize)
-                }
-            };
-            (stratum, limit)
-        };
-        let limits: HashMap<String, f64> = strata.into_iter().map(limit).collect();
-        out.label(&notes, |_, note| {
-            Ok(match read(note)? {
+        let limits: HashMap<u128, f64> = strata
+            .into_iter()
+            .map(|(stratum, (matched, draws))| (stratum, self.limit(matched, draws)))
+            .collect();
+        let is_drawn = |(part, stratum, draw)| part == CANDIDATE && draw < limits[&stratum];
+        let mut dependencies = Dependencies::of(&summaries)?;
+        summaries.each(|at, summary| {
+            if is_drawn(read(summary)?) {
+                dependencies.add(at, "drawn");
+            }
+            Ok(())
+        })?;
+        out.label(dependencies.stale_shards()?, |_, summary| {
+            Ok(match read(summary)? {
                 (EXTRA, ..) => Outcome::Row(Vec::new()),
                 (MATCHED, ..) => Outcome::Filtered("is one of the rows to match".into()),
-                (_, stratum, draw) if draw < limits[stratum] => Outcome::Row(Vec::new()),
+                row if is_drawn(row) => Outcome::Row(Vec::new()),
                 _ => Outcome::Filtered("not drawn".into()),
             })
         })

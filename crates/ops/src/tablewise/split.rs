@@ -1,14 +1,15 @@
 //! `split`: assigns rows, a whole group at a time, by date or by shares. Neither way looks at how
 //! many rows there are, so a refresh does not move the cut.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use jiff::Timestamp;
 
 use super::sample::draw;
 use oraclebuild_core::error::{Location, Result};
 use oraclebuild_core::table::{Column, Encoder, Text, Type, Value, time};
-use oraclebuild_engine::{Input, Op, OpKind, Outcome, Output, TableOp, fingerprint};
+use oraclebuild_engine::{
+    Dependencies, Input, Op, OpKind, Outcome, Output, Summaries, TableOp, fingerprint,
+};
 use oraclebuild_lang::{ANCHOR, Binding, Expr, Key, Row, Scope, Settings, Takes, Yaml, compile_in};
 
 pub const KIND: OpKind = OpKind {
@@ -131,7 +132,7 @@ fn shares(map: &Yaml) -> Result<Vec<(String, f64)>> {
 
 impl Split {
     /// Its group, the split that it would have alone, whether that was given, and whether it is excluded.
-    fn note(&self, key: &Text, row: &Row, note: &mut Encoder) -> Result<(), String> {
+    fn summarize(&self, key: &Text, row: &Row, summary: &mut Encoder) -> Result<(), String> {
         let optional = |expr| Expr::eval_if_any(expr, row);
         let (group, given) = (optional(&self.group)?, optional(&self.side)?);
         let group = (!group.is_null()).then(|| group.to_key());
@@ -156,18 +157,20 @@ impl Split {
         };
         // A hash gives a group's rows the same split already.
         let group = group.filter(|_| self.side.is_some() || matches!(self.rule, Rule::Date { .. }));
-        note.bytes(group.map(|it| fingerprint(&*it)).as_slice().as_flattened()).bytes(alone);
-        note.count((!given.is_null()).into()).count(optional(&self.exclude)?.is_true().into());
+        summary.bytes(group.map(|it| fingerprint(&*it)).as_slice().as_flattened()).bytes(alone);
+        summary.count((!given.is_null()).into()).count(optional(&self.exclude)?.is_true().into());
         Ok(())
     }
 }
 
 impl TableOp for Split {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let notes = input.notes(0, |key, row, note| self.note(key, row, note));
+        let summaries =
+            Summaries::new(input, 0, |key, row, summary| self.summarize(key, row, summary));
         let (mut sides, mut names) = (HashMap::new(), HashSet::<Text>::new());
-        notes.each(|_, mut note| {
-            let (group, alone, is_given) = (note.fingerprints()?, note.text()?, note.count()? == 1);
+        summaries.each(|_, mut summary| {
+            let (group, alone, is_given) =
+                (summary.fingerprints()?, summary.text()?, summary.count()? == 1);
             let [group] = group else { return Ok(()) };
             let name = names.get(alone).cloned().unwrap_or_else(|| alone.into());
             let rank = |name: &str| BY_DATE.iter().position(|it| *it == name);
@@ -178,10 +181,16 @@ impl TableOp for Split {
             names.insert(name);
             Ok(())
         })?;
-        out.label(&notes, |_, mut note| {
-            let (group, alone, is_given) = (note.fingerprints()?, note.text()?, note.count()? == 1);
+        let mut dependencies = Dependencies::of(&summaries)?;
+        summaries.each(|at, mut summary| {
+            summary.fingerprints()?.iter().for_each(|group| dependencies.add(at, &*sides[group].0));
+            Ok(())
+        })?;
+        out.label(dependencies.stale_shards()?, |_, mut summary| {
+            let (group, alone, is_given) =
+                (summary.fingerprints()?, summary.text()?, summary.count()? == 1);
             let side = group.first().map_or(alone, |it| &sides[it].0);
-            let is_excluded = note.count()? == 1 || is_given && side != alone;
+            let is_excluded = summary.count()? == 1 || is_given && side != alone;
             Ok(Outcome::Row(vec![if is_excluded { EXCLUDED } else { side }.into()]))
         })
     }

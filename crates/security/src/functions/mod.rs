@@ -18,9 +18,10 @@ pub use mentions::Mentions;
 pub use parsed::Parsed;
 pub(super) use parsed::tree;
 
+use crate::functions::c::is_word;
 use grammar::FLOW;
 use oraclebuild_core::table::sha256_hex;
-use parsed::{ANONYMOUS, Function, Reading, is_word};
+use parsed::{ANONYMOUS, Function, Reading};
 
 /// Under another name, a function is the same if it keeps this share of its words.
 const MIN_SIMILARITY: f64 = 0.6;

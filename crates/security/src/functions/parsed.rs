@@ -8,6 +8,7 @@ use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::c::{Outline, outline};
 use super::grammar::{Definition, Grammar, listed};
+use crate::functions::c::is_word;
 
 pub const ANONYMOUS: &str = "(anonymous)";
 /// A function within more than this many others counts as part of its encloser.
@@ -356,8 +357,4 @@ impl Parsed {
             .map_or(self.source.len(), |it| last + it + 1);
         &self.source[start..end]
     }
-}
-
-pub fn is_word(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii()
 }

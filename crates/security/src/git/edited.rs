@@ -73,7 +73,7 @@ impl Objects {
     /// How many lines were added or deleted. A binary file has none.
     pub fn changed_lines(&mut self, file: &Edited) -> Result<usize, Fault> {
         let [old, new] = self.texts(file)?;
-        if super::patch::is_binary(&old) || super::patch::is_binary(&new) {
+        if super::section::is_binary(&old) || super::section::is_binary(&new) {
             return Ok(0);
         }
         Ok(super::hunks::edits_without_context(&old, &new)

@@ -2,13 +2,16 @@
 //! because their bytes drift as GitHub's abbreviated ids grow.
 
 use std::io::{self, Write};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use oraclebuild_core::error::{Error, Kind, Result};
 use oraclebuild_core::net::{Client, Response, Url, beneath};
+use oraclebuild_core::retry::{Retries, sleep};
 
 pub const GITHUB_FORMAT: &str = "github-commit-dot-patch-v1";
-const TRIES: u32 = 4;
+const TRIES: usize = 4;
+/// GitHub asks for at least a minute when it names no delay.
+const THROTTLED_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_WAIT: Duration = Duration::from_secs(900);
 
 pub struct GitHub {
@@ -34,8 +37,8 @@ impl Write for Head {
     }
 }
 
-/// How long to wait, if the response is one that passes. Either of GitHub's limits can be a 403.
-fn wait_after(response: &Response, earlier_tries: u32) -> Option<Duration> {
+/// For a transient fault, the delay that GitHub asks for, if any. Either of its limits can be a 403.
+fn delay_after(response: &Response) -> Option<Option<Duration>> {
     let reset = || {
         let at = response
             .header("x-ratelimit-reset")?
@@ -47,11 +50,10 @@ fn wait_after(response: &Response, earlier_tries: u32) -> Option<Duration> {
     // No key is sent, so a 401 is a throttle too.
     let is_limited = response.status != 403 || super::fetch::is_throttling(&response.body);
     match response.status {
-        401 | 403 | 429 => response
-            .retry_after()
-            .or_else(reset)
-            .or(is_limited.then(|| Duration::from_secs(60 << earlier_tries))),
-        500.. => Some(Duration::from_secs(1 << earlier_tries)),
+        401 | 403 | 429 => {
+            response.retry_after().or_else(reset).or(is_limited.then_some(THROTTLED_WAIT)).map(Some)
+        }
+        500.. => Some(None),
         _ => None,
     }
 }
@@ -72,38 +74,33 @@ impl GitHub {
         stop: fn() -> Result<()>,
     ) -> Result<Result<Vec<u8>, String>> {
         let url = beneath(&self.base, [owner, name, "commit", &format!("{sha}.patch")]);
-        let (mut cause, mut is_ours_alone) = (String::new(), false);
-        for earlier_tries in 0..TRIES {
+        let mut retries = Retries::new(TRIES);
+        let (cause, is_ours_alone) = loop {
             let mut head = Head { bytes: Vec::new(), most };
-            let wait = match self.client.download(&url, &Default::default(), &mut head) {
-                Ok(Response { status: 200, .. }) => return Ok(Ok(head.bytes)),
-                Err(lost) if lost.was_sent && head.bytes.len() == most => {
-                    return Ok(Ok(head.bytes));
-                }
-                Err(lost) => {
-                    lost.lasting().map_or(Ok(()), |it| Err(it.within(&url)))?;
-                    (cause, is_ours_alone) = (lost.cause, false);
-                    Duration::from_millis(500 << earlier_tries)
-                }
-                Ok(response) => {
-                    // A large diff can time out by itself.
-                    (cause, is_ours_alone) =
-                        (format!("HTTP {}", response.status), response.status >= 500);
-                    match wait_after(&response, earlier_tries) {
-                        Some(wait) => wait,
-                        None => return Ok(Err(format!("GitHub answers {cause}"))),
+            let (cause, is_ours_alone, asked) =
+                match self.client.download(&url, &Default::default(), &mut head) {
+                    Ok(Response { status: 200, .. }) => return Ok(Ok(head.bytes)),
+                    Err(lost) if lost.was_sent && head.bytes.len() == most => {
+                        return Ok(Ok(head.bytes));
                     }
-                }
-            };
-            if wait > LONGEST_WAIT || earlier_tries + 1 == TRIES {
-                break;
+                    Err(lost) => {
+                        lost.lasting().map_or(Ok(()), |it| Err(it.within(&url)))?;
+                        (lost.cause, false, None)
+                    }
+                    Ok(response) => {
+                        let cause = format!("HTTP {}", response.status);
+                        let Some(asked) = delay_after(&response) else {
+                            return Ok(Err(format!("GitHub answers {cause}")));
+                        };
+                        // A large diff can time out by itself.
+                        (cause, response.status >= 500, asked)
+                    }
+                };
+            match retries.next_wait(asked).filter(|it| *it <= LONGEST_WAIT) {
+                Some(wait) => sleep(wait, stop)?,
+                None => break (cause, is_ours_alone),
             }
-            let until = Instant::now() + wait;
-            while Instant::now() < until {
-                stop()?;
-                std::thread::sleep(Duration::from_millis(50));
-            }
-        }
+        };
         match is_ours_alone {
             true => Ok(Err(format!("GitHub answers {cause}"))),
             false => Err(Error::new(Kind::Stopped, format!("cannot get {url}: {cause}")).hint(

@@ -1,6 +1,7 @@
 //! History and the patch recipe. The user's git resolves names and talks to servers; gix reads
 //! objects, and is imported nowhere else.
 
+mod access;
 mod backports;
 mod blame;
 mod commit;
@@ -16,6 +17,7 @@ mod myers;
 mod objects;
 pub mod ops;
 mod packs;
+mod partial;
 mod patch;
 mod paths;
 mod program;
@@ -25,10 +27,12 @@ mod renames;
 mod repositories;
 mod repository;
 mod revisions;
+mod section;
 mod szz;
 mod tree_diff;
 mod view;
 
+pub use access::Access;
 pub use backports::{Cited, originals};
 pub use blame::Ancestry;
 pub use commit::Commit;
@@ -44,7 +48,7 @@ pub use patch::{BYTES_PER_COMMIT, PATCH_FORMAT, Patch};
 pub use paths::{FileKind, language_of};
 pub use program::version;
 pub use repositories::{Address, Reader, Repositories, addresses_in};
-pub use repository::{Access, Repository};
+pub use repository::Repository;
 pub use revisions::Tips;
 pub use szz::{Attribution, listed_commits};
 pub use tree_diff::Change;

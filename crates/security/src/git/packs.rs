@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::repository::Access;
+use super::access::Access;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::input::has_extension;
 use oraclebuild_core::stamp::Stamp;

@@ -1,21 +1,15 @@
 //! Partial clones. What one lacks is fetched from its server in bulk, into a repository in the cache.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
-
-use super::objects::{Database, Fault, HashKind, Id, Objects};
+use super::access::Access;
+use super::objects::{Database, HashKind, Id};
 use super::program::{git, output, output_given};
 use super::remote;
-use super::repository::{Access, Repository};
-use oraclebuild_core::error::{Error, Kind, Result, counted};
+use oraclebuild_core::error::{Error, Kind, Result};
 use oraclebuild_core::table::Digest;
 
-/// Commits lead to trees and trees to blobs; some servers give trees a level at a time.
-const MAX_ROUNDS: usize = 64;
-const IDS_PER_FETCH: usize = 50_000;
 /// How servers say that they lack an object, or will not give it.
 const REFUSALS: [&str; 3] = ["not our ref", "unadvertised object", "bad object"];
 
@@ -23,8 +17,8 @@ pub struct Promisor {
     remote: String,
     /// The clone's own configuration: its server's address, and how to sign in there.
     config: PathBuf,
-    folder: PathBuf,
-    database: Mutex<Database>,
+    pub(super) folder: PathBuf,
+    pub(super) database: Mutex<Database>,
 }
 
 impl Promisor {
@@ -71,7 +65,7 @@ impl Promisor {
     }
 
     /// A fetch fails whole if the server lacks one object, so that one is dropped or sought by halves.
-    fn fetch(&self, clone: &Path, ids: &[Id]) -> Result<()> {
+    pub(super) fn fetch(&self, clone: &Path, ids: &[Id]) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
         }
@@ -110,55 +104,5 @@ impl Promisor {
                 .hint("run again once the server can be reached, or with --offline to go on without those objects")),
             Ok(_) => Ok(()),
         }
-    }
-}
-
-impl Repository {
-    /// Fetches the trees that these commits' changes need, and the blobs of the `wanted` paths.
-    pub fn complete(
-        &self,
-        commits: &[Id],
-        wanted: &(dyn Fn(&[u8]) -> bool + Sync),
-        access: &Access<'_>,
-    ) -> Result<()> {
-        let blobs = |objects: &mut Objects, commit: &Id| {
-            let changes = objects.changes(commit)?;
-            Ok(changes.iter().filter(|it| wanted(&it.path)).flat_map(|it| it.blobs()).collect())
-        };
-        self.fetch_needed(commits, &blobs, access)
-    }
-
-    /// Fetches the objects that `needed` names for each commit, and those that it misses.
-    pub fn fetch_needed(
-        &self,
-        commits: &[Id],
-        needed: &(impl Fn(&mut Objects, &Id) -> Result<Vec<Id>, Fault> + Sync),
-        access: &Access<'_>,
-    ) -> Result<()> {
-        let Some(promisor) = self.promisor.as_ref().filter(|_| !access.offline) else {
-            return Ok(());
-        };
-        let lacking = |objects: &mut Objects, commit: &Id| match needed(objects, commit) {
-            Ok(ids) => ids.into_iter().filter(|id| !objects.has(id)).collect(),
-            Err(Fault::Missing(ids)) => ids,
-            Err(_) => Vec::new(),
-        };
-        let mut asked = BTreeSet::new();
-        for _ in 0..MAX_ROUNDS {
-            let mut missing: Vec<Id> =
-                commits.par_iter().map_init(|| self.objects(), lacking).flatten_iter().collect();
-            missing.retain(|id| asked.insert(*id));
-            if missing.is_empty() {
-                break;
-            }
-            (access.note)(&format!(
-                "fetching {} that the partial clone lacks",
-                counted(missing.len(), "object")
-            ));
-            missing.chunks(IDS_PER_FETCH).try_for_each(|ids| promisor.fetch(&self.folder, ids))?;
-            let database = Database::open(&promisor.folder.join("objects"), self.hash)?;
-            *promisor.database.lock().unwrap_or_else(PoisonError::into_inner) = database;
-        }
-        Ok(())
     }
 }

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::access::Access;
 use super::fetch::is_throttling;
 use super::packs::has_sound_packs;
 use super::program::{git, output, output_given, without_credentials};
-use super::repository::Access;
 use oraclebuild_core::error::{Error, Kind, OnFile, Result};
 use oraclebuild_core::table::Digest;
 use oraclebuild_engine::store::hash_file;

@@ -6,8 +6,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::access::Access;
 use super::objects::{Id, Objects};
-use super::repository::{Access, Repository};
+use super::repository::Repository;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::input::{has_extension, read_definition};
 use oraclebuild_lang::{join, paths_in};
@@ -27,7 +28,7 @@ pub fn addresses_in(text: &str) -> Vec<Address> {
 }
 
 /// By its first line, `# v2 git bundle` or the like.
-fn is_bundle(path: &Path) -> bool {
+fn is_directory(path: &Path) -> bool {
     let mut start = [0; 16];
     File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok()
         && start.ends_with(b" git bundle\n")
@@ -36,7 +37,7 @@ fn is_bundle(path: &Path) -> bool {
 /// A `.txt` file lists one on each line.
 fn listed_in(address: &Address) -> Result<Vec<Address>> {
     let (_, path) = address;
-    if !path.is_file() || !has_extension(path, "txt") || is_bundle(path) {
+    if !path.is_file() || !has_extension(path, "txt") || is_directory(path) {
         return Ok(vec![address.clone()]);
     }
     let (text, folder) = (read_definition(path)?, path.parent().unwrap_or(Path::new("")));

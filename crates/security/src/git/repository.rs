@@ -2,24 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use super::access::Access;
 use super::objects::{Database, HashKind, Id, Objects, parse_id};
 use super::program::{git, output, without_credentials, without_secrets};
 use super::promisor::Promisor;
 use super::remote;
 use oraclebuild_core::error::{Error, OnFile, Result};
 use oraclebuild_core::table::Digest;
-use oraclebuild_engine::store::{Store, hash_file};
+use oraclebuild_engine::store::hash_file;
 use oraclebuild_lang::is_url;
-
-/// What opening and completing a repository may use.
-pub struct Access<'a> {
-    /// The folder for clones and fetched objects.
-    pub cache: &'a Path,
-    pub store: Option<&'a Store>,
-    pub offline: bool,
-    pub refresh: bool,
-    pub note: &'a (dyn Fn(&str) + Sync),
-}
 
 pub struct Repository {
     /// Never a local path.

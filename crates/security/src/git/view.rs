@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use super::message::mask_addresses_in_code;
 use super::objects::{Fault, Objects};
-use super::patch::{Section, quoted, sections};
 use super::paths::FileKind;
+use super::section::{Section, quoted, sections};
 use super::tree_diff::Change;
 use oraclebuild_core::error::first_chars;
 use oraclebuild_core::table::{Digest, Encoder};

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::columns::is_compared;
 use crate::advisories::links::CommitLink;
 use crate::git::{BYTES_PER_COMMIT, GITHUB_FORMAT, Id, PATCH_FORMAT, parse_id};
 use oraclebuild_core::error::{Error, Result};
@@ -19,7 +18,7 @@ pub struct Claim {
     pub hash: Value,
     pub change_id: Value,
     /// Or why the row does not say how to make its patch.
-    pub recipe: Result<Recipe, String>,
+    pub recipe: Result<PatchRecipe, String>,
     /// Whether the file has the column of hashes at all. A release's default configuration does not.
     pub has_hash: bool,
     /// In characters, of all the rows in its file.
@@ -28,7 +27,7 @@ pub struct Claim {
     pub cells: Vec<(Text, Option<Value>)>,
 }
 
-pub enum Recipe {
+pub enum PatchRecipe {
     /// The row was published without a patch, and says why.
     None,
     /// Ours, from commits of the one repository that the user names.
@@ -98,10 +97,10 @@ fn count(value: &Value) -> Result<Option<usize>, String> {
     (!value.is_null()).then(read).transpose()
 }
 
-fn recipe(cell: &dyn Fn(&str) -> Value) -> Result<Recipe, String> {
+fn recipe(cell: &dyn Fn(&str) -> Value) -> Result<PatchRecipe, String> {
     let admits_no_patch = !matches!(cell("diff_status").as_str(), None | Some("ok" | "empty"));
     if admits_no_patch && cell(HASH_COLUMN).is_null() && cell("change_id").is_null() {
-        return Ok(Recipe::None);
+        return Ok(PatchRecipe::None);
     }
     let commits = cell("patch_commits");
     let as_json =
@@ -122,12 +121,12 @@ fn recipe(cell: &dyn Fn(&str) -> Value) -> Result<Recipe, String> {
                 Some(sha) if !sha.eq_ignore_ascii_case(&parts[0].link.sha) => {
                     Err("`fix_sha` is not the first of `patch_commits`".into())
                 }
-                _ => Ok(Recipe::Linked(parts)),
+                _ => Ok(PatchRecipe::Linked(parts)),
             }
         }
         (None | Some(GITHUB_FORMAT), true) => {
             let max_bytes = count(&cell("patch_max_bytes_per_commit"))?.unwrap_or(BYTES_PER_COMMIT);
-            parts(commits.items(), max_bytes).map(Recipe::GitHub)
+            parts(commits.items(), max_bytes).map(PatchRecipe::GitHub)
         }
         (None | Some(GITHUB_FORMAT), false)
             if commits.items().is_empty() && !cell("fix_sha").is_null() =>
@@ -137,9 +136,9 @@ fn recipe(cell: &dyn Fn(&str) -> Value) -> Result<Recipe, String> {
                 ("repo", cell("repo_name")),
                 ("sha", cell("fix_sha")),
             ]);
-            parts(&[only], MAX_PAGE_BYTES).map(Recipe::GitHub)
+            parts(&[only], MAX_PAGE_BYTES).map(PatchRecipe::GitHub)
         }
-        (None | Some(PATCH_FORMAT), false) => ids(&commits, &cell("sha")).map(Recipe::Commits),
+        (None | Some(PATCH_FORMAT), false) => ids(&commits, &cell("sha")).map(PatchRecipe::Commits),
         (Some(PATCH_FORMAT), true) => Err("a commit has no `repo_url`".into()),
         _ => Err(format!(
             "this version does not know the patch format {}",
@@ -198,3 +197,33 @@ fn ids(commits: &Value, sha: &Value) -> Result<Vec<Id>, String> {
         _ => Ok(ids),
     }
 }
+
+pub fn is_compared(name: &str) -> bool {
+    COMPARED.iter().any(|it| it.eq_ignore_ascii_case(name)) || name.eq_ignore_ascii_case("sha")
+}
+
+pub(super) const COMPARED: [&str; 23] = [
+    "subject",
+    "body",
+    "date",
+    "is_merge",
+    "parents",
+    "diff",
+    "diff_chars",
+    "diff_truncated",
+    "diff_status",
+    "language",
+    "files",
+    "paths",
+    "source_files",
+    "test_files",
+    "lines_added",
+    "lines_deleted",
+    "patch_bytes",
+    "patch_truncated",
+    "patch_complete",
+    "n_commits",
+    "repo_owner",
+    "repo_name",
+    "candidate_fingerprint",
+];

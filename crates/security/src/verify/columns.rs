@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::claim::{Claim, Recipe};
+use super::claim::{Claim, PatchRecipe};
 use crate::advisories::ids::without_ids;
 use crate::git::ops::changes::main_language;
 use crate::git::{
@@ -22,40 +22,11 @@ const OF_THE_PATCH: [&str; 8] = [
     "fix_sha",
     "patch_max_bytes_per_commit",
 ];
-const COMPARED: [&str; 23] = [
-    "subject",
-    "body",
-    "date",
-    "is_merge",
-    "parents",
-    "diff",
-    "diff_chars",
-    "diff_truncated",
-    "diff_status",
-    "language",
-    "files",
-    "paths",
-    "source_files",
-    "test_files",
-    "lines_added",
-    "lines_deleted",
-    "patch_bytes",
-    "patch_truncated",
-    "patch_complete",
-    "n_commits",
-    "repo_owner",
-    "repo_name",
-    "candidate_fingerprint",
-];
 /// Those that a release's default configuration takes advisories' ids and changelogs out of.
 const MASKABLE: [&str; 4] = ["subject", "body", "diff", "diff_chars"];
 /// Where a view is cut unless a pipeline says otherwise.
 const USUAL_VIEW_CHARS: usize = 24_000;
 const LISTED_PATHS: usize = 100;
-
-pub fn is_compared(name: &str) -> bool {
-    COMPARED.iter().any(|it| it.eq_ignore_ascii_case(name)) || name.eq_ignore_ascii_case("sha")
-}
 
 /// What became of one row's columns.
 #[derive(Default)]
@@ -202,7 +173,7 @@ impl Truth {
             "diff" if self.patch.is_none() => is(Value::Null),
             "diff" if self.patch.as_ref().is_some_and(|it| is_whole(claimed, &it.0)) => Some(true),
             "repo_owner" | "repo_name" => {
-                let Ok(Recipe::Linked(parts)) = &claim.recipe else { return None };
+                let Ok(PatchRecipe::Linked(parts)) = &claim.recipe else { return None };
                 let (owner, repo) = parts[0].link.owner_and_name();
                 is(if name == "repo_owner" { owner } else { repo }.into())
             }

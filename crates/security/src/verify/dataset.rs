@@ -6,7 +6,7 @@ use std::fs;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::claim::{Claim, Recipe};
+use super::claim::{Claim, PatchRecipe};
 use super::finding::{Finding, Made, Verdict, equals};
 use super::sources::{Request, Sources};
 use crate::git::Reader;
@@ -35,7 +35,7 @@ pub struct Summary {
 
 /// Whether the row hashes one of GitHub's `.patch` pages, which must be downloaded one at a time.
 pub fn is_from_github(claim: &Claim) -> bool {
-    matches!(claim.recipe, Ok(Recipe::GitHub(_)))
+    matches!(claim.recipe, Ok(PatchRecipe::GitHub(_)))
 }
 
 pub fn verify(claims: &[Claim], request: &Request<'_>) -> Result<Summary> {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::claim::{Claim, Part, Recipe};
+use super::claim::{Claim, Part, PatchRecipe};
 use crate::git::{Fault, Patch};
 use oraclebuild_core::table::{Text, Value, sha256_hex};
 
@@ -73,7 +73,7 @@ impl Finding {
 }
 
 fn difference(claim: &Claim, made: &Made, actual: &str) -> Option<&'static str> {
-    let parts = if let Ok(Recipe::Linked(parts) | Recipe::GitHub(parts)) = &claim.recipe {
+    let parts = if let Ok(PatchRecipe::Linked(parts) | PatchRecipe::GitHub(parts)) = &claim.recipe {
         &parts[..]
     } else {
         &[]

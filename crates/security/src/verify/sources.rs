@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::claim::{Claim, Part, Recipe};
+use super::claim::{Claim, Part, PatchRecipe};
 use super::columns::{self, Compared};
 use super::finding::{Made, Rebuilt, Verdict, rebuilt};
 use crate::advisories::hosts::Hosts;
@@ -45,10 +45,10 @@ fn wanted(part: &Part) -> Wanted {
     (part.link.repo.clone(), part.link.sha.clone())
 }
 
-fn ids(recipe: &Recipe) -> Option<Vec<Id>> {
+fn ids(recipe: &PatchRecipe) -> Option<Vec<Id>> {
     match recipe {
-        Recipe::Commits(ids) => Some(ids.clone()),
-        Recipe::Linked(parts) => parts.iter().map(|it| parse_id(&it.link.sha)).collect(),
+        PatchRecipe::Commits(ids) => Some(ids.clone()),
+        PatchRecipe::Linked(parts) => parts.iter().map(|it| parse_id(&it.link.sha)).collect(),
         _ => None,
     }
 }
@@ -58,13 +58,13 @@ impl<'a> Sources<'a> {
     pub fn open(claims: &[Claim], cache: &'a Path, request: &Request<'_>) -> Result<Self> {
         let recipes = || claims.iter().filter_map(|it| it.recipe.as_ref().ok());
         let mut sources = Self { cache, repositories: None, fetched: HashMap::new(), github: None };
-        if recipes().any(|it| matches!(it, Recipe::GitHub(_))) {
+        if recipes().any(|it| matches!(it, PatchRecipe::GitHub(_))) {
             (request.note)(
                 "note: these rows hash GitHub's `.patch` pages, whose bytes can drift for an unchanged commit",
             );
             sources.github = (!request.offline).then(GitHub::new).transpose()?;
         }
-        if request.repo.is_some() || recipes().any(|it| matches!(it, Recipe::Commits(_))) {
+        if request.repo.is_some() || recipes().any(|it| matches!(it, PatchRecipe::Commits(_))) {
             let access = Access {
                 cache,
                 store: None,
@@ -88,8 +88,8 @@ impl<'a> Sources<'a> {
             return Ok(Self { repositories: Some(repositories), ..sources });
         }
         let hosts = Hosts::with(request.hosts);
-        let linked =
-            recipes().flat_map(|it| if let Recipe::Linked(parts) = it { &parts[..] } else { &[] });
+        let linked = recipes()
+            .flat_map(|it| if let PatchRecipe::Linked(parts) = it { &parts[..] } else { &[] });
         let linked: Vec<Wanted> =
             linked.filter(|it| hosts.allow(it.link.host())).map(wanted).collect();
         if !linked.is_empty() {
@@ -118,12 +118,12 @@ impl<'a> Sources<'a> {
             Err(reason) => return Ok(Err((Verdict::HashMismatch, reason.clone()))),
         };
         Ok(match (recipe, ids(recipe), reader) {
-            (Recipe::None, ..) => Err((Verdict::NoPatch, String::new())),
-            (Recipe::GitHub(parts), ..) => self.download(parts)?,
+            (PatchRecipe::None, ..) => Err((Verdict::NoPatch, String::new())),
+            (PatchRecipe::GitHub(parts), ..) => self.download(parts)?,
             (_, Some(ids), Some(reader)) if !ids.is_empty() => {
                 rebuilt(Patch::of(reader.holder_of(&ids).1, &ids))
             }
-            (Recipe::Linked(parts), Some(ids), None) => {
+            (PatchRecipe::Linked(parts), Some(ids), None) => {
                 match parts.iter().find_map(|it| self.absence(it)) {
                     Some(reason) => Err((Verdict::Missing, reason)),
                     None => rebuilt(Patch::of(
@@ -151,11 +151,11 @@ impl<'a> Sources<'a> {
         let commits = ids(recipe).unwrap_or_default();
         let wanted: Vec<Id> = commits.iter().copied().chain(own).collect();
         let compared = match (recipe, reader) {
-            (Recipe::GitHub(_), _) => return Ok(None),
+            (PatchRecipe::GitHub(_), _) => return Ok(None),
             (_, Some(reader)) => {
                 columns::compare(claim, reader.holder_of(&wanted).1, &commits, own)
             }
-            (Recipe::Linked(parts), None) => {
+            (PatchRecipe::Linked(parts), None) => {
                 let mut objects =
                     fetched_objects(self.cache, parts.iter().map(|it| &*it.link.repo))?;
                 columns::compare(claim, &mut objects, &commits, own)

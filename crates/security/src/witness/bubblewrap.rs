@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Trial;
-use super::stage::Stage;
+use super::stage::{ETC_FILES, Stage};
 
 const NOBODY: &str = "65534";
 const SYSTEM: [&str; 9] = [
@@ -22,12 +22,6 @@ const SYSTEM: [&str; 9] = [
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 const SHARED_MEMORY_BYTES: u64 = 16 << 20;
 const IN_A_COPY: &str = r#"cp -R /input /tmp/input && cd /tmp/input && exec "$@""#;
-/// The machine's own would name its users.
-pub const ETC_FILES: [(&str, &str); 3] = [
-    ("passwd", "nobody:x:65534:65534::/tmp:/bin/sh\n"),
-    ("group", "nogroup:x:65534:\n"),
-    ("hosts", "127.0.0.1 localhost sandbox\n"),
-];
 
 /// Where programs are looked for, as the machine names those folders.
 pub fn search_path(environment: &[PathBuf]) -> Vec<PathBuf> {

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use output::pattern;
+pub use crate::pattern::pattern;
 pub use sandbox::Sandbox;
 pub use stage::{Entry, Stage};
 pub use verdict::{Expectation, Testimony, testify};

@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
+
+use crate::pattern::pattern;
 
 /// Test runners also print source, so an error's name counts only where one is reported: at a line's
 /// start, after pytest's, TAP's or Ruby's prefix, or after a test's name.
@@ -16,11 +18,6 @@ const ASSERTION_ERRORS: &str = r"Assertion(?:Failed)?(?:Error|Exception)\b";
 const ASSERTION_TEXTS: &str = r"^(?:E +|FAILED .* - )(?:assert |Failed: )|^ *(?:\d+\) )?Failure(?:/Error)?:|^ *operator: (?:\w*[eE]qual|ok|notOk|throws|doesNotThrow|match|fail)$|ERR_ASSERTION|^ *--- FAIL: |^ *expect\(received\)|Assert\.\w+\(\) Failure|Failed asserting that|assertion (?:`.*` )?failed";
 const SKIP_COUNTS: &str =
     r"(?:skipped=|^(?:#|ℹ) skip(?:ped)? +)(\d+)|\b(\d+) (?:skipped|skips|pending)\b|# SKIP\b";
-
-/// As a user's `expect` is read.
-pub fn pattern(text: &str) -> Result<Regex, regex::Error> {
-    RegexBuilder::new(text).multi_line(true).crlf(true).build()
-}
 
 fn reported(errors: &str, texts: &str) -> Regex {
     pattern(&format!("{REPORTED}(?<error>{errors})|{texts}")).expect("a valid pattern")

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::bubblewrap::ETC_FILES;
 use oraclebuild_core::error::{OnFile, Result, excerpt};
 
 const MAX_MIB: usize = 1024;
@@ -95,6 +94,13 @@ impl Stage {
         }
     }
 }
+
+/// The machine's own would name its users.
+pub const ETC_FILES: [(&str, &str); 3] = [
+    ("passwd", "nobody:x:65534:65534::/tmp:/bin/sh\n"),
+    ("group", "nogroup:x:65534:\n"),
+    ("hosts", "127.0.0.1 localhost sandbox\n"),
+];
 
 #[cfg(test)]
 mod tests {

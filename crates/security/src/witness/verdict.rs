@@ -185,7 +185,7 @@ mod tests {
     use std::time::Duration;
 
     use super::{End, Expectation, Ran, Seen};
-    use crate::witness::output::pattern;
+    use crate::pattern::pattern;
 
     fn both(expected: &Expectation, failing: &str, passing: &str) -> [Seen; 2] {
         let ran = [(1, failing), (0, passing)].map(|(status, output)| Ran {

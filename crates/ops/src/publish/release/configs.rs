@@ -7,7 +7,7 @@ use crate::publish::typed_rows;
 use crate::rowwise::columns::ROLES;
 use oraclebuild_core::error::{Error, Location, Result};
 use oraclebuild_core::table::Column;
-use oraclebuild_engine::{Material, Table};
+use oraclebuild_engine::{DirectoryInput, Table};
 use oraclebuild_lang::{Entry, Key, Settings, Takes, WHOLE_ROW, Yaml};
 
 pub const KEYS: [Key; 4] = [
@@ -122,7 +122,12 @@ impl Declared {
         Ok(columns)
     }
 
-    pub fn write(&self, is_default: bool, from: &Material<'_>, folder: &Path) -> Result<Config> {
+    pub fn write(
+        &self,
+        is_default: bool,
+        from: &DirectoryInput<'_>,
+        folder: &Path,
+    ) -> Result<Config> {
         let tables = self.from.iter().map(|it| from.table(it)).collect::<Result<Vec<_>>>()?;
         let all = self.columns(&tables)?;
         let names = || all.iter().map(|it| &it.name);

@@ -11,8 +11,10 @@ use configs::Declared;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::input::read_definition;
 use oraclebuild_core::table::{Column, Digest, Type};
-use oraclebuild_engine::{Bundler, Input, Material, Op, OpKind, Output, Status, TableOp, Warn};
-use oraclebuild_lang::{Key, Keys, Settings, Takes, Yaml, existing};
+use oraclebuild_engine::{
+    DirectoryInput, DirectoryWriter, Input, Op, OpKind, Output, Status, TableOp, Warn,
+};
+use oraclebuild_lang::{Key, Keys, PartKind, Settings, Takes, Yaml, existing};
 use words::Words;
 
 const DATASHEET_KEYS: [Key; 7] = [
@@ -91,7 +93,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         Some(place) => {
             let path = existing(&place)?;
             let text = settings.files.note(&path).and_then(|()| read_definition(&path))?;
-            settings.add_part("license file".into(), Digest::of(&text));
+            settings.add_part(PartKind::File("license".into()), Digest::of(&text));
             Some(text)
         }
         None => None,
@@ -119,17 +121,22 @@ impl TableOp for Releasing {
         out.row("all".into(), self.words.fill(first).map(|it| vec![it]).into())
     }
 
-    fn bundler(&self) -> Option<&dyn Bundler> {
+    fn directory_writer(&self) -> Option<&dyn DirectoryWriter> {
         Some(self)
     }
 }
 
-impl Bundler for Releasing {
+impl DirectoryWriter for Releasing {
     fn folder(&self) -> &Path {
         &self.folder
     }
 
-    fn fill(&self, from: &Material<'_>, folder: &Path, warn: Warn<'_>) -> Result<Vec<String>> {
+    fn fill(
+        &self,
+        from: &DirectoryInput<'_>,
+        folder: &Path,
+        warn: Warn<'_>,
+    ) -> Result<Vec<String>> {
         let rows = from.own_table()?.rows(&[ABOUT], &[Status::Ok]).next().transpose()?;
         let about = rows.into_iter().flatten().flatten().next().unwrap_or_default();
         let mut about: crate::formats::About =
@@ -143,8 +150,8 @@ impl Bundler for Releasing {
             about,
             configs: configs.collect::<Result<_>>()?,
             licence_text: self.licence_text.clone(),
-            recipe_settings: from.recipe_settings(),
-            recipe_files: from.recipe_files()?,
+            pipeline_settings: from.pipeline_settings(),
+            pipeline_files: from.pipeline_files()?,
         };
         release.check_recipe()?;
         for cause in release.configs.iter().take(1).flat_map(|it| it.one_sided()) {
@@ -161,9 +168,10 @@ impl Bundler for Releasing {
     }
 
     fn earlier_params(&self, folder: &Path) -> Vec<String> {
-        let recipe = std::fs::read(folder.join("recipe.json")).unwrap_or_default();
-        let recipe: serde_json::Value = serde_json::from_slice(&recipe).unwrap_or_default();
-        let given = recipe["set"].as_object().into_iter().flatten();
+        let pipeline_files = std::fs::read(folder.join("recipe.json")).unwrap_or_default();
+        let pipeline_files: serde_json::Value =
+            serde_json::from_slice(&pipeline_files).unwrap_or_default();
+        let given = pipeline_files["set"].as_object().into_iter().flatten();
         given.filter(|it| it.1 != "").map(|it| it.0.clone()).collect()
     }
 

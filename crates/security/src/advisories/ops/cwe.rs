@@ -7,7 +7,7 @@ use crate::advisories::cwe::Catalogue;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::input::{Archive, has_extension, read_text};
 use oraclebuild_core::table::{Column, Type, Value};
-use oraclebuild_engine::{Answers, Cx, Op, OpKind, RowOp};
+use oraclebuild_engine::{Answers, Cx, ExternalOp, Op, OpKind, RowOp};
 use oraclebuild_lang::{Expr, Key, Part, Row, Settings, Takes, existing};
 
 pub const KIND: OpKind = OpKind {
@@ -73,14 +73,20 @@ impl Weaknesses {
 }
 
 impl RowOp for Weaknesses {
-    fn parts(&self, cx: &Cx) -> Result<Vec<Part>> {
-        Ok(vec![Part::named("catalogue file".into(), cx.store.file_digest(&self.catalogue)?.0)])
-    }
-
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         let catalogue = cx
             .shared(&format!("catalogue {}", self.catalogue.display()), || read(&self.catalogue))?;
         Ok(rows.iter().map(|row| self.sort(row, &catalogue)).collect())
+    }
+
+    fn external(&self) -> Option<&dyn ExternalOp> {
+        Some(self)
+    }
+}
+
+impl ExternalOp for Weaknesses {
+    fn parts(&self, cx: &Cx) -> Result<Vec<Part>> {
+        Ok(vec![Part::named("catalogue file".into(), cx.store.file_digest(&self.catalogue)?.0)])
     }
 }
 

@@ -15,9 +15,10 @@ use crate::git::{
 };
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{self, Column, Type, Value, sha256_hex};
-use oraclebuild_engine::store::Packer;
+use oraclebuild_engine::store::BlobWriter;
 use oraclebuild_engine::{
-    Answers, Capture, Cx, Op, OpKind, Outcome, RowOp, StaleRows, stop_if_interrupted,
+    Answers, Capture, Cx, ExternalOp, Op, OpKind, Outcome, RowOp, StaleRows, Validity,
+    stop_if_interrupted,
 };
 use oraclebuild_lang::{Expr, Key, Row, Settings, Takes, Yaml};
 
@@ -172,7 +173,12 @@ impl Fixes {
     }
 
     /// The outcome, and whether a later look could change it.
-    fn outcome(&self, row: &Row, packer: &mut Packer<'_>, cx: &Cx) -> Result<(Outcome, bool)> {
+    fn outcome(
+        &self,
+        row: &Row,
+        blob_writer: &mut BlobWriter<'_>,
+        cx: &Cx,
+    ) -> Result<(Outcome, bool)> {
         let leads = match self.leads(row) {
             Ok(leads) => leads,
             Err(outcome) => return Ok((outcome, false)),
@@ -245,7 +251,7 @@ impl Fixes {
         };
         Ok((
             Outcome::Row(vec![
-                packer.add(&patch.bytes)?.to_string().into(),
+                blob_writer.add(&patch.bytes)?.to_string().into(),
                 sha256_hex(&patch.bytes).into(),
                 patch.bytes.len().into(),
                 patch.change_id.as_str().into(),
@@ -279,6 +285,25 @@ fn descriptors<'a>(patch: &Patch, commits: impl Iterator<Item = (Id, &'a Lead)>)
 }
 
 impl RowOp for Fixes {
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        let (mut answers, mut blob_writer) = (Answers::default(), cx.store.blob_writer());
+        for row in rows {
+            stop_if_interrupted()?;
+            let (outcome, may_change) = self.outcome(row, &mut blob_writer, cx)?;
+            answers.outcomes.push(outcome);
+            if may_change {
+                answers.validity = Validity::of(&self.linked.reach().to_string());
+            }
+        }
+        blob_writer.flush().map(|()| answers)
+    }
+
+    fn external(&self) -> Option<&dyn ExternalOp> {
+        Some(self)
+    }
+}
+
+impl ExternalOp for Fixes {
     fn capture(&self) -> Capture {
         Capture::Fixed
     }
@@ -301,21 +326,8 @@ impl RowOp for Fixes {
         }
     }
 
-    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        let (mut answers, mut packer) = (Answers::default(), cx.store.packer());
-        for row in rows {
-            stop_if_interrupted()?;
-            let (outcome, may_change) = self.outcome(row, &mut packer, cx)?;
-            answers.outcomes.push(outcome);
-            if may_change {
-                answers.premise = self.linked.reach().to_string().into();
-            }
-        }
-        packer.flush().map(|()| answers)
-    }
-
     /// Commits that could not be had are sought again.
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        Ok(self.linked.premise_holds(premise, cx))
+    fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> Result<bool> {
+        Ok(self.linked.is_still_valid(validity, cx))
     }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use crate::git::{Absence, Fetcher, Found, Wanted, fetched_objects, host_of, parse_id};
 use oraclebuild_core::error::{Error, Result, counted};
-use oraclebuild_core::table::{Digest, Encoder, Value};
-use oraclebuild_engine::{Cx, Outcome, stop_if_interrupted};
+use oraclebuild_core::table::{Digest, Encoder};
+use oraclebuild_engine::{Cx, Outcome, Validity, stop_if_interrupted};
 use oraclebuild_lang::{Key, Settings, Takes, Yaml, existing};
 
 pub const HOSTS: Key =
@@ -131,8 +131,8 @@ impl Linked {
     }
 
     /// Whether a shard that lacked commits, and had `reach` as its premise, still stands.
-    pub fn premise_holds(&self, premise: &Value, cx: &Cx) -> bool {
-        self.keeps_absences(cx) && *premise == self.reach().to_string().into()
+    pub fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> bool {
+        self.keeps_absences(cx) && validity.read() == Some(self.reach().to_string())
     }
 
     fn tried(&self) -> MutexGuard<'_, HashMap<Wanted, Found>> {

@@ -2,7 +2,7 @@
 
 pub mod cvss;
 pub mod cwe;
-pub mod feed;
+pub mod download;
 pub mod git_fix;
 pub mod git_linked;
 pub mod mask;

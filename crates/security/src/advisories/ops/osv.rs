@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::feed;
+use super::download;
 use crate::advisories::osv::Advisory;
 use oraclebuild_core::error::{Error, OnFile, Result, counted};
 use oraclebuild_core::input::{self, Archive, bounded_text, has_extension};
 use oraclebuild_core::net::{Url, beneath};
 use oraclebuild_core::table::{Column, Digest, Encoder, Sorter, Text, Value, time, typed};
 use oraclebuild_engine::{
-    Cutter, Cx, Op, OpKind, Outcome, Pieces, Snapshot, Source, stop_if_interrupted,
+    Cutter, Cx, Op, OpKind, Outcome, Pieces, Source, SourceSnapshot, stop_if_interrupted,
 };
 use oraclebuild_lang::{Key, Part, Place, Settings, Takes, Yaml, existing};
 
@@ -78,7 +78,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 }
 
 impl Source for Osv {
-    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
+    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         let mut files = Vec::new();
         for place in &self.places {
             match Url::parse(&place.written)
@@ -109,7 +109,7 @@ impl Source for Osv {
                     .try_for_each(|(file, (_, stamp))| stamp.ensure_unchanged(&file.path))
             })
         };
-        Ok(Snapshot {
+        Ok(SourceSnapshot {
             parts: vec![Part::named("an advisory".into(), content)],
             facts,
             read: Box::new(read),
@@ -198,7 +198,7 @@ impl Osv {
             }
         };
         let file = |url: &Url| {
-            let path = feed::fetch(url, |it| Archive::open(it).map(drop), cx)?;
+            let path = download::fetch(url, |it| Archive::open(it).map(drop), cx)?;
             Ok(InputFile { path, name: url.path().trim_start_matches('/').into(), is_zip: true })
         };
         urls.iter().map(file).collect()

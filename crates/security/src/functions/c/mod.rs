@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use brackets::Brackets;
 use head::{Head, Item, NOT_NAMES, STATEMENTS};
+pub use tokens::is_word;
 use tokens::{Kind, Token, lex};
 
 const MAX_NESTING: usize = 32;

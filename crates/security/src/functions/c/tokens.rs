@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use crate::functions::parsed::is_word;
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Word,
@@ -221,4 +219,8 @@ fn choose_branches<'a>(all: Vec<Token<'a>>, lexed: &mut Lexed<'a>) {
             );
         }
     }
+}
+
+pub fn is_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii()
 }

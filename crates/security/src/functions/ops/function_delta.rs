@@ -3,7 +3,7 @@
 use crate::functions::delta::Delta;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Value, typed};
-use oraclebuild_engine::{Answers, Cx, Op, OpKind, RowOp, stop_if_interrupted};
+use oraclebuild_engine::{Answers, Cx, Op, OpKind, RemoteOp, RowOp, stop_if_interrupted};
 use oraclebuild_lang::{Expr, Key, Row, Settings, Takes};
 
 pub const KIND: OpKind = OpKind {
@@ -60,10 +60,13 @@ impl Versions {
 }
 
 impl RowOp for Versions {
-    fn is_heavy(&self) -> bool {
-        true
-    }
     fn answer(&self, rows: &[Vec<Value>], _: &Cx) -> Result<Answers> {
         rows.iter().map(|row| stop_if_interrupted().map(|()| self.delta(row))).collect()
     }
+
+    fn remote(&self) -> Option<&dyn RemoteOp> {
+        Some(self)
+    }
 }
+
+impl RemoteOp for Versions {}

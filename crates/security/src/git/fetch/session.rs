@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use oraclebuild_core::retry::Retries;
 use regex::Regex;
 use tempfile::TempDir;
 
@@ -153,8 +154,8 @@ impl<'a> Session<'a> {
     }
 
     fn fetch_all(&mut self, found: &mut BTreeMap<String, Found>) -> Attempt {
-        let is_bundle = self.is_local() && Path::new(&self.resolved).is_file();
-        if is_bundle && let Err(absence) = self.copy_whole()? {
+        let is_directory = self.is_local() && Path::new(&self.resolved).is_file();
+        if is_directory && let Err(absence) = self.copy_whole()? {
             return Ok(Err(absence));
         }
         if let Err(absence) = self.resolve_short_ids(found)? {
@@ -285,9 +286,8 @@ impl<'a> Session<'a> {
     fn converse(&self, within: &TempDir, arguments: &[&str], input: &str) -> Attempt<String> {
         let trace =
             std::path::absolute(within.path().join("trace")).on_file("write to", within.path())?;
-        let mut absence = Absence::Throttled;
-        for wait in [0, 2, 10] {
-            std::thread::sleep(Duration::from_secs(wait));
+        let mut retries = Retries::starting_at(Duration::from_secs(2), 3);
+        let absence = loop {
             fs::write(&trace, "").on_file("write", &trace)?;
             let mut command = git_in(within);
             let seconds = self.fetcher.timeout.as_secs().max(1).to_string();
@@ -317,17 +317,19 @@ impl<'a> Session<'a> {
             let asks_to_wait = ["header: retry-after:", "ratelimit-remaining: 0"]
                 .iter()
                 .any(|it| packets.to_lowercase().contains(it));
-            absence = match Absence::from_git(&error.message) {
+            let absence = match Absence::from_git(&error.message) {
                 _ if asks_to_wait => Absence::Throttled,
                 absence if absence.is_refusal() && was_offered => Absence::Throttled,
                 absence => absence,
             };
-            match &absence {
-                Absence::Throttled => {}
-                Absence::Unreachable(said) if PASSING.iter().any(|it| said.contains(it)) => {}
-                _ => break,
+            let may_pass = match &absence {
+                Absence::Unreachable(said) => PASSING.iter().any(|it| said.contains(it)),
+                other => matches!(other, Absence::Throttled),
+            };
+            if !may_pass || !retries.wait(self.fetcher.stop)? {
+                break absence;
             }
-        }
+        };
         Ok(Err(absence))
     }
 

@@ -6,7 +6,7 @@ use super::repo::{self, RepoSetting, with_access};
 use crate::git::{Fault, Id, Objects, parse_id};
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Column, Digest, Type, Value};
-use oraclebuild_engine::{Cx, Op, OpKind, Outcome, Pieces, Snapshot, Source};
+use oraclebuild_engine::{Cx, Op, OpKind, Outcome, Pieces, Source, SourceSnapshot};
 use oraclebuild_lang::{Key, Keys, Part, Settings, Takes, Yaml};
 
 pub const KIND: OpKind = OpKind {
@@ -69,11 +69,11 @@ impl Files {
         })
     }
 
-    fn at(&self, commit: Option<Id>, cx: &Cx) -> Result<Snapshot<'static>> {
+    fn at(&self, commit: Option<Id>, cx: &Cx) -> Result<SourceSnapshot<'static>> {
         let texts =
             commit.map_or(Ok(vec![Value::Null; self.paths.len()]), |it| self.texts(it, cx))?;
         let digest: Digest = Value::list(texts.clone()).digest();
-        Ok(Snapshot {
+        Ok(SourceSnapshot {
             parts: vec![Part::named("a file of the repository".into(), digest)],
             facts: json!({"commit": commit.map(|it| it.to_string())}),
             read: Box::new(move |pieces: &Pieces<'_>| {
@@ -84,7 +84,7 @@ impl Files {
 }
 
 impl Source for Files {
-    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
+    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         let repositories = self.repo.is_set().then(|| self.repo.open(cx)).transpose()?;
         match repositories.as_ref().map_or(&[][..], |it| it.all()) {
             [_, _, ..] => {
@@ -99,7 +99,7 @@ impl Source for Files {
         true
     }
 
-    fn snapshot_again<'a>(&'a self, facts: &Json, cx: &'a Cx) -> Result<Snapshot<'a>> {
+    fn snapshot_again<'a>(&'a self, facts: &Json, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         self.at(facts["commit"].as_str().and_then(parse_id), cx)
     }
 }

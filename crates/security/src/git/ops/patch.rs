@@ -73,13 +73,15 @@ impl CommitOp for Patches {
     }
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        let mut packer = cx.store.packer();
+        let mut blob_writer = cx.store.blob_writer();
         let answers = self.commits.answer(rows, cx, |objects, commits| {
             match Patch::with_view(objects, commits, self.view_chars) {
-                Ok((patch, view)) => Ok(Ok(row(packer.add(&patch.bytes)?, patch, view, commits))),
+                Ok((patch, view)) => {
+                    Ok(Ok(row(blob_writer.add(&patch.bytes)?, patch, view, commits)))
+                }
                 Err(fault) => Ok(Err(fault)),
             }
         })?;
-        packer.flush().map(|()| answers)
+        blob_writer.flush().map(|()| answers)
     }
 }

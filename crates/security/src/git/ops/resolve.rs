@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::git::parse_id;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Encoder, Link, Text, Type, Value};
-use oraclebuild_engine::{Input, Op, OpKind, Outcome, Output, TableOp};
+use oraclebuild_engine::{Dependencies, Input, Op, OpKind, Outcome, Output, Summaries, TableOp};
 use oraclebuild_lang::{Expr, Key, Row, Settings, Takes, Yaml};
 
 pub const KIND: OpKind = OpKind {
@@ -64,18 +64,20 @@ fn digits_in(text: &str) -> Option<String> {
 }
 
 impl Resolve {
-    fn note(&self, row: &Row, note: &mut Encoder) -> Result<(), String> {
+    fn summarize(&self, row: &Row, summary: &mut Encoder) -> Result<(), String> {
         let written = self.commit.eval(row)?;
-        note.value(&written).value(&Expr::eval_if_any(&self.project, row)?);
+        summary.value(&written).value(&Expr::eval_if_any(&self.project, row)?);
         Ok(())
     }
 }
 
 impl TableOp for Resolve {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let (notes, mut rows) = (input.notes(0, |_, row, note| self.note(row, note)), Vec::new());
-        notes.each(|_, mut note| {
-            let (written, project) = (note.value()?, note.value()?.to_text().trim().to_lowercase());
+        let (summaries, mut rows) =
+            (Summaries::new(input, 0, |_, row, summary| self.summarize(row, summary)), Vec::new());
+        summaries.each(|_, mut summary| {
+            let (written, project) =
+                (summary.value()?, summary.value()?.to_text().trim().to_lowercase());
             rows.push(Listed { digits: digits_in(&written.to_text()), project, written });
             Ok(())
         })?;
@@ -122,6 +124,15 @@ impl TableOp for Resolve {
                 )),
             }
         };
-        out.label(&notes, |at, _| Ok(outcome(&rows[at])))
+        let mut dependencies = Dependencies::of(&summaries)?;
+        for (at, row) in rows.iter().enumerate() {
+            let is_foreign = !own_projects.is_empty() && !own_projects.contains(&*row.project);
+            dependencies.add(at, [is_foreign.into()]);
+            row.digits
+                .iter()
+                .flat_map(|it| matches(it))
+                .for_each(|sha| dependencies.add(at, &**sha));
+        }
+        out.label(dependencies.stale_shards()?, |at, _| Ok(outcome(&rows[at])))
     }
 }

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::repo::{RepoSetting, with_access};
 use crate::git::{Access, Fault, Graph, Id, Objects, Repositories, Repository, Tips, parse_id};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Value;
 use oraclebuild_engine::{
-    Answers, Capture, Cx, Op, Outcome, RowOp, StaleRows, stop_if_interrupted,
+    Answers, Capture, Cx, ExternalOp, Op, Outcome, RemoteOp, RowOp, StaleRows, Validity,
+    stop_if_interrupted,
 };
 use oraclebuild_lang::{Expr, Key, Row, Settings, Takes};
 
@@ -35,6 +38,20 @@ pub trait CommitOp: Send + Sync {
 struct OverCommits<T>(T);
 
 impl<T: CommitOp> RowOp for OverCommits<T> {
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        self.0.answer(rows, cx)
+    }
+
+    fn external(&self) -> Option<&dyn ExternalOp> {
+        Some(self)
+    }
+
+    fn remote(&self) -> Option<&dyn RemoteOp> {
+        Some(self)
+    }
+}
+
+impl<T: CommitOp> ExternalOp for OverCommits<T> {
     fn capture(&self) -> Capture {
         Capture::Rereadable
     }
@@ -43,20 +60,20 @@ impl<T: CommitOp> RowOp for OverCommits<T> {
         self.0.prepare(stale, cx)
     }
 
-    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        self.0.answer(rows, cx)
+    fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> Result<bool> {
+        validity
+            .read::<Vec<Awaited>>()
+            .map_or(Ok(false), |it| self.0.commits().still_lacks(&it, cx))
     }
+}
 
+impl<T: CommitOp> RemoteOp for OverCommits<T> {
     fn sources(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Vec<String>> {
         self.0.commits().sources(rows, cx)
     }
 
-    fn lacked_input(&self, premise: &Value) -> bool {
-        !premise.is_null()
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        self.0.commits().premise_holds(premise, cx)
+    fn lacked_input(&self, validity: &Validity) -> bool {
+        !validity.is_unconditional()
     }
 }
 
@@ -209,11 +226,12 @@ impl RowCommits {
                     let missing: Vec<Id> =
                         faults.copied().chain(objects.overlooked.drain(..)).collect();
                     awaited.extend((!missing.is_empty()).then(|| {
-                        Value::map([
-                            ("commits", Value::list(commits.iter().map(Id::to_string))),
-                            ("missing", Value::list(missing.iter().map(Id::to_string))),
-                            ("shallow", holder.is_shallow().into()),
-                        ])
+                        let texts = |ids: &[Id]| ids.iter().map(Id::to_string).collect();
+                        Awaited {
+                            commits: texts(&commits),
+                            missing: texts(&missing),
+                            shallow: holder.is_shallow(),
+                        }
                     }));
                     answered.map_err(|fault| fault.to_string())
                 }
@@ -222,23 +240,30 @@ impl RowCommits {
             outcomes.push(answered.unwrap_or_else(Outcome::Failed));
         }
         outcomes.reverse();
-        let premise = (!awaited.is_empty()).then(|| Value::list(awaited));
-        Ok(Answers { outcomes, premise: premise.into(), ..Answers::default() })
+        let validity = Validity::of(&(!awaited.is_empty()).then_some(awaited));
+        Ok(Answers { outcomes, validity, ..Answers::default() })
     }
 
-    /// Whether the objects are still missing, in the same way, and no server can be asked.
-    pub fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
+    /// Whether the objects are still missing in the same way, and no server can be asked for them.
+    pub fn still_lacks(&self, awaited: &[Awaited], cx: &Cx) -> Result<bool> {
         let repositories = self.repo.open(cx)?;
         let mut reader = repositories.reader();
-        // An earlier release stored one entry for the shard, with no `commits`.
-        Ok(premise.items().iter().all(|row| {
-            let ids = |name| row.field(name).items().iter().filter_map(|it| parse_id(it.as_str()?));
-            let (holder, objects) = reader.holder_of(&Vec::from_iter(ids("commits")));
+        let ids = |texts: &[String]| Vec::from_iter(texts.iter().filter_map(|it| parse_id(it)));
+        Ok(awaited.iter().all(|Awaited { commits, missing, shallow }| {
+            let (holder, objects) = reader.holder_of(&ids(commits));
             !can_ask(holder, cx)
-                && row.field("shallow").is_true() == holder.is_shallow()
-                && !ids("missing").any(|id| objects.can_read(&id))
+                && *shallow == holder.is_shallow()
+                && !ids(missing).iter().any(|id| objects.can_read(id))
         }))
     }
+}
+
+/// The git objects that one row lacked. A list of these is the validity of its shard.
+#[derive(Serialize, Deserialize)]
+pub struct Awaited {
+    commits: Vec<String>,
+    missing: Vec<String>,
+    shallow: bool,
 }
 
 /// Whether a server can be asked for what the repository lacks.

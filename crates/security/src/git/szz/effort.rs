@@ -1,9 +1,10 @@
 //! The bounds on one fix's work. They count work and not time, so that results can be rebuilt.
 
+use std::sync::Arc;
+
 use gix_imara_diff::Hunk;
 
 use super::code::Code;
-use super::origin::Edit;
 use crate::git::blame::{Ancestry, Version};
 use crate::git::objects::{Fault, Id, Objects};
 
@@ -42,7 +43,7 @@ impl Effort {
         objects: &mut Objects,
     ) -> Result<Option<Code>, Fault> {
         let text = if self.spend(0_u64) { objects.blob_if_any(&blob)? } else { None };
-        if text.as_ref().is_some_and(|it| crate::git::patch::is_binary(it)) {
+        if text.as_ref().is_some_and(|it| crate::git::section::is_binary(it)) {
             return Ok(None);
         }
         let text = text.filter(|it| {
@@ -70,4 +71,12 @@ impl Effort {
         };
         Ok(Some(Edit { before: before.clone(), old, new, hunks }))
     }
+}
+
+/// What a commit did to one file.
+pub struct Edit {
+    pub before: Version,
+    pub old: Code,
+    pub new: Code,
+    pub hunks: Arc<[Hunk]>,
 }

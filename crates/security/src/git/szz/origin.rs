@@ -1,12 +1,11 @@
 //! What a line was before a commit touched it, and whether the commit changed its meaning.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use gix_imara_diff::Hunk;
 
 use super::code::{Code, Parts, Token, is_word, surplus};
-use super::effort::Effort;
+use super::effort::{Edit, Effort};
 use super::suspects::{Suspect, rank};
 use crate::git::blame::{Ancestry, Version};
 use crate::git::objects::{Fault, Objects};
@@ -17,14 +16,6 @@ const MAX_OTHER_FILES: usize = 200;
 const WRAPPED_LINES: u32 = 4;
 /// A word that a commit replaces in this many places is being renamed.
 const RENAMED_IN_HUNKS: usize = 3;
-
-/// What a commit did to one file.
-pub struct Edit {
-    pub before: Version,
-    pub old: Code,
-    pub new: Code,
-    pub hunks: Arc<[Hunk]>,
-}
 
 /// A line that the commit deleted.
 struct Deleted {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
+use crate::pattern::pattern_text;
 use crate::rules::{MATCHER_KEYS, Predicate, Syntax};
-use crate::witness::ops::pattern_text;
 use oraclebuild_core::error::{Location, Result};
 use oraclebuild_core::input;
 use oraclebuild_core::table::{Value, typed};
-use oraclebuild_engine::{Cx, Op, OpKind, Outcome, Pieces, Snapshot, Source};
+use oraclebuild_engine::{Cx, Op, OpKind, Outcome, Pieces, Source, SourceSnapshot};
 use oraclebuild_lang::{Entry, Key, Keys, Part, Place, Settings, Takes, Yaml, existing};
 
 pub const KIND: OpKind = OpKind {
@@ -246,7 +246,7 @@ fn pack(files: &[Yaml]) -> Result<Vec<Value>> {
 }
 
 impl Source for Folders {
-    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
+    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         let mut paths = Vec::new();
         for place in &self.0 {
             let mut found = input::expand(&place.path(), &place.written)?;
@@ -266,7 +266,7 @@ impl Source for Folders {
         paths.retain(|it| seen.insert(it.canonicalize().unwrap_or_else(|_| it.clone())));
         let stamped = cx.store.file_digests(&paths)?;
         let digest = Value::list(stamped.iter().map(|it| it.0.to_string())).digest();
-        Ok(Snapshot {
+        Ok(SourceSnapshot {
             parts: vec![Part::named("a family's file".into(), digest)],
             facts: json!({"files": paths.len()}),
             read: Box::new(move |pieces: &Pieces<'_>| {

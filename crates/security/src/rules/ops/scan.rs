@@ -10,7 +10,8 @@ use oraclebuild_core::error::{Error, OnFile, Result, counted};
 use oraclebuild_core::input::source_text;
 use oraclebuild_core::table::{Digest, Value, typed};
 use oraclebuild_engine::{
-    Answers, Capture, Cx, Op, OpKind, Outcome, Publisher, RowOp, Status, Table, stop_if_interrupted,
+    Answers, Capture, Cx, ExternalOp, Op, OpKind, Outcome, Publisher, RowOp, Status, Table,
+    stop_if_interrupted,
 };
 use oraclebuild_lang::{Expr, Key, Row, Settings, Takes};
 use oraclebuild_ops::export::output_file;
@@ -134,10 +135,6 @@ impl Scan {
 }
 
 impl RowOp for Scan {
-    fn capture(&self) -> Capture {
-        Capture::Fixed
-    }
-
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         let (mut outcomes, mut last) = (Vec::new(), (Value::Null, Ok(Compiled::new())));
         for row in rows {
@@ -167,6 +164,16 @@ impl RowOp for Scan {
 
     fn publisher(&self) -> Option<&dyn Publisher> {
         Some(self)
+    }
+
+    fn external(&self) -> Option<&dyn ExternalOp> {
+        Some(self)
+    }
+}
+
+impl ExternalOp for Scan {
+    fn capture(&self) -> Capture {
+        Capture::Fixed
     }
 }
 

@@ -8,7 +8,9 @@ use walkdir::WalkDir;
 use crate::rules::Syntax;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Encoder, Value, typed};
-use oraclebuild_engine::{Cx, Op, OpKind, Outcome, Pieces, Snapshot, Source, stop_if_interrupted};
+use oraclebuild_engine::{
+    Cx, Op, OpKind, Outcome, Pieces, Source, SourceSnapshot, stop_if_interrupted,
+};
 use oraclebuild_lang::{Key, Keys, Part, Place, Settings, Takes, existing};
 
 pub const KIND: OpKind = OpKind {
@@ -83,10 +85,10 @@ fn listed(place: &Place, cx: &Cx) -> Result<Vec<[Value; 3]>> {
 }
 
 impl Source for Folder {
-    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
+    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         let rows = self.0.as_ref().map_or(Ok(Vec::new()), |it| listed(it, cx))?;
         let digest = rows.iter().flatten().fold(&mut Encoder::default(), Encoder::value).finish();
-        Ok(Snapshot {
+        Ok(SourceSnapshot {
             parts: vec![Part::named("a source file".into(), digest)],
             facts: json!({"files": rows.len()}),
             read: Box::new(move |pieces: &Pieces<'_>| {

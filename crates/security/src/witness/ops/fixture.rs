@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Bench, is_worth_another_try, log, row_of, with_premise};
+use super::{Bench, Unsettled, log, row_of, with_validity};
 use crate::rules::Syntax;
 use crate::witness::{Entry, Stage, Testimony, Trial, testify};
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Digest, Value};
-use oraclebuild_engine::{Answers, Capture, Cx, Op, OpKind, Outcome, RowOp};
+use oraclebuild_engine::{
+    Answers, Capture, Cx, ExternalOp, Op, OpKind, Outcome, RemoteOp, RowOp, Validity,
+};
 use oraclebuild_lang::{Expr, Key, Part, Row, Settings, Takes};
 
 pub const KIND: OpKind = OpKind {
@@ -112,6 +114,20 @@ impl Fixture {
 }
 
 impl RowOp for Fixture {
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        rows.iter().map(|row| self.outcome(row, cx)).collect::<Result<_>>().map(with_validity)
+    }
+
+    fn external(&self) -> Option<&dyn ExternalOp> {
+        Some(self)
+    }
+
+    fn remote(&self) -> Option<&dyn RemoteOp> {
+        Some(self)
+    }
+}
+
+impl ExternalOp for Fixture {
     fn capture(&self) -> Capture {
         Capture::Sandboxed
     }
@@ -120,11 +136,9 @@ impl RowOp for Fixture {
         Ok(vec![self.bench.part(cx)?])
     }
 
-    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        rows.iter().map(|row| self.outcome(row, cx)).collect::<Result<_>>().map(with_premise)
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        Ok(!is_worth_another_try(premise, cx))
+    fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> Result<bool> {
+        Ok(validity.read::<Unsettled>().is_some_and(|it| !it.is_worth_another_try(cx)))
     }
 }
+
+impl RemoteOp for Fixture {}

@@ -8,12 +8,14 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Expectation, Limits, Sandbox, Testimony, pattern};
+use crate::git::ops::row_commits::Awaited;
 use oraclebuild_core::error::{Error, OnFile, Result, steers};
 use oraclebuild_core::table::{Digest, Value, sha256_hex, typed};
-use oraclebuild_engine::{Answers, Cx, Outcome};
+use oraclebuild_engine::{Answers, Cx, Outcome, Validity};
 use oraclebuild_lang::{Expr, Key, Part, Row, Settings, Takes, Yaml, bad_regex};
 
 const COLUMNS: [(&str, &str, &str); 7] = [
@@ -45,13 +47,6 @@ const RUNNER: Key =
 const LOG_FOLDER: &str = "witness-logs";
 /// As an argument, it stands for the test files that the fix added or changed.
 const TESTS: &str = "{tests}";
-
-/// A setting that must be a regular expression, or null.
-pub fn pattern_text(owner: &Yaml, key: &str) -> Result<Value> {
-    let Some(yaml) = owner.get(key) else { return Ok(Value::Null) };
-    let text = yaml.text()?.trim_end_matches('\n').to_owned();
-    pattern(&text).map_err(|cause| yaml.at.error(bad_regex(&text, &cause))).map(|_| text.into())
-}
 
 /// Those that are given.
 fn read_limits(yaml: &Yaml) -> Result<Value> {
@@ -170,18 +165,29 @@ fn log(name: &str, testimony: &Testimony, cx: &Cx) -> Result<()> {
     Ok(())
 }
 
-/// The system's programs are in no key, so `--refresh` runs inconclusive witnesses again.
-fn with_premise(mut answers: Answers) -> Answers {
-    let is_inconclusive =
-        |it: &Outcome| matches!(it, Outcome::Row(row) if row[0].as_str() == Some("inconclusive"));
-    if answers.outcomes.iter().any(is_inconclusive) {
-        answers.premise = Value::map([("inconclusive", true.into()), ("objects", answers.premise)]);
-    } else if !answers.premise.is_null() {
-        answers.premise = Value::map([("objects", answers.premise)]);
-    }
-    answers
+/// The validity of a shard of witnesses.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Unsettled {
+    /// The system's programs are in no key, so `--refresh` runs inconclusive witnesses again.
+    inconclusive: bool,
+    objects: Vec<Awaited>,
 }
 
-fn is_worth_another_try(premise: &Value, cx: &Cx) -> bool {
-    cx.options.refresh && premise.field("inconclusive").is_true()
+impl Unsettled {
+    fn is_worth_another_try(&self, cx: &Cx) -> bool {
+        cx.options.refresh && self.inconclusive
+    }
+}
+
+fn with_validity(mut answers: Answers) -> Answers {
+    let is_inconclusive =
+        |it: &Outcome| matches!(it, Outcome::Row(row) if row[0].as_str() == Some("inconclusive"));
+    let (inconclusive, objects) =
+        (answers.outcomes.iter().any(is_inconclusive), answers.validity.read::<Vec<Awaited>>());
+    if inconclusive || objects.is_some() {
+        answers.validity =
+            Validity::of(&Unsettled { inconclusive, objects: objects.unwrap_or_default() });
+    }
+    answers
 }

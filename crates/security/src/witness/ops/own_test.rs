@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Bench, TESTS, is_worth_another_try, log, row_of, with_premise};
+use super::{Bench, TESTS, Unsettled, log, row_of, with_validity};
 use crate::git::ops::repo;
 use crate::git::ops::row_commits::{self, RowCommits};
 use crate::git::{Fault, FileKind, Files, Id, Objects, language_of};
@@ -10,7 +10,8 @@ use crate::witness::{Entry, Expectation, Stage, Testimony, Trial, testify};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Digest, Fields, Value};
 use oraclebuild_engine::{
-    Answers, Capture, Cx, Op, OpKind, Outcome, RowOp, StaleRows, stop_if_interrupted,
+    Answers, Capture, Cx, ExternalOp, Op, OpKind, Outcome, RemoteOp, RowOp, StaleRows, Validity,
+    stop_if_interrupted,
 };
 use oraclebuild_lang::{Expr, Key, Part, Row, Settings, Takes};
 
@@ -219,6 +220,23 @@ fn hear(
 }
 
 impl RowOp for OwnTest {
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        let answers = self
+            .commits
+            .answer_single(rows, cx, |objects, commit, row| self.outcome(objects, commit, row, cx));
+        answers.map(with_validity)
+    }
+
+    fn external(&self) -> Option<&dyn ExternalOp> {
+        Some(self)
+    }
+
+    fn remote(&self) -> Option<&dyn RemoteOp> {
+        Some(self)
+    }
+}
+
+impl ExternalOp for OwnTest {
     fn capture(&self) -> Capture {
         Capture::Sandboxed
     }
@@ -237,24 +255,20 @@ impl RowOp for OwnTest {
         self.commits.prepare_revisions(stale, &|_| cx.options.runs_foreign_code, cx)
     }
 
-    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        let answers = self
-            .commits
-            .answer_single(rows, cx, |objects, commit, row| self.outcome(objects, commit, row, cx));
-        answers.map(with_premise)
+    fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> Result<bool> {
+        let Some(unsettled) = validity.read::<Unsettled>() else { return Ok(false) };
+        Ok(!unsettled.is_worth_another_try(cx)
+            && (unsettled.objects.is_empty()
+                || self.commits.still_lacks(&unsettled.objects, cx)?))
     }
+}
 
+impl RemoteOp for OwnTest {
     fn sources(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Vec<String>> {
         self.commits.sources(rows, cx)
     }
 
-    fn lacked_input(&self, premise: &Value) -> bool {
-        !premise.field("objects").is_null()
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        let objects = premise.field("objects");
-        Ok(!is_worth_another_try(premise, cx)
-            && (objects.is_null() || self.commits.premise_holds(objects, cx)?))
+    fn lacked_input(&self, validity: &Validity) -> bool {
+        validity.read::<Unsettled>().is_some_and(|it| !it.objects.is_empty())
     }
 }

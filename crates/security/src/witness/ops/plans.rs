@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use walkdir::WalkDir;
 
-use super::{TESTS, pattern_text, read_limits};
+use super::{TESTS, read_limits};
+use crate::pattern::pattern_text;
 use oraclebuild_core::error::{Error, OnFile, Result};
 use oraclebuild_core::table::{Encoder, Fields, Value, typed};
-use oraclebuild_engine::{Cx, Op, OpKind, Outcome, Pieces, Snapshot, Source, stop_if_interrupted};
+use oraclebuild_engine::{
+    Cx, Op, OpKind, Outcome, Pieces, Source, SourceSnapshot, stop_if_interrupted,
+};
 use oraclebuild_lang::{Key, Keys, Part, Place, Settings, Takes, Yaml, existing, join, normalised};
 
 pub const KIND: OpKind = OpKind {
@@ -200,11 +203,11 @@ fn rows(file: &Yaml, cx: &Cx) -> Result<Vec<(String, Vec<Value>)>> {
 }
 
 impl Source for File {
-    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
+    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         let rows =
             self.0.as_ref().map_or(Ok(Vec::new()), |it| rows(&Yaml::load(&existing(it)?)?, cx))?;
         let digest = Value::list(rows.iter().map(|it| Value::list(it.1.clone()))).digest();
-        Ok(Snapshot {
+        Ok(SourceSnapshot {
             parts: vec![Part::named(
                 "the file of witnesses, or a prepared environment".into(),
                 digest,

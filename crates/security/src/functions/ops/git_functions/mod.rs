@@ -14,7 +14,8 @@ use fix::{COLUMNS, Fix, is_code};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Value, typed};
 use oraclebuild_engine::{
-    Answers, Capture, Cx, Op, OpKind, Outcome, RowOp, StaleRows, stop_if_interrupted,
+    Answers, Capture, Cx, ExternalOp, Op, OpKind, Outcome, RowOp, StaleRows, Validity,
+    stop_if_interrupted,
 };
 use oraclebuild_lang::{Expr, Key, Keys, Row, Settings, Takes, WHOLE_ROW, Yaml};
 
@@ -147,6 +148,24 @@ impl Fetched {
 }
 
 impl RowOp for Fetched {
+    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
+        let mut answers = Answers::default();
+        for row in rows {
+            stop_if_interrupted()?;
+            let outcome = self
+                .outcome(row, cx)?
+                .inspect_err(|_| answers.validity = Validity::of(&self.linked.reach().to_string()));
+            answers.outcomes.push(outcome.unwrap_or_else(|it| it));
+        }
+        Ok(answers)
+    }
+
+    fn external(&self) -> Option<&dyn ExternalOp> {
+        Some(self)
+    }
+}
+
+impl ExternalOp for Fetched {
     fn capture(&self) -> Capture {
         Capture::Fixed
     }
@@ -163,19 +182,7 @@ impl RowOp for Fetched {
         if untried.is_empty() { Ok(()) } else { self.linked.fetch(untried, cx) }
     }
 
-    fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        let mut answers = Answers::default();
-        for row in rows {
-            stop_if_interrupted()?;
-            let outcome = self
-                .outcome(row, cx)?
-                .inspect_err(|_| answers.premise = self.linked.reach().to_string().into());
-            answers.outcomes.push(outcome.unwrap_or_else(|it| it));
-        }
-        Ok(answers)
-    }
-
-    fn premise_holds(&self, premise: &Value, cx: &Cx) -> Result<bool> {
-        Ok(self.linked.premise_holds(premise, cx))
+    fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> Result<bool> {
+        Ok(self.linked.is_still_valid(validity, cx))
     }
 }

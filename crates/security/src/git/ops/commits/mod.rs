@@ -11,7 +11,9 @@ use super::repo::{self, RepoSetting};
 use crate::git::{Commit, Fault, Id, Message, Repositories, Repository, Tips, Visited};
 use oraclebuild_core::error::{Error, Result, counted};
 use oraclebuild_core::table::{Column, Encoder, Type, Value};
-use oraclebuild_engine::{Cx, Op, OpKind, Outcome, Pieces, Shard, Snapshot, Source, ends_shard};
+use oraclebuild_engine::{
+    Cx, Op, OpKind, Outcome, Pieces, Shard, Source, SourceSnapshot, ends_shard,
+};
 use oraclebuild_lang::{Key, Settings, Takes, Yaml};
 use reading::Reading;
 
@@ -108,7 +110,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 }
 
 impl Source for Commits {
-    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<Snapshot<'a>> {
+    fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         self.history(None, cx)
     }
 
@@ -116,7 +118,7 @@ impl Source for Commits {
         true
     }
 
-    fn snapshot_again<'a>(&'a self, facts: &Json, cx: &'a Cx) -> Result<Snapshot<'a>> {
+    fn snapshot_again<'a>(&'a self, facts: &Json, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         self.history(Some(facts), cx)
     }
 }
@@ -143,9 +145,9 @@ impl Commits {
     }
 
     /// As the refs are now, or as `earlier` says that they were.
-    fn history<'a>(&'a self, earlier: Option<&Json>, cx: &'a Cx) -> Result<Snapshot<'a>> {
+    fn history<'a>(&'a self, earlier: Option<&Json>, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         if !self.repo.is_set() {
-            return Ok(Snapshot {
+            return Ok(SourceSnapshot {
                 parts: Vec::new(),
                 facts: Json::Null,
                 read: Box::new(|_| Ok(Vec::new())),
@@ -195,7 +197,7 @@ impl Commits {
             }),
         };
         let parts = readings.iter().flat_map(Reading::parts).collect();
-        Ok(Snapshot {
+        Ok(SourceSnapshot {
             parts,
             facts,
             read: Box::new(move |pieces| self.read(&readings, &repositories, pieces, cx)),

@@ -1,0 +1,73 @@
+//! What a build did, or what a plan says it would do.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::op::spend::Spend;
+use crate::table::shard::Tally;
+
+#[derive(Default)]
+pub struct Report {
+    pub nodes: Vec<NodeReport>,
+    /// In a plan, only those that are out of date.
+    pub outputs: Vec<PathBuf>,
+    /// Only in a plan: how much of the budget is spent or set aside already.
+    pub committed_usd: f64,
+}
+
+impl Report {
+    pub(crate) fn node_mut(&mut self, name: &str) -> Option<&mut NodeReport> {
+        self.nodes.iter_mut().find(|node| node.name == name)
+    }
+
+    pub fn total<T: std::ops::Add<Output = T> + Default>(&self, of: impl Fn(&Spend) -> T) -> T {
+        self.nodes.iter().fold(T::default(), |sum, node| sum + of(&node.spend))
+    }
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct NodeReport {
+    #[serde(skip)]
+    pub name: String,
+    #[serde(skip)]
+    pub over: Option<String>,
+    /// The files, or the folder, that it writes within the output folder.
+    #[serde(skip)]
+    pub outputs: Vec<PathBuf>,
+    #[serde(skip)]
+    pub is_directory: bool,
+    #[serde(skip)]
+    pub is_private: bool,
+    #[serde(flatten)]
+    pub tally: Tally,
+    pub shards: usize,
+    pub shards_run: usize,
+    /// Rows that went into the shards that ran.
+    pub rows_run: usize,
+    #[serde(flatten)]
+    pub spend: Spend,
+    /// Only in a plan: what makes `spend` a guess.
+    #[serde(skip)]
+    pub guesses: Vec<Guess>,
+    /// The reason of the first row that failed.
+    #[serde(skip)]
+    pub first_failure: Option<String>,
+    /// Why shards are stale.
+    #[serde(skip)]
+    pub causes: Vec<String>,
+    /// Only in a plan: whether the node stays fresh should its stale inputs come out unchanged.
+    #[serde(skip)]
+    pub is_upper_bound: bool,
+    #[serde(skip)]
+    pub time: Duration,
+}
+
+/// An earlier node that has not run, so that an estimate is a guess.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Guess {
+    pub node: String,
+    /// Whether its stand-in answered. If not, every row is taken to pass a condition on it.
+    pub has_stand_in: bool,
+}

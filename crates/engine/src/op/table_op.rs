@@ -1,0 +1,64 @@
+//! Ops whose rows depend on each other, such as `group`.
+//!
+//! Such an op either makes rows with new keys, through `Output::row`, or gives each input row an
+//! outcome. The second kind works in three steps, so that a small change costs little:
+//! 1. It reads its rows' `Summaries`, which are computed only for changed shards.
+//! 2. It adds to `Dependencies` what each row takes from other rows.
+//! 3. It calls `Output::label`, which rebuilds only the shards whose rows or dependencies changed.
+
+use super::directory::DirectoryWriter;
+use super::input::Input;
+use super::row::Capture;
+use super::source::Cutter;
+use super::stale_shards::StaleShards;
+use super::summaries::Summary;
+use crate::table::outcome::Outcome;
+use crate::table::shard::Shard;
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::Text;
+
+pub trait TableOp: Send + Sync {
+    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()>;
+
+    fn directory_writer(&self) -> Option<&dyn DirectoryWriter> {
+        None
+    }
+
+    /// Whether the op exists to stop a run. The scheduler reaches such a node as cheaply as it can.
+    fn is_check(&self) -> bool {
+        false
+    }
+
+    fn capture(&self) -> Capture {
+        Capture::None
+    }
+}
+
+pub struct Output<'a> {
+    cutter: Cutter<'a>,
+    labelled: Option<Vec<Shard>>,
+}
+
+impl<'a> Output<'a> {
+    pub(crate) fn new(cutter: Cutter<'a>) -> Self {
+        Self { cutter, labelled: None }
+    }
+
+    /// Adds a row with a new key. The op must add its rows in a fixed order.
+    pub fn row(&mut self, key: Text, outcome: Outcome) -> Result<()> {
+        self.cutter.push(key, outcome)
+    }
+
+    /// Calls `label` for each summarised row of the stale shards, in order, with the row's number.
+    pub fn label(
+        &mut self,
+        stale: StaleShards<'_>,
+        label: impl FnMut(usize, Summary<'_>) -> Result<Outcome>,
+    ) -> Result<()> {
+        stale.build(label).map(|shards| self.labelled = Some(shards))
+    }
+
+    pub(crate) fn finish(self) -> Result<Vec<Shard>> {
+        self.labelled.map_or_else(|| self.cutter.finish(), Ok)
+    }
+}

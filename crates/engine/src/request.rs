@@ -1,0 +1,26 @@
+//! What the user asked a run or a plan to build.
+
+use std::path::Path;
+
+use crate::op::kind::{Node, Pipeline};
+use crate::workers::dispatcher::Executor;
+
+pub struct BuildRequest<'a> {
+    pub pipeline: &'a Pipeline,
+    /// What to build, each after all that it needs.
+    pub nodes: Vec<&'a Node>,
+    pub out: &'a Path,
+    /// Where the outputs go unless the user names a folder.
+    pub usual_out: &'a Path,
+    pub executor: Option<&'a dyn Executor>,
+    /// The path params that name made-up data.
+    pub samples: Vec<String>,
+    /// How the user starts a command on this pipeline, for hints.
+    pub program: String,
+}
+
+impl BuildRequest<'_> {
+    pub(crate) fn writes_files(&self) -> bool {
+        self.nodes.iter().any(|it| !it.op.outputs().is_empty())
+    }
+}
