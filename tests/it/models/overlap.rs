@@ -1,7 +1,6 @@
 //! Independent model nodes run at the same time, unless that could waste money.
 
 use super::{Labelling, sound};
-use crate::mock::Reply;
 use crate::support::files_in;
 
 /// `label` and `second` go over the same notes, and neither needs the other.
@@ -48,7 +47,7 @@ fn nodes_share_a_models_concurrency_and_never_buy_one_answer_twice() {
 fn a_failed_node_stops_the_other_which_keeps_what_it_paid_for() {
     let project = two_nodes(200, "concurrency: 1", "model: 'openai:other'");
     project.mock.script(|call| match call.model() {
-        "other" => Reply::error(401, "bad key").after(400),
+        "other" => call.error(401, "invalid_api_key", "bad key").after(400),
         _ => sound(call).after(100),
     });
     let ran = project.try_to("run");
