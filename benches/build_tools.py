@@ -32,7 +32,7 @@ rule copy:
     shell: "cat {input} > {output}"
 """
 # The most that we aim to take of a peer's time: cold, with nothing changed, with one file changed.
-AIMS = {"ninja": (2, 3, None), "snakemake": (0.1, 0.02, 0.125), "dvc": (0.1, None, None)}
+AIMS = {"ninja": (1.3, 1.5, None), "snakemake": (0.1, 0.02, 0.125), "dvc": (0.1, None, None)}
 
 
 def write_input(folder: Path, file: int, edit: int = 0) -> None:

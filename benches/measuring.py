@@ -98,3 +98,7 @@ def compare(work: str, ours: float, peer: str, theirs: float, most: float) -> No
 
 def mib_in(folder: Path) -> float:
     return sum(it.stat().st_size for it in folder.rglob("*") if it.is_file()) / 2**20
+
+
+def files_in(folder: Path) -> int:
+    return sum(it.is_file() for it in folder.rglob("*"))

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import PROGRAM, compare, history_project, measure, median, require, run
+from measuring import PROGRAM, compare, files_in, history_project, measure, median, mib_in, require, run
 
 NEW_COMMITS = 100
 REFS = ["--branches", "--tags", "HEAD"]
@@ -37,6 +37,7 @@ def main() -> None:
         commits = cold.nodes()["commits"]["rows"]
         require(commits == log.stdout.count("\n"), "git lists other commits")
         print(f"cold: {commits:,} commits, {cold.cpu:.1f} s of CPU, {cold.peak_mib} MiB")
+        print(f"the cache: {files_in(whole / 'cache'):,} files, {mib_in(whole / 'cache'):.0f} MiB")
 
         again = median(21, lambda: run(whole, repo))
         require(again.shards_run() == 0, "a shard ran again")
@@ -48,7 +49,7 @@ def main() -> None:
         for file in (whole / "out").iterdir():
             same = file.read_bytes() == (growing / "out" / file.name).read_bytes()
             require(same, f"{file.name} differs from that of a clean build")
-        compare(f"History, {NEW_COMMITS} new commits", grown.cpu, "`git log`", log.cpu, 3)
+        compare(f"History, {NEW_COMMITS} new commits", grown.cpu, "`git log`", log.cpu, 0.7)
 
         fixes = measure([PROGRAM, "show", "security_commits", "--json", "--columns=sha"], whole)
         shas = [json.loads(it)["sha"] for it in fixes.stdout.splitlines()]

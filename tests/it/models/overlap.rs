@@ -7,8 +7,8 @@ use crate::support::files_in;
 fn two_nodes(rows: usize, settings: &str, second: &str) -> Labelling {
     let project = Labelling::new("openai", rows, 1, settings);
     project.add_nodes(&format!(
-        "second: {{op: model, over: notes, system: system.md, prompt: prompt.j2, schema: schema.json, {second}}}
-        seconds: {{op: export, over: second, formats: [jsonl]}}"
+        "  second: {{op: model, over: notes, system: system.md, prompt: prompt.j2, schema: schema.json, {second}}}
+  seconds: {{op: export, over: second, formats: [jsonl]}}"
     ));
     project.mock.script(|call| sound(call).after(150));
     project

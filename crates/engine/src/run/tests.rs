@@ -86,7 +86,9 @@ fn lost_objects_are_built_again() {
     let project = project(CHAIN);
     project.run();
     project.store.retain_objects(|_| false).unwrap();
-    project.set(0, 1);
-    project.run();
-    assert_eq!(project.values("twice"), "[2,2,4,6,8,10]");
+    // Stored results are trusted until one has to be read.
+assert_eq!(project.run(), "");
+project.define(&CHAIN.replace("> 100", "> 5"));
+assert_eq!(project.run(), "is_big 0 1 2; rows 0 1 2; twice 0 1 2; word 0 1 2");
+assert_eq!(project.values("is_big"), "[false,false,false,true,true,true]");
 }
