@@ -1,10 +1,10 @@
-//! CVSS base scores.
+//! Parses CVSS vectors and computes their base scores.
 
 use cvss::{v2, v3, v4};
 
 use oraclebuild_core::error::excerpt;
 
-/// Each version with its base metrics, in the standard's order.
+/// The CVSS versions, most preferred first, each with its base metrics in the standard's order.
 const VERSIONS: [(&str, &str); 4] = [
     ("3.1", "AV AC PR UI S C I A"),
     ("3.0", "AV AC PR UI S C I A"),
@@ -12,7 +12,7 @@ const VERSIONS: [(&str, &str); 4] = [
     ("2.0", "AV AC AU C I A"),
 ];
 
-/// The other metrics of versions 2, 3 and 4, each in its standard's order.
+/// The non-base metrics of versions 2, 3 and 4, each list in its standard's order.
 const OTHER_METRICS: [&str; 3] = [
     "E RL RC CDP TD CR IR AR",
     "E RL RC CR IR AR MAV MAC MPR MUI MS MC MI MA",
@@ -21,16 +21,16 @@ const OTHER_METRICS: [&str; 3] = [
 
 pub struct Cvss {
     pub version: &'static str,
-    /// The base metrics alone.
+    /// The vector with only its base metrics.
     pub vector: String,
-    /// All the metrics, in the form that the standard gives.
+    /// The vector with all its metrics, in the standard's order and spelling.
     pub standard: String,
     pub score: f64,
     pub severity: &'static str,
 }
 
 impl Cvss {
-    /// A vector that names no version is of 2.0 if it has that version's `Au`, and else of 3.1.
+    /// Parses a vector. With no version prefix, it is read as 2.0 if it has `Au`, otherwise as 3.1.
     pub fn read(text: &str) -> Result<Self, String> {
         let text = text.split_whitespace().collect::<String>().to_uppercase();
         let mut parts: Vec<&str> = text.trim_matches(['(', ')', '/']).split('/').collect();
@@ -42,7 +42,7 @@ impl Cvss {
         let known = VERSIONS.into_iter().find(|it| it.0 == named);
         let (version, metrics) =
             known.ok_or_else(|| format!("there is no CVSS {}", excerpt(named, 20)))?;
-        // The library would score a vector that lacks a metric.
+        // Require each base metric here, because the `cvss` crate would score an incomplete vector.
         let metric = |name: &str| {
             let mut found = parts.iter().filter(|part| {
                 part.split_once(':').is_some_and(|it| it.0 == name && !it.1.is_empty())
@@ -79,7 +79,7 @@ impl Cvss {
         let others = OTHER_METRICS[usize::from(version != "2.0") + usize::from(version == "4.0")];
         let others = others.split(' ').filter_map(|it| metric(it).ok()).map(|it| {
             match it.strip_prefix("U:") {
-                // Only this metric has words for values.
+                // `U` is the only metric whose values are whole words, such as `Amber`.
                 Some(word) => word
                     .split_at_checked(1)
                     .map_or(it.into(), |(first, rest)| format!("U:{first}{}", rest.to_lowercase())),
@@ -90,7 +90,7 @@ impl Cvss {
         Ok(Self { version, standard, vector, score, severity: severity.as_str() })
     }
 
-    /// Lower for the version to prefer: 3 first, since models score in it too.
+    /// Sort key that puts the preferred version first. That is version 3, which models also use.
     pub fn rank(&self) -> usize {
         VERSIONS.iter().take_while(|it| it.0 != self.version).count()
     }

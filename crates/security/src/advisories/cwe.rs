@@ -1,11 +1,11 @@
-//! MITRE's catalogue of weaknesses, and how two of them relate in its research view.
+//! MITRE's CWE catalogue, and how two weaknesses are related in its research view.
 
 use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
 const RESEARCH_VIEW: &str = "1000";
-/// The closest first.
+/// The ways in which two weaknesses can be related, closest first.
 const RELATIONS: [&str; 5] = ["exact", "more_specific", "more_general", "sibling", "conflict"];
 
 #[derive(Deserialize)]
@@ -30,7 +30,7 @@ pub fn cwe_id(text: &str) -> Option<String> {
 }
 
 impl Catalogue {
-    /// MITRE's XML, or the JSON that scripts/cwe_catalogue.py makes of it.
+    /// Parses MITRE's XML, or the JSON that scripts/cwe_catalogue.py generates from it.
     pub fn read(text: &str) -> Result<Self, String> {
         if !text.trim_start().starts_with('<') {
             return serde_json::from_str(text).map_err(|cause| cause.to_string());
@@ -53,7 +53,8 @@ impl Catalogue {
         if entries.is_empty() { Err("it lists no weakness".into()) } else { Ok(Self { entries }) }
     }
 
-    /// The id of the weakness that `text` names. A category, a view and a deprecated entry are none.
+    /// The id of the weakness that `text` names. `None` for a category, a view, a deprecated entry
+    /// or an unknown id.
     pub fn weakness(&self, text: &str) -> Option<String> {
         cwe_id(text).filter(|id| {
             self.entries.get(id).is_some_and(|it| it.kind == "weakness" && !it.deprecated)
@@ -73,7 +74,7 @@ impl Catalogue {
         found
     }
 
-    /// What `id` is to the closest of `others`.
+    /// How `id` relates to the most closely related of `others`, as one of `RELATIONS`.
     pub fn relation(&self, id: &str, others: &[String]) -> Option<&'static str> {
         let own = self.ancestors(id);
         let rank = |other: &String| {

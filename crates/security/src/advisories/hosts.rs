@@ -1,4 +1,4 @@
-//! The hosts that a stranger's link may send git to.
+//! The allowlist of hosts that git may contact when it follows an untrusted link.
 
 const KNOWN: [&str; 36] = [
     "github.com",
@@ -42,7 +42,7 @@ const KNOWN: [&str; 36] = [
 pub struct Hosts(Vec<String>);
 
 impl Hosts {
-    /// The known hosts and `more`, each a name, `*.DOMAIN` or a URL on the host.
+    /// The known hosts plus `more`. Each of `more` is a host name, `*.DOMAIN` or a URL on the host.
     pub fn with(more: &[String]) -> Self {
         let name = |text: &String| {
             let text = text.trim().to_lowercase();

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder};
 
-/// `~` stands for what may part an id, as in `test_cve_2099_0001` or with a typeset hyphen.
+/// Patterns of ids. `~` stands for a separator: a hyphen (also a Unicode one), a space, or an
+/// underscore as in `test_cve_2099_0001`.
 const IDS: [&str; 9] = [
     r"CVE[-_\u{2010}-\u{2015} :#]{0,3}(?:19|20)[0-9]{2}~?(?:[0-9]{3,}|x{4,})",
     r"GHSA(?:~[0-9a-z]{4}){3}",
@@ -17,16 +18,16 @@ const IDS: [&str; 9] = [
     r"(?-u:\b|_)SNYK(?:-[a-z0-9]+){2,}",
     r"(?-u:\b|_)BIT-[a-z-]+-(?:19|20)[0-9]{2}-[0-9]+",
 ];
-/// A link to one of these is to an advisory or a report, whether or not it has an id.
+/// A URL that matches this points to an advisory or a report, even if it contains no id.
 const PLACES: &str = r"/advisor(?:y|ies)|hackerone\.com/|huntr\.(?:dev|com)/|nvd\.nist\.gov|(?:cve|cwe)\.mitre\.org|cve\.org|osv\.dev|snyk\.io|oss-security|fulldisclosure";
-/// Where an id was, until what surrounds it is tidied.
+/// Marks where an id was removed, until the text around it has been cleaned up.
 const GAP: &str = "\u{0}";
 
 struct Patterns {
     ids: Regex,
     places: Regex,
     links: Regex,
-    /// Each with its replacement.
+    /// Patterns that clean up around a `GAP`, each with its replacement.
     tidying: [(Regex, &'static str); 6],
 }
 
@@ -41,7 +42,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         tidying: [
             (r"\x00(?:(?:[ ,;/&]|and)*\x00)+", GAP),
             (r"(?:\[\x00\]|\(\x00\)|<\x00>|`\x00`)+", GAP),
-            // A trailer or an item of a list that held nothing else.
+            // A trailer or list item that contained only an id.
             (r"(?m)^[ \t*]*(?:-[ \t]+)?(?:[\w -]{1,24}:[ \t]*|(?:fix(?:es|ed)?|closes|see|refs?)[ \t]+)?\x00[\x00 \t.:]*(?:\n|\z)", ""),
             (r"(?m)^\x00[\x00 :,-]*", ""),
             (r"[ \t]+\x00", ""),
@@ -51,7 +52,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     }
 });
 
-/// `more` are further ids, in any form.
+/// Removes ids, and links to advisories, from `text`. `more` lists extra ids to remove verbatim.
 pub fn without_ids(text: &str, more: &[&str]) -> String {
     let Patterns { ids, places, links, tidying } = &*PATTERNS;
     let named = more

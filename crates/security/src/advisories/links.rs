@@ -1,5 +1,5 @@
-//! From a link in an advisory to a repository and a commit. Links are untrusted: what comes out is
-//! an https URL of plain characters, and hex digits.
+//! Extracts a repository and a commit from a link in an advisory. Links are untrusted, so the
+//! result is restricted to an https URL of safe characters and a hexadecimal commit id.
 
 use std::sync::LazyLock;
 
@@ -10,7 +10,8 @@ use super::viewers::{cloned_from, usual_address};
 
 const MAX_URL_BYTES: usize = 2000;
 
-/// For each forge, where a link names the repository and the commit. The first that matches counts.
+/// URL patterns that capture the repository and the commit, here for GitHub and in `SHAPES` for
+/// other hosts. The first match wins.
 const GITHUB_SHAPES: [&str; 2] = [
     // A commit, alone or in a pull request
     r"^github\.com/(?<repo>[^/?#]+/[^/?#]+)/(?:commits?|(?:pull/)?\d+/(?:commits?|changes|files))/(?<sha>[0-9a-f]+)(?<rest>.*)",
@@ -21,7 +22,7 @@ const SHAPES: [&str; 10] = [
     r"^[^/]+/(?<repo>[^?#]+?)(?:/-)?/merge_requests/\d+/diffs\?(?:[^#]*&)?commit_id=(?<sha>[0-9a-f]+)(?<rest>.*)",
     // Gitiles
     r"^[^/]+/(?<repo>[^?#]+?)/\+(?:diff|show)?/(?<sha>[0-9a-f]+)(?:\^!.*)?(?<rest>.*)",
-    // cgit, which takes `h` for the commit where there is no `id`
+    // cgit, which uses `h` as the commit if there is no `id`
     r"^[^/]+/(?<repo>[^?#]+?)/(?:commit|patch|diff|rawdiff)(?:/[^?#]*)?\?(?:[^#]*[&;])?id=(?<sha>[0-9a-f]+)(?<rest>.*)",
     r"^[^/]+/(?<repo>[^?#]+?)/(?:commit|patch)/?\?h=(?<sha>[0-9a-f]{40})(?<rest>.*)",
     // GitLab, Bitbucket, Gitea, sourcehut, and gitweb with plain paths
@@ -34,7 +35,7 @@ const SHAPES: [&str; 10] = [
     r"^(?:pagure\.io|src\.fedoraproject\.org)/(?<repo>[^?#]+?)/c/(?<sha>[0-9a-f]+)(?<rest>.*)",
     r"^sourceforge\.net/(?<repo>p/[^/?#]+/[^/?#]+)/ci/(?<sha>[0-9a-f]+)(?<rest>.*)",
 ];
-/// Pages that have one of those shapes, and show a change's number, a range, or a file or tree.
+/// URLs that match `SHAPES` but show a review number, a range, a file or a tree, not a commit.
 const OTHER_PAGES: &str = r"^[^/]*-review\.googlesource\.com/|/c/[^?#]+/\+/\d+/?($|[?#])|[&;?]id2=|\.git/(tree|plain|blob|log)/|^(codeberg\.org|opendev\.org|code\.ffmpeg\.org|[^/]*(gitea|forgejo)[^/]*)/[^/]+/[^/]+/(src|raw|blame|commits)/commit/";
 
 #[derive(Debug, PartialEq)]
@@ -46,7 +47,7 @@ pub struct CommitLink {
 }
 
 impl CommitLink {
-    /// The commit that a web page shows, if it shows one.
+    /// The commit that the page at `url` shows. `None` if it is not a commit page.
     pub fn in_url(url: &str) -> Option<Self> {
         fn compiled(shapes: &[&str]) -> Vec<Regex> {
             shapes
@@ -60,7 +61,7 @@ impl CommitLink {
         if longest_hex < Some(7) || url.len() > MAX_URL_BYTES {
             return None;
         }
-        // Some databases have encoded a link's `;` twice.
+        // Some databases percent-encode a link's `;` twice.
         let url = url.trim().replace("%253B", ";").replace("%253b", ";");
         let address = without_scheme(&percent_decode_str(&url).decode_utf8().ok()?)?;
         let host = address.split(['/', '?']).next()?;
@@ -73,7 +74,8 @@ impl CommitLink {
         if host != "github.com" && other_pages[0].is_match(&address) {
             return None;
         }
-        // More letters make a branch's name, two dots a range, and a path a view of a file.
+        // What follows the hex digits can show that this is not a commit page: more letters mean a
+        // branch name, `..` means a range, and a path means a file view.
         let rest = found["rest"].split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
         let is_other_page = rest
             .starts_with(|it: char| it.is_alphanumeric() || "-_~^".contains(it))
@@ -82,7 +84,8 @@ impl CommitLink {
         Self::checked(host, &found["repo"], &found["sha"]).filter(|_| !is_other_page)?.cloned()
     }
 
-    /// An event of an advisory's range, whose parts were often cut from a link to the commit.
+    /// The commit of an event in an advisory's git range. Both fields were often cut from a commit
+    /// URL, so leftovers such as a query or `.patch` are removed.
     pub fn in_range(repo: &str, sha: &str) -> Option<Self> {
         let repo = repo.trim().split(['#', '?']).next()?;
         let as_url =
@@ -91,14 +94,14 @@ impl CommitLink {
         Self::in_repository(as_url.as_deref().unwrap_or(repo), sha)?.cloned()
     }
 
-    /// The same commit at the address from which git clones it.
+    /// Replaces a web viewer's address for the repository with the address that git can clone.
     fn cloned(self) -> Option<Self> {
         let address = cloned_from(self.repo.strip_prefix("https://")?);
         let (host, path) = address.split_once('/')?;
         Self::checked(host, path, &self.sha)
     }
 
-    /// A commit of a repository that is given by its own address.
+    /// Validates a repository URL and a commit id that are given separately.
     pub fn in_repository(repo: &str, sha: &str) -> Option<Self> {
         let address = without_scheme(repo.trim())?;
         let (host, path) = address.split_once('/')?;
@@ -128,7 +131,7 @@ impl CommitLink {
         crate::git::host_of(&self.repo)
     }
 
-    /// The path's last part, and what comes before it. Where nothing does, the host is the owner.
+    /// Splits the path at its last `/`. If the path has only one component, the host is the owner.
     pub fn owner_and_name(&self) -> (&str, &str) {
         let path = self.repo.splitn(4, '/').nth(3).unwrap_or_default();
         path.strip_suffix(".git")
@@ -138,7 +141,7 @@ impl CommitLink {
     }
 }
 
-/// `HOST/REST`, with the host in its usual form.
+/// The URL as `HOST/REST`, with the host normalised. `None` unless the scheme is http(s) or git.
 fn without_scheme(url: &str) -> Option<String> {
     let (scheme, address) = url.split_once("://")?;
     let (host, rest) = address.split_at(address.find(['/', '?']).unwrap_or(address.len()));
@@ -150,8 +153,8 @@ fn without_scheme(url: &str) -> Option<String> {
         .then(|| usual_address(&format!("{host}{rest}")))
 }
 
-/// gitweb's `?p=REPOSITORY;a=commit;h=SHA`, whose parts come in any order. With no `a`, it shows
-/// whatever `h` is, and with no `p` the repository is in the path.
+/// Parses gitweb's `?p=REPOSITORY;a=commit;h=SHA`, with parameters in any order. Without `a`,
+/// gitweb shows the object `h`. Without `p`, the repository is in the URL's path.
 fn in_gitweb(page: &str) -> Option<(String, &str)> {
     let (folder, query) = page.split('#').next()?.split_once('?')?;
     let part = |name: &str| {

@@ -1,4 +1,4 @@
-//! What is published about flaws: OSV records and their links, CWE and CVSS.
+//! Published vulnerability data: OSV records and their links, CWE and CVSS.
 
 pub mod cvss;
 pub mod cwe;

@@ -1,4 +1,4 @@
-//! From the address under which a web viewer shows a repository to the one that git clones.
+//! Converts a repository's address in a web viewer, such as cgit or gitweb, to its clone address.
 
 use std::sync::LazyLock;
 
@@ -6,7 +6,7 @@ use regex::Regex;
 
 type Rules = Vec<(Regex, &'static str)>;
 
-/// Other names of a host, and pages that only wrap another. Each rule is applied in turn.
+/// Rewrite rules for host aliases and for wrappers such as the Wayback Machine, applied in order.
 const ALIASES: [(&str, &str); 10] = [
     (r"^web\.archive\.org/web/[0-9a-z_]+/https?://?", ""),
     (r"^www\.(github\.com|gitlab\.com|bitbucket\.org|sourceware\.org|gitee\.com)/", "$1/"),
@@ -23,7 +23,8 @@ const ALIASES: [(&str, &str); 10] = [
     (r"^([^?#]*[^:])//+", "$1/"),
 ];
 
-/// The viewer's own folders go first, and then each host gets the prefix that it clones under.
+/// Rewrite rules, applied in order. They first strip the viewer's own path components, and then add
+/// the path prefix that each host uses for cloning.
 const CLONE_ADDRESSES: [(&str, &str); 20] = [
     (r"^([^/]+(?:/git|/repos/asf|/devel)?)(/cgi-bin|/gitweb|/[a-z]+\.(cgi|pl))+/", "$1/"),
     (r"^(git\.moodle\.org)/gw/", "$1/"),
@@ -46,7 +47,8 @@ const CLONE_ADDRESSES: [(&str, &str); 20] = [
     (r"^cgit\.freebsd\.org/(.*?)(\.git)?$", "git.freebsd.org/$1.git"),
     (r"^sourceforge\.net/p/", "git.code.sf.net/p/"),
 ];
-/// On these, a path's first part is an owner, who may be called anything.
+/// Hosts that are exempt from `CLONE_ADDRESSES`. Their first path component is an owner's name,
+/// which could match a rule by accident.
 const FORGES: [&str; 5] =
     ["github.com/", "gitlab.com/", "bitbucket.org/", "codeberg.org/", "gitee.com/"];
 
@@ -62,13 +64,13 @@ fn rewritten(address: &str, rules: &Rules) -> String {
     rules.iter().fold(address.into(), apply)
 }
 
-/// A page's `HOST/REST`, under its host's usual name.
+/// Normalises a page's `HOST/REST` to the host's usual name.
 pub fn usual_address(address: &str) -> String {
     static RULES: LazyLock<Rules> = LazyLock::new(|| compiled(&ALIASES));
     rewritten(address, &RULES)
 }
 
-/// A repository's `HOST/PATH`, as git clones it.
+/// Converts a repository's `HOST/PATH` to the address that git can clone.
 pub fn cloned_from(address: &str) -> String {
     static RULES: LazyLock<Rules> = LazyLock::new(|| compiled(&CLONE_ADDRESSES));
     if FORGES.iter().any(|it| address.starts_with(it)) {

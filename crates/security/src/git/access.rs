@@ -1,10 +1,10 @@
-//! What git may do to reach a remote.
+//! The settings that control how git reaches a remote and where it stores what it fetches.
 
 use std::path::Path;
 
 use oraclebuild_engine::store::Store;
 
-/// What opening and completing a repository may use.
+/// The cache and the options for opening a repository and fetching its missing objects.
 pub struct Access<'a> {
     /// The folder for clones and fetched objects.
     pub cache: &'a Path,

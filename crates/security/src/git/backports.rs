@@ -1,4 +1,4 @@
-//! Which of a fix's commits are copies of one change.
+//! Detects which of a fix's commits are copies of the same change, such as backports.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,8 @@ use super::patch::Patch;
 use oraclebuild_core::table::Digest;
 
 const MIN_SHARED_LINES: usize = 3;
-/// The share of added lines that makes two commits one change, and the same under one subject.
+/// The share of added lines that two commits must have in common to count as the same change: in
+/// general, and when their subjects match.
 const MIN_OVERLAP: (f64, f64) = (0.8, 0.5);
 
 pub struct Cited {
@@ -33,7 +34,7 @@ impl Cited {
         })
     }
 
-    /// Without what a backport adds: tags in brackets, and numbers.
+    /// The subject's words, without what backports tend to add: bracketed tags and numbers.
     fn subject_words(&self) -> Vec<String> {
         let outside = self.message.subject.split(['[', ']', '(', ')']).step_by(2);
         let words = outside
@@ -62,7 +63,8 @@ impl Cited {
     }
 }
 
-/// The position of one commit for each change, oldest first. It is the original, if that can be told.
+/// Groups the commits by change and returns the index of one commit per group, oldest first. It
+/// picks the original commit where that can be determined.
 pub fn originals(commits: &[Cited]) -> Vec<usize> {
     let mut changes: Vec<Vec<usize>> = Vec::new();
     for (at, commit) in commits.iter().enumerate() {
@@ -76,7 +78,7 @@ pub fn originals(commits: &[Cited]) -> Vec<usize> {
         |at: &usize| (commits[*at].is_merge, !commits[*at].message.copied_from.is_empty(), age(at));
     let choose = |change: Vec<usize>| {
         let original = change.iter().copied().min_by_key(rank)?;
-        // A merge that adds more is the whole of which that commit is a part.
+        // Prefer a merge that adds lines beyond `original`, which is then only part of the fix.
         let adds_more = |at: &usize| {
             commits[*at].is_merge
                 && !commits[*at].added_lines.is_subset(&commits[original].added_lines)

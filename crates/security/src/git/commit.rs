@@ -5,13 +5,13 @@ use gix_object::Kind;
 use super::objects::{Fault, Id, Objects, parse_id};
 use oraclebuild_core::table::time;
 
-/// Also ends a loop of tags in a damaged repository.
+/// Limits how many nested tags are followed. It also stops a tag cycle in a damaged repository.
 const MAX_TAG_CHAIN: usize = 100;
 
 pub struct Commit {
     bytes: Vec<u8>,
     pub(super) tree: Id,
-    /// In the order of the header, whatever grafts or a shallow clone say.
+    /// In header order. Grafts and shallow boundaries are ignored.
     pub parents: Vec<Id>,
 }
 
@@ -27,7 +27,7 @@ fn headers<'a>(object: &'a [u8], name: &'a str) -> impl Iterator<Item = &'a [u8]
     lines.filter_map(|line| line.strip_prefix(name.as_bytes())?.strip_prefix(b" "))
 }
 
-/// The zone after the seconds does not change the instant, so it is not read.
+/// The Unix time in a signature. The time zone is ignored, since it does not change the instant.
 fn seconds_in(signature: &[u8]) -> Option<i64> {
     let after = signature.rsplit(|&byte| byte == b'>').next()?;
     str::from_utf8(after).ok()?.split_whitespace().next()?.parse().ok()
@@ -54,7 +54,7 @@ impl Commit {
             .map_or(String::new(), |end| self.decode(&self.bytes[end + 2..]))
     }
 
-    /// The `author` or the `committer`.
+    /// `role` is the header to read: `author` or `committer`.
     pub fn person(&self, role: &str) -> Person {
         let signature = headers(&self.bytes, role).next().unwrap_or_default();
         let text = self.decode(signature);
@@ -80,7 +80,7 @@ impl Objects {
         })
     }
 
-    /// The commit that a ref leads to. A tag may lead to a file or a tree instead.
+    /// Follows tags until it reaches a commit. `None` if they lead to a blob or a tree instead.
     pub(super) fn peel(&mut self, mut id: Id) -> Result<Option<Id>, Fault> {
         for _ in 0..MAX_TAG_CHAIN {
             match self.find(&id)? {

@@ -1,13 +1,13 @@
-//! The files that a commit edits, with each that it renames as one file.
+//! The files that a commit edits, with each rename counted as one file.
 
 use super::objects::{Fault, Id, Objects};
 use super::tree_diff::{Change, Side};
 
-/// Of more added files than this, the rest are not compared with the deleted ones.
+/// The most added files per commit that are compared with deleted files to detect inexact renames.
 const MAX_SOUGHT: usize = 200;
 
 pub struct Edited {
-    /// A path and a blob, on each side that has the file.
+    /// The path and blob id before the commit. `None` if the file did not exist.
     pub old: Option<(Vec<u8>, Id)>,
     pub new: Option<(Vec<u8>, Id)>,
 }
@@ -19,7 +19,7 @@ impl Edited {
 }
 
 impl Objects {
-    /// Those at `wanted` paths whose content differs from the first parent's.
+    /// The files at `wanted` paths whose content differs from that in the first parent.
     pub fn edited(
         &mut self,
         commit: &Id,
@@ -52,7 +52,7 @@ impl Objects {
         Ok(files)
     }
 
-    /// Before and after. A side that lacks the file is empty.
+    /// The file's content before and after. It is empty on a side where the file does not exist.
     pub fn texts(&mut self, file: &Edited) -> Result<[Vec<u8>; 2], Fault> {
         let mut text = |side: &Option<(Vec<u8>, Id)>| {
             side.as_ref().map_or(Ok(Vec::new()), |it| self.blob(&it.1))
@@ -60,7 +60,8 @@ impl Objects {
         Ok([text(&file.old)?, text(&file.new)?])
     }
 
-    /// Blame goes back through a file, so the old text is kept to be the next new one.
+    /// Diffs two blobs. The old text is cached, because blame walks backwards and will next ask for
+    /// it as the new text.
     pub(super) fn edits(&mut self, old: Id, new: Id) -> Result<Vec<gix_imara_diff::Hunk>, Fault> {
         let kept = self.last_diffed.take().filter(|it| it.0 == new);
         let after = kept.map_or_else(|| self.blob(&new), |it| Ok(it.1))?;
@@ -70,7 +71,7 @@ impl Objects {
         Ok(edits)
     }
 
-    /// How many lines were added or deleted. A binary file has none.
+    /// How many lines were added or deleted. It is 0 for a binary file.
     pub fn changed_lines(&mut self, file: &Edited) -> Result<usize, Fault> {
         let [old, new] = self.texts(file)?;
         if super::section::is_binary(&old) || super::section::is_binary(&new) {

@@ -1,4 +1,4 @@
-//! All the files of a revision.
+//! Lists all the files of a revision.
 
 use super::objects::{Fault, Id, Objects};
 use super::tree_diff::Side;
@@ -13,7 +13,7 @@ impl Objects {
         Ok(all.filter_map(|it| Some((it.path, it.new.filter(|it| !it.is_submodule())?))).collect())
     }
 
-    /// Those of the first parent. A root has none.
+    /// The files of the commit's first parent. Empty for a root commit.
     pub fn files_before(&mut self, commit: &Id) -> Result<Files, Fault> {
         match self.commit(commit)?.parents.first() {
             Some(parent) => self.files(parent),

@@ -1,5 +1,5 @@
-//! GitHub's `.patch` pages, which Patchwork's datasets hash. We never hash them for our own rows,
-//! because their bytes drift as GitHub's abbreviated ids grow.
+//! Downloads GitHub's `.patch` pages, which Patchwork's datasets hash. We never hash them for our
+//! own rows, because their bytes change as GitHub's abbreviated ids get longer.
 
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
@@ -10,7 +10,7 @@ use oraclebuild_core::retry::{Retries, sleep};
 
 pub const GITHUB_FORMAT: &str = "github-commit-dot-patch-v1";
 const TRIES: usize = 4;
-/// GitHub asks for at least a minute when it names no delay.
+/// GitHub's documentation says to wait at least a minute if the response gives no delay.
 const THROTTLED_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_WAIT: Duration = Duration::from_secs(900);
 
@@ -19,7 +19,7 @@ pub struct GitHub {
     base: Url,
 }
 
-/// Takes the first bytes, then ends the download.
+/// A writer that keeps the first `most` bytes and then refuses more, which ends the download.
 struct Head {
     bytes: Vec<u8>,
     most: usize,
@@ -37,7 +37,8 @@ impl Write for Head {
     }
 }
 
-/// For a transient fault, the delay that GitHub asks for, if any. Either of its limits can be a 403.
+/// `None` if the failure is permanent, and otherwise the delay that GitHub asks for, if any. Both
+/// its primary and its secondary rate limit can be reported as a 403.
 fn delay_after(response: &Response) -> Option<Option<Duration>> {
     let reset = || {
         let at = response
@@ -47,7 +48,7 @@ fn delay_after(response: &Response) -> Option<Option<Duration>> {
             .filter(|_| response.header("x-ratelimit-remaining") == Some("0"))?;
         Some(Duration::from_secs(at).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().ok()?))
     };
-    // No key is sent, so a 401 is a throttle too.
+    // We send no credentials, so a 401 also means throttling.
     let is_limited = response.status != 403 || super::fetch::is_throttling(&response.body);
     match response.status {
         401 | 403 | 429 => {
@@ -66,7 +67,8 @@ impl GitHub {
         Ok(Self { client: Client::new(Duration::from_secs(120))?, base })
     }
 
-    /// The page's first bytes, or why it is gone. GitHub asks for one request at a time.
+    /// The first `most` bytes of a commit's `.patch` page, or why it is unavailable. GitHub asks
+    /// clients to send one request at a time.
     pub fn patch(
         &self,
         (owner, name, sha): (&str, &str, &str),
@@ -92,7 +94,7 @@ impl GitHub {
                         let Some(asked) = delay_after(&response) else {
                             return Ok(Err(format!("GitHub answers {cause}")));
                         };
-                        // A large diff can time out by itself.
+                        // A 5xx may affect only this commit, since a large diff can time out.
                         (cause, response.status >= 500, asked)
                     }
                 };

@@ -12,8 +12,8 @@ use super::myers::changed_lines;
 const CONTEXT: u32 = 3;
 const MAX_FUNCTION_BYTES: usize = 80;
 
-/// Numbers the lines, equal ones alike. Most new lines follow on as the old ones did, so they are
-/// compared with the expected one first, and need no hashing.
+/// Interns the lines, so that equal lines get the same token. Most new lines come in the same order
+/// as the old ones, so each is first compared with the expected old line, which avoids hashing it.
 fn numbered<'a>(old: &'a [u8], new: &'a [u8]) -> InternedInput<&'a [u8]> {
     let lines = memchr::memchr_iter(b'\n', old).count() + 1;
     let mut interner = Interner::new(lines);
@@ -46,8 +46,9 @@ fn edits(input: &InternedInput<&[u8]>) -> Vec<Hunk> {
         .map(|side| side.iter().map(|token| token.0).collect::<Vec<_>>());
     let changed = changed_lines([&sides[0], &sides[1]], input.interner.num_tokens() as usize);
 
-    // A `Diff` can only be computed, so it is given stand-ins that have just that one solution:
-    // the kept lines count up from 1 on both sides, and the changed ones match nothing.
+    // A `Diff` cannot be built from `changed` directly. So it is computed from synthetic tokens
+    // that have only this solution: kept lines count up from 1 on both sides, and changed lines
+    // match nothing.
     let lines = sides[0].len() as u32;
     let [before, after] = [(&changed[0], 0), (&changed[1], lines + 1)].map(|(changed, lone)| {
         let mut kept = 1..;
@@ -59,7 +60,7 @@ fn edits(input: &InternedInput<&[u8]>) -> Vec<Hunk> {
     let mut diff = Diff::default();
     diff.compute_with(Algorithm::Myers, &before, &after, lines + 2);
 
-    // To git a form feed is text, not indentation.
+    // git treats a form feed as text, not as indentation.
     let indent = |token: Token| {
         let line = input.interner[token].iter().map(|&byte| if byte == 0x0c { b'x' } else { byte });
         IndentLevel::for_ascii_line(line, 8)
@@ -68,8 +69,8 @@ fn edits(input: &InternedInput<&[u8]>) -> Vec<Hunk> {
     diff.hunks().collect()
 }
 
-/// The edits that blame sees. Where it needs no context, git first drops the files' common end in
-/// whole blocks, and that can move a hunk.
+/// The edits that blame uses. When it needs no context, git first drops the files' common suffix in
+/// whole blocks. That can move a hunk, so this does the same.
 pub fn edits_without_context(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     const BLOCK: usize = 1024;
     let blocks = old.rchunks_exact(BLOCK).zip(new.rchunks_exact(BLOCK));
@@ -130,14 +131,14 @@ fn span(lines: &Range<u32>) -> String {
     }
 }
 
-/// Without attributes, git takes any line that starts like an identifier for a function's head.
+/// git's default rule for hunk headers: any line that starts like an identifier begins a function.
 fn function_line(line: &[u8]) -> Option<&[u8]> {
     line.first().filter(|it| it.is_ascii_alphabetic() || b"_$".contains(it))?;
     let line = &line[..line.len().min(MAX_FUNCTION_BYTES)];
     Some(&line[..=line.iter().rposition(|it| !b" \t\r\n".contains(it))?])
 }
 
-/// git ends a hunk's header at the first thing that is not a character.
+/// git cuts a hunk header at the first invalid UTF-8 sequence, or at U+FFFE or U+FFFF.
 fn valid_start(bytes: &[u8]) -> &str {
     let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     valid.split(['\u{fffe}', '\u{ffff}']).next().unwrap_or_default()

@@ -1,12 +1,13 @@
-//! `.mailmap`: the names and addresses by which people want to be known.
+//! Parses `.mailmap`, which maps the names and email addresses in commits to canonical ones.
 
 use std::collections::HashMap;
 
-/// By the address in commits and, where the entry gives one, the name; both in lower case.
+/// Maps a commit's address and optional name, both in lower case, to the canonical name and
+/// address.
 #[derive(Default)]
 pub struct Mailmap(HashMap<(String, Option<String>), [Option<String>; 2]>);
 
-/// A name, an address and the rest.
+/// Parses `Name <address>` into the optional name, the address and the remaining text.
 fn person(text: &str) -> Option<(Option<&str>, &str, &str)> {
     let (name, rest) = text.split_once('<')?;
     let (email, rest) = rest.split_once('>')?;

@@ -1,4 +1,4 @@
-//! A commit message, taken apart and cleared of who wrote it.
+//! Parses a commit message, and removes the trailers and email addresses that identify people.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -8,7 +8,7 @@ use regex::{Captures, Regex, RegexBuilder};
 
 const MASK: &str = "[address]";
 const MAX_URL_USER_BYTES: usize = 256;
-/// With the default, `ADDRESS` falls back on a far slower engine.
+/// With the default DFA size limit, `ADDRESS` falls back to a much slower regex engine.
 const DFA_BYTES: usize = 16 << 20;
 
 macro_rules! patterns {
@@ -21,19 +21,21 @@ patterns! {
     ADDRESS = r"<[^<>\s@]+@[^<>\s@]+>|<?[\p{L}\p{N}_](?:[\p{L}\p{N}_.%+'\[\]-]{0,63}[\p{L}\p{N}_\]])?@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}>?";
     IDENTITY = r"(?i)^[\s*\[>-]*((?:[a-z0-9.]+-)+by|(?:[a-z]+ed(?: off)?|patch|found|written) by|(?:original[- ]|co-)?authors?|committer|reviewers?|reporter|lgtms?|thanks-to|credits?(?:-to)?|git-svn-id|cc|from|to)\s*:";
     NOT_IDENTITY = r"^\W*(?:(?i:(?:order|group|sort|filter|caus|trigger|us|replac|requir|introduc|affect|block)e?d?[- ]by)\s*:|(?:CC|(?i:from|to))\s*:[^@]*$)";
-        // A label whose own words are on two lines.
+        // A trailer's label that is wrapped across two lines.
     FOLDED_LABEL = r"(?im)^([\s*\[>-]*(?:(?:[a-z]+-)+|[a-z]+ed|found|written|patch))[ \t]*\r?\n[ \t>]*(-?(?:off-)?by\s*:)";
-    // A label with its colon on the next line, and a header that only an address there shows to be a credit.
+    // A label whose colon is on the next line, or a `Cc`, `From` or `To` header whose address is on
+    // the next line.
     FOLDED_START = r"(?im)^([ \t*\[>-]*(?:(?:[a-z]+-)+by|thanks-|(?:cc|from|to)[ \t]*:[^@\r\n]*))\r?\n[ \t]*(:|to:|[^\r\n:]*<[^<>\s]+@)";
-    // A line of its own among trailers, however it is indented, or a list of versions.
+    // A line that never continues a credit, however it is indented: a reference to an issue or a
+    // commit, a separator, or a list of versions.
     REFERENCE = r"(?i)^[\s*>-]*(?:(?:clos(?:es?|ed)|fix(?:e[sd])?|resolve[sd]?|refs?|references?|see(?:-also)?|part|follow(?:s|-?up)?|relate[sd]|regression|address(?:es)?|bug|link|change-id)\b(?::|.*(?:[#/]|\b[0-9a-f]{4,}\b))|\(?cherry[- ]picked|(?:CVE|GHSA)-\S*$|#\d|[-=_]{3}|(?:[^@]*?\s\d+\.\d){2})";
-    // What starts a line of its own, unless it is indented or the credit is unfinished.
+    // The start of another trailer or a link. If indented, it may still continue a credit.
     OTHER_TRAILER = r"(?i)^[\s*>-]*(?:[a-z][\w-]*(?: [\w-]+)?:(?:\s|$)|https?://|(?:CVE|GHSA)-)";
-    // A few words that start as a name does, and are no sentence.
+    // A short phrase that starts with a name and is not a sentence, such as `Roe of Example`.
     NAME_FIRST = r"^\p{Lu}\p{Ll}+(?: (?:of|at|from|and) | \()[^.:]{1,50}$";
-// The end of a line after which more of the credit must come.
+// A line ending that shows that the credit continues on the next line.
     UNFINISHED = r"(?i)(?:^[^@]*:|[,;&/(<+\\-]|\s(?:and|of|from|at|the|with|for|by|via))$";
-    // Nothing but names, handles and addresses.
+    // A line with only names, handles and addresses.
     NAMES = r"^[\s*>-]*(?:(?:[(\[<\x22']?(?:[\p{Lu}\p{Lo}][\p{L}\p{M}.'’-]*|\S*@\S+)[)\]>\x22']?[,;.]?|and|&|of|at|from|the|on|github|v[ao]n|de[nr]?|d[aiu]|l[ae]|bin|al)(?:\s+|$)){1,12}$";
     CHERRY_PICK = r"(?i-u)(?:cherry[- ]?picked from(?: commit)?|back-?port(?:ed)? (?:of|from)(?: commit)?|upstream[- ]commit:?)\s+([0-9a-f]{7,64})\b|\bcommit ([0-9a-f]{40,64}) upstream\b";
     CVE = r"(?i-u)CVE[-_ ]((?:19|20)[0-9]{2})[-_]([0-9]{4,})";
@@ -45,14 +47,14 @@ pub struct Message {
     pub body: String,
     /// The kinds of identity trailer that were removed, such as `reported-by`.
     pub trailers: BTreeSet<String>,
-    /// The ids, whole or short, that the message says this commit was copied from.
+    /// The full or abbreviated ids of the commits that the message says this one was copied from.
     pub copied_from: BTreeSet<String>,
     pub cves: BTreeSet<String>,
 }
 
-/// An identity trailer that may go on in the next line.
+/// An identity trailer, such as `Reported-by`, that may continue on the next line.
 struct Credit<'a> {
-    /// That of its first line.
+    /// The indentation of the trailer's first line.
     indent: usize,
     last: &'a str,
     is_after_gap: bool,
@@ -63,7 +65,7 @@ fn indent(line: &str) -> usize {
 }
 
 impl<'a> Credit<'a> {
-    /// The credit with this line, unless the line is no part of it.
+    /// Extends the credit with `line`. `None` if the line does not continue it.
     fn folded_onto(self, line: &'a str) -> Option<Self> {
         if line.is_empty() {
             return self.last.ends_with([':', ',']).then_some(Self { is_after_gap: true, ..self });
@@ -133,14 +135,15 @@ pub fn mask_addresses(text: &str) -> Cow<'_, str> {
     if text.contains('@') { ADDRESS.replace_all(text, MASK) } else { text.into() }
 }
 
-/// In code, `logo@2x.png` is a file, and `https://a.com@b.com` may be the very flaw.
+/// Like `mask_addresses`, but keeps image names such as `logo@2x.png`, and URLs such as
+/// `https://a.com@b.com`, which may be the vulnerability itself.
 pub fn mask_addresses_in_code(line: &str) -> Cow<'_, str> {
     if !line.contains('@') {
         return line.into();
     }
     ADDRESS.replace_all(line, |found: &Captures<'_>| {
         let (before, text) = (&line[..found.get_match().start()], &found[0]);
-        // Bounded, or a long line of addresses would take time in the square of its length.
+        // The search is bounded, or a long line of addresses would take quadratic time.
         let near = before.bytes().rev().take(MAX_URL_USER_BYTES).position(|it| b" /".contains(&it));
         let is_in_url = near.is_some_and(|back| before[..before.len() - back].ends_with("://"));
         let is_image =

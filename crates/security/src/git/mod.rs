@@ -1,5 +1,5 @@
-//! History and the patch recipe. The user's git resolves names and talks to servers; gix reads
-//! objects, and is imported nowhere else.
+//! Reads git history and implements the patch recipe. The user's git resolves names and talks to
+//! servers. Objects are read with gix, which no other module imports.
 
 mod access;
 mod backports;

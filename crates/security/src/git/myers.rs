@@ -1,10 +1,10 @@
-//! Which lines changed, chosen as git chooses them. Many edit scripts are valid, and git takes
-//! shortcuts on large files, so the limits here are git's. gix-imara-diff scores one shortcut
-//! differently, which shows where two files have over 65,000 lines between them.
+//! Myers diff that marks the same lines as changed as git does. Many edit scripts are valid, and
+//! git uses heuristics on large files, so the limits here are git's. gix-imara-diff scores one
+//! heuristic differently, which shows when two files total more than 65,000 lines.
 
 use std::ops::Range;
 
-/// How far to look on each side of a common line for lines that match nothing.
+/// How far to look on each side of a frequent line for lines that have no match.
 const NEIGHBOURHOOD: usize = 100;
 const ALWAYS_COMMON: usize = 1024;
 /// A run of this many equal lines is taken as a sign of being on the right path.
@@ -12,8 +12,8 @@ const LONG_RUN: isize = 20;
 const SHORTCUTS_FROM_COST: isize = 256;
 const SHORTCUT_GAIN: isize = 4;
 
-/// For each line of each side, whether it is deleted or added. Equal lines have equal numbers,
-/// all below `distinct`.
+/// For each line of each side, whether it is deleted or added. Lines are given as numbers below
+/// `distinct`, and equal lines have equal numbers.
 pub fn changed_lines(sides: [&[u32]; 2], distinct: usize) -> [Vec<bool>; 2] {
     let [old, new] = sides;
     let head = equal_run(old.iter(), new.iter());
@@ -60,8 +60,8 @@ fn rough_root(number: usize) -> usize {
     1 << (usize::BITS - number.leading_zeros()).div_ceil(2)
 }
 
-/// The lines to search among: not those that the other side lacks, nor a common line, such as a
-/// blank one, that is surrounded by those.
+/// The indexes of the lines to include in the search. It omits lines that the other side lacks, and
+/// frequent lines, such as blank ones, that are surrounded by such unmatched lines.
 fn worth_matching(own: &[u32], other: &[u32], within: Range<usize>, distinct: usize) -> Vec<usize> {
     let mut counts = vec![0; distinct];
     other.iter().for_each(|&line| counts[line as usize] += 1);
@@ -86,10 +86,10 @@ fn worth_matching(own: &[u32], other: &[u32], within: Range<usize>, distinct: us
         .collect()
 }
 
-/// A line of the old side and one of the new.
+/// A position `(x, y)` in the edit graph: a line index in the old side and one in the new side.
 type Point = (isize, isize);
 
-/// The search from one end of both sides. Diagonal `k` holds the points where `x - y` is `k`.
+/// The forward or the backward half of the search. Diagonal `k` has the points where `x - y == k`.
 struct Front<'a> {
     old: &'a [u32],
     new: &'a [u32],
@@ -134,7 +134,7 @@ impl<'a> Front<'a> {
         if self.is_forward { x + y } else { width + height - x - y }
     }
 
-    /// How many equal lines lie after the point, or before it.
+    /// The number of consecutive equal lines after the point, or before it, up to `limit`.
     fn run(&self, (x, y): Point, is_after: bool, limit: usize) -> isize {
         let halves = |side: &'a [u32], at: isize| side.split_at_checked(usize::try_from(at).ok()?);
         let (Some(old), Some(new)) = (halves(self.old, x), halves(self.new, y)) else { return 0 };
@@ -144,7 +144,7 @@ impl<'a> Front<'a> {
         }
     }
 
-    /// Allows one more edit. Gives the point at which it meets `other`, if it does.
+    /// Extends the search by one edit. Returns the point at which it meets `other`, if it does.
     fn advance(&mut self, other: Option<&Front<'_>>, saw_long_run: &mut bool) -> Option<Point> {
         let (width, height) = self.size();
         let nowhere = if self.is_forward { -1 } else { isize::MAX };
@@ -175,7 +175,8 @@ impl<'a> Front<'a> {
         None
     }
 
-    /// A point at the end of a long run that came far for its cost, and stayed near the start's diagonal.
+    /// git's heuristic split point: the end of a long run of equal lines that has made good
+    /// progress for `cost` and is near the starting diagonal.
     fn promising(&self, cost: isize) -> Option<Point> {
         let ((width, height), origin) = (self.size(), self.origin());
         let mut best = (SHORTCUT_GAIN * cost, None);
@@ -207,8 +208,8 @@ impl<'a> Front<'a> {
     }
 }
 
-/// A point for the edit script to pass through, and whether the part before it and the part after
-/// it are cheap enough to search with no shortcuts.
+/// Finds a point at which to split the diff in two. Also returns, for the part before it and the
+/// part after it, whether that part is cheap enough to search without heuristics.
 fn split(
     old: &[u32],
     new: &[u32],

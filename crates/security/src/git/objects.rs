@@ -1,4 +1,4 @@
-//! Reading objects, and the ways in which that fails for one row.
+//! Reads git objects, and defines `Fault`, a read error that fails only one row.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -13,13 +13,13 @@ pub use gix_hash::{Kind as HashKind, ObjectId as Id};
 
 use oraclebuild_core::error::{OnFile, Result};
 
-/// Both sides of a change are held in memory, with an entry for each line.
+/// Limits a blob's size, because a diff holds both sides in memory, with an entry for each line.
 const MAX_OBJECT_MIB: u64 = 128;
 const DELTA_CACHE_BYTES: usize = 32 << 20;
 const RECENT_OBJECTS: usize = 24;
 const MAX_RECENT_BYTES: usize = 256 << 10;
 
-/// Only a full id: a short one may name another object in another clone.
+/// Accepts only a full id, because an abbreviated one may name another object in another clone.
 pub fn parse_id(hex: impl AsRef<[u8]>) -> Option<Id> {
     Id::from_hex(hex.as_ref()).ok()
 }
@@ -27,14 +27,14 @@ pub fn parse_id(hex: impl AsRef<[u8]>) -> Option<Id> {
 #[derive(Debug)]
 pub enum Fault {
     Missing(Vec<Id>),
-    /// The commit's parent, which a shallow clone left out.
+    /// A parent commit that a shallow clone left out.
     ShallowBoundary(Id),
     Unreadable(Id, String),
     TooLarge(String),
 }
 
 impl Fault {
-    /// The objects that would mend this fault by appearing.
+    /// The objects that would resolve this fault if they became readable.
     pub fn awaited(&self) -> &[Id] {
         match self {
             Self::Missing(ids) => ids,
@@ -44,7 +44,7 @@ impl Fault {
     }
 }
 
-/// A status word, a colon, and the cause.
+/// Formats as `STATUS: CAUSE`.
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -65,8 +65,9 @@ impl fmt::Display for Fault {
 pub struct Database(Vec<Arc<gix_odb::Store>>);
 
 impl Database {
-    /// gix takes every relative path to a lender from the first folder, where git takes each from
-    /// the folder that names it. So a lender that borrows in turn is opened by itself too.
+    /// Opens an object folder and its alternates. gix resolves all relative alternate paths from
+    /// the first folder, but git resolves each from the folder that lists it. So an alternate that
+    /// has alternates of its own is also opened separately.
     pub fn open(folder: &Path, hash: HashKind) -> Result<Self> {
         let (mut folders, mut stores) = (vec![folder.to_owned()], Vec::new());
         while let Some(folder) = folders.get(stores.len()).cloned() {
@@ -88,7 +89,7 @@ impl Database {
     }
 }
 
-/// Whether `id` is the hash of this object. An object can be damaged and still unpack.
+/// Whether `id` is the hash of this object. A damaged object may still decompress.
 fn is_named(id: &Id, kind: Kind, bytes: &[u8]) -> bool {
     fn hashes_to<H: Digest>(id: &Id, header: &str, bytes: &[u8]) -> bool {
         H::new().chain_update(header).chain_update(bytes).finalize()[..] == *id.as_bytes()
@@ -105,10 +106,12 @@ pub struct Objects {
     stores: Vec<Arc<gix_odb::Store>>,
     pub(super) hash: HashKind,
     pub(super) is_shallow: bool,
-    /// Missing objects that an answer did without, and would have read.
+    /// Objects that were missing and were skipped, so the result may change once they are
+    /// available.
     pub overlooked: Vec<Id>,
     pub(super) last_diffed: Option<(Id, Vec<u8>)>,
-    /// The last commits and trees that were read. A commit's are read again as its child's parent.
+    /// The most recently read commits and trees. Each is usually read twice: once for the commit
+    /// itself, and once when that commit is another's parent.
     recent: VecDeque<(Id, Kind, Vec<u8>)>,
 }
 
@@ -142,17 +145,17 @@ impl Objects {
         id.kind() == self.hash && self.handles.iter().any(|handle| handle.exists(id))
     }
 
-    /// The same, after looking for new packs.
+    /// Like `has`, but also looks in packs that were added after the repository was opened.
     pub fn has_now(&self, id: &Id) -> bool {
         id.kind() == self.hash && self.fresh_handles().any(|handle| handle.exists(id))
     }
 
-    /// Handles that list the packs again when they miss an object, which `git gc` may have moved.
+    /// Handles that rescan the packs when an object is not found, since `git gc` may have moved it.
     fn fresh_handles(&self) -> impl Iterator<Item = gix_odb::HandleArc> {
         self.stores.iter().map(|it| it.to_cache_arc())
     }
 
-    /// Whether the object is there and sound.
+    /// Whether the object exists and is undamaged.
     pub fn can_read(&mut self, id: &Id) -> bool {
         self.find(id).is_ok()
     }
@@ -161,7 +164,8 @@ impl Objects {
         self.read(id, Kind::Blob)
     }
 
-    /// For a file that an answer can do without. A missing one is noted in `overlooked`.
+    /// Reads an optional blob. `None` if it is too large or missing; a missing blob is added to
+    /// `overlooked`.
     pub fn blob_if_any(&mut self, id: &Id) -> Result<Option<Vec<u8>>, Fault> {
         match self.blob(id) {
             Err(Fault::Missing(ids)) => self.overlooked.extend(ids),
@@ -196,7 +200,7 @@ impl Objects {
                 found.map(|it| it.map(|(it, pack)| (it.kind, it.data.len(), pack.is_some())));
             Some(found.transpose()?.and_then(|(kind, length, is_packed)| {
                 bytes.truncate(length);
-                // As git does, this trusts zlib's checksum within a pack.
+                // Like git, rely on zlib's checksum for packed objects and hash only loose ones.
                 match is_packed || is_named(id, kind, &bytes) {
                     true => Ok((kind, bytes)),
                     false => Err(unreadable(&"its content has another hash")),

@@ -1,4 +1,4 @@
-//! Finds damage in the packs of a clone in the cache, which is then made again.
+//! Verifies the packs of a cached clone, so that a damaged clone can be replaced.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -10,7 +10,7 @@ use oraclebuild_core::input::has_extension;
 use oraclebuild_core::stamp::Stamp;
 use oraclebuild_core::table::Digest;
 
-/// A pack, and its index, end in the hash of all that comes before.
+/// Verifies a pack or a pack index. Both end with the hash of all their preceding bytes.
 fn ends_in_its_hash<H: sha2::Digest>(path: &Path) -> io::Result<bool> {
     let (file, mut hasher, mut stated) = (File::open(path)?, H::new(), Vec::new());
     let length = file.metadata()?.len().saturating_sub(<H as sha2::Digest>::output_size() as u64);
@@ -24,7 +24,7 @@ fn ends_in_its_hash<H: sha2::Digest>(path: &Path) -> io::Result<bool> {
     Ok(hasher.finalize()[..] == stated)
 }
 
-/// Each file is read once, and again only if it changes.
+/// Whether all packs and indexes are intact. A file that passed is rechecked only if it changes.
 pub fn has_sound_packs(clone: &Path, access: &Access<'_>) -> Result<bool> {
     let files = clone.join("objects/pack").read_dir().into_iter().flatten().flatten();
     let is_checked = |it: &Path| has_extension(it, "pack") || has_extension(it, "idx");
@@ -33,7 +33,7 @@ pub fn has_sound_packs(clone: &Path, access: &Access<'_>) -> Result<bool> {
         if access.store.map(|it| it.recall(&key)).transpose()?.flatten().is_some() {
             continue;
         }
-        // It is named `pack-` and a hash of the repository's kind.
+        // The file is named `pack-HASH`, so the name's length shows which hash algorithm is used.
         let is_sound = match path.file_stem().is_some_and(|it| it.len() > 64) {
             true => ends_in_its_hash::<sha2::Sha256>(&path),
             false => ends_in_its_hash::<sha1::Sha1>(&path),

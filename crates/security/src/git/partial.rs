@@ -1,4 +1,4 @@
-//! Has a partial clone fetch the objects that it lacks, in bulk.
+//! Finds the objects that a partial clone lacks, and fetches them in bulk.
 
 use std::collections::BTreeSet;
 use std::sync::PoisonError;
@@ -11,7 +11,8 @@ use super::objects::{Database, Fault, Objects};
 use super::repository::Repository;
 use oraclebuild_core::error::{Result, counted};
 
-/// Commits lead to trees and trees to blobs; some servers give trees a level at a time.
+/// Fetching takes several rounds: commits, then trees, then blobs. Some servers send trees only one
+/// level at a time.
 const MAX_ROUNDS: usize = 64;
 
 const IDS_PER_FETCH: usize = 50_000;
@@ -31,7 +32,8 @@ impl Repository {
         self.fetch_needed(commits, &blobs, access)
     }
 
-    /// Fetches the objects that `needed` names for each commit, and those that it misses.
+    /// Fetches the objects that `needed` returns for each commit, and any that it reports as
+    /// missing.
     pub fn fetch_needed(
         &self,
         commits: &[Id],

@@ -1,5 +1,5 @@
-//! The patch recipe: the bytes of `git diff --no-renames --full-index PARENT COMMIT` with no
-//! configuration, cut for each commit. Its hashes are published, so these bytes never change.
+//! The patch recipe: the output of `git diff --no-renames --full-index PARENT COMMIT` with no
+//! configuration, truncated per commit. Patch hashes are published, so these bytes must not change.
 
 use super::objects::{Fault, Id, Objects};
 use super::section::sections;
@@ -12,7 +12,7 @@ pub const BYTES_PER_COMMIT: usize = 512_000;
 
 pub struct Patch {
     pub bytes: Vec<u8>,
-    /// Names the change with no diff algorithm involved.
+    /// A hash that identifies the change and does not depend on any diff algorithm.
     pub change_id: String,
     pub parts: Vec<Part>,
 }
@@ -68,7 +68,8 @@ impl Patch {
     }
 }
 
-/// For each change, by path: `OLDMODE NEWMODE OLDID NEWID PATH` and a NUL.
+/// The bytes that `change_id` hashes: `OLDMODE NEWMODE OLDID NEWID PATH` and a NUL for each change,
+/// sorted by path.
 fn listing(mut changes: Vec<Change>, null: Id) -> Vec<u8> {
     changes.sort_by(|a, b| a.path.cmp(&b.path));
     let line = |change: Change| {

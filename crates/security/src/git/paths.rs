@@ -1,4 +1,4 @@
-//! What a path says about a file: its kind and its language.
+//! Infers a file's kind and language from its path.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -67,9 +67,9 @@ const THIRD_PARTY_FOLDERS: &str = "_vendor vendored node_modules bower_component
 const GENERATED_FOLDERS: &str = "generated __generated__";
 const GENERATED_ENDINGS: &str = ".min.js .min.css .js.map .css.map .pb.go .pb.cc .pb.h _pb2.py _pb2_grpc.py .g.dart .designer.cs _generated.go";
 const TEST_FOLDERS: &str = "test tests testsuite testdata __tests__ unittest unittests androidtest";
-/// Below one of these, a folder named `example`, `spec` or `dist` is a package like any other.
+/// Below these folders, a folder named `example`, `spec` or `dist` is an ordinary package.
 const SOURCE_ROOTS: &str = "src source lib app pkg internal";
-/// Below one of these, so is one named `test` or `vendor`.
+/// Below these folders, even a folder named `test` or `vendor` is an ordinary package.
 const PACKAGE_ROOTS: [&str; 4] = ["src/main/", "app/controllers/", "app/models/", "app/views/"];
 const OUTER_TEST_FOLDERS: &str = "spec specs fixtures regress e2e";
 const DOC_FOLDERS: &str = "doc docs example examples samples";
@@ -91,7 +91,7 @@ pub fn language_of(path: &str) -> Option<&'static str> {
 }
 
 impl FileKind {
-    /// A history changes the same paths again and again, so each thread remembers some.
+    /// Results are cached per thread, because a history changes the same paths many times.
     pub fn of(path: &str) -> Self {
         thread_local!(static KNOWN: RefCell<HashMap<String, FileKind>> = RefCell::default());
         KNOWN.with_borrow_mut(|known| {

@@ -11,7 +11,7 @@ use oraclebuild_core::error::{Error, Result, excerpt};
 
 const INSTALL: &str = "install git 2.31 or later";
 
-/// Set by a hook or a script, these would point git at another repository.
+/// Environment variables to unset. A hook or script may have set them to another repository.
 const REDIRECTS: [&str; 9] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -39,7 +39,7 @@ const UNATTENDED: [(&str, &str); 11] = [
     ("LC_ALL", "C"),
 ];
 
-/// A git command for the repository in `folder`, and not for one that merely encloses it.
+/// A git command for the repository in `folder`. It does not search parent folders for one.
 pub fn git(folder: &Path) -> Command {
     let mut command = Command::new("git");
     REDIRECTS.iter().for_each(|name| _ = command.env_remove(name));
@@ -48,7 +48,7 @@ pub fn git(folder: &Path) -> Command {
     command
 }
 
-/// What `git --version` says, if that is recent enough.
+/// The output of `git --version`, or an error if git is too old.
 pub fn version() -> Result<String> {
     let said = output(Command::new("git").arg("--version"))?.trim().to_owned();
     let numbers = said.split([' ', '.']).filter_map(|it| it.parse::<u32>().ok());
@@ -62,7 +62,7 @@ pub fn output(command: &mut Command) -> Result<String> {
     output_given(command, "")
 }
 
-/// Standard output, or an error with what git said.
+/// Runs the command with `input` on stdin. Returns its stdout, or an error with git's message.
 pub fn output_given(command: &mut Command, input: &str) -> Result<String> {
     output_and_warnings(command, input).map(|[output, _]| output)
 }
@@ -92,7 +92,8 @@ pub fn without_credentials(text: &str) -> String {
     USER.replace_all(text, "://").into_owned()
 }
 
-/// A URL for another machine to clone with its own credentials. ssh needs the user's name.
+/// The URL without secrets, for a worker to clone with its own credentials. An ssh URL keeps its
+/// user name, which ssh needs.
 pub fn without_secrets(url: &str) -> String {
     let url = url.split(['?', '#']).next().unwrap_or_default();
     let (scheme, rest) = url.split_once("://").unwrap_or_default();

@@ -1,4 +1,5 @@
-//! Partial clones. What one lacks is fetched from its server in bulk, into a repository in the cache.
+//! Detects a partial clone, and fetches objects from its promisor remote into a separate repository
+//! in the cache.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -10,12 +11,12 @@ use super::remote;
 use oraclebuild_core::error::{Error, Kind, Result};
 use oraclebuild_core::table::Digest;
 
-/// How servers say that they lack an object, or will not give it.
+/// Error messages that mean that the server lacks an object or refuses to send it.
 const REFUSALS: [&str; 3] = ["not our ref", "unadvertised object", "bad object"];
 
 pub struct Promisor {
     remote: String,
-    /// The clone's own configuration: its server's address, and how to sign in there.
+    /// The clone's config file, which has the server's address and the authentication settings.
     config: PathBuf,
     pub(super) folder: PathBuf,
     pub(super) database: Mutex<Database>,
@@ -64,7 +65,8 @@ impl Promisor {
         self.database.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// A fetch fails whole if the server lacks one object, so that one is dropped or sought by halves.
+    /// The whole fetch fails if the server lacks one object. It is then retried in halves, without
+    /// any ids that the error names.
     pub(super) fn fetch(&self, clone: &Path, ids: &[Id]) -> Result<()> {
         if ids.is_empty() {
             return Ok(());

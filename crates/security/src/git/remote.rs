@@ -1,4 +1,4 @@
-//! URLs and bundles, each kept as a bare clone in the cache.
+//! Keeps a bare clone in the cache for each repository that is given as a URL or a bundle.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -13,7 +13,7 @@ use oraclebuild_core::table::Digest;
 use oraclebuild_engine::store::hash_file;
 use oraclebuild_lang::is_url;
 
-/// `owner/project` for a server's URL, and the last part of anything else.
+/// A repository's name: `owner/project` for a remote URL, otherwise the last path component.
 pub fn name_in(address: &str) -> String {
     let address = without_credentials(address);
     let is_web = address.starts_with("http") && is_url(&address);
@@ -58,7 +58,7 @@ pub fn clone_url(url: &str, access: &Access<'_>) -> Result<PathBuf> {
     let fetched = match is_cached.then(|| update(&folder, url)) {
         Some(Ok(true)) => Ok(()),
         Some(Err(error)) if is_throttling(&error.message) => Err(error),
-        // The old clone stays until the new one is whole.
+        // The old clone is kept until the new one is complete.
         _ => clone(),
     };
     fetched.map(|()| folder).map_err(|error| {
@@ -70,13 +70,13 @@ pub fn clone_url(url: &str, access: &Access<'_>) -> Result<PathBuf> {
     })
 }
 
-/// Fetches into a cached clone, and tells whether it now holds just what a new clone would.
+/// Fetches into a cached clone. Returns whether it then has the same content as a fresh clone.
 fn update(folder: &Path, url: &str) -> Result<bool> {
     let before = output(git(folder).args(["rev-parse", "--all"]))?;
     let refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
     output(
         git(folder)
-            // Loose objects would have no checksum as a whole.
+            // Always store a pack, because `has_sound_packs` cannot verify loose objects.
             .args(["-c", "fetch.unpackLimit=1"])
             .args(["fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", url])
             .args(refs),
@@ -85,7 +85,7 @@ fn update(folder: &Path, url: &str) -> Result<bool> {
     let branch = head.lines().find_map(|it| it.strip_prefix("ref: ")?.strip_suffix("\tHEAD"));
     let Some(branch) = branch.filter(|it| it.starts_with("refs/heads/")) else { return Ok(false) };
     output(git(folder).args(["symbolic-ref", "HEAD", branch]))?;
-    // A commit that the server has dropped could still be read by its id.
+    // If the server has dropped a commit, this clone would still have it, unlike a fresh clone.
     let dropped =
         output_given(git(folder).args(["rev-list", "-1", "--stdin", "--not", "--all"]), &before)?;
     Ok(dropped.is_empty())
@@ -114,7 +114,7 @@ fn clone_into(folder: &Path, mode: &str, source: &OsStr, access: &Access<'_>) ->
                 .arg(source)
                 .arg("."),
         )?;
-        // The address may hold a password.
+        // Remove the remote's URL from the config, because it may contain a password.
         let config = output(git(unfinished).args([
             "config",
             "--local",
@@ -128,7 +128,8 @@ fn clone_into(folder: &Path, mode: &str, source: &OsStr, access: &Access<'_>) ->
     })
 }
 
-/// Makes a folder that appears whole or not at all, in place of the old one if it `replaces`.
+/// Creates `folder` atomically, by filling a temporary folder and renaming it. If `replaces` is
+/// set, the existing folder is removed.
 pub fn create_whole(
     folder: &Path,
     replaces: bool,
@@ -146,7 +147,7 @@ pub fn create_whole(
     let parent = folder.parent().unwrap_or(folder);
     fs::create_dir_all(parent)
         .and_then(|()| fs::rename(&unfinished, folder))
-        // Another thread may have made the same one.
+        // Another thread may have created the same folder.
         .or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(cause) })
         .on_file("create", folder)
 }

@@ -1,4 +1,4 @@
-//! Which deleted file an added one used to be, judged much as git judges it.
+//! Rename detection: finds the deleted file that an added file came from, much as git does.
 
 use std::collections::HashMap;
 
@@ -7,10 +7,10 @@ use super::tree_diff::Change;
 
 const MIN_SIMILARITY: f64 = 0.5;
 const CHUNK_BYTES: usize = 64;
-/// Among more deleted files than this, only an equal one or one of the same name is found.
+/// With more deleted files than this, only identical files or files of the same name are matched.
 const MAX_COMPARED: usize = 1000;
 
-/// The bytes that each distinct line, or piece of a long one, makes up.
+/// Splits the text into lines, and long lines into pieces. Maps each to its total size in bytes.
 fn chunks(text: &[u8]) -> HashMap<&[u8], usize> {
     let mut sizes = HashMap::new();
     for chunk in text.split_inclusive(|it| *it == b'\n').flat_map(|it| it.chunks(CHUNK_BYTES)) {
@@ -25,7 +25,7 @@ fn name(change: &Change) -> &[u8] {
 }
 
 impl Objects {
-    /// The file among `changes` that was deleted, and is most like `added`.
+    /// The deleted file in `changes` that is most similar to `added`, if any is similar enough.
     pub fn renamed_from<'a>(
         &mut self,
         added: &Change,

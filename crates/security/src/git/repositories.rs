@@ -1,4 +1,5 @@
-//! Several repositories as one history. An id stands for its content, so any that has a commit can give it.
+//! Treats several repositories as one history. An object id identifies its content, so a commit can
+//! be read from any repository that has it.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashSet};
@@ -15,26 +16,27 @@ use oraclebuild_lang::{join, paths_in};
 
 const OPENED_AT_ONCE: usize = 8;
 
-/// There is at least one.
+/// A non-empty list of open repositories.
 pub struct Repositories(Vec<Repository>);
 
-/// As `Repository::open` takes it: what was written, and the path that it would be.
+/// The arguments of `Repository::open`: the text as written, and that text resolved as a path.
 pub type Address = (String, PathBuf);
 
-/// One or several, as a command line gives them.
+/// Parses one or more repository addresses from a command-line argument.
 pub fn addresses_in(text: &str) -> Vec<Address> {
     let paths = paths_in(text, Path::new(""));
     paths.items().iter().map(|it| (it.to_string(), join(Path::new(""), &it.to_text()))).collect()
 }
 
-/// By its first line, `# v2 git bundle` or the like.
+/// Whether the file is a git bundle, judged by a first line such as `# v2 git bundle`.
 fn is_directory(path: &Path) -> bool {
     let mut start = [0; 16];
     File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok()
         && start.ends_with(b" git bundle\n")
 }
 
-/// A `.txt` file lists one on each line.
+/// Expands a `.txt` file to the repositories that it lists, one per line. Any other address is
+/// returned unchanged.
 fn listed_in(address: &Address) -> Result<Vec<Address>> {
     let (_, path) = address;
     if !path.is_file() || !has_extension(path, "txt") || is_directory(path) {
@@ -60,7 +62,7 @@ impl Repositories {
                     .hint("put a path or a URL on each line"));
             }
             1 => vec![open(&all)],
-            // Threads of their own, since they mostly wait for git.
+            // Use dedicated threads, since they mostly wait for git.
             count => std::thread::scope(|scope| {
                 let threads: Vec<_> = all
                     .chunks(count.div_ceil(OPENED_AT_ONCE))
@@ -84,7 +86,7 @@ impl Repositories {
         Reader { repositories: &self.0, open: None }
     }
 
-    /// The commits of some rows, by the repository that gives them.
+    /// Groups the rows' commits by the repository that they will be read from.
     pub fn sort(&self, rows: impl IntoIterator<Item = Vec<Id>>) -> Vec<(&Repository, Vec<Id>)> {
         let (mut reader, mut sorted) = (self.reader(), BTreeMap::<_, Vec<Id>>::new());
         rows.into_iter()
@@ -99,9 +101,10 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Any whole clone that has the commits; or else the first that has them, or the first of all.
+    /// The index of the repository to read the commits from. It prefers any complete clone that has
+    /// them, then the first other clone that has them, and falls back to the first repository.
     fn place_of(&self, commits: &[Id]) -> usize {
-        // Rows come repository by repository, so a thread looks on from where it last found one.
+        // Rows are grouped by repository, so each thread starts searching at its last match.
         thread_local!(static LAST: Cell<usize> = const { Cell::new(0) });
         let (all, count) = (self.repositories, self.repositories.len());
         let has = |at: &usize| match &self.open {
@@ -124,7 +127,7 @@ impl<'a> Reader<'a> {
         self.open.get_or_insert_with(|| (at, self.repositories[at].objects()))
     }
 
-    /// Where to read these commits.
+    /// The repository to read these commits from, and a reader for its objects.
     pub fn holder_of(&mut self, commits: &[Id]) -> (&'a Repository, &mut Objects) {
         let repositories = self.repositories;
         let (at, objects) = self.turn_to(commits);

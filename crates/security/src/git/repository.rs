@@ -1,4 +1,4 @@
-//! A repository as the user has it. It is only ever read; what must be fetched goes to the cache.
+//! Opens one repository. The user's clone is never modified: anything fetched goes to the cache.
 
 use std::path::{Path, PathBuf};
 
@@ -13,11 +13,11 @@ use oraclebuild_engine::store::hash_file;
 use oraclebuild_lang::is_url;
 
 pub struct Repository {
-    /// Never a local path.
+    /// A short name, such as `owner/project`. It is never a local path.
     pub name: String,
     /// Its absolute path, or its URL with no password.
     pub address: String,
-    /// For a shallow clone, the digest of where its history ends.
+    /// For a shallow clone, the digest of its `shallow` file, which says where its history ends.
     pub boundary: Option<Digest>,
     pub(super) folder: PathBuf,
     /// Whether `folder` is our own clone of a URL or bundle.
@@ -31,7 +31,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// `written` is a URL, or else names the folder or bundle at `path`.
+    /// Opens the folder or bundle at `path`. If there is none and `written` is a URL, clones it.
     pub fn open(written: &str, path: &Path, access: &Access<'_>) -> Result<Self> {
         if !path.exists() && is_url(written) {
             let clone = Self::read(
@@ -129,7 +129,7 @@ impl Repository {
         self.boundary.is_some()
     }
 
-    /// The parents that a shallow clone was made without.
+    /// The parent commits that a shallow clone omits.
     pub fn cut_off_parents(&self) -> Vec<Id> {
         let (listed, mut objects) =
             (std::fs::read_to_string(&self.shallow_file).unwrap_or_default(), self.objects());

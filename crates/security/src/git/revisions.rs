@@ -1,4 +1,4 @@
-//! Which commits count as the history.
+//! Resolves refs and ranges to the tips of the history to read.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use oraclebuild_core::error::{Error, Result};
 pub struct Tips {
     pub included: BTreeSet<Id>,
     pub excluded: BTreeSet<Id>,
-    /// What each ref or range stood for.
+    /// Each ref or range, with the commit ids that it resolved to.
     pub names: Vec<(String, String)>,
     /// How many commits are left out because only local branches reach them.
     pub unpushed: usize,
@@ -33,7 +33,7 @@ impl Tips {
 }
 
 impl Repository {
-    /// With no `revs`, every branch and tag but what has not been pushed.
+    /// Resolves `revs`. If it is empty, uses all branches and tags, except unpushed local branches.
     pub fn tips(&self, revs: &[String]) -> Result<Tips> {
         if revs.is_empty() {
             return self.without_unpushed(self.all_refs()?);
@@ -48,7 +48,7 @@ impl Repository {
         Ok(Tips::named(names))
     }
 
-    /// In a working clone, a commit that only local branches reach may be a fix under embargo.
+    /// Leaves out commits that only a working clone's local branches reach. They may be embargoed.
     fn without_unpushed(&self, refs: Vec<(String, String)>) -> Result<Tips> {
         let is_tracking = |it: &(String, String)| it.0.starts_with("refs/remotes/");
         if self.is_bare || !refs.iter().any(is_tracking) {
@@ -68,7 +68,7 @@ impl Repository {
         Ok(Tips { unpushed, tagged, ..tips })
     }
 
-    /// How many commits these refs reach, and the `known` commits do not.
+    /// How many commits are reachable from `refs` but not from `known`.
     fn count_beyond<'a>(
         &self,
         refs: &[(String, String)],
@@ -86,8 +86,9 @@ impl Repository {
         self.resolve("HEAD").ok().and_then(parse_id)
     }
 
-    /// A clone keeps most branches under its remotes. Pull requests, notes, the stash and the
-    /// leftovers of a removed remote are not history.
+    /// HEAD, the branches, the tags and the remote-tracking branches, which is where a clone has
+    /// most of its branches. It omits pull requests, notes, the stash and the refs of removed
+    /// remotes.
     fn all_refs(&self) -> Result<Vec<(String, String)>> {
         let remotes =
             if self.is_copy { "\n".into() } else { output(git(&self.folder).arg("remote"))? };
@@ -100,7 +101,7 @@ impl Repository {
         ]);
         command.args(remotes.lines().map(|remote| format!("refs/remotes/{remote}")));
         let [refs, warnings] = output_and_warnings(&mut command, "")?;
-        // A remote's HEAD often names a branch that is gone, and has no commits of its own.
+        // Ignore a remote's broken HEAD: it often names a deleted branch, and adds no commits.
         let mut broken =
             warnings.lines().filter_map(|it| it.strip_prefix("warning: ignoring broken ref "));
         if let Some(name) = broken.find(|it| !it.ends_with("/HEAD")) {

@@ -1,4 +1,4 @@
-//! The part of a patch that describes one file.
+//! Renders the part of a patch that describes one file.
 
 use super::hunks::write_hunks;
 use super::objects::{Fault, Objects};
@@ -11,11 +11,12 @@ pub(super) struct Section {
     /// Where the hunks start in `text`.
     pub hunks_at: usize,
     pub is_binary: bool,
-    /// The file as it is now, or as it last was.
+    /// The file's content after the change, or before it if the file was deleted.
     pub content: Vec<u8>,
 }
 
-/// git shows a change of type, such as file to link, as a deletion and an addition.
+/// Usually one section. git shows a type change, such as file to symlink, as a deletion and an
+/// addition, which makes two.
 pub(super) fn sections(objects: &mut Objects, change: &Change) -> Result<Vec<Section>, Fault> {
     let sides = match (change.old, change.new) {
         (Some(old), Some(new)) if !old.has_type_of(&new) => {
@@ -26,7 +27,7 @@ pub(super) fn sections(objects: &mut Objects, change: &Change) -> Result<Vec<Sec
     sides.into_iter().map(|(old, new)| section(objects, &change.path, old, new)).collect()
 }
 
-/// A path as git prints it: in C's quotes if it holds anything but plain ASCII.
+/// A path as git prints it: C-quoted if it has control characters, `"`, `\` or non-ASCII bytes.
 pub(super) fn quoted(prefix: &str, path: &[u8]) -> String {
     let escape = |&byte: &u8| match b"\x07\x08\t\n\x0b\x0c\r\"\\".iter().position(|&it| it == byte)
     {

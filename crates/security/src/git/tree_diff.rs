@@ -11,7 +11,7 @@ const FILE: u32 = 0o100000;
 const SYMLINK: u32 = 0o120000;
 const SUBMODULE: u32 = 0o160000;
 const TYPE_BITS: u32 = 0o170000;
-/// A few small trees that repeat each other can name billions of files.
+/// Limits the list of changes, because a few small nested trees can expand to billions of paths.
 const MAX_PATH_MIB: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +64,7 @@ impl Change {
 
 type Entry<'a> = (&'a [u8], Side);
 
-/// Old trees hold modes such as 100664, which git reads as one of five.
+/// Normalises a mode to one of git's five. Old trees contain other modes, such as 100664.
 fn usual_mode(mode: u32) -> u32 {
     match mode & TYPE_BITS {
         FILE if mode & 0o100 != 0 => FILE | 0o755,
@@ -114,7 +114,7 @@ impl Objects {
         self.changes_between(parent.transpose()?.map(|it| it.tree), commit.tree)
     }
 
-    /// The blob at this path, unless it is a folder or there is none.
+    /// The id of the blob at `path`. `None` if the path is missing, a folder or a submodule.
     pub fn file_at(&mut self, commit: &Id, path: &[u8]) -> Result<Option<Id>, Fault> {
         let mut found = Some(Side::folder(self.commit(commit)?.tree));
         for name in path.split(|it| *it == b'/') {
@@ -142,7 +142,7 @@ impl Objects {
                 continue;
             }
             let within = match self.changes_within(&change) {
-                // All are listed, so that one fetch can get them.
+                // Collect all the missing trees, so that one fetch can get them.
                 Err(Fault::Missing(ids)) => {
                     missing.extend(ids);
                     continue;

@@ -1,5 +1,5 @@
-//! The view of a patch that people and models read, and the forms in which copies of one change
-//! are alike. None of it is what `patch_sha256` hashes.
+//! The view of a patch that people and models read, and the fingerprints that detect copies of a
+//! change. Neither affects `patch_sha256`.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use oraclebuild_core::table::{Digest, Encoder};
 
 const MARK_WITHIN_BYTES: usize = 500;
 const MAX_NAMED_FILES: usize = 20;
-/// Shorter lines, such as `return nil`, are in too many changes to tell them apart.
+/// Shorter lines, such as `return nil`, occur in too many changes to identify one.
 const MIN_TELLING_LINE_BYTES: usize = 12;
 const MIN_TELLING_LINES: usize = 3;
 const MAX_LINE_HASHES: usize = 128;
@@ -26,7 +26,7 @@ pub struct View {
     pub is_truncated: bool,
     /// A hash of the changed lines without white space, line numbers, folders or changelogs.
     pub normalised: Option<Digest>,
-    /// The lowest hashes of the lines added to source files.
+    /// The `MAX_LINE_HASHES` lowest hashes of the longer lines added to source files.
     pub added_lines: BTreeSet<u64>,
     pub added: usize,
     pub deleted: usize,
@@ -34,7 +34,7 @@ pub struct View {
 
 pub(super) struct Viewer {
     limit: usize,
-    /// For source, tests and the rest: the text so far, and its length were it whole.
+    /// For source, tests and other files: the text so far, and its length before truncation.
     parts: [(String, usize); 3],
     left_out: Vec<String>,
     file_hashes: Vec<[u8; 32]>,
@@ -72,7 +72,7 @@ impl Viewer {
         ));
     }
 
-    /// Whether the path allows the file into the view. If not, it is named there.
+    /// Whether the file belongs in the view, judging by its path. If not, it is listed as left out.
     pub fn wants(&mut self, change: &Change) -> bool {
         let because = match FileKind::of(&change.path_text()) {
             FileKind::Lock => "lock file",
@@ -100,7 +100,7 @@ impl Viewer {
             [FileKind::Source, FileKind::Test].iter().position(|it| *it == kind).unwrap_or(2);
         let (part, chars) = &mut self.parts[rank];
         let text = String::from_utf8_lossy(&section.text);
-        // Only a header starts with this word: every line of a hunk starts with a sign.
+        // Drop the `index` header. No hunk line matches, since each starts with a marker character.
         for line in text
             .split_inclusive('\n')
             .filter(|line| !line.starts_with("index "))
@@ -135,7 +135,8 @@ impl Viewer {
         }
         if !lines.0.is_empty() {
             let name = change.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-            // A file may be renamed between branches, so its name counts only where the lines say little.
+            // A file may be renamed between branches, so its name is hashed only if the changed
+            // lines are too few or too short to identify the change.
             let name = if telling < MIN_TELLING_LINES { name } else { b"" };
             self.file_hashes.push(lines.bytes(name).finish().0);
         }
@@ -150,7 +151,8 @@ impl Viewer {
         let is_truncated = chars > self.limit;
         let mut text = self.parts.map(|it| it.0).concat();
         if is_truncated && !note.is_empty() {
-            // The names outlast the cut, but may not crowd out the patch.
+            // Keep the list of left-out files despite the cut, but limit it to an eighth of the
+            // view.
             let note = first_chars(&note, self.limit / 8);
             text = format!(
                 "{}\n{note}",
@@ -177,7 +179,7 @@ impl Viewer {
 pub fn without_notes(view: &str) -> String {
     let mut is_kept = true;
     let kept = view.split_inclusive('\n').filter(|line| {
-        // Renames are off, so a header names one path twice.
+        // Rename detection is off, so a header has the same path twice.
         let named =
             line.trim_end().strip_prefix("diff --git ").and_then(|it| it.get(it.len() / 2 + 1..));
         let path = named.and_then(|it| it.trim_matches('"').strip_prefix("b/"));
@@ -191,7 +193,7 @@ pub fn without_notes(view: &str) -> String {
     kept.collect()
 }
 
-/// The lines that these changes add to changelogs, and do not merely move; up to `limit` characters.
+/// The lines that these changes add to changelogs, except moved lines, up to `limit` characters.
 pub fn added_notes<'a>(
     objects: &mut Objects,
     notes: impl Iterator<Item = &'a Change>,

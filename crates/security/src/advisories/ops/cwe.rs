@@ -1,5 +1,5 @@
-//! `cwe`: which of some ids name a weakness in MITRE's catalogue. Models invent ids.
-//! It also tells how two weaknesses relate.
+//! `cwe`: checks CWE ids against MITRE's catalogue, because models invent ids. It also reports how
+//! two weaknesses are related.
 
 use std::path::{Path, PathBuf};
 
@@ -90,7 +90,7 @@ impl ExternalOp for Weaknesses {
     }
 }
 
-/// MITRE publishes its XML in a zip file.
+/// Reads the catalogue from a plain file or from a zip file, which is how MITRE publishes it.
 fn read(path: &Path) -> Result<Catalogue> {
     let text = match has_extension(path, "zip") {
         true => {

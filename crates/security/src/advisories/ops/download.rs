@@ -1,5 +1,5 @@
-//! A file behind a URL. It is downloaded once, and again on `--refresh`; each version is kept,
-//! since the server keeps none.
+//! Downloads a file into the cache, once and then again on `--refresh`. Every version is kept,
+//! because the server does not keep old ones.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -17,7 +17,7 @@ use oraclebuild_engine::{Cx, stop_if_interrupted};
 const SILENCE: Duration = Duration::from_secs(120);
 const MAX_GIB: u64 = 16;
 
-/// What a URL last gave.
+/// The most recent download of a URL.
 #[derive(Serialize, Deserialize)]
 struct Latest {
     file: Digest,
@@ -43,7 +43,8 @@ impl Write for Download<'_> {
     }
 }
 
-/// `check` keeps a page that is not the file, such as a proxy's, from taking its place.
+/// Returns the path of the cached file, downloading it if needed. `check` validates a download, so
+/// that a wrong response, such as a proxy's error page, does not replace the cached file.
 pub fn fetch(
     url: &Url,
     check: impl Fn(&std::path::Path) -> Result<()>,

@@ -39,7 +39,8 @@ pub const KIND: OpKind = OpKind {
     build,
 };
 
-/// More links than this are no fix with its backports, and are not fetched to find out.
+/// A row that links more commits than this is dropped without fetching them, because so many cannot
+/// be one fix and its backports.
 const MAX_LINKED: usize = 50;
 const TOO_MANY: &str = "too many commits";
 const DESCRIPTOR: &str = "list<struct<position: int, owner: string, repo: string, sha: string, \
@@ -91,7 +92,7 @@ struct Fixes {
     linked: Linked,
 }
 
-/// A link that git may follow, with the longest spelling of its commit.
+/// A link to an allowed host. `place` has the longest form of the commit id that any link gave.
 struct Lead {
     place: CommitLink,
     link: Link,
@@ -121,7 +122,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 }
 
 impl Fixes {
-    /// For each commit, the places to look. The row's data may be anyone's, so each is checked here.
+    /// For each commit, the repositories to try. The row is untrusted, so each link is validated.
     fn leads(&self, row: &Row) -> Result<Vec<Vec<Lead>>, Outcome> {
         let given = self.commits.eval(row).map_err(Outcome::Failed)?;
         let fixes: Vec<Fix> = serde_json::from_value(json!(given.items())).map_err(|cause| {
@@ -151,7 +152,7 @@ impl Fixes {
         }
     }
 
-    /// A commit is looked for in its next repository only if the last did not have it.
+    /// Looks up one commit in each repository in turn, until one has it or has not been tried yet.
     fn search<'a>(&self, leads: &'a [Lead], cx: &Cx) -> Result<Search<'a>> {
         let mut absent: Option<(Absence, &Lead)> = None;
         for lead in leads {
@@ -159,7 +160,7 @@ impl Fixes {
             match self.linked.known(&wanted, cx)? {
                 None => return Ok(Search::Untried(wanted)),
                 Some(Ok(id)) => return Ok(Search::Found(id, lead)),
-                // What may yet mend says the most.
+                // Prefer to report a temporary failure, since a later run may find the commit.
                 Some(Err(
                     absence @ (Absence::Offline | Absence::Throttled | Absence::Unreachable(_)),
                 )) if !matches!(absent, Some((Absence::Throttled, _))) => {
@@ -172,7 +173,7 @@ impl Fixes {
         Ok(Search::Absent(absence, lead))
     }
 
-    /// The outcome, and whether a later look could change it.
+    /// The row's outcome, and whether a later run could produce a different one.
     fn outcome(
         &self,
         row: &Row,
@@ -326,7 +327,7 @@ impl ExternalOp for Fixes {
         }
     }
 
-    /// Commits that could not be had are sought again.
+    /// A shard with missing commits is recomputed, unless the run is offline with the same mirrors.
     fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> Result<bool> {
         Ok(self.linked.is_still_valid(validity, cx))
     }

@@ -1,5 +1,5 @@
-//! Finds the commits that links name. Each run looks again for those that could not be had, and an
-//! offline run goes by what the last one found.
+//! Fetches the commits that advisories link to. Each online run retries the commits that were
+//! unavailable. An offline run reuses the results of the last attempt.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -24,7 +24,7 @@ pub const CONCURRENCY: Key =
 pub const TIMEOUT: Key =
     Key::new("timeout", Takes::Count, "The seconds that a server may be silent. Default 120.");
 
-/// How many repositories that a host has served are kept, to tell later whether it still serves.
+/// How many successfully fetched repositories to remember per host, as probes for throttling.
 const SERVED_KEPT: usize = 3;
 const MANY_REFUSED: usize = 5;
 const THROTTLE_SECONDS: i64 = 3600;
@@ -34,7 +34,7 @@ pub struct Linked {
     mirrors: Vec<(String, PathBuf)>,
     at_once: usize,
     timeout: Duration,
-    /// What this run has found, or looked for in vain.
+    /// The result of each lookup in this run, including the failures.
     tried: Mutex<HashMap<Wanted, Found>>,
 }
 
@@ -42,7 +42,7 @@ fn key((url, sha): &Wanted) -> Digest {
     Encoder::default().bytes("oraclebuild linked commit 1").bytes(url).bytes(sha).finish()
 }
 
-/// The outcome of a row whose commit can be had only by a later run.
+/// The outcome of a row that must wait for a later run, because of throttling or `--offline`.
 pub fn later(absence: Option<&Absence>, url: &str, sha: &str) -> Outcome {
     Outcome::Later(match absence {
         Some(Absence::Throttled) => {
@@ -52,8 +52,9 @@ pub fn later(absence: Option<&Absence>, url: &str, sha: &str) -> Outcome {
     })
 }
 
-/// A host that throttles may answer just as it does for a deleted repository. It is throttling if it
-/// also refuses the last repositories that it served or, with none of those, a good many.
+/// Changes refusals to `Throttled` for each host that seems to be throttling, since such a host may
+/// answer as it does for a deleted repository. A host counts as throttling if it also refuses the
+/// repositories that it served last or, if there are none to probe, at least `MANY_REFUSED`.
 fn unmask_throttling(
     found: &mut HashMap<Wanted, Found>,
     fetcher: &Fetcher<'_>,
@@ -82,7 +83,7 @@ fn unmask_throttling(
         for url in known {
             is_throttling = is_throttling && fetcher.is_refused(url)?;
         }
-        // The repositories may really be gone, so the guess holds only for as long as a throttle would.
+        // The repositories may really be gone, so assume throttling only for `THROTTLE_SECONDS`.
         let key = Encoder::default().bytes("oraclebuild refused since 1").bytes(host).finish();
         let now = jiff::Timestamp::now().as_second();
         let since = cx.store.recall_json::<Option<i64>>(&key)?.flatten().unwrap_or(now);
@@ -111,7 +112,7 @@ impl Linked {
         for entry in
             settings.unkeyed(|it| Ok(it.raw("mirrors")))?.map_or(Ok(&[][..]), Yaml::entries)?
         {
-            // A pin has the commits' rows, and no mirror.
+            // A pin includes this node's rows but not the mirrors, so they need not exist.
             for place in settings
                 .places_in(&entry.value)?
                 .into_iter()
@@ -130,7 +131,8 @@ impl Linked {
         })
     }
 
-    /// Whether a shard that lacked commits, and had `reach` as its premise, still stands.
+    /// Whether a shard with missing commits can be reused. Its validity is the value of `reach`
+    /// when it was computed.
     pub fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> bool {
         self.keeps_absences(cx) && validity.read() == Some(self.reach().to_string())
     }
@@ -139,7 +141,7 @@ impl Linked {
         self.tried.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Stands for where commits are looked for.
+    /// A digest of the mirrors, which determine where commits are looked for.
     pub fn reach(&self) -> Digest {
         Digest::of(format!("{:?}", self.mirrors))
     }
@@ -148,7 +150,7 @@ impl Linked {
         cx.options.offline && !cx.options.retry.contains(&self.node)
     }
 
-    /// `None` if it must be fetched.
+    /// The result for this commit from this run or from the cache. `None` if it must be fetched.
     pub fn known(&self, wanted: &Wanted, cx: &Cx) -> Result<Option<Found>> {
         if let Some(found) = self.tried().get(wanted) {
             return Ok(Some(found.clone()));

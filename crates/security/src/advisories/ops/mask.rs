@@ -1,4 +1,4 @@
-//! `mask`: messages and diffs without what gives their label away.
+//! `mask`: removes advisory ids and changelogs, which would leak the label, from texts and diffs.
 
 use crate::advisories::ids::without_ids;
 use crate::git::without_notes;
@@ -21,7 +21,7 @@ pub const KIND: OpKind = OpKind {
 };
 
 struct Mask {
-    /// Each with whether it is a diff.
+    /// Each column's expression, and whether its value is a diff.
     columns: Vec<(Expr, bool)>,
     ids: Option<Expr>,
 }

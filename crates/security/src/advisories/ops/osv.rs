@@ -1,4 +1,4 @@
-//! `osv`: a row for each advisory in some zips, folders or URLs.
+//! `osv`: reads OSV advisories from zip files, folders or URLs, one row for each.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -51,7 +51,7 @@ pub const COLUMNS: [(&str, &str, &str); 13] = [
     ("copies", "int", "How many files or members held a record with this id."),
 ];
 
-/// As `typed`, where LINK stands for that type.
+/// Like `typed`, but first expands the placeholder `LINK` in the type.
 pub fn with_links((name, ty, doc): (&str, &str, &str)) -> Column {
     typed((name, &ty.replace("LINK", LINK), doc))
 }
@@ -63,7 +63,8 @@ struct Osv {
 
 struct InputFile {
     path: PathBuf,
-    /// What a bad record's key calls it. It holds no folder of this machine.
+    /// The file's name in the row key of a bad record. It is relative, so keys are the same
+    /// anywhere.
     name: String,
     is_zip: bool,
 }
@@ -147,7 +148,8 @@ fn local_files(place: &Place, cx: &Cx) -> Result<Vec<InputFile>> {
     Ok(paths.into_iter().map(file).collect())
 }
 
-/// What is sorted by key: each record's columns, or else why it is bad.
+/// Parses a file into entries to sort: each record's id and columns or, for a bad record, its
+/// location and the error.
 fn entries(name: &str, text: Result<String, String>) -> Vec<(Text, Value)> {
     let records = text.map_or_else(|cause| vec![Err(cause)], |it| Advisory::read_all(&it));
     let is_list = records.len() > 1;
@@ -181,14 +183,16 @@ fn cell<'a>(record: &'a Value, column: &str) -> &'a Value {
     COLUMNS.iter().zip(record.items()).find(|it| it.0.0 == column).map_or(&Value::Null, |it| it.1)
 }
 
-/// Of two copies the later wins, and of two as late always the same one.
+/// Sort key for choosing among records with the same id. The latest `modified` wins, and the
+/// content digest breaks ties deterministically.
 fn lateness(record: &Value) -> (Option<jiff::Timestamp>, [u8; 32]) {
     let Digest(content) = record.digest();
     (cell(record, "modified").as_str().and_then(|it| time::parse(it).ok()), content)
 }
 
 impl Osv {
-    /// A URL is a zip file's, or else the folder that holds `all.zip` and one for each ecosystem.
+    /// Downloads the zip files for `url`. It names either a zip file, or a folder that contains
+    /// `all.zip` and `ECOSYSTEM/all.zip`.
     fn downloaded(&self, url: &Url, cx: &Cx) -> Result<Vec<InputFile>> {
         let urls = match (has_extension(url.path().as_ref(), "zip"), self.ecosystems.is_empty()) {
             (true, _) => vec![url.clone()],

@@ -1,4 +1,4 @@
-//! `osv_merge`: a row for each CVE, from all its records.
+//! `osv_merge`: merges all the OSV records of each CVE into one row.
 
 use serde_json::json;
 
@@ -18,7 +18,7 @@ pub const KIND: OpKind = OpKind {
     build,
 };
 
-/// All but the first are the fields of `Flaw`.
+/// Each column's name, type and doc. All but the first are the fields of `Flaw`.
 const COLUMNS: [(&str, &str, &str); 15] = [
     ("cve", "string", "The CVE's id; null for a record that names none."),
     ("osv_id", "string", "The record whose title and description are used."),
@@ -49,7 +49,7 @@ const COLUMNS: [(&str, &str, &str); 15] = [
     ),
 ];
 
-/// The slot of each field of a record.
+/// The name of each field of `Advisory` that is read, with its slot in the input row.
 struct Merge(Vec<(&'static str, usize)>);
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -57,9 +57,9 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     columns[2].link = Some(Link::RowsOf(settings.over_name().into()));
     settings.declare(columns)?;
     settings.declare_keys(Keys::New);
-    // A CVE whose own record is withdrawn now takes all its words from the records that stand.
+    // Revision 2: if a CVE's own record is withdrawn, all text comes from its active records.
     settings.revise(2, &COLUMNS.map(|it| it.0)[1..]);
-    // A record that was only touched changes nothing here.
+    // These two columns are not read, so a change to them alone does not rerun the merge.
     let fields =
         osv::COLUMNS.iter().map(|it| it.0).filter(|it| !matches!(*it, "modified" | "copies"));
     Ok(Op::Table(Box::new(Merge(fields.map(|name| (name, settings.own_slot(name))).collect()))))

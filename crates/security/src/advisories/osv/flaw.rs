@@ -1,4 +1,4 @@
-//! Merges the records of one flaw. No `modified` time and no order of input has a say.
+//! Merges the records of one flaw. The result does not depend on `modified` or on input order.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ const FIXED_EVENT: &str = "fixed";
 
 #[derive(Serialize)]
 pub struct Flaw {
-    /// The record whose words are used.
+    /// The id of the preferred record, which supplies the title and description if it has them.
     pub osv_id: String,
     pub records: Vec<String>,
     pub is_withdrawn: bool,
@@ -32,12 +32,12 @@ pub struct Flaw {
     pub commits: Vec<Fix>,
 }
 
-/// One commit, however many links spell it.
+/// One fix commit, with all the links to it, whether they give its id in full or abbreviated.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fix {
-    /// The longest spelling.
+    /// The longest form of the id in any link.
     pub sha: String,
-    /// Each repository that it was linked in, the most trusted first.
+    /// One link for each repository in which the commit was linked, the most trusted first.
     pub links: Vec<Link>,
 }
 
@@ -46,21 +46,22 @@ fn same_commit(one: &str, other: &str) -> bool {
 }
 
 impl Flaw {
-    /// `name` is the CVE that each record names, or else the id of the only one.
+    /// `name` is the CVE that all the records name or, for a single record with no CVE, its id.
     pub fn merge(name: &str, mut records: Vec<Advisory>) -> Self {
         let is_shared = |it: &Advisory| it.cves.len() > 1 && it.id != name;
-        // GitHub's records are reviewed and titled; a CVE's own comes next.
+        // Prefer GitHub's records, which are reviewed and have titles, and then the CVE's own.
         records.sort_by_cached_key(|it| {
             let source =
                 ["GHSA-", "CVE-"].iter().take_while(|start| !it.id.starts_with(*start)).count();
             (it.is_withdrawn, is_shared(it), source, it.summary.is_none(), it.id.clone())
         });
         let ids: Vec<String> = records.iter().map(|it| it.id.clone()).collect();
-        // OSV also withdraws duplicates, and its own conversions of CVEs that still stand.
+        // One withdrawn record is not enough: OSV also withdraws duplicates, and its own
+        // conversions of CVEs that are still valid.
         let is_withdrawn = records.iter().all(|it| it.is_withdrawn);
         records.retain(|it| is_withdrawn || !it.is_withdrawn);
 
-        // What a record says of several CVEs at once counts only where no other record says it.
+        // Records that cover several CVEs are only a fallback for what the other records lack.
         let (own, shared) =
             records.split_at(records.iter().take_while(|it| !is_shared(it)).count());
         let of_each = |records: &[Advisory], field: fn(&Advisory) -> &Vec<String>| {
@@ -79,20 +80,21 @@ impl Flaw {
             .filter(|it| it.kind.eq_ignore_ascii_case("introduced"))
             .map(|it| &*it.sha)
             .collect();
-        // A fix for one branch can be what introduced the flaw's next range, so `FIX` outweighs blame.
+        // A fix on one branch can also be the `introduced` commit of the next range, so a link that
+        // is explicitly marked as a fix is kept even then.
         let is_fix = |it: &&Link| {
             let is_blamed = || blamed.iter().any(|sha| same_commit(sha, &it.sha));
             !NOT_FIXES.contains(&&*it.kind)
                 && (["FIX", FIXED_EVENT].contains(&&*it.kind) || !is_blamed())
         };
-        // A `fixed` event is often the release's commit, so it stands in only for lack of a link.
+        // A `fixed` event is often just the release commit, so references take precedence.
         let tiers = [(own, false), (own, true), (shared, false), (shared, true)].map(
             |(records, is_event)| {
                 let links = records.iter().flat_map(|it| &it.links).filter(is_fix);
                 links.filter(|it| (it.kind == FIXED_EVENT) == is_event).collect::<Vec<_>>()
             },
         );
-        // Some records only repeat their title.
+        // Skip records whose description only repeats their title.
         let described = records.iter().find(|it| it.details.is_some() && it.details != it.summary);
         let ecosystems = of_each(&records, |it| &it.ecosystems);
         Self {
@@ -122,7 +124,7 @@ impl Flaw {
 
 fn by_commit(links: Vec<&Link>) -> Vec<Fix> {
     let mut ranked: Vec<(usize, &Link)> = links.into_iter().enumerate().collect();
-    // In falling order, a short id follows a longer one that it starts.
+    // In descending order, an abbreviated id comes right after a longer id that starts with it.
     ranked.sort_by(|a, b| b.1.sha.cmp(&a.1.sha));
     let mut commits: Vec<(&str, Vec<(usize, &Link)>)> = Vec::new();
     for (rank, link) in ranked {

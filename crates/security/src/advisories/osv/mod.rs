@@ -1,4 +1,4 @@
-//! OSV advisories: what one record says, and what all the records of one flaw say together.
+//! OSV advisories: parsing one record, and merging all the records of one flaw.
 
 mod flaw;
 mod record;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub use flaw::{Fix, Flaw};
 
-/// What we use of one record.
+/// The fields that we use from one OSV record.
 #[derive(Deserialize)]
 pub struct Advisory {
     pub id: String,
@@ -19,7 +19,7 @@ pub struct Advisory {
     pub details: Option<String>,
     pub published: Option<String>,
     pub modified: Option<String>,
-    /// As written, those for the whole record first.
+    /// Severity vectors as written: the record's own first, then those of its affected packages.
     pub vectors: Vec<String>,
     pub cwes: Vec<String>,
     pub links: Vec<Link>,
@@ -32,7 +32,7 @@ pub struct Link {
     pub sha: String,
     /// The reference's type, such as `WEB`; or `fixed` or `introduced` for an event of a range.
     pub kind: String,
-    /// As written; null for an event.
+    /// The reference's URL as written. `None` for an event of a range.
     pub url: Option<String>,
     pub record: String,
 }

@@ -1,4 +1,4 @@
-//! Reads one OSV record. Real ones leave fields out, set them to null and add their own.
+//! Parses OSV records leniently: real records omit fields, set them to null and add their own.
 
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -83,7 +83,7 @@ fn cve_id(text: &str) -> Option<String> {
     is_id.then_some(id)
 }
 
-/// Each database keeps them in a field and a shape of its own.
+/// The CWE ids in a `database_specific` object. Each database has its own field name and format.
 fn cwes_in(specific: &Option<Json>) -> impl Iterator<Item = String> {
     let fields = specific.iter().filter_map(Json::as_object).flatten();
     let fields =
@@ -134,7 +134,7 @@ impl Range {
 }
 
 impl Advisory {
-    /// One record, a list of them, or a reply of OSV's API.
+    /// Parses one record, an array of records, or a response from OSV's API.
     pub fn read_all(json: &str) -> Vec<Result<Self, String>> {
         let one = Self::read(json);
         let listed = one.is_err().then(|| serde_json::from_str::<Json>(json).ok()).flatten();
@@ -157,7 +157,7 @@ impl Advisory {
         }
         let affected = || record.affected.iter().flatten();
         let packages = || affected().filter_map(|it| it.package.as_ref());
-        // `Alpine:v3.17` is of the ecosystem `Alpine`.
+        // Drop the release suffix: `Alpine:v3.17` belongs to the ecosystem `Alpine`.
         let ecosystems =
             packages().filter_map(|it| it.ecosystem.as_ref()?.split(':').next().map(str::trim));
         let git = affected()
@@ -172,13 +172,13 @@ impl Advisory {
         let specifics = [&record.database_specific]
             .into_iter()
             .chain(affected().map(|it| &it.database_specific));
-        // `related` names other flaws.
+        // The `related` field is not read, because it names other flaws.
         let names =
             [&record.id].into_iter().chain(record.aliases.iter().chain(&record.upstream).flatten());
         let text = |it: &Option<String>| {
             it.as_deref().map(str::trim).filter(|it| !it.is_empty()).map(String::from)
         };
-        // Go writes the year 1 for a time that it does not know.
+        // Go writes an unknown time as the year 1, so times up to the Unix epoch are dropped.
         let moment = |it: &Option<String>| {
             Some(time::parse(it.as_ref()?).ok().filter(|it| it.as_second() > 0)?.to_string())
         };

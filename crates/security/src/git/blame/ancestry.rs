@@ -1,6 +1,6 @@
-//! An index of history that fills as it is used, and that all threads share. Each commit is compared
-//! with each parent once, and only in the folders asked about, so a commit that leaves a file alone
-//! is skipped in memory.
+//! A lazily filled index of the commit graph, shared by all threads. Each commit is compared with
+//! each parent once, and only in the folders that are queried. After that, skipping a commit that
+//! does not touch a file needs no object reads.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -39,7 +39,7 @@ pub struct Node {
     edges: OnceLock<Vec<(Arc<Node>, Level)>>,
 }
 
-/// In a loop, or a long history would overflow the stack.
+/// Drops ancestors iteratively, because recursion would overflow the stack on a long history.
 impl Drop for Node {
     fn drop(&mut self) {
         let mut edges = self.edges.take().unwrap_or_default();
@@ -51,7 +51,7 @@ impl Drop for Node {
     }
 }
 
-/// A part of a path, and one bit that stands for it.
+/// A path component, and a one-bit hash of it for the Bloom filter in `Level`.
 struct Name<'a>(&'a [u8], u64);
 
 impl<'a> Name<'a> {
@@ -62,12 +62,13 @@ impl<'a> Name<'a> {
     }
 }
 
-/// A changed entry of a folder, and once they are asked for, the changed entries within it with
-/// their names' bits, which spare most lookups the entries themselves.
+/// A changed tree entry, and the changed entries inside it, which are loaded on first use. The
+/// `u64` is a Bloom filter of their names, so most lookups need not scan them.
 struct Level(Change, OnceLock<(u64, Vec<Level>)>);
 
 impl Level {
-    /// `None` if the file is unchanged, and else what it was.
+    /// The file at the path `names` in the parent commit. `None` if the file is unchanged, and
+    /// `Some(None)` if the parent does not have it.
     fn earlier(
         &self,
         names: &[Name<'_>],
@@ -96,7 +97,7 @@ impl Level {
     }
 }
 
-/// A file as one commit has it.
+/// A file at one commit.
 #[derive(Clone)]
 pub struct Version {
     pub commit: Arc<Node>,
@@ -104,7 +105,7 @@ pub struct Version {
     pub blob: Id,
 }
 
-/// A commit, its parent, and a path that only the commit has.
+/// A commit, its parent, and a path that exists in the commit but not in the parent.
 type Added = (Id, Id, Arc<[u8]>);
 
 #[derive(Default)]
@@ -176,7 +177,8 @@ impl Ancestry {
         Ok(old)
     }
 
-    /// Goes back to the commit that gave the file this content, and gives what its parents had.
+    /// Walks back, following renames, to the commit that gave the file this content. Returns the
+    /// file at that commit and at each of its parents that has it.
     pub fn last_change(
         &self,
         mut version: Version,

@@ -1,4 +1,4 @@
-//! Blame, with git's choices: which commit wrote each of some lines.
+//! Blame: finds the commit that wrote each line, making the same choices as `git blame`.
 
 mod ancestry;
 
@@ -9,10 +9,10 @@ pub use ancestry::{Ancestry, Version};
 
 use super::objects::{Fault, Id, Objects};
 
-/// Lines of a file, each by its number from 0 and with what the caller knows it by.
+/// Some lines of one version of a file. Each has its 0-based number and a tag from the caller.
 pub struct Written<T> {
     pub version: Version,
-    /// The file as each parent had it.
+    /// The file at each parent commit that has it.
     pub earlier: Vec<Version>,
     pub lines: Vec<(u32, T)>,
 }
@@ -22,7 +22,8 @@ type Place = (i64, Id, Arc<[u8]>);
 
 pub struct Blame<'a, T> {
     ancestry: &'a Ancestry,
-    /// Taken newest first, so that lines which a merge parted are diffed together again.
+    /// Processed newest first, so that lines that took different sides of a merge are regrouped at
+    /// the common ancestor and diffed once.
     pending: BTreeMap<Place, Written<T>>,
 }
 
@@ -49,7 +50,8 @@ impl<'a, T> Blame<'a, T> {
         Ok(())
     }
 
-    /// The next version, with the lines that none of its parents had. There may be none.
+    /// Returns the newest pending version with the lines that it wrote, which may be none. Lines
+    /// that a parent already had are queued for that parent.
     pub fn next(&mut self, objects: &mut Objects) -> Result<Option<Written<T>>, Fault> {
         let Some((_, mut written)) = self.pending.pop_last() else { return Ok(None) };
 
@@ -73,7 +75,8 @@ impl<'a, T> Blame<'a, T> {
 }
 
 impl Ancestry {
-    /// The commit that wrote each of these lines of a file, or each of all. A line past the end has none.
+    /// The commit that wrote each of `lines` (0-based), or each line of the file if `lines` is
+    /// `None`. A line past the end of the file gives `None`.
     pub fn blame(
         &self,
         commit: Id,

@@ -1,4 +1,4 @@
-//! Why a commit could not be had.
+//! The reasons why a commit could not be fetched, classified from git's error messages.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,23 +6,24 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 pub enum Absence {
     RepositoryGone,
-    /// GitHub says this of a deleted repository too.
+    /// GitHub also asks for a password when a repository has been deleted.
     NeedsPassword,
     CommitGone,
-    /// A short id that several commits start with.
+    /// An abbreviated id that matches several commits.
     Ambiguous,
-    /// A short id, on a server whose list of commits would bring all their files.
+    /// An abbreviated id that cannot be resolved: the server does not support filters, so listing
+    /// its commits would download all their files.
     ShortId,
-    /// The server has the commit, but not all that it changes.
+    /// The server has the commit, but not all the objects that its patch needs.
     Incomplete,
-    /// With what git said.
+    /// Any other failure, with git's error message.
     Unreachable(String),
     Offline,
     /// The host asks us to slow down.
     Throttled,
 }
 
-/// What git said, in lower case and without addresses, since a repository may have any name.
+/// git's message in lower case and without URLs, since a repository's name could match a keyword.
 fn words_of(said: &str) -> String {
     said.split(' ').filter(|it| !it.contains("://")).collect::<Vec<_>>().join(" ").to_lowercase()
 }
@@ -89,7 +90,7 @@ impl Absence {
             return Self::Throttled;
         }
         let lower = words_of(said);
-        // A proxy's refusal says nothing of the repository.
+        // A refusal by a proxy tells us nothing about the repository.
         let is_of_proxy = lower.contains("connect tunnel") || lower.contains("from proxy");
         let known = WORDS
             .into_iter()
@@ -97,7 +98,7 @@ impl Absence {
         known.map_or_else(|| Self::Unreachable(said.into()), |it| it.0)
     }
 
-    /// Whether a host may say this when it throttles, as well as of a repository that is gone.
+    /// Whether this could mean either that the repository is gone or that the host is throttling.
     pub fn is_refusal(&self) -> bool {
         matches!(self, Self::NeedsPassword | Self::RepositoryGone)
     }

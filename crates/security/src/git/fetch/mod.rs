@@ -1,5 +1,5 @@
-//! Single commits from many servers. Each repository has a folder of packs in the cache, which hold
-//! the commits asked for, their parents, their trees and the files that they change.
+//! Fetches individual commits from many servers. Each repository has a folder of packs in the
+//! cache, with the requested commits, their parents, their trees and the files that they change.
 
 mod absence;
 mod session;
@@ -17,17 +17,17 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Digest;
 use session::Session;
 
-/// A repository's URL, and a commit's id or the start of one.
+/// A repository's URL, and a full or abbreviated commit id.
 pub type Wanted = (String, String);
 pub type Found = Result<Id, Absence>;
 
 pub struct Fetcher<'a> {
     pub cache: &'a Path,
-    /// For unfinished work, on the same disk.
+    /// The folder for temporary files. It must be on the same file system as `cache`.
     pub scratch: &'a Path,
-    /// Starts of URLs, each with the folder or bundle that stands in for it.
+    /// URL prefixes, each with the local folder or bundle to read instead.
     pub mirrors: &'a [(String, PathBuf)],
-    /// Only mirrors, and what git's `insteadOf` makes local, are read.
+    /// If set, only mirrors and URLs that git's `insteadOf` maps to local paths are read.
     pub offline: bool,
     pub at_once: usize,
     /// How long a server may be silent.
@@ -43,7 +43,7 @@ fn folder_of(cache: &Path, url: &str) -> PathBuf {
     cache.join("commits").join(&Digest::of(url.to_lowercase()).to_string()[..32])
 }
 
-/// A reader of all that has been fetched from these repositories.
+/// A reader for all the objects that have been fetched from these repositories.
 pub fn fetched_objects<'a>(
     cache: &Path,
     urls: impl IntoIterator<Item = &'a str>,
@@ -56,7 +56,8 @@ pub fn fetched_objects<'a>(
 }
 
 impl Objects {
-    /// What must yet be fetched for this commit's patch; a tree's content shows once the tree is here.
+    /// The objects that must still be fetched for this commit's patch. The list can be incomplete,
+    /// because the entries of a missing tree are unknown until it is fetched.
     pub fn lacking(&mut self, commit: &Id) -> Vec<Id> {
         match self.changes(commit) {
             Ok(changes) => {
@@ -69,18 +70,19 @@ impl Objects {
 }
 
 impl Fetcher<'_> {
-    /// Whether the repository's server will not even list it.
+    /// Whether the server refuses even to list the repository's branches.
     pub fn is_refused(&self, url: &str) -> Result<bool> {
         Session::new(self, url)?.is_refused()
     }
 
-    /// Goes to several repositories at once, and to each just once. `done` is told of each as it ends.
+    /// Fetches from several repositories in parallel, in one session per URL. `done` is called with
+    /// the results of each session when it ends.
     pub fn fetch(
         &self,
         wanted: impl IntoIterator<Item = Wanted>,
         done: impl Fn(&[(Wanted, Found)]) -> Result<()> + Sync,
     ) -> Result<HashMap<Wanted, Found>> {
-        // Spellings of one URL share a folder, and so take turns.
+        // URLs that differ only in case share a cache folder, so one thread fetches them in turn.
         let mut repositories: BTreeMap<String, BTreeMap<String, BTreeSet<String>>> =
             BTreeMap::new();
         for (url, sha) in wanted {
@@ -95,7 +97,7 @@ impl Fetcher<'_> {
             let mut all = Vec::new();
             for (url, shas) in std::iter::from_fn(next).flatten() {
                 (self.stop)()?;
-                // A host may ban a client that goes on asking.
+                // Stop contacting a host that is throttling, or it may ban us.
                 let is_throttling = throttling().contains(host_of(&url));
                 let found = match is_throttling {
                     true => shas.into_iter().map(|sha| (sha, Err(Absence::Throttled))).collect(),

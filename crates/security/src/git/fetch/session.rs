@@ -1,5 +1,6 @@
-//! The fetches from one repository. Each goes into a new, empty repository whose packs are then
-//! moved into the cache, so git has no shallow or partial state to trip over and a crash leaves none.
+//! Fetches from one repository. Each fetch goes into a new, empty repository, whose packs are then
+//! moved into the cache. This way no shallow or partial state is left to confuse git, even after a
+//! crash.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -18,17 +19,17 @@ use crate::git::program::{git, output, output_given};
 use oraclebuild_core::error::{Error, OnFile, Result};
 use oraclebuild_lang::is_url;
 
-/// A local repository gives single commits and leaves files out, whatever its own settings say.
+/// Makes a local repository serve commits by id and honour `--filter`, whatever its configuration.
 const LOCAL_UPLOAD_PACK: &str = "--upload-pack=git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true upload-pack";
 const ALL_BRANCHES: &str = "+refs/heads/*:refs/heads/*\n+refs/tags/*:refs/tags/*\n";
 const PULL_REQUESTS: &str =
     "+refs/pull/*/head:refs/pull/*/head\n+refs/merge-requests/*/head:refs/merge-requests/*/head\n";
-/// How git says that a server gives only whole branches.
+/// Error messages that mean that a server can only serve whole branches.
 const WHOLE_ONLY: [&str; 3] = ["unadvertised object", "dumb http", "does not support shallow"];
 const PASSING: [&str; 4] = ["error: 50", "early EOF", "unexpected disconnect", "reset by peer"];
 const OUR_FAULT: [&str; 3] = ["No space left", "Disk quota", "Read-only file system"];
-/// Starts of URLs, each with an official mirror that is asked first. git.kernel.org ignores
-/// `--filter`, so one commit would bring the whole tree; the other two have moved.
+/// URL prefixes, each with an official mirror to try first. git.kernel.org ignores `--filter`, so
+/// fetching one commit would download its whole tree. The other two projects have moved.
 const OFFICIAL_MIRRORS: [(&str, &str); 3] = [
     ("https://git.kernel.org/pub/scm/", "https://kernel.googlesource.com/pub/scm/"),
     ("https://git.openssl.org/openssl.git", "https://github.com/openssl/openssl.git"),
@@ -40,15 +41,15 @@ const FILES_PER_FETCH: usize = 20_000;
 pub struct Session<'a> {
     fetcher: &'a Fetcher<'a>,
     url: &'a str,
-    /// What git is given: the URL, a mirror, or our whole copy.
+    /// The remote that is passed to git: the URL, a mirror, or our temporary full copy.
     source: String,
-    /// The same, after git's `insteadOf`.
+    /// `source` after git has applied `insteadOf`.
     resolved: String,
-    /// Holds our whole copy, if the server gives no single commits.
+    /// A temporary full copy, made if the source is a bundle or cannot serve single commits.
     whole: Option<TempDir>,
 }
 
-/// The outer error is this machine's, and stops the run.
+/// The outer error is a local failure, which stops the run. The inner one is the remote's failure.
 type Attempt<T = ()> = Result<Result<T, Absence>>;
 
 fn empty_repository(scratch: &Path) -> Result<TempDir> {
@@ -92,7 +93,8 @@ impl<'a> Session<'a> {
         Ok(Self { fetcher, url, source, resolved: resolved.trim().into(), whole: None })
     }
 
-    /// The session with the official mirror, unless the user has said where to read this repository.
+    /// A session for the repository's official mirror. `None` if it has none, or if the user has
+    /// redirected its URL.
     fn at_official_mirror(&self) -> Result<Option<Self>> {
         let mirror = |(start, mirror): &(&str, &str)| {
             Some(format!("{mirror}{}", self.resolved.strip_prefix(start)?))
@@ -190,7 +192,8 @@ impl<'a> Session<'a> {
         Ok(Ok(()))
     }
 
-    /// git cannot ask for a short id, so this lists the repository's commits, without their files.
+    /// git cannot fetch by abbreviated id, so this fetches all commits without their trees and
+    /// searches them.
     fn resolve_short_ids(&self, found: &mut BTreeMap<String, Found>) -> Attempt {
         let is_short = |it: &Found| *it == Err(Absence::CommitGone);
         if !self.is_local() && found.values().any(is_short) {
@@ -228,7 +231,7 @@ impl<'a> Session<'a> {
         Ok(Ok(()))
     }
 
-    /// A fetch fails whole if the server lacks one object, so that one is sought by halves.
+    /// The whole fetch fails if the server lacks one object, so on failure the list is bisected.
     fn fetch_ids(&mut self, ids: &[Id], options: &[&str]) -> Attempt {
         let fetched = empty_repository(self.fetcher.scratch)?;
         let wanted: String = ids.iter().map(|id| format!("{id}\n")).collect();
@@ -281,8 +284,8 @@ impl<'a> Session<'a> {
         Ok(self.converse(into, &arguments, wanted)?.map(drop))
     }
 
-    /// Runs git against the remote `linked`, again after a passing fault. Gives git's trace of
-    /// what was said.
+    /// Runs git against the remote `linked`, retrying transient failures. Returns git's packet and
+    /// HTTP trace.
     fn converse(&self, within: &TempDir, arguments: &[&str], input: &str) -> Attempt<String> {
         let trace =
             std::path::absolute(within.path().join("trace")).on_file("write to", within.path())?;
@@ -299,7 +302,7 @@ impl<'a> Session<'a> {
                 "fetch.unpackLimit=1".into(),
                 "fetch.writeCommitGraph=false".into(),
             ];
-            // No redirect leads from https to anything else.
+            // Do not follow a redirect from https to plain http.
             config.extend(
                 self.resolved.starts_with("https://").then(|| "protocol.http.allow=never".into()),
             );
@@ -312,7 +315,8 @@ impl<'a> Session<'a> {
             if error.hint.is_some() || OUR_FAULT.iter().any(|it| error.message.contains(it)) {
                 return Err(error.within(format!("cannot fetch from {}", self.url)));
             }
-            // A server that has just offered the repository is neither hiding it nor without it.
+            // If the server has already advertised the repository, then it exists and is readable,
+            // so a later refusal means throttling.
             let was_offered = self.resolved.starts_with("http") && packets.contains("agent=");
             let asks_to_wait = ["header: retry-after:", "ratelimit-remaining: 0"]
                 .iter()
@@ -333,7 +337,7 @@ impl<'a> Session<'a> {
         Ok(Err(absence))
     }
 
-    /// A pack counts once its index is there, so that moves last.
+    /// Moves the packs into the cache. Each index moves last, because it makes its pack visible.
     fn keep_packs(&self, fetched: &TempDir) -> Result<()> {
         let (from, to) = (
             fetched.path().join("objects/pack"),

@@ -1,4 +1,5 @@
-//! `git_changes`: what a commit touches. It diffs only changelogs, so it can run on every commit.
+//! `git_changes`: the paths that a commit changes. It diffs only changelogs, so it is fast enough
+//! to run on every commit.
 
 use std::collections::BTreeMap;
 
@@ -37,8 +38,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     Ok(Changes(RowCommits::read(settings, "commits")?).into_op())
 }
 
-/// The commonest language; of two equals, the first by name. A `.h` file fits several, so it
-/// decides only where nothing else does.
+/// The most common language, with ties broken alphabetically. A `.h` file could be in several
+/// languages, so it counts only if there are no other files.
 fn commonest_language<'a>(paths: impl Iterator<Item = &'a str>) -> Option<&'static str> {
     let mut counts = BTreeMap::new();
     for (path, language) in paths.filter_map(|path| Some((path, language_of(path)?))) {
@@ -47,7 +48,7 @@ fn commonest_language<'a>(paths: impl Iterator<Item = &'a str>) -> Option<&'stat
     counts.into_iter().rev().max_by_key(|it| it.1).map(|it| it.0)
 }
 
-/// That of the source files, or else of the tests.
+/// The most common language of the changed source files or, if there are none, of the tests.
 pub fn main_language<'a>(changes: impl Iterator<Item = &'a Change>) -> Option<&'static str> {
     let paths: Vec<_> = changes.map(Change::path_text).collect();
     let of_kind = |kind: FileKind| {

@@ -1,4 +1,4 @@
-//! `git_files`: one row, with the text of some files as a repository's HEAD has them.
+//! `git_files`: one row with the text of the given files at a repository's HEAD.
 
 use serde_json::{Value as Json, json};
 

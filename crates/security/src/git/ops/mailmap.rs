@@ -1,4 +1,4 @@
-//! `mailmap`: a name and an address as a `.mailmap` would have them.
+//! `mailmap`: maps a name and an email address through a `.mailmap`.
 
 use crate::git::Mailmap;
 use oraclebuild_core::error::Result;

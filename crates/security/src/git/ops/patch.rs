@@ -1,4 +1,4 @@
-//! `git_patch`: a row's patch by the recipe, and a view of it for reading.
+//! `git_patch`: a row's patch as the patch recipe defines it, and a readable view of it.
 
 use super::repo;
 use super::row_commits::{self, CommitOp, RowCommits};

@@ -11,10 +11,12 @@ use oraclebuild_lang::{Key, Settings, Takes};
 pub const REPO: Key =
     Key::needed("repo", Takes::TEXTS, "Clones, bundles, URLs, or .txt files that list them.");
 
-/// The `repo` setting. Where a repository lies is in no key: an object's id stands for its content.
+/// The `repo` setting. A repository's location is not part of any cache key, because git object ids
+/// already identify the content.
 pub struct RepoSetting {
     addresses: Vec<Address>,
-    /// What a build shares the opened repositories by. Each shard asks, and the list may be long.
+    /// The name under which a build shares the opened repositories. It is computed once, because
+    /// every shard needs it and the list of repositories may be long.
     name: String,
 }
 
@@ -29,7 +31,7 @@ pub fn with_access<T>(cx: &Cx, act: impl FnOnce(&Access<'_>) -> T) -> T {
     })
 }
 
-/// An id stands for its history in any repository, so a build has one index.
+/// The build's ancestry index. One serves all repositories, since a commit id fixes its history.
 pub fn ancestry(cx: &Cx) -> Result<Arc<Ancestry>> {
     cx.shared("ancestry", || Ok(Ancestry::default()))
 }

@@ -1,4 +1,4 @@
-//! `git_resolve`: the commits of a history that a person's list means.
+//! `git_resolve`: resolves the commit ids and links in a user's list to commits in a history.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
@@ -51,7 +51,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     })))
 }
 
-/// An id in either case, alone, in a link to the commit, or before its subject.
+/// Extracts a commit id, in lower case. It may stand alone, be in a link to the commit, or precede
+/// the commit's subject. `None` if the text is a list of several ids.
 fn digits_in(text: &str) -> Option<String> {
     static ID: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?i)(?:^[\s'"`]*|/commits?/|/\+/|[?&;](?:id|h)=)([0-9a-f]{7,64})\b"#)

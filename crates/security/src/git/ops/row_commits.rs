@@ -1,4 +1,4 @@
-//! What the ops share that answer for a row's commits: finding those, and waiting for missing objects.
+//! Shared code for ops that read a row's commits: locating them, and handling missing objects.
 
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ pub trait CommitOp: Send + Sync {
     }
 }
 
-/// Gives a `CommitOp` what all of them share: waiting for missing objects, and running on workers.
+/// Adapts a `CommitOp` to `RowOp`, and adds tracking of missing objects and support for workers.
 struct OverCommits<T>(T);
 
 impl<T: CommitOp> RowOp for OverCommits<T> {
@@ -77,7 +77,7 @@ impl<T: CommitOp> RemoteOp for OverCommits<T> {
     }
 }
 
-/// The commits that a row stands for, in a repository.
+/// The settings that say which commits a row refers to, and in which repositories.
 pub struct RowCommits {
     repo: RepoSetting,
     commits: Option<Expr>,
@@ -85,7 +85,7 @@ pub struct RowCommits {
 }
 
 impl RowCommits {
-    /// `setting` gives a commit or a list of them; by default the row's key does.
+    /// `setting` names the expression that gives a commit or a list. The default is the row's key.
     pub fn read(settings: &mut Settings<'_>, setting: &str) -> Result<Self> {
         Ok(Self {
             repo: RepoSetting::read(settings)?,
@@ -111,7 +111,7 @@ impl RowCommits {
         }
     }
 
-    /// Has a partial clone fetch, in bulk, the `wanted` files of all stale rows.
+    /// In partial clones, fetches in bulk the `wanted` files that the stale rows' commits change.
     pub fn prepare(
         &self,
         stale: StaleRows<'_>,
@@ -123,7 +123,8 @@ impl RowCommits {
         })
     }
 
-    /// The same for all their ancestors, since a line may have come from any file.
+    /// Like `prepare`, but for all files in all ancestors, since a line may have come from any
+    /// file.
     pub fn prepare_history(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         self.in_partial_clones(stale, cx, |repository, commits, access| {
             let tips =
@@ -135,7 +136,7 @@ impl RowCommits {
         })
     }
 
-    /// The same for the `wanted` files of each commit and of its parent, changed or not.
+    /// Like `prepare`, but for all `wanted` files in each commit and its parent, changed or not.
     pub fn prepare_revisions(
         &self,
         stale: StaleRows<'_>,
@@ -171,12 +172,13 @@ impl RowCommits {
         })
     }
 
-    /// Where another machine finds these rows' commits.
+    /// The addresses of the repositories that a worker needs for these rows' commits.
     pub fn sources(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Vec<String>> {
         let repositories = self.repo.open(cx)?;
         let holders = repositories.sort(rows.iter().flat_map(|it| self.of(it)));
         let holders = holders.iter().map(|it| it.0);
-        // Rows that name no commit need one too, if only to fail in the same way.
+        // Rows that name no commit still need a repository, so that they fail as they would
+        // locally.
         let any = repositories.all().first().filter(|_| holders.len() == 0);
         Ok(holders.chain(any).map(|it| it.address.clone()).collect())
     }
@@ -192,7 +194,7 @@ impl RowCommits {
         })
     }
 
-    /// For an op whose `commit` must be a single one.
+    /// Like `answer_each`, but fails a row that names more than one commit.
     pub fn answer_single(
         &self,
         rows: &[Vec<Value>],
@@ -205,7 +207,7 @@ impl RowCommits {
         })
     }
 
-    /// Objects that were missing become the shard's premise.
+    /// Calls `answer` for each row. The objects that were missing become the shard's validity.
     pub fn answer_each(
         &self,
         rows: &[Vec<Value>],
@@ -215,7 +217,8 @@ impl RowCommits {
         let repositories = self.repo.open(cx)?;
         let mut reader = repositories.reader();
         let (mut outcomes, mut awaited) = (Vec::new(), Vec::new());
-        // A pack keeps an older object as a change to a newer one, which is then still in the cache.
+        // Go in reverse. A pack stores an older object as a delta against a newer one, which is
+        // then still in the delta cache.
         for row in rows.iter().rev() {
             stop_if_interrupted()?;
             let answered = match self.of(row) {
@@ -244,7 +247,8 @@ impl RowCommits {
         Ok(Answers { outcomes, validity, ..Answers::default() })
     }
 
-    /// Whether the objects are still missing in the same way, and no server can be asked for them.
+    /// Whether the objects are still missing and cannot be fetched, and each clone is still shallow
+    /// or not shallow as before.
     pub fn still_lacks(&self, awaited: &[Awaited], cx: &Cx) -> Result<bool> {
         let repositories = self.repo.open(cx)?;
         let mut reader = repositories.reader();
@@ -266,7 +270,7 @@ pub struct Awaited {
     shallow: bool,
 }
 
-/// Whether a server can be asked for what the repository lacks.
+/// Whether missing objects can be fetched from the repository's server.
 fn can_ask(repository: &Repository, cx: &Cx) -> bool {
     repository.is_partial() && !cx.options.offline
 }

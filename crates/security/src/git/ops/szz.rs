@@ -1,4 +1,4 @@
-//! `git_szz`: the commit that likely introduced what a fix mends.
+//! `git_szz`: finds the commit that probably introduced the flaw that a commit fixes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -70,7 +70,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         .into_op())
 }
 
-/// A fix's history never changes, so each is traced once, whatever happens to its shard.
+/// Cache key for one fix's attribution. A fix's history never changes, so it is traced only once,
+/// even if its shard is recomputed.
 fn memo_key(fix: &Id, ignored: &Ignored) -> Digest {
     Encoder::default()
         .bytes(KIND.name)
@@ -80,7 +81,7 @@ fn memo_key(fix: &Id, ignored: &Ignored) -> Digest {
         .finish()
 }
 
-/// A pin is checked against the repository itself.
+/// False when a pin is being checked, since that must read the repository and not cached results.
 fn uses_memo(cx: &Cx) -> bool {
     cx.options.stand_in_source.is_none() || cx.options.is_worker
 }
@@ -145,7 +146,8 @@ impl CommitOp for Szz {
         &self.commit
     }
 
-    /// Fixes are few and slow, so they are traced side by side even where one shard has them all.
+    /// Traces the fixes in parallel and caches the results. Fixes are few and slow, and may all be
+    /// in one shard.
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         let mut untraced = BTreeMap::new();
         stale(&mut |row| {

@@ -1,4 +1,4 @@
-//! Source lines as tokens, without white space or comments. It knows each language only roughly.
+//! An approximate tokenizer for source code in many languages. It drops white space and comments.
 
 use std::ops::Range;
 
@@ -6,10 +6,10 @@ use crate::git::paths::language_of;
 
 pub type Token<'a> = &'a [u8];
 
-/// Stands for a space within quotes, which is a token.
+/// Replaces a space inside a string literal, so that the space is kept as a token.
 const QUOTED_SPACE: u8 = 1;
 
-/// What starts a comment to the end of the line, and the ends of a longer one.
+/// The file's line comment markers, and its opening and closing block comment markers.
 fn comment_marks(path: &str) -> (&'static [&'static str], &'static [[&'static str; 2]]) {
     const STARRED: &[[&str; 2]] = &[["/*", "*/"]];
     match language_of(path).unwrap_or_default() {
@@ -29,8 +29,9 @@ pub fn is_word(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii()
 }
 
-/// Patterns, URLs and here-documents hold the marks of comments too, but mostly right after other
-/// text. In doubt it is code, since a comment costs a vote and lost code the answer.
+/// Replaces comments with spaces. Regexes, URLs and here-documents also contain comment markers,
+/// but usually right after other text. Doubtful text is kept as code: a kept comment only adds a
+/// stray vote, but dropped code can lose the right answer.
 fn blank_comments(text: &mut [u8], path: &str) {
     let (short, mut long) = comment_marks(path);
     let (mut at, mut quote, mut is_first, mut last) = (0, None, true, b':');
@@ -54,7 +55,7 @@ fn blank_comments(text: &mut [u8], path: &str) {
                 Some([open, close]) => match until(close, open.len()) {
                     Some(end) => {
                         length = end + close.len();
-                        // Within a statement, Python's long strings are data.
+                        // In Python, a triple-quoted string inside a statement is not a docstring.
                         is_comment = open != close || is_first && !b"(,=[+%\\".contains(&last);
                     }
                     None => long = &[],
@@ -77,13 +78,13 @@ fn blank_comments(text: &mut [u8], path: &str) {
 
 #[derive(Default)]
 pub struct Code {
-    /// With spaces in place of comments.
+    /// The source, with comments replaced by spaces.
     text: Vec<u8>,
     starts: Vec<usize>,
 }
 
 impl Code {
-    /// A line longer than `longest` reads as blank.
+    /// Lines longer than `longest` bytes are treated as blank.
     pub fn read(mut text: Vec<u8>, path: &[u8], longest: usize) -> Self {
         let ends = memchr::memchr_iter(b'\n', &text).map(|it| it + 1);
         let mut starts: Vec<usize> = [0].into_iter().chain(ends).chain([text.len()]).collect();
@@ -103,13 +104,13 @@ impl Code {
         self.tokens(line..line + 1)
     }
 
-    /// How far the first of these lines that has code is indented.
+    /// The indentation of the first of these lines that contains code.
     pub fn indent(&self, lines: Range<u32>) -> Option<usize> {
         let line = lines.into_iter().find(|it| !self.line(*it).is_empty())?;
         self.text[self.starts[line as usize]..].iter().position(|it| !it.is_ascii_whitespace())
     }
 
-    /// Words, and single marks. Both kinds of quote are one.
+    /// Splits the lines into words and single punctuation marks. `'` is normalised to `"`.
     pub fn tokens(&self, lines: Range<u32>) -> Vec<Token<'_>> {
         let [start, end] = [lines.start, lines.end]
             .map(|it| self.starts.get(it as usize).map_or(self.text.len(), |it| *it));
@@ -121,9 +122,9 @@ impl Code {
     }
 }
 
-/// A line as the weighted parts of its words, so that one can be compared with many.
+/// A line as a multiset of weighted subwords and punctuation, for fast repeated comparison.
 pub struct Parts {
-    /// A hash of each, with its weight, sorted.
+    /// Each part's hash and weight, sorted.
     parts: Vec<(u32, u32)>,
     pub weight: u32,
 }
@@ -147,7 +148,7 @@ impl Parts {
         Self { weight: parts.iter().map(|it| it.1).sum(), parts }
     }
 
-    /// From 0 to 1.
+    /// The weighted Dice coefficient, from 0 to 1.
     pub fn similarity(&self, other: &Self) -> f64 {
         let (mut others, mut shared) = (other.parts.iter().peekable(), 0);
         for part in &self.parts {

@@ -1,4 +1,4 @@
-//! The bounds on one fix's work. They count work and not time, so that results can be rebuilt.
+//! Limits the work spent on one fix. It counts steps and not time, so results are reproducible.
 
 use std::sync::Arc;
 
@@ -9,21 +9,21 @@ use crate::git::blame::{Ancestry, Version};
 use crate::git::objects::{Fault, Id, Objects};
 
 const MAX_FILE_BYTES: usize = 2 << 20;
-/// A longer line is data, or minified.
+/// Longer lines are assumed to be data or minified code, and are ignored.
 const MAX_LINE_BYTES: usize = 2000;
-/// Roughly in nanoseconds.
+/// The budget for one fix. A step takes roughly a nanosecond.
 const MAX_STEPS: u64 = 10_000_000_000;
 const STEPS_PER_BYTE: u64 = 30;
 
 #[derive(Default)]
 pub struct Effort {
     steps: u64,
-    /// Whether something was left out.
+    /// Whether a limit or a missing file caused something to be skipped.
     pub is_cut: bool,
 }
 
 impl Effort {
-    /// Tells whether there was room for it.
+    /// Adds `steps` to the total. Returns whether it is still within the budget.
     pub fn spend(&mut self, steps: impl Into<u64>) -> bool {
         self.steps += steps.into();
         self.is_cut |= self.steps > MAX_STEPS;
@@ -35,7 +35,8 @@ impl Effort {
         items.truncate(most);
     }
 
-    /// `None` for a file that is binary or too large, or once the effort is spent.
+    /// Reads a source file. `None` if it is binary, missing or too large, or if the budget is
+    /// spent.
     pub fn code(
         &mut self,
         blob: Id,
@@ -53,7 +54,7 @@ impl Effort {
         Ok(text.map(|it| Code::read(it, path, MAX_LINE_BYTES)))
     }
 
-    /// With no blob `after`, the file was deleted.
+    /// Reads and diffs two versions of a file. `after` is `None` if the file was deleted.
     pub fn read(
         &mut self,
         before: &Version,

@@ -1,5 +1,5 @@
-//! Which commit introduced the flaw that a fix mends. It is a heuristic: docs/attribution.md has the
-//! method, and docs/measurements.md how often it is right.
+//! SZZ: finds the commit that introduced the flaw that a given commit fixes. It is a heuristic.
+//! docs/attribution.md describes the method, and docs/measurements.md gives its accuracy.
 
 mod code;
 mod effort;
@@ -19,14 +19,15 @@ use suspects::{Suspect, suspects};
 const MIN_DIGITS: usize = 7;
 const DAY_SECONDS: f64 = 86_400.0;
 const STEPS_PER_VERSION: u64 = 200_000;
-/// The share of the votes from which the primary commit stands nearly alone.
+/// The share of the votes that the primary commit needs for high confidence.
 const CLEAR_MAJORITY: f64 = 0.75;
 
 #[derive(Serialize, Deserialize)]
 pub struct Introducer {
     pub commit: String,
     pub lines: usize,
-    /// It touched the lines without changing their meaning, or is to be ignored.
+    /// Whether the commit touched the lines without changing their meaning, or is on the ignore
+    /// list.
     pub cosmetic: bool,
 }
 
@@ -35,7 +36,7 @@ pub struct Primary {
     pub commit: String,
     pub name: String,
     pub email: String,
-    /// Where it wrote most of the lines.
+    /// The file in which the commit wrote most of the suspect lines.
     pub path: String,
     pub days_lived: i64,
     pub confidence: String,
@@ -43,7 +44,7 @@ pub struct Primary {
 
 #[derive(Serialize, Deserialize)]
 pub struct Attribution {
-    /// The likeliest first.
+    /// Sorted with the most likely commit first.
     pub introducers: Vec<Introducer>,
     pub primary: Option<Primary>,
     pub is_partial: bool,
@@ -52,13 +53,14 @@ pub struct Attribution {
 #[derive(Default)]
 struct Tally {
     seconds: i64,
-    /// The suspects that it touched, and those of them that it wrote, by path.
+    /// How many suspect lines the commit touched. `written` counts, by path, the lines that it
+    /// wrote.
     touched: usize,
     written: BTreeMap<Vec<u8>, usize>,
     votes: f64,
 }
 
-/// Lists of commits to ignore hold an id on each line, and comments. It may be short.
+/// Parses a list of commits to ignore: one id per line, possibly abbreviated, with `#` comments.
 pub fn listed_commits(text: &str) -> BTreeSet<String> {
     let lines = text.trim_start_matches('\u{feff}').lines();
     lines
@@ -104,7 +106,8 @@ impl Ancestry {
                     None if is_ignored => {}
                     None => {
                         *tally.written.entry(path.to_vec()).or_default() += 1;
-                        // New code brings more flaws than a rework of old code does.
+                        // New code introduces more flaws than reworked code, so it gets more
+                        // weight.
                         let reworked = rewrite.as_ref().map_or(0.0, Rewrite::share_reworked);
                         tally.votes += suspect.weight * (1.0 - reworked / 2.0);
                     }
@@ -126,7 +129,7 @@ impl Ancestry {
             self.trace(&suspects, ignored, &mut effort, objects)?.into_iter().collect();
         let fixed = self.node(fix, objects)?.seconds;
         let days = |tally: &Tally| fixed.saturating_sub(tally.seconds).max(0) as f64 / DAY_SECONDS;
-        // A regression is mostly found within weeks, which makes a recent commit suspect in itself.
+        // Most regressions are found within weeks, so recent commits get more weight.
         tallies
             .iter_mut()
             .for_each(|(_, it)| it.votes *= 1.0 + 1.0 / (1.0 + days(it) / 30.0).powi(2));

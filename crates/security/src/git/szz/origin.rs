@@ -1,4 +1,4 @@
-//! What a line was before a commit touched it, and whether the commit changed its meaning.
+//! Finds a line's earlier version in a commit's parent, and decides whether its meaning changed.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,11 +10,11 @@ use super::suspects::{Suspect, rank};
 use crate::git::blame::{Ancestry, Version};
 use crate::git::objects::{Fault, Objects};
 
-/// A line may have moved here from this many of the commit's other files.
+/// How many of the commit's other files are searched for a line that was moved.
 const MAX_OTHER_FILES: usize = 200;
-/// A statement is put on this many lines at most.
+/// The most lines that one wrapped statement is assumed to span.
 const WRAPPED_LINES: u32 = 4;
-/// A word that a commit replaces in this many places is being renamed.
+/// A word that a commit replaces in at least this many hunks is treated as a rename.
 const RENAMED_IN_HUNKS: usize = 3;
 
 /// A line that the commit deleted.
@@ -28,28 +28,29 @@ struct Deleted {
 struct Match<'a> {
     deleted: &'a Deleted,
     is_in_place: bool,
-    /// Equal but for white space and line breaks.
+    /// Whether the lines are equal apart from white space and line breaks.
     is_same: bool,
     similarity: f64,
-    /// How alike the lines around the two are.
+    /// The similarity of the lines that surround the two matched lines.
     context: f64,
 }
 
-/// One commit, seen from a file in which it wrote suspect lines.
+/// The edits of one commit, relative to one file in which it touched suspect lines.
 pub struct Rewrite<'a> {
     version: &'a Version,
     code: Code,
-    /// If the file was there before, its edit is the first.
+    /// If the file existed before the commit, its own edit comes first.
     edits: Vec<Edit>,
     has_own_edit: bool,
     has_all_edits: bool,
     deleted: Vec<Deleted>,
-    /// In how many replacements each word came (true) or went.
+    /// For each token, the number of replacing hunks that added it (`true`) or removed it
+    /// (`false`).
     replaced: HashMap<(bool, Vec<u8>), usize>,
 }
 
 impl<'a> Rewrite<'a> {
-    /// `None` if a file is too large to read.
+    /// `None` if the file cannot be read (see `Effort::code`).
     pub fn of(
         version: &'a Version,
         earlier: Option<&Version>,
@@ -122,7 +123,7 @@ impl<'a> Rewrite<'a> {
                 && *it.path != *own
                 && rank(&it.path).is_some()
         });
-        // Lines move most often out of a file that is deleted, or that lies near.
+        // Lines most often move out of deleted files or nearby files, so search those first.
         let nearness =
             |path: &[u8]| path.iter().zip(own.iter()).take_while(|(a, b)| a == b).count();
         others.sort_by_cached_key(|it| (it.new.is_some(), usize::MAX - nearness(&it.path)));
@@ -138,7 +139,7 @@ impl<'a> Rewrite<'a> {
         Ok(())
     }
 
-    /// From 0 if it only added lines, to 1 if it deleted as many.
+    /// The ratio of deleted to added lines in the edits read so far, capped at 1.
     pub fn share_reworked(&self) -> f64 {
         let hunks = || self.edits.iter().flat_map(|it| it.hunks.iter());
         let new_file = if self.has_own_edit { 0 } else { self.code.line_count() as usize };
@@ -150,7 +151,7 @@ impl<'a> Rewrite<'a> {
         self.has_own_edit && deleted.edit == 0 && deleted.hunk.after.contains(&line)
     }
 
-    /// Whether the two are pieces of one statement that was broken in other places.
+    /// Whether `line` and `deleted` are parts of the same statement, wrapped at different places.
     fn is_wrapped_anew(&self, line: u32, tokens: &[Token<'_>], deleted: &Deleted) -> bool {
         let (Hunk { before, after }, old) = (&deleted.hunk, &self.edits[deleted.edit].old);
         let first = old.line(deleted.line);
@@ -203,7 +204,7 @@ impl<'a> Rewrite<'a> {
     fn keeps_meaning(&self, line: u32, found: &Match<'_>, suspect: &Suspect) -> bool {
         let (new, old) =
             (self.code.line(line), self.edits[found.deleted.edit].old.line(found.deleted.line));
-        // A short line is found elsewhere by chance, unless its neighbours went with it.
+        // A short line can match elsewhere by chance, so require its neighbours to match too.
         let weight = Parts::of(&new).weight;
         if !(found.is_in_place
             || weight >= 8 && found.context >= 0.5
@@ -236,8 +237,8 @@ impl<'a> Rewrite<'a> {
         !is_undone && found.similarity >= if is_renaming { 0.5 } else { 0.7 }
     }
 
-    /// Where the line was before, unless this commit wrote what the fix had to change. An ignored
-    /// commit wrote nothing that took another line's place.
+    /// The line's file and position before this commit. `None` if this commit wrote what the fix
+    /// had to change. For an ignored commit, any line that replaced another is traced to that line.
     pub fn origin(
         &mut self,
         (line, suspect): (u32, &Suspect),

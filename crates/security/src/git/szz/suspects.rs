@@ -1,4 +1,4 @@
-//! The lines that a fix points at.
+//! Finds the suspect lines of a fix: the lines that it changes, or the neighbours of lines it adds.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -19,19 +19,20 @@ const NEIGHBOUR_WITHIN: usize = 20;
 pub struct Suspect {
     pub file: Version,
     pub line: u32,
-    /// It only stands next to lines that the fix added.
+    /// Whether the line is only next to lines that the fix added, and was not itself changed.
     pub is_neighbour: bool,
-    /// The tokens that the fix took from it.
+    /// The tokens that the fix removed from this line.
     pub removed: Vec<Vec<u8>>,
-    /// The tokens that the fix brought there, sorted.
+    /// The tokens that the fix added in this hunk, sorted.
     pub brought: Arc<[Vec<u8>]>,
-    /// The lines that it left there, each as its tokens joined.
+    /// The hunk's lines after the fix, each as its concatenated tokens.
     pub result: Arc<HashSet<Vec<u8>>>,
     pub weight: f64,
     text: Vec<u8>,
 }
 
-/// The project's own code comes first, and a file that the fix deleted whole says least.
+/// A file's priority as a source of suspects, lowest first, or `None` to skip it. The project's own
+/// code comes first. `suspects` adds 1 for a file that the fix deleted, which is weaker evidence.
 pub fn rank(path: &[u8]) -> Option<u8> {
     match FileKind::of(&String::from_utf8_lossy(path)) {
         FileKind::Source => Some(0),
@@ -44,7 +45,7 @@ fn says_something(tokens: &[Token<'_>]) -> bool {
     tokens.iter().any(|it| is_word(&it[0])) && !tokens.starts_with(&[b"#", b"include"])
 }
 
-/// The lines that the hunk changes; or if it only adds, the nearest line on each side.
+/// The lines that the hunk changes or, if it only adds, the nearest line of code on each side.
 fn in_hunk(file: &Version, [old, new]: [&Code; 2], hunk: &Hunk) -> Vec<Suspect> {
     let (before, after) = (old.tokens(hunk.before.clone()), new.tokens(hunk.after.clone()));
     let is_in_other_block = || {
@@ -92,7 +93,8 @@ fn in_hunk(file: &Version, [old, new]: [&Code; 2], hunk: &Hunk) -> Vec<Suspect> 
     above.into_iter().chain(below).map(|it| suspect(it, true)).collect()
 }
 
-/// The changed lines of the files that rank first, or for want of any, the neighbours of added ones.
+/// The changed lines in the best-ranked files that have any suspects. If the fix only adds lines to
+/// those files, the neighbours of the added lines.
 pub fn suspects(
     fix: Id,
     ancestry: &Ancestry,
@@ -120,7 +122,7 @@ pub fn suspects(
     let mut found = Vec::new();
     for same_rank in files.chunk_by(|a, b| a.0 == b.0) {
         for (_, file, new) in same_rank {
-            // A fix whose own files are missing has no answer yet.
+            // If the fix's own files are missing, fail so that the row is retried when they exist.
             let missing = [file.blob].into_iter().chain(*new).find(|it| !objects.has(it));
             missing.map_or(Ok(()), |it| Err(Fault::Missing(vec![it])))?;
             let Some(edit) = effort.read(file, *new, ancestry, objects)? else { continue };
@@ -135,7 +137,8 @@ pub fn suspects(
         found.retain(|it| !it.is_neighbour);
     }
     effort.keep_at_most(&mut found, MAX_LINES);
-    // The same edit made in many places is mostly the fix's fallout, such as a new argument.
+    // An edit repeated in many places is usually a side effect of the fix, such as a new argument,
+    // so each copy gets less weight.
     let mut copies = HashMap::new();
     found.iter().for_each(|it| *copies.entry(it.text.clone()).or_insert(0.0_f64) += 1.0);
     found.iter_mut().for_each(|it| it.weight /= copies[&it.text].sqrt());
