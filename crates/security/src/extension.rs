@@ -1,4 +1,4 @@
-//! What this crate adds to the program: its ops, its folders in the cache, and its checks in `doctor`.
+//! Registers this crate's ops, cache folders and `doctor` checks with the engine.
 
 use crate::witness::{self, Sandbox};
 use crate::{advisories, functions, git, rules};

@@ -1,4 +1,5 @@
-//! The semantic delta of a function: the guards, bounds and calls that a fix added, removed or replaced.
+//! The semantic delta of a function: the guards, bounds and calls that a fix added, removed or
+//! replaced.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,16 +10,17 @@ use super::parsed::tree;
 use oraclebuild_core::error::excerpt;
 
 const MAX_FACT_CHARS: usize = 200;
-/// Among more changed facts than this on a side, none is sought as another's replacement.
+/// If either side has more changed facts than this, they are not paired up as replacements.
 const MAX_COMPARED: usize = 200;
 const MIN_SIMILARITY: f64 = 0.5;
-/// A method or a property parses only within something.
+/// Prefixes and suffixes to try around the code, since a method or property parses only inside a
+/// class or an object.
 const SURROUNDINGS: [(&str, &str); 4] =
     [("", ""), ("class X {\n", "\n}"), ("({\n", "\n})"), ("<?php class X {\n", "\n}")];
 const CALLS: &str = "call call_expression method_invocation invocation_expression new_expression \
     object_creation_expression function_call_expression member_call_expression scoped_call_expression macro_invocation";
 const HANDLERS: &str = "except_clause rescue catch_clause";
-/// Their first child is a condition, which they do not name as one.
+/// Node kinds whose first child is a condition, although they have no `condition` field.
 const ASSERTIONS: &str = "assert_statement if_clause";
 const CONNECTIVES: &str = "&& || and or";
 const ORDERS: &str = "< <= > >=";
@@ -27,14 +29,14 @@ const CLAMPS: &str = "min max clamp";
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Fact {
     kind: &'static str,
-    /// Without white space and with one kind of quote, so that a reformatting changes nothing.
+    /// The code without white space and with normalised quotes, so that reformatting is no change.
     essence: String,
 }
 
 struct Found {
     fact: Fact,
     shown: String,
-    /// What a call calls.
+    /// The name of the called function, if the fact is a call.
     callee: Option<String>,
 }
 
@@ -64,7 +66,7 @@ impl Change {
 pub struct Delta(pub Vec<Change>);
 
 impl Delta {
-    /// `None` if `path` has no grammar, or the parser cannot get through a side.
+    /// `None` if `path` has no grammar, or the parser gives up on either version.
     pub fn between(path: &str, sides: [&str; 2]) -> Option<Self> {
         let grammar = Grammar::for_path(path).last()?;
         let (old, new) = (facts(sides[0], grammar)?, facts(sides[1], grammar)?);
@@ -88,7 +90,7 @@ impl Delta {
     }
 }
 
-/// Counting repeats.
+/// The facts in `these` that are not in `others`, as a multiset difference.
 fn only_in<'a>(these: &'a [Found], others: &[Found]) -> Vec<&'a Found> {
     let mut left: HashMap<&Fact, isize> = HashMap::new();
     others.iter().for_each(|it| *left.entry(&it.fact).or_default() += 1);
@@ -100,7 +102,7 @@ fn only_in<'a>(these: &'a [Found], others: &[Found]) -> Vec<&'a Found> {
     these.iter().filter(is_new).collect()
 }
 
-/// `None` if one cannot be the other's replacement.
+/// A similarity score, or `None` if `new` cannot be a replacement for `old`.
 fn likeness(old: &Found, new: &Found) -> Option<f64> {
     let [a, b] = [old, new].map(|it| {
         let words = it.shown.split(|it: char| !it.is_alphanumeric());
@@ -118,7 +120,7 @@ fn parse_within_surroundings(code: &str, grammar: &Grammar) -> Option<(String, T
         let tag = if grammar.name == "PHP" && head.is_empty() { "<?php " } else { "" };
         let source = format!("{tag}{head}{code}{tail}");
         let tree = tree(source.as_bytes(), grammar)?;
-        // Without its tag, PHP is text, which has neither errors nor code.
+        // Without `<?php`, PHP code parses as plain text, so the lack of errors means nothing.
         if !tree.root_node().has_error() && (grammar.name == "PHP") == source.starts_with("<?php") {
             return Some((source, tree));
         }
@@ -189,7 +191,7 @@ fn operands(condition: Node<'_>) -> Vec<Node<'_>> {
 }
 
 fn compares_by_order(mut node: Node<'_>) -> bool {
-    // Down through negations and brackets.
+    // Look inside negations and parentheses.
     while let (1, Some(inner)) = (node.named_child_count(), node.named_child(0)) {
         node = inner;
     }
@@ -198,7 +200,7 @@ fn compares_by_order(mut node: Node<'_>) -> bool {
 
 impl Found {
     fn new(kind: &'static str, code: &str, callee: Option<String>) -> Self {
-        // A chain of calls repeats its start in each, so only so much of each is read.
+        // Each call in a chain contains the calls before it, so limit how much text is read.
         let code = oraclebuild_core::error::first_chars(code, 10 * MAX_FACT_CHARS);
         let shown = code.split_whitespace().collect::<Vec<_>>().join(" ");
         let essence = shown.replace(' ', "").replace('"', "'").replace(",)", ")");

@@ -1,4 +1,4 @@
-//! What each language calls a function, and where it keeps the name.
+//! The supported languages, and how to find functions and their names in each syntax tree.
 
 use tree_sitter::{Language, Node};
 
@@ -6,10 +6,11 @@ pub struct Grammar {
     pub name: &'static str,
     pub language: fn() -> Language,
     extensions: &'static str,
-    /// Kinds of node. A function of the second list has a name only if it is bound to one.
+    /// Space-separated node kinds: `functions` for declarations, and `literals` for function
+    /// expressions, which usually get their name from what they are assigned to.
     functions: &'static str,
     literals: &'static str,
-    /// Those whose names qualify the functions within them.
+    /// Node kinds, such as classes, whose names qualify the functions inside them.
     scopes: &'static str,
 }
 
@@ -18,7 +19,7 @@ const SCRIPT_FUNCTIONS: &str =
 const SCRIPT_LITERALS: &str = "function_expression generator_function arrow_function";
 const SCRIPT_SCOPES: &str = "class class_declaration abstract_class_declaration internal_module";
 
-/// The grammars of C and C++ serve rules alone; their functions are found by `c::outline`.
+/// The C and C++ grammars are not used to find functions; `c::outline` does that.
 static GRAMMARS: [Grammar; 12] = [
     Grammar {
         name: "C",
@@ -118,7 +119,7 @@ static GRAMMARS: [Grammar; 12] = [
         scopes: "impl_item trait_item mod_item",
     },
 ];
-/// JavaScript with Flow's types, most of which TypeScript's grammar takes.
+/// JavaScript with Flow type annotations, most of which the TypeScript grammar accepts.
 pub static FLOW: Grammar = Grammar {
     name: "JavaScript",
     language: || tree_sitter_typescript::LANGUAGE_TSX.into(),
@@ -127,7 +128,7 @@ pub static FLOW: Grammar = Grammar {
     literals: SCRIPT_LITERALS,
     scopes: SCRIPT_SCOPES,
 };
-/// A parser that has lost its way may take one of these statements for a method.
+/// After a syntax error, the parser may mistake one of these keywords for a method's name.
 const STATEMENTS: &str = "if for while switch catch function return";
 const CODE_WITHOUT_ROWS: &str = "class_static_block property_hook_list event_declaration anonymous_method_expression do_block heredoc_body lambda";
 const BINDERS: &str =
@@ -157,7 +158,7 @@ pub struct Definition<'t> {
 }
 
 impl Grammar {
-    /// A header may be of either of two.
+    /// The grammars for a file's extension. A `.h` file yields both C and C++.
     pub fn for_path(path: &str) -> impl Iterator<Item = &'static Self> {
         let extension = path.rsplit_once('.').map_or(String::new(), |it| it.1.to_lowercase());
         GRAMMARS.iter().filter(move |it| listed(it.extensions, &extension))
@@ -167,12 +168,13 @@ impl Grammar {
         GRAMMARS.iter()
     }
 
-    /// The usual one.
+    /// The language's most common file extension.
     pub fn extension(&self) -> &'static str {
         self.extensions.split(' ').next().unwrap_or_default()
     }
 
-    /// Whether a node outside all functions holds code that runs as one, though it gets no row.
+    /// Whether a node outside all functions holds function-like code that gets no row of its own,
+    /// such as a static block.
     pub fn hides_code(&self, node: Node<'_>, source: &[u8]) -> bool {
         let has = |marks: &[&str]| {
             marks

@@ -1,5 +1,5 @@
-//! Whether a text names a function. `parse` and `call` are also words, so a plain word counts only
-//! where it is written as code.
+//! Decides whether prose mentions a function. Names such as `parse` and `call` are also ordinary
+//! words, so a plain word counts only where it is written as code.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -9,7 +9,8 @@ use regex::Regex;
 const ANY_CLASS: &str = "*";
 const CALLED: &str = "(";
 
-/// Each name, after the class that is written before it, if any; and after the marks above.
+/// Pairs of (class, name), where the class is empty if the text gives none. Each name is also
+/// stored under `ANY_CLASS`, and under `CALLED` if a `(` follows it.
 #[derive(Default)]
 pub struct Mentions(HashSet<(String, String)>);
 
@@ -30,7 +31,7 @@ impl Mentions {
             let (before, word, after) =
                 (&text[..found.start()], found.as_str(), &text[found.end()..]);
             let is_followed_by = |ends: &[&str]| ends.iter().any(|it| after.starts_with(it));
-            // A file, a folder, or the class of the function that is meant.
+            // The word names a file, a folder or a class, and not the function itself.
             let leads_on = is_followed_by(&["/", "::", "#"])
                 || after.strip_prefix('.').is_some_and(|it| it.starts_with(char::is_alphabetic));
             let is_code = word.contains('_')
@@ -57,7 +58,8 @@ impl Mentions {
         }
     }
 
-    /// By the last part of its name, unless the text gives that to another class.
+    /// Whether the last part of `name` is mentioned. For a method, a mention that is qualified with
+    /// a different class does not count.
     pub fn has(&self, name: &str) -> bool {
         let parts: Vec<&str> = identifiers(name).map(|it| it.as_str()).collect();
         let Some((own, classes)) =
@@ -68,7 +70,7 @@ impl Mentions {
         let has = |class: &&str| self.0.contains(&((*class).into(), (*own).into()));
         match classes.last() {
             None => has(&ANY_CLASS),
-            // A constructor's name is mostly written to mean its class.
+            // A constructor's name usually refers to its class, so require a call.
             Some(class) if class == own => has(&CALLED),
             _ => has(&"") || classes.iter().any(has),
         }

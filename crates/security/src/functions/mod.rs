@@ -1,4 +1,4 @@
-//! The functions that a commit changed, each paired with what it was.
+//! Finds the functions that a commit changed, and pairs their old and new versions.
 
 mod c;
 pub mod delta;
@@ -23,9 +23,10 @@ use grammar::FLOW;
 use oraclebuild_core::table::sha256_hex;
 use parsed::{ANONYMOUS, Function, Reading};
 
-/// Under another name, a function is the same if it keeps this share of its words.
+/// The share of words that two differently named functions must have in common to be paired.
 const MIN_SIMILARITY: f64 = 0.6;
-/// Among more unpaired functions than this in a file, none is sought under another name.
+/// If a file has more unpaired functions than this on either side, they are not paired by
+/// similarity.
 const MAX_UNPAIRED: usize = 200;
 const SIGNATURE_BYTES: usize = 300;
 
@@ -33,7 +34,7 @@ pub fn has_grammar(path: &str) -> bool {
     Grammar::for_path(path).next().is_some()
 }
 
-/// A file before and after, by one grammar.
+/// Parses the old and new versions of a file with the same grammar.
 pub fn parse_both(path: &str, sides: [Vec<u8>; 2]) -> Option<[Parsed; 2]> {
     let parse = |grammar| {
         Some([Parsed::read(sides[0].clone(), grammar)?, Parsed::read(sides[1].clone(), grammar)?])
@@ -61,7 +62,7 @@ pub fn parse_both(path: &str, sides: [Vec<u8>; 2]) -> Option<[Parsed; 2]> {
     readings.min_by_key(|sides| (doubted(sides), std::cmp::Reverse(found(sides))))
 }
 
-/// For each byte, whether one of the ranges has it. They may nest deeply.
+/// For each byte, whether any of the ranges contains it. Stays fast if the ranges nest deeply.
 fn covered<'a>(length: usize, ranges: impl Iterator<Item = &'a Range<usize>>) -> Vec<bool> {
     let (mut ranges, mut is_covered, mut end) = (Vec::from_iter(ranges), vec![false; length], 0);
     ranges.sort_by_key(|it| it.start);
@@ -73,7 +74,7 @@ fn covered<'a>(length: usize, ranges: impl Iterator<Item = &'a Range<usize>>) ->
     is_covered
 }
 
-/// Whether code changed in a part that may hide a function.
+/// Whether code changed in an unparsed region, which may hide a function.
 pub fn changes_unparsed(sides: &[Parsed; 2]) -> bool {
     let [old, new] = sides.each_ref().map(|it| {
         let is_unparsed = covered(it.source.len(), it.unparsed.iter());
@@ -84,10 +85,10 @@ pub fn changes_unparsed(sides: &[Parsed; 2]) -> bool {
     old != new
 }
 
-/// A function as one side of one file has it.
+/// One version of a function, from before or after the commit.
 #[derive(Clone, Copy)]
 pub struct Version<'a> {
-    /// The file's position among those given.
+    /// The file's index in the list given to `changed_functions`.
     pub file: usize,
     pub parsed: &'a Parsed,
     pub function: &'a Function,
@@ -102,7 +103,8 @@ impl Version<'_> {
         self.parsed.text(self.function.own_bytes(), reading)
     }
 
-    /// With the rest of its first line, which is all that tells callbacks apart.
+    /// The text from the start of the function's first line to its body. The code before the
+    /// function on that line is all that tells anonymous callbacks apart.
     fn signature(&self) -> Vec<u8> {
         let Function { bytes, body_start, .. } = self.function;
         let before = self.parsed.source[..bytes.start].iter().rev().take(SIGNATURE_BYTES);
@@ -118,7 +120,7 @@ impl Version<'_> {
         !self.function.name.ends_with(ANONYMOUS)
     }
 
-    /// The same for copies that differ in white space, comments or the function's name.
+    /// A hash of the function that ignores white space, comments and the function's own name.
     pub fn body_hash(&self) -> String {
         let Function { bytes, name_bytes: name, .. } = self.function;
         let (source, mut kept, mut start) = (&self.parsed.source, Vec::new(), bytes.start);
@@ -142,7 +144,7 @@ pub enum Extent {
 }
 
 pub struct Pair<'a> {
-    /// Before and after; an added or a removed function lacks one.
+    /// The versions before and after. One is `None` for an added or a removed function.
     pub sides: [Option<Version<'a>>; 2],
     pub extent: Extent,
 }
@@ -153,7 +155,7 @@ struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
-    /// Pairs those of equal keys, in their order.
+    /// Pairs old and new functions that have equal keys, in source order.
     fn join_by<K: Eq + std::hash::Hash>(&mut self, key: impl Fn(&Version<'a>) -> Option<K>) {
         let [old, new] = &mut self.unpaired;
         let mut waiting: HashMap<K, VecDeque<usize>> = HashMap::new();
@@ -168,7 +170,7 @@ impl<'a> Pairing<'a> {
         self.take(found);
     }
 
-    /// Within each file, the likest first.
+    /// Pairs similar functions within each file, the most similar first.
     fn join_alike(&mut self) {
         let mut files: HashMap<usize, [Vec<usize>; 2]> = HashMap::new();
         for (side, versions) in self.unpaired.iter().enumerate() {
@@ -198,7 +200,8 @@ impl<'a> Pairing<'a> {
         self.take(scored.into_iter().map(|it| it.1));
     }
 
-    /// Skips a pair of which one is taken.
+    /// Moves these index pairs to `paired`, skipping any whose old or new function is already
+    /// taken.
     fn take(&mut self, pairs: impl IntoIterator<Item = [usize; 2]>) {
         let [mut old, mut new] = std::mem::take(&mut self.unpaired)
             .map(|all| all.into_iter().map(Some).collect::<Vec<_>>());
@@ -212,7 +215,7 @@ impl<'a> Pairing<'a> {
     }
 }
 
-/// `None` if it only moved, or if what changed is a function within it.
+/// How much of the function changed. `None` if it only moved, or if only a nested function changed.
 fn extent([old, new]: &[Version<'_>; 2]) -> Option<Extent> {
     let is_same = |reading| old.whole(reading) == new.whole(reading);
     if old.own(Reading::Exact) == new.own(Reading::Exact) {
@@ -224,7 +227,7 @@ fn extent([old, new]: &[Version<'_>; 2]) -> Option<Extent> {
     }
 }
 
-/// In the order of the files, and of their lines.
+/// The added, removed and modified functions, ordered by file and then by position.
 pub fn changed_functions(files: &[[Parsed; 2]]) -> Vec<Pair<'_>> {
     let unpaired = [0, 1].map(|side| {
         let sides = files.iter().map(|it| &it[side]).enumerate();

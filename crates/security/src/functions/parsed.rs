@@ -1,4 +1,4 @@
-//! A source file's functions, and its text with comments or white space set aside.
+//! Parses a source file into functions, and gives its text without comments or white space.
 
 use std::ops::{ControlFlow, Range};
 use std::sync::LazyLock;
@@ -11,12 +11,14 @@ use super::grammar::{Definition, Grammar, listed};
 use crate::functions::c::is_word;
 
 pub const ANONYMOUS: &str = "(anonymous)";
-/// A function within more than this many others counts as part of its encloser.
+/// Functions nested more deeply than this count as part of the enclosing function.
 const MAX_NESTING: usize = 8;
-/// A longer anonymous function, like one that is called on the spot, is a module's wrapper.
+/// An anonymous function that is longer than this, or is invoked immediately, is treated as a
+/// module wrapper.
 const MAX_CALLBACK_LINES: usize = 200;
 const MAX_NAME_BYTES: usize = 200;
-/// Sound code takes the parser less than a round for each ten bytes.
+/// Sets the parser's budget of progress callbacks (rounds). Valid code needs less than one round
+/// per ten bytes.
 const BYTES_PER_ROUND: usize = 4;
 const QUOTED_KINDS: &str =
     "char_literal character_literal rune_literal regex heredoc heredoc_body nowdoc";
@@ -26,25 +28,25 @@ enum Class {
     Code,
     Quoted,
     Comment,
-    /// The first byte of a statement of Python, and how deep it is.
+    /// The first byte of a Python statement, with its block depth.
     Statement(u8),
 }
 
-/// What is kept of a text.
+/// How much of the source `Parsed::text` keeps.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reading {
     Exact,
     WithoutSpacing,
     CodeAlone,
-    /// Not even the spaces in strings, nor indentation that has a meaning.
+    /// Like `CodeAlone`, but also drops spaces in strings and significant indentation.
     Loosest,
 }
 
 pub struct Function {
-    /// After those of its classes and enclosing functions.
+    /// The name, qualified by its classes and enclosing functions.
     pub name: String,
     pub bytes: Range<usize>,
-    /// From 1, and inclusive.
+    /// The first and last line, counted from 1.
     pub lines: [usize; 2],
     pub is_test: bool,
     pub has_errors: bool,
@@ -54,7 +56,7 @@ pub struct Function {
 }
 
 impl Function {
-    /// Its bytes without those of the functions within it.
+    /// The function's byte ranges, excluding nested functions.
     pub(super) fn own_bytes(&self) -> impl Iterator<Item = Range<usize>> {
         let starts = [self.bytes.start].into_iter().chain(self.inner.iter().map(|it| it.end));
         starts
@@ -68,24 +70,24 @@ pub struct Parsed {
     pub functions: Vec<Function>,
     pub(super) source: Vec<u8>,
     classes: Vec<Class>,
-    /// Text in which code outside all `functions` may be a function that was not made out.
+    /// Byte ranges in which code outside `functions` may be a function that was not recognised.
     pub(super) unparsed: Vec<Range<usize>>,
     has_stray_error: bool,
 }
 
-/// What holds for everything within a node.
+/// The context that a syntax node passes down to its children.
 #[derive(Clone, Default)]
 struct Within {
     prefix: std::rc::Rc<str>,
     function: Option<usize>,
     nesting: usize,
     blocks: u8,
-    /// Whether closures are part of the function.
+    /// Whether closures here count as part of the enclosing function.
     owns_closures: bool,
     is_test: bool,
 }
 
-/// `None` if the parser cannot get through it in time proportional to its size.
+/// Parses `source`. `None` if the parser exceeds a budget proportional to the source's size.
 pub fn tree(source: &[u8], grammar: &Grammar) -> Option<Tree> {
     let (mut parser, mut rounds) = (Parser::new(), 0);
     parser.set_language(&(grammar.language)()).ok()?;
@@ -114,7 +116,7 @@ fn is_marked_as_test(head: &[u8]) -> bool {
 }
 
 impl Parsed {
-    /// `None` if the parser cannot get through it in time proportional to its size.
+    /// `None` if the parser exceeds its budget; see `tree`.
     pub fn read(source: Vec<u8>, grammar: &'static Grammar) -> Option<Self> {
         let mut parsed = Self {
             grammar,
@@ -130,7 +132,7 @@ impl Parsed {
         }
         let tree = tree(&parsed.source, grammar)?;
         let (mut cursor, mut path) = (tree.walk(), Vec::<(Node<'_>, Within)>::new());
-        // The first of the decorators or attributes that came just before.
+        // The first of the decorators or attributes directly before the current node.
         let mut decorator = None;
         loop {
             let node = cursor.node();
@@ -159,7 +161,8 @@ impl Parsed {
         }
     }
 
-    /// After an error outside all functions, any text outside them may be a function that was missed.
+    /// Marks the whole file as unparsed if there is a syntax error outside all functions, or if its
+    /// lines end in a bare CR. A function may then have been missed anywhere.
     fn doubt_rest(&mut self, tree: &Tree) {
         let has_no_lines = self.source.contains(&b'\r') && !self.source.contains(&b'\n');
         self.functions.iter_mut().for_each(|it| it.has_errors |= has_no_lines);
@@ -200,7 +203,7 @@ impl Parsed {
         self.unparsed = unparsed;
     }
 
-    /// How many functions the parser stumbled in, and one more if it did outside them.
+    /// The number of functions with syntax errors, plus one if there is an error outside them.
     pub(super) fn doubts(&self) -> usize {
         usize::from(self.has_stray_error) + self.functions.iter().filter(|it| it.has_errors).count()
     }
@@ -215,7 +218,7 @@ impl Parsed {
         words.split_whitespace().collect::<Vec<_>>().join(" ").trim_matches(['"', '\'']).into()
     }
 
-    /// `None` if nothing within the node matters.
+    /// Records the node, and returns the context for its children, or `None` to skip them.
     fn visit(
         &mut self,
         node: Node<'_>,
@@ -320,7 +323,7 @@ impl Parsed {
                 (Reading::Exact, _) => false,
                 (Reading::CodeAlone | Reading::Loosest, Class::Comment) => true,
                 (Reading::WithoutSpacing | Reading::CodeAlone, Class::Quoted) => byte == b'\r',
-                // In several languages this line break ends the statement.
+                // In several languages, a line break after `return` ends the statement.
                 (Reading::WithoutSpacing | Reading::CodeAlone, Class::Code)
                     if byte == b'\n' && text.ends_with(b"return") =>
                 {

@@ -1,4 +1,4 @@
-//! The gates that a predicate must pass on a fix and on its fixtures.
+//! The gates: checks that a detection rule must pass on a fix and on the rule's own fixtures.
 
 use std::ops::RangeInclusive;
 
@@ -18,7 +18,7 @@ pub const GATES: [&str; 7] = [
 ];
 const MAX_FIXTURE_LINES: usize = 80;
 
-/// A function that the fix changed, on one side, and the lines of its file on which the predicate fires.
+/// A changed function, either before or after the fix, with the rule's hits in its whole file.
 pub struct Site {
     pub path: String,
     pub name: String,
@@ -36,7 +36,8 @@ impl Site {
     }
 }
 
-/// For each gate in order, why it failed. Past `compiles`, all are tried, so that a model is told of all.
+/// The result of each gate, in the order of `GATES`. If the rule compiles, every gate is tried, so
+/// that a model can be told of all failures at once.
 pub struct Gated(Vec<Result<(), String>>);
 
 impl Gated {
@@ -44,7 +45,8 @@ impl Gated {
         Self(vec![Err(cause)])
     }
 
-    /// `before` holds the functions that the fix modified; `after` those and the ones that it added.
+    /// Runs the gates. `before` holds the functions that the fix modified, as they were before it.
+    /// `after` holds their fixed versions and the functions that the fix added.
     pub fn of(
         predicate: &Predicate,
         [before, after]: [&[Site]; 2],
@@ -106,7 +108,8 @@ fn fires_in(sites: &[Site]) -> Result<(), String> {
     Err("it fires in no function that the fix modified".into())
 }
 
-/// Silence on a fixture that is empty or does not parse would prove nothing.
+/// The first line of a fixture on which the rule fires. A fixture that is empty or does not parse
+/// is an error, because finding no hit in it would prove nothing.
 fn first_hit(predicate: &Predicate, code: &str, name: &str) -> Result<Option<usize>, String> {
     if code.lines().count() > MAX_FIXTURE_LINES {
         return Err(format!("{name} is over {MAX_FIXTURE_LINES} lines"));
@@ -122,8 +125,9 @@ fn first_hit(predicate: &Predicate, code: &str, name: &str) -> Result<Option<usi
     Ok(predicate.hits(&source)?.first().map(|it| it.line))
 }
 
-/// A package's name may be a common word, so it counts only where it is imported, or starts a qualified name
-/// that the fixture does not itself bind.
+/// Checks that neither the rule nor its fixtures use the project's own packages. A package name may
+/// be a common word, so it counts only in an import, or as the start of a qualified name that the
+/// fixture does not bind itself.
 fn package_free(
     predicate: &Predicate,
     fixtures: [&str; 2],
@@ -149,7 +153,7 @@ fn package_free(
         if fixtures.into_iter().any(names) {
             return Err(format!("a fixture uses the package {package}"));
         }
-        // What the fixtures use, the rule may name.
+        // The rule may mention the name if a fixture uses it as an ordinary identifier.
         if names(&predicate.matcher.to_json()) && !fixtures.iter().any(|it| is_found(&bare, it)) {
             return Err(format!("the rule names the package {package}"));
         }

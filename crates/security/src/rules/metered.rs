@@ -1,5 +1,6 @@
-//! A syntax tree that counts the steps taken in it. A model's rule may loop or recurse without
-//! end, and ast-grep has no limit of its own. Steps, unlike seconds, are the same on every machine.
+//! A syntax tree that limits how many steps a rule may take. A model-written rule may loop or
+//! recurse forever, and ast-grep has no limit of its own. Unlike a timeout, a step limit gives the
+//! same result on every machine.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -25,7 +26,8 @@ fn stack_position() -> usize {
     std::ptr::from_ref(std::hint::black_box(&marker)).addr()
 }
 
-/// Unwinds without the panic hook, so nothing is printed.
+/// Charges `steps` to the budget, and unwinds to `within` if the budget or the stack limit is
+/// exceeded. `resume_unwind` skips the panic hook, so nothing is printed.
 fn pay(steps: usize) {
     match STEPS_LEFT.get().checked_sub(steps) {
         Some(left) if STACK_START.get().abs_diff(stack_position()) < MAX_STACK_BYTES => {
@@ -35,7 +37,7 @@ fn pay(steps: usize) {
     }
 }
 
-/// `None` if `work` needs more steps, or too deep a stack.
+/// Runs `work` with a budget of `steps`. `None` if it exceeds the budget or the stack limit.
 pub fn within<T>(steps: usize, work: impl FnOnce() -> T) -> Option<T> {
     STEPS_LEFT.set(steps);
     STACK_START.set(stack_position());

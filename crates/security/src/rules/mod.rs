@@ -1,4 +1,4 @@
-//! Predicates: ast-grep rules, run in process, and the gates that qualify one.
+//! Compiles and runs detection rules. A `Predicate` is an ast-grep rule that runs in this process.
 
 mod gates;
 mod metered;
@@ -29,12 +29,14 @@ const MAX_RULE_KIB: usize = 32;
 const MAX_PROBLEM_CHARS: usize = 600;
 const STEPS_PER_BYTE: usize = 200;
 const LEAST_STEPS: usize = 1_000_000;
-/// How many rules a rule may be made of, with each `matches` written out.
+/// The maximum number of JSON values in a rule once each `matches` reference is inlined.
 const MAX_EXPANDED: usize = 20_000;
 const MAX_EXPANDED_DEPTH: usize = 200;
-/// No `fix`: a stranger's rule must not rewrite the code of whoever runs it.
+/// The ast-grep keys that a rule may have. `fix` is excluded, because an untrusted rule must not
+/// rewrite the user's code.
 pub const MATCHER_KEYS: [&str; 3] = ["rule", "constraints", "utils"];
-/// A whole rule file has these too, and they are replaced.
+/// Descriptive keys of a complete ast-grep rule file. They are accepted and dropped, since
+/// `rule_file` writes its own.
 const LABELS: [&str; 6] = ["id", "language", "message", "severity", "note", "metadata"];
 
 pub struct Source(AstGrep<Document>);
@@ -55,7 +57,7 @@ impl Source {
         self.0.root().get_doc()
     }
 
-    /// Where each hit starts and ends, as a line and a character, from 1.
+    /// The start and end of each hit, as 1-based `[line, column]`. Columns count characters.
     pub fn places(&self, hits: &[Hit]) -> Vec<[[usize; 2]; 2]> {
         let text = &self.document().text;
         let mut offsets: Vec<usize> =
@@ -76,7 +78,7 @@ impl Source {
 
 #[derive(Clone)]
 pub struct Hit {
-    /// Where it starts, from 1.
+    /// The 1-based line on which the hit starts.
     pub line: usize,
     bytes: Range<usize>,
 }
@@ -89,7 +91,7 @@ pub struct Predicate {
 }
 
 impl Predicate {
-    /// `matcher` is a map, or its YAML.
+    /// `matcher` is either a map or a string of YAML.
     pub fn compile(language: &str, matcher: &Value) -> Result<Self, String> {
         let syntax = Syntax::named(language)
             .ok_or_else(|| format!("there is no grammar for `{language}`"))?;
@@ -128,7 +130,7 @@ impl Predicate {
     }
 }
 
-/// The matcher as JSON with only ast-grep's keys for matching, if it is of a bounded size.
+/// Converts the matcher to JSON that has only `MATCHER_KEYS`, and rejects one that is too large.
 fn plain(matcher: &Value) -> Result<Json, String> {
     let too_large = || format!("it is over {MAX_RULE_KIB} KiB");
     let mut matcher: Json = match matcher.as_str() {
@@ -152,8 +154,9 @@ fn plain(matcher: &Value) -> Result<Json, String> {
     expand(&matcher, &matcher["utils"], 0, &mut 0).map(|()| matcher.clone())
 }
 
-/// ast-grep follows `matches` while it compiles, where no step is counted. Only within a relation
-/// does it put that off until there is a tree.
+/// Rejects `matches` references that are circular or expand too far. ast-grep follows them at
+/// compile time, where no steps are counted. References inside a relational rule such as `has` are
+/// skipped, because ast-grep follows those only while matching.
 fn expand(rule: &Json, utils: &Json, depth: usize, count: &mut usize) -> Result<(), String> {
     *count += 1;
     if *count > MAX_EXPANDED || depth > MAX_EXPANDED_DEPTH {

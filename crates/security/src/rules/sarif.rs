@@ -12,7 +12,7 @@ const SCHEMA: &str =
 const MAX_DESCRIPTION: usize = 1024;
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-/// In SARIF's text, brackets make a link and braces a placeholder.
+/// A SARIF message. Brackets and braces are escaped, since they mark links and placeholders.
 fn message(text: &str) -> Json {
     let text = text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
     json!({"text": text.replace('{', "{{").replace('}', "}}")})
@@ -45,7 +45,7 @@ fn descriptor(rule: &Value) -> Json {
         .parse()
         .ok()
         .filter(|it| (0.1..=10.0).contains(it));
-    // The middle of CVSS's high, medium and low bands.
+    // The defaults are the midpoints of CVSS's high, medium and low bands.
     let score: f64 = given.unwrap_or(match level(rule) {
         "error" => 8.0,
         "warning" => 5.5,
@@ -72,7 +72,7 @@ fn descriptor(rule: &Value) -> Json {
     })
 }
 
-/// As much of the text as GitHub takes, once it is escaped.
+/// A SARIF message, truncated so that the escaped text fits GitHub's length limit.
 fn description(text: &str) -> Json {
     let mut length = 0;
     let fits = |it: &char| {
@@ -106,7 +106,8 @@ fn result(path: &str, rule: &Value, region: &Value, index: Option<usize>) -> Jso
     })
 }
 
-/// Each file is its path, its findings, and what kept it from being scanned whole.
+/// Each item of `files` is a `scan` row: the path, the findings, and why the scan of that file was
+/// incomplete (or null).
 pub fn sarif(files: &[Vec<Value>]) -> Json {
     let findings = || {
         files.iter().flat_map(|file| file[1].items().iter().map(move |it| (file[0].to_text(), it)))

@@ -1,4 +1,4 @@
-//! Our grammars, as ast-grep names them and writes patterns for them.
+//! Adapts this crate's tree-sitter grammars to ast-grep's language names and pattern syntax.
 
 use std::borrow::Cow;
 
@@ -22,7 +22,7 @@ impl Syntax {
         Grammar::all().map(Self)
     }
 
-    /// By ast-grep's name, the usual name or the extension, in any letter case.
+    /// Looks up a language by its ast-grep name, common name or file extension, ignoring case.
     pub fn named(name: &str) -> Option<Self> {
         Self::all().find(|it| {
             [it.name(), it.0.name, it.extension()]
@@ -55,7 +55,8 @@ impl Syntax {
 }
 
 impl Language for Syntax {
-    /// Where `$` cannot start a name, a letter stands in for it while a pattern is parsed.
+    /// The letter that replaces a metavariable's `$` while a pattern is parsed, for languages in
+    /// which `$` cannot start an identifier.
     fn expando_char(&self) -> char {
         match self.0.name {
             "JavaScript" | "TypeScript" | "Java" => '$',

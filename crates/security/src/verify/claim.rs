@@ -1,4 +1,4 @@
-//! What a dataset's rows say of their patches. The file may be a stranger's.
+//! Reads what each row of a dataset claims about its patch. The file is untrusted.
 
 use std::path::Path;
 
@@ -10,29 +10,30 @@ use oraclebuild_core::table::{Text, Value};
 
 const HASH_COLUMN: &str = "patch_sha256";
 const KEY_COLUMNS: [&str; 4] = ["sha", "cve", "id", "_key"];
-/// For Patchwork's first release, which states no cut.
+/// The most bytes read of one commit's GitHub page. It is also the limit for Patchwork's first
+/// release, which states none.
 const MAX_PAGE_BYTES: usize = 64 << 20;
 
 pub struct Claim {
     pub key: Text,
     pub hash: Value,
     pub change_id: Value,
-    /// Or why the row does not say how to make its patch.
+    /// How to rebuild the patch, or why the row does not say.
     pub recipe: Result<PatchRecipe, String>,
-    /// Whether the file has the column of hashes at all. A release's default configuration does not.
+    /// Whether the file has a `patch_sha256` column. A release's default configuration does not.
     pub has_hash: bool,
-    /// In characters, of all the rows in its file.
+    /// The length in characters of the longest `diff` in the row's file.
     pub longest_diff: usize,
-    /// The cells that git may confirm, and the names of all.
+    /// Every column's name in lower case, with its value if git can check that column.
     pub cells: Vec<(Text, Option<Value>)>,
 }
 
 pub enum PatchRecipe {
     /// The row was published without a patch, and says why.
     None,
-    /// Ours, from commits of the one repository that the user names.
+    /// oraclebuild's patch format, from commits of the repository that the user names.
     Commits(Vec<Id>),
-    /// Ours, from commits that each name their repository.
+    /// oraclebuild's patch format, from commits that each name their own repository.
     Linked(Vec<Part>),
     GitHub(Vec<Part>),
 }
@@ -83,14 +84,14 @@ pub fn read_claims(dataset: &Path) -> Result<Vec<Claim>> {
             dataset.display()
         )));
     }
-    // A JSONL row can leave its hash out, and must not pass for a row of a file that has none.
+    // A JSONL row can omit its hash. If any row has one, require it of every row.
     let has_hash = claims.iter().any(|it| it.has_hash);
     let longest = claims.iter().map(|it| it.longest_diff).max().unwrap_or_default();
     claims.iter_mut().for_each(|it| (it.has_hash, it.longest_diff) = (has_hash, longest));
     Ok(claims)
 }
 
-/// BigQuery writes integers as strings.
+/// Reads an optional count. Text is accepted, because BigQuery writes integers as strings.
 fn count(value: &Value) -> Result<Option<usize>, String> {
     let read =
         || value.to_key().trim().parse().map_err(|_| format!("{} is not a count", value.quoted()));
@@ -168,7 +169,7 @@ fn parts(descriptors: &[Value], max_bytes: usize) -> Result<Vec<Part>, String> {
         };
         Ok((count(it.field("position"))?, part))
     };
-    // Patchwork lists the commits that it could not fetch too.
+    // Patchwork also lists commits that it could not fetch, with `included` set to false.
     let included = descriptors
         .iter()
         .filter(|it| !it.field("included").to_text().eq_ignore_ascii_case("false"));
@@ -183,7 +184,7 @@ fn parts(descriptors: &[Value], max_bytes: usize) -> Result<Vec<Part>, String> {
 
 fn ids(commits: &Value, sha: &Value) -> Result<Vec<Id>, String> {
     let listed = if commits.is_null() { sha } else { commits }.to_string();
-    // A CSV file holds a list as text, in one spelling or another.
+    // A CSV file holds a list as text in various formats, so split at any punctuation.
     let words = listed.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
     let ids = words.map(|it| {
         parse_id(it).ok_or_else(|| format!("{} is not a full commit id", Value::from(it).quoted()))

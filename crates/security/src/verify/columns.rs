@@ -1,4 +1,4 @@
-//! Compares the columns that git can confirm, besides the hashes, with the repository.
+//! Compares a row's columns, other than its hashes, with what the git repository says.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::git::{
 };
 use oraclebuild_core::table::{Digest, Text, Type, Value, sha256_hex, time};
 
-/// Those that are checked with the patch's hash, or that say how to make the patch.
+/// Columns that the patch's hash check already covers, or that say how to rebuild the patch.
 const OF_THE_PATCH: [&str; 8] = [
     "sha",
     "patch_sha256",
@@ -22,22 +22,22 @@ const OF_THE_PATCH: [&str; 8] = [
     "fix_sha",
     "patch_max_bytes_per_commit",
 ];
-/// Those that a release's default configuration takes advisories' ids and changelogs out of.
+/// Columns from which a release's default configuration removes advisory ids and changelogs.
 const MASKABLE: [&str; 4] = ["subject", "body", "diff", "diff_chars"];
-/// Where a view is cut unless a pipeline says otherwise.
+/// The length at which a diff view is truncated, unless the pipeline sets another.
 const USUAL_VIEW_CHARS: usize = 24_000;
 const LISTED_PATHS: usize = 100;
 
-/// What became of one row's columns.
+/// The result of comparing one row, as column names.
 #[derive(Default)]
 pub struct Compared {
     pub confirmed: BTreeSet<Text>,
     pub differing: Vec<Text>,
-    /// Those that are git's text with parts taken out.
+    /// Columns that hold git's text with parts removed.
     pub masked: BTreeSet<Text>,
 }
 
-/// What git says of a row.
+/// The values that git gives for a row.
 struct Truth {
     /// The commit in `sha`, if the row has that column.
     commit: Option<(Commit, Message)>,
@@ -58,14 +58,15 @@ impl Claim {
         self.cell("diff_truncated").is_none_or(|it| same(it, &true.into()))
     }
 
-    /// Where its diff may have been cut. One length holds for a whole file.
+    /// The length at which this row's diff may have been truncated. A file uses one limit for all
+    /// its rows, so only its longest diffs qualify.
     fn cut_at(&self) -> Option<usize> {
         let chars = self.cell("diff")?.to_text().chars().count();
         (chars == self.longest_diff && self.may_be_cut() && self.has_hash).then_some(chars)
     }
 }
 
-/// `commits` are those of the patch, and `own` is the one in `sha`.
+/// `commits` are the patch's commits, and `own` is the commit in the `sha` column.
 pub fn compare(
     claim: &Claim,
     objects: &mut Objects,
@@ -104,7 +105,7 @@ fn compare_cut_at(
     for (name, claimed) in &claim.cells {
         let agrees = claimed.as_ref().and_then(|it| truth.agrees(name, it, claim));
         match agrees {
-            // Nothing tells whether its author cut it there.
+            // The diff is shorter than usual, and the dataset's author may not be who cut it.
             Some(true) if &**name == "diff" && is_cut_early => {
                 _ = compared.masked.insert(name.clone())
             }
@@ -117,7 +118,7 @@ fn compare_cut_at(
     Ok(compared)
 }
 
-/// A CSV file holds every value as text, and has no empty text.
+/// Compares loosely, because CSV stores every value as text and cannot tell empty text from null.
 fn same(claimed: &Value, actual: &Value) -> bool {
     let fitted = |ty: Type| ty.fit(claimed).is_ok_and(|it| it == *actual);
     match actual {
@@ -131,7 +132,7 @@ fn same(claimed: &Value, actual: &Value) -> bool {
     }
 }
 
-/// Whether this is the patch itself, or the name of its bytes in the cache.
+/// Whether the claimed value is the whole patch, or the digest of the patch's blob.
 fn is_whole(claimed: &Value, patch: &Patch) -> bool {
     let text = claimed.to_text();
     *text == *String::from_utf8_lossy(&patch.bytes)
@@ -147,7 +148,7 @@ fn is_subsequence<T: PartialEq>(
 }
 
 impl Truth {
-    /// `None` if git cannot tell.
+    /// Whether the claimed value of column `name` matches git. `None` if git cannot tell.
     fn agrees(&self, name: &str, claimed: &Value, claim: &Claim) -> Option<bool> {
         let is = |actual: Value| Some(same(claimed, &actual));
         let of_commit = || self.commit.as_ref().map(|it| &it.0);
@@ -156,7 +157,7 @@ impl Truth {
             "date" => {
                 let instant = |it: &str| time::parse(it).ok();
                 let actual = of_commit()?.person("committer").date;
-                // A day, a month or a year is the start of it.
+                // A bare year, month or day matches if it is a prefix of the commit's date.
                 let (claimed, actual) = (claimed.to_text(), actual.as_deref());
                 let is_start = [4, 7, 10].contains(&claimed.len())
                     && actual.is_some_and(|it| it.starts_with(&*claimed));
@@ -169,7 +170,7 @@ impl Truth {
                 let [sha, subject, body] = ["sha", "subject", "body"].map(|it| claim.text(it));
                 is(sha256_hex([&*sha, &subject, &body, &claim.hash.to_text()].join("\0")).into())
             }
-            // A row with no patch can show no part of one.
+            // A row with no patch must have an empty `diff`.
             "diff" if self.patch.is_none() => is(Value::Null),
             "diff" if self.patch.as_ref().is_some_and(|it| is_whole(claimed, &it.0)) => Some(true),
             "repo_owner" | "repo_name" => {
@@ -197,7 +198,7 @@ impl Truth {
             "diff_chars" => view.chars.into(),
             "diff_truncated" if claim.cell("diff").is_some() => view.is_truncated.into(),
             "diff_status" => if view.chars == 0 { "empty" } else { "ok" }.into(),
-            // In a file of rules, it is the language of the changed functions.
+            // Not checked in a dataset of rules, where it is the language of the changed functions.
             "language" if claim.cell("diff").or(claim.cell("patch_bytes")).is_some() => {
                 main_language(changes.iter()).into()
             }
@@ -216,8 +217,9 @@ impl Truth {
         })
     }
 
-    /// Releases differ in how many lines they take for a part of a credit. So a text is also right
-    /// if it has the expected lines, and between them only others of the message.
+    /// Whether the claimed subject or body matches the commit's. Releases differ in how many lines
+    /// they strip as part of a credit trailer. If the message has trailers, the text may therefore
+    /// include further words of the message, in their original order.
     fn has_message_part(&self, name: &str, claimed: &str) -> Option<bool> {
         let (commit, message) = self.commit.as_ref()?;
         let expected = if name == "subject" { &message.subject } else { &message.body };
@@ -231,7 +233,7 @@ impl Truth {
         Some(claimed == expected || has_more_of_a_credit)
     }
 
-    /// Whether the claimed text is git's, less what the `mask` op removes.
+    /// Whether the claimed text is git's text without the parts that the `mask` op removes.
     fn is_masked(&self, name: &str, claim: &Claim) -> bool {
         let (claimed, view) = (claim.text(name), self.patch.as_ref().map_or("", |it| &it.1.text));
         let message = self.commit.as_ref();
@@ -251,7 +253,7 @@ impl Truth {
         if is_claimed(&masked) || claim.has_hash {
             return is_claimed(&masked);
         }
-        // A file with no hashes does not say which further ids were removed.
+        // A file without hashes does not list the other ids that were masked, so infer them.
         let words = masked.split(|it: char| !it.is_alphanumeric() && !"-_:".contains(it));
         let is_id = |it: &&str| {
             it.len() > 4 && it.contains(char::is_alphabetic) && it.contains(char::is_numeric)
@@ -268,7 +270,7 @@ impl Truth {
             || match message.filter(|_| name != "diff") {
                 // A pipeline may take a merge's subject from its body.
                 Some((commit, _)) => is_part_of(&mask_addresses(&commit.message())),
-                // It may also cut diffs sooner than is usual.
+                // A pipeline may also truncate diffs at a shorter length than usual.
                 None => {
                     claim.may_be_cut()
                         && masked.chars().count() > claim.longest_diff

@@ -1,4 +1,4 @@
-//! Makes each row's patch again, and compares the row with it.
+//! Rebuilds each row's patch, compares the row with it, and summarises the results.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -25,7 +25,8 @@ pub struct Summary {
     pub no_patch: usize,
     /// The columns that git confirmed.
     pub checked: BTreeSet<Text>,
-    /// Those that it cannot, and those among them that hold git's text with parts taken out.
+    /// The columns that git could not confirm. `masked` is the subset that holds git's text with
+    /// parts removed.
     pub not_checked: BTreeSet<Text>,
     pub masked: BTreeSet<Text>,
     /// Whether the commits were read from clones, rather than fetched one by one.
@@ -48,7 +49,7 @@ pub fn verify(claims: &[Claim], request: &Request<'_>) -> Result<Summary> {
     let check = |reader: &mut Option<Reader<'_>>, claim: &Claim| {
         stop_if_interrupted()?;
         let path = request.out.as_ref().map(|out| out.join(file_name(&claim.key)));
-        // GitHub's pages are slow to get, so a run that it cut short can be resumed.
+        // GitHub's pages are slow to download, so reuse a patch that an earlier run wrote.
         let written =
             path.as_ref().filter(|_| is_from_github(claim)).and_then(|it| fs::read(it).ok());
         let rebuilt = match written.filter(|it| equals(&claim.hash, &sha256_hex(it)) == Some(true))
@@ -103,7 +104,7 @@ pub fn verify(claims: &[Claim], request: &Request<'_>) -> Result<Summary> {
     })
 }
 
-/// A key comes from a stranger's file, and must not choose the folder.
+/// The patch's file name. The key is untrusted, so it is escaped to keep the file in its folder.
 fn file_name(key: &str) -> String {
     let escape = |(at, byte): (usize, u8)| match byte {
         b'-' | b'.' if at == 0 => format!("%{byte:02X}"),

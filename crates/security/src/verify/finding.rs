@@ -1,4 +1,4 @@
-//! Compares a row's claim with the patch that was made again.
+//! Compares a row's claimed hashes with its rebuilt patch.
 
 use serde::Serialize;
 
@@ -11,7 +11,7 @@ use oraclebuild_core::table::{Text, Value, sha256_hex};
 pub enum Verdict {
     Verified,
     HashMismatch,
-    /// The patch is right, and another column is not what git says.
+    /// The patch matches, but another column differs from git.
     ColumnMismatch,
     Missing,
     NoPatch,
@@ -26,12 +26,12 @@ pub struct Finding {
     actual: Option<String>,
 }
 
-/// A patch's bytes, or the verdict on a row whose patch cannot be made.
+/// The rebuilt patch, or the verdict and reason if it cannot be rebuilt.
 pub type Rebuilt = Result<Made, (Verdict, String)>;
 
 pub struct Made {
     pub bytes: Vec<u8>,
-    /// Only for our own recipe.
+    /// Set only for a patch that was rebuilt from git, not for one downloaded from GitHub.
     pub change_id: Option<String>,
     /// The length and hash of each commit's part, if they are known.
     pub parts: Vec<(usize, String)>,
@@ -51,7 +51,7 @@ pub fn rebuilt(patch: Result<Patch, Fault>) -> Rebuilt {
     }
 }
 
-/// `None` if nothing is claimed.
+/// Compares two hashes, ignoring case. `None` if the row claims no hash.
 pub fn equals(claimed: &Value, actual: &str) -> Option<bool> {
     claimed.as_str().map(|it| it.trim().eq_ignore_ascii_case(actual))
 }

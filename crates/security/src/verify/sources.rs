@@ -1,4 +1,4 @@
-//! Where `verify` gets each row's patch from.
+//! Gets each row's patch for `verify`: from a clone, from fetched commits or from GitHub's pages.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -32,9 +32,9 @@ pub struct Request<'a> {
 }
 
 pub struct Sources<'a> {
-    /// An empty folder for what is fetched.
+    /// A temporary folder for fetched commits.
     cache: &'a Path,
-    /// If there are any, every commit of our own recipe is read from them.
+    /// If set, all commits are read from these repositories instead of being fetched one by one.
     repositories: Option<Repositories>,
     fetched: HashMap<Wanted, Found>,
     /// `None` if no row needs it, or the run is offline.
@@ -54,7 +54,7 @@ fn ids(recipe: &PatchRecipe) -> Option<Vec<Id>> {
 }
 
 impl<'a> Sources<'a> {
-    /// Fetches, in bulk, what git must give.
+    /// Opens the sources, and fetches in bulk the commits that the claims need.
     pub fn open(claims: &[Claim], cache: &'a Path, request: &Request<'_>) -> Result<Self> {
         let recipes = || claims.iter().filter_map(|it| it.recipe.as_ref().ok());
         let mut sources = Self { cache, repositories: None, fetched: HashMap::new(), github: None };
@@ -136,7 +136,8 @@ impl<'a> Sources<'a> {
         })
     }
 
-    /// Compares the row's other columns with git. `None` if git is not where its patch comes from.
+    /// Compares the row's other columns with git. `None` if the patch does not come from git, or
+    /// git cannot read what the comparison needs.
     pub fn compare(
         &self,
         claim: &Claim,
@@ -162,7 +163,7 @@ impl<'a> Sources<'a> {
             }
             _ => return Ok(None),
         };
-        // A row with no patch may be one whose commit this clone lacks too.
+        // Errors are ignored, because a row with no patch may name a commit that the clone lacks.
         Ok(compared.ok())
     }
 

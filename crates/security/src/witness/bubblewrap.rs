@@ -1,4 +1,4 @@
-//! The command that puts a trial in bubblewrap.
+//! Builds the `bwrap` command that runs a trial in a sandbox.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 const SHARED_MEMORY_BYTES: u64 = 16 << 20;
 const IN_A_COPY: &str = r#"cp -R /input /tmp/input && cd /tmp/input && exec "$@""#;
 
-/// Where programs are looked for, as the machine names those folders.
+/// The folders of the sandbox's `PATH`. They have the same paths on the host.
 pub fn search_path(environment: &[PathBuf]) -> Vec<PathBuf> {
     let own = environment
         .iter()
@@ -33,7 +33,7 @@ pub fn search_path(environment: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 fn bind_read_only(command: &mut Command, from: &Path, to: &Path) {
-    // bubblewrap would make the folders above it unreadable.
+    // Create the parent folders explicitly, because bubblewrap would make them unreadable.
     let mut above: Vec<&Path> = to.ancestors().skip(1).collect();
     above.reverse();
     for folder in above.iter().skip(1) {
@@ -69,7 +69,7 @@ pub fn command(program: &Path, stage: &Stage, trial: &Trial) -> Command {
     }
     for folder in &trial.environment {
         bind_read_only(&mut command, folder, folder);
-        // Node looks for packages in each folder above a script.
+        // Node.js looks for `node_modules` in every ancestor folder of a script, including `/`.
         if folder.ends_with("node_modules") {
             bind_read_only(&mut command, folder, "/node_modules".as_ref());
         }
@@ -77,8 +77,9 @@ pub fn command(program: &Path, stage: &Stage, trial: &Trial) -> Command {
     bind_read_only(&mut command, &stage.input(), "/input".as_ref());
     command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/input"]);
     command.args(["--setenv", "PATH", "/usr/bin:/bin", "--"]);
-    // A user namespace over root would leave root's files open and its processes unlimited. So root
-    // becomes nobody for real, and then takes a namespace in which its processes are counted apart.
+    // If root only entered a user namespace, it could still read root's files and would have no
+    // process limit. So switch to the real user `nobody` first, and then enter a user namespace so
+    // that the sandbox's processes are counted separately.
     if is_root {
         command.args([
             "setpriv",
@@ -91,16 +92,16 @@ pub fn command(program: &Path, stage: &Stage, trial: &Trial) -> Command {
         ]);
         command.args(["unshare", "--map-current-user"]);
     }
-    // For any other user, bubblewrap's own first process is among those counted.
+    // When not run as root, bubblewrap's own first process counts towards the limit.
     let (processes, bytes) = (trial.limits.processes + u64::from(!is_root), trial.limits.bytes());
-    // Node reserves more address space than it uses, so it is data that is limited.
+    // Limit the data size and not the address space, since Node.js reserves far more than it uses.
     command.args(["prlimit", "--core=0"]);
     command.args([
         format!("--nproc={processes}"),
         format!("--data={bytes}"),
         format!("--fsize={bytes}"),
     ]);
-    // Only now, so that no declared variable reaches a program that is still privileged.
+    // Set the variables last, so that none of them reaches a program that is still privileged.
     command.args(["--", "env"]).arg({
         let mut path = std::ffi::OsString::from("PATH=");
         path.push(std::env::join_paths(search_path(&trial.environment)).unwrap_or_default());

@@ -1,4 +1,5 @@
-//! Witnesses: one bounded test, run in a sandbox on a vulnerable and on a fixed side.
+//! Witnesses: a test that runs in a sandbox, with resource limits, on both the vulnerable and the
+//! fixed code (the two sides).
 
 mod bubblewrap;
 pub mod ops;
@@ -22,9 +23,9 @@ pub use verdict::{Expectation, Testimony, testify};
 pub struct Limits {
     pub seconds: u64,
     pub megabytes: u64,
-    /// The kernel counts threads too.
+    /// The process limit, towards which the kernel also counts threads.
     pub processes: u64,
-    /// How often each side runs.
+    /// How many times each side runs.
     pub repeats: u64,
     pub seed: u64,
 }
@@ -41,20 +42,21 @@ impl Limits {
     }
 }
 
-/// What runs on each side.
+/// The command, environment and limits with which each side is run.
 #[derive(Default, Serialize)]
 pub struct Trial {
     pub run: Vec<String>,
     pub env: BTreeMap<String, String>,
-    /// Prepared folders, which it may read.
+    /// Prepared folders, such as a virtualenv, that the command may read.
     pub environment: Vec<PathBuf>,
-    /// Whether it runs in a throw-away copy of the inputs, which it may write to.
+    /// Whether the command runs in a writable, temporary copy of the input files.
     pub copy: bool,
     pub limits: Limits,
 }
 
 impl Trial {
-    /// Seeds, and the settings that keep common runtimes within a few threads. The declared ones win.
+    /// The environment variables. The defaults fix random seeds and keep common runtimes to a few
+    /// threads, and `env` overrides them.
     fn variables(&self) -> BTreeMap<String, String> {
         let seed = self.limits.seed.to_string();
         let usual = [

@@ -1,4 +1,4 @@
-//! What the usual test runners print.
+//! Recognises errors, failed assertions and skipped tests in the output of common test runners.
 
 use std::sync::LazyLock;
 
@@ -6,8 +6,9 @@ use regex::Regex;
 
 use crate::pattern::pattern;
 
-/// Test runners also print source, so an error's name counts only where one is reported: at a line's
-/// start, after pytest's, TAP's or Ruby's prefix, or after a test's name.
+/// Matches the text before a reported error's name. Test runners also print source code, so the
+/// name counts only at the start of a line, after a pytest, TAP or Ruby prefix, or after a test's
+/// name.
 const REPORTED: &str = r#"(?:^[ \t]*(?:E +|not ok \d+ |Uncaught |(?:Unhandled exception\.|Caused by:) )?|^FAILED .* - |"message": ?")(?:\w+[.:]+)*"#;
 const BROKEN_ERRORS: &str = r"(?:Import|ModuleNotFound|Name|Attribute|Syntax|Indentation|NotImplemented|Load|NoMethod|Reference|NoClassDefFound|NoSuchMethod|MissingMethod)(?:Error|Exception)(?::.*|$)|TypeError: .*(?:unexpected keyword|positional argument|not callable|not a function|not a constructor)";
 const BROKEN_TEXTS: &str = r"Cannot find (?:module|package) \S+|does not provide an export|\S+ is not a (?:function|constructor)|has no attribute '\w+'|cannot load such file -- \S+|undefined (?:local variable or )?method \S+|uninitialized constant \S+|wrong number of arguments|unknown keywords?: \S+|fixture '\w+' not found|No module named \S+|errors? during collection|\[(?:build|setup) failed\]|error (?:CS|TS)\d+|error\[E\d+\]|COMPILATION ERROR|cannot find symbol|undefined reference to|Call to undefined|^(?:bwrap|prlimit|setpriv|unshare|witness): .*";
@@ -37,7 +38,7 @@ pub fn skipped_tests(output: &str) -> usize {
     SKIPS.captures_iter(output).map(|it| count(it).unwrap_or(1)).fold(0, usize::saturating_add)
 }
 
-/// The errors of building, loading or calling that the output reports.
+/// The reported errors that show that the code could not be built, loaded or called.
 pub fn breakages(output: &str) -> impl Iterator<Item = &str> {
     BROKEN.captures_iter(output).map(|it| it.name("error").unwrap_or(it.get_match()).as_str())
 }

@@ -1,4 +1,4 @@
-//! What a witness runs in: bubblewrap, or the user's own runner.
+//! Runs a witness in a sandbox: bubblewrap, or a runner command that the user supplies.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,9 +11,9 @@ use super::watch::{End, Ran, watch};
 use super::{Limits, Trial, bubblewrap};
 use oraclebuild_core::error::{OnFile, Result, excerpt};
 
-/// What a runner may take besides the trial's time, to start and to stop a machine.
+/// Extra time that a runner gets on top of the trial's limit, to start and stop a machine.
 const RUNNER_SECONDS: u64 = 120;
-/// As timeout(1) has it.
+/// The exit status with which a runner reports a timeout, as in timeout(1).
 const RUNNER_TIMED_OUT: i32 = 124;
 
 pub enum Sandbox {
@@ -22,7 +22,8 @@ pub enum Sandbox {
 }
 
 impl Sandbox {
-    /// The runner if there is one, once it has run a program. Otherwise why nothing can run.
+    /// Picks `runner` if it is given and bubblewrap otherwise, and checks that it can run `true`.
+    /// The inner error says why there is no usable sandbox.
     pub fn find(runner: &[String], scratch: &Path) -> Result<Result<Self, String>> {
         let folders = std::env::var_os("PATH").unwrap_or_default();
         let mut places = std::env::split_paths(&folders)
@@ -79,7 +80,8 @@ impl Sandbox {
                     End::OutOfTime => End::NotStarted,
                     end => end,
                 };
-                // How much of the time was the trial's is not known.
+                // The elapsed time includes the runner's overhead, so the trial's own time is
+                // unknown.
                 Ok(Ran { end, elapsed: Duration::ZERO, ..ran })
             }
         }

@@ -1,4 +1,4 @@
-//! A throw-away folder of one side's files. Their names and links are a stranger's.
+//! A temporary folder that holds one side's files. Their names and symlinks are untrusted.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use oraclebuild_core::error::{OnFile, Result, excerpt};
 
 const MAX_MIB: usize = 1024;
-/// What an empty file is counted as.
+/// The least that a file counts towards `MAX_MIB`, even if it is empty.
 const BLOCK_BYTES: usize = 4096;
 
 pub enum Entry<'a> {
@@ -26,13 +26,14 @@ pub struct Stage {
     bytes: usize,
 }
 
-/// Whatever the umask, since the sandbox's user may be another.
+/// Creates a file with exactly `mode`, ignoring the umask, since the sandbox may run as another
+/// user.
 fn write_new(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let mut file = File::create_new(path)?;
     file.write_all(bytes).and_then(|()| file.set_permissions(Permissions::from_mode(mode)))
 }
 
-/// A link to a folder will not do.
+/// Creates the folder if it is missing. Fails on a symlink, even one that points to a folder.
 fn ensure_folder(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Ok(found) if found.is_dir() => Ok(()),
@@ -62,7 +63,8 @@ impl Stage {
         self.folder.path().join(name)
     }
 
-    /// The inner error is the entry's fault, and the outer this machine's.
+    /// Adds a file or symlink. The inner error means a bad entry, and the outer one a local I/O
+    /// failure.
     pub fn add(&mut self, path: &[u8], entry: &Entry<'_>) -> Result<Result<(), String>> {
         let refusal = |cause: &str| {
             Ok(Err(format!("{} {cause}", excerpt(&String::from_utf8_lossy(path), 100))))
@@ -95,7 +97,7 @@ impl Stage {
     }
 }
 
-/// The machine's own would name its users.
+/// Minimal `/etc` files for the sandbox. The host's own would reveal its user names.
 pub const ETC_FILES: [(&str, &str); 3] = [
     ("passwd", "nobody:x:65534:65534::/tmp:/bin/sh\n"),
     ("group", "nogroup:x:65534:\n"),

@@ -17,7 +17,8 @@ use oraclebuild_core::error::{Result, excerpt};
 /// What counts as the vulnerable side's failure.
 #[derive(Default)]
 pub struct Expectation {
-    /// In the output. Without one, any failed assertion and the family's `failure` do.
+    /// The pattern that the output must match. If it is `None`, any failed assertion or a match of
+    /// the family's `failure` pattern counts.
     pub declared: Option<Regex>,
     pub of_family: Option<Regex>,
     pub is_limit_expected: bool,
@@ -26,13 +27,13 @@ pub struct Expectation {
 #[derive(Debug, PartialEq)]
 enum Seen {
     Passed,
-    /// It passed, but a little more load would have made it fail.
+    /// It passed, but took over half of the time limit, so it could time out under load.
     PassedLate,
     /// It passed, but may have skipped the very test that failed on the other side.
     PassedFewer,
     FailedAsExpected,
     Limit(&'static str),
-    /// It could not be built or loaded, or called what is not there.
+    /// The test could not be built or loaded, or called something that does not exist.
     Broken(String),
     FailedOtherwise,
 }
@@ -51,7 +52,8 @@ impl Seen {
 
 impl Expectation {
     fn read_both(&self, [vulnerable, fixed]: &[Ran; 2], time: Duration) -> [Seen; 2] {
-        // What a passing run prints too, as a test's name or a warning, is not why the other failed.
+        // An error text that the passing run also prints, such as a test's name or a warning, is
+        // not the cause of the other side's failure.
         let has_passed = matches!(fixed.end, End::Exited(0));
         let harmless = breakages(&fixed.output).filter(|_| has_passed).collect();
         let skips_more = skipped_tests(&fixed.output) > skipped_tests(&vulnerable.output);
@@ -131,7 +133,8 @@ pub struct Testimony {
     pub reason: String,
     /// How each run of each side ended.
     pub runs: [Vec<&'static str>; 2],
-    /// What the last two runs printed. It holds times and addresses, so it belongs in no row.
+    /// The output of each side's last run. It contains times and addresses, so it is kept out of
+    /// rows.
     pub log: String,
 }
 
@@ -150,14 +153,15 @@ impl Testimony {
     }
 }
 
-/// `sides` are the vulnerable one and the fixed one. It stops at the first round that does not discriminate.
+/// Runs the trial on `sides` (vulnerable, then fixed) up to `repeats` times, and stops at the first
+/// round that does not discriminate.
 pub fn testify(
     sandbox: &Sandbox,
     sides: &[Stage; 2],
     trial: &Trial,
     expected: &Expectation,
 ) -> Result<Testimony> {
-    // Two at once would take each other's time.
+    // Run one witness at a time, since competing for the CPU could cause timeouts.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let mut testimony = Testimony::not_run("no run was asked for");

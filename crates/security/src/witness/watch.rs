@@ -1,4 +1,4 @@
-//! Runs a process until it ends or passes a limit, and keeps the two ends of what it prints.
+//! Runs a process until it exits or exceeds a limit, and keeps the start and end of its output.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::Read;
@@ -14,7 +14,7 @@ const KEPT_BYTES: usize = 512 << 10;
 const POLL: Duration = Duration::from_millis(20);
 
 pub enum End {
-    /// A signal is 128 and its number.
+    /// The exit status, or 128 plus the signal's number if a signal ended the process.
     Exited(i32),
     OutOfTime,
     OutOfMemory,
@@ -38,7 +38,7 @@ fn both_ends(mut pipe: impl Read) -> Vec<u8> {
     head
 }
 
-/// The memory that a process and its descendants hold, besides files that they only read.
+/// The resident memory in bytes of a process and its descendants, excluding file-backed pages.
 fn memory_below(root: u32) -> u64 {
     let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -73,7 +73,7 @@ fn wait(child: &mut Child, time: Duration, memory: Option<u64>) -> Result<End> {
         if started.elapsed() > time {
             return Ok(End::OutOfTime);
         }
-        // The kernel's limit is on each process alone.
+        // The kernel's limit applies to each process separately, so check the total here.
         if memory.is_some_and(|it| memory_below(child.id()) > it) {
             return Ok(End::OutOfMemory);
         }
@@ -85,7 +85,7 @@ pub fn watch(mut command: Command, time: Duration, memory: Option<u64>) -> Resul
     let (reader, writer) = std::io::pipe().map_err(Error::failed)?;
     command.stdin(Stdio::null()).stdout(writer.try_clone().map_err(Error::failed)?).stderr(writer);
     let (started, spawned) = (Instant::now(), command.process_group(0).spawn());
-    // It holds the pipe open.
+    // `command` holds the pipe's write end, which would keep the reader from seeing EOF.
     drop(command);
     let mut child = match spawned {
         Ok(child) => child,
@@ -103,7 +103,7 @@ pub fn watch(mut command: Command, time: Duration, memory: Option<u64>) -> Resul
     if !matches!(end, Ok(End::Exited(_))) {
         oraclebuild_core::process::end_with_children(&mut child);
     }
-    // A runner may have left something behind that holds the pipe.
+    // Use a timeout, because a runner may have left behind a process that holds the pipe open.
     let output = printed.recv_timeout(Duration::from_secs(5)).unwrap_or_default();
     Ok(Ran { end: end?, output: String::from_utf8_lossy(&output).into(), elapsed })
 }

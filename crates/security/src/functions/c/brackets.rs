@@ -1,22 +1,25 @@
-//! Which bracket closes which.
+//! Pairs opening and closing brackets in C and C++ tokens, even if the braces do not balance.
 
 use super::tokens::Token;
 
 pub struct Brackets {
     /// For each opening bracket, the token that closes it.
     closers: Vec<Option<usize>>,
-    /// The braces, in order, that cast doubt on a function which has one before its last.
+    /// Sorted token indexes of suspicious braces. A function that contains one, other than as its
+    /// last token, may have the wrong bounds.
     pub doubted: Vec<usize>,
 }
 
 impl Brackets {
     pub fn of(tokens: &[Token<'_>], source: &[u8]) -> Self {
         let mut strict = Self::paired(tokens, None);
-        // Separate `#if`s may each open the same block. A `}` in the first column is then taken to end the function.
+        // Separate `#if`s may each open the same block, which leaves braces unmatched. In that
+        // case, pair again and let a `}` in the first column end the function.
         if !strict.doubted.is_empty() {
             return Self::paired(tokens, Some(source));
         }
-        // One brace too many and a later one too few balance, and make several functions look like one.
+        // An extra `{` and a later extra `}` balance, and make several functions look like one. To
+        // detect that, record every `}` that looks like the end of a function.
         let is_at_margin =
             |at: usize| tokens.get(at).is_some_and(|it| source[..it.start].ends_with(b"\n"));
         let ends_function = |at: &usize| {
@@ -35,7 +38,8 @@ impl Brackets {
 
     fn paired(tokens: &[Token<'_>], margins: Option<&[u8]>) -> Self {
         let (mut closers, mut doubted) = (vec![None; tokens.len()], Vec::new());
-        // Each open brace, with whether it and its statement are indented, and how many other brackets were open.
+        // `braces` holds each open brace: its index, whether both it and its statement are
+        // indented, and how many parentheses and square brackets (`others`) were open before it.
         let (mut braces, mut others) = (Vec::<(usize, bool, usize)>::new(), Vec::<usize>::new());
         let (mut is_indented, mut is_statement_indented, mut end) = (false, false, 0);
         for (at, token) in tokens.iter().enumerate() {

@@ -1,4 +1,5 @@
-//! What the tokens before a brace declare. No macro is expanded, so any word may be one.
+//! Classifies a head (the tokens before a `{`) as a function, a scope or a value. Macros are not
+//! expanded, so any word may be a macro.
 
 use std::ops::Range;
 
@@ -6,20 +7,21 @@ use super::Text;
 use super::tokens::Kind;
 use crate::functions::grammar::listed;
 
-/// Words whose parentheses hold no function's parameters.
+/// Keywords that take parentheses but are never a function's name.
 pub const NOT_NAMES: &str = "__attribute__ __attribute __declspec __asm__ __asm asm alignas _Alignas alignof decltype \
     typeof __typeof__ __typeof sizeof noexcept throw explicit requires _Pragma __pragma _Atomic static_assert";
 const TYPES: &str = "void char short int long float double signed unsigned bool const volatile";
-/// A macro with one of these in its name, such as `END_TEST`, is no attribute of what follows it.
+/// A macro with one of these words in its name, such as `END_TEST`, is not part of the declaration
+/// that follows it.
 const STANDING_ALONE: &str = "BEGIN END NAMESPACE PUSH POP DECLARE DEFINE DECLS";
 const QT_MACROS: &str = "Q_OBJECT Q_GADGET Q_PROPERTY Q_ENUM";
 const OPERATORS: &str = "-> > >= <= == != + - / % ! | ?";
-/// No function in the old style has a head or a list of parameters with more items.
+/// The maximum length of a K&R-style function's head (in items) and parameter list (in tokens).
 const MAX_OLD_ITEMS: usize = 100;
 const SPECIFIERS: &str = "static inline extern";
 pub const STATEMENTS: &str = "if else for while switch do return goto case break continue catch";
 
-/// One token, or a pair of brackets with all that they hold.
+/// A range of token indexes: one token, or a pair of brackets with their contents.
 pub type Item = Range<usize>;
 
 pub enum Head {
@@ -27,7 +29,7 @@ pub enum Head {
         first: usize,
         name: Range<usize>,
     },
-    /// A class, a namespace or `extern "C"`, with the tokens of its name.
+    /// A class, a namespace or `extern "C"`, with the token range of its name.
     Scope(Range<usize>),
     /// The braces hold a value, and the declaration goes on after them.
     Value,
@@ -66,7 +68,7 @@ impl Text<'_> {
         std::iter::from_fn(next).collect()
     }
 
-    /// The items without what stands between `<` and `>`, which joins the item before it.
+    /// Merges each template argument list, `<...>`, into the item before it.
     fn without_arguments(&self, items: &[Item]) -> Vec<Item> {
         let (mut plain, mut open) = (Vec::<Item>::new(), Vec::new());
         for item in items {
@@ -85,7 +87,8 @@ impl Text<'_> {
         plain
     }
 
-    /// Drops macros that need no semicolon, and stand apart above the declaration.
+    /// Drops macro calls on the lines above a declaration that have no semicolon and are not part
+    /// of it.
     fn without_macros_above<'i>(&self, items: &'i [Item]) -> &'i [Item] {
         let is_cut = |at: &usize| {
             let (above, next) = (&items[..*at], &items[*at]);
@@ -95,7 +98,7 @@ impl Text<'_> {
                 [] => return false,
             };
             let (token, name) = (&self.tokens[next.start], self.tokens[word.start].text);
-            // In `static BOOL`, the capitals are a type.
+            // In `static BOOL`, the upper-case word is a type and not a macro.
             let is_type = group.is_none()
                 && above.len() > 1
                 && self.is_among(above[above.len() - 2].start, SPECIFIERS);
@@ -106,7 +109,7 @@ impl Text<'_> {
                         .split(|it| *it == b'_')
                         .any(|it| listed(STANDING_ALONE, &String::from_utf8_lossy(it)))
             };
-            // As in `module_init(start)`.
+            // A macro call that is not in upper case, such as `module_init(start)`.
             let is_plain_call = |group| {
                 above.len() == 2
                     && !is_macro
@@ -129,7 +132,7 @@ impl Text<'_> {
         });
         let end = items.iter().position(|it| self.is(it, ":")).unwrap_or(items.len());
         let end = last.map_or(items.len(), |it| it + 1).min(end);
-        // An attribute is not repeated, so `LIST(a) LIST(b)` is no part of the declaration.
+        // An attribute is never repeated, so `LIST(a) LIST(b)` is not part of the declaration.
         let is_repeat = |four: &[Item]| {
             let [first, second] = [0, 2].map(|at| self.tokens[four[at].start].text);
             first == second
@@ -141,7 +144,8 @@ impl Text<'_> {
         &items[(0..end).rfind(is_cut).max(repeats).unwrap_or(0)..]
     }
 
-    /// `None` if these cannot be parameters, as a macro's numbers cannot; else whether they have types.
+    /// Whether the parameters in `group` have types. `None` if the group cannot be a parameter
+    /// list, as when it holds a macro's numeric arguments.
     pub fn parameters(&self, group: &Item) -> Option<bool> {
         let items = self.without_arguments(&self.within(group));
         let mut is_typed = items.is_empty();
@@ -161,9 +165,9 @@ impl Text<'_> {
         Some(is_typed)
     }
 
-    /// Where the name starts that ends in this item, with its `~` and its qualifiers.
+    /// The index of the first item of the name that ends at `at`, including any `~` and qualifiers.
     fn name_start(&self, items: &[Item], mut at: usize) -> usize {
-        // In `string ::a::b`, the word before the space is the type.
+        // In `string ::a::b`, `string` is the return type and not a qualifier.
         let is_global = |at: usize| {
             let [before, mark, after] =
                 [items[at].start - 1, items[at].start, items[at].end].map(|it| &self.tokens[it]);
@@ -215,9 +219,9 @@ impl Text<'_> {
         arguments.windows(4).find(is_it).map(|it| it[1].clone())
     }
 
-    /// The name that the function has if the group at this place is its parameters, with a score and
-    /// the place of the name's first item. Typed parameters score 4, untyped ones 1, and a name that
-    /// looks like no macro adds 2; a name within parentheses scores 6 or 7.
+    /// Treats `items[at]` as a parameter list, and returns a score, the index of the name's first
+    /// item, and the name's tokens. Typed parameters score 4 and untyped ones 1, plus 2 if the name
+    /// does not look like a macro. A name inside parentheses scores 6 or 7.
     fn candidate(
         &self,
         items: &[Item],
@@ -253,7 +257,7 @@ impl Text<'_> {
         let is_macro =
             self.is_capitals(word) && start == at - 1 && self.tokens[word.start].text != class;
         match &inner[..] {
-            // `name OF((int n))` and `__NTH (name (int n))`, from the days before prototypes.
+            // Macros for pre-ANSI compilers: `name OF((int n))` and `__NTH (name (int n))`.
             [only]
                 if is_macro
                     && self.is_parenthesised(only)
@@ -283,7 +287,7 @@ impl Text<'_> {
         let parameters = self.parameters(group);
         let score =
             parameters.map_or(0, |is_typed| 1 + 3 * u8::from(is_typed)) + 2 * u8::from(is_plain);
-        // A macro that declares a function goes by the whole call.
+        // If a macro declares the function, the whole macro call is used as its name.
         let is_bare =
             items[..start].iter().rev().take_while(|it| !self.is_parenthesised(it)).all(|it| {
                 self.is_among(it.start, SPECIFIERS)
@@ -311,14 +315,15 @@ impl Text<'_> {
         let groups = (0..items.len()).filter(|at| self.is_parenthesised(&items[*at]));
         let (score, at, name) =
             groups.filter_map(|at| self.candidate(items, at, class)).max_by_key(|it| it.0)?;
-        // A macro's call is the whole head, and the calls above it are other declarations.
+        // If the name is a macro call, any calls before it belong to other declarations.
         let is_call = self.tokens[name.end - 1].text == b")" && self.is_name(&items[at]);
         let above =
             items[..at].iter().rposition(|it| self.is_parenthesised(it)).filter(|_| is_call);
         Some((score, Head::Function { first: above.map_or(first, |it| items[it + 1].start), name }))
     }
 
-    /// The last word before the bases that is not a macro or `final`, or else the last word.
+    /// The class's name: the last word before the base classes that is not in upper case, or else
+    /// the last word. `final`, `sealed` and macro calls are skipped.
     fn class_name(&self, items: &[Item]) -> Range<usize> {
         let items = items.split(|it| self.is(it, ":")).next().unwrap_or_default();
         let is_word = |at: &usize| {
@@ -332,7 +337,8 @@ impl Text<'_> {
         at.map_or(0..0, |at| items[self.name_start(items, at)].start..items[at].end)
     }
 
-    /// `class` is the name of the class that the head stands in, whose constructors have no type.
+    /// Classifies a head. `class` is the enclosing class's name, which is needed to recognise
+    /// constructors because they have no return type.
     pub fn head(&self, items: &[Item], class: &[u8]) -> Head {
         let all = self.without_arguments(items);
         let items = self.without_macros_above(&all);
@@ -373,7 +379,8 @@ impl Text<'_> {
         let keyword = keyword.filter(|at| place("->").is_none_or(|arrow| *at < arrow));
         // Objective-C's declarations start with `@`.
         let function = self.function(items, class).filter(|_| place("typedef @").is_none());
-        // In `struct ALIGNED(8) name` and `struct name : base(x)`, the parentheses are no parameters.
+        // In `struct ALIGNED(8) name` and `struct name : base(x)`, the parentheses are not a
+        // parameter list.
         let is_of_class = |name: &Range<usize>, score: u8, at: usize| {
             let base = items[at..].iter().find(|it| self.is(it, ":"));
             name.start <= items[at].end || score < 3 || base.is_some_and(|it| it.start < name.start)
@@ -409,13 +416,15 @@ impl Text<'_> {
         }
     }
 
-    /// Whether the last name follows the `:` or a `,` of a constructor, so that braces give its value.
+    /// Whether the head ends in a member of a constructor's initialiser list. The braces that
+    /// follow then hold that member's value and not the body.
     fn is_initialiser(&self, items: &[Item]) -> bool {
         let start = self.name_start(items, items.len() - 1);
         items[..start].last().is_some_and(|it| self.is_among(it.start, ": , ::"))
     }
 
-    /// In the old style, the types of the parameters stand between the head and the body.
+    /// Recognises a K&R-style head, in which the parameter types are declared between the parameter
+    /// list and the body.
     pub fn old_style_head(&self, items: &[Item]) -> Option<Head> {
         let items = &items[items.len().saturating_sub(MAX_OLD_ITEMS)..];
         let is_list = |at: &usize| {

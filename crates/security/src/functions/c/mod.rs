@@ -1,5 +1,5 @@
-//! The functions of C and C++, found from tokens and braces. A grammar loses its way among macros
-//! that it cannot expand, and then gives one function the lines of others.
+//! Finds C and C++ functions from tokens and braces. A tree-sitter grammar misparses macros that it
+//! cannot expand, and then assigns one function the lines of others.
 
 mod brackets;
 mod head;
@@ -15,23 +15,23 @@ pub use tokens::is_word;
 use tokens::{Kind, Token, lex};
 
 const MAX_NESTING: usize = 32;
-/// A head is judged by no more than this many of its last items.
+/// Only this many items at the end of a head are used to classify it.
 const MAX_HEAD_ITEMS: usize = 2000;
-/// The most parameters that a definition in the old style may declare.
+/// The most parameters that a K&R-style definition may declare.
 const MAX_OLD_PARAMETERS: usize = 40;
-/// How far a local class's brace may be from its keyword.
+/// The most items from a local class's keyword to its opening brace.
 const MAX_LOCAL_HEAD_ITEMS: usize = 40;
 const LABELS: &str = "public private protected slots signals Q_SLOTS Q_SIGNALS";
 
-/// All are ranges of bytes.
+/// A function definition. All ranges are byte offsets into the source.
 pub struct Definition {
     /// The names of the scopes and functions around it, then its own.
     pub path: Vec<Range<usize>>,
     pub bytes: Range<usize>,
     pub body_start: usize,
-    /// The place of the function that it is in, among those found.
+    /// The index of the enclosing function in `Outline::definitions`.
     pub outer: Option<usize>,
-    /// Whether its braces do not balance, so that its end was told from the margin.
+    /// Whether its braces look unbalanced, so that its bounds may be wrong.
     pub is_doubtful: bool,
 }
 
@@ -40,7 +40,7 @@ pub struct Outline {
     pub definitions: Vec<Definition>,
     pub comments: Vec<Range<usize>>,
     pub quoted: Vec<Range<usize>>,
-    /// Text that may hold a function which was not made out.
+    /// Byte ranges that may hold a function that was not recognised.
     pub unparsed: Vec<Range<usize>>,
 }
 
@@ -50,7 +50,7 @@ struct Text<'a> {
     is_cpp: bool,
 }
 
-/// What holds within a pair of braces.
+/// The context inside a pair of braces.
 #[derive(Clone, Default)]
 struct Within {
     path: Vec<Range<usize>>,
@@ -75,7 +75,7 @@ impl Text<'_> {
         }
     }
 
-    /// Notes the calls among items that are no function, since a macro may make one of them.
+    /// Marks macro calls outside functions as unparsed, since a macro may expand to a function.
     fn note_macros(&self, items: &[Item], outline: &mut Outline) {
         let has_value = items.iter().any(|it| self.is_among(it.start, "="));
         for (at, pair) in items.windows(2).enumerate().filter(|it| self.is_parenthesised(&it.1[1]))
@@ -109,7 +109,8 @@ impl Text<'_> {
         let class = within.path.last().map_or(&[][..], |it| &source[it.clone()]);
         // The items since the last semicolon, and the statements since the last block.
         let (mut items, mut statements) = (Vec::<Item>::new(), Vec::<Vec<Item>>::new());
-        // Where the text since the last function starts, and whether it has statements of one.
+        // `gap` is the first token after the last function. `is_gap_stray` is set if the text since
+        // then looks like part of a function body.
         let (mut at, mut gap, mut is_gap_stray) = (range.start, range.start, false);
         while at < range.end {
             let (token, mut item) = (&self.tokens[at], self.item_at(at));
@@ -143,7 +144,7 @@ impl Text<'_> {
                             let has_code =
                                 self.tokens[item.clone()].iter().any(|it| it.text == b";");
                             outline.unparsed.extend(has_code.then(|| self.bytes(&item)));
-                            // No declaration goes on with a word after its value.
+                            // A word after an initialiser's braces starts a new declaration.
                             let is_over =
                                 self.tokens.get(at).is_some_and(|it| it.kind == Kind::Word)
                                     && items.iter().any(|it| self.is_among(it.start, "="));
@@ -154,7 +155,8 @@ impl Text<'_> {
                             }
                             continue;
                         }
-                        // A member with an annotation and a value, as in `int n GUARDED_BY(lock){0};`.
+                        // A member with an annotation and a value, as in
+                        // `int n GUARDED_BY(lock){0};`.
                         Head::Function { first, name }
                             if name.start > first + 1
                                 && self.is_capitals(&name)
@@ -189,7 +191,7 @@ impl Text<'_> {
         outline.unparsed.extend(is_gap_stray.then(|| self.bytes(&(gap..range.end))));
     }
 
-    /// Whether the braces hold no statement, and a semicolon follows them.
+    /// Whether the braces hold no semicolon and are followed by one, as an initialiser is.
     fn is_value(&self, braces: &Item) -> bool {
         let semicolon = self
             .tokens
@@ -213,7 +215,7 @@ impl Text<'_> {
         self.declarations(block.start + 1..block.end - 1, &inner, source, outline);
     }
 
-    /// Adds the function, and gives the token after it.
+    /// Adds the function to the outline, and returns the index of the token after it.
     fn define(
         &self,
         first: usize,
@@ -224,7 +226,7 @@ impl Text<'_> {
         outline: &mut Outline,
     ) -> usize {
         let mut end = body.end;
-        // The handlers of a body that is a `try` block.
+        // Include the `catch` handlers of a function-try-block.
         while self.is_cpp && self.tokens.get(end).is_some_and(|it| it.text == b"catch") {
             end = self.item_at(self.item_at(end + 1).end).end.min(self.tokens.len());
         }
@@ -252,7 +254,8 @@ impl Text<'_> {
         end
     }
 
-    /// If a class is defined from this token on, adds its methods and gives the token after it.
+    /// If a class definition begins at `start`, adds its methods and returns the index of the token
+    /// after it.
     fn local_class(
         &self,
         start: usize,

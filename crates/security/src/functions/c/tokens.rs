@@ -1,4 +1,4 @@
-//! The tokens of C and C++, with one consistent reading of each `#if`.
+//! A lexer for C and C++. It drops `#if` branches as needed to keep the brackets consistent.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use std::ops::Range;
 pub enum Kind {
     Word,
     Quoted,
-    /// Punctuation, one byte at a time but for `::`, `->` and comparisons such as `>=`.
+    /// Punctuation. One byte long, except for `::`, `->` and comparisons such as `>=`.
     Mark,
     Directive,
 }
@@ -16,7 +16,7 @@ pub struct Token<'a> {
     pub kind: Kind,
     pub text: &'a [u8],
     pub start: usize,
-    /// Whether an empty line, a line of comment or a directive other than `#if` comes before it.
+    /// Whether it follows an empty line, a comment line or a directive that is not a conditional.
     pub is_apart: bool,
     pub starts_line: bool,
 }
@@ -26,7 +26,7 @@ impl Token<'_> {
         self.start + self.text.len()
     }
 
-    /// A directive's name, and its other words.
+    /// The words of a directive, starting with its name.
     fn words(&self) -> impl Iterator<Item = &[u8]> {
         self.text.split(|it| !is_word(it)).filter(|it| !it.is_empty())
     }
@@ -37,11 +37,11 @@ pub struct Lexed<'a> {
     pub tokens: Vec<Token<'a>>,
     pub comments: Vec<Range<usize>>,
     pub quoted: Vec<Range<usize>>,
-    /// Branches that are left out, and macros whose text has a block. A function may lie in them.
+    /// Dropped `#if` branches, and `#define`s that contain a `{`. Either may hide a function.
     pub skipped: Vec<Range<usize>>,
 }
 
-/// Where the line ends, passing over those that end in a backslash.
+/// The end of the line, following backslash continuations.
 fn line_end(source: &[u8], from: usize) -> usize {
     let is_joined = |at: usize| source[..at].ends_with(b"\\") || source[..at].ends_with(b"\\\r");
     let mut breaks = memchr::memchr_iter(b'\n', &source[from..]).map(|it| from + it);
@@ -53,7 +53,8 @@ fn past(source: &[u8], from: usize, closer: &[u8]) -> usize {
         .map_or(source.len(), |it| from + it + closer.len())
 }
 
-/// A quote that its line does not close, as in the prose of an `#error`, ends with the line.
+/// The end of a quoted literal. An unclosed quote, as in the prose of an `#error`, ends at the end
+/// of its line.
 fn past_quote(source: &[u8], start: usize) -> usize {
     let mut at = start + 1;
     while let Some(&byte) = source.get(at).filter(|it| **it != b'\n') {
@@ -67,7 +68,7 @@ fn past_quote(source: &[u8], start: usize) -> usize {
     at.min(source.len())
 }
 
-/// The end of the token that starts here, and its kind; a comment has none.
+/// The end and kind of the token at `start`. The kind is `None` for a comment.
 fn scan(source: &[u8], start: usize) -> (usize, Option<Kind>) {
     match &source[start..] {
         [b'/', b'/', ..] => (line_end(source, start), None),
@@ -98,7 +99,7 @@ fn scan(source: &[u8], start: usize) -> (usize, Option<Kind>) {
 pub fn lex(source: &[u8]) -> Lexed<'_> {
     let (mut lexed, mut all) = (Lexed::default(), Vec::<Token<'_>>::new());
     let mut at = if source.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-    // The line breaks since the last token, and whether that token is a directive which goes on.
+    // The number of line breaks since the last token, and whether a directive is still being read.
     let (mut breaks, mut is_in_directive) = (1, false);
     while let Some(&byte) = source.get(at) {
         if byte == b'\\'
@@ -141,7 +142,7 @@ pub fn lex(source: &[u8]) -> Lexed<'_> {
     lexed
 }
 
-/// How far some tokens leave braces and parentheses open, and how many statements they end.
+/// Running counts of open braces, open parentheses and completed statements.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Balance {
     open: [isize; 2],
@@ -149,18 +150,19 @@ struct Balance {
 }
 
 struct Conditional {
-    /// Where its present branch starts, among the kept tokens and in the text.
+    /// Where the current branch starts: as an index into the kept tokens, and as a byte offset.
     first_token: usize,
     start: usize,
     before: Balance,
     is_dead: bool,
-    /// Whether the first live branch was whole statements, and whether it had any.
+    /// For the first live branch: whether its brackets balance, and whether it has any statements.
     first: Option<(bool, bool)>,
     first_end: usize,
 }
 
-/// Keeps the first live branch of each `#if`, and a later one if both have balanced brackets.
-/// Otherwise the branches open the same block, or head the same function, in different ways.
+/// Keeps the first live (not `#if 0`) branch of each conditional. A later branch is kept only if
+/// both it and the first have balanced brackets. Otherwise the branches are alternative ways to
+/// open the same block or to start the same function.
 fn choose_branches<'a>(all: Vec<Token<'a>>, lexed: &mut Lexed<'a>) {
     let Lexed { tokens: kept, skipped, .. } = lexed;
     let (mut open, mut balance, mut is_apart) =

@@ -28,7 +28,7 @@ const COLUMNS: [(&str, &str, &str); 2] = [
     ("lines", "list<string>", "The same, as `added bound: n > LIMIT`."),
 ];
 
-/// The path, and the text before and after.
+/// The expressions for `path`, `before` and `after`.
 struct Versions([Expr; 3]);
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {

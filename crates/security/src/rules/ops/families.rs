@@ -1,4 +1,4 @@
-//! `families`: one row, with the families of flaws that some files define, their invariants and their rules.
+//! `families`: reads YAML files of flaw families, invariants and rules into a single row.
 
 use std::collections::BTreeMap;
 
@@ -69,7 +69,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     Ok(Op::Source(Box::new(Folders(settings.places("path")?))))
 }
 
-/// Things by name, each with where it is defined.
+/// Definitions by name, each with its location for error messages.
 #[derive(Default)]
 struct Named(BTreeMap<String, (Location, Value)>);
 
@@ -163,7 +163,8 @@ fn witness(yaml: &Yaml) -> Result<Value> {
     ]))
 }
 
-/// One for each of its languages. A later language is added to the id.
+/// Adds one rule for each of the entry's languages. For every language after the first, the id gets
+/// the language as a suffix.
 fn add_rule(entry: &Entry, file: &Yaml, invariants: &Named, rules: &mut Named) -> Result<()> {
     let Entry { name, at, value: yaml } = entry;
     yaml.allow_only(&RULE_KEYS, "a rule")?;
@@ -217,7 +218,8 @@ fn add_rule(entry: &Entry, file: &Yaml, invariants: &Named, rules: &mut Named) -
     Ok(())
 }
 
-/// Any file may add to a family that another defines.
+/// Builds the row. It takes three passes, because a file may add to a family that another file
+/// defines.
 fn pack(files: &[Yaml]) -> Result<Vec<Value>> {
     let (mut families, mut invariants, mut rules) = <(Named, Named, Named)>::default();
     for file in files {
@@ -261,7 +263,7 @@ impl Source for Folders {
             }
             paths.extend(found);
         }
-        // A family that is put among the shipped ones, and also named by a param, is one file.
+        // Read a file only once, even if it is among the shipped families and a param names it too.
         let mut seen = std::collections::HashSet::new();
         paths.retain(|it| seen.insert(it.canonicalize().unwrap_or_else(|_| it.clone())));
         let stamped = cx.store.file_digests(&paths)?;

@@ -1,4 +1,4 @@
-//! `git_gates`: puts rules through the gates on a fix, and counts their hits in the rest of its project.
+//! `git_gates`: runs each rule's gates on a fix, and counts its hits in the rest of the project.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -47,7 +47,8 @@ struct Gates {
     packages: Option<Expr>,
 }
 
-/// The lines on which a predicate fires in a blob. Most of a project's files are the same at each fix.
+/// Caches the lines on which a rule fires, by rule hash and git blob id. Most of a project's files
+/// are the same from one fix to the next.
 #[derive(Default)]
 struct Scanned(Mutex<HashMap<(Arc<str>, Id), Lines>>);
 type Lines = Result<Vec<usize>, String>;
@@ -74,7 +75,8 @@ fn is_source(path: &[u8]) -> bool {
 }
 
 impl Scanned {
-    /// For each rule. `read` is called at most once for each language.
+    /// The lines on which each rule fires in `blob`. Consecutive rules of one language share one
+    /// `read` and one parse.
     fn lines(
         &self,
         rules: &[&Rule],
@@ -113,7 +115,9 @@ struct Fix<'a> {
 }
 
 impl Fix<'_> {
-    /// A function that the fix removed is on neither side: silence there would be no sign of a guard.
+    /// The changed functions on `side` ("before" or "after"), with the rule's hits. Functions that
+    /// the fix removed are skipped, because a hit that vanishes with its function is no evidence of
+    /// a guard.
     fn sites(&mut self, rule: &Rule, side: &str) -> Result<Vec<Site>, Fault> {
         let mut sites = Vec::new();
         for function in self.functions.iter().filter(|it| !it.field("after_blob").is_null()) {
@@ -140,7 +144,8 @@ impl Fix<'_> {
         Ok(sites)
     }
 
-    /// Hits at the fixed revision outside the changed functions, and how many source files were searched.
+    /// For each rule, the number of hits outside the changed functions at the fixed revision, and
+    /// the number of source files searched.
     fn noise(&mut self, rules: &[&Rule]) -> Result<Vec<[usize; 2]>, Fault> {
         let mut counts = vec![[0, 0]; rules.len()];
         let files =
@@ -184,7 +189,8 @@ impl Fix<'_> {
         Ok(counts)
     }
 
-    /// The result, and the rule if it fires on the vulnerable revision.
+    /// Runs the gates on one rule. Also returns the compiled rule if it fires in a vulnerable
+    /// function, so that its noise can be counted.
     fn gate(&mut self, given: &Value) -> Result<(Fields, Option<Rule>), Fault> {
         let mut result =
             if let Value::Map(fields) = given { (**fields).clone() } else { Fields::new() };
@@ -290,7 +296,7 @@ impl CommitOp for Gates {
             let mut fix =
                 Fix { objects, scanned: &scanned, commit, functions: functions.items(), packages };
             let outcome = fix.results(rules.items());
-            // A count that was cut short must not be stored.
+            // An interrupt cuts the noise count short, and a partial count must not be stored.
             stop_if_interrupted().map(|()| outcome)
         })
     }

@@ -1,4 +1,4 @@
-//! `rule_file`: rules as a file for ast-grep, and a project file that names its folder.
+//! `rule_file`: writes rules as an ast-grep rule file, with an `sgconfig.yml` that points to it.
 
 use std::fs::File;
 use std::io::Write;
@@ -57,7 +57,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     Ok(Op::Row(Box::new(RuleFile { rule: settings.need_expr("rule")?, file })))
 }
 
-/// ast-grep prints it as it is, and reads `$NAME` in it as a variable.
+/// Makes the text a single safe line. ast-grep prints it unescaped and expands `$NAME` in it, so
+/// control characters become spaces and `$` becomes a full-width dollar sign.
 fn one_line(text: &Value) -> Value {
     let text = text.to_text().replace(steers, " ").replace('$', "\u{ff04}");
     text.split_whitespace().collect::<Vec<_>>().join(" ").into()

@@ -42,12 +42,12 @@ const COLUMNS: [(&str, &str, &str); 3] = [
 struct Scan {
     folder: Option<PathBuf>,
     rules: Expr,
-    /// The slots of `path`, `digest` and `problem`.
+    /// The positions of `path`, `digest` and `problem` in an input row.
     slots: [usize; 3],
     file: PathBuf,
 }
 
-/// Each with the rule that it is of, less the matcher.
+/// Each compiled predicate, with its rule's `id`, `severity`, `message` and `metadata`.
 type Compiled = Vec<(Predicate, Value)>;
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -76,7 +76,7 @@ fn compile(rules: &Value) -> Result<Compiled, String> {
     rules.items().iter().map(one).collect()
 }
 
-/// The findings, and the last problem.
+/// Runs the rules on one file. Returns the findings and the last error, if there was one.
 fn findings(bytes: &[u8], path: &str, rules: &Compiled) -> (Vec<Value>, Option<String>) {
     let (mut findings, mut problem) = (Vec::new(), None);
     for syntax in

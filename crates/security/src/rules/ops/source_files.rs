@@ -1,4 +1,4 @@
-//! `source_files`: a row for each file below a folder that some grammar reads.
+//! `source_files`: a row for each file under a folder whose language has a grammar.
 
 use std::path::{Path, PathBuf};
 
@@ -37,7 +37,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     Ok(Op::Source(Box::new(Folder(settings.place("path")?))))
 }
 
-/// What the rows' paths are within.
+/// The folder that row paths are relative to: `given`, or its parent if `given` is a file.
 pub fn root_of(given: &Path) -> PathBuf {
     given.parent().filter(|_| given.is_file()).unwrap_or(given).into()
 }

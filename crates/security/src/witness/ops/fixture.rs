@@ -1,4 +1,4 @@
-//! `fixture_witness`: runs a rule's checked-in script on its vulnerable fixture and on the repaired twin.
+//! `fixture_witness`: runs a rule's checked-in script on its vulnerable and repaired fixtures.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -32,7 +32,7 @@ const TRIPPED: &str = "^CANARY";
 struct Fixture {
     bench: Bench,
     rule: Expr,
-    /// Many fixes may share a rule.
+    /// Results by witness digest, since many fixes may share a rule.
     heard: Mutex<HashMap<Digest, Testimony>>,
 }
 
@@ -68,7 +68,8 @@ impl Fixture {
             Ok(inputs) => inputs,
             Err(reason) => return Ok(Outcome::Failed(reason)),
         };
-        // Only `families` gives this origin, so that what a model wrote cannot be run by a slip in a pipeline.
+        // Only `families` sets the origin "pack". Requiring it keeps a mistake in a pipeline from
+        // running code that a model wrote.
         let is_checked_in =
             rule.field("origin").as_str() == Some("pack") && rule.field("witness").is_true();
         let Some(syntax) =

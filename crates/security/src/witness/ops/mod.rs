@@ -1,4 +1,4 @@
-//! What the two kinds of witness share: their limits, their sandbox and their columns.
+//! The limits, sandbox and columns that `git_witness` and `fixture_witness` share.
 
 pub mod fixture;
 pub mod own_test;
@@ -27,7 +27,7 @@ const COLUMNS: [(&str, &str, &str); 7] = [
     ("limits", "json", "`seconds`, `megabytes`, `processes`, `repeats` and `seed`."),
     ("sha256", "string", "A hash of the witness: its command, its files and what it expects."),
 ];
-/// Each with its least and its greatest value.
+/// Each limit's name, minimum and maximum.
 const LIMITS: [(&str, u64, u64); 5] = [
     ("seconds", 1, 86_400),
     ("megabytes", 16, 1 << 20),
@@ -45,10 +45,10 @@ const LIMITS_KEY: Key = Key::new(
 const RUNNER: Key =
     Key::new("runner", Takes::TEXTS, "A command that runs a witness in place of bubblewrap.");
 const LOG_FOLDER: &str = "witness-logs";
-/// As an argument, it stands for the test files that the fix added or changed.
+/// A command argument that is replaced by the test files that the fix added or changed.
 const TESTS: &str = "{tests}";
 
-/// Those that are given.
+/// Reads and range-checks a `limits` map. Defaults are not filled in.
 fn read_limits(yaml: &Yaml) -> Result<Value> {
     yaml.allow_only(&LIMITS.map(|it| it.0), "`limits`")?;
     let mut given = Vec::new();
@@ -91,14 +91,14 @@ impl Bench {
         })
     }
 
-    /// Installing a sandbox makes the witnesses stale.
+    /// The sandbox's key part, so that installing a sandbox makes stored witness results stale.
     fn part(&self, cx: &Cx) -> Result<Part> {
         let sandbox = self.sandbox(cx)?;
         let state = json!([self.runner, sandbox.as_ref().as_ref().map(Sandbox::name)]);
         Ok(Part::named("sandbox".into(), Digest::of(state.to_string())))
     }
 
-    /// `own` wins over the node's, and those over the usual ones.
+    /// Merges the limits: `own` overrides the node's `limits`, which override the defaults.
     fn limits(&self, own: &Value) -> Result<Limits, String> {
         let mut limits = json!(Limits::default());
         for (name, least, most) in LIMITS {
@@ -108,7 +108,7 @@ impl Bench {
         serde_json::from_value(limits).map_err(|it| it.to_string())
     }
 
-    /// With what of it belongs in the witness's hash.
+    /// The expected failure, and the value that stands for it in the witness's hash.
     fn expectation(&self, declared: &Value, row: &Row) -> Result<(Expectation, Value), String> {
         let family: Value = self.family.as_ref().map(|it| it.eval(row)).transpose()?.into();
         let regex = |it: &Value| {
@@ -148,7 +148,7 @@ fn row_of(
     ])
 }
 
-/// Keeps what was printed, and points to it if the witness did not discriminate.
+/// Saves the witness's output to a log file, and prints the path if the result is inconclusive.
 fn log(name: &str, testimony: &Testimony, cx: &Cx) -> Result<()> {
     let file: PathBuf = cx.store.root().join(LOG_FOLDER).join(format!("{name}.log"));
     let text = testimony.log.replace(steers, "");
@@ -169,7 +169,8 @@ fn log(name: &str, testimony: &Testimony, cx: &Cx) -> Result<()> {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Unsettled {
-    /// The system's programs are in no key, so `--refresh` runs inconclusive witnesses again.
+    /// Whether any witness was inconclusive. The system's programs are not in the cache key, so
+    /// `--refresh` runs such witnesses again.
     inconclusive: bool,
     objects: Vec<Awaited>,
 }

@@ -1,4 +1,4 @@
-//! `git_witness`: runs a fix's own tests on the fix, and laid over its parent.
+//! `git_witness`: runs a fix's own tests on the fix, and on its parent with those tests copied in.
 
 use std::collections::BTreeSet;
 
@@ -42,7 +42,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     Ok(Op::Row(Box::new(OwnTest { bench, commits, plan: settings.need_expr("plan")? })))
 }
 
-/// The two sides' files, and the paths that were laid over the parent's.
+/// The vulnerable and the fixed files, and the paths of the test files that the fix changed. Both
+/// sides have the fix's version of those tests.
 struct Sides([Files; 2], BTreeSet<Vec<u8>>);
 
 fn is_within(path: &str, listed: &Value) -> bool {
@@ -83,7 +84,8 @@ impl Sides {
             .then(|| "no entry of `tests` names a file or folder of the fix's revision".into())
     }
 
-    /// A file's name is a stranger's, and must not be read as an option or a file of options.
+    /// The test files that replace `{tests}`. File names are untrusted, so `./` is prepended to any
+    /// that could be read as an option or an `@file` of options.
     fn arguments(&self) -> Vec<String> {
         let code = self.tests().map(|it| it.0).filter(|it| language_of(it).is_some());
         code.map(|it| {
@@ -93,7 +95,9 @@ impl Sides {
     }
 }
 
-/// A file that the repository lacks is left out, and noted in `overlooked`.
+/// Writes the files to a temporary folder. A file that is too large is left out. So is one that the
+/// repository lacks, which is recorded in `objects.overlooked`.
+/// `objects.overlooked`.
 fn stage(files: &Files, objects: &mut Objects, cx: &Cx) -> Result<Result<Stage, String>> {
     let mut stage = Stage::new(&cx.store.scratch())?;
     for (path, file) in files {

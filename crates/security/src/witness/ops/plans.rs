@@ -1,4 +1,4 @@
-//! `witness_plans`: how a user's file says that the tests of a project's fixes are run.
+//! `witness_plans`: reads the user's file that says how to run the tests of a project's fixes.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -35,7 +35,7 @@ const COLUMNS: [(&str, &str, &str); 4] = [
     ),
 ];
 const PLAN_KEYS: [&str; 7] = ["run", "env", "environment", "tests", "expect", "copy", "limits"];
-/// With one of these within it, a folder would give a witness the machine.
+/// An `environment` folder must not contain any of these, or it would expose the host to a witness.
 const NOT_FOR_WITNESSES: [&str; 5] = ["/proc", "/dev", "/run", "/etc", "/tmp"];
 
 struct File(Option<Place>);
@@ -88,7 +88,8 @@ fn variables(yaml: &Yaml) -> Result<Value> {
     Ok(Value::map(all))
 }
 
-/// `usual`, with what `yaml` gives in its place. Variables and limits are replaced one by one.
+/// Overrides the default plan `usual` with the keys in `yaml`. `env` and `limits` are merged entry
+/// by entry.
 fn plan(yaml: &Yaml, usual: &Fields) -> Result<Fields> {
     let mut plan = usual.clone();
     for (key, given) in PLAN_KEYS.into_iter().filter_map(|key| Some((key, yaml.get(key)?))) {
@@ -117,7 +118,8 @@ fn plan(yaml: &Yaml, usual: &Fields) -> Result<Fields> {
     Ok(plan)
 }
 
-/// So that installing a package makes the witnesses stale. Python's caches come and go by themselves.
+/// A digest of the folder's contents, so that installing a package makes witness results stale.
+/// `__pycache__` is skipped, because Python rewrites it on its own.
 fn content_of(folder: &Path, cx: &Cx) -> Result<String> {
     let mut content = Encoder::default();
     for entry in WalkDir::new(folder)
@@ -144,7 +146,7 @@ fn content_of(folder: &Path, cx: &Cx) -> Result<String> {
     Ok(content.finish().to_string())
 }
 
-/// Fails unless this machine has the prepared folders that the plan was made with.
+/// Fails unless the worker's `environment` folders match the digests in the plan.
 pub(super) fn check_environment(plan: &Value, cx: &Cx) -> Result<()> {
     let digests = plan.field("environment_digest").items();
     for (folder, digest) in
@@ -178,7 +180,7 @@ fn rows(file: &Yaml, cx: &Cx) -> Result<Vec<(String, Vec<Value>)>> {
         plan.insert("environment_digest".into(), Value::list(digests));
         Ok(plan.into())
     };
-    // No key starts as a commit's does, or `why` would find both.
+    // Row keys must not start with a commit id, or `why` would match both the plan and the commit.
     let mut rows = vec![(
         "plan for other fixes".into(),
         vec![Value::Null, repo.clone(), Value::Null, finished(usual.clone())?],

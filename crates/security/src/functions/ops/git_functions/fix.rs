@@ -1,4 +1,4 @@
-//! One fix's files, parsed, and the rows of its functions.
+//! Parses the files that one fix changes, and builds a row for each changed function.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,7 +11,7 @@ use oraclebuild_core::table::Value;
 use oraclebuild_engine::Outcome;
 
 const MAX_FILE_MIB: usize = 2;
-/// For the files that one fix changes, and again for the slices of its functions.
+/// Limits the total size of a fix's changed files and, separately, of its functions' text.
 const MAX_FIX_MIB: usize = 32;
 
 pub const COLUMNS: [(&str, &str, &str); 25] = [
@@ -78,7 +78,8 @@ struct Commit {
     id: Id,
     files: Vec<Edited>,
     parsed: Vec<[Parsed; 2]>,
-    /// For each file, whether it is UTF-16, so that its slices are not its bytes.
+    /// For each file, whether it was converted from UTF-16, so that its text differs from its
+    /// bytes.
     is_recoded: Vec<bool>,
 }
 
@@ -87,11 +88,11 @@ pub struct Fix {
     commits: Vec<Commit>,
     /// Files that could not be parsed, each with the reason.
     refused: Vec<(String, String)>,
-    /// Whether it changes source whose functions are not known.
+    /// Whether the fix changes source code in which functions could not be identified.
     is_incomplete: bool,
 }
 
-/// A pair, with where it is from.
+/// A changed function and the commit that changed it.
 struct Changed<'a>(&'a Commit, Pair<'a>);
 
 fn too_large() -> Fault {
@@ -153,9 +154,11 @@ impl Fix {
         if slices.try_fold(MAX_FIX_MIB << 20, |room, it| room.checked_sub(it.len())).is_none() {
             return Outcome::Failed(too_large().to_string());
         }
-        // Several commits may change one function, but in one commit two of a name are two.
+        // Several commits may change the same function, but two functions with the same name in one
+        // commit are distinct.
         let counted: Vec<_> = all.iter().filter(|it| it.counts()).collect();
-        // A function that the parser stumbled in may have taken in another.
+        // A function with a syntax error may have swallowed another, so it cannot count as the only
+        // one.
         let has_one = !self.is_incomplete
             && !counted.iter().any(|it| it.has_errors())
             && counted.iter().all(|it| it.place() == counted[0].place())

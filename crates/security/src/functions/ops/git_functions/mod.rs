@@ -42,10 +42,10 @@ pub const KIND: OpKind = OpKind {
 
 struct Texts(Vec<(String, Expr)>);
 
-/// The commits are a repository's.
+/// The op when `repo` is set: commits are read from that repository.
 struct InRepository(RowCommits, Texts);
 
-/// The commits are those that `git_fix` fetched.
+/// The op when `repo` is not set: it reads the commits that `git_fix` fetched.
 struct Fetched {
     commits: Expr,
     hosts: Hosts,
@@ -121,7 +121,7 @@ impl Fetched {
         self.commits.eval(row)?.items().iter().map(wanted).collect()
     }
 
-    /// `Err` holds what a later look could change.
+    /// The inner `Err` is an outcome that a later run could change, such as a failed fetch.
     fn outcome(&self, row: &Row, cx: &Cx) -> Result<Result<Outcome, Outcome>> {
         let (wanted, texts) = match self.wanted(row).and_then(|it| Ok((it, self.texts.of(row)?))) {
             Ok(asked) => asked,
@@ -170,7 +170,8 @@ impl ExternalOp for Fetched {
         Capture::Fixed
     }
 
-    /// The commits are at hand, unless the rows that name them came by `pull` or outlived a `gc`.
+    /// Fetches missing commits. They are normally cached already, unless the input rows came from
+    /// `pull` or `gc` has removed the commits.
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         let mut untried = BTreeSet::new();
         stale(&mut |row| {
