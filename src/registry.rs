@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use oraclebuild_engine::store::CacheFolder;
 use oraclebuild_engine::{Extension, OpKind, Requirement};
 
-/// Tells this program from one that was built from other source.
+/// The build id, which differs between programs built from different source.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_HASH"));
 
 static EXTENSIONS: [Extension; 3] =

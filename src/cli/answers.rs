@@ -1,4 +1,4 @@
-//! `answers`: what the user's data folder holds for each project.
+//! `answers`: lists, forgets or adopts each project's paid answers in the user's data folder.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Which build a command reads: that of an output folder, the last one, a trial or a pin.
+//! Chooses the build that a command reads: an output folder's, the last build, a trial or a pin.
 
 use std::path::Path;
 
@@ -38,7 +38,7 @@ impl Global {
         .hint(format!("`oraclebuild {how}` makes one; give the same -f and --cache here"))
     }
 
-    /// It makes no cache where there is none.
+    /// Opens the store for reading. If there is no cache, fails unless `which` names a pin.
     pub(super) fn open_to_read(&self, which: &Which) -> Result<Store> {
         match self.layout().exists() || which.pin.is_some() {
             true => Store::open_to_read(&self.layout()),
@@ -50,7 +50,8 @@ impl Global {
         LastBuild::load(store, &self.file, extent)?.ok_or_else(|| self.no_build(extent))
     }
 
-    /// For `out`, or the usual folder. Where that has none of the pipeline's files, the last build stands in.
+    /// The origin of the files in `out`, or in the default output folder. If `out` is not given and
+    /// the default folder has none of the pipeline's files, returns the last build.
     pub(super) fn published<'a>(
         &self,
         store: &'a Store,
@@ -90,7 +91,7 @@ impl Global {
         }
     }
 
-    /// That, or else the build of the output folder.
+    /// The pin or trial that `which` names, or else the build that the output folder came from.
     pub(super) fn build<'a>(
         &self,
         store: &'a Store,

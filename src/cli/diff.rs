@@ -1,4 +1,4 @@
-//! `diff`.
+//! `diff`: compares two pins, or a pin and the last build, row by row.
 
 use clap::Args;
 use serde_json::json;
@@ -69,7 +69,8 @@ fn text(table: &TableDiff, limit: usize) -> String {
     for (label, counts) in [("causes", causes), ("columns", columns)] {
         text.extend((!counts.is_empty()).then(|| format!("  {label}: {}\n", counts.join(", "))));
     }
-    // A new prompt gives every row a new record, so the rows with the most to show come first.
+    // A new prompt changes every row's record, so list the most informative rows first: those with
+    // no changed columns, such as added and removed rows, then those with the most.
     let mut rows: Vec<_> = table.rows.iter().collect();
     rows.sort_by_key(|it| (!it.columns.is_empty(), std::cmp::Reverse(it.columns.len())));
     for row in rows.iter().take(limit) {

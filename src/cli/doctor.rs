@@ -20,7 +20,7 @@ pub struct Arguments {
 struct Check {
     name: String,
     result: Result<String>,
-    /// Whether a plain run of this pipeline fails without it.
+    /// Whether a plain run of this pipeline fails if this check does.
     is_needed: bool,
     spend: Spend,
 }
@@ -144,7 +144,7 @@ pub fn doctor(global: &Global, arguments: &Arguments) -> Result<()> {
         requirements().map(|it| Check::new(it.name, ops().any(it.is_needed_by), (it.check)()));
     let mut checks: Vec<Check> = required.collect();
     checks.push(Check::new("pipeline", true, loaded.map_err(Error::clone)));
-    // With no pipeline here, opening a cache would leave a folder behind.
+    // Without a pipeline file, opening the cache would create a stray folder.
     if global.file.exists() {
         let store = Store::open(&global.layout());
         checks.push(Check::new(

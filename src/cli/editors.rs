@@ -1,4 +1,4 @@
-//! `completions` and `schema`: what shells and editors need to help.
+//! `completions` and `schema`: shell completion scripts, and the pipeline schema for editors.
 
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
@@ -24,7 +24,7 @@ pub fn completions(arguments: &Arguments) -> Result<()> {
 }
 
 pub fn schema() -> Result<()> {
-    // A line for each described key, so that a change to one shows as that.
+    // Start a line at each description, so that a change to one key gives a small diff.
     print(
         &json_schema(&REGISTRY, &MODEL_KEYS)
             .to_string()

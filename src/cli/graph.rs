@@ -1,4 +1,4 @@
-//! `graph`.
+//! `graph`: prints the nodes and their dependencies, as text, Mermaid or JSON.
 
 use clap::{Args, ValueEnum};
 use serde_json::{Map, json};
@@ -68,9 +68,9 @@ fn text(shapes: &[&Shape]) -> String {
     aligned(&shapes.iter().map(line).collect::<Vec<_>>())
 }
 
-/// A solid arrow carries the rows; a dotted one only columns.
+/// A solid arrow comes from the node that supplies the rows. Dotted ones supply only columns.
 fn mermaid(shapes: &[&Shape]) -> String {
-    // A bare name such as `end` is a word of Mermaid's own.
+    // Prefix the ids, since a node's name may be a Mermaid keyword such as `end`.
     let id = |name: &str| format!("n_{}", name.replace('-', "_dash_"));
     let mut chart = String::from("flowchart TD\n");
     for shape in shapes {

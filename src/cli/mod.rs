@@ -39,7 +39,7 @@ use oraclebuild_engine::{Cx, Meter, Options};
 const USUAL_FILE: &str = "pipeline.yaml";
 const EXIT_RESUMABLE: u8 = 3;
 const EXIT_INTERRUPTED: u8 = 130;
-/// Deeply nested rows and expressions are walked by recursion.
+/// A large stack, since deeply nested rows and expressions are walked recursively.
 const STACK_BYTES: usize = 16 << 20;
 
 /// make for datasets: builds only what is stale, and can explain any row
@@ -154,7 +154,7 @@ impl Global {
         self.file.parent().unwrap_or(Path::new("")).join(name)
     }
 
-    /// The start of a command that works on the same pipeline and cache.
+    /// `oraclebuild` with the user's `-f` and `--cache` flags, as the start of a suggested command.
     fn program(&self) -> String {
         let flags = [
             ("-f", Some(&self.file).filter(|it| *it != Path::new(USUAL_FILE))),
@@ -182,12 +182,12 @@ impl Global {
         self.beside_pipeline("out")
     }
 
-    /// For work on the cache that builds no pipeline of the project's.
+    /// Runs `work` on the cache, for commands that do not build the project's pipeline.
     fn with_cx<T>(&self, options: Options, work: impl FnOnce(&Cx<'_>) -> Result<T>) -> Result<T> {
         work_in(Store::open(&self.layout())?, None, options, work)
     }
 
-    /// The same for work that adds nothing which must last, so that the cache may be read-only.
+    /// Like `with_cx`, for work that stores nothing permanent, so the cache may be read-only.
     fn with_reading_cx<T>(
         &self,
         jobs: Option<u16>,
@@ -197,8 +197,9 @@ impl Global {
         work_in(Store::open_to_read(&self.layout())?, jobs, options, work)
     }
 
-    /// Whatever the first command after an upgrade is, cleaning the project then loses nothing.
-    /// The commands that rest on this do it again, and report its faults.
+    /// Saves any answers and pins that exist only in the cache to the data folder, so that
+    /// deleting the cache loses nothing. Errors are ignored: commands that depend on this repeat
+    /// it and report them.
     fn keep_earlier(&self) {
         if self.layout().has_data_in_cache() {
             Store::open(&self.layout()).and_then(|it| oraclebuild_engine::keep_earlier(&it)).ok();
@@ -223,8 +224,8 @@ fn work_in<T>(
     work(&Cx::new(&store, &options, &progress::Progress::new(None), &Meter::new(None)))
 }
 
-/// Sets how many threads work, and lets Ctrl-C stop them at a safe point. A second one ends the
-/// process at once, which loses only the shards in flight.
+/// Starts the thread pool, and makes Ctrl-C stop the work at a safe point. A second Ctrl-C exits at
+/// once, which loses only the shards in flight.
 fn start_workers(jobs: Option<u16>) -> Result<()> {
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(jobs.map_or(0, usize::from))
@@ -244,7 +245,7 @@ fn start_workers(jobs: Option<u16>) -> Result<()> {
 /// Runs the command line, and gives its exit status.
 pub fn main() -> ExitCode {
     let Cli { global, command } = Cli::try_parse().unwrap_or_else(|mut error| {
-        // The shipped pipelines' targets are easily taken for commands.
+        // Users easily mistake the shipped pipelines' targets for subcommands.
         if let Some(word) = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string) {
             let tip = format!(
                 "to build a node of that name, use `oraclebuild run {}`",

@@ -1,4 +1,4 @@
-//! `set`, and the values that a project remembers: those in params.yaml, and its corrections.csv.
+//! `set`, and loading a pipeline with the project's saved params.yaml and corrections.csv.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -21,7 +21,7 @@ use oraclebuild_lang::{
 };
 
 pub const SAVED: &str = "params.yaml";
-/// A param of this name that nothing sets takes this file, if it lies beside the pipeline.
+/// If the `corrections` param has no value, it defaults to this file beside the pipeline, if any.
 const CORRECTIONS: (&str, &str) = ("corrections", "corrections.csv");
 
 #[derive(Args)]
@@ -40,7 +40,7 @@ fn entries_in(file: &Path) -> Result<Vec<Entry>> {
         return Ok(Vec::new());
     }
     let yaml = Yaml::load(file)?;
-    // A file of this name may be one that the pipeline includes, and that declares params.
+    // A file with this name may instead be a fragment that the pipeline includes.
     let is_included = ["params", "nodes"].iter().any(|key| yaml.get(key).is_some_and(Yaml::is_map));
     Ok(if is_included { Vec::new() } else { yaml.entries()?.to_vec() })
 }
@@ -72,8 +72,8 @@ fn saved_value(Entry { name, at, value }: &Entry, folder: &Path) -> Result<Overr
     })
 }
 
-/// The text of a number that YAML reads as another: 1.10 is not the version 1.1. `before` values
-/// precede it on its line.
+/// A number's source text, if YAML parsing would change it: version 1.10 must not become 1.1.
+/// `before` is how many values precede it on its line.
 fn as_typed(value: &Yaml, before: usize) -> Option<String> {
     let Body::Scalar(number @ (Value::Int(_) | Value::Float(_))) = &value.body else { return None };
     let text = read_definition(&value.at.file).ok()?;
@@ -86,7 +86,7 @@ fn as_typed(value: &Yaml, before: usize) -> Option<String> {
 }
 
 impl Global {
-    /// Secrets are saved apart, where git does not see them.
+    /// The public file and the secret file. Secrets are saved in a folder that git ignores.
     fn saved_files(&self) -> [PathBuf; 2] {
         [self.beside_pipeline(SAVED), self.beside_pipeline(STATE_FOLDER).join(SAVED)]
     }
@@ -95,7 +95,8 @@ impl Global {
         let (folder, mut saved) = (self.beside_pipeline(""), Vec::new());
         for file in self.saved_files() {
             let mut entries = entries_in(&file)?;
-            // DVC's file has this name too, and tables in it. Only this pipeline's params are then read.
+            // DVC also uses a params.yaml, with nested maps. In such a file, read only the params
+            // that this pipeline declares.
             if entries.iter().any(|it| it.value.is_map()) {
                 let declared = params_of(&self.file);
                 entries.retain(|it| declared.contains(&it.name));
@@ -112,7 +113,7 @@ impl Global {
         Some(if path.exists() { path.display().to_string() } else { saved.text })
     }
 
-    /// Whether another pipeline in the folder, which shares its saved values, has this param.
+    /// Whether a pipeline in the same folder declares this param. They all share the saved values.
     fn is_neighbours_param(&self, name: &str) -> bool {
         let files = Path::new(".")
             .join(self.beside_pipeline(""))
@@ -130,7 +131,7 @@ impl Global {
         self.pipeline_with(overrides.given(), &[], BTreeMap::new())
     }
 
-    /// `given` wins over what is saved, of which `unset` is left out.
+    /// Loads the pipeline. `given` overrides the saved values, and those in `unset` are ignored.
     pub(super) fn pipeline_with(
         &self,
         given: Vec<Override>,
@@ -186,7 +187,8 @@ fn typed(values: &[(String, String)]) -> Vec<Override> {
     values.iter().map(given).collect()
 }
 
-/// A path, or a list of them, as seen from the project's folder in place of the current one.
+/// Rewrites a path, or a list of paths, to be relative to the project instead of
+/// the current folder.
 pub(super) fn from_project(name: &str, text: &str, project: &Path) -> Result<Json> {
     let moved = |item: &Value| {
         let (item, path) = (item.to_string(), join(Path::new(""), &item.to_text()));
@@ -198,7 +200,7 @@ pub(super) fn from_project(name: &str, text: &str, project: &Path) -> Result<Jso
         }
         let is_fixed =
             is_url(&item) && !path.exists() || item.is_empty() || item.starts_with(['/', '~']);
-        // The system follows a link before it goes up from it.
+        // Resolve symlinks first, since the OS follows a link before it applies `..`.
         let real = |it: &Path| Path::new(".").join(it).canonicalize().unwrap_or_else(|_| it.into());
         let moved = relative(&real(&path), &real(project)).display().to_string();
         Ok(if is_fixed {
@@ -215,7 +217,7 @@ pub(super) fn from_project(name: &str, text: &str, project: &Path) -> Result<Jso
     }
 }
 
-/// Gives each name its value, or none, and leaves the file's other lines as they are.
+/// Sets each name to its value, or removes it for `None`. Other lines are left unchanged.
 fn rewrite(file: &Path, changes: &[(String, Option<Json>)]) -> Result<()> {
     let entries = entries_in(file)?;
     if !changes

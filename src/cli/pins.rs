@@ -35,7 +35,7 @@ pub fn pin(global: &Global, arguments: &Arguments) -> Result<()> {
             .hint("use letters, digits, `.`, `_` and `-`, and start with a letter or digit"));
     }
     let path = global.pin_file(name);
-    // With no build, there is no call to make a cache.
+    // Fail early if there is no build, so that no cache is created.
     global.open_to_read(&Default::default())?;
     global.with_cx(Options::default(), |cx| {
         let _lock = cx.wait_for_lock()?;
@@ -81,7 +81,7 @@ impl Global {
         names
     }
 
-    /// By its name, or else its file's path.
+    /// Reads a pin by its name, or else by its file's path.
     pub(super) fn read_pin(&self, name: &str) -> Result<Pin> {
         let Some(path) = [self.pin_file(name), name.into()].into_iter().find(|it| it.is_file())
         else {

@@ -1,4 +1,4 @@
-//! `plan`.
+//! `plan`: prints what `run` would build, why, and the estimated cost.
 
 use super::run::{Arguments, report_json};
 use super::terminal::{aligned, print, print_json};

@@ -20,7 +20,7 @@ struct Shared {
     bars: MultiProgress,
     /// The width of the longest node name, or `None` to keep quiet about finished nodes.
     name_width: Option<usize>,
-    /// A run that waits goes through its nodes many times, and says each thing once.
+    /// Messages already printed. `--wait` visits the nodes many times, and must not repeat them.
     said: Mutex<HashSet<String>>,
 }
 

@@ -1,4 +1,4 @@
-//! `replay`, and `verify --pin`: deriving again what was built.
+//! `replay` and `verify --pin`: derives stored rows again and compares the results.
 
 use clap::Args;
 
@@ -28,7 +28,7 @@ pub struct Arguments {
     allow_witnesses: bool,
 }
 
-/// What may be run again.
+/// The kinds of external code that the user has allowed to run again.
 pub struct Allowed {
     pub commands: bool,
     pub witnesses: bool,

@@ -1,4 +1,4 @@
-//! `report`.
+//! `report`: writes a build's HTML report to a file.
 
 use std::path::{Path, PathBuf};
 

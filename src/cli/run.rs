@@ -1,4 +1,4 @@
-//! `run`.
+//! `run`: builds the stale nodes and prints the outcome. `plan` shares its arguments and setup.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -93,7 +93,7 @@ impl Arguments {
         }
     }
 
-    /// What to try after a run that worked.
+    /// The commands to suggest after a successful run.
     fn next_steps(&self, global: &Global, report: &Report) -> String {
         let outputs =
             || report.nodes.iter().filter(|it| !it.outputs.is_empty() && !it.is_directory);
@@ -125,8 +125,8 @@ impl Arguments {
         }))
     }
 
-    /// Loads the pipeline again if what is stored bears on it: by the settings of the outputs that
-    /// were not asked for, or by the names that its answers have.
+    /// Reloads the pipeline if stored state affects it: the settings of existing outputs that were
+    /// not requested, or the endpoint names that its answers are stored under.
     fn as_stored(
         &self,
         mut pipeline: Pipeline,
@@ -139,7 +139,7 @@ impl Arguments {
         let mut given = self.overrides.given();
         if !kept.is_empty() {
             let all = [kept, given.clone()].concat();
-            // If they no longer load, those outputs are out of date, and the run goes on without them.
+            // If the kept settings fail to load, those outputs are stale, so continue without them.
             if let Ok(loaded) = global.pipeline_with(all.clone(), &[], Default::default()) {
                 (pipeline, given) = (loaded, all);
             }
@@ -264,7 +264,7 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
     match &result {
         _ if !global.json => {}
         Ok(()) => print_json(&json)?,
-        // A script that resumes a run must be able to add up what each part cost.
+        // Print JSON on errors too, so that a script that resumes runs can add up their costs.
         Err(error) if has_asked || matches!(error.kind, Kind::Stopped | Kind::Pending) => {
             json["error"] = error.message.clone().into();
             print_json(&json)?;

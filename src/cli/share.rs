@@ -1,4 +1,4 @@
-//! `push` and `pull`.
+//! `push` and `pull`: copy pins and paid answers to and from a remote.
 
 use std::fs;
 
@@ -81,7 +81,7 @@ pub fn pull(global: &Global, arguments: &PullArguments) -> Result<()> {
             fs::read(global.pin_file(name))
                 .map(|it| Pin::read(&it).is_ok_and(|it| it.to_bytes() == bytes))
         };
-        // No pin here is replaced by another of the same name.
+        // Never overwrite a different local pin of the same name. Add a digest suffix instead.
         let suffix = format!("-{}", &Digest::of(&bytes).to_string()[..8]);
         let wanted = name.trim_end_matches(&suffix);
         let name =

@@ -1,4 +1,4 @@
-//! `show`.
+//! `show`: prints a node's rows.
 
 use clap::Args;
 

@@ -60,7 +60,7 @@ fn guess(node: &NodeReport) -> String {
     }
 }
 
-/// "3 requests, $0.12", and what that leaves out.
+/// The total, such as "3 requests, $0.12", followed by any unreported or unpriced costs.
 pub fn total(report: &Report) -> String {
     let mut total = counted(report.total(|it| it.requests), "request");
     let asking = || report.nodes.iter().filter(|it| it.spend.requests > 0);

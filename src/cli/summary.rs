@@ -1,4 +1,4 @@
-//! The table that ends a run.
+//! The summary printed at the end of a run: a table of nodes, failed rows and empty outputs.
 
 use std::path::Path;
 use std::time::Duration;
@@ -28,7 +28,7 @@ fn cost<'a>(nodes: impl Iterator<Item = &'a NodeReport> + Clone) -> String {
     }
 }
 
-/// A line for each output, and for each node that was slow or asked a model; then the whole.
+/// A line for each output and for each node that was slow or asked a model, then a total.
 pub fn table(report: &Report, out: &Path, time: Duration) -> String {
     let seconds = |time: Duration| format!("{:.1}s", time.as_secs_f64());
     let is_slow = |it: &NodeReport| it.time >= time.mul_f64(SLOW_SHARE).max(Duration::from_secs(1));
@@ -39,7 +39,7 @@ pub fn table(report: &Report, out: &Path, time: Duration) -> String {
         .iter()
         .filter(|it| !it.outputs.is_empty() || it.spend.requests > 0 || is_slow(it))
     {
-        // The dictionary lies beside its data, and `--json` lists every file.
+        // Omit the data dictionary, which sits beside its data. `--json` lists every file.
         let shown =
             node.outputs.iter().filter(|it| !it.to_string_lossy().ends_with(".dictionary.md"));
         let paths: Vec<String> = shown.map(|it| out.join(it).display().to_string()).collect();
@@ -65,7 +65,7 @@ pub fn table(report: &Report, out: &Path, time: Duration) -> String {
     aligned(&lines)
 }
 
-/// A line for each node with failed rows, so that a thin dataset does not pass for a whole one.
+/// A line for each node with failed rows, so that an incomplete dataset does not look complete.
 pub fn failures(report: &Report) -> impl Iterator<Item = String> {
     report.nodes.iter().filter_map(|node| {
         let (Tally { failed, rows, .. }, reason) = (&node.tally, node.first_failure.as_ref()?);
@@ -75,7 +75,7 @@ pub fn failures(report: &Report) -> impl Iterator<Item = String> {
     })
 }
 
-/// Where the last of an empty node's rows were lost, there or in a node that it goes over.
+/// Explains where an empty node lost its last rows: in the node itself, or upstream along `over`.
 pub fn why_empty(report: &Report, node: &NodeReport) -> Option<String> {
     let over =
         |node: &NodeReport| report.nodes.iter().find(|it| Some(&it.name) == node.over.as_ref());

@@ -1,4 +1,4 @@
-//! Writing to stdout and stderr. Commit text is untrusted, and must not steer a terminal.
+//! Writes to stdout and stderr. Commit text is untrusted, so control characters are escaped.
 
 use std::io::{ErrorKind, Write};
 
@@ -9,7 +9,8 @@ pub use oraclebuild_core::error::quoted;
 use oraclebuild_core::error::{Error, Result, excerpt, steers};
 use oraclebuild_core::table::Value;
 
-/// The escape is JSON's, so JSON stays valid and means the same.
+/// Escapes the characters that could control a terminal. It uses JSON's `\uXXXX` form, so JSON
+/// stays valid and keeps its meaning.
 pub fn harmless(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
@@ -31,7 +32,7 @@ pub fn brief(value: &Value, limit: usize) -> String {
 pub fn write_bytes(bytes: &[u8]) -> Result<()> {
     let mut out = std::io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {
-        // The reader, such as `head`, has all that it wants.
+        // The reader, such as `head`, closed the pipe early, which is not an error.
         Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => {
             written.map_err(|cause| Error::failed(format!("cannot write the output: {cause}")))
@@ -39,7 +40,7 @@ pub fn write_bytes(bytes: &[u8]) -> Result<()> {
     }
 }
 
-/// Data, on stdout.
+/// Prints data to stdout.
 pub fn print(text: &str) -> Result<()> {
     write_bytes(format!("{}\n", harmless(text.trim_end_matches('\n'))).as_bytes())
 }
@@ -48,7 +49,7 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(&serde_json::to_string(value).map_err(Error::failed)?)
 }
 
-/// Progress and problems, on stderr.
+/// Prints progress and problems to stderr.
 pub fn say(text: &str) {
     let mut text = harmless(text);
     for (label, colour) in [("error:", 31), ("warning:", 33), ("next:", 36)] {
@@ -56,7 +57,7 @@ pub fn say(text: &str) {
             text = format!("\x1b[1;{colour}m{label}\x1b[0m{rest}");
         }
     }
-    // It drops the colours for a pipe, a file or NO_COLOR.
+    // `anstream` strips the colours for a pipe, a file or NO_COLOR.
     writeln!(anstream::stderr(), "{text}").ok();
 }
 

@@ -1,4 +1,4 @@
-//! `gc` and `fsck`.
+//! `gc` and `fsck`: clean up the cache, and check its integrity.
 
 use clap::Args;
 use indicatif::HumanBytes;

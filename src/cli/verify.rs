@@ -1,4 +1,4 @@
-//! `verify`: needs a dataset and its repositories, and neither a cache nor a pipeline.
+//! `verify`: checks a dataset's rows against their repositories. It needs no cache or pipeline.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `why`.
+//! `why`: prints a row's lineage.
 
 use std::path::PathBuf;
 
@@ -55,7 +55,8 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
     let last = || global.last_build(store, Extent::Full);
     let build =
         if arguments.last { last() } else { global.build(store, which, arguments.out.as_deref()) };
-    // A run that a check stopped left the folder as it was, and the user may be asking about either.
+    // A run that a check stopped left the output folder unchanged. The user may be asking about
+    // that run or about the folder, so look up both.
     let is_of_folder =
         !which.trial && which.pin.is_none() && !build.as_ref().is_ok_and(|it| it.failure.is_some());
     let stopped =
@@ -81,7 +82,7 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
     print(&page.text)
 }
 
-/// Tells of the record that each step came from.
+/// Adds to each step the details of the record that it came from.
 fn add_records(lineage: &mut Lineage, is_raw: bool, store: &Store) -> Result<()> {
     for step in &mut lineage.steps {
         let Some((&id, earlier)) = step.records_used.split_last() else { continue };
@@ -96,7 +97,8 @@ fn add_records(lineage: &mut Lineage, is_raw: bool, store: &Store) -> Result<()>
             continue;
         };
         add(json!({"served_model": verdict.served_model, "finish": verdict.finish}));
-        // A fallback answered if the row has a failed record: an earlier one, or its only one.
+        // A fallback answered if an earlier record failed, or if the row is ok though its
+        // only record failed.
         let first = earlier.first().map(|it| Answered::named(it, store)).transpose()?.flatten();
         let own = verdict.failure.filter(|_| &*step.status == "ok");
         if let Some(failure) = first.and_then(|it| it.verdict.failure).or(own) {
@@ -187,7 +189,7 @@ impl Page {
 
     fn step(&mut self, step: &Step, indent: &str) {
         self.line(indent, &format!("{} ({}): {}", step.node, step.op, verdict(step)));
-        // An export reads what the steps above it have shown.
+        // Skip a successful export's inputs, which the steps above have already shown.
         for (name, value) in step
             .inputs
             .iter()
@@ -200,7 +202,7 @@ impl Page {
             self.value(&format!("{indent}  {}", brief(&name.clone().into(), 200)), value, indent);
         }
         for (name, value) in step.record.iter().filter_map(Json::as_object).flatten() {
-            // An ok row has it as `_record`.
+            // An ok row already shows the sha256 in its `_record` column.
             if name != "sha256" || *step.status != *"ok" {
                 self.value(&format!("{indent}  record {name}"), &value.clone().into(), indent);
             }
@@ -209,7 +211,7 @@ impl Page {
 
     fn value(&mut self, label: &str, value: &Value, indent: &str) {
         match value.as_str().filter(|text| self.is_raw && text.contains('\n')) {
-            // The bar keeps a line of commit text from passing for a line of the story.
+            // The `|` prefix keeps a line of commit text from looking like a line of the lineage.
             Some(text) => {
                 self.line(label, " =");
                 text.lines().for_each(|line| self.line(indent, &format!("    | {line}")));

@@ -1,4 +1,4 @@
-//! `worker`.
+//! `worker`: runs one task of a distributed build.
 
 use clap::Args;
 
@@ -34,7 +34,7 @@ pub fn worker(global: &Global, arguments: &Arguments) -> Result<()> {
         .hint("install the same commit on both"));
     }
     let remote = Remote::open(&arguments.remote, false, arguments.instance_credentials)?;
-    // A folder of its own, since it empties what it has used.
+    // The worker gets its own cache folder, since it empties that folder after use.
     let own =
         Global { cache: Some(global.cache().join("worker")), file: global.file.clone(), ..*global };
     own.with_cx(Options::default(), |cx| {

@@ -1,4 +1,5 @@
-//! One output for the page: its index, which the table and the charts read, and its rows' lineages.
+//! Builds the report's data for one output: the index that the table and charts read, and
+//! the rows' lineages.
 
 use std::collections::HashSet;
 
@@ -16,7 +17,7 @@ const MAX_MEASURE_ROWS: usize = 200;
 const INDEX_CHARS: usize = 160;
 const DIGEST_CHARS: usize = 64;
 
-/// Whether the output is a few figures about other rows.
+/// Whether the output is a small table of aggregate figures rather than a dataset.
 pub fn is_measure(table: Table<'_>) -> bool {
     let is_gathered = table.ancestors().iter().any(|it| it.op == "collect" && it.space == it.name);
     let has_keys = table.shape().columns.iter().any(|it| it.has_role("key"));
@@ -50,7 +51,7 @@ pub fn dataset(
     blocks: &mut Blocks,
 ) -> Result<Json> {
     let (total, columns) = (table.ok_count(), public_columns(table));
-    // Evenly spread, so that a sample keeps the shape of the whole.
+    // Sample evenly, so that the sample is representative of the whole output.
     let kept = |count: usize| count as u128 * max_rows.min(total) as u128 / total.max(1) as u128;
     let is_kept = |position: usize, _: &Text| kept(position + 1) > kept(position);
 
@@ -82,7 +83,8 @@ pub fn dataset(
     }))
 }
 
-/// Diffs and digests would only slow the page's start; the row's lineage has them.
+/// A value as the index stores it. Diffs and digests are left out, since they would slow the page's
+/// loading and the row's lineage has them.
 fn indexed(value: &Value) -> Value {
     let is_digest =
         |it: &str| it.len() == DIGEST_CHARS && it.bytes().all(|it| it.is_ascii_hexdigit());
@@ -92,8 +94,8 @@ fn indexed(value: &Value) -> Value {
     }
 }
 
-/// Where the rows' keys were made anew from single rows of other nodes: the node, the column that
-/// names such a row, and that row's table.
+/// Finds the ancestors that create new keys and link each row to one row of another node. Returns
+/// each ancestor's name, its link column and the linked table.
 fn origins<'a>(build: &'a LastBuild<'_>, table: Table<'a>) -> Vec<(&'a str, &'a str, Table<'a>)> {
     let roots = table.ancestors().into_iter().filter(|it| it.space == it.name);
     let columns = roots.flat_map(|shape| shape.columns.iter().map(move |it| (shape, it)));
@@ -105,7 +107,8 @@ fn origins<'a>(build: &'a LastBuild<'_>, table: Table<'a>) -> Vec<(&'a str, &'a 
     columns.filter_map(origin).collect()
 }
 
-/// How marks are saved, with the corrections so far, which a saved file must keep.
+/// The settings for saving review marks, plus the existing corrections, which a
+/// saved file must keep.
 fn review(build: &LastBuild<'_>, table: Table<'_>) -> Result<Json> {
     let Some(review) = &table.shape().review else { return Ok(Json::Null) };
     let earlier = review.earlier.as_ref().and_then(|it| build.table(it).ok());

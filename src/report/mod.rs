@@ -1,5 +1,5 @@
-//! A build as one HTML page that works offline. Rust chooses what the page holds; the scripts in
-//! `assets/` draw it.
+//! Renders a build as one HTML page that works offline. Rust chooses the page's data, and the
+//! scripts in `assets/` draw it.
 
 mod dataset;
 mod nodes;
@@ -46,7 +46,7 @@ pub fn write(
     }
     let overview = json!({
         "version": env!("CARGO_PKG_VERSION"),
-        // Its text may name the user's folders.
+        // Only a flag, since the failure's message may reveal the user's paths.
         "hasFailed": build.failure.is_some(),
         "nodes": nodes::describe(&tables),
         "datasets": datasets,

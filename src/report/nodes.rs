@@ -1,4 +1,4 @@
-//! The graph, and what became of each node's rows.
+//! The report's node graph, with each node's counts of kept, failed and filtered rows.
 
 use serde_json::{Value as Json, json};
 
@@ -10,7 +10,7 @@ pub fn describe(tables: &[Table<'_>]) -> Vec<Json> {
     let node = |table: &Table<'_>| {
         let (shape, tally) = (table.shape(), table.tally());
         let place = |name: &str| shape.conditions.iter().position(|it| it.0 == name);
-        // Each condition as written, even if it dropped nothing; then the op's own reasons.
+        // List each row filter as written, even if it dropped nothing, then the op's own reasons.
         let written = shape.conditions.iter().map(|(name, condition)| {
             json!({"name": name, "condition": condition, "rows": tally.filtered.get(&**name).unwrap_or(&0)})
         });

@@ -1,5 +1,5 @@
-//! The HTML around the data. Data enters the page only as base64, so no text of it can be markup,
-//! and the page's policy lets nothing run but its own script, and nothing load.
+//! Writes the report's HTML. Data is embedded only as base64, so it can never be parsed as markup.
+//! The content security policy allows only the page's own script and style, and loads nothing.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
@@ -16,7 +16,7 @@ use oraclebuild_core::error::{Error, OnFile, Result};
 
 const TITLE: &str = "<title>oraclebuild report</title>";
 const STYLE: &str = include_str!("assets/style.css");
-/// Each after those that it imports.
+/// In dependency order: each module comes after those that it imports.
 const MODULES: [&str; 13] = [
     include_str!("assets/words.js"),
     include_str!("assets/dom.js"),
@@ -33,8 +33,8 @@ const MODULES: [&str; 13] = [
     include_str!("assets/main.js"),
 ];
 
-/// Packed data, by number. The early blocks precede the script, so that it can draw while the
-/// browser still reads the late ones.
+/// Numbered blocks of packed data. The early blocks precede the script, so that it can draw while
+/// the browser is still reading the late ones.
 pub struct Blocks {
     count: usize,
     early: String,
@@ -83,7 +83,7 @@ impl Blocks {
 }
 
 pub fn write(overview: &impl Serialize, blocks: Blocks, out: &mut impl Write) -> Result<()> {
-    // One file cannot import, and needs not: the modules share its scope.
+    // The modules are joined into one script with one scope, so drop their imports.
     let lines = MODULES.iter().flat_map(|it| it.lines()).filter(|it| !it.starts_with("import "));
     let script = lines.collect::<Vec<_>>().join("\n");
     let style = STYLE.lines().collect::<Vec<_>>().join("\n");

@@ -1,4 +1,4 @@
-//! The lineages of many rows of one node: what each node that led to it said of each row.
+//! Packs the lineages of a node's rows for the report: each upstream node's values for each row.
 
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
@@ -10,7 +10,7 @@ use oraclebuild_core::table::{Text, Value};
 use oraclebuild_engine::{LastBuild, Status, Table, stop_if_interrupted};
 use oraclebuild_lang::{KEY, REASON, Read, STATUS, Shape, WHOLE_ROW};
 
-/// The page unpacks one block to open a row.
+/// Rows per block. The page unpacks a whole block to show one row.
 const BLOCK_ROWS: usize = 64;
 const SHARDS_AT_ONCE: usize = 8;
 const STORY_CHARS: usize = 300;
@@ -27,7 +27,8 @@ pub struct Sheet<'a> {
     reads: Vec<Read>,
 }
 
-/// A file may hold more than the pipeline uses, and what nobody asked for stays out of the page.
+/// The public columns to show for a node. A source file may have columns that the pipeline never
+/// reads, and those are left out of the page.
 pub fn shown_columns<'a>(build: &LastBuild<'_>, shape: &'a Shape) -> Vec<&'a str> {
     let feeds =
         build.tables().map(|it| it.shape()).filter(|it| is_public(it)).flat_map(|it| &it.feeds);
@@ -44,7 +45,7 @@ pub fn is_diff(value: &Value) -> bool {
     value.as_str().is_some_and(|it| it.starts_with("diff --git "))
 }
 
-/// The value as JavaScript can hold it.
+/// Converts the integers that JavaScript cannot hold exactly to text.
 pub fn plain(value: &Value) -> Value {
     match value {
         Value::List(items) => Value::list(items.iter().map(plain)),
@@ -98,8 +99,8 @@ impl<'a> Sheet<'a> {
         cells.skip(2).map(|(read, value)| (&*read.column, value))
     }
 
-    /// Adds the kept rows to the page, and describes them. `is_kept` is given each ok row's
-    /// position and key; `visit` each kept row, in order.
+    /// Adds the kept rows to the page, and returns their description. `is_kept` gets each ok row's
+    /// position and key. `visit` gets each kept row, in order.
     pub fn write(
         &self,
         blocks: &mut Blocks,
@@ -163,7 +164,7 @@ impl<'a> Sheet<'a> {
         self.steps.iter().map(step).collect()
     }
 
-    /// Only the output's own values and one diff are worth their whole length.
+    /// Shortens a row's values. Only the key, the output's own values and one diff are kept long.
     fn trimmed(&self, row: Vec<Value>) -> Vec<Value> {
         let is_own = |read: &Read| self.is_output && read.node == self.table.shape().name;
         let cells = || self.reads.iter().zip(&row);

@@ -1,4 +1,4 @@
-//! Checks an answer against the author's whole schema, whatever the provider enforced of it.
+//! Validates an answer against the author's full schema, since providers enforce only part of it.
 
 use jsonschema::Validator;
 use serde_json::Value as Json;
@@ -11,7 +11,7 @@ use oraclebuild_lang::Yaml;
 
 #[derive(Clone)]
 pub struct Checker {
-    /// The schema as its author wrote it, and in that order.
+    /// The schema as the author wrote it, with its keys in the original order.
     pub written: Json,
     pub form: Form,
     validator: Validator,
@@ -44,7 +44,7 @@ impl Checker {
         Ok(Self { written, form, validator, columns: columns.collect() })
     }
 
-    /// The answer as a record holds it, or what is wrong with it.
+    /// Returns the answer in the normalized form that a record stores, or why it is invalid.
     pub fn check(&self, mut answer: Json) -> Result<Json, String> {
         self.form.tidy(&mut answer);
         if let Err(fault) = self.validator.validate(&answer) {
@@ -52,7 +52,7 @@ impl Checker {
             let place = place.strip_prefix('/').map(|it| format!("`{it}`: ")).unwrap_or_default();
             return Err(format!("{place}{}", excerpt(&fault.to_string(), 300)));
         }
-        // A schema that requires nothing would let any object pass for an answer.
+        // A schema with no required properties would otherwise accept any object as an answer.
         let has_column = |it: &serde_json::Map<_, _>| {
             it.is_empty() || self.columns.iter().any(|(name, _)| it.contains_key(name))
         };
@@ -64,7 +64,7 @@ impl Checker {
         Ok(answer)
     }
 
-    /// A value for each column.
+    /// Converts an answer to one value for each column.
     pub fn cells(&self, answer: &Json) -> Result<Vec<Value>, String> {
         let cell = |(name, ty): &(String, Type)| {
             ty.fit(&answer[name].clone().into()).map_err(|cause| format!("`{name}`: {cause}"))
@@ -73,8 +73,8 @@ impl Checker {
     }
 }
 
-/// Authors allow null in ways that JSON Schema does not: YAML's bare `null` as a type, OpenAPI's
-/// `nullable`, and a type that may be null beside an enum that does not list it.
+/// Rewrites nonstandard ways of allowing null as JSON Schema: YAML's bare `null` as a type,
+/// OpenAPI's `nullable`, and a nullable type whose enum does not list null.
 fn spell_out_nulls(schema: &mut Json) {
     let Json::Object(keywords) = schema else {
         return schema.as_array_mut().into_iter().flatten().for_each(spell_out_nulls);

@@ -7,12 +7,12 @@ use oraclebuild_lang::Yaml;
 
 #[derive(Clone)]
 pub struct Endpoint {
-    /// What a question's key calls it.
+    /// The endpoint's name in a question's cache key.
     pub name: String,
-    /// The host and port that `name` is made of, unless the pipeline gives it.
+    /// The host and port that `name` is derived from, or `None` if the pipeline sets the name.
     pub address: Option<(String, u16)>,
     pub is_providers_own: bool,
-    /// Whether the key in the provider's usual variable is meant for this host.
+    /// Whether the API key in the provider's standard environment variable may go to this host.
     pub gets_usual_key: bool,
     pub key_variable: Option<String>,
     pub project: Option<String>,
@@ -26,7 +26,7 @@ pub fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|it| !it.is_empty())
 }
 
-/// The message leaves the text out, since it may hold a password.
+/// The error omits the URL, since it may contain a password.
 fn parse_base(text: &str) -> Result<Url> {
     let url = Url::parse(text.trim()).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
     match url {
@@ -46,7 +46,7 @@ impl Endpoint {
             .filter(|_| provider == Provider::Vertex)
             .unwrap_or("global".into())
             .to_lowercase();
-        // It becomes part of a host's name.
+        // The location becomes part of a host name.
         if location.is_empty()
             || !location.chars().all(|it| it.is_ascii_alphanumeric() || it == '-')
         {
@@ -105,7 +105,7 @@ impl Endpoint {
         })
     }
 
-    /// Where a question goes. Vertex takes a `project`, except with an API key.
+    /// The URL for a live request. Vertex needs a `project`, except with an API key.
     pub fn url(&self, model: &str, project: Option<&str>) -> Url {
         let (publisher, method) = match self.provider.api_for(model) {
             Provider::Anthropic => ("anthropic", "rawPredict"),
@@ -123,7 +123,7 @@ impl Endpoint {
         self.route(model, &path)
     }
 
-    /// Whether the host is this domain, or lies under it.
+    /// Whether the host is `domain` or one of its subdomains.
     pub fn is_under(&self, domain: &str) -> bool {
         let rest = self.base.host_str().and_then(|it| it.strip_suffix(domain));
         rest.is_some_and(|it| it.is_empty() || it.ends_with('.'))
@@ -136,7 +136,7 @@ impl Endpoint {
         beneath(&root, ["api", "ps"])
     }
 
-    /// A path within the version of the API that serves this model.
+    /// The URL of `path` under the API version that serves this model.
     pub fn route(&self, model: &str, path: &[&str]) -> Url {
         let has_version = ["/v1", "/v1beta", "/v1beta1"]
             .iter()

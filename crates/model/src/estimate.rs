@@ -1,4 +1,4 @@
-//! What some questions are likely to cost.
+//! Estimates the tokens and cost of a set of questions.
 
 use crate::pass::Pass;
 use crate::price::Tokens;
@@ -7,7 +7,7 @@ use oraclebuild_core::error::Result;
 use oraclebuild_engine::store::Store;
 use oraclebuild_engine::{Cx, Spend};
 
-/// Until the model has been measured. Prose has about 4, and diffs about 3.
+/// The default until the model has been measured. Prose has about 4 bytes a token, and diffs 3.
 const BYTES_A_TOKEN: f64 = 3.5;
 const LINE_BYTES: usize = r#"{"id":10,"text":""}"#.len();
 const MEASURED_EXCHANGES: u16 = 30;
@@ -21,15 +21,15 @@ pub struct Estimate<'a> {
     open: (usize, usize),
 }
 
-/// How many tokens a pass takes, by its latest exchanges or else by rule of thumb.
+/// A pass's token usage, measured from its latest exchanges or else estimated by rule of thumb.
 pub struct Rates {
     input_a_byte: f64,
     pub output_a_row: f64,
     pub has_had_reply: bool,
     pub has_reasoned: bool,
-    /// The most output among the replies that the limit did not bound, or 0.
+    /// The most output tokens in any reply that the output limit did not bound, or 0.
     pub most_unlimited: usize,
-    /// The output limit of the latest exchange, if that was too low.
+    /// The output limit of the latest exchange, if its reply was cut off.
     pub last_cut_off_at: Option<usize>,
 }
 

@@ -1,8 +1,8 @@
-//! The outline of an answer: the part of its JSON Schema that every provider can enforce.
+//! The structure of an answer: the subset of its JSON Schema that every provider can enforce.
 
 use serde_json::{Map, Value as Json};
 
-/// Also ends a `$ref` that leads back to itself.
+/// Also stops a `$ref` cycle.
 const MAX_DEPTH: usize = 24;
 const MAX_PARTS: usize = 5000;
 
@@ -10,14 +10,14 @@ const MAX_PARTS: usize = 5000;
 pub struct Form {
     pub kind: FormKind,
     pub description: String,
-    /// What else the schema asks of the value, by keyword.
+    /// The schema's other constraints on the value, by keyword.
     pub limits: Map<String, Json>,
 }
 
 #[derive(Clone)]
 pub enum FormKind {
     Null,
-    /// A JSON Schema type, and the values allowed if they are listed.
+    /// A JSON Schema type and its enum values, if it has any.
     Scalar(&'static str, Vec<Json>),
     List(Box<Form>),
     /// In the author's order.
@@ -32,7 +32,7 @@ pub struct Field {
     pub is_required: bool,
 }
 
-/// The keywords that narrow a value or suggest one, each with the types that it concerns.
+/// The keywords that constrain a value or give its default, each with the types it applies to.
 const LIMITS: [(&str, &str); 14] = [
     ("default", "integer number string boolean array"),
     ("minimum", "integer number"),
@@ -51,7 +51,7 @@ const LIMITS: [(&str, &str); 14] = [
 ];
 
 impl Form {
-    /// The error names the property that no provider can be asked for.
+    /// The error names the property that cannot be expressed for any provider.
     pub fn of(schema: &Json) -> Result<Self, String> {
         Reader { root: schema, parts: 0 }.form(schema, 0)
     }
@@ -72,8 +72,8 @@ impl Form {
         self.choices().iter().any(|it| matches!(it.kind, FormKind::Null))
     }
 
-    /// Undoes what providers do to a sound answer: an enum's value in another letter case, and
-    /// null for a property that the author would have had left out.
+    /// Undoes two changes that providers make to a valid answer: an enum value in another letter
+    /// case, and null for an optional property that should have been omitted.
     pub fn tidy(&self, value: &mut Json) {
         let listed = || {
             self.choices().iter().flat_map(|it| match &it.kind {
@@ -113,7 +113,7 @@ impl Form {
         }
     }
 
-    /// A guess at the tokens of an answer, for when none has been seen.
+    /// Estimates an answer's tokens, for use before any answer has been measured.
     pub fn usual_tokens(&self) -> f64 {
         let limit =
             |keyword: &str| self.limits.get(keyword).and_then(Json::as_f64).unwrap_or(f64::MAX);
@@ -157,7 +157,7 @@ fn type_of(value: &Json) -> &'static str {
     }
 }
 
-/// Adds the keywords that `schema` lacks. Properties and requirements add up.
+/// Merges in the keywords of `other` that `schema` lacks. Properties and `required` are combined.
 fn absorb(schema: &mut Map<String, Json>, other: Map<String, Json>) {
     for (keyword, value) in other {
         match (schema.get_mut(&keyword), value) {
@@ -172,7 +172,7 @@ fn absorb(schema: &mut Map<String, Json>, other: Map<String, Json>) {
 }
 
 impl Reader<'_> {
-    /// The schema's keywords, with those that `$ref` and `allOf` bring.
+    /// The schema's keywords, merged with those from its `$ref` and `allOf`.
     fn flatten(&mut self, schema: &Json, depth: usize) -> Result<Map<String, Json>, String> {
         self.parts += 1;
         if depth > MAX_DEPTH || self.parts > MAX_PARTS {
@@ -203,7 +203,7 @@ impl Reader<'_> {
         let branches = [listed(&flat, "anyOf"), listed(&flat, "oneOf")].concat();
         flat.retain(|keyword, _| !matches!(&**keyword, "anyOf" | "oneOf"));
         let mut choices = Vec::new();
-        // Branches beside `properties` only narrow them, which is checked locally.
+        // Branches next to `properties` only add constraints, which are checked locally.
         if branches.is_empty() || flat.contains_key("properties") {
             choices = self.typed(&flat, depth)?;
         } else {

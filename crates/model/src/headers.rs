@@ -1,10 +1,10 @@
-//! The headers that a user adds to a model's requests: under `models:`, or in the SDK's variable.
+//! Custom headers for a model's requests, set under `models:` or in the SDK's environment variable.
 
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::net::{HeaderName, HeaderValue};
 use oraclebuild_lang::{Entry, Key, Takes, Yaml};
 
-/// These describe the body and the connection, which are not the user's to change.
+/// Headers that describe the body or the connection, which the user may not set.
 const OWN: [&str; 5] =
     ["host", "content-length", "content-type", "transfer-encoding", "connection"];
 const SECRET_WORDS: [&str; 6] = ["authorization", "key", "token", "secret", "password", "cookie"];
@@ -16,7 +16,7 @@ const KEYS: [Key; 2] = [
 #[derive(Clone)]
 pub struct Header {
     pub name: HeaderName,
-    /// The value, or what comes before the variable's.
+    /// The header's value, or its prefix if `variable` is set.
     pub text: String,
     pub variable: Option<String>,
 }
@@ -45,7 +45,7 @@ impl Header {
     }
 }
 
-/// The message leaves an odd name out, since it may be part of a secret.
+/// The error omits an invalid name, since it may be part of a secret.
 pub(crate) fn header_name(text: &str) -> Result<HeaderName> {
     match HeaderName::from_bytes(text.trim().as_bytes()) {
         Ok(name) if OWN.contains(&name.as_str()) => {
@@ -56,7 +56,7 @@ pub(crate) fn header_name(text: &str) -> Result<HeaderName> {
     }
 }
 
-/// `origin` says where the text came from, since the text itself may be secret.
+/// The error names `origin`, where the text came from, since the text itself may be secret.
 pub fn header_value(text: &str, origin: &str) -> Result<HeaderValue> {
     let mut value =
         HeaderValue::from_str(text).ok().filter(|_| text.is_ascii()).ok_or_else(|| {

@@ -1,4 +1,4 @@
-//! Books what a reply cost, and turns it into an exchange and records.
+//! Charges each reply's cost to the budget, and stores the reply as an exchange and records.
 
 use serde_json::Value as Json;
 
@@ -13,7 +13,7 @@ use oraclebuild_core::table::Digest;
 use oraclebuild_engine::store::Deposit;
 use oraclebuild_engine::{Cx, Meter, Reservation, dollars};
 
-/// Where the limit bounds nothing, a request is expected to use this many times the most yet seen.
+/// If a server ignores the output limit, reserve this multiple of its largest output so far.
 const UNLIMITED_MARGIN: usize = 2;
 
 pub struct Keeper<'a> {
@@ -22,14 +22,15 @@ pub struct Keeper<'a> {
     pub cx: &'a Cx<'a>,
     pub credentials: Credentials,
     pub deposit: Deposit,
-    /// By what factor a request has cost more than its worst case; 1 while none has.
+    /// The factor by which requests have exceeded their worst-case cost, or 1 if none has.
     pub overrun: f64,
-    /// If the output limit does not bound this server's reasoning, the most output that one reply has had.
+    /// The most output tokens in one reply, if the output limit does not bound the
+    /// server's reasoning.
     pub most_unlimited: usize,
     pub ollama_context: Option<u64>,
 }
 
-/// A request, as far as its records need it.
+/// The details of a sent request that its records need.
 pub struct Sent {
     pub body: String,
     pub rows: usize,
@@ -61,7 +62,7 @@ impl<'a> Keeper<'a> {
         })
     }
 
-    /// What to set aside for a request.
+    /// The dollars to reserve for a request.
     pub fn worst_usd(&self, body_bytes: usize, output_limit: usize) -> f64 {
         self.pass.worst_usd(body_bytes, output_limit.max(self.unlimited_output())) * self.overrun
     }
@@ -70,7 +71,7 @@ impl<'a> Keeper<'a> {
         self.most_unlimited.saturating_mul(UNLIMITED_MARGIN)
     }
 
-    /// Reads a response, once the key is out of it.
+    /// Masks the API key in a response, and then parses the response.
     pub fn read(&self, response: &mut Response, sent: &Sent) -> Result<Reply, Fault> {
         let holds_answers =
             response.status == 200 && !response.body.trim_start().starts_with("{\"error\"");
@@ -81,13 +82,13 @@ impl<'a> Keeper<'a> {
             && let masked = self.credentials.mask(text, true)
             && masked != *text
         {
-            // The key lies in pieces, which cannot be masked where they are.
+            // The key is split across the raw body, where it cannot be masked, so drop the body.
             (*text, response.body) = (masked, "[withheld: it holds the key]".into());
         }
         Ok(reply)
     }
 
-    /// Settles a request that was billed, at this share of the usual prices.
+    /// Replaces a billed request's reservation with its cost, at `price_share` of the usual prices.
     pub fn charge(&mut self, reserved: Reservation, sent: &Sent, reply: &Reply, price_share: f64) {
         let (meter, worst, tokens) = (self.cx.meter, reserved.usd(), reply.tokens);
         let cost = self.pass.cost_of(tokens) * price_share;
@@ -115,7 +116,7 @@ impl<'a> Keeper<'a> {
         });
     }
 
-    /// `url` holds no query, in case that holds a secret.
+    /// Queues the exchange for storage. `url` must have no query, which could contain a secret.
     pub fn exchange(
         &mut self,
         url: &str,
@@ -154,7 +155,8 @@ impl<'a> Keeper<'a> {
         }
     }
 
-    /// Makes this the question's record, and counts the row. `id` is the row's within its request.
+    /// Queues the question's record for storage, and counts the row. `id` is the row's id
+    /// within its request.
     pub fn keep(
         &mut self,
         question: Digest,
@@ -173,7 +175,7 @@ impl<'a> Keeper<'a> {
         self.cx.observer.advance(1);
     }
 
-    /// The same for a row that has been counted.
+    /// Like `keep`, but does not count the row.
     pub fn write(
         &mut self,
         question: Digest,
@@ -202,7 +204,7 @@ impl<'a> Keeper<'a> {
         );
     }
 
-    /// Returns once all that was kept is on disk.
+    /// Writes the queued exchanges and records, and returns once they are on disk.
     pub fn store(&mut self) -> Result<()> {
         self.cx.deposit(self.node, std::mem::take(&mut self.deposit))
     }

@@ -1,4 +1,4 @@
-//! Labellers, hosted and embedded, and the schema in which they answer.
+//! The `model` and `model_cost` ops. Rows are labelled by a hosted model or by embedded rules.
 
 mod answer;
 mod asking;

@@ -25,7 +25,7 @@ impl Provider {
         }
     }
 
-    /// Claude keeps Anthropic's requests and replies when Vertex serves it.
+    /// The provider whose API format the model uses. Claude uses Anthropic's format even on Vertex.
     pub fn api_for(self, model: &str) -> Self {
         if self == Self::Vertex && model.starts_with("claude") { Self::Anthropic } else { self }
     }

@@ -1,4 +1,5 @@
-//! A pass: all that is the same for each of a node's questions, and the requests that carry them.
+//! A pass: the model, system text and schema that a node's questions share. It builds their cache
+//! keys and requests, and parses the replies.
 
 use serde_json::{Value as Json, json};
 
@@ -15,9 +16,9 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Digest, Text};
 use oraclebuild_lang::Yaml;
 
-/// Names the layout of a question's key: see docs/formats.md.
+/// The format tag of a question's cache key. See docs/formats.md.
 const KEY_FORMAT: &str = "oraclebuild question 1";
-/// For what a provider adds to a prompt, such as roles and its own words on the schema.
+/// An allowance for what a provider adds to a prompt, such as role markers and schema instructions.
 const HIDDEN_INPUT_TOKENS: usize = 500;
 
 /// A property in which a reply may repeat its request's id. No column can have this name.
@@ -29,11 +30,11 @@ pub struct Pass {
     pub checker: Checker,
     /// The most rows in one request.
     pub batch: usize,
-    /// Stands for all of a question's key but its prompt.
+    /// A digest of everything in a question's cache key except the prompt.
     pub setup: Digest,
-    /// The same if the endpoint were named by its host alone, as the first release named it.
+    /// `setup` with the endpoint named by its host alone, to find answers stored under that name.
     pub setup_by_host: Option<Digest>,
-    /// The system text as it is sent, and the part of it that is not the author's.
+    /// The full system text as sent. `transport` is the part of it that the author did not write.
     system: String,
     transport: String,
     schema: Json,
@@ -42,14 +43,14 @@ pub struct Pass {
 pub struct Question {
     pub key: Digest,
     pub prompt: Text,
-    /// The key of a row that asks it, for messages.
+    /// The key of a row that has this question, for messages.
     pub row: Text,
 }
 
 /// What a reply says for each of its questions.
 pub struct Said {
     pub answers: Vec<Result<Json, Flaw>>,
-    /// Whether it lacks just the last ids, which renumbered rows would too.
+    /// Whether only the last ids are missing, which may mean that the model renumbered the rows.
     pub stops_short: bool,
 }
 
@@ -94,7 +95,7 @@ impl Pass {
         })?;
         let mut parts: Vec<String> = Vec::new();
         parts.extend((batch > 1).then(|| batch::INSTRUCTIONS.into()));
-        // Such servers hold the reply to the schema, but do not show it to the model.
+        // OpenAI-compatible servers enforce the schema, but do not show it to the model.
         if model.is_compatible() {
             parts.push(format!("Reply with JSON that fits this schema: {schema}"));
         }
@@ -150,7 +151,8 @@ impl Pass {
         self.model.price.unwrap_or_default().at_worst(input as f64, output as f64)
     }
 
-    /// `has_lines` tells whether the `count` questions went out as lines with ids.
+    /// Parses and validates a reply's answers. `has_lines` is whether the `count` questions were
+    /// sent as JSON lines with ids.
     pub(super) fn said(&self, text: Result<String, Flaw>, count: usize, has_lines: bool) -> Said {
         let invalid = |cause: String| Flaw::new(FlawKind::Invalid, cause);
         let read = |text: String| {

@@ -1,4 +1,4 @@
-//! Tokens, and what the user says that they cost.
+//! Token counts, and the prices that the user sets for them.
 
 use std::ops::{Add, Mul};
 
@@ -10,7 +10,7 @@ use oraclebuild_lang::{Key, Takes, Yaml};
 /// OpenAI and Anthropic both bill a write to the prompt cache at this multiple of plain input.
 const CACHE_WRITE_FACTOR: f64 = 1.25;
 
-/// No count includes another. They are fractions where they are one row's share of a request.
+/// Token counts that do not overlap. They are fractional for one row's share of a request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tokens {
     pub input: f64,
@@ -87,7 +87,7 @@ impl Price {
         (inputs + output * tokens.output) / 1e6
     }
 
-    /// The cost if all the input is of the dearest kind.
+    /// The cost if all the input is billed at the highest input price.
     pub fn at_worst(&self, input_tokens: f64, output_tokens: f64) -> f64 {
         let Tokens { input, cached_input, cache_write, output } = self.0;
         (input.max(cached_input).max(cache_write) * input_tokens + output * output_tokens) / 1e6

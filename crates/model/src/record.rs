@@ -1,5 +1,5 @@
-//! What is stored of a paid answer: a record for each row, and the exchange that carried it.
-//! docs/formats.md describes both, and their bytes never change.
+//! The stored form of paid answers: a record for each row, and the exchange (request and reply)
+//! that it came from. docs/formats.md describes both. Their stored bytes never change.
 
 use std::fmt;
 
@@ -18,7 +18,7 @@ const REFUSED: &str = "refused";
 pub struct Flaw {
     pub kind: FlawKind,
     pub detail: String,
-    /// Whether the cause may pass, so that the next run asks again.
+    /// Whether the cause may be transient, in which case the next run asks again.
     pub may_pass: bool,
 }
 
@@ -50,8 +50,8 @@ impl Flaw {
         Self::new(FlawKind::Invalid, format!("the reply ended with `{finish}`"))
     }
 
-    /// A model samples, so one row gets a second try after an invalid answer, or a rejection that
-    /// names no cause. A refusal gets none.
+    /// Model output is random, so a row gets a second try after an invalid answer or an unexplained
+    /// rejection. A refusal gets no second try.
     pub fn deserves_another_try(&self, lone_tries: u32) -> bool {
         matches!(self.kind, FlawKind::Invalid | FlawKind::Rejected) && lone_tries < 2
     }
@@ -71,7 +71,7 @@ impl fmt::Display for Flaw {
     }
 }
 
-/// All that a record's sha256 covers.
+/// A record's body, which is all that its sha256 covers.
 #[derive(Serialize, Deserialize)]
 pub struct Verdict {
     pub question: Digest,
@@ -90,12 +90,12 @@ pub struct Metadata {
     pub tokens: Tokens,
     /// The output limit, if the row failed for reaching it.
     pub cut_off_at: Option<usize>,
-    /// Whether the row failed for a cause that may pass.
+    /// Whether the row failed for a reason that may be transient.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_pass: bool,
 }
 
-/// A record, read.
+/// A parsed record.
 pub struct Answered {
     pub id: Digest,
     pub verdict: Verdict,
@@ -115,7 +115,7 @@ impl Answered {
         Ok(store.record(id)?.and_then(Self::read))
     }
 
-    /// A record that a shard names.
+    /// Loads a record that a shard refers to. Fails if it is missing or damaged.
     pub fn needed(id: &Digest, store: &Store) -> Result<Self> {
         Self::named(id, store)?.ok_or_else(|| {
             Error::failed(format!("the record {id} is missing or damaged"))
@@ -137,7 +137,7 @@ impl Answered {
     }
 }
 
-/// The question that a record answers, and whether it holds an answer and not a failure.
+/// The key of a record's question, and whether the record holds an answer rather than a failure.
 pub fn question_of(record: &[u8]) -> Option<(Digest, bool)> {
     serde_json::from_slice(record).ok().map(|it: Verdict| (it.question, it.failure.is_none()))
 }
@@ -150,7 +150,7 @@ pub fn record(verdict: &Verdict, metadata: &Metadata, exchange: Digest) -> Recor
 #[derive(Serialize, Deserialize)]
 pub struct Exchange {
     pub time: String,
-    /// Without its query; or `batch job` and the job's name.
+    /// The URL without its query, or `batch job` and the job's id.
     pub url: String,
     pub request_id: Option<String>,
     pub status: u16,
@@ -181,7 +181,7 @@ impl Exchange {
     }
 }
 
-/// These types hold nothing that JSON cannot.
+/// Serializes to JSON, which cannot fail for the types that this crate stores.
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! The embedded labeller: answers in a node's schema from a rules file, with no model.
+//! The embedded labeller: computes answers in a node's schema from a rules file, with no model.
 
 use crate::schema::Schema;
 use crate::signals::{Classifier, Names, Signal};
@@ -11,7 +11,7 @@ pub struct Rules {
     signals: Vec<Signal>,
     classifier: Option<Classifier>,
     lets: Vec<Expr>,
-    /// For each property of the schema, what gives it.
+    /// The expression for each property of the schema, if the rules define one.
     answers: Vec<Option<Expr>>,
 }
 
@@ -74,12 +74,12 @@ impl Rules {
         self.answers.iter().all(Option::is_none)
     }
 
-    /// What the rules are asked about a row.
+    /// Evaluates the rules' `inputs` for a row.
     pub fn question(&self, row: &Row) -> Result<Vec<Value>, String> {
         self.inputs.iter().map(|input| input.eval(row)).collect()
     }
 
-    /// A value for each property of the schema. What the rules cannot know is null.
+    /// A value for each property of the schema. A property with no expression is null.
     pub fn answer(&self, mut known: Vec<Value>, schema: &Schema) -> Result<Vec<Value>, String> {
         let (mut score, mut fired) = (0.0, Vec::new());
         for signal in &self.signals {
@@ -88,7 +88,7 @@ impl Rules {
                 fired.push(signal.name.clone());
             }
         }
-        // Sums of decimal weights must meet a threshold as they do on paper.
+        // Round the score, so that float error cannot put a sum on the wrong side of a threshold.
         known.extend([((score * 1e6_f64).round() / 1e6).into(), Value::list(fired)]);
         known.push(self.classifier.as_ref().map_or(Ok(Value::Null), |it| it.classify(&known))?);
         for expr in &self.lets {

@@ -4,7 +4,7 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Type, Value};
 use oraclebuild_lang::{Entry, Yaml};
 
-/// Also ends a `$ref` that leads back to itself.
+/// Also stops a `$ref` cycle.
 const MAX_DEPTH: usize = 8;
 
 pub struct Schema {
@@ -57,7 +57,8 @@ impl Schema {
 }
 
 impl Property {
-    /// `value` as this property holds it. Null always passes: it says that the labeller cannot know.
+    /// Converts `value` to this property's type and checks its constraints. Null always passes,
+    /// since it means that the labeller does not know.
     pub fn fit(&self, value: &Value) -> Result<Value, String> {
         let fault = |cause: String| format!("`{}`: {cause}", self.column.name);
         let value = self.column.ty.as_ref().unwrap_or(&Type::Json).fit(value).map_err(fault)?;
@@ -74,7 +75,7 @@ impl Property {
     }
 }
 
-/// What a schema stands for, past a local `$ref` or a choice between one schema and null.
+/// Follows local `$ref`s, and unwraps a choice between one schema and null.
 fn resolve<'a>(mut schema: &'a Yaml, root: &'a Yaml) -> &'a Yaml {
     for _ in 0..MAX_DEPTH {
         let pointer = schema.get("$ref").and_then(|it| it.text().ok());

@@ -1,4 +1,4 @@
-//! A hosted model, with its entry under `models:`.
+//! A hosted model's settings, read from its entry under `models:`.
 
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ pub const KEYS: [Key; 21] = [
     Key::new("thinking_budget", Takes::Number, "For Gemini and Vertex."),
     Key::new("extra", Takes::Named(&Takes::Any), "Fields merged into each request's body."),
 ];
-/// Fields of a request that `extra` cannot set: the question and the budget rest on them.
+/// Request fields that `extra` cannot set, because the question and the budget depend on them.
 const OWN_FIELDS: [&str; 19] = [
     "thinkingConfig",
     "model",
@@ -83,13 +83,13 @@ pub struct Model {
     pub max_output_tokens: Option<usize>,
     pub batch_bytes: usize,
     pub safety_identifier: Option<String>,
-    /// Where the node names it.
+    /// The location of the node that names this model.
     pub at: Location,
-    /// The names under `models:`, in case this one's is misspelt there.
+    /// All names under `models:`, for the hint shown if this model's name is misspelt there.
     listed: Vec<String>,
 }
 
-/// The settings that can change an answer. Each that is set is in a question's key.
+/// The settings that can change an answer. Those that are set are part of a question's cache key.
 #[derive(Clone, Default)]
 pub struct Sampling {
     pub temperature: Option<f64>,
@@ -102,7 +102,8 @@ pub struct Sampling {
 }
 
 impl Model {
-    /// The model that the node's setting `key` names. Only its entry is checked; of two, the later wins.
+    /// Reads the model that the node's setting `key` names. Only that model's entry under `models:`
+    /// is validated. If it has two entries, the later one wins.
     pub fn read(
         key: &str,
         provider: Provider,
@@ -152,12 +153,12 @@ impl Model {
         })
     }
 
-    /// The provider whose requests and replies this model has.
+    /// The provider whose API format this model uses.
     pub fn api(&self) -> Provider {
         self.provider.api_for(&self.id)
     }
 
-    /// Whether it is served by one of the servers that copy OpenAI's interface.
+    /// Whether the model is on an OpenAI-compatible server other than OpenAI's own.
     pub fn is_compatible(&self) -> bool {
         self.provider == Provider::OpenAi && !self.endpoint.is_providers_own
     }
@@ -221,7 +222,8 @@ impl Sampling {
         })
     }
 
-    /// Those that are set, so that a setting added later changes no key.
+    /// The key part for these settings. It omits unset ones, so adding a setting
+    /// changes no cache key.
     pub fn key(&self) -> Json {
         let Self { temperature, top_p, seed, reasoning_effort, thinking_budget, extra } = self;
         let mut key = serde_json::json!({

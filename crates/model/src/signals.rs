@@ -9,15 +9,15 @@ use oraclebuild_core::error::{Location, Result};
 use oraclebuild_core::table::{Text, Value};
 use oraclebuild_lang::{Binding, Entry, Expr, Row, Scope, Yaml, bad_regex, compile_in};
 
-/// Patterns ignore letter case, and `\w` and `\b` know only ASCII, which is many times faster.
+/// A case-insensitive regex. `\w` and `\b` match only ASCII, which is many times faster.
 struct Pattern {
     text: String,
-    /// Made on first use, since it costs more than a run with nothing stale.
+    /// Compiled on first use, since compiling takes longer than a whole run with nothing stale.
     compiled: OnceLock<Result<Regex, String>>,
 }
 
 impl Pattern {
-    /// A long one can be written as a list of alternatives.
+    /// A long pattern can be written as a list of alternatives.
     fn read(yaml: &Yaml) -> Result<Self> {
         let parts = yaml.texts()?;
         let check = |text: &str| {
@@ -39,7 +39,7 @@ impl Pattern {
     }
 }
 
-/// A text, or each text of a list.
+/// The value's text, or each text if the value is a list.
 fn texts(value: &Value) -> impl Iterator<Item = &[u8]> {
     value.items().iter().filter_map(Value::as_str).map(str::as_bytes)
 }
@@ -86,7 +86,8 @@ impl Signal {
         })
     }
 
-    /// The weight, if the signal fires: that of the first input that matches.
+    /// The signal's weight, if it fires. With `match`, that is the weight of the
+    /// first matching input.
     pub fn weigh(&self, row: &Row) -> Result<Option<f64>, String> {
         let weight = match &self.search {
             None => Some(self.weight),
@@ -109,7 +110,7 @@ impl Signal {
     }
 }
 
-/// Picks the entry of a table whose `match` is found most.
+/// Picks the table entry whose `match` pattern scores highest on the weighted inputs.
 pub struct Classifier {
     inputs: Vec<(usize, f64)>,
     classes: Vec<(Pattern, Value)>,
@@ -131,7 +132,7 @@ impl Classifier {
         })
     }
 
-    /// The best entry, the earlier of two equals; or null.
+    /// The highest-scoring entry, or null if there is none. The earlier entry wins a tie.
     pub fn classify(&self, row: &Row) -> Result<Value, String> {
         let mut best = (0.0, &Value::Null);
         if self.when.as_ref().map_or(Ok(true), |when| when.eval(row).map(|it| it.is_true()))? {

@@ -10,7 +10,7 @@ use crate::record::{Flaw, FlawKind};
 
 pub const NOT_JSON: &str = "the reply is not JSON";
 const FENCE: &str = "```";
-/// Each place costs a pass over the rest of the text.
+/// Capped because each start position costs a scan of the rest of the text.
 const MAX_PLACES_TRIED: usize = 8;
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
@@ -22,7 +22,7 @@ static DECLINES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)^[^{{]{{0,200}}\bI ?({unable})\b")).expect("a valid pattern")
 });
 
-/// "I can't see a flaw" is a finding, and no refusal.
+/// "I can't see a flaw" is a finding, not a refusal.
 static FINDS_NOTHING: LazyLock<Regex> = LazyLock::new(|| {
     let verbs = "see|find|identify|detect|spot|tell|confirm|verify|determine|rule|say|be";
     Regex::new(&format!(r"(?i)(not|n.t|able to) (\w+ly )?({verbs})\b")).expect("a valid pattern")
@@ -30,7 +30,8 @@ static FINDS_NOTHING: LazyLock<Regex> = LazyLock::new(|| {
 static OBJECT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"\{\s*""#).expect("a valid pattern"));
 
-/// Where the answer may start: after each closing tag, and at 0 unless reasoning opens the text.
+/// Offsets where the answer may start: 0, unless the text opens with a reasoning tag, and after
+/// each closing reasoning tag.
 fn starts(text: &str) -> impl Iterator<Item = usize> {
     let closes = |it: &regex::Match<'_>| it.as_str().contains('/');
     let opens =
@@ -53,7 +54,8 @@ fn fenced(text: &str) -> Option<&str> {
     (!is_draft).then(|| block.trim_start_matches(|it: char| it.is_ascii_alphanumeric()))
 }
 
-/// A sound answer may quote tags and fences, so the earliest place that yields JSON wins.
+/// Extracts the JSON answer. A valid answer may itself quote tags and fences, so the earliest start
+/// position that parses wins.
 pub fn json_in(text: &str) -> Result<Json, Flaw> {
     let parse = |it: &str| serde_json::from_str::<Json>(it);
     let mut places = starts(text).map(|start| &text[start..]);

@@ -17,7 +17,8 @@ use oraclebuild_core::table::Digest;
 use oraclebuild_engine::store::Remote;
 use oraclebuild_engine::{Executor, Observer};
 
-/// Under `-c`, Python would import from the project's folder first.
+/// The first line drops the current folder from `sys.path`. Under `-c`, Python would otherwise
+/// import from the project's folder first.
 const ADAPTER: &str =
     concat!("import sys; sys.path[:] = filter(None, sys.path)\n", include_str!("adapter.py"));
 const TICK: Duration = Duration::from_millis(50);
@@ -25,7 +26,7 @@ const TICK: Duration = Duration::from_millis(50);
 pub struct Dask {
     address: String,
     remote: Remote,
-    /// What each worker is told besides its task.
+    /// The arguments that each worker gets besides its task.
     arguments: Vec<String>,
     /// Started by the first task, so that a run with nothing stale needs no cluster.
     adapter: OnceLock<Result<Adapter>>,
@@ -87,7 +88,7 @@ impl Dask {
         self.adapter.get_or_init(|| start().map_err(unstartable)).as_ref().map_err(Error::clone)
     }
 
-    /// Why the adapter ended.
+    /// Builds the error for an adapter that has exited, from the last line of its stderr.
     fn lost(&self, mut stderr: &File) -> Error {
         let mut said = String::new();
         stderr.rewind().and_then(|()| stderr.read_to_string(&mut said)).ok();
@@ -112,7 +113,7 @@ impl Executor for Dask {
 
     fn start(&self, task: &str) -> Result<()> {
         let mut process = self.adapter()?.process.lock().unwrap_or_else(PoisonError::into_inner);
-        // If it has ended, `next_done` tells why.
+        // Ignore a write error. If the adapter has exited, `next_done` reports why.
         process.stdin.as_mut().map(|it| writeln!(it, "{task}"));
         Ok(())
     }
@@ -143,7 +144,7 @@ fn result_of(status: u8, text: String) -> Result<Digest> {
 }
 
 impl Drop for Adapter {
-    /// The scheduler drops the tasks of a client that is gone.
+    /// Killing the adapter cancels its tasks, since Dask drops those of a disconnected client.
     fn drop(&mut self) {
         let process = self.process.get_mut().unwrap_or_else(PoisonError::into_inner);
         process.kill().and_then(|()| process.wait()).ok();

@@ -1,4 +1,4 @@
-//! `init`.
+//! `init`: writes a new project from a template.
 
 mod templates;
 
@@ -16,7 +16,7 @@ use oraclebuild_core::error::{Error, OnFile, Result, counted};
 use templates::{TEMPLATES, Template};
 
 const IGNORED: &str = "/cache\n/out\n";
-/// A word this near to a template's name is a slip, and not a folder's name.
+/// A word within this edit distance of a template's name is taken as a typo, not a folder name.
 const MAX_SLIP: usize = 2;
 
 #[derive(Args)]
@@ -62,7 +62,7 @@ pub fn init(global: &Global, arguments: &Arguments) -> Result<()> {
         values.extend(cleared.iter().map(|it| (it.to_string(), String::new())));
     }
     let is_taken = |name: &str| fs::symlink_metadata(folder.join(name)).is_ok();
-    // All is checked first, so that a refusal leaves the folder as it was.
+    // Check every path before writing, so that a conflict leaves the folder unchanged.
     for (name, bytes) in &files {
         let path = folder.join(name);
         let is_other = is_taken(name) && !fs::read(&path).is_ok_and(|it| it == *bytes);

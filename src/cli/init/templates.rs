@@ -1,4 +1,4 @@
-//! The projects that `init` writes: the shipped pipelines, each moved to the top of its own folder.
+//! The templates for `init`: each shipped pipeline, rearranged as a standalone project.
 
 use std::path::Path;
 
@@ -15,9 +15,10 @@ pub struct Template {
     pub about: &'static str,
     /// What to try once the first run has worked.
     pub next: &'static str,
-    /// If it reads a repository, the params whose defaults fit only the made-up one.
+    /// The params to clear for `--repo`, because their defaults fit only the sample repository.
+    /// `None` if the template reads no repository.
     pub for_sample_repo: Option<&'static [&'static str]>,
-    /// Shipped files and folders, each with its place in the project. The first that fits counts.
+    /// Shipped files and folders, each with its destination in the project. The first match wins.
     moves: &'static [(&'static str, &'static str)],
 }
 
@@ -88,12 +89,12 @@ pub const TEMPLATES: [Template; 5] = [
     },
 ];
 
-/// The starts of the names of the made-up data's files.
+/// Path prefixes of the shipped sample data.
 const SAMPLE_DATA: [&str; 3] =
     ["examples/sample-history/", "examples/cve/advisories/", "examples/reviews/reviews.csv"];
 
-/// Whether this is a file of made-up data as it is shipped, or a folder of no other data. It goes by
-/// content, so it holds for a project of any age, and not for a sample that the user has overwritten.
+/// Whether `path` is an unmodified sample file, or a folder whose data files all are. It compares
+/// content, so it works however old the project is, and rejects a sample that the user overwrote.
 pub fn is_sample(path: &Path) -> bool {
     let is_shipped = |path: &Path| {
         let mut samples =
@@ -104,7 +105,7 @@ pub fn is_sample(path: &Path) -> bool {
         })
     };
     let Ok(entries) = path.read_dir() else { return is_shipped(path) };
-    // A README, or a file that a desktop leaves, makes no folder the user's own.
+    // Ignore READMEs and hidden files such as `.DS_Store`, which are not the user's data.
     let is_data = |path: &std::path::PathBuf| {
         let is_hidden = path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
         !is_hidden
@@ -132,7 +133,7 @@ impl Template {
         })
     }
 
-    /// Each file's place in the project, and its content.
+    /// Each file's path in the project, and its content.
     pub fn files(&self) -> Result<Vec<(String, Vec<u8>)>> {
         let paths = Regex::new(r"([\s\[=])((?:\.\./|examples/|schema/)[\w./-]*\w)")
             .map_err(Error::failed)?;
@@ -142,7 +143,7 @@ impl Template {
             let Some(text) = str::from_utf8(bytes).ok().filter(|_| name.ends_with(".yaml")) else {
                 return Some((place, bytes.to_vec()));
             };
-            // A path to a file that has moved is written anew.
+            // Rewrite the paths that point to moved files.
             let rewritten = paths.replace_all(text, |found: &Captures<'_>| {
                 let target =
                     relative(&normalised(&root.join(name).with_file_name(&found[2])), root);

@@ -1,4 +1,4 @@
-//! Why a row got no sound answer.
+//! A row that got no valid answer, and the reason.
 
 use std::time::Duration;
 

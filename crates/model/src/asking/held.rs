@@ -1,5 +1,6 @@
-//! A reply that stops short. Either the model left out the last rows, or it skipped an earlier one
-//! and renumbered the rest. The answers are held until the last row's own answer tells which.
+//! Handles a reply that lacks its last ids. Either the model left out the last rows, or it skipped
+//! an earlier row and renumbered the rest. The answers are held back until the last row has been
+//! asked again, because its answer shows which of the two happened.
 
 use std::collections::HashSet;
 
@@ -9,12 +10,13 @@ use crate::keeper::Carrier;
 use crate::pass::Question;
 
 pub struct Held {
-    /// Each with its id in the request.
+    /// Each question with its answer and its id in the request.
     pub answers: Vec<(Question, Json, usize)>,
     pub carrier: Carrier,
 }
 
-/// Fractions, such as a confidence, differ from one asking to the next and are left out.
+/// The words of an answer, each prefixed with its field's name. Floats, such as a confidence, are
+/// left out because they vary between requests.
 fn words(answer: &Json) -> HashSet<String> {
     let field = |(name, value): (&String, &Json)| {
         let text = value.to_string().to_lowercase();
@@ -25,8 +27,9 @@ fn words(answer: &Json) -> HashSet<String> {
 }
 
 impl Held {
-    /// If the rows were renumbered, the last answer given was the last row's, and so resembles
-    /// that row's own answer more than the others do, or equals it while some do not.
+    /// Whether the rows seem to have been renumbered. In that case the last held answer belongs to
+    /// the last row, so it resembles `last_rows_answer` more than the other held answers do, or
+    /// matches it exactly while some others do not.
     pub fn have_moved(&self, last_rows_answer: &Json) -> bool {
         let own = words(last_rows_answer);
         let likeness = |(_, answer, _): &(Question, Json, usize)| {

@@ -1,5 +1,5 @@
-//! Buys answers: fills batches, keeps requests in flight within the budget, and stores each reply
-//! before its place is given to another request.
+//! Buys answers with live requests: fills batches, keeps requests in flight within the budget, and
+//! stores each reply before its slot goes to another request.
 
 mod failure;
 mod held;
@@ -33,32 +33,34 @@ use retries::Outage;
 use slots::Slots;
 
 const TICK: Duration = Duration::from_millis(50);
-/// The most of a budget that one request's room to think reserves, since a lost reply keeps it.
+/// The largest share of the budget that one request may reserve for reasoning. It is capped because
+/// the reservation stays charged if the reply is lost.
 const ROOM_SHARE: f64 = 0.125;
 
 #[derive(Default)]
 struct Batch {
     questions: Vec<Question>,
-    /// Whether it is a part of one that went wrong.
+    /// Whether this batch is part of a larger batch that failed.
     is_split: bool,
-    /// How often its one row has been asked alone, and answered badly.
+    /// How many times its single row has been asked alone and got a bad answer.
     lone_tries: u32,
-    /// How often it has met a passing fault.
+    /// How many transient faults it has had.
     tries: u32,
-    /// How many replies the run had had at its first passing fault.
+    /// The run's reply count at this batch's first transient fault.
     replies_before: usize,
-    /// When that was.
+    /// The time of this batch's first transient fault.
     first_failed: Option<Instant>,
-    /// A limit of its own, where the usual one does not fit the context beside these rows.
+    /// Overrides the usual output limit when that limit and these rows overflow the context.
     output_limit: Option<usize>,
-    /// The lowest limit that did not fit the context, and the highest that then proved too low.
+    /// The lowest output limit that overflowed the context. `short_limit` is the highest one that
+    /// then cut the reply off.
     refused_limit: Option<usize>,
     short_limit: Option<usize>,
     has_renewed_token: bool,
 }
 
 impl Batch {
-    /// A limit between one that cut the reply off and one that did not fit, while they are far apart.
+    /// The midpoint of `short_limit` and `refused_limit`, or `None` once they are close together.
     fn limit_between(&self) -> Option<usize> {
         let (short, refused) = self.short_limit.zip(self.refused_limit)?;
         (refused > short + short / 4).then_some(short.midpoint(refused))
@@ -82,27 +84,29 @@ pub struct Asking<'a> {
     pace: Pace,
     sizes: Sizes,
     health: Health,
-    /// The questions that this run has taken up and that have no sound answer.
+    /// Keys of the questions that this run has queued and that have no valid answer yet.
     taken: HashSet<Digest>,
     filling: Batch,
     filling_bytes: usize,
     ready: VecDeque<Batch>,
     waiting: Vec<(Instant, Batch)>,
-    /// What each request in flight has reserved.
+    /// The dollars reserved by each request in flight.
     in_flight: Vec<f64>,
-    /// This node's share of the model's `concurrency`, which all nodes that ask it have in common.
+    /// This node's share of the model's `concurrency`, which all nodes using the model share.
     slots: Slots,
     landings: (Sender<Landing>, Receiver<Landing>),
-    /// By the question whose answer they wait for.
+    /// Held-back answers, keyed by the question whose answer will confirm them.
     held: HashMap<Digest, Vec<Held>>,
-    /// Rows rejected without a cause, which fail only once the provider is seen to take others.
+    /// Rows that were rejected with no reason given. They are marked as failed only once the
+    /// provider has accepted other rows.
     suspects: Vec<Failure>,
-    /// Why no more is sent, and when the requests in flight are given up.
+    /// The error that stopped sending, and the deadline for the requests still in flight.
     stop: Option<(Error, Option<Instant>)>,
     /// Why some rows were left for a later run.
     left: Option<Error>,
     outage: Outage,
-    /// Whether this is `doctor`'s request: nothing is stored, and nothing billed is sent again.
+    /// Whether this is `doctor`'s test request, which stores nothing and never repeats
+    /// a billed request.
     is_check: bool,
 }
 
@@ -143,12 +147,13 @@ impl<'a> Asking<'a> {
         })
     }
 
-    /// For a pass whose refused rows go to another model, so that refusals never stop the run.
+    /// Keeps refusals from stopping the run, for a pass whose refused rows go to a fallback.
     pub fn expect_refusals(&mut self) {
         self.health.counts_refusals = false;
     }
 
-    /// Asks the question if it `is_wanted` and this run has not. It returns once there is room for more.
+    /// Queues the question if `is_wanted` accepts it and this run has not already queued it. Blocks
+    /// until there is room for more questions.
     pub fn ask(
         &mut self,
         question: Question,
@@ -171,8 +176,8 @@ impl<'a> Asking<'a> {
         self.stop.as_ref().map_or(Ok(()), |(error, _)| Err(error.clone()))
     }
 
-    /// Sends the rest and waits for all that was sent, since it is paid for. `so_far` is how the
-    /// asking ended.
+    /// Sends the remaining questions and waits for the requests in flight, since they are paid for.
+    /// `so_far` is the result of the calls to `ask`.
     pub fn finish(&mut self, so_far: Result<()>) -> Result<()> {
         so_far.unwrap_or_else(|error| self.halt(error, None));
         self.close_batch();
@@ -188,7 +193,7 @@ impl<'a> Asking<'a> {
             return self.left.take().map_or(Ok(()), Err);
         };
         let Keeper { node, cx, .. } = self.keeper;
-        // A check stores nothing, so its reply is not worth a wait.
+        // `doctor`'s check stores nothing, so there is no reason to wait for its reply.
         let deadline = if self.is_check { Some(Instant::now()) } else { deadline };
         if !self.in_flight.is_empty() && !self.is_check {
             let requests = counted(self.in_flight.len(), "request");
@@ -217,7 +222,7 @@ impl<'a> Asking<'a> {
     }
 
     fn halt(&mut self, error: Error, grace: Option<Duration>) {
-        // Another node that asks this model must not take the freed slot and fail in the same way.
+        // Otherwise another node using this model would take the freed slot and fail the same way.
         if matches!(error.kind, Kind::Failed | Kind::Usage) {
             self.keeper.cx.cancel_costly_work();
         }
@@ -242,7 +247,8 @@ impl<'a> Asking<'a> {
         Ok(())
     }
 
-    /// Takes in every reply that has come, waiting this long for the first, and stores them as one.
+    /// Handles all replies that have arrived, waiting up to `patience` for the first, and stores
+    /// them in one write.
     fn land(&mut self, patience: Duration) -> Result<()> {
         let first = self.landings.1.recv_timeout(patience).ok();
         for (flight, reserved, result) in
@@ -269,7 +275,7 @@ impl<'a> Asking<'a> {
         while !self.must_go_alone()
             && self.slots.hold(self.in_flight.len() + 1, self.pace.window(now))
         {
-            // While requests keep failing, few new ones join them.
+            // Hold back new batches while many failed ones are waiting for a retry.
             let may_go =
                 |it: &mut Batch| it.tries > 0 || self.waiting.len() <= self.pace.window(now);
             let Some(batch) = self.ready.pop_front_if(may_go) else { break };
@@ -281,8 +287,9 @@ impl<'a> Asking<'a> {
         Ok(())
     }
 
-    /// A reservation rests on the output limit, which some compatible servers do not keep to. Unless
-    /// this one is known to, requests go together only while the budget could bear a very long reply to each.
+    /// Whether the next request must wait for those in flight. Reservations assume the output
+    /// limit, which some OpenAI-compatible servers ignore. Unless this server is known to respect
+    /// it, requests overlap only while the budget could cover a very long reply to each.
     fn must_go_alone(&self) -> bool {
         let Keeper { pass, cx, most_unlimited, .. } = self.keeper;
         let is_unknown = self.health.replies == 0
@@ -297,7 +304,7 @@ impl<'a> Asking<'a> {
             && cx.meter.budget_usd.is_some_and(is_too_much)
     }
 
-    /// Tells whether the budget has room for more.
+    /// Sends or requeues the batch. Returns false if the budget has no room until a reply arrives.
     fn launch(&mut self, batch: Batch) -> Result<bool> {
         let (Keeper { pass, cx, .. }, rows) = (&self.keeper, batch.questions.len());
         self.sizes.fit_room(rows, |limit| {
@@ -315,7 +322,7 @@ impl<'a> Asking<'a> {
                 self.ready.push_front(batch);
                 return Ok(false);
             }
-            // Any run with room for one row gets further than the last.
+            // Shrink the request, so that any run whose budget covers one row makes progress.
             match (self.health.rows_kept, rows) {
                 _ if self.sizes.halve_room(rows) => self.ready.push_front(batch),
                 (0, _) if self.sizes.economise() => self.ready.push_front(batch),
@@ -343,7 +350,7 @@ impl<'a> Asking<'a> {
         Ok(true)
     }
 
-    /// Queues the halves ahead of all else, so that a bad row is found before more is paid for.
+    /// Queues the two halves first, so that a bad row is found before more requests are paid for.
     fn split(&mut self, Batch { mut questions, tries, replies_before, first_failed, .. }: Batch) {
         let second = questions.split_off(questions.len().div_ceil(2));
         for questions in [second, questions].into_iter().filter(|it| !it.is_empty()) {

@@ -1,8 +1,8 @@
-//! How many requests may be in flight, and how long a failed one waits.
+//! Rate control: how many requests may be in flight, and how long to pause after throttling.
 
 use std::time::{Duration, Instant};
 
-/// The first request goes alone for this long, so that a bad key or setting costs one request.
+/// The first request is sent alone for this long, so that a bad key or setting costs one request.
 const HEAD_START: Duration = Duration::from_secs(1);
 
 pub struct Pace {
@@ -32,14 +32,14 @@ impl Pace {
         }
     }
 
-    /// Each window of replies widens it by one.
+    /// Widens the window by one request for every full window of replies.
     pub fn replied(&mut self, now: Instant) {
         self.head_start_ends = now;
         self.window = (self.window + 1.0 / self.window).min(self.most as f64);
     }
 
-    /// Halves the window, once for all the requests that were sent under it. The server's own
-    /// delay holds back every request, not only the one that it answered.
+    /// Halves the window, but only once for all the requests sent before the last cut. The server's
+    /// `delay` pauses every request, not only the throttled one.
     pub fn throttled(&mut self, sent: Instant, delay: Option<Duration>, now: Instant) {
         if sent >= self.last_cut {
             (self.window, self.last_cut) = ((self.window / 2.0).max(1.0), now);

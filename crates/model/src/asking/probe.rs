@@ -7,7 +7,7 @@ use crate::sizes::Accepted;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_engine::Cx;
 
-/// A probe that splits its rows gives up after so many failures in a row.
+/// A probe gives up after this many consecutive failed rows.
 const MOST_FAILURES: usize = 3;
 const TEST_PROMPT: &str = "This tests the connection. Give any short answer that fits the schema.";
 
@@ -24,8 +24,9 @@ fn unusable(flaw: &Flaw, pass: &Pass) -> Error {
     Error::failed(format!("{} gave no usable answer: {flaw}", pass.model.name())).hint(hint)
 }
 
-/// Asks one request's questions live, with the limit that a batch job would have, and keeps the
-/// answers. Gives what the server took, or `None` if the rows themselves kept it from answering.
+/// Sends one request's questions live, with the output limit that a batch job would use, and stores
+/// the answers. Returns the sizes that the server accepted, or `None` if the rows themselves were
+/// the reason that it gave no answer.
 pub fn probe(
     node: &str,
     pass: &Pass,
@@ -54,8 +55,8 @@ pub fn probe(
     }
 }
 
-/// Sends one tiny request with the pass's schema, and stores nothing. Gives what a user should
-/// know of a model that works.
+/// Sends one tiny request with the pass's schema, and stores nothing. If the model works, returns
+/// remarks about it for the user.
 pub fn check(node: &str, pass: &Pass, cx: &Cx<'_>) -> Result<Vec<String>> {
     cx.observer.note(&format!("{node}: asking {}", pass.model.name()));
     let pass = &pass.without_system();

@@ -1,4 +1,4 @@
-//! What becomes of a batch once its request has ended.
+//! Handles the result of a live request: stores its answers, and retries, splits or fails the rest.
 
 use std::time::{Duration, Instant};
 
@@ -16,13 +16,13 @@ use oraclebuild_core::error::{Error, Kind, Result, excerpt};
 use oraclebuild_core::net::{Call, Lost, Response, shown};
 use oraclebuild_engine::Reservation;
 
-/// Throttling needs more patience than an outage, since limits are set by the minute.
+/// Throttling gets more retries than an outage, since rate limits are per minute.
 const THROTTLED_EXTRA_TRIES: u32 = 3;
-/// So many rejected rows with no reply between them mean that the rows are not the cause.
+/// This many rejected rows with no reply in between mean that the rows are not the cause.
 const MAX_SUSPECTS: usize = 5;
-/// So many rows in a row whose replies are not even JSON point at the server, and not at the rows.
+/// This many consecutive rows with garbled replies mean that the server is at fault, not the rows.
 const MIN_GARBLED_SPELL: usize = 5;
-/// How long the requests in flight get once the key or the request is at fault.
+/// How long to wait for the requests in flight after a fatal error in the key or the request.
 const GRACE: Duration = Duration::from_secs(5);
 
 const NAME_FALLBACK: &str = "name a model as the node's `fallback`, which in the shipped pipelines is `oraclebuild set fallback_model=MODEL`";
@@ -33,18 +33,21 @@ pub struct Health {
     pub replies: usize,
     pub rows_kept: usize,
     failures_in_a_row: usize,
-    /// So many failures in a row mean that the model cannot do the task.
+    /// This many consecutive failures mean that the model cannot do the task.
     pub most_failures_in_a_row: usize,
-    /// Whether an earlier run had a reply to a request like these.
+    /// Whether an earlier run got a complete reply for this pass.
     pub has_worked_before: bool,
     pub has_told_of_retry: bool,
     has_told_of_refusal: bool,
     has_asked_for_context: bool,
-    /// The error to end with if a reply is cut off, once the limit was lowered to fit the account's credit.
+    /// Set once the output limit has been lowered to fit the account's credit. The run ends with
+    /// this error if a reply is then cut off.
     lack_of_credit: Option<Error>,
-    /// The limit of the latest answer whose request needed a lower one to fit the context.
+    /// The output limit of the latest answered request that had its limit lowered to
+    /// fit the context.
     pub fitted_limit: Option<usize>,
-    /// Whether a model that refuses every row stops the run. It does not where a fallback takes those rows.
+    /// Whether a model that refuses every row stops the run. False if a fallback
+    /// takes refused rows.
     pub counts_refusals: bool,
     pub last_flaw: Option<Flaw>,
     /// The most rows that one reply answered.
@@ -53,7 +56,8 @@ pub struct Health {
     pub has_overflowed: bool,
     /// When the latest request that got a reply was sent.
     pub last_answered: Option<Instant>,
-    /// The rows since the last sound answer whose replies were not JSON.
+    /// The rows since the last valid answer whose replies were garbled: not JSON, or missing a
+    /// required property.
     garbled: Vec<Failure>,
 }
 
@@ -93,7 +97,8 @@ impl Asking<'_> {
         }
     }
 
-    /// Ollama's context length tells exactly which count of tokens marks a prompt that it cut short.
+    /// Asks an Ollama server for its context length, once. The length determines the exact token
+    /// count that marks a truncated prompt.
     fn learn_context(&mut self, response: &Response) {
         let model = &self.keeper.pass.model;
         if self.health.has_asked_for_context
@@ -136,7 +141,7 @@ impl Asking<'_> {
         self.take_answers(flight, said, &carrier);
     }
 
-    /// Keeps the sound answers, and asks for the rest in smaller batches.
+    /// Stores the valid answers, and asks for the rest in smaller batches.
     fn take_answers(&mut self, flight: Flight, said: Said, carrier: &Carrier) {
         let Flight { mut batch, sent, .. } = flight;
         let (mut sound, mut unanswered, mut last_flaw) = (Vec::new(), Vec::new(), None);
@@ -216,7 +221,7 @@ impl Asking<'_> {
         }
     }
 
-    /// Keeps the answers that waited for this question, or asks for them again.
+    /// Stores the answers held back for this question if `are_sound`, or else asks for them again.
     fn release(&mut self, question: &Question, are_sound: impl Fn(&Held) -> bool) {
         for held in self.held.remove(&question.key).unwrap_or_default() {
             if are_sound(&held) {
@@ -257,7 +262,7 @@ impl Asking<'_> {
                 pass.model.name()
             ));
         }
-        // A row that the model will not answer alone is the one that it left out.
+        // If the model will not answer this row alone, this is the row that it left out earlier.
         self.release(&question, |_| is_refusal || flaw.detail == NO_ANSWER);
         let Health { failures_in_a_row: count, most_failures_in_a_row: most, .. } = self.health;
         if count >= most {
@@ -281,7 +286,8 @@ impl Asking<'_> {
         self.suspects.push(failure);
     }
 
-    /// At the end, rejected rows fail if the provider has ever answered others.
+    /// Called at the end. Fails the rejected rows if the provider has ever answered other rows, and
+    /// otherwise stops the run.
     pub(super) fn settle_suspects(&mut self) {
         match self.suspects.first() {
             Some(failure) if self.health.replies == 0 && !self.health.has_worked_before => {
@@ -313,7 +319,8 @@ impl Asking<'_> {
                 return self
                     .try_later(flight, Setback { cause, delay, timed_out, extra_tries, response });
             }
-            // Some servers count the limit against the context or the minute's tokens, and do not say so.
+            // Some servers count the output limit against the context or the tokens-per-minute
+            // quota, and do not say so in the error.
             Fault::Rows(Flaw { kind: FlawKind::TooLarge, .. })
                 if limit > self.sizes.modest_limit(rows) && rows == 1 =>
             {
@@ -373,7 +380,8 @@ impl Asking<'_> {
         self.take_answers(flight, self.keeper.pass.said(Err(flaw), rows, false), &carrier);
     }
 
-    /// Requests that the provider has accepted are waited for if they can still be answered.
+    /// Stops sending. If the error is resumable, waits for all requests in flight, which can still
+    /// be answered. Otherwise waits only for `GRACE`.
     fn give_up(&mut self, error: Error) {
         let grace = (error.kind != Kind::Stopped).then_some(GRACE);
         self.halt(error.within(self.keeper.pass.model.name()), grace);

@@ -1,5 +1,5 @@
-//! Passing faults: trying again, and telling an outage from a row that the server cannot take.
-//! Such a row fails so that the build can end, and each later run asks for it once more.
+//! Retries transient faults, and tells an outage from a row that the server cannot handle. A row of
+//! that kind is marked as failed so that the build can finish, and each later run retries it once.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -14,10 +14,10 @@ use oraclebuild_core::retry::wait_after;
 use oraclebuild_core::table::{Digest, Encoder};
 use oraclebuild_engine::Cx;
 
-/// With no other row to show that the server works, more failing rows than this mean an outage.
+/// If no other row shows that the server works, more than this many failing rows mean an outage.
 const MAX_DOUBTED: usize = 3;
 
-/// A passing fault.
+/// A transient fault.
 #[derive(Default)]
 pub struct Setback<'a> {
     pub cause: String,
@@ -25,18 +25,20 @@ pub struct Setback<'a> {
     pub delay: Option<Duration>,
     pub timed_out: bool,
     pub extra_tries: u32,
-    /// What came back, if one of the rows may be the cause.
+    /// The response, if one of the rows may have caused the fault.
     pub response: Option<&'a Response>,
 }
 
 pub struct Outage {
-    /// Where the cache notes that a run of this pass stopped on faults that a row may have caused.
+    /// Cache key of a flag: whether this pass's last run stopped on faults that a row
+    /// may have caused.
     key: Digest,
     stopped_last_run: bool,
     stops_this_run: bool,
-    /// The questions that failed in this way in an earlier run.
+    /// The questions that failed with a transient fault in an earlier run.
     known: HashSet<Digest>,
-    /// Rows that failed alone while nothing else was answered, each with the error that it would be.
+    /// Rows that failed alone while no other row was answered, each with the error to report if the
+    /// cause is taken to be an outage.
     doubted: Vec<(Failure, Error)>,
 }
 
@@ -88,7 +90,7 @@ impl Asking<'_> {
         if batch.tries >= self.keeper.pass.model.retries + extra_tries
             || is_known && setback.response.is_some()
         {
-            // Being outrun by other requests is no fault of this one.
+            // Start the count again if this request was throttled while others got through.
             if *extra_tries == 0 || replies == batch.replies_before {
                 return self.stop_trying(flight, &setback, is_known);
             }
@@ -99,7 +101,7 @@ impl Asking<'_> {
         }
         let (rows, wait) = (batch.questions.len(), wait_after(batch.tries, *delay));
         let batch = Batch { tries: flight.batch.tries + 1, ..flight.batch };
-        // A large batch may be what takes too long.
+        // The batch may be timing out because of its size.
         if *timed_out && batch.tries > 1 && rows > 1 {
             self.sizes.note_batch(rows, !batch.is_split);
             return self.split(batch);
@@ -107,7 +109,8 @@ impl Asking<'_> {
         self.waiting.push((Instant::now() + wait, batch));
     }
 
-    /// For a batch that has had all its tries.
+    /// Handles a batch that has run out of retries: stops the run, splits the batch
+    /// or fails its row.
     fn stop_trying(
         &mut self,
         Flight { mut batch, sent, .. }: Flight,
@@ -123,7 +126,7 @@ impl Asking<'_> {
         let times = counted(batch.tries as usize + 1, "time");
         let error = self.stopped(&format!("failed {times} for {which}"), &setback.cause);
         let has_had_replies = self.health.replies > batch.replies_before;
-        // Only a request that left after the first fault shows that the server still works.
+        // Only a reply to a request sent after the first fault proves that the server still works.
         let is_own_fault = is_known || self.health.last_answered > batch.first_failed;
         let may_be_own_fault = setback.response.is_some() && self.outage.stopped_last_run;
         self.outage.stops_this_run |= setback.response.is_some();
@@ -149,7 +152,8 @@ impl Asking<'_> {
         self.outage.doubted.push((failure, error));
     }
 
-    /// At the end, the few rows that have now failed in two runs are taken to be the cause.
+    /// Called at the end. Fails the doubted rows if the last run stopped on such faults too, and
+    /// otherwise leaves them for the next run.
     pub(super) fn settle_doubted(&mut self) -> Result<()> {
         let has_worked = self.health.has_worked_before || self.health.replies > 0;
         for (failure, error) in std::mem::take(&mut self.outage.doubted) {

@@ -1,4 +1,4 @@
-//! Signed calls to a batch service.
+//! Authenticated calls to a batch service.
 
 use serde_json::Value as Json;
 
@@ -21,7 +21,7 @@ pub struct Api<'a> {
 pub struct Trouble {
     pub error: Error,
     pub status: Option<u16>,
-    /// Whether the provider may have acted on the call all the same.
+    /// Whether the provider may have acted on the call despite the error.
     pub is_unsure: bool,
     /// Whether the same call may work later.
     pub is_passing: bool,
@@ -34,7 +34,7 @@ impl From<Error> for Trouble {
 }
 
 impl Trouble {
-    /// Gemini says in this way that its queue has no room for a job.
+    /// Whether this is an HTTP 429, which is how Gemini reports that its job queue is full.
     pub fn is_throttling(&self) -> bool {
         self.is_passing && self.status == Some(429)
     }
@@ -64,7 +64,7 @@ impl<'a> Api<'a> {
         &self.keeper.pass.model
     }
 
-    /// A download may be redirected once, within its host.
+    /// Makes the call with no retries. A download may follow one redirect within the same origin.
     fn once(&mut self, call: &Call, may_follow: bool) -> Answer<Response> {
         let headers = self.keeper.credentials.headers(self.model(), &self.client)?;
         let mut response = self.client.send(Call { headers, ..call.clone() }).map_err(|lost| {
@@ -101,7 +101,7 @@ impl<'a> Api<'a> {
         })
     }
 
-    /// For a call that does no harm if it is made twice.
+    /// Only for idempotent calls.
     fn with_retries(&mut self, call: &Call) -> Answer<Response> {
         let mut retries = Retries::new(TRIES);
         loop {
@@ -116,8 +116,8 @@ impl<'a> Api<'a> {
         self.with_retries(&Call::get(url)).and_then(json_in)
     }
 
-    /// A file of JSON lines. One that is cut short is not used, lest the rest be bought again;
-    /// a whole line that cannot be read is passed over.
+    /// Downloads a file of JSON lines. A truncated file is an error, so that the missing answers
+    /// are not bought again. A complete line that does not parse is skipped.
     pub fn lines(&mut self, url: Url) -> Answer<Vec<Json>> {
         let call = Call { max_reply_bytes: MAX_RESULT_BYTES, ..Call::get(url) };
         let body = self.with_retries(&call)?.body;
@@ -128,7 +128,7 @@ impl<'a> Api<'a> {
         Ok(body.lines().filter_map(|it| serde_json::from_str(it).ok()).collect())
     }
 
-    /// A reply that may hold all of a job's results.
+    /// Like `get`, for a reply that may contain all of a job's results.
     pub fn get_large(&mut self, url: Url) -> Answer<Json> {
         self.with_retries(&Call { max_reply_bytes: MAX_RESULT_BYTES, ..Call::get(url) })
             .and_then(json_in)
@@ -138,7 +138,8 @@ impl<'a> Api<'a> {
         self.with_retries(call).and_then(json_in).map_err(|it| Trouble { is_unsure: false, ..it })
     }
 
-    /// Creates a job, and gives its `field`. No provider makes that safe to repeat.
+    /// Creates a job, and returns `field` of the reply. Never retried, since no provider makes job
+    /// creation idempotent.
     pub fn create(&mut self, url: Url, body: &Json, field: &str) -> Answer<String> {
         let created = self.once(&Call::json(url, body.to_string()), false).and_then(json_in)?;
         created[field].as_str().map(String::from).ok_or_else(|| Trouble::odd("names no job"))

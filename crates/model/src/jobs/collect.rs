@@ -1,4 +1,4 @@
-//! Asks after the open jobs, and takes the answers of those that have ended.
+//! Polls the open batch jobs, and stores the answers of those that have ended.
 
 use std::time::Duration;
 
@@ -17,12 +17,13 @@ use oraclebuild_core::error::{Error, Kind, Result, counted, excerpt};
 use oraclebuild_core::net::Response;
 use oraclebuild_engine::{Cx, Reservation};
 
-/// How long a provider gets to list a job whose submission had no reply, unless that was long ago.
+/// How long to wait for the provider to list a job whose submission got no reply. There is no wait
+/// if the job is older than `LONG_AGO_SECONDS`.
 const LISTING_DELAY: Duration = Duration::from_secs(10);
 const LONG_AGO_SECONDS: i64 = 3600;
-/// A row is not asked alone more often than this, whatever its limit.
+/// The most times that a row is asked alone, even if its output limit could still be raised.
 const MAX_LONE_TRIES: u32 = 3;
-/// So many jobs in a row that did nothing stop the run.
+/// The run stops after this many consecutive jobs with no answers.
 const MAX_FRUITLESS_JOBS: usize = 3;
 
 pub fn collect(node: &str, pass: &Pass, cx: &Cx<'_>) -> Result<()> {
@@ -33,7 +34,7 @@ pub fn collect(node: &str, pass: &Pass, cx: &Cx<'_>) -> Result<()> {
     let mut api = Api::new(Keeper::new(node, pass, cx)?)?;
     let others: Vec<String> = jobs.iter().filter_map(|it| it.remote.clone()).collect();
     let queued_bytes = jobs.iter().map(Job::bytes).sum();
-    // A job that stops the run does not keep the others' answers from being stored.
+    // Handle every job before returning an error, so that the other jobs' answers are stored.
     let results: Vec<Result<()>> =
         jobs.into_iter().map(|job| look_after(job, &others, queued_bytes, &mut api)).collect();
     results.into_iter().collect()
@@ -110,7 +111,7 @@ fn note_progress(has_progress: bool, api: &Api<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The provider's name for a job whose submission had no reply, or `None` if it never arrived.
+/// Finds the provider's id for a job whose submission got no reply, or `None` if it never arrived.
 fn identify(job: &Job, others: &[String], api: &mut Api<'_>) -> Result<Option<String>> {
     let (model, age) = (api.model(), jiff::Timestamp::now().as_second() - job.created);
     let find = |api: &mut Api<'_>| services::of(model.provider).find(api, job, others);
@@ -139,8 +140,8 @@ fn identify(job: &Job, others: &[String], api: &mut Api<'_>) -> Result<Option<St
         .hint(format!("run again later; or, if the provider's console shows no such job, `run --forget-job {}` submits it again", job.name)))
 }
 
-/// Stores the job's answers and closes it, in one step. Gives how many requests it settled, and
-/// any fault that more requests would meet too.
+/// Stores the job's answers and closes the job in one step. Returns how many requests it settled,
+/// and any error that further requests would also hit.
 fn harvest(
     job: &Job,
     remote: &str,
@@ -169,7 +170,7 @@ fn harvest(
     for (at, (request, mut responses)) in job.requests.iter().zip(given).enumerate() {
         let reserved = Reservation::standing(request.worst_usd(pass));
         responses.dedup_by(|a, b| a.body == b.body);
-        // Of two results with one id, neither is sure to be its own.
+        // If two different results have the same id, neither can be trusted.
         let [response] = &mut responses[..] else {
             if responses.is_empty() {
                 cx.meter.release(reserved)
@@ -204,7 +205,7 @@ fn harvest(
                     (response.status != 200 && !fault.is_cut_off()).then_some(0.0),
                 );
                 let text = match fault {
-                    // One of its rows may be the cause.
+                    // One of the request's rows may be the cause, so ask for fewer rows next time.
                     Fault::Passing { .. } if response.status >= 500 && sent.rows > 1 => {
                         teach(request, sent.rows.div_ceil(2), output_limit, cx)?;
                         Err(None)
@@ -256,7 +257,7 @@ fn teach(request: &Request, most_rows: usize, output_limit: usize, cx: &Cx<'_>) 
     request.questions.iter().try_for_each(|it| cx.store.remember_json(&lesson_key(it), &lesson))
 }
 
-/// Keeps the sound answers, and notes how to ask for the rest.
+/// Stores the valid answers, and saves a `Lesson` for each row that will be asked again.
 fn take_answers(
     request: &Request,
     text: Result<String, Flaw>,
@@ -266,7 +267,7 @@ fn take_answers(
 ) -> Result<()> {
     let (pass, rows) = (keeper.pass, request.questions.len());
     let mut said = pass.said(text, rows, request.has_lines);
-    // A day is too long to hold answers that may have been renumbered.
+    // The rows may have been renumbered. Checking that could take another day, so ask again.
     if said.stops_short {
         said.answers.fill(Err(Flaw::new(FlawKind::Invalid, "the reply lacks its last ids")));
     }

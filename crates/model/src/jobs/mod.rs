@@ -1,5 +1,5 @@
-//! Answers from a provider's batch service. A job is on disk before it is submitted and until its
-//! answers are, so no crash makes a run submit it twice.
+//! Buys answers through a provider's batch service. A job is saved to disk before it is submitted,
+//! and stays there until its answers are stored, so a crash never makes a run submit it twice.
 
 mod api;
 mod collect;
@@ -21,11 +21,12 @@ use oraclebuild_engine::store::Store;
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
-    /// Ours. It is in each request's id, and is the job's name where a provider takes one.
+    /// Our name for the job. It prefixes each request's id, and is sent to providers
+    /// that take a name.
     name: String,
     /// In seconds since 1970.
     created: i64,
-    /// The provider's name for it, unless its submission has had no reply.
+    /// The provider's id for the job, or `None` if its submission has had no reply.
     remote: Option<String>,
     requests: Vec<Request>,
 }
@@ -39,7 +40,7 @@ struct Request {
     prompt_letters: usize,
     output_limit: usize,
     lone_tries: u32,
-    /// The output to reserve for, if the server has been seen not to keep to the limit.
+    /// The output tokens to reserve for, if the server has been seen to exceed the output limit.
     #[serde(default)]
     unlimited_output: usize,
 }
@@ -52,7 +53,7 @@ impl Request {
 }
 
 impl Job {
-    /// It fits Anthropic's rule for ids and Vertex's for labels.
+    /// The format is valid both as an Anthropic request id and as a Vertex label.
     fn request_id(&self, at: usize) -> String {
         format!("{}-{at}", self.name)
     }
@@ -70,7 +71,7 @@ impl Job {
     }
 }
 
-/// The jobs of a pass whose answers are yet to be taken.
+/// A pass's jobs whose answers have not been collected yet.
 pub struct OpenJobs(Vec<Job>);
 
 impl OpenJobs {
@@ -96,7 +97,7 @@ impl OpenJobs {
         self.requests().fold(0.0, |usd, it| usd + it.worst_usd(pass))
     }
 
-    /// Why the run cannot end yet, if there is a job.
+    /// The error that says what the run is waiting for, or `None` if no job is open.
     pub fn pending(&self, pass: &Pass) -> Option<Error> {
         let rows = counted(self.requests().map(|it| it.questions.len()).sum(), "row");
         let names: Vec<&str> =
@@ -119,7 +120,7 @@ impl OpenJobs {
     }
 }
 
-/// How to ask a question that a job has answered badly. Losing it costs one more bad answer.
+/// How to retry a question that a job answered badly. Losing this entry costs one more bad answer.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Lesson {
     most_rows: usize,
@@ -131,19 +132,19 @@ fn lesson_key(question: &Digest) -> Digest {
     Encoder::default().bytes("oraclebuild lesson 1").digest(question).finish()
 }
 
-/// For how many bytes of requests the provider's queue has been found to have room. That is
-/// learnt anew each day, since it grows with an account.
+/// Cache key for the measured capacity of the provider's queue, in bytes of requests. The key
+/// changes daily, since the capacity grows with the account.
 fn queue_key(pass: &Pass) -> Digest {
     let day = jiff::Timestamp::now().as_second() / 86_400;
     Encoder::default().bytes("oraclebuild queue 1").digest(&pass.setup).count(day as usize).finish()
 }
 
-/// For how many jobs in a row have given no answer.
+/// Cache key for the number of consecutive jobs that gave no answer.
 fn fruitless_key(pass: &Pass) -> Digest {
     Encoder::default().bytes("oraclebuild fruitless 1").digest(&pass.setup).finish()
 }
 
-/// For what a live request has shown the server to take under the present settings.
+/// Cache key for the sizes that the server accepted in a live probe with these settings.
 fn probe_key(node: &str, pass: &Pass) -> Digest {
     let (mut key, limit) = (Encoder::default(), pass.model.max_output_tokens.unwrap_or_default());
     key.bytes("oraclebuild probe 1")

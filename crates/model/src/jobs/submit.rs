@@ -1,4 +1,4 @@
-//! Puts questions into requests, and requests into jobs.
+//! Groups questions into requests and requests into batch jobs, and submits the jobs.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -18,29 +18,30 @@ use oraclebuild_core::table::Digest;
 use oraclebuild_engine::store::Listed;
 use oraclebuild_engine::{Cx, Reservation};
 
-/// Gemini takes 20 MB inline, and loses all of a job that expires; the others take more.
+/// Gemini accepts 20 MB inline, and loses the whole job if it expires. Other providers accept more.
 const MAX_JOB_BYTES: usize = 16 << 20;
 const MAX_JOB_REQUESTS: usize = 10_000;
-/// A refused or oversized row shows nothing of the settings, so up to this many requests go live.
+/// The most live probes before a job. One may not be enough, since a refused or oversized row does
+/// not show whether the settings work.
 const MAX_PROBES: usize = 3;
-/// How often one run halves a job that an empty queue has no room for.
+/// How many times one run halves a job that is too large even for an empty queue.
 const MAX_HALVINGS: usize = 5;
 
 pub struct Submitting<'a> {
     api: Api<'a>,
     sizes: Sizes,
-    /// How many requests may still go live; none once one has been answered.
+    /// How many live probes may still be sent. Zero once a probe has been answered.
     probes_left: usize,
     /// How many requests this run expects to submit.
     expected_requests: usize,
     taken: HashSet<Digest>,
-    /// The requests being filled, by the most rows that each may have.
+    /// The requests being filled, keyed by their maximum number of rows.
     filling: BTreeMap<usize, Vec<(Question, Option<Lesson>)>>,
     job: Job,
     job_bytes: usize,
     bodies: Vec<Json>,
     reserved: Vec<Reservation>,
-    /// The bytes of requests that the provider has or is about to get, and how many it has room for.
+    /// The bytes of requests that are queued or about to be. `most_queued_bytes` is the capacity.
     queued_bytes: usize,
     most_queued_bytes: usize,
 }
@@ -84,14 +85,15 @@ impl<'a> Submitting<'a> {
         Ok(submitting)
     }
 
-    /// Sizes the job's requests by what a live one showed.
+    /// Sizes the job's requests from the result of a live probe.
     fn adopt(&mut self, accepted: Accepted) -> Result<()> {
         let Keeper { pass, cx, .. } = self.api.keeper;
         let rates = Rates::of(pass, cx.store)?;
         (self.sizes, self.probes_left) = (Sizes::new(pass, &rates), 0);
         self.api.keeper.most_unlimited = rates.most_unlimited;
         self.sizes.accepted = accepted;
-        // A budget reserves every limit of a job at once, so room to think may take half of it.
+        // A job reserves all of its output limits at once, so cap the room for reasoning at half of
+        // the remaining budget.
         let left = cx.meter.budget_usd.map_or(f64::INFINITY, |it| it - cx.meter.committed_usd());
         let share = pass.model.batch_price_share * self.expected_requests as f64;
         self.sizes.fit_room(pass.batch, |limit| pass.worst_usd(0, limit) * share <= left / 2.0);
@@ -114,7 +116,7 @@ impl<'a> Submitting<'a> {
         self.add_request(full)
     }
 
-    /// Submits what is left. What has been reserved goes out even if the budget took no more.
+    /// Submits the remaining requests. Those already reserved are sent even if the budget ran out.
     pub fn finish(mut self, so_far: Result<()>) -> Result<()> {
         let rest = std::mem::take(&mut self.filling).into_values();
         let added = so_far.and_then(|()| rest.into_iter().try_for_each(|it| self.add_request(it)));
@@ -136,7 +138,8 @@ impl<'a> Submitting<'a> {
             cx.store.remember_json(&probe_key(node, pass), &accepted)?;
             return self.adopt(accepted);
         }
-        // A cut-off reply takes a day to mend here, so only a budget keeps the limit down.
+        // Retrying a cut-off reply can take a day, so use a generous limit unless
+        // there is a budget.
         let usual = match cx.meter.budget_usd {
             Some(_) => self.sizes.output_limit(questions.len()),
             None => self.sizes.ample_limit(questions.len()),
@@ -184,7 +187,7 @@ impl<'a> Submitting<'a> {
         if bodies.is_empty() {
             return Ok(());
         }
-        // The queue is the model's, so another node's job may be what fills it.
+        // All nodes using the model share its queue, so another node's job may be filling it.
         let (has_open_jobs, mut halvings) = (!cx.store.job_list()?.is_empty(), 0);
         let trouble = loop {
             match self.send(&mut job, &bodies, &reserved)? {
@@ -222,7 +225,7 @@ impl<'a> Submitting<'a> {
         })
     }
 
-    /// Gives the trouble if the provider is sure not to have the job.
+    /// Saves and submits the job. Returns `Some` if the provider definitely did not accept it.
     fn send(
         &mut self,
         job: &mut Job,

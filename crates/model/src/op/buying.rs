@@ -14,7 +14,7 @@ use oraclebuild_lang::{Expr, Row};
 
 const KEYS_LISTED: usize = 3;
 const MOST_FAILURES_IN_A_ROW: usize = 50;
-/// In an estimate, the text that a column adds to a prompt when the column is yet to be built.
+/// The bytes that an estimate adds to a prompt that reads columns which are not built yet.
 const UNKNOWN_BYTES: usize = 400;
 
 /// What a model node's passes share.
@@ -41,22 +41,23 @@ impl ModelNode {
 pub struct Buyer<'a> {
     pub node: &'a ModelNode,
     pub pass: &'a Pass,
-    /// For a fallback, the pass whose refused rows it takes.
+    /// For a fallback, the main pass, whose refused rows it answers.
     pub after: Option<&'a Pass>,
 }
 
-/// The questions among some rows that are yet to be asked.
+/// The questions in a set of rows that still have to be asked.
 struct Survey<'a> {
     estimate: Estimate<'a>,
-    /// The keys of the first few such rows.
+    /// The keys of the first few rows to be asked, for messages.
     keys: Vec<String>,
     reused: Worth,
-    /// Whether a batch job has any of the rows.
+    /// Whether any of the rows is waiting in a batch job.
     awaits_job: bool,
 }
 
 impl Buyer<'_> {
-    /// The row's question, unless it has none or is not for this model.
+    /// The row's question. `None` if the prompt does not render, or if this is a fallback and the
+    /// main model has not refused the row.
     fn question(&self, row: &Row, cx: &Cx) -> Result<Option<Question>> {
         let Ok(prompt) = self.node.prompt_for(row) else { return Ok(None) };
         let question =
@@ -76,7 +77,8 @@ impl Buyer<'_> {
         let pending = OpenJobs::of(self.pass, cx.store)?.pending(self.pass);
         match (asked, pending.filter(|_| survey.awaits_job || has_submitted)) {
             (Ok(()), Some(pending)) => Err(pending),
-            // The rest can go once a job has ended, and freed what it had set aside.
+            // The remaining rows can be submitted once a job ends and frees its
+            // budget or queue space.
             (Err(error), Some(pending)) if matches!(error.kind, Kind::Stopped | Kind::Pending) => {
                 Err(Error { message: format!("{pending}; more is left, since {error}"), ..pending })
             }
@@ -97,7 +99,7 @@ impl Buyer<'_> {
             && !cx.meter.was_in_vain(&answered.verdict.question)
     }
 
-    /// Whether the user has raised the limit at which a reply was cut off.
+    /// Whether the user has raised `max_output_tokens` above the limit that cut a reply off.
     pub fn has_more_room(&self, cut_off_at: Option<usize>, cx: &Cx) -> bool {
         !cx.options.keeps_failures()
             && cut_off_at.is_some()

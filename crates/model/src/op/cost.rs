@@ -1,4 +1,4 @@
-//! `model_cost`: what a model node's answers are worth, whichever run bought them.
+//! `model_cost`: the cost of a model node's answers, whichever run bought them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,7 +21,7 @@ pub const KIND: OpKind = OpKind {
 
 struct Cost {
     slots: [usize; 2],
-    /// Null for a price that cannot be read; only the model in use must have a sound one.
+    /// `None` if the price is missing or invalid. Only the model in use must have a valid price.
     prices: Vec<(ModelName, Option<Price>)>,
 }
 
@@ -51,7 +51,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 }
 
 impl TableOp for Cost {
-    /// A record's hash does not cover its tokens, so another cache may know other ones.
+    /// A record's hash does not cover its token counts, so another cache may have different counts.
     fn capture(&self) -> Capture {
         Capture::Fixed
     }

@@ -1,5 +1,5 @@
-//! A `model` node whose labeller is paid. A shard is made from records alone; `prepare` buys the
-//! missing ones first, in batches that fill across shards.
+//! A `model` node that uses a paid, hosted model. Shards are built only from records. `buy` gets
+//! the missing records first, in batches that span shards.
 
 use std::collections::HashMap;
 
@@ -22,7 +22,7 @@ use oraclebuild_engine::{
 };
 use oraclebuild_lang::Row;
 
-/// The names under which a shard's usage holds the tokens of the model and of its fallback.
+/// The field names in a shard's usage for the tokens of the model and of its fallback.
 const TOKENS: [&str; 2] = ["tokens", "fallback_tokens"];
 
 /// A shard's validity: which of its failed rows are worth asking for again.
@@ -32,7 +32,7 @@ struct Retriable {
     /// The lowest output limit at which a reply was cut off, for the model and for its fallback.
     cut_off_at: Option<usize>,
     fallback_cut_off_at: Option<usize>,
-    /// Whether a row failed for a reason that may be gone by now.
+    /// Whether a row failed for a reason that may be transient.
     may_pass: bool,
 }
 
@@ -41,17 +41,17 @@ pub struct Hosted {
     pub pass: Pass,
     pub fallback: Option<Fallback>,
 
-    /// Guesses the answers, for a plan of the nodes after this one.
+    /// Rules that guess the answers, so that `plan` can estimate the downstream nodes.
     pub stand_in: Option<(Rules, Schema)>,
 }
 
-/// Who answers the rows that the node's model refused.
+/// The labeller for the rows that the node's model refused.
 pub enum Fallback {
     Hosted(Box<Pass>),
     Rules(Box<ByRules>),
 }
 
-/// Under this name a pipeline is told what one node calls its endpoint.
+/// The name of the pipeline fact that overrides one node's endpoint name.
 pub fn endpoint_fact(node: &str) -> String {
     format!("endpoint of the node {node}")
 }
@@ -73,7 +73,8 @@ impl Hosted {
         })
     }
 
-    /// The row's record from each pass that is asked, and its outcome unless a record is missing.
+    /// Returns the row's record from each pass that was asked, and the row's outcome, which is
+    /// `None` if a record is missing.
     fn read_row(
         &self,
         row: &Row,
@@ -103,7 +104,8 @@ impl Hosted {
         Ok((records, outcome))
     }
 
-    /// `unanswered` stands for a row with no record, or gives `None` to give the shard up.
+    /// Builds a shard's answers from records. `unanswered` supplies the outcome of a row with no
+    /// record, or returns `None` to abandon the shard.
     fn read_records(
         &self,
         rows: &[Vec<Value>],

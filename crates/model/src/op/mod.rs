@@ -59,13 +59,13 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     ])?;
 
     let batch = settings.unkeyed(|it| it.get("batch", Yaml::positive))?.unwrap_or(1);
-    // An unset fallback, or one that nothing can reach, leaves the node's keys as they are without it.
+    // A fallback that is unset or can never be used does not affect the node's cache keys.
     let named =
         |it: &Yaml| (!it.text()?.trim().is_empty()).then(|| ModelName::read(it)).transpose();
     let fallback =
         settings.unkeyed(|it| it.get("fallback", named))?.flatten().filter(|it| *it != model);
     let ModelName::Hosted(provider, id) = model else {
-        // Prompts are checked whoever answers, so that a mistake shows before anything is paid for.
+        // Check the prompts even when rules answer, so that mistakes show before anything is paid.
         settings.unkeyed(|it| it.template_file("system").and(it.template_file("prompt")))?;
         let by_rules = ByRules::read("model", schema, settings)?;
         if settings.has("where") {
@@ -109,7 +109,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         node,
         pass,
         fallback,
-        // Rules that no longer fit the schema cost a plan its guess, and stop no run.
+        // If the rules do not fit the schema, `plan` has no guess, but the run still works.
         stand_in: settings
             .spare(|it| read_rules(it, &schema))
             .ok()
@@ -149,7 +149,7 @@ fn read_system(settings: &mut Settings<'_>) -> Result<String> {
 pub struct ByRules {
     rules: Rules,
     schema: Schema,
-    /// Stands for the rules, the schema and the params that they use.
+    /// A digest of the rules, the schema and the params that they use.
     labeller: Digest,
 }
 
@@ -158,7 +158,7 @@ impl ByRules {
     fn read(key: &str, schema: Schema, settings: &mut Settings<'_>) -> Result<Self> {
         let rules = read_rules(settings, &schema)?;
         settings.note_model(key, RULES.into(), None);
-        // `where` chooses the rows, and has no part in what the rules say of one.
+        // Leave out `where`: it selects the rows, but does not affect a row's label.
         Ok(Self { rules, schema, labeller: settings.digest_without_conditions() })
     }
 
@@ -173,8 +173,8 @@ impl ByRules {
     }
 }
 
-/// What `diff` calls a change. Switching between rules and a hosted model changes which files are
-/// read, and that counts as a change of model, not of prompt.
+/// The cause that `diff` reports for a changed key part. Switching between rules and a hosted model
+/// changes which files are read, but counts as a change of model, not of prompt.
 fn cause_of(part: Option<&PartKind>, changed: &[&PartKind]) -> &'static str {
     use PartKind::{File, Other, Param, Setting};
     let Some(part) = part else { return "model" };

@@ -1,4 +1,4 @@
-//! A model's key or token, and its secret headers. They are sent, and masked in what comes back.
+//! Finds a model's API key or token and its secret headers, and masks them in responses.
 
 use super::google_token::GoogleAccount;
 use crate::endpoint::variable;
@@ -20,9 +20,9 @@ pub struct Credentials {
     /// The keys and tokens that have been sent, and so may be echoed.
     sent: Vec<String>,
     added: Headers,
-    /// The values among those headers that came from a variable.
+    /// The values in `added` that came from environment variables, and so must be masked.
     added_secrets: Vec<String>,
-    /// Where the key came from, or should have.
+    /// Where the key came from, or where it was expected. For messages.
     pub origin: String,
     /// The Google project that requests are made in.
     pub project: Option<String>,
@@ -34,7 +34,7 @@ enum Source {
     Google(GoogleAccount),
 }
 
-/// The variables in which a provider's key is looked for, each with its header.
+/// The environment variables to search for a provider's key, each with the header that carries it.
 fn usual_keys(provider: Provider) -> &'static [(&'static str, &'static str)] {
     match provider {
         Provider::OpenAi => &[("OPENAI_API_KEY", BEARER)],
@@ -54,7 +54,7 @@ impl Credentials {
     pub fn find(model: &Model) -> Result<Self> {
         let (endpoint, usual) = (&model.endpoint, usual_keys(model.provider));
         let is_vertex = model.provider == Provider::Vertex;
-        // Azure takes a key as a bearer token only on its newer routes, and in this header on all.
+        // Azure accepts a bearer key only on its newer routes, but the `api-key` header on all.
         let is_azure =
             model.provider == Provider::OpenAi && AZURE.iter().any(|it| endpoint.is_under(it));
         let key_in = |name: &str, header| {
@@ -63,7 +63,7 @@ impl Credentials {
         };
         let mut project = endpoint.project.clone().filter(|_| is_vertex);
         let mut found = match &endpoint.key_variable {
-            // Not named in the message, in case it is the key itself.
+            // The error omits the variable's name, in case the user wrote the key itself there.
             Some(name) => Some(key_in(name, usual[0].1).ok_or_else(|| {
                 model
                     .at
@@ -105,7 +105,7 @@ impl Credentials {
                     project = None;
                     found
                 }
-                // A server of one's own may need none.
+                // A self-hosted server may need no key.
                 None if !endpoint.is_providers_own => (Source::None, usual[0].0.into()),
                 None => return Err(missing_key(model)),
             },
@@ -118,7 +118,7 @@ impl Credentials {
         matches!(self.source, Source::None) && self.added.is_empty()
     }
 
-    /// The headers of a request. A Google token is fetched when the last is nearly spent.
+    /// The headers for a request. Fetches a new Google token if the current one expires soon.
     pub fn headers(&mut self, model: &Model, client: &Client) -> Result<Headers> {
         let mut headers = self.signature(client)?;
         for (name, text) in super::headers(model) {
@@ -149,12 +149,13 @@ impl Credentials {
         Ok(headers)
     }
 
-    /// Which key or token is now in use.
+    /// A number that identifies the key or token in use, and grows with each new token.
     pub fn generation(&self) -> usize {
         self.sent.len()
     }
 
-    /// Drops the token of this generation, if another can be had. Tells whether one can.
+    /// Discards the Google token if it is still that of `generation`, so that a new one is fetched.
+    /// Returns false for credentials that cannot be renewed.
     pub fn renew(&mut self, generation: usize) -> bool {
         let is_current = generation == self.generation();
         let Source::Google(account) = &mut self.source else { return false };
@@ -164,12 +165,12 @@ impl Credentials {
         true
     }
 
-    /// `text` without the key, which a server may have echoed.
+    /// Replaces any secret in `text`, which a server may have echoed, with `[key]`.
     pub fn mask(&self, text: &str, holds_answers: bool) -> String {
         let shortest = if holds_answers { SHORTEST_MASKED_IN_ANSWERS } else { SHORTEST_MASKED };
         let secrets =
             || self.sent.iter().chain(&self.added_secrets).filter(|it| it.len() >= shortest);
-        // JSON has many ways to spell it, and writing it again leaves one.
+        // JSON escapes can hide a secret, so serialize the JSON again to normalize them.
         let plain = serde_json::from_str(text).ok().map(|json: serde_json::Value| json.to_string());
         let plain = plain.filter(|plain| secrets().any(|it| plain.contains(it)));
         secrets().fold(plain.unwrap_or(text.into()), |text, secret| text.replace(secret, "[key]"))
@@ -213,7 +214,7 @@ pub fn users_headers(model: &Model) -> Result<(Headers, Vec<String>)> {
         headers.insert(name, header_value(&text, &format!("the header `{name}`"))?);
         secrets.extend(secret);
     }
-    // A server may echo the token of `Bearer TOKEN` alone.
+    // A server may echo the token of `Bearer TOKEN` without the scheme.
     let token = |value: String| match value.split_once(' ') {
         Some((scheme, token)) if SCHEMES.contains(&&*scheme.to_lowercase()) => token.into(),
         _ => value,
@@ -223,5 +224,5 @@ pub fn users_headers(model: &Model) -> Result<(Headers, Vec<String>)> {
 
 const SCHEMES: [&str; 7] = ["bearer", "basic", "token", "key", "apikey", "api-key", "jwt"];
 
-/// A shorter value, such as `true`, is no secret, and masking it would spoil replies.
+/// A shorter value, such as `true`, is not a secret, and masking it would corrupt replies.
 const SHORTEST_SECRET: usize = 8;

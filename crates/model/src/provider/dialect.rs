@@ -1,5 +1,5 @@
-//! A schema as one provider accepts it. What it cannot enforce goes into the descriptions, so that
-//! the model still knows.
+//! Translates a schema into the dialect that one provider accepts. Constraints that the provider
+//! cannot enforce go into the descriptions, so that the model still sees them.
 
 use serde_json::{Map, Value as Json, json};
 
@@ -16,7 +16,7 @@ const MAX_ANTHROPIC_OPTIONAL: usize = 24;
 pub struct Dialect {
     provider: Provider,
     is_fine_tuned: bool,
-    /// Whether an optional property is sent as such, not as a required one that may be null.
+    /// Whether an optional property stays optional, instead of becoming required and nullable.
     keeps_optional: bool,
     enum_values: usize,
     unions: usize,
@@ -47,7 +47,8 @@ impl Dialect {
         ))
     }
 
-    /// An `anyOf` is bare, so its description goes to its first branch.
+    /// An `anyOf` is sent with no other keywords, so its description goes on its first
+    /// non-null branch.
     fn union(&mut self, form: &Form, adds_null: bool) -> Json {
         let mut about = matches!(form.kind, FormKind::Either(_)).then_some(&*form.description);
         let mut branches = Vec::new();

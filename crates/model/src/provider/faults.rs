@@ -1,4 +1,5 @@
-//! What an error response means. Gateways pass on each other's shapes, so one reader takes all.
+//! Classifies error responses. Gateways forward other providers' error formats, so one parser
+//! handles them all.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -40,7 +41,7 @@ pub enum Fault {
     },
     /// One of the rows, or their number, is the cause.
     Rows(Flaw),
-    /// The server does not say whether a row is the cause or the whole request.
+    /// The server does not say whether the cause is one row or the whole request.
     Rejected(String),
     /// The output limit is more than the model or its context allows.
     LimitTooHigh {
@@ -49,17 +50,17 @@ pub enum Fault {
     },
     /// The account's credit does not cover the output limit.
     Unaffordable(String),
-    /// The server does not take the output limit under this name.
+    /// The server does not accept this name for the output limit's field.
     LimitName(LimitName, String),
-    /// The server takes no schema.
+    /// The server does not support response schemas.
     NoSchema(String),
     BadKey(String),
-    /// No request will work until someone acts.
+    /// No request will work until the user intervenes.
     Stop(Error),
 }
 
 impl Fault {
-    /// The fault as the end of a run.
+    /// Converts the fault to the error that ends the run.
     pub fn into_error(self, credentials: &Credentials) -> Error {
         match self {
             Self::Stop(error) => error,
@@ -147,7 +148,7 @@ pub fn classify(response: &Response, body: &Json) -> Fault {
     let codes = codes.into_iter().chain(details.iter().map(|it| &it["reason"]));
     let codes: Vec<&str> = codes.filter_map(Json::as_str).collect();
     let has = |known: &[&str]| codes.iter().any(|code| known.contains(code));
-    // OpenRouter puts the words of the server behind it in `raw`.
+    // OpenRouter puts the upstream server's message in `raw`.
     let message = (error["metadata"]["raw"].as_str())
         .or(error["message"].as_str())
         .or(error.as_str())
@@ -188,7 +189,7 @@ pub fn classify(response: &Response, body: &Json) -> Fault {
     if is_daily {
         return stopped("the day's quota is used up", "run again to resume once it is reset");
     }
-    // An error about one input may quote it, so this is read before the words of other faults.
+    // An error about one input may quote that input, so check this before the patterns below.
     if has(&["content_policy_violation", "content_filter", "invalid_prompt"])
         || matches!(status, 400 | 403)
             && (error["metadata"]["reasons"].is_array() || says(&FLAGGED, &message))
@@ -210,14 +211,14 @@ pub fn classify(response: &Response, body: &Json) -> Fault {
     let is_too_large = status == 413
         || has(&TOO_LARGE_CODES)
         || is_bad_request && says(&TOO_LARGE, &message)
-        // One request above the limit for a whole minute never passes.
+        // A single request that exceeds the per-minute limit can never succeed.
         || status == 429 && message.starts_with("Request too large");
     if (is_bad_request || is_too_large) && says(&OUTPUT_LIMIT, &message) {
         let names = [
             ("max_tokens", LimitName::MaxTokens),
             ("max_completion_tokens", LimitName::MaxCompletionTokens),
         ];
-        // A message may go on to advise the other name.
+        // Take the first name in the message, which may go on to recommend the other name.
         let place = |name: &str| match error["param"].as_str() {
             Some(param) => (param == name).then_some(0),
             None => message.find(name),

@@ -25,10 +25,11 @@ const TRIES: usize = 4;
 pub struct GoogleAccount {
     pub file: PathBuf,
     pub project: Option<String>,
-    /// The project that a person's requests are billed to.
+    /// The project that a user account's requests are billed to.
     pub quota_project: Option<String>,
     fields: Json,
-    /// With the time at which to fetch the next. That is the wall clock's, which counts sleep.
+    /// The token and when to renew it. Uses the wall clock, which keeps running
+    /// during system sleep.
     token: Option<(String, SystemTime)>,
 }
 
@@ -45,7 +46,7 @@ impl GoogleAccount {
         else {
             return Ok(None);
         };
-        // The cause would quote the variable, which people also fill with the file's content.
+        // Drop the cause: it would quote the variable, which some users set to the file's contents.
         let fields: Json = read_definition(&file)
             .ok()
             .and_then(|it| serde_json::from_str(&it).ok())
@@ -100,7 +101,7 @@ impl GoogleAccount {
                     Duration::from_secs(body["expires_in"].as_u64().unwrap_or(3600).min(86_400));
                 return Ok((token, SystemTime::now() + life.mul_f64(0.8)));
             }
-            // Only the code is told: the rest could echo the grant.
+            // Report only the error code, since the rest of the body could echo the credentials.
             let cause = cause.insert(format!(
                 "HTTP {} {}",
                 response.status,

@@ -1,4 +1,4 @@
-//! What differs between providers: where a request goes, what it holds, and how a reply reads.
+//! Builds request bodies and parses replies in each provider's format.
 
 mod anthropic;
 mod credentials;
@@ -31,10 +31,10 @@ use crate::text::after_reasoning;
 use oraclebuild_core::net::Response;
 use truncation::{Server, was_cut};
 
-/// How servers end a reply when the fault is theirs, not the model's.
+/// Finish reasons that mean that the server, not the model, broke off the reply.
 const BROKEN_OFF: [&str; 4] = ["null", "error", "abort", "insufficient_system_resource"];
 pub const OLLAMA: &str = "fp_ollama";
-/// Output tokens that a reply may have beyond its text without having reasoned, such as its end marks.
+/// Output tokens beyond a reply's text, such as end markers, that do not indicate reasoning.
 const WRAPPING_TOKENS: usize = 50;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ pub enum LimitName {
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Quirks {
     pub refused_limit: Option<LimitName>,
-    /// It takes only a request for JSON. The system text holds the schema anyway.
+    /// The server accepts only plain JSON mode. The system text contains the schema anyway.
     pub refuses_schema: bool,
 }
 
@@ -68,7 +68,7 @@ struct Output {
     tokens: Tokens,
 }
 
-/// A reply that was billed, whether or not it is of use.
+/// A billed reply, whether or not it is usable.
 pub struct Reply {
     pub text: Result<String, Flaw>,
     pub finish: String,
@@ -77,19 +77,19 @@ pub struct Reply {
     /// Whether `tokens` is the whole bill. Some servers leave counts out, or fill in zeros.
     pub is_counted: bool,
     pub has_reasoning: bool,
-    /// Whether it was counted outside the completion, which is all that the output limit bounds.
+    /// Whether reasoning was counted outside the completion, where the output limit does not apply.
     is_reasoning_apart: bool,
-    /// What the reply says of the account, if that ends the run.
+    /// The provider's reason, if the reply says that the account is restricted. This ends the run.
     pub suspension: Option<String>,
 }
 
 impl Reply {
-    /// Whether it shows that the output limit does not bound what is billed.
+    /// Whether this reply shows that the output limit does not bound the billed output.
     pub fn is_unlimited(&self, output_limit: usize) -> bool {
         self.is_reasoning_apart || self.tokens.output > output_limit as f64
     }
 
-    /// Servers in an outage send these, or break the reply off. They say nothing of the rows.
+    /// Whether the reply is empty or was broken off. That points to an outage, not to a bad row.
     pub fn is_empty(&self) -> bool {
         let is_wrapping = |it: char| it == '`' || it.is_whitespace();
         self.text.as_ref().is_ok_and(|it| matches!(it.trim_matches(is_wrapping), "" | "json"))
@@ -116,7 +116,7 @@ fn headers(model: &Model) -> Vec<(&'static str, String)> {
     }
 }
 
-/// What came back for a request whose prompt had so many `letters`.
+/// Parses a response. `prompt_letters` is the prompt's length as `letters` counts it.
 pub fn read(
     model: &Model,
     response: &Response,
@@ -135,7 +135,7 @@ pub fn read(
     let kind = flaw.as_ref().map(|it| it.kind);
     let has_output = !text.is_empty() || kind == Some(FlawKind::CutOff);
     let is_counted = tokens.all_input() > 0.0 && (tokens.output > 0.0 || !has_output);
-    // No token is shorter than a byte, so the rest was reasoning.
+    // No token is shorter than a byte, so tokens beyond the answer's length were reasoning.
     let answer_bytes = after_reasoning(&text).trim().len();
     let has_reasoning = tokens.output > (answer_bytes + WRAPPING_TOKENS) as f64
         || kind == Some(FlawKind::CutOff) && answer_bytes == 0;
@@ -182,7 +182,7 @@ pub fn billable_output(model: &Model, output_limit: usize) -> usize {
     }
 }
 
-/// Removes null fields down to `depth`. A schema lies deeper, or has none.
+/// Removes null fields down to `depth`. Nulls within a schema are deeper, so they are kept.
 fn drop_unset(json: &mut Json, depth: usize) {
     if let (Json::Object(fields), 1..) = (json, depth) {
         fields.retain(|_, value| !value.is_null());

@@ -1,4 +1,4 @@
-//! OpenAI's Chat Completions, and the servers that copy it.
+//! OpenAI's Chat Completions API, and the servers that are compatible with it.
 
 use serde_json::{Value as Json, json};
 

@@ -1,9 +1,9 @@
-//! Some servers cut a prompt that overflows their context, and answer as usual. The only sign is
-//! the count of tokens that they read.
+//! Detects a truncated prompt. Some servers truncate a prompt that overflows their context and
+//! answer as usual, so the only sign is the input token count that they report.
 
 use crate::price::Tokens;
 
-/// Below this, an odd count is more likely a server's placeholder than the size of a context.
+/// Below this, a suspicious token count is more likely a placeholder than a context size.
 const LEAST_JUDGED: f64 = 2000.0;
 /// No tokenizer packs more `letters` than this into an average token.
 const MOST_LETTERS_A_TOKEN: f64 = 8.0;
@@ -11,19 +11,21 @@ const MOST_LETTERS_A_TOKEN: f64 = 8.0;
 /// What is known of the server that answered.
 #[derive(Clone, Copy)]
 pub enum Server {
-    /// With the context length that it reports, if it does.
+    /// Ollama, with its context length if it reports one.
     Ollama(Option<u64>),
     Other,
 }
 
-/// The characters of a text, less the repeats and spacing that tokenizers merge into long tokens.
+/// Counts a text's characters. A run of one character or of whitespace counts once, since
+/// tokenizers merge it into long tokens.
 pub fn letters(text: &str) -> usize {
     let mut last = ' ';
     let characters = text.chars().map(|it| if it.is_whitespace() { ' ' } else { it });
     characters.filter(|it| std::mem::replace(&mut last, *it) != *it).count()
 }
 
-/// Ollama keeps 4 or 5 tokens and half of the rest of its context. Older releases fill it.
+/// Whether `read` is the token count of a prompt that Ollama truncated. Ollama keeps 4 or 5 tokens
+/// plus half of the remaining context. Older releases fill the whole context.
 fn is_what_ollama_leaves(read: u64, context: u64) -> bool {
     [4, 5].iter().any(|kept| read == context - context.saturating_sub(*kept) / 2)
         || read.saturating_add(2) >= context && read <= context
@@ -40,13 +42,14 @@ pub fn was_cut(server: Server, prompt_letters: usize, tokens: Tokens) -> bool {
     let is_full = read.checked_next_power_of_two().is_some_and(is_usual);
     is_judged && letters_a_token > MOST_LETTERS_A_TOKEN
         || match server {
-            // It also drops the start of the prompt when the reply outgrows the context.
+            // Ollama also drops the start of the prompt when the reply outgrows the context.
             Server::Ollama(Some(context)) => {
                 is_what_ollama_leaves(read, context)
                     || tokens.all_input() + tokens.output > context as f64
             }
             Server::Ollama(None) => read > 500 && (is_full || is_half && letters_a_token > 2.0),
-            // A gateway hides that Ollama is behind it, so the count must also be too low for prose.
+            // This may be Ollama behind a gateway. Be stricter: the count must be
+            // too low for prose.
             Server::Other => is_judged && (is_half || is_full) && letters_a_token > 5.5,
         }
 }

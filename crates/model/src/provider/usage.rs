@@ -12,7 +12,7 @@ fn most(usage: &Json, pointers: &[&str]) -> f64 {
     counts.filter(|it| it.is_finite()).fold(0.0, f64::max)
 }
 
-/// A part that is larger than its whole was counted beside it.
+/// The total including `part`. If `part` exceeds `whole`, the server counted it separately.
 fn including(whole: f64, part: f64) -> f64 {
     if part > whole { whole + part } else { whole }
 }

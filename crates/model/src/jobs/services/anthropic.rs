@@ -7,7 +7,7 @@ use crate::jobs::Job;
 use crate::jobs::api::{Answer, Api};
 use oraclebuild_core::net::Url;
 
-/// How far this machine's clock may be from the provider's.
+/// How far the local clock may be from the provider's.
 const CLOCK_SLACK_SECONDS: i64 = 86_400;
 
 pub struct Anthropic;
@@ -16,7 +16,7 @@ fn url(api: &Api<'_>, path: &[&str]) -> Url {
     api.model().endpoint.route(&api.model().id, &[&["messages", "batches"], path].concat())
 }
 
-/// The batch's own `results_url` is not used, so that the key goes to no host but the user's.
+/// Ignores the batch's `results_url`, so that the API key goes only to the configured host.
 fn results(api: &mut Api<'_>, remote: &str) -> Answer<Vec<Json>> {
     api.lines(url(api, &[remote, "results"]))
 }
@@ -43,7 +43,8 @@ impl Service for Anthropic {
         api.create(url(api, &[]), &json!({"requests": requests}), "id")
     }
 
-    /// A batch has no name. Its time and size make it a candidate, and only its results prove it ours.
+    /// Anthropic's batches have no name. Candidates are chosen by creation time and size, and only
+    /// the ids in a batch's results prove that it is ours.
     fn find(&self, api: &mut Api<'_>, job: &Job, others: &[String]) -> Answer<Search> {
         let mut candidates = Vec::new();
         each_listed(

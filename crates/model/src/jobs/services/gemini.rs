@@ -1,4 +1,4 @@
-//! Gemini's batches. Requests go inline, which a job of our size allows.
+//! Gemini's batches. Our jobs are small enough to send their requests inline.
 
 use serde_json::{Value as Json, json};
 
@@ -16,7 +16,7 @@ fn url(api: &Api<'_>, path: &str) -> Url {
     api.model().endpoint.route(&api.model().id, &path.split('/').collect::<Vec<_>>())
 }
 
-/// The id that the model was made to repeat.
+/// The request id that the schema made the model repeat in its answer.
 fn echoed_id(reply: &Json) -> Option<String> {
     let parts = items(&reply["candidates"][0]["content"]["parts"])
         .iter()
@@ -25,7 +25,7 @@ fn echoed_id(reply: &Json) -> Option<String> {
     answer[ECHO].as_str().map(String::from)
 }
 
-/// Rewrites a schema in the OpenAPI dialect of `responseSchema`, in which null is a flag and not a type.
+/// Rewrites a schema in the OpenAPI dialect of `responseSchema`, where null is a flag, not a type.
 fn into_open_api(schema: &mut Json) {
     let Json::Object(keywords) = schema else { return };
     if let Some(Json::Array(mut branches)) = keywords.shift_remove("anyOf") {
@@ -49,14 +49,15 @@ fn into_open_api(schema: &mut Json) {
 }
 
 impl Service for Gemini {
-    /// Answers have come back under another request's key, so the schema makes each name its own.
+    /// Gemini can return an answer under another request's key, so the schema makes each answer
+    /// repeat the id of its own request.
     fn adapt(&self, body: &mut Json, id: &str) {
         let schema = &mut body["generationConfig"]["responseJsonSchema"];
         schema["properties"][ECHO] = json!({"type": "string", "enum": [id]});
         for list in ["required", "propertyOrdering"] {
             schema[list].as_array_mut().into_iter().for_each(|it| it.push(ECHO.into()));
         }
-        // Jobs are reported to spoil their answers under `responseJsonSchema`, with no error.
+        // Batch jobs reportedly give corrupt answers with `responseJsonSchema`, and no error.
         if let Some(config) = body["generationConfig"].as_object_mut() {
             let mut schema = config.shift_remove("responseJsonSchema").unwrap_or_default();
             into_open_api(&mut schema);

@@ -1,4 +1,4 @@
-//! Each provider's batch service.
+//! The interface to a provider's batch service, and the helpers that its implementations share.
 
 mod anthropic;
 mod gemini;
@@ -15,33 +15,33 @@ use oraclebuild_core::net::{Response, Url};
 const MAX_PAGES: usize = 200;
 
 pub trait Service {
-    /// Changes a request's body into what a job takes.
+    /// Converts the body of a live request to the form that a batch job needs.
     fn adapt(&self, _body: &mut Json, _id: &str) {}
 
-    /// Takes each request's id and body, and gives the provider's name for the job.
+    /// Submits the requests, each an id and a body, and returns the provider's id for the job.
     fn submit(&self, api: &mut Api<'_>, job: &Job, requests: Vec<(String, Json)>)
     -> Answer<String>;
 
-    /// Looks for a job whose submission had no reply. `others` are known not to be it.
+    /// Looks for a job whose submission got no reply. `others` are the ids of jobs to rule out.
     fn find(&self, api: &mut Api<'_>, job: &Job, others: &[String]) -> Answer<Search>;
 
-    /// `None` while it runs.
+    /// Returns `None` while the job is running.
     fn poll(&self, api: &mut Api<'_>, remote: &str) -> Answer<Option<Ended>>;
 }
 
 pub enum Search {
     Found(String),
     Absent,
-    /// It may be one of these, which will show once they end.
+    /// The job may be one of these running jobs, which cannot be identified until they end.
     Unsure(Vec<String>),
 }
 
 pub struct Ended {
-    /// In the provider's own word.
+    /// The final state, as the provider names it.
     pub state: String,
     /// Why the whole job failed.
     pub failure: Option<String>,
-    /// A request that was not done has none.
+    /// Each request's id and response. Requests that were not processed are absent.
     pub results: Vec<(String, Response)>,
 }
 
@@ -66,7 +66,7 @@ fn response(status: u64, body: &Json) -> Response {
     }
 }
 
-/// Google's errors within a job carry gRPC's codes.
+/// Converts an error inside a Google job, which has a gRPC code, to an HTTP response.
 fn google_error(error: &Json) -> Response {
     let status = match error["code"].as_u64() {
         Some(status @ 400..600) => status,
@@ -83,8 +83,8 @@ fn json_lines(lines: impl Iterator<Item = Json>) -> String {
     lines.map(|line| format!("{line}\n")).collect()
 }
 
-/// Visits the `field` of each page until `visit` says that it has seen enough. `parameter` asks for
-/// the next page.
+/// Visits the items under `field` on each page of a listing, until `visit` returns true.
+/// `parameter` is the query parameter that selects the next page.
 fn each_listed(
     api: &mut Api<'_>,
     first: Url,
@@ -106,7 +106,7 @@ fn each_listed(
     Err(Trouble::odd("lists too many pages"))
 }
 
-/// The `id` of the job that `is_ours`, for a provider that keeps our name for it.
+/// Finds the `id` field of the job that `is_ours` accepts, for providers that store our job name.
 fn find_named(
     api: &mut Api<'_>,
     first: Url,

@@ -17,7 +17,8 @@ fn url(api: &Api<'_>, path: &[&str]) -> Url {
 }
 
 impl Service for OpenAi {
-    /// A job cannot be told that the old name is refused until it has ended.
+    /// Drops the deprecated `max_tokens` if `max_completion_tokens` is set, since a job would
+    /// report that it is refused only after ending.
     fn adapt(&self, body: &mut Json, _: &str) {
         let fields = body.as_object_mut().filter(|it| it.contains_key("max_completion_tokens"));
         fields.map(|it| it.shift_remove("max_tokens"));
@@ -31,7 +32,7 @@ impl Service for OpenAi {
     ) -> Answer<String> {
         let line =
             |(id, body)| json!({"custom_id": id, "method": "POST", "url": ROUTE, "body": body});
-        // Each line starts with a brace, so none can pass for the boundary.
+        // Each line starts with a brace, so no line can be mistaken for the multipart boundary.
         let (name, lines) = (&job.name, json_lines(requests.into_iter().map(line)));
         let form = format!(
             "--{name}\r\nContent-Disposition: form-data; name=\"purpose\"\r\n\r\nbatch\r\n\

@@ -1,4 +1,4 @@
-//! Vertex's batch predictions, whose requests and results lie in the user's Cloud Storage bucket.
+//! Vertex's batch predictions, which keep requests and results in the user's Cloud Storage bucket.
 
 use serde_json::{Value as Json, json};
 
@@ -45,7 +45,7 @@ fn place(uri: &str) -> (&str, &str) {
 }
 
 impl Service for Vertex {
-    /// A request has no id, but its labels come back with its result.
+    /// Vertex requests have no id, so it goes in a label, which is returned with the result.
     fn adapt(&self, body: &mut Json, id: &str) {
         let labels = body["labels"].as_object().cloned().unwrap_or_default();
         body["labels"] = labels.into_iter().chain([(LABEL.into(), id.into())]).collect();
@@ -139,7 +139,7 @@ impl Service for Vertex {
     }
 }
 
-/// A line's `status` is an error's JSON, words, or words and then JSON.
+/// Parses a result line's `status`, which is a JSON error, plain text, or text followed by JSON.
 fn error_in(status: &str) -> Json {
     let parsed =
         status.find('{').and_then(|start| serde_json::from_str::<Json>(&status[start..]).ok());
