@@ -1,4 +1,4 @@
-//! The one error type: the thing, the cause, and what to do.
+//! The error type used everywhere (a kind, a message and a hint), and helpers to format messages.
 
 use std::fmt;
 use std::path::Path;
@@ -13,12 +13,12 @@ pub enum Kind {
     Failed,
     /// Work is outstanding, and a later run resumes it.
     Stopped,
-    /// Likewise, but others are at work, so it is enough to wait.
+    /// Like `Stopped`, but the work is running elsewhere (a batch job, say), so waiting is enough.
     Pending,
     Interrupted,
     /// The work was given up because other work in the same run failed.
     Cancelled,
-    /// A stored object is missing or damaged, so it can be built again.
+    /// A stored object is missing or damaged. Building it again fixes this.
     Damaged,
 }
 
@@ -52,7 +52,7 @@ impl Error {
         self
     }
 
-    /// Puts the thing that the error concerns in front of it.
+    /// Prefixes the message with what it is about, such as a node or a file.
     pub fn within(mut self, thing: impl fmt::Display) -> Self {
         if self.kind != Kind::Interrupted {
             self.message = format!("{thing}: {}", self.message);
@@ -60,7 +60,7 @@ impl Error {
         self
     }
 
-    /// Hints at the known name nearest to a misspelt one, or else lists them.
+    /// Adds a hint with the `known` name closest to `typed`, or lists the names if none is close.
     pub fn suggest<S: AsRef<str>>(self, typed: &str, known: impl IntoIterator<Item = S>) -> Self {
         let known: Vec<S> = known.into_iter().collect();
         let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
@@ -84,7 +84,7 @@ impl fmt::Display for Error {
     }
 }
 
-/// Names the file behind a failed read or write.
+/// Adds the file's path to the error from a failed read or write.
 pub trait OnFile<T> {
     fn on_file(self, verb: &str, path: &Path) -> Result<T>;
 }
@@ -107,7 +107,7 @@ impl Location {
         Error::usage(format!("{self}: {message}"))
     }
 
-    /// The folder that paths written here are relative to.
+    /// The folder that relative paths in this file are resolved against.
     pub fn folder(&self) -> &Path {
         self.file.parent().unwrap_or(Path::new(""))
     }
@@ -124,19 +124,20 @@ pub fn first_chars(text: &str, limit: usize) -> &str {
     text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
 }
 
-/// `text`, short enough to quote in a message.
+/// Truncates `text` to `limit` characters for a message, adding an ellipsis if it was cut.
 pub fn excerpt(text: &str, limit: usize) -> String {
     let head = first_chars(text, limit);
     if head.len() < text.len() { format!("{head}…") } else { head.to_owned() }
 }
 
-/// Whether it could steer a terminal: control characters, and those that reorder text.
+/// Whether the character is unsafe to print to a terminal: a control character other than newline
+/// or tab, or a bidirectional text control.
 pub fn steers(character: char) -> bool {
     character.is_control() && !matches!(character, '\n' | '\t')
         || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// A word of a command that the user may paste into a shell.
+/// Shell-quotes `word` if needed, for a command that the user may paste.
 pub fn quoted(word: &str) -> String {
     let is_plain = word.chars().all(|it| it.is_alphanumeric() || "_-./=:,@+".contains(it));
     if is_plain && !word.is_empty() {

@@ -1,4 +1,4 @@
-//! What every other crate builds on: values and their encoding, errors, and reading files and URLs.
+//! Shared basics: values and their encoding, errors, retries, and reading files and URLs.
 
 pub mod error;
 pub mod input;

@@ -1,4 +1,4 @@
-//! HTTP. The client follows no redirect, so a key goes to the host that it was meant for and no other.
+//! The HTTP client. Only `download` follows redirects, so an API key never reaches another host.
 
 use std::io::Write;
 use std::sync::OnceLock;
@@ -17,10 +17,11 @@ const MAX_REPLY_BYTES: usize = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 5;
 
-/// What to do about a certificate that is not trusted.
+/// The hint for an untrusted server certificate.
 pub const TRUST_HINT: &str = "check the address and this machine's clock; to trust a private authority, set SSL_CERT_FILE to a PEM file that holds its certificate";
 
-/// Chooses the cryptography of every TLS connection, those to buckets included. Call it first.
+/// Installs the crypto provider for all TLS connections, including those to storage buckets. Call
+/// it before making any connection.
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange; see docs/dependencies.md")]
 pub fn choose_tls() {
     rustls::crypto::ring::default_provider().install_default().ok();
@@ -28,9 +29,9 @@ pub fn choose_tls() {
 
 pub struct Client {
     runtime: Runtime,
-    /// For loopback, which no proxy can reach.
+    /// For plain HTTP to loopback addresses, which a proxy could not reach.
     direct: reqwest::Client,
-    /// Made when it is first needed, since that reads the system's certificates.
+    /// For all other requests. Built lazily, because building it loads the system's certificates.
     proxied: OnceLock<reqwest::Result<reqwest::Client>>,
     timeout: Duration,
 }
@@ -40,7 +41,7 @@ pub struct Call {
     pub method: Method,
     pub url: Url,
     pub headers: Headers,
-    /// With its type.
+    /// The content type and the body.
     pub body: Option<(String, String)>,
     pub max_reply_bytes: usize,
 }
@@ -91,10 +92,10 @@ impl Response {
     }
 }
 
-/// A request that got no whole response.
+/// A request that did not get a complete response.
 pub struct Lost {
     pub cause: String,
-    /// If it was, it may have been acted on.
+    /// If the request was sent, the server may have acted on it.
     pub was_sent: bool,
     pub timed_out: bool,
 }
@@ -104,7 +105,7 @@ impl Lost {
         Self { cause: cause.to_string(), was_sent: true, timed_out: false }
     }
 
-    /// The error, if waiting cannot mend the cause.
+    /// Returns an error if retrying cannot help, which is the case for an untrusted certificate.
     pub fn lasting(&self) -> Option<Error> {
         is_untrusted(&self.cause).then(|| {
             Error::failed(format!("the server's certificate is not trusted: {}", self.cause))
@@ -113,7 +114,7 @@ impl Lost {
     }
 }
 
-/// Whether an error's text is that of a failed check of the server's certificate.
+/// Whether the error text reports that the server's certificate failed verification.
 pub fn is_untrusted(cause: &str) -> bool {
     cause.contains("invalid peer certificate")
 }
@@ -135,12 +136,12 @@ pub fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|it| it.is_loopback())
 }
 
-/// A URL without the parts that may hold a secret.
+/// The URL for display, without credentials, query or fragment, which may hold secrets.
 pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// `base` with more parts in its path, each of which stays one part.
+/// Appends path segments to `base`. Each is percent-encoded, so a `/` in it does not split it.
 pub fn beneath<'a>(base: &Url, parts: impl IntoIterator<Item = &'a str>) -> Url {
     let mut url = base.clone();
     if let Ok(mut path) = url.path_segments_mut() {
@@ -159,7 +160,7 @@ fn builder(timeout: Duration) -> reqwest::ClientBuilder {
 }
 
 impl Client {
-    /// `timeout` bounds a whole call, and each silence in a download.
+    /// `timeout` limits the total time of a call, but only the idle time of a download.
     pub fn new(timeout: Duration) -> Result<Self> {
         let failed =
             |cause: &dyn std::fmt::Display| Error::failed(format!("cannot set up HTTP: {cause}"));
@@ -203,14 +204,14 @@ impl Client {
         self.runtime.block_on(self.exchange(call))
     }
 
-    /// Calls `done` from another thread.
+    /// Sends the request without blocking, and calls `done` from another thread.
     pub fn start(&self, call: Call, done: impl FnOnce(Result<Response, Lost>) + Send + 'static) {
         let exchange = self.exchange(call);
         self.runtime.spawn(async { done(exchange.await) });
     }
 
-    /// Gets a public file. It follows redirects, so `headers` must hold no secret. The body of a
-    /// 200 goes to `out`, and any other into the response.
+    /// Downloads a public file. Redirects are followed, so `headers` must hold no secret. The body
+    /// is written to `out` if the status is 200, and returned in the response otherwise.
     pub fn download(
         &self,
         url: &Url,

@@ -1,8 +1,9 @@
-//! Ending a program that leads a process group of its own.
+//! Kills a child process together with its process group.
 
 use std::process::{Child, Command};
 
-/// The standard library can signal a process, but not its group.
+/// `child` must lead its own process group. This runs the shell's `kill`, because the standard
+/// library cannot signal a group.
 pub fn end_with_children(child: &mut Child) {
     let kill = format!("kill -s KILL -- -{}", child.id());
     Command::new("sh").args(["-c", &kill]).output().ok();

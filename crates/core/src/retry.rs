@@ -1,4 +1,4 @@
-//! The one policy for trying again after a transient fault: exponential backoff with jitter.
+//! The shared retry policy for transient failures: exponential backoff with jitter.
 
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use crate::error::Result;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// The waits of one call that may be tried several times.
+/// The backoff state of one call that may be retried.
 pub struct Retries {
     waits: backon::ExponentialBackoff,
 }
@@ -20,7 +20,7 @@ impl Retries {
         Self::starting_at(FIRST_WAIT, tries)
     }
 
-    /// For a fault that passes more slowly or more quickly. The wait doubles, up to 60 times the first.
+    /// Like `new`, with a custom first wait. The wait doubles each time, up to 60 times the first.
     pub fn starting_at(first_wait: Duration, tries: usize) -> Self {
         let policy =
             ExponentialBuilder::new().with_min_delay(first_wait).with_max_delay(first_wait * 60);
@@ -39,7 +39,7 @@ impl Retries {
     }
 }
 
-/// Jitter only lengthens a server's delay, so that the delay is always kept.
+/// Jitter is only ever added, so a retry never comes sooner than the server asked.
 fn with_jitter(asked: Duration) -> Duration {
     asked + (asked / 10 + FIRST_WAIT / 10).mul_f64(fastrand::f64())
 }
@@ -50,13 +50,13 @@ pub fn wait_after(earlier_tries: u32, asked: Option<Duration>) -> Duration {
     asked.map(with_jitter).or(backoff).unwrap_or(LONGEST_WAIT)
 }
 
-/// The waits between looks at slow work, which grow from a second to a minute and never end.
+/// An endless sequence of polling intervals that grow from a second to a minute.
 pub fn polling_waits() -> impl Iterator<Item = Duration> {
     let policy = ExponentialBuilder::new().with_factor(1.3).with_max_delay(Duration::from_secs(60));
     policy.with_min_delay(Duration::from_secs(1)).without_max_times().build()
 }
 
-/// Sleeps in short steps, and ends early with the error of `stop` if that fails.
+/// Sleeps in short steps, calling `stop` before each. Returns early if `stop` gives an error.
 pub fn sleep(length: Duration, stop: impl Fn() -> Result<()>) -> Result<()> {
     let start = Instant::now();
     while let Some(left) = length.checked_sub(start.elapsed()) {

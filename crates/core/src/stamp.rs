@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use crate::error::{Error, OnFile, Result};
 
-/// What the file system knows of a file's state. It includes the change time, which no program
-/// can set back, so an edit that keeps the size and the modification time still shows.
+/// A fingerprint of a file's metadata. It includes the ctime, which programs cannot set back, so it
+/// detects even an edit that preserves the size and the mtime.
 #[derive(PartialEq)]
 pub struct Stamp {
     text: String,
@@ -40,8 +40,8 @@ impl Stamp {
             .hint("run again once it is written"))
     }
 
-    /// Whether a further edit is sure to get another change time. Within one tick of the file
-    /// system's clock it may not; a short tick is waited out.
+    /// Whether any later edit is sure to change the ctime. An edit within the same tick of the file
+    /// system's clock may not, so this sleeps until the tick ends if that is at most 20 ms away.
     pub fn settle(&self) -> bool {
         let fine = self.changed.subsec_nanos() != 0;
         let tick = Duration::from_millis(if fine { 20 } else { 2000 });

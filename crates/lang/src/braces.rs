@@ -1,4 +1,4 @@
-//! Finds placeholders in a template that are written in another language's syntax.
+//! Detects template placeholders written with single braces instead of `{{ }}`.
 
 use std::sync::LazyLock;
 
@@ -7,7 +7,8 @@ use regex::Regex;
 
 use oraclebuild_core::error::{Location, Result};
 
-/// `{notes.text}` in a template is plain text. `is_known` tells the names of nodes.
+/// Rejects a placeholder like `{notes.text}`, which would be rendered as plain text. `is_known`
+/// says whether a name is a node or `params`.
 pub(super) fn check_braces(
     template: &str,
     start: &Location,

@@ -42,7 +42,8 @@ impl Document {
         Ok(document)
     }
 
-    /// Each file is merged once, however often it is included.
+    /// Merges a file and its includes, and returns its `default`. Each file is merged only once,
+    /// however often it is included.
     fn merge(&mut self, path: &Path, files: &Files) -> Result<Option<Yaml>> {
         let real = path.canonicalize().unwrap_or_else(|_| path.into());
         if self.merged.contains(&real) {
@@ -69,7 +70,7 @@ impl Document {
             model.value.entries()?;
             self.models.push(model.clone());
         }
-        // The including file has the last word on a param.
+        // A param in the including file overrides one of the same name from an included file.
         for param in entries("params")? {
             self.params.retain(|known| known.name != param.name);
             self.params.push(param.clone());

@@ -1,4 +1,4 @@
-//! The files that a pipeline is made of, so that a pin can keep them and bring them back.
+//! Tracks the files and environment facts that a pipeline uses, so that a pin can restore them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -10,15 +10,15 @@ use oraclebuild_core::stamp::Stamp;
 
 #[derive(Default)]
 pub struct Files {
-    /// For a pinned pipeline, the folder that holds all that it may read.
+    /// For a pinned pipeline, the only folder that it may read from.
     pinned_in: Option<PathBuf>,
     used: Mutex<BTreeMap<PathBuf, Stamp>>,
-    /// Those of the used files that may leave this machine.
+    /// The subset of `used` that may be published in releases and pushes.
     published: Mutex<BTreeSet<PathBuf>>,
     facts: Mutex<BTreeMap<String, String>>,
 }
 
-/// An absolute path without `.` and `..`, by its spelling alone.
+/// Makes `path` absolute and removes `.` and `..` lexically, without resolving symlinks.
 pub fn normalised(path: &Path) -> PathBuf {
     let whole = std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into());
     whole.components().fold(PathBuf::new(), |mut plain, part| {
@@ -31,7 +31,7 @@ pub fn normalised(path: &Path) -> PathBuf {
     })
 }
 
-/// The way from `folder` to `path`.
+/// `path`, expressed relative to `folder`.
 pub fn relative(path: &Path, folder: &Path) -> PathBuf {
     let (path, folder) = (normalised(path), normalised(folder));
     let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
@@ -43,7 +43,7 @@ impl Files {
         Self { pinned_in: Some(normalised(root)), ..Self::with_facts(facts) }
     }
 
-    /// These facts hold whatever the environment says.
+    /// Presets these facts, overriding the current environment. See `fact`.
     pub fn with_facts(facts: BTreeMap<String, String>) -> Self {
         Self { facts: facts.into(), ..Self::default() }
     }
@@ -52,7 +52,7 @@ impl Files {
         self.pinned_in.is_some()
     }
 
-    /// A stranger's pin may use none of this machine's files.
+    /// A pin may come from an untrusted source, so a pinned pipeline may read only its own files.
     pub fn may_read(&self, path: &Path) -> bool {
         self.pinned_in.as_ref().is_none_or(|it| normalised(path).starts_with(it))
     }
@@ -61,7 +61,7 @@ impl Files {
         self.published.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether the pipeline uses the file, and only in ways that keep it on this machine.
+    /// Whether the pipeline uses the file but does not publish it.
     pub fn is_unpublished(&self, path: &Path) -> bool {
         let (path, used) =
             (normalised(path), self.used.lock().unwrap_or_else(PoisonError::into_inner));
@@ -72,13 +72,13 @@ impl Files {
         self.published().remove(&normalised(path));
     }
 
-    /// Notes that the pipeline uses this file, which releases and pushes then hold.
+    /// Registers a file that the pipeline uses. Releases and pushes include its content.
     pub fn note(&self, path: &Path) -> Result<()> {
         self.published().insert(normalised(path));
         self.note_unpublished(path)
     }
 
-    /// Notes a file that releases and pushes name only by its digest.
+    /// Registers a file that the pipeline uses. Releases and pushes include only its digest.
     pub fn note_unpublished(&self, path: &Path) -> Result<()> {
         if !self.may_read(path) {
             return Err(Error::usage(format!(
@@ -86,7 +86,7 @@ impl Files {
                 path.display()
             )));
         }
-        // Whoever reads the file tells best what is wrong with it.
+        // Ignore a failure here. The code that reads the file will report a better error.
         if let Ok(stamp) = Stamp::of(path) {
             self.used
                 .lock()
@@ -101,7 +101,8 @@ impl Files {
         self.note(path).and_then(|()| Yaml::load(path))
     }
 
-    /// Something that the environment decides and that changes rows. A pin keeps its value.
+    /// Returns a fact: a value from the environment that affects rows, such as a model's endpoint.
+    /// `now` is used unless the fact already has a value, as it does in a pin.
     pub fn fact(&self, name: String, now: String) -> String {
         self.facts.lock().unwrap_or_else(PoisonError::into_inner).entry(name).or_insert(now).clone()
     }

@@ -1,4 +1,4 @@
-//! Orders the nodes, and checks what each reads against what the others declare.
+//! Sorts nodes by dependency, and checks each node's reads against the other nodes' declarations.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use crate::shape::{
 use oraclebuild_core::error::{Error, Location, Result};
 use oraclebuild_core::table::{Column, Digest};
 
-/// The nodes, checked, each after all that it needs.
+/// Validates the nodes and returns them in dependency order.
 pub fn link<Op>(mut nodes: Vec<Node<Op>>) -> Result<Vec<Node<Op>>> {
     let ranks = rank(&nodes)?;
     settle_abridged(&mut nodes);
@@ -25,7 +25,8 @@ pub fn link<Op>(mut nodes: Vec<Node<Op>>) -> Result<Vec<Node<Op>>> {
     ranked.into_iter().map(check).collect()
 }
 
-/// A column stays whole if any node reads it. One that is cut short is another result, under another key.
+/// Allows a column to be truncated only if no node reads it. Truncation changes the result, so it
+/// adds a key part.
 fn settle_abridged<Op>(nodes: &mut [Node<Op>]) {
     for at in 0..nodes.len() {
         let Some(column) = nodes[at].declared.abridged else { continue };
@@ -49,7 +50,7 @@ fn settle_abridged<Op>(nodes: &mut [Node<Op>]) {
     }
 }
 
-/// Each node's place in the order of building, which is the file's where that is possible.
+/// Each node's position in the build order, which follows the file's order where possible.
 fn rank<Op>(nodes: &[Node<Op>]) -> Result<Vec<usize>> {
     let index: HashMap<&str, usize> =
         nodes.iter().zip(0..).map(|(it, at)| (&*it.shape.name, at)).collect();
@@ -92,7 +93,8 @@ fn rank<Op>(nodes: &[Node<Op>]) -> Result<Vec<usize>> {
 struct Shapes(HashMap<String, Shape>);
 
 impl Shapes {
-    /// The key spaces whose rows a row of `node` has one of: its own, then its ancestors'.
+    /// The key spaces in which each row of `node` has exactly one matching row: the node's own
+    /// space, then those of its ancestors.
     fn ancestors<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a str> {
         let root = |name: &str| &self.0[&self.0[name].space];
         let parent =
@@ -180,8 +182,8 @@ impl Shapes {
     }
 }
 
-/// The declared column that `read` names. `None` stands for one that is sure to exist, or that
-/// only the data can confirm.
+/// The declared column that `read` names. Returns `None` for a standard column, and for an
+/// undeclared column of a node whose data may add columns.
 fn column_of<'a>(source: &'a Shape, read: &Read, at: &Location) -> Result<Option<&'a Column>> {
     let standard = standard_columns().iter().any(|it| it.name == read.column);
     match source.column(&read.column) {

@@ -1,5 +1,5 @@
-//! The keys that a part of a pipeline file takes. The loader refuses any other, and the JSON
-//! Schema for editors is made from the same lists.
+//! Describes the YAML keys that each section of a pipeline file accepts. The loader rejects any
+//! other key, and the JSON Schema for editors is generated from the same descriptions.
 
 use serde_json::{Map, Value as Json, json};
 
@@ -15,19 +15,19 @@ pub struct Key {
 pub enum Takes {
     Any,
     Text,
-    /// Or a number or flag in its place.
+    /// An expression, or a literal number or boolean.
     Expr,
     Count,
     Number,
     Share,
     Flag,
-    /// Any text, with these offered.
+    /// Any text. Editors suggest these values.
     Usually(&'static [&'static str]),
-    /// A list of them, or one alone.
+    /// A list of such items, or a single one.
     Some(&'static Takes),
-    /// A list, and never one alone.
+    /// A list. A single item is not accepted in its place.
     List(&'static Takes),
-    /// A map from names that the author chooses.
+    /// A map whose keys the pipeline's author chooses.
     Named(&'static Takes),
     Record(&'static [Key]),
     Either(&'static [Takes]),

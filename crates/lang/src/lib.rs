@@ -1,4 +1,4 @@
-//! From a pipeline file to a checked graph, given a registry of ops.
+//! Loads a pipeline file into a validated graph of nodes, given a registry of ops.
 
 mod braces;
 mod declared;
@@ -40,10 +40,10 @@ use oraclebuild_core::error::{Error, Result, excerpt};
 pub struct Pipeline<Op> {
     pub file: PathBuf,
     pub params: Params,
-    /// Of two for one param, the later counts.
+    /// If a param is overridden twice, the later override wins.
     pub overrides: Vec<Override>,
     pub files: Files,
-    /// Each after all that it needs.
+    /// In dependency order.
     pub nodes: Vec<Node<Op>>,
     default: Vec<String>,
 }
@@ -58,7 +58,7 @@ impl<Op> Pipeline<Op> {
         Self::load_with(file, |_| Ok(overrides.to_vec()), registry, files)
     }
 
-    /// `overrides` is shown the pipeline's params.
+    /// Like `load`, but `overrides` is a callback that gets the pipeline's param declarations.
     pub fn load_with(
         file: &Path,
         overrides: impl FnOnce(&[Entry]) -> Result<Vec<Override>>,
@@ -79,7 +79,7 @@ impl<Op> Pipeline<Op> {
         let nodes =
             document.nodes.iter().map(|it| Node::read(it, &params, &document, &files, registry));
         let nodes = graph::link(nodes.collect::<Result<_>>()?)?;
-        // A pin must open as it was made, mistakes and all.
+        // A pin must always load, even if its pipeline has mistakes that these checks reject.
         if !files.is_pinned() {
             mistakes::check(&nodes, &document, &params)?;
         }
@@ -101,7 +101,8 @@ impl<Op> Pipeline<Op> {
         })
     }
 
-    /// The targets and all that they need, in order. No target means the pipeline's default.
+    /// The targets and their transitive dependencies, in dependency order. With no targets, uses
+    /// the pipeline's `default`, or else every node.
     pub fn needed_for(&self, targets: &[String]) -> Result<Vec<&Node<Op>>> {
         let targets = if targets.is_empty() { &self.default } else { targets };
         let mut wanted = HashSet::new();
@@ -120,13 +121,13 @@ impl<Op> Pipeline<Op> {
     }
 }
 
-/// The params that the file declares, if it is a pipeline.
+/// The names of the params that the file declares. Empty if it does not load as a pipeline.
 pub fn params_of(file: &Path) -> Vec<String> {
     let document = Document::load(file, &Files::default()).unwrap_or_default();
     document.params.into_iter().map(|it| it.name).collect()
 }
 
-/// A pattern's fault on one line; the library draws it over several.
+/// A one-line message for an invalid regex. The `regex` crate's own message spans several lines.
 pub fn bad_regex(pattern: &str, cause: &impl ToString) -> String {
     let cause = cause.to_string();
     let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");

@@ -1,4 +1,5 @@
-//! Mistakes that would load and run, and give wrong rows. Each is refused with its file and line.
+//! Rejects mistakes that would otherwise load and run, but give wrong rows. Each error has a file
+//! and line.
 
 use crate::declared::ModelUse;
 use crate::document::Document;
@@ -11,7 +12,7 @@ use oraclebuild_core::error::{Error, Location, Result};
 use oraclebuild_core::table::Type;
 
 pub const MAX_COLUMNS: usize = 2000;
-/// An entry under `models:` this near to a model's name is taken for a misspelling of it.
+/// A `models:` entry within this edit distance of a model's name counts as a misspelling of it.
 const MAX_SLIP: usize = 2;
 
 pub(super) fn check<Op>(nodes: &[Node<Op>], document: &Document, params: &Params) -> Result<()> {
@@ -35,7 +36,7 @@ pub(super) fn check<Op>(nodes: &[Node<Op>], document: &Document, params: &Params
     check_model_names(nodes, &document.models, params)
 }
 
-/// For the columns that a node declares, or that its data has added.
+/// Enforces `MAX_COLUMNS`, both on declared columns and on those added by the data.
 pub fn check_width(shape: &Shape, at: &Location) -> Result<()> {
     let (name, count) = (&shape.name, shape.columns.len());
     if count <= MAX_COLUMNS {
@@ -62,7 +63,8 @@ fn check_quoted(yaml: &Yaml) -> Result<()> {
     }
 }
 
-/// What the declared types tell. The engine checks the other columns against their data.
+/// Checks a usage against declared column types. The engine checks untyped columns against their
+/// data.
 fn check_types<'a>(usage: &Usage, shape: &impl Fn(&str) -> Option<&'a Shape>) -> Result<()> {
     let kind_of = |operand: &Operand| -> Result<Option<Kind>> {
         let (read, path) = match operand {
@@ -88,7 +90,8 @@ fn check_types<'a>(usage: &Usage, shape: &impl Fn(&str) -> Option<&'a Shape>) ->
     }
 }
 
-/// A model with no entry, beside an entry with no model, would be asked without its price and limits.
+/// Rejects a likely misspelling: a model has no `models:` entry while some entry is unused. The
+/// model would otherwise be called without its price and limits.
 fn check_model_names<Op>(nodes: &[Node<Op>], entries: &[Entry], params: &Params) -> Result<()> {
     let uses = || nodes.iter().flat_map(|it| &it.declared.models);
     let is_fixed = uses().all(|it| !it.is_chosen);
@@ -98,7 +101,7 @@ fn check_model_names<Op>(nodes: &[Node<Op>], entries: &[Entry], params: &Params)
             let written = params.fill_text(&entry.name, &entry.at)?.0.to_string();
             let is_used =
                 uses().any(|it| it.entry.is_some_and(|it| entries[it].name == entries[at].name));
-            // Names that differ in their digits are versions, as gpt-5 and gpt-5.1 are.
+            // Names with different digits, like gpt-5 and gpt-5.1, are versions rather than typos.
             let digits = |name: &str| String::from_iter(name.chars().filter(char::is_ascii_digit));
             let is_near = id(&written) == id(name) && !written.contains(':')
                 || digits(&written) == digits(name)

@@ -1,4 +1,4 @@
-//! One node of the file, read by its op.
+//! Loads one node of a pipeline file, by having its op read the node's settings.
 
 use crate::declared::Declared;
 use crate::document::Document;
@@ -29,14 +29,14 @@ const FEED_KEYS: [Key; 2] = [
     Key::new("where", Takes::EXPRS, "Conditions that a row must meet, perhaps named."),
 ];
 
-/// An op as the registry lists it.
+/// An op's entry in the registry.
 pub struct OpKind<Op> {
     pub name: &'static str,
     pub doc: &'static str,
-    /// Raised whenever the same settings and inputs would give other rows.
+    /// Increment this whenever the same settings and inputs would give different rows.
     pub version: u32,
     pub is_source: bool,
-    /// The keys that it takes, besides those of every node.
+    /// The YAML keys that the op accepts, besides those common to all nodes.
     pub keys: &'static [Key],
     pub build: fn(&mut Settings<'_>) -> Result<Op>,
 }
@@ -55,7 +55,7 @@ pub struct Node<Op> {
     pub conditions: Vec<(String, Expr)>,
     pub max_failed: f64,
     pub mentions: Vec<(Read, Location)>,
-    /// The params that it reads.
+    /// The names of the params that the node reads.
     pub params: Vec<String>,
     pub declared: Declared,
     pub(super) public_because: Option<&'static str>,
@@ -131,7 +131,8 @@ impl<Op> Node<Op> {
         })
     }
 
-    /// Where the node first names this column, or else this node.
+    /// Where this node first mentions the column. Falls back to its first mention of the column's
+    /// node, and then to this node's own location.
     pub fn mention(&self, read: &Read) -> &Location {
         let exact = self.mentions.iter().find(|(it, _)| it == read);
         let loose = || self.mentions.iter().find(|(it, _)| it.node == read.node);
@@ -153,7 +154,7 @@ fn kind_of<'a, Op>(entry: &Entry, registry: &'a [OpKind<Op>]) -> Result<&'a OpKi
     registry.iter().find(|kind| kind.name == name).ok_or_else(unknown)
 }
 
-/// A name must be one that expressions can spell, or (with `-`) at least a safe file name.
+/// A node's name must be usable in expressions or, if it contains `-`, at least as a file name.
 fn check_name(name: &str, at: &Location) -> Result<()> {
     let plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
     if plain && name.starts_with(|it: char| it.is_ascii_alphabetic()) && !RESERVED.contains(&name) {

@@ -28,16 +28,16 @@ const CREDENTIAL_WORDS: [&str; 6] = ["token", "key", "secret", "password", "cred
 
 const MIN_TOKEN_BYTES: usize = 12;
 
-/// A value in place of a param's default, as it would be typed after `--set NAME=`.
+/// A value that overrides a param's default, as it would be typed after `--set NAME=`.
 #[derive(Clone, Default)]
 pub struct Override {
     pub name: String,
     pub text: String,
     /// The folder that a path is relative to.
     pub folder: PathBuf,
-    /// Where it is written, unless it comes from the command line.
+    /// Where the override is written. `None` if it comes from the command line.
     pub at: Option<Location>,
-    /// Whether it was saved among the secrets.
+    /// Whether the value was saved as a secret.
     pub is_secret: bool,
 }
 
@@ -53,20 +53,21 @@ impl Override {
 pub struct Param {
     pub name: String,
     ty: &'static str,
-    /// For `data`, what the file holds. Otherwise as it was written.
+    /// For a `data` param, the parsed content of its file. Otherwise the given value or the
+    /// default.
     pub value: Value,
     /// The folder that the value is relative to, when it is used as a path.
     folder: PathBuf,
     is_used_as_path: AtomicBool,
-    /// What its `secret` says.
+    /// The value of `secret:` in the param's declaration, if any.
     pub is_declared_secret: Option<bool>,
     is_saved_as_secret: bool,
-    /// How often the pipeline reads it, and how often for a program's environment.
+    /// How many times the pipeline reads the param: in total, and for a program's environment.
     reads: AtomicUsize,
     environment_reads: AtomicUsize,
-    /// Its default and where that is written, unless it is empty.
+    /// The default's text and location. `None` if the default is absent or empty.
     default: Option<(String, Location)>,
-    /// For `data`, the file.
+    /// For a `data` param, the path of its file.
     file: Option<PathBuf>,
 }
 
@@ -87,7 +88,7 @@ impl Params {
         declared.iter().map(param).collect::<Result<_>>().map(Self)
     }
 
-    /// What `read` gives, and the params that it read.
+    /// Runs `read`, and also returns the params that it read, each with its number of reads.
     pub(super) fn watch<T>(&self, read: impl FnOnce() -> T) -> (T, Vec<(&Param, usize)>) {
         let before: Vec<usize> = self.0.iter().map(|it| it.reads.load(Relaxed)).collect();
         let result = read();
@@ -95,7 +96,7 @@ impl Params {
         (result, counts.filter(|it| it.1 > 0).collect())
     }
 
-    /// Runs `read`, whose params go into a program's environment.
+    /// Runs `read`, counting the params that it reads as passed to a program's environment.
     pub(super) fn for_environment<T>(&self, read: impl FnOnce() -> T) -> T {
         let (result, params) = self.watch(read);
         params.iter().for_each(|(it, count)| _ = it.environment_reads.fetch_add(*count, Relaxed));
@@ -107,7 +108,7 @@ impl Params {
         self.0.iter().any(|it| it.default.as_ref().is_some_and(|it| it.0 == text))
     }
 
-    /// Whether its value must stay out of releases and pins.
+    /// Whether the param's value must stay out of releases and pins.
     pub fn is_secret(&self, name: &str) -> bool {
         self.0.iter().any(|it| it.name == name && it.is_secret())
     }
@@ -117,7 +118,7 @@ impl Params {
         self.0.iter().filter(|it| it.is_secret()).filter_map(|it| it.file.as_deref())
     }
 
-    /// The pipeline's own file is published, so it must not hold a secret as a default.
+    /// Fails if a secret param's default may be a credential, since the pipeline file is published.
     pub fn check_publishable(&self) -> Result<()> {
         for param in self.0.iter().filter(|it| it.ty != "data" && it.is_secret()) {
             let name = param.name.to_lowercase();
@@ -155,7 +156,7 @@ impl Params {
         self.0.iter().any(|it| it.name == name && is_path(it))
     }
 
-    /// Each value but secrets and those that are a file's content.
+    /// The name and value of each param, excluding secrets and `data` params.
     pub fn shown(&self) -> impl Iterator<Item = (&str, serde_json::Value)> {
         self.0
             .iter()
@@ -168,7 +169,8 @@ impl Params {
         self.get(field.ok_or_else(bare)?, at).inspect(|it| _ = it.reads.fetch_add(1, Relaxed))
     }
 
-    /// Where each param that names a file or folder points. A URL may hold a password, so is left out.
+    /// The absolute path (or JSON list of paths) of each `path` param whose files exist. This
+    /// leaves out URLs, which may hold a password.
     pub fn paths(&self) -> impl Iterator<Item = (&str, String)> {
         self.0.iter().filter(|param| param.ty == "path").filter_map(|param| {
             let place = |it: &Value| {
@@ -185,7 +187,7 @@ impl Params {
         })
     }
 
-    /// Each `path` param that has a value, with the paths that it would be.
+    /// Each `path` param that has a value, with its resolved paths, whether or not they exist.
     pub fn places(&self) -> impl Iterator<Item = (&str, Vec<PathBuf>)> {
         let set = self.0.iter().filter(|it| it.ty == "path" && it.value.is_true());
         set.map(|param| {
@@ -194,7 +196,7 @@ impl Params {
         })
     }
 
-    /// The first param that `yaml` seems to read, for a message.
+    /// The first param that `yaml` appears to read, found by a text search. Meant for messages.
     pub fn named_in(&self, yaml: &Yaml) -> Option<&str> {
         let text = yaml.to_value().to_json();
         let name = text
@@ -223,15 +225,17 @@ impl Params {
         Ok(Yaml { at: yaml.at.clone(), body })
     }
 
-    /// The filled value, and the folder that it is relative to: that of the param that it starts
-    /// with, or else that of the file that it is written in.
+    /// Fills params into a path, and also returns the folder that it is relative to. That is the
+    /// param's folder if the text starts with a param, and otherwise the folder of the file at
+    /// `at`.
     pub fn fill_path(&self, text: &str, at: &Location) -> Result<(Value, PathBuf)> {
         let (value, leading) = self.fill_text(text, at)?;
         leading.inspect(|param| param.is_used_as_path.store(true, Relaxed));
         Ok((value, leading.map_or(at.folder(), |param| &param.folder).into()))
     }
 
-    /// The filled value, and the param that it is, as in `params.a or params.b`, or starts with.
+    /// Fills params into `text`. If it starts with `{{`, also returns the param whose value equals
+    /// the result (as with `params.a or params.b`), or else the first param that it reads.
     pub fn fill_text(&self, text: &str, at: &Location) -> Result<(Value, Option<&Param>)> {
         if !Expr::has_tags(text) {
             return Ok((text.into(), None));
@@ -264,14 +268,15 @@ impl Scope for OnlyParams<'_> {
     }
 }
 
-/// Unlike a mode or a number of threads, a token is long and has a digit or a password's place.
+/// Guesses whether `text` is a credential rather than, say, a mode or a thread count: it is long,
+/// and has a digit or an `@` (as in `user:password@host`).
 fn may_be_token(text: &str) -> bool {
     text.len() >= MIN_TOKEN_BYTES && text.contains(|it: char| it.is_ascii_digit() || it == '@')
 }
 
 impl Param {
     fn is_secret(&self) -> bool {
-        // One that nothing reads here may be the secret of another pipeline in the folder.
+        // A param that is never read may still be a secret of another pipeline in the same folder.
         let is_inferred = match self.reads.load(Relaxed) {
             0 => self.is_saved_as_secret,
             reads => reads == self.environment_reads.load(Relaxed),
@@ -310,7 +315,7 @@ impl Param {
         let file = written.as_str().filter(|_| ty == "data").map(|it| join(folder, it));
         let value = match (ty, &written) {
             _ if let Some(file) = &file => match files.is_pinned() && !file.exists() {
-                // A pin that came from elsewhere lacks a secret's file.
+                // A pin made elsewhere does not include the file of a secret param.
                 true => Ok(Value::Null),
                 false => files.yaml(file).map(|it| it.to_value()).map_err(|it| it.message),
             },
@@ -367,7 +372,7 @@ fn fit(ty: &str, value: &Value) -> Result<Value, String> {
     }
 }
 
-/// `a,b`, `[a, b]` or a JSON list.
+/// Parses a list written as `a,b`, `[a, b]` or JSON.
 pub fn split_list(text: &str) -> Value {
     if let Ok(items) = serde_json::from_str::<Vec<serde_json::Value>>(text) {
         return Value::list(items);
@@ -376,29 +381,30 @@ pub fn split_list(text: &str) -> Value {
     Value::list(bare.split(',').map(str::trim).filter(|item| !item.is_empty()))
 }
 
-/// `scheme://...`, or ssh's `host:path`, which could also be a file's name.
+/// Whether `text` is `scheme://...` or ssh's `host:path`. The latter could also be a file name.
 pub fn is_url(text: &str) -> bool {
     text.split_once(':').is_some_and(|(before, _)| !before.is_empty() && !before.contains('/'))
 }
 
-/// `scheme://...` or `user@host:path`, which no one would take for a file's name.
+/// Whether `text` is `scheme://...` or `user@host:path`, and so is clearly not a file name.
 pub fn is_full_url(text: &str) -> bool {
     let login = text.split_once(':').map(|it| it.0);
     text.contains("://") || login.is_some_and(|it| it.contains('@') && !it.contains(['/', ',']))
 }
 
-/// One path or URL, or a list of them. A comma parts them unless it belongs to a name.
+/// Parses one path or URL, or a list of them. Commas separate items only if `text` is bracketed or
+/// some item is a URL or an existing file, and `text` is not itself an existing file.
 pub fn paths_in(text: &str, folder: &Path) -> Value {
     let (parts, exists) = (split_list(text), |it: &str| join(folder, it).exists());
     let mut telling = parts.items().iter().skip(is_url(text).into()).map(Value::to_text);
-    // A URL's query or password may hold a comma with a colon after it.
+    // A full URL's query or password may contain `,x:y`, which must not count as a second URL.
     let is_address = if is_full_url(text) { is_full_url } else { is_url };
     let is_list = text.starts_with('[') && text.ends_with(']')
         || text.contains(',') && telling.any(|it| is_address(&it) || exists(&it));
     if is_list && !exists(text) { parts } else { text.into() }
 }
 
-/// `path` as seen from `folder`. A shell leaves the `~` of `--set a=~/b` alone.
+/// Resolves `path` against `folder`. Expands `~/`, since a shell leaves it in `--set a=~/b`.
 pub fn join(folder: &Path, path: &str) -> PathBuf {
     match (path.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),

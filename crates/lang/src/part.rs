@@ -11,12 +11,12 @@ use oraclebuild_core::table::{Digest, Encoder};
 pub struct Part {
     pub label: String,
     pub digest: Digest,
-    /// It is not stored, so a part that was read from a manifest has the kind `Other`.
+    /// Not serialised, so a part that was read from a manifest has the kind `Other`.
     #[serde(skip)]
     pub kind: PartKind,
 }
 
-/// What a key part stands for. Code decides by this, and never by the label.
+/// What a key part stands for. Code should branch on this, never on the label.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PartKind {
     /// The op's name, version and revision.
@@ -37,7 +37,7 @@ pub enum PartKind {
         node: String,
         column: String,
     },
-    /// Anything else, in the words that `plan` shows.
+    /// Anything else, with the label that `plan` shows.
     Other(String),
 }
 
@@ -65,7 +65,8 @@ impl fmt::Display for PartKind {
 }
 
 impl Part {
-    /// A part whose label is hashed too, so that two settings with equal values give different keys.
+    /// A part whose label is hashed too, so that two settings with equal values have different
+    /// digests.
     pub fn new(kind: PartKind, digest: Digest) -> Self {
         let part = Self::of_content(kind, digest);
         Self { digest: Encoder::default().bytes(&part.label).digest(&digest).finish(), ..part }

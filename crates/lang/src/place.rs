@@ -1,4 +1,4 @@
-//! A path that a pipeline names.
+//! Paths written in a pipeline file, and how they are resolved.
 
 use std::path::{Path, PathBuf};
 

@@ -6,13 +6,13 @@ use crate::document::{KEYS, VERSION};
 use crate::key::Key;
 use crate::node::OpKind;
 
-/// `model_keys` are those of an entry of `models`.
+/// `model_keys` are the keys that an entry under `models:` accepts.
 pub fn json_schema<Op>(registry: &[OpKind<Op>], model_keys: &[Key]) -> Json {
     let mut definitions = Map::new();
     let branch = |kind: &OpKind<Op>| {
         let is_it = json!({"properties": {"op": {"const": kind.name}}, "required": ["op"]});
         let mut record = Key::record(&kind.all_keys());
-        // Many ops take the same key, and an editor need not read it for each.
+        // Many ops share a key. Define it once and refer to it, to keep the schema small.
         for (name, schema) in record["properties"].as_object_mut().into_iter().flatten() {
             if *definitions.entry(name).or_insert_with(|| schema.clone()) == *schema {
                 *schema = json!({"$ref": format!("#/definitions/{name}")});

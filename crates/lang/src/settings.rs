@@ -1,5 +1,5 @@
-//! A node's YAML as its op reads it. Whatever an op reads here enters the node's keys and edges,
-//! so no op keeps a list of its own.
+//! The API through which an op reads its node's YAML and declares its output. What the op reads is
+//! added to the node's cache key and dependencies, so no op has to list them itself.
 
 use crate::braces::check_braces;
 use crate::declared::{CauseOf, Declared, ModelUse};
@@ -26,12 +26,12 @@ pub struct Settings<'a> {
     pub(super) max_failed: f64,
     /// Why this node may not read private columns.
     pub(super) public_because: Option<&'static str>,
-    /// The feed that expressions now read from.
+    /// The index of the current feed, which is the one that expressions are compiled against.
     pub(super) feed: usize,
     pub(super) keyed: bool,
     pub(super) copies_over: bool,
     pub(super) declared: Declared,
-    /// The parts, less those that only `where` added.
+    /// The key parts, excluding those added only by `where`.
     pub(super) own_parts: Vec<Part>,
     pub at: Location,
 }
@@ -41,20 +41,23 @@ impl<'a> Settings<'a> {
         &self.shape.name
     }
 
+    /// Whether the setting is written and not null. This adds nothing to the cache key.
     pub fn has(&self, key: &str) -> bool {
         self.yaml.get(key).is_some()
     }
 
+    /// Unwraps `value`, or fails with an error that says that the node needs `key`.
     pub fn required<T>(&self, key: &str, value: Option<T>) -> Result<T> {
         let Shape { name, op, .. } = &self.shape;
         value.ok_or_else(|| self.at.error(format!("the {op} node `{name}` needs `{key}`")))
     }
 
-    /// For a key that must be written, though its param may be unset.
+    /// Fails unless `key` is written in the YAML. Unlike `need`, it allows a param that is unset.
     pub fn require_key(&self, key: &str) -> Result<()> {
         self.required(key, self.has(key).then_some(()))
     }
 
+    /// Adds a key part to the node's cache key. Does nothing inside `unkeyed`.
     pub fn add_part(&mut self, kind: PartKind, digest: Digest) {
         let part = Part::new(kind, digest);
         for parts in [&mut self.shape.parts, &mut self.own_parts] {
@@ -70,7 +73,7 @@ impl<'a> Settings<'a> {
         self.add_part(kind, encoded.finish());
     }
 
-    /// Reads settings that cannot change a row, and so stay out of the keys.
+    /// Runs `read` without adding key parts. Use it for settings that cannot change a row.
     pub fn unkeyed<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let keyed = std::mem::replace(&mut self.keyed, false);
         let result = read(self);
@@ -78,7 +81,8 @@ impl<'a> Settings<'a> {
         result
     }
 
-    /// Reads settings and columns that only plans and messages use. No keyed read may follow.
+    /// Like `unkeyed`, but the columns that `read` uses also stay out of the cache key. Use it for
+    /// what only plans and messages need. No keyed column may be read after it.
     pub fn spare<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let (reads, mentions) = (self.shape.feeds[self.feed].reads.len(), self.mentions.len());
         let usages = self.declared.usages.len();
@@ -101,52 +105,56 @@ impl<'a> Settings<'a> {
         self.document.models.iter().map(named).collect()
     }
 
-    /// Notes the model that the setting `key` names, and its place among `models()`.
+    /// Registers the model that the setting `key` names. `entry` is its index in `models()`.
     pub fn note_model(&mut self, key: &str, name: String, entry: Option<usize>) {
         let is_chosen = self.yaml.get(key).is_some_and(|it| self.params.named_in(it).is_some());
         self.declared.models.push(ModelUse { name, entry, is_chosen });
     }
 
-    /// The other nodes, as they are written.
+    /// The raw YAML of every node in the pipeline, including this one.
     pub fn written_nodes(&self) -> &'a [Entry] {
         &self.document.nodes
     }
 
-    /// Says that since this revision of the program, the same inputs give other values in these
-    /// columns, or with `WHOLE_ROW` other rows. Stored results are built again, and `verify` does not
-    /// hold an older pin to them.
+    /// Declares that, from this revision of the program on, the same inputs give different values
+    /// in these columns (or different rows, with `WHOLE_ROW`). Stored results are rebuilt, and
+    /// `verify` does not compare those columns for an older pin.
     pub fn revise(&mut self, revision: u32, columns: &[&'static str]) {
         self.add_part(PartKind::Op, Digest::of(format!("revision {revision}")));
         self.declared.revised.extend(columns.iter().map(|it| (*it, revision)));
     }
 
-    /// Lets the op cut this list column short, unless another node reads it.
+    /// Allows the op to truncate this list column, unless another node reads it.
     pub fn abridge_if_unread(&mut self, column: &'static str) {
         self.declared.abridged = Some(column);
     }
 
+    /// Sets the function that names the cause of a changed row for `diff`.
     pub fn declare_causes(&mut self, cause_of: CauseOf) {
         self.declared.cause_of = Some(cause_of);
     }
 
+    /// Declares that the op reads every column of its inputs, so none of them is truncated.
     pub fn declare_reading_every_column(&mut self) {
         self.declared.reads_every_column = true;
     }
 
-    /// Reads settings that go into a program's environment, where secrets are passed.
+    /// Like `unkeyed`, for settings that go into a program's environment. A param that is read only
+    /// in this way is secret by default.
     pub fn for_environment<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let params = self.params;
         params.for_environment(|| self.unkeyed(read))
     }
 
-    /// A setting as it was written, for one that holds expressions.
+    /// A setting with its `{{ }}` left unfilled, added to the cache key. Use it for expressions.
     pub fn raw(&mut self, key: &str) -> Option<&'a Yaml> {
         let yaml = self.yaml.get(key)?;
         self.add_tree(PartKind::Setting(key.into()), yaml);
         Some(yaml)
     }
 
-    /// A setting with its `{{ }}` filled in, as `convert` reads it.
+    /// Fills params into a setting, adds the result to the cache key, and parses it with `convert`.
+    /// Returns `None` if the setting is absent or null.
     pub fn get<T>(
         &mut self,
         key: &str,
@@ -164,12 +172,13 @@ impl<'a> Settings<'a> {
         })
     }
 
+    /// Like `get`, but fails if the setting is absent or null.
     pub fn need<T>(&mut self, key: &str, convert: impl FnOnce(&Yaml) -> Result<T>) -> Result<T> {
         let value = self.get(key, convert)?;
         self.required(key, value)
     }
 
-    /// The paths in a setting. Where a thing lies never enters a key.
+    /// The paths in a setting, with params filled in. Paths are never added to the cache key.
     pub fn places(&self, key: &str) -> Result<Vec<Place>> {
         let items = self.yaml.get(key).map_or(&[][..], Yaml::items);
         items
@@ -179,6 +188,7 @@ impl<'a> Settings<'a> {
             .map(|it| it.concat())
     }
 
+    /// Like `places`, for one YAML scalar. A list param can expand it to several paths.
     pub fn places_in(&self, item: &Yaml) -> Result<Vec<Place>> {
         let (value, folder) = self.params.fill_path(&item.text()?, &item.at)?;
         let written = value.items().iter().map(Value::to_string).filter(|it| !it.is_empty());
@@ -187,6 +197,7 @@ impl<'a> Settings<'a> {
             .collect())
     }
 
+    /// Like `places`, but fails if the setting holds more than one path.
     pub fn place(&self, key: &str) -> Result<Option<Place>> {
         let mut places = self.places(key)?;
         match places.get(1) {
@@ -195,24 +206,26 @@ impl<'a> Settings<'a> {
         }
     }
 
-    /// A YAML or JSON file, keyed by its content.
+    /// Loads a YAML or JSON file, and adds its content to the cache key under `label`.
     pub fn tree(&mut self, label: &str, place: &Place) -> Result<Yaml> {
         let tree = self.files.yaml(&existing(place)?)?;
         self.add_tree(PartKind::File(label.into()), &tree);
         Ok(tree)
     }
 
-    /// `yaml` with its `{{ }}` filled in, keyed by the result.
+    /// Fills params into `yaml`, and adds the result to the cache key under `label`.
     pub fn filled(&mut self, label: &str, yaml: &Yaml) -> Result<Yaml> {
         self.filled_as(PartKind::Other(label.into()), yaml)
     }
 
+    /// Like `filled`, with an explicit kind for the key part.
     pub fn filled_as(&mut self, kind: PartKind, yaml: &Yaml) -> Result<Yaml> {
         let filled = self.params.fill(yaml)?;
         self.add_tree(kind, &filled);
         Ok(filled)
     }
 
+    /// Compiles the template file that the setting names, and adds its text to the cache key.
     pub fn template_file(&mut self, key: &str) -> Result<Option<Expr>> {
         let Some(place) = self.place(key)? else { return Ok(None) };
         let path = existing(&place)?;
@@ -225,7 +238,8 @@ impl<'a> Settings<'a> {
         Expr::template(&source, &at, self).map(Some)
     }
 
-    /// A template that is rendered for each row, and so must read it.
+    /// Like `template_file`, for a per-row template. Loading the pipeline fails if it reads no
+    /// column, unless the node goes over a single row.
     pub fn row_template_file(&mut self, key: &str) -> Result<Option<Expr>> {
         let template = self.template_file(key)?;
         if template.as_ref().is_some_and(|it| !it.reads(|_| true)) {
@@ -235,20 +249,24 @@ impl<'a> Settings<'a> {
         Ok(template)
     }
 
+    /// Compiles the setting as an expression on the current feed, and adds it to the cache key.
     pub fn expr(&mut self, key: &str) -> Result<Option<Expr>> {
         self.raw(key).map(|yaml| self.compile(yaml)).transpose()
     }
 
+    /// Like `expr`, but fails if the setting is absent.
     pub fn need_expr(&mut self, key: &str) -> Result<Expr> {
         let expr = self.expr(key)?;
         self.required(key, expr)
     }
 
+    /// Compiles part of a setting obtained from `raw`. It does not add the text to the cache key.
     pub fn compile(&mut self, yaml: &Yaml) -> Result<Expr> {
         compile_in(yaml, self)
     }
 
-    /// A map of named expressions, or one or a list of them, each named by its own text.
+    /// Compiles a map of named expressions. Also accepts one expression or a list, in which case
+    /// each is named by its own text.
     pub fn named_exprs(&mut self, key: &str) -> Result<Vec<(String, Expr)>> {
         let Some(yaml) = self.raw(key) else { return Ok(Vec::new()) };
         let mut compile = |name: Option<&String>, yaml: &Yaml| match self.compile(yaml)? {
@@ -270,7 +288,7 @@ impl<'a> Settings<'a> {
         }
     }
 
-    /// The slot in which each row will hold this column.
+    /// Adds a column to the current feed, and returns its slot (its index in each input row).
     pub fn slot(&mut self, node: &str, column: &str, at: &Location) -> usize {
         let read = Read { node: node.into(), column: column.into() };
         let reads = &mut self.shape.feeds[self.feed].reads;
@@ -281,23 +299,24 @@ impl<'a> Settings<'a> {
         })
     }
 
-    /// The slot for a column of the node that the current feed goes over.
+    /// Like `slot`, for a column of the node that the current feed goes over.
     pub fn own_slot(&mut self, column: &str) -> usize {
         let (over, at) = (self.shape.feeds[self.feed].over.clone(), self.at.clone());
         self.slot(&over, column, &at)
     }
 
-    /// The `(node, column)` that an expression merely names.
+    /// The `(node, column)` that `expr` refers to, if it is a bare column reference.
     pub fn named_by(&self, expr: &Expr) -> Option<(String, String)> {
         let Read { node, column } = self.shape.feeds[self.feed].reads.get(expr.slot()?)?.clone();
         Some((node, column))
     }
 
-    /// The nodes that a setting names.
+    /// The node names in a setting. They are checked to exist, but do not become dependencies.
     pub fn nodes(&mut self, key: &str) -> Result<Vec<String>> {
         self.yaml.get(key).map_or(Ok(Vec::new()), |yaml| self.nodes_in(yaml))
     }
 
+    /// Like `nodes`, for YAML nested inside a setting.
     pub fn nodes_in(&mut self, yaml: &Yaml) -> Result<Vec<String>> {
         let names = self.params.fill(yaml)?.texts()?;
         for node in &names {
@@ -307,6 +326,7 @@ impl<'a> Settings<'a> {
         Ok(names)
     }
 
+    /// Like `nodes`, but requires exactly one name.
     pub fn node(&mut self, key: &str) -> Result<String> {
         match (<[String; 1]>::try_from(self.nodes(key)?), self.yaml.get(key)) {
             (Ok([node]), _) => Ok(node),
@@ -315,12 +335,14 @@ impl<'a> Settings<'a> {
         }
     }
 
-    /// Adds a feed over the node that `key` names. Expressions compiled in `read` are on its rows.
+    /// Adds a feed (an input) over the node that the setting `key` names. Expressions compiled
+    /// inside `read` are evaluated on that node's rows.
     pub fn feed<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let over = self.node(key)?;
         self.feed_over(over, read)
     }
 
+    /// Like `feed`, given the node's name instead of a setting.
     pub fn feed_over<T>(
         &mut self,
         over: String,
@@ -333,6 +355,7 @@ impl<'a> Settings<'a> {
         result
     }
 
+    /// Declares output columns. Fails on a reserved or duplicate name.
     pub fn declare(&mut self, columns: impl IntoIterator<Item = Column>) -> Result<()> {
         for column in columns {
             if is_reserved(&column.name) {
@@ -353,12 +376,12 @@ impl<'a> Settings<'a> {
         Ok(())
     }
 
-    /// Declares a column that only other ops read. Its name is a reserved one.
+    /// Declares a column that other ops read but users do not see. Its name must be reserved.
     pub fn declare_hidden(&mut self, column: Column) {
         self.shape.columns.push(column);
     }
 
-    /// Declares that the data decides which further columns there are.
+    /// Declares that the data may add columns beyond the declared ones.
     pub fn declare_open(&mut self) {
         self.shape.open = true;
     }
@@ -368,18 +391,22 @@ impl<'a> Settings<'a> {
         (self.shape.open, self.copies_over) = (true, true);
     }
 
+    /// Declares where the node's row keys come from. The default is `Same`, or `New` for a source.
     pub fn declare_keys(&mut self, keys: Keys) {
         self.shape.keys = keys;
     }
 
+    /// Declares the path of the node's files in the output directory, without the extension.
     pub fn declare_file(&mut self, stem: &str) {
         self.shape.file = Some(stem.into());
     }
 
+    /// Declares how a reviewer's marks on the node's rows are turned into corrections.
     pub fn declare_review(&mut self, review: Review) {
         self.shape.review = Some(review);
     }
 
+    /// Makes the node wait for `nodes` to succeed, without reading their columns.
     pub fn run_after(&mut self, nodes: Vec<String>) {
         self.shape.after.extend(nodes);
     }
@@ -389,24 +416,28 @@ impl<'a> Settings<'a> {
         self.max_failed = 0.0;
     }
 
-    /// For a node that gives personal data without reading a private column.
+    /// Marks the node as private. Use it when an op outputs personal data without reading any
+    /// private column.
     pub fn declare_private(&mut self) {
         self.shape.private = true;
     }
 
+    /// Forbids the node to read private data. `because` is the hint in the resulting error.
     pub fn keep_public(&mut self, because: &'static str) {
         self.public_because = Some(because);
     }
 
+    /// The number of slots in the current feed so far, which is also the next slot's index.
     pub fn slot_count(&self) -> usize {
         self.shape.feeds[self.feed].reads.len()
     }
 
+    /// The name of the node that the current feed goes over. Panics if there is no feed.
     pub fn over_name(&self) -> &str {
         &self.shape.feeds[self.feed].over
     }
 
-    /// A digest of the parts so far, as they would be if the node had no `where`.
+    /// A digest of the key parts so far, as they would be if the node had no `where`.
     pub fn digest_without_conditions(&self) -> Digest {
         self.own_parts
             .iter()
@@ -453,7 +484,7 @@ impl Scope for Settings<'_> {
     }
 }
 
-/// An expression, or a number, flag or null written in its place.
+/// Compiles a YAML scalar: text as an expression, and a number, boolean or null as a constant.
 pub fn compile_in(yaml: &Yaml, scope: &mut dyn Scope) -> Result<Expr> {
     match &yaml.body {
         Body::Scalar(Value::Text(source)) => Expr::compile(source, &yaml.at, scope),

@@ -1,5 +1,5 @@
-//! What is known of a node without its op: enough to read its table and tell a row's story.
-//! A build's manifest stores it.
+//! A node's shape: the op-independent description needed to read its table and show a row's
+//! lineage. A build's manifest stores it.
 
 use std::fmt;
 
@@ -13,15 +13,16 @@ pub const STATUS: &str = "_status";
 pub const REASON: &str = "_reason";
 /// In a table of children, the position of each row's parent in the parent's shard.
 pub const PARENT: &str = "_parent";
-/// Where the data names the columns, those that a row gave as null rather than left out.
+/// In a node whose columns come from the data, the columns that a row set to null explicitly rather
+/// than omitted.
 pub const NULLS: &str = "_nulls";
 /// The stored record that each row came from, whatever the row's status.
 pub const RECORD_USED: &str = "*record";
-/// In a table of groups, a hash of what links the group, by which a split draws its side.
+/// In a `group` table, a hash of what links the group's rows. `split` assigns the group by it.
 pub const ANCHOR: &str = "*anchor";
-/// As a column's name: a map of the node's public columns.
+/// A pseudo-column whose value is a map of the node's public columns.
 pub const WHOLE_ROW: &str = "*";
-/// As a column's name: a map of all the node's columns.
+/// A pseudo-column whose value is a map of all the node's columns, including private ones.
 pub const WHOLE_PRIVATE_ROW: &str = "**";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,12 +37,13 @@ impl fmt::Display for Read {
     }
 }
 
-/// The rows of one node, and the columns read for each. `reads` numbers the slots of a row.
+/// One input of a node: the rows of the node `over`, and the columns read for each row. A column's
+/// index in `reads` is its slot in the row.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Feed {
     pub over: String,
     pub reads: Vec<Read>,
-    /// How many of the last reads cannot change a row, and so are in no key.
+    /// How many entries at the end of `reads` cannot affect a row, and so are in no cache key.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub spare: usize,
 }
@@ -56,17 +58,17 @@ impl Feed {
     }
 }
 
-/// How a node's keys come about.
+/// Where a node's row keys come from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Keys {
-    /// Those of the node that it goes over.
+    /// The keys of the node that it goes over.
     #[default]
     Same,
     New,
     /// Each row is the child of a row of the node that it goes over.
     Children,
-    /// Those of this ancestor.
+    /// The keys of the named ancestor node.
     Into(String),
     /// One row, which any node can read.
     Single,
@@ -77,12 +79,12 @@ pub struct Shape {
     pub name: String,
     pub op: String,
     pub doc: Option<String>,
-    /// First the rows that the node goes over; a source has none.
+    /// The node's inputs. The first is its `over` node. A source has none.
     pub feeds: Vec<Feed>,
-    /// Nodes that must succeed first, though nothing of theirs is read.
+    /// Nodes that must succeed first, although none of their columns is read.
     pub after: Vec<String>,
     pub keys: Keys,
-    /// The node that made this one's keys.
+    /// The key space: the name of the node that created this node's row keys.
     pub space: String,
     pub columns: Vec<Column>,
     /// Whether the data adds columns to the declared ones.
@@ -93,31 +95,31 @@ pub struct Shape {
     pub parts: Vec<Part>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
-    /// The path of its files within the output folder, less their extensions.
+    /// The path of the node's files within the output directory, without the extension.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
 }
 
-/// How a reader's marks on a node's rows are written as corrections.
+/// How a reviewer's right and wrong marks on a node's rows are turned into corrections.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Review {
-    /// The label for each mark: a column's name, which stands for its value, or else itself.
+    /// The label that each mark gives. If it is the name of a column, that column's value is used.
     pub right: String,
     pub wrong: String,
     /// The node that holds the corrections so far.
     pub earlier: Option<String>,
-    /// The node whose column `labels` lists the labels that a reader may give.
+    /// The node whose `labels` column lists the labels that a reviewer may give.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<String>,
 }
 
 impl Shape {
-    /// Those that name raw bytes.
+    /// The names of the columns that hold blob digests.
     pub fn object_columns(&self) -> Vec<&str> {
         self.columns.iter().filter(|it| it.ty == Some(Type::Object)).map(|it| &*it.name).collect()
     }
 
-    /// The columns that people see.
+    /// The columns shown to users, which are all but the reserved ones.
     pub fn visible_columns(&self) -> impl Iterator<Item = &Column> + Clone {
         self.columns.iter().filter(|it| !is_reserved(&it.name))
     }
@@ -130,14 +132,15 @@ impl Shape {
         self.columns.iter().find(|column| column.name == name)
     }
 
-    /// The column that `name` reads. A file's header may be in another letter case.
+    /// The column that `name` refers to. If the data adds columns, this falls back to ignoring
+    /// case, since a file's header may be capitalised differently.
     pub fn column_read_as(&self, name: &str) -> Option<&Column> {
         let alike =
             || self.columns.iter().find(|it| self.open && it.name.eq_ignore_ascii_case(name));
         self.column(name).or_else(alike)
     }
 
-    /// The nodes that this one needs, each once.
+    /// The node's direct dependencies, without duplicates.
     pub fn needs(&self) -> Vec<&str> {
         let mut needs: Vec<&str> = Vec::new();
         let read = self.feeds.iter().flat_map(|feed| feed.reads.iter().map(|read| &read.node));
@@ -162,7 +165,7 @@ pub fn standard_columns() -> [Column; 3] {
     ]
 }
 
-/// Whether the engine keeps this column name for itself.
+/// Whether this column name is reserved for the engine.
 pub fn is_reserved(name: &str) -> bool {
     ["", KEY, STATUS, REASON, PARENT, NULLS, RECORD_USED, ANCHOR, WHOLE_ROW, WHOLE_PRIVATE_ROW]
         .contains(&name)

@@ -1,4 +1,4 @@
-//! A YAML (or JSON) file as a tree in which every part knows its line.
+//! Parses a YAML (or JSON) file into a tree in which every element has its line number.
 
 use std::fmt;
 use std::path::Path;
@@ -100,7 +100,7 @@ impl Yaml {
         }
     }
 
-    /// Unlike a value, it keeps the author's order.
+    /// Unlike `to_value`, this keeps map entries in the order in which they were written.
     pub fn to_json(&self) -> serde_json::Value {
         match &self.body {
             Body::Scalar(value) => serde_json::json!(value),
@@ -111,7 +111,7 @@ impl Yaml {
         }
     }
 
-    /// Encodes the content and its order, without lines or comments.
+    /// Encodes the content for hashing. Order matters, but line numbers and comments do not.
     pub fn encode(&self, out: &mut Encoder) {
         match &self.body {
             Body::Scalar(value) => _ = out.count(0).value(value),
@@ -156,7 +156,7 @@ impl Yaml {
         }
     }
 
-    /// A list's items; null has none, and anything else is its own only item.
+    /// The items of a list. Null counts as an empty list, and anything else as a list of one.
     pub fn items(&self) -> &[Yaml] {
         match &self.body {
             Body::List(items) => items,
@@ -191,7 +191,7 @@ impl Yaml {
         self.items().iter().map(Self::text).collect()
     }
 
-    /// A program and its arguments.
+    /// Reads a command line: a non-empty list of a program and its arguments.
     pub fn arguments(&self) -> Result<Vec<String>> {
         match self.to_value() {
             Value::List(items) if !items.is_empty() => self.texts(),

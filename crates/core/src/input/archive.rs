@@ -1,4 +1,4 @@
-//! Zip files, whose members many threads can read at once.
+//! Reads zip files. Many threads can read members of one archive at once.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -10,7 +10,7 @@ use zip::ZipArchive;
 
 use crate::error::{OnFile, Result};
 
-/// A place in a file that others read too.
+/// An independent read position in a shared file.
 #[derive(Clone)]
 struct Cursor {
     file: Arc<File>,
@@ -35,7 +35,7 @@ impl Seek for Cursor {
     }
 }
 
-/// A clone is cheap.
+/// An open zip file. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Archive(ZipArchive<Cursor>);
 
@@ -50,7 +50,7 @@ impl Archive {
         archive.map(Self).map_err(|error| error.hint("download it again"))
     }
 
-    /// The number and name of each member with this extension, but for hidden ones.
+    /// The index and name of each member with this extension, excluding hidden files.
     pub fn members(&self, extension: &str) -> Vec<(usize, String)> {
         let named = (0..self.0.len())
             .filter_map(|at| Some((at, self.0.name_for_index(at)?.ok()?.to_string())));
@@ -66,7 +66,7 @@ impl Archive {
 }
 
 pub fn bounded_text(source: impl Read, max_mib: u64) -> Result<String, String> {
-    // Inflating into a small buffer takes a slow path.
+    // Preallocate, because decompressing into a small buffer is slow.
     let mut bytes = Vec::with_capacity(8 << 10);
     source.take((max_mib << 20) + 1).read_to_end(&mut bytes).map_err(|cause| cause.to_string())?;
     if bytes.len() as u64 > max_mib << 20 {

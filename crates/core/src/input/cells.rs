@@ -1,5 +1,5 @@
-//! What the text in a CSV column stands for. A column gets a type only if every cell keeps its
-//! meaning in it, so `007` and a number too long for a float stay text.
+//! Type inference for CSV columns. A column gets a type only if every cell keeps its meaning in
+//! that type, so `007` and a number too long for a float stay text.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -13,7 +13,7 @@ use crate::table::Value;
 const MAX_SPELLINGS: usize = 1000;
 const DECIMAL_MARKS: [char; 2] = ['.', ','];
 
-/// The number in `cell`, if `mark` is its decimal mark and the other one, or a space, groups thousands.
+/// Parses `cell` with `mark` as the decimal mark. The other mark, or a space, may group thousands.
 fn number(cell: &str, mark: char) -> Option<Value> {
     static SHAPES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [(r"\.", ","), (",", r"\.")].map(|(mark, group)| {
@@ -54,7 +54,8 @@ impl Reading {
     }
 }
 
-/// What the rest of a table shows of its commas.
+/// What the table as a whole shows about commas: they separate cells, are decimal marks, or neither
+/// is known.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Commas {
     Separate,
@@ -62,18 +63,18 @@ pub enum Commas {
     Unknown,
 }
 
-/// How a column's cells fare as numbers under one decimal mark.
+/// The results of parsing a column's cells as numbers with one decimal mark.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct AsNumbers {
     count: usize,
     has_point: bool,
     has_fraction: bool,
     has_long_whole: bool,
-    /// The first cell that is no number.
+    /// The first cell that is not a number.
     misfit: Option<Sample>,
 }
 
-/// A cell that a message quotes, with the number of its file among those that are read together.
+/// A cell to quote in a warning. `file` is the index of its file among the table's files.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Sample {
     pub file: usize,
@@ -89,7 +90,7 @@ impl Sample {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Looks {
-    /// Whether the column had no name, as a data frame's row labels have none.
+    /// Whether the column had no name in the header, which is how data frames write row labels.
     pub is_label: bool,
     /// How many cells hold their own row number, counting from 0 and from 1.
     ordinals: [usize; 2],
@@ -97,13 +98,14 @@ pub struct Looks {
     flags: usize,
     not_finite: usize,
     numbers: [AsNumbers; 2],
-    /// A cell such as `1,234`, which may be a thousand or one.
+    /// The first cell with a comma. In `1,234` it may be a thousands separator or a decimal mark.
     first_comma: Option<Sample>,
-    /// A cell such as `555 123 456`, which may be a telephone number.
+    /// The first cell with a space, such as `555 123 456`, which may be a telephone number.
     first_space: Option<Sample>,
-    /// The first few fractions, by their digits without trailing zeros, with the line and length of each.
+    /// The first `MAX_SPELLINGS` distinct decimals, keyed by their text without trailing zeros. The
+    /// value is the cell's line and original length.
     spellings: BTreeMap<String, (u64, usize)>,
-    /// A cell such as `1.10` in a column that also has `1.1`: these may be versions.
+    /// A cell such as `1.10` in a column that also has `1.1`, which suggests version numbers.
     respelt: Option<Sample>,
 }
 
@@ -152,7 +154,7 @@ impl Looks {
         }
     }
 
-    /// Adds the same column of the file with this number.
+    /// Merges in the statistics for the same column from the file with index `file`.
     pub fn merge(&mut self, other: &Self, file: usize) {
         let first = |own: &mut Option<Sample>, other: &Option<Sample>| {
             *own = own.take().or_else(|| other.clone().map(|it| Sample { file, ..it }));
@@ -186,18 +188,19 @@ impl Looks {
         }
     }
 
-    /// Whether it is an unnamed column that only numbers the rows, or is empty.
+    /// Whether the column is unnamed and either only numbers the rows or is empty.
     pub fn only_counts_rows(&self) -> bool {
         self.is_label && self.ordinals.contains(&self.cells)
     }
 
-    /// Whether its cells are numbers only if the comma is the decimal mark.
+    /// Whether the cells are all numbers with a decimal comma, but not with a decimal point.
     pub fn needs_decimal_comma(&self) -> bool {
         self.numbers[0].misfit.is_some() && self.numbers[1].misfit.is_none()
     }
 
-    /// How to read the column and, if it is text that nearly was numbers, the cell and the cause.
-    /// A key is never a fraction: `1.1` and `1.10` name different things.
+    /// Decides how to read the column. If it nearly parsed as numbers but stays text, also returns
+    /// the offending cell and the reason. A key column is never read as floats, because `1.1` and
+    /// `1.10` are different keys.
     pub fn reading(&self, is_key: bool, commas: Commas) -> (Reading, Option<(&Sample, String)>) {
         fn doubt<'a>(cell: &'a Sample, cause: &str) -> (&'a Sample, String) {
             (cell, format!("{} {cause}", Value::from(&*cell.text).quoted()))
@@ -233,7 +236,8 @@ impl Looks {
                 );
             }
         };
-        // Countries that group thousands with spaces have a decimal comma, and so use another separator.
+        // Locales that group thousands with spaces use a decimal comma, and so do not write
+        // comma-separated files. In such a file, digits with spaces may be a code.
         if let Some(cell) =
             self.first_space.as_ref().filter(|_| commas == Commas::Separate && !seen.has_point)
         {

@@ -1,5 +1,5 @@
-//! CSV as spreadsheets and data frames save it: its separator, its quoting, a title above the
-//! header, empty rows.
+//! Reads CSV as spreadsheets and data frames save it. Detects the separator and the quoting style,
+//! and skips titles above the header and empty rows.
 
 use std::io::{BufReader, Read};
 use std::path::Path;
@@ -17,7 +17,7 @@ use crate::table::{Text, Value};
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const HEADER_WITHIN_BYTES: u64 = 1 << 20;
 const HEADER_WITHIN_ROWS: usize = 50;
-/// How far above the header a title may be that is just the name of the key.
+/// How many lines above the header a title may be, when the title is just the key column's name.
 const MAX_TITLE_LINES: u64 = 2;
 
 /// A file's header, and the dialect in which it is written.
@@ -29,15 +29,17 @@ pub struct Header {
     names: Vec<Text>,
     /// Whether the author put a space after each separator.
     is_padded: bool,
-    /// If the names are not quoted, the writer quotes only what it must, so `""` is not null.
+    /// Whether all the header's names are quoted. If not, the writer quotes only when it must, so
+    /// `""` is an empty string rather than null.
     is_quoted: bool,
-    /// Whether the first column had no name, as a data frame's row labels have none.
+    /// Whether the first column had no name, which is how data frames write row labels.
     has_labels: bool,
-    /// In a TSV file, where a quoted cell first holds what could be whole rows between two stray quotes.
+    /// In a TSV file, the line of the first quoted cell that holds both tabs and line breaks. Such
+    /// a cell may really be several rows between two stray quotes.
     pub doubted_line: Option<u64>,
 }
 
-/// How the cells of each named column look.
+/// The type inference statistics of each named column.
 pub type Columns = Vec<(Text, Looks)>;
 
 /// Whether Spark named the file, as in `part-00000-UUID-c000.csv`.
@@ -46,7 +48,8 @@ pub fn is_named_by_spark(path: &Path) -> bool {
     name.starts_with("part-") && name.contains("c000")
 }
 
-/// Finds the dialect under which the whole file is sound. An empty file has none.
+/// Finds a dialect in which the whole file parses, and gathers statistics on its columns. Returns
+/// `None` for an empty file.
 pub fn survey(path: &Path, key: Option<&str>) -> Result<Option<(Header, Columns)>> {
     let Some(header) = find_header(path, key)? else { return Ok(None) };
     let mut quotings = [Quoting::Doubled, Quoting::Backslash];
@@ -92,7 +95,7 @@ pub fn read(path: &Path, header: &Header, readings: &Readings, visit: Visit<'_>)
     })
 }
 
-/// A header's cell as a name that expressions can spell: `Full Name` is `full_name`.
+/// Converts a header cell to a name that expressions can use: `Full Name` becomes `full_name`.
 pub fn column_name(cell: &str) -> Text {
     let name = cell.split_whitespace().collect::<Vec<_>>().join("_");
     let is_camel_case = name.starts_with(char::is_lowercase) && !name.contains('_');
@@ -120,7 +123,8 @@ impl Header {
     }
 }
 
-/// The first row that names the `known` column, under the separator that makes it widest.
+/// Finds the header: the first row that contains the `known` column name, split by the separator
+/// that gives the most columns.
 fn find_header(path: &Path, known: Option<&str>) -> Result<Option<Header>> {
     let mut start = Vec::new();
     open_text(path)?.take(HEADER_WITHIN_BYTES).read_to_end(&mut start).on_file("read", path)?;
@@ -138,7 +142,8 @@ fn find_header(path: &Path, known: Option<&str>) -> Result<Option<Header>> {
     let first_match = |separator: u8| {
         let rows: Vec<Header> = rows_under(separator).collect();
         let first = rows.iter().position(has_known)?;
-        // A title may be the very word that names the column. The header is then close below it, or has rows.
+        // A title line may equal the column's name. So prefer a match with several columns that is
+        // either just below the first match or followed by another such row.
         let heads_table = |at: usize, title_line: u64| {
             rows[at].width() > 1
                 && (rows[at].line <= title_line + MAX_TITLE_LINES
@@ -150,13 +155,14 @@ fn find_header(path: &Path, known: Option<&str>) -> Result<Option<Header>> {
         let (row, next) = (&rows[at], rows.get(at + 1));
         let is_like_it = |it: &&Header| it.width() == row.width() && it.width() > 1;
         let has_numbers = |it: &Header| it.names.iter().any(|it| it.parse::<f64>().is_ok());
-        // Below two rows of its own width, it may be a row of data that happens to hold the word.
+        // A match below two rows of the same width may be a data row that contains the name.
         let is_data = rows[..at].iter().rev().take_while(is_like_it).count() >= 2
             && !known.as_ref().is_some_and(|it| row.names[0].eq_ignore_ascii_case(it))
             && !next.is_some_and(has_numbers);
         (!is_data).then(|| (row.clone(), heads_table(at, 0)))
     };
-    // A later row may look like a header under another separator, as a note with `;` in it does.
+    // Prefer the earliest match. With another separator a later row can look like a header, for
+    // example a comment that contains `;`.
     let matches: Vec<_> = SEPARATORS.into_iter().rev().filter_map(first_match).collect();
     let first_line = matches.iter().map(|it| it.0.line).min().unwrap_or_default();
     let rank = |(it, has_rows): &(Header, bool)| {
@@ -192,7 +198,7 @@ fn find_header(path: &Path, known: Option<&str>) -> Result<Option<Header>> {
     }
 }
 
-/// Visits each row below the header with its line, and each cell with whether it was quoted.
+/// Calls `visit` for each data row, with its line number and its `(text, was_quoted)` cells.
 fn each_row(
     path: &Path,
     header: &Header,

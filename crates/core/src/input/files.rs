@@ -1,4 +1,4 @@
-//! From a path, folder or glob to the files that it stands for.
+//! Expands a path, folder or glob into a list of files.
 
 use std::path::{Path, PathBuf};
 
@@ -9,13 +9,13 @@ use crate::error::{Error, OnFile, Result};
 
 const MAX_NAMED: usize = 10;
 
-/// The files in sorted order. As in a shell, a wildcard passes over hidden names.
-/// `full` is `written` joined to the folder that it is relative to, whose name is no pattern.
+/// The matching files, sorted. As in a shell, wildcards skip hidden names. `full` is `written`
+/// joined to its base folder. Only `written` is treated as a pattern.
 pub fn expand(full: &Path, written: &str) -> Result<Vec<PathBuf>> {
     Ok(expand_within(full, written)?.into_iter().map(|it| it.0).collect())
 }
 
-/// A warning that names the files in a folder or pattern that are not read, and why the first is not.
+/// A warning that lists the skipped files of a folder or glob, with the reason for the first one.
 pub fn passed_over(causes: &[(PathBuf, Error)]) -> Option<Error> {
     let ((_, first), others) = causes.split_first()?;
     let mut names: Vec<String> =
@@ -29,7 +29,8 @@ pub fn passed_over(causes: &[(PathBuf, Error)]) -> Option<Error> {
     Some(Error { message: format!("a file is skipped: {first}{others}"), ..first.clone() })
 }
 
-/// What `expand` gives, each with its path below the folder or the first wildcard.
+/// Like `expand`, but also returns each file's path relative to the folder, or to the part of the
+/// glob before the first wildcard.
 pub fn expand_within(full: &Path, written: &str) -> Result<Vec<(PathBuf, PathBuf)>> {
     if full.exists() && !full.is_dir() {
         return Ok(vec![(full.into(), PathBuf::new())]);

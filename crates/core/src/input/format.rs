@@ -1,4 +1,4 @@
-//! What a file's name says of its format and compression.
+//! Detects a file's format and compression from its name, and decompresses it.
 
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::error::{Error, OnFile, Result};
 
-/// Formats that hold tables and are not read, by extension.
+/// Unsupported formats by extension, so that the error can say what the file is.
 const OTHERS: [(&str, &str); 15] = [
     ("xlsx xlsm xlsb xls", "an Excel workbook"),
     ("ods", "an OpenDocument spreadsheet"),
@@ -64,7 +64,7 @@ impl Format {
 
     pub fn of(path: &Path) -> Result<Self> {
         let (last, inner) = (extension(path), extension(&path.with_extension("")));
-        // A Parquet file is often named after the codec within it, as in `a.parquet.snappy`.
+        // A Parquet file is often named after its internal codec, as in `a.parquet.snappy`.
         let names_codec = inner == "parquet" && ["snappy", "lz4", "br", "brotli"].contains(&&*last);
         let name = if is_compressed(path) || names_codec { inner } else { last };
         let unread = || match OTHERS.iter().find(|it| it.0.split(' ').any(|it| it == name)) {
@@ -78,7 +78,7 @@ impl Format {
     }
 }
 
-/// The file's bytes, unpacked as its name says.
+/// Opens the file, decompressing it according to its extension.
 pub fn unpacked(path: &Path) -> Result<Box<dyn Read>> {
     let file = BufReader::new(File::open(path).on_file("read", path)?);
     Ok(match &*extension(path) {

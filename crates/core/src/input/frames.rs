@@ -1,11 +1,11 @@
-//! A whole table in one JSON object, in the layouts that pandas and web services write.
+//! Extracts rows from a JSON object that holds a whole table, as pandas and web APIs write.
 
 use std::collections::BTreeSet;
 
 use super::Record;
 use crate::table::{Text, Value};
 
-/// The name that a data frame's unnamed row labels get.
+/// The column name given to a data frame's unnamed row labels.
 pub const INDEX: &str = "index";
 
 /// Usual names for the list of rows in a web service's reply.
@@ -20,7 +20,7 @@ fn list(value: &Value) -> Option<&[Value]> {
     matches!(value, Value::List(_)).then(|| value.items())
 }
 
-/// Adds the labels as a column, unless they only number the rows.
+/// Adds the row labels as a column, unless they are just 0, 1, 2 and so on.
 fn labelled(mut rows: Vec<(Value, Record)>) -> Vec<Record> {
     let number = |label: &Value| {
         label.to_text().parse::<i64>().ok().filter(|it| *it.to_string() == *label.to_text())
@@ -79,8 +79,9 @@ fn labelled_rows(object: &Record) -> Option<Vec<Record>> {
     object.iter().map(row).collect::<Option<_>>().map(labelled)
 }
 
-/// The rows that an object stands for: itself, unless only another layout gives rows with the `key`.
-/// Only one that `is_alone` in its file can be a page with no rows.
+/// The rows in a JSON object. The object is a single row, unless it has no scalar `key` field and
+/// matches one of the table layouts. It counts as an API reply with no rows only if it `is_alone`
+/// in its file.
 pub fn rows_in(object: Record, key: Option<&str>, is_alone: bool) -> Vec<Record> {
     let is_key = |name: &str| key.is_some_and(|it| it.eq_ignore_ascii_case(name));
     let has_key = |row: &Record| {
@@ -89,7 +90,7 @@ pub fn rows_in(object: Record, key: Option<&str>, is_alone: bool) -> Vec<Record>
     if key.is_none() || has_key(&object) {
         return vec![object];
     }
-    // `{"data": [ROW, ...], ...}`, if only one of its lists holds such rows.
+    // `{"data": [ROW, ...], ...}`, provided that exactly one of its lists has rows with the key.
     let wrapped = || {
         let lists = object
             .iter()
@@ -110,7 +111,7 @@ pub fn rows_in(object: Record, key: Option<&str>, is_alone: bool) -> Vec<Record>
             .or_else(wrapped)
             .or_else(|| is_empty_page().then(Vec::new))
             .or_else(|| {
-                // Only the key among the inner names shows that the inner objects are rows, not columns.
+                // The inner objects could be columns. Treat them as rows only if one has the key.
                 labelled_rows(&object).filter(|_| {
                     object.iter().any(|it| fields(&it.1).is_some_and(|it| has_key(&it)))
                 })

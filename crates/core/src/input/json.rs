@@ -1,4 +1,4 @@
-//! JSON and JSON lines, including what Python writes beyond the standard.
+//! Reads JSON and JSON Lines, including Python's non-standard output such as `NaN`.
 
 use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Read};
@@ -13,11 +13,11 @@ use super::{Expected, Record, Visit, at_line, frames, not_utf8, numbers, open_te
 use crate::error::{Error, OnFile, Result};
 use crate::table::{Fields, Text, Value};
 
-/// A document is held in memory whole.
+/// The size limit for a JSON document, which has to be loaded into memory whole.
 const MAX_DOCUMENT_GIB: u64 = 2;
 const MAX_DEPTH: usize = 127;
 
-/// What is wrong, and at which byte.
+/// An error message and its byte offset.
 struct Fault(String, usize);
 
 impl From<JiterError> for Fault {
@@ -26,7 +26,7 @@ impl From<JiterError> for Fault {
     }
 }
 
-/// Text that was cut within a character leaves half a surrogate pair, which becomes U+FFFD.
+/// Replaces lone surrogate escapes with U+FFFD. They appear when text was cut mid-character.
 fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         let pair = r"u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}";
@@ -71,7 +71,7 @@ impl<'a> Parser<'a> {
             }
             _ => {
                 let text = String::from_utf8_lossy(self.0.known_number_bytes(peek)?);
-                // A number that nothing else holds keeps its digits as text.
+                // A number that no integer or float holds exactly is kept as text.
                 numbers::exact(&text)
                     .or_else(|| numbers::not_finite(&text))
                     .unwrap_or_else(|| (*text).into())
@@ -107,7 +107,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// A record's fields from a JSON object, or what is wrong with the text.
+/// Parses one JSON object into the fields of a row.
 pub fn parse_object(line: &str) -> Result<Record, String> {
     let line = without_lone_surrogates(line);
     let mut parser = Parser::new(&line);
@@ -115,14 +115,15 @@ pub fn parse_object(line: &str) -> Result<Record, String> {
     record.map_err(|Fault(cause, at)| format!("{cause}, at column {}", at + 1))
 }
 
-/// Whether the file has one object on each of several lines, and so can be read as a stream.
+/// Whether the file is JSON Lines and can be streamed: its first line is a complete object, and
+/// more lines follow.
 fn has_lines(path: &Path) -> Result<bool> {
     let mut text = BufReader::new(open_text(path)?);
     if text.fill_buf().on_file("read", path)?.trim_ascii_start().starts_with(b"[") {
         return Ok(false);
     }
     let (mut line, mut objects) = (Vec::new(), 0);
-    // A line that is too long for a row may still be a whole document.
+    // Ignore read errors: a line that is too long for a row may still be a valid document.
     while read_line(&mut text, &mut line).unwrap_or_default() {
         match line.trim_ascii() {
             [] => {}
@@ -143,7 +144,7 @@ pub fn read(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Result<()
         if !read_line(&mut file, &mut bytes).map_err(|cause| at_line(path, line, cause))? {
             break;
         }
-        // Files joined end to end keep their byte order marks.
+        // Concatenated files can have a byte order mark at the start of any line.
         let text = str::from_utf8(&bytes)
             .map_err(|_| not_utf8(path, line))?
             .trim_start_matches('\u{feff}')
@@ -157,7 +158,8 @@ pub fn read(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Result<()
     Ok(())
 }
 
-/// Arrays of objects, and objects that are a row or a whole table, one after another.
+/// Reads a sequence of JSON documents. Each is an array of rows, a single row, or an object that
+/// holds a whole table.
 fn read_documents(path: &Path, expected: &Expected<'_>, visit: Visit<'_>) -> Result<()> {
     let mut bytes = Vec::new();
     open_text(path)?.take(MAX_DOCUMENT_GIB << 30).read_to_end(&mut bytes).on_file("read", path)?;

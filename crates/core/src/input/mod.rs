@@ -33,12 +33,12 @@ use crate::table::{Text, Value};
 const MAX_ROW_MIB: u64 = 256;
 
 pub type Record = Vec<(Text, Value)>;
-/// Takes each record with its line, or in Parquet its row number.
+/// A callback that gets each row with its line number (in Parquet, its row number).
 pub type Visit<'a> = &'a mut dyn FnMut(u64, Record) -> Result<()>;
 
 /// What a caller knows of a table beforehand.
 pub struct Expected<'a> {
-    /// The columns that name a row. The first tells a CSV file's header, and a JSON document's rows.
+    /// The key columns. The first is used to find a CSV file's header and a JSON document's rows.
     pub keys: Vec<&'a str>,
     /// Columns to leave as text, whatever they look like.
     pub as_text: Vec<&'a str>,
@@ -71,17 +71,17 @@ pub fn is_utf16(bytes: &[u8]) -> bool {
     encoding_rs::Encoding::for_bom(bytes).is_some_and(|it| it.0 != encoding_rs::UTF_8)
 }
 
-/// Source code as a parser takes it: UTF-16 becomes UTF-8, and all else keeps its bytes.
+/// Prepares source code for a parser: converts UTF-16 to UTF-8, and leaves anything else as it is.
 pub fn source_text(bytes: Vec<u8>) -> Vec<u8> {
     if is_utf16(&bytes) { encoding_rs::UTF_8.decode(&bytes).0.into_owned().into() } else { bytes }
 }
 
-/// A pipeline, template, schema or the like.
+/// Reads a small text file such as a pipeline, template or schema.
 pub fn read_definition(path: &Path) -> Result<String> {
     read_text(path, 16)
 }
 
-/// Replaces `line` with the next, and says whether there was one.
+/// Reads the next line into `line`, replacing its contents. Returns false at the end of the input.
 pub fn read_line(text: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     line.clear();
     match text.take(MAX_ROW_MIB << 20).read_until(b'\n', line)? as u64 {

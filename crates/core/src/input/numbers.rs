@@ -1,14 +1,14 @@
-//! Numbers from their digits, where that loses none.
+//! Parses numbers from text, but only when no digits would be lost.
 
 use crate::table::Value;
 
-/// The digits that a float is sure to keep, and the most that a program prints of one.
+/// An `f64` always keeps this many significant digits. Printing one takes up to `PRINTED_DIGITS`.
 pub const FLOAT_DIGITS: usize = 15;
 const PRINTED_DIGITS: usize = 17;
 /// A number with no more decimals than this may be an exact amount, such as money.
 const AMOUNT_DECIMALS: usize = 6;
 
-/// The number that `text` spells as JSON does, unless no integer or float holds it.
+/// Parses a number in JSON syntax. Returns `None` if no integer or float can hold all its digits.
 pub fn exact(text: &str) -> Option<Value> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, ""));
     let decimals = mantissa.split_once('.').map(|it| it.1.len());
@@ -38,14 +38,14 @@ pub fn exact(text: &str) -> Option<Value> {
         0 => true,
         _ if number == 0.0 || !number.is_finite() => false,
         length if length <= FLOAT_DIGITS => true,
-        // Some programs print a float's last digit loosely.
+        // Accept a printed float, even though some programs get its last digit slightly wrong.
         length if length <= PRINTED_DIGITS && !is_amount => true,
         length => length < 800 && prints_the_same(),
     };
     is_kept.then(|| number.into())
 }
 
-/// NaN or an infinity, as data frames and JSON writers spell them.
+/// Parses NaN or an infinity, as data frames and JSON writers spell them.
 pub fn not_finite(text: &str) -> Option<Value> {
     let words = ["nan", "NaN", "inf", "Inf", "Infinity"];
     let is_named = words.contains(&text.strip_prefix(['-', '+']).unwrap_or(text));

@@ -1,5 +1,5 @@
-//! Folders as Spark, Hive, DuckDB and pyarrow write them: columns in the folders' names, and files
-//! that only keep the books.
+//! Partitioned folders as Spark, Hive, DuckDB and pyarrow write them, with column values in folder
+//! names and bookkeeping files beside the data.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,8 @@ use crate::table::{Text, Value};
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// `within` is a file's path below the folder that is read.
+/// Whether the file is a writer's marker, metadata or temporary file rather than data. `within` is
+/// its path relative to the folder being read.
 pub fn is_bookkeeping(within: &Path) -> bool {
     within.iter().map(|it| it.to_string_lossy()).any(|name| {
         ["_SUCCESS", "_metadata", "_common_metadata", "_temporary", "_spark_metadata"]
@@ -23,11 +24,11 @@ pub fn is_bookkeeping(within: &Path) -> bool {
     })
 }
 
-/// Refuses the files of a Delta Lake or Iceberg table, some of which hold rows that were deleted.
-/// Each comes with its path below the folder that is read.
+/// Rejects Delta Lake and Iceberg tables, because their data files may still hold deleted rows.
+/// Each entry of `files` is a full path and that path relative to the folder being read.
 pub fn refuse_table_formats(files: &[(PathBuf, PathBuf)]) -> Result<()> {
     let folders = files.iter().flat_map(|(path, within)| {
-        // A pattern may name one partition, or the `data` folder, of a table.
+        // A glob may start inside a table, at a partition or `data`, so check the parent too.
         let is_part = |it: &Path| it.ends_with("data") || it.to_string_lossy().contains('=');
         let folders = path.ancestors().skip(1);
         let count = within.iter().count();
@@ -55,7 +56,8 @@ pub fn refuse_table_formats(files: &[(PathBuf, PathBuf)]) -> Result<()> {
     Ok(())
 }
 
-/// For each file, the `NAME=VALUE` folders in its path. A column is an integer if all its values are.
+/// The partition columns of each file, from the `NAME=VALUE` folders in its path. A column is read
+/// as integers if all its values are integers.
 pub fn partitions_of(withins: &[PathBuf]) -> Vec<Record> {
     let decoded =
         |text: &str| Text::from(percent_decode_str(text).decode_utf8().unwrap_or(text.into()));

@@ -1,5 +1,5 @@
-//! The records of a CSV file, each with its line and with whether its quoting is sound. The parser
-//! takes any quoting, so that is judged from the bytes that it consumed.
+//! Splits a CSV file into rows, each with its line number and any quoting error. `csv_core` accepts
+//! malformed quoting, so errors are detected from the raw bytes that it consumed.
 
 use std::io::{self, BufRead};
 
@@ -12,9 +12,9 @@ use super::MAX_ROW_MIB;
 pub enum Quoting {
     /// A quote within a quoted cell is written twice.
     Doubled,
-    /// It follows a backslash, as Spark writes it.
+    /// A quote within a quoted cell is escaped with a backslash, as Spark writes it.
     Backslash,
-    /// Quotes are text like any other.
+    /// Quotes have no special meaning.
     None,
 }
 
@@ -40,7 +40,7 @@ pub struct Records<R> {
     text: R,
     parser: Reader,
     quoting: Quoting,
-    /// The bytes of the present cell as the file has them.
+    /// The raw bytes of the current cell, before unquoting.
     written: Vec<u8>,
     line: u64,
     previous: u8,

@@ -1,5 +1,5 @@
-//! A first look at each file of a table. A column is then read in one way in all of them, as it
-//! would be if their rows were in one file.
+//! The survey: a first pass over each file of a table. Its results decide how each column is read,
+//! so that a column has the same type in all the files, as if they were one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -19,7 +19,7 @@ pub enum Survey {
     Json,
     /// `None` for an empty file.
     Csv(Option<(Header, Columns)>),
-    /// For each column of bytes, by its path, whether some cell is not UTF-8.
+    /// Maps the path of each binary column to whether any of its cells is not valid UTF-8.
     Parquet(BTreeMap<String, bool>),
 }
 
@@ -32,7 +32,7 @@ impl Survey {
         })
     }
 
-    /// What the file's name adds to its bytes and format in deciding how it is read.
+    /// The properties of the file's name, besides its format, that affect how the file is read.
     pub fn name_hints(path: &Path) -> [bool; 3] {
         [
             super::format::is_compressed(path),
@@ -119,7 +119,7 @@ impl Readings {
         self.cells.get(name).copied()
     }
 
-    /// Stands for the readings of one file's columns, on which its rows depend.
+    /// Describes how this file's columns are read, for use in the cache key of its rows.
     pub fn as_used_by(&self, survey: &Survey) -> String {
         match survey {
             Survey::Csv(Some((_, columns))) => {

@@ -1,4 +1,4 @@
-//! What is declared about a column, once, for every place that shows it.
+//! A column's declaration: its name, type, doc and other metadata.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,29 +8,30 @@ use super::types::Type;
 #[serde(default)]
 pub struct Column {
     pub name: String,
-    /// `None` leaves the type to the data.
+    /// `None` means that the type is inferred from the data.
     pub ty: Option<Type>,
     pub doc: Option<String>,
     pub role: Option<String>,
-    /// For a label, the column that says who gave it.
+    /// For a label column, the name of the column that says who gave each label.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub labelled_by: Option<String>,
     pub private: bool,
-    /// The `(node, column)` that this one copies, and takes its type and doc from by default.
+    /// The `(node, column)` that this column copies. Its type, doc, role and `labelled_by` are the
+    /// defaults for this column's.
     #[serde(skip)]
     pub copies: Option<(String, String)>,
-    /// How the column's values lead to other rows, which `why` follows.
+    /// How the column's values refer to other rows. `why` follows these links.
     pub link: Option<Link>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Link {
-    /// They are keys of this node's rows.
+    /// The values are keys of rows in the named node.
     RowsOf(String),
     /// Rows with the same value belong together.
     Peers,
-    /// They are other names by which this row can be asked for.
+    /// The values are alternative names under which this row can be looked up.
     Aliases,
 }
 
@@ -52,7 +53,7 @@ impl Column {
     }
 }
 
-/// A column from its name, its type as a pipeline spells it, and its doc.
+/// Builds a column from `(name, type, doc)`, with the type written as in a pipeline file.
 pub fn typed((name, ty, doc): (&str, &str, &str)) -> Column {
     Column::new(name, Type::parse(ty).unwrap_or(Type::Json), doc)
 }

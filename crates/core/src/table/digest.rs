@@ -1,4 +1,4 @@
-//! Hashes: blake3 for keys and objects, sha256 for what is published.
+//! Hashes: BLAKE3 for cache keys and stored objects, SHA-256 for published data.
 
 use std::fmt;
 
@@ -30,7 +30,7 @@ impl Digest {
         }
     }
 
-    /// The first 64 bits, as a number that is evenly spread.
+    /// The first 64 bits, as a uniformly distributed number.
     pub fn number(&self) -> u64 {
         self.0[..8].iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
     }

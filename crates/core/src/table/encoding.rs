@@ -1,5 +1,5 @@
-//! The canonical encoding, format 1. Every digest and key covers these bytes, so they never
-//! change: see docs/formats.md.
+//! The canonical binary encoding of values, format 1. Digests and cache keys are computed over
+//! these bytes, so the encoding must never change. See docs/formats.md.
 
 use super::digest::Digest;
 use super::value::{Fields, Value};
@@ -76,7 +76,7 @@ impl Value {
     }
 }
 
-/// Reads what `Encoder` wrote. Each method gives `None` for bytes that it did not.
+/// Reads what `Encoder` wrote. Each method returns `None` if the input is malformed or truncated.
 #[derive(Clone)]
 pub struct Decoder<'a>(pub &'a [u8]);
 
@@ -114,7 +114,7 @@ impl<'a> Decoder<'a> {
         self.raw().map(Digest)
     }
 
-    /// A count, then that many items.
+    /// Reads a count, then that many items.
     pub fn many<T, C: FromIterator<T>>(
         &mut self,
         mut item: impl FnMut(&mut Self) -> Option<T>,
@@ -122,7 +122,7 @@ impl<'a> Decoder<'a> {
         (0..self.count()?).map(|_| item(self)).collect()
     }
 
-    /// Passes over a value without making it.
+    /// Skips a value without allocating it.
     pub fn skip_value(&mut self) -> Option<()> {
         match self.raw()? {
             [NULL | FALSE | TRUE] => Some(()),

@@ -12,7 +12,7 @@ use crate::error::{OnFile, Result};
 
 const SPILL_BYTES: usize = 48 << 20;
 
-/// Whole numbers sort by size and before all other keys, which sort as text.
+/// Keys made of digits sort numerically and come first. All other keys sort as text.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct SortKey(usize, Text);
 
@@ -97,7 +97,7 @@ impl Sorter {
         }))
     }
 
-    /// Adds up the values of each key, and visits the sums in key order.
+    /// Folds the values of each key with `add`, and visits the results in key order.
     pub fn each_group<T>(
         self,
         mut add: impl FnMut(Option<T>, Value) -> T,

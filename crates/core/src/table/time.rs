@@ -1,4 +1,5 @@
-//! Timestamps. In a row, one is RFC 3339 text in UTC, so expressions can compare and slice it.
+//! Parses and formats timestamps. Rows hold them as RFC 3339 text in UTC, so that expressions can
+//! compare and slice them.
 
 use std::sync::LazyLock;
 
@@ -7,7 +8,8 @@ use jiff::tz::Offset;
 use jiff::{Timestamp, civil};
 use regex::Regex;
 
-/// `None` outside the years 1 to 9999, which common readers cannot show.
+/// Formats a Unix time. Returns `None` outside the years 1 to 9999, since common tools cannot show
+/// such dates.
 pub fn from_nanoseconds(nanoseconds: i128) -> Option<String> {
     const YEAR_ONE: i64 = -62_135_596_800;
     let seconds = i64::try_from(nanoseconds.div_euclid(1_000_000_000)).ok()?;
@@ -27,7 +29,7 @@ pub fn in_any_year(nanoseconds: i128) -> String {
     }
 }
 
-/// Reads a date or time as people spell it. One with no zone is in UTC.
+/// Parses a date or time in any common format. A time with no zone is taken as UTC.
 pub fn parse(text: &str) -> Result<Timestamp, String> {
     let text = text.trim();
     if let Ok(time) = text.parse() {

@@ -1,4 +1,4 @@
-//! Column types: their spelling, what data implies, and fitting a value to one.
+//! Column types: parsing and printing them, inferring them from data, and converting values.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::time;
 use super::value::{Fields, Value};
 
-/// A map with more distinct names than this is data, not a record.
+/// Maps with more distinct field names than this are inferred as `Json`, not as a struct.
 const MAX_STRUCT_FIELDS: usize = 200;
 const MAX_NESTING: usize = 16;
 
@@ -22,7 +22,7 @@ pub enum Type {
     Float,
     Text,
     Timestamp,
-    /// The digest of raw bytes in the store.
+    /// The digest of a blob in the store.
     Object,
     /// Any value; Parquet holds it as JSON text.
     Json,
@@ -131,7 +131,7 @@ impl Type {
         }
     }
 
-    /// `value` in this type, or why that would lose something.
+    /// Converts `value` to this type. Fails with the reason if it cannot be done without loss.
     pub fn fit(&self, value: &Value) -> Result<Value, String> {
         let fitted = match (self, value) {
             (_, Value::Null)
@@ -140,7 +140,7 @@ impl Type {
             | (Self::Int, Value::Int(_))
             | (Self::UInt, Value::Int(0..) | Value::UInt(_))
             | (Self::Text | Self::Object, Value::Text(_)) => Some(value.clone()),
-            // Data frames mark a missing value of any type in this way.
+            // Data frames use NaN for a missing value in a column of any type.
             _ if value.is_nan() && *self != Self::Float => Some(Value::Null),
             (Self::Text, Value::List(_) | Value::Map(_)) => None,
             (Self::Text, scalar) => Some(scalar.to_text().into()),

@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 use crate::error::excerpt;
 
 pub type Text = Arc<str>;
-/// Sorted, so that the order in which fields were written never reaches a digest.
+/// Sorted by name, so that digests do not depend on the order in which fields were written.
 pub type Fields = BTreeMap<Text, Value>;
 
 #[derive(Clone, Debug, Default)]
@@ -19,7 +19,7 @@ pub enum Value {
     Null,
     Bool(bool),
     Int(i64),
-    /// Only for what `Int` cannot hold, so that each integer has one form.
+    /// Only for integers above `i64::MAX`, so that each integer has one representation.
     UInt(u64),
     /// Only a float that was read from data can be infinite or NaN: see `Value::any_float`.
     Float(f64),
@@ -37,8 +37,8 @@ impl Value {
         Self::List(items.into_iter().map(Into::into).collect())
     }
 
-    /// Keeps the infinities and NaN, which `From<f64>` makes null. NaN has many bit patterns,
-    /// and a digest must see one.
+    /// Keeps infinities and NaN, which `From<f64>` turns into null. NaN is normalised to one bit
+    /// pattern, so that its digest is stable.
     pub fn any_float(number: f64) -> Self {
         Self::Float(if number.is_nan() { f64::NAN } else { number })
     }
@@ -78,7 +78,7 @@ impl Value {
         }
     }
 
-    /// An integer, or a float that is surely one.
+    /// The value of an `Int`, or of a whole float that is small enough to be exact.
     pub fn as_whole(&self) -> Option<i64> {
         match self {
             Self::Int(number) => Some(*number),
@@ -106,7 +106,7 @@ impl Value {
         }
     }
 
-    /// A list's items; null has none, and any other value is its own only item.
+    /// The items of a list. Null counts as an empty list, and any other value as a list of one.
     pub fn items(&self) -> &[Value] {
         match self {
             Self::List(items) => items,
@@ -115,7 +115,8 @@ impl Value {
         }
     }
 
-    /// The form in which a value is a key or is matched against one: 7, 7.0 and "7" are the same.
+    /// The text used when the value is a row key or is matched against one. 7, 7.0 and "7" all give
+    /// the same key.
     pub fn to_key(&self) -> Text {
         self.as_whole().map_or_else(|| self.to_text(), |whole| whole.to_string().into())
     }
@@ -131,7 +132,7 @@ impl Value {
         serde_json::to_string(self).unwrap_or_default()
     }
 
-    /// The value as a message quotes it.
+    /// The value as truncated JSON, for quoting in a message.
     pub fn quoted(&self) -> String {
         excerpt(&self.to_json(), 60)
     }
@@ -146,7 +147,7 @@ impl Value {
                 .unwrap_or(a.len().cmp(&b.len())),
             (Self::Map(_), Self::Map(_)) => self.to_json().cmp(&other.to_json()),
             _ => match (self.as_f64(), other.as_f64()) {
-                // Large integers can differ where their floats do not.
+                // Distinct large integers can round to the same float, so break ties exactly.
                 (Some(a), Some(b)) => a.total_cmp(&b).then(self.whole().cmp(&other.whole())),
                 _ => self.rank().cmp(&other.rank()),
             },
@@ -169,7 +170,7 @@ impl Value {
     }
 }
 
-/// JSON has no such numbers, so they are written as text, in the words that Spark uses.
+/// JSON has no infinities or NaN, so they are written as strings, spelled as Spark does.
 fn name_if_not_finite(number: f64) -> Option<&'static str> {
     match number {
         f64::INFINITY => Some("Infinity"),
@@ -178,7 +179,7 @@ fn name_if_not_finite(number: f64) -> Option<&'static str> {
     }
 }
 
-/// NaN equals itself here, or a row that has one would differ from its own copy.
+/// NaN equals itself here. Otherwise a row that contains NaN would differ from its own copy.
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
@@ -195,7 +196,7 @@ impl PartialEq for Value {
     }
 }
 
-/// Text as it is, null as nothing, and all else as JSON.
+/// Prints text unquoted, null as the empty string, and everything else as JSON.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -16,7 +16,7 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::table::sha256_hex;
 
 pub(super) const FUNCTIONS: &str = "coalesce wilson range dict namespace loop";
-/// For suggestions only: the environment decides what exists.
+/// Used only for "did you mean" hints. `environment()` decides which filters and tests exist.
 pub(super) const FILTERS: &str = "abs batch bool capitalize default dictsort first float groupby indent int \
     items join last length lines list lower map max min regex_findall regex_replace reject \
     rejectattr replace reverse round select selectattr sha256 slice sort split string sum title \
@@ -30,14 +30,14 @@ fn pay_for_text(state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
         .and_then(|_| state.consume_fuel(steps_for(value.as_str().map_or(0, str::len))))
 }
 
-/// Pays for each replacement before making it.
+/// Like `Regex::replace_all`, but charges fuel before each replacement to bound the output's size.
 fn replace_all(
     state: &State<'_, '_>,
     regex: &Regex,
     text: &str,
     new: &str,
 ) -> Result<String, Error> {
-    // So short that the result stays small, this takes the library's quicker way.
+    // With inputs this short the result stays small, so use the faster `Regex::replace_all`.
     if text.len().saturating_mul(new.len()) < 1 << 16 {
         let replaced = regex.replace_all(text, new).into_owned();
         return state.consume_fuel(steps_for(replaced.len())).map(|()| replaced);
@@ -53,17 +53,18 @@ fn replace_all(
     state.consume_fuel(steps_for(text.len())).map(|()| replaced + &text[end..])
 }
 
-/// The library's test, but quick for a word in a list, which every thread may be reading.
+/// minijinja's `in` test, with a fast path for a string in a list from a table or param. The fast
+/// path does not clone the items, which all threads may share.
 fn is_in(state: &State<'_, '_>, item: &Value, within: &Value) -> Result<bool, Error> {
     let Some((word, words)) = item.as_str().zip(items_of(within)) else {
         return minijinja::tests::is_in(state, item, within);
     };
     let found = words.iter().position(|it| it.as_str() == Some(word));
-    // Half a step for each, as the library counts.
+    // Charge half a step per item, as minijinja does.
     state.consume_fuel(found.unwrap_or(words.len()) as u64 / 2).map(|()| found.is_some())
 }
 
-/// The 95% score interval of a share.
+/// The 95% Wilson score interval of the proportion `count / total`.
 fn wilson(count: f64, total: f64) -> Option<[f64; 2]> {
     const Z: f64 = 1.959_964;
     let spread = Z * (count * (total - count) / total + Z * Z / 4.0).sqrt();
@@ -118,7 +119,8 @@ pub fn environment() -> &'static Environment<'static> {
                 found.map(paid).collect::<Result<Vec<Value>, _>>()
             })?
         });
-        // The library's own count their cost only once the text is made.
+        // minijinja's `tojson` and `pprint` charge fuel only after building the text, so charge
+        // first.
         env.add_filter(
             "tojson",
             |state: &State<'_, '_>, value: &Value, indent: Option<Value>, named: Kwargs| {
@@ -137,7 +139,7 @@ pub fn environment() -> &'static Environment<'static> {
     &ENVIRONMENT
 }
 
-/// In a quoted string `\b` is a backspace, but whoever wrote it meant a word's edge.
+/// Restores `\b` in a regex. A string literal makes it a backspace, but a word boundary was meant.
 pub(super) fn as_meant(pattern: &str) -> String {
     pattern.replace('\u{8}', r"\b")
 }

@@ -1,4 +1,4 @@
-//! Between table values and minijinja's.
+//! Converts between table values and minijinja values.
 
 use std::sync::Arc;
 
@@ -8,10 +8,10 @@ use minijinja::{Error, ErrorKind, Value as Jinja};
 use super::fuel::{MAX_STEPS, steps_for};
 use oraclebuild_core::table::{Fields, Value};
 
-/// Deeper values would overflow the stack of whatever walks them.
+/// Deeper values could overflow the stack in code that walks them recursively.
 const MAX_DEPTH: usize = 200;
 
-/// A list or map that is converted only as far as it is read, since many rows may share a long one.
+/// A list or map whose items are converted on access, since many rows may share one large value.
 #[derive(Debug)]
 struct Lazy(Value);
 
@@ -37,7 +37,7 @@ impl Object for Lazy {
     }
 }
 
-/// The items of a list that came from a table or a param, with no need to convert them.
+/// Borrows the unconverted items of a list that came from a table or a param.
 pub fn items_of(value: &Jinja) -> Option<&[Value]> {
     value
         .downcast_object_ref()
@@ -61,7 +61,8 @@ pub fn from_jinja(value: &Jinja) -> Result<Value, Error> {
     from_depth(value, 0, &mut { MAX_STEPS })
 }
 
-/// A list can hold one item many times over, so a value may be far larger than its making.
+/// Converts within a budget of `steps`. A list can refer to one item many times, so a value that
+/// was cheap to build can be huge when expanded.
 fn from_depth(value: &Jinja, depth: usize, steps: &mut u64) -> Result<Value, Error> {
     let cost = 1 + steps_for(value.as_str().map_or(0, str::len));
     *steps = steps.checked_sub(cost).ok_or(ErrorKind::OutOfFuel)?;
@@ -85,7 +86,7 @@ fn from_depth(value: &Jinja, depth: usize, steps: &mut u64) -> Result<Value, Err
         ),
         ValueKind::Map => {
             let field = |key: Jinja| {
-                // The name is walked only for its cost.
+                // Convert the key only to charge for its size.
                 from_depth(&key, depth + 1, steps)?;
                 Ok((key.to_string().into(), from_depth(&value.get_item(&key)?, depth + 1, steps)?))
             };

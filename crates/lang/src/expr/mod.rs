@@ -1,4 +1,4 @@
-//! Expressions and templates: minijinja's, with every name bound when the pipeline is loaded.
+//! Expressions and templates, built on minijinja. Every name is resolved when the pipeline loads.
 
 mod builtins;
 mod bytecode;
@@ -17,7 +17,7 @@ use fuel::MAX_STEPS;
 use oraclebuild_core::error::{Location, Result, excerpt};
 use oraclebuild_core::table::Value;
 
-/// What a row holds when an expression is evaluated: one value for each bound slot.
+/// The input to an expression: one value for each bound slot.
 pub type Row = [Value];
 
 pub struct Expr {
@@ -37,7 +37,8 @@ impl Expr {
         Self { text: value.quoted(), program: Program::Constant(value) }
     }
 
-    /// An expression. Text that has `{{ }}` and is no expression is read as `interpolated` reads it.
+    /// Compiles an expression. Source that has `{{ }}` and is not a valid expression is compiled
+    /// with `interpolated` instead.
     pub fn compile(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
         let names_param =
             source.split("{{").skip(1).any(|tag| tag.trim_start().starts_with("params."));
@@ -53,7 +54,8 @@ impl Expr {
                     return Ok(expr);
                 }
                 let expr = Self::build(&plain, false, at, scope)?;
-                // Dates, names and paths are joined by these, and by no other sign of arithmetic.
+                // `-` and `/` are the only arithmetic operators that also join dates, names and
+                // paths.
                 let may_be_text = plain.contains(['-', '/']);
                 if expr.reads(|_| true) || has_operator(source) || !may_be_text || scope.is_pinned()
                 {
@@ -75,7 +77,8 @@ impl Expr {
         Self::build(source, true, at, scope)
     }
 
-    /// A template, except that exactly one `{{ }}` keeps the type of what is in it.
+    /// Compiles a template. If the source is a single `{{ }}`, the result keeps its type instead of
+    /// becoming text.
     pub fn interpolated(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
         let inner = source.trim().strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
         match inner.filter(|inner| is_expression(inner)) {
@@ -100,12 +103,12 @@ impl Expr {
         Ok(Self { text, program })
     }
 
-    /// The slot that this expression merely names.
+    /// The slot that the expression refers to, if it is a bare column reference.
     pub fn slot(&self) -> Option<usize> {
         if let Program::Slot(slot) = self.program { Some(slot) } else { None }
     }
 
-    /// Whether it reads a slot for which `is_meant` holds.
+    /// Whether the expression reads any slot for which `is_meant` is true.
     pub fn reads(&self, is_meant: impl Fn(usize) -> bool) -> bool {
         match &self.program {
             Program::Constant(_) => false,
@@ -114,17 +117,18 @@ impl Expr {
         }
     }
 
-    /// The value of an optional setting, which is null if it is not given.
+    /// Evaluates an optional expression, giving null if there is none.
     pub fn eval_if_any(expr: &Option<Self>, row: &Row) -> Result<Value, String> {
         expr.as_ref().map_or(Ok(Value::Null), |it| it.eval(row))
     }
 
-    /// The value for a column of the output. Unlike `eval`, it keeps the NaN of a column that is merely named.
+    /// Evaluates the expression for an output column. Unlike `eval`, it preserves NaN when the
+    /// expression is a bare column reference.
     pub fn copy(&self, row: &Row) -> Result<Value, String> {
         if let Program::Slot(slot) = self.program { Ok(row[slot].clone()) } else { self.eval(row) }
     }
 
-    /// The value, or the reason for which this row has none. NaN counts as null, as in a data frame.
+    /// Evaluates the expression on a row. NaN counts as null, as in a data frame.
     pub fn eval(&self, row: &Row) -> Result<Value, String> {
         let value = match &self.program {
             Program::Constant(value) => Ok(value.clone()),
@@ -136,8 +140,8 @@ impl Expr {
     }
 }
 
-/// An expression in which each `{{ x }}`, within quotes or not, is `x`. A param's value is thus
-/// never read as source.
+/// Rewrites each `{{ x }}` in `source`, even inside a string literal, as the subexpression `x`.
+/// This way a param's value is never parsed as source code.
 fn without_tags(source: &str) -> String {
     let (mut rewritten, mut quote, mut rest) = (String::new(), None, source.chars());
     loop {
@@ -165,8 +169,8 @@ fn without_tags(source: &str) -> String {
     }
 }
 
-/// Whether what stands between the tags marks an expression. Signs such as `-`, `/` and `.` do
-/// not, since they also join the parts of a date or a name.
+/// Whether the text outside the `{{ }}` tags has an operator that marks it as an expression. `-`,
+/// `/` and `.` do not count, since they also join the parts of a date or a name.
 fn has_operator(source: &str) -> bool {
     let between = source.split("{{").map(|it| it.split_once("}}").map_or(it, |it| it.1));
     let is_keyword = |word: &str| ["and", "or", "not", "if", "in", "is"].contains(&word);

@@ -1,5 +1,6 @@
-//! Null in, null out. minijinja would order null below every number, print it as a word and refuse
-//! it in sums. These filters guard the operands, and `bytecode/nulls.rs` inserts the calls to them.
+//! Guard filters that make operations on null give null. By default minijinja orders null below
+//! every number, prints it as a word and rejects it in sums. `bytecode/nulls.rs` inserts the calls
+//! to these guards.
 
 use std::cmp::Ordering;
 
@@ -12,12 +13,13 @@ pub fn is_null(value: &Value) -> bool {
     value.is_none() || value.is_undefined()
 }
 
-/// Null, or the operands in the order that unpacks them back onto the stack.
+/// A guard's result: null if `stop`, or else the operands, reversed so that `UnpackList` restores
+/// their order on the stack.
 fn pass(stop: bool, operands: impl DoubleEndedIterator<Item = Value>) -> Value {
     if stop { Value::from(()) } else { operands.rev().collect::<Vec<_>>().into() }
 }
 
-/// A filter's operands may end in keyword arguments, which a guard must hand on.
+/// A filter's operands may end in keyword arguments, which a guard must pass through.
 type Operands = Rest<ValueOrKwargs>;
 
 fn values(operands: Operands) -> impl DoubleEndedIterator<Item = Value> {
@@ -36,7 +38,8 @@ pub fn as_text(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
 }
 
 pub fn add_guards(env: &mut Environment<'static>) {
-    // `select` and `map` call these by name, past the guards.
+    // `select` and `map` call filters and tests by name, bypassing the guards, so the following
+    // ones handle null themselves.
     env.add_filter(
         "string",
         |state: &State<'_, '_>, value: Value| {

@@ -1,4 +1,4 @@
-//! How an expression learns what its names stand for.
+//! The interface that resolves the names in an expression to slots or constants.
 
 use super::usage::Usage;
 use crate::shape::Read;
@@ -10,7 +10,7 @@ pub enum Binding {
     Field(usize),
     /// `name` alone is this slot.
     Whole(usize),
-    /// `name.field` is known already.
+    /// `name.field` is a constant, known at load time.
     Constant(Value),
 }
 
@@ -23,14 +23,15 @@ pub trait Scope {
         false
     }
 
-    /// The column in a slot.
+    /// The column that a slot holds.
     fn read_in(&self, _slot: usize) -> Option<Read> {
         None
     }
 
     fn note_usage(&mut self, _usage: Usage) {}
 
-    /// Whether the code comes from a pin, which must open even if it would be refused today.
+    /// Whether the expression comes from a pin. A pin must load even if it fails checks that were
+    /// added after it was made.
     fn is_pinned(&self) -> bool {
         false
     }

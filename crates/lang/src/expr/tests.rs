@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 
-/// One node, `n`, whose columns are the slots.
+/// A scope with one node, `n`. Each column that is read gets the next slot.
 struct Columns(Vec<String>);
 
 impl Scope for Columns {

@@ -1,5 +1,5 @@
-//! What compiled code takes for granted of a column: that it has some nested field, or that it can
-//! equal another value. Where that is not so, the code gives null or false in every row.
+//! Usages: an expression's assumptions that a column has some nested field, or can equal another
+//! value. They are checked because a wrong one silently gives null or false in every row.
 
 use std::fmt;
 
@@ -11,13 +11,13 @@ use oraclebuild_core::table::{Type, Value};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Text,
-    /// Flags too, since `true == 1`.
+    /// Includes booleans, since `true == 1`.
     Number,
 }
 
 #[derive(Clone)]
 pub enum Operand {
-    /// A column, and the names that lead to a field within it.
+    /// A column, and the path to a nested field within it.
     Column(Read, Vec<String>),
     Constant(Kind),
 }
@@ -25,10 +25,10 @@ pub enum Operand {
 #[derive(Clone)]
 pub struct Usage {
     pub value: Operand,
-    /// What `==`, `!=` or `in` compares it with.
+    /// The operand that `==`, `!=` or `in` compares `value` with.
     pub equated: Option<Operand>,
     pub at: Location,
-    /// Whether the code is ready for its absence, so that a field may be an optional one.
+    /// Whether the expression handles a missing `value`, in which case the field may be optional.
     pub(super) has_fallback: bool,
 }
 
@@ -55,7 +55,7 @@ impl Kind {
 }
 
 impl Operand {
-    /// Whether `other` is this, or a field within it.
+    /// Whether `other` is this operand or a field nested within it.
     pub(super) fn leads_to(&self, other: &Self) -> bool {
         matches!((self, other), (Self::Column(a, start), Self::Column(b, path)) if a == b && path.starts_with(start))
     }
@@ -77,7 +77,8 @@ impl Usage {
         [&self.value].into_iter().chain(&self.equated)
     }
 
-    /// For the field at this `depth` of the operand's path, which no row has.
+    /// Called when no row has the field at `depth` in the operand's path. Fails unless the
+    /// expression has a fallback and the name does not look like a typo of a `known` field.
     pub fn check_absent<S: AsRef<str>>(
         &self,
         operand: &Operand,

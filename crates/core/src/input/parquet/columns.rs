@@ -1,4 +1,4 @@
-//! What a Parquet file says of its columns beyond their plain Arrow types.
+//! The column structure of a Parquet file, with the details that plain Arrow types leave out.
 
 use arrow_schema::{DataType, FieldRef, IntervalUnit, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
@@ -11,13 +11,14 @@ pub struct Leaf {
     pub path: String,
     pub is_bytes: bool,
     pub is_uuid: bool,
-    /// The unit, if the writer's own schema calls these integers durations.
+    /// The time unit, if the Arrow schema embedded in the file marks these integers as durations.
     pub duration: Option<TimeUnit>,
-    /// The library gives only part of an INT96 timestamp or an interval at a time.
+    /// True for INT96 timestamps and intervals. The `parquet` crate returns only part of such a
+    /// value per read, so the column is also read with the `coarse` schema.
     pub is_read_twice: bool,
 }
 
-/// A column's shape, with the number of each leaf.
+/// The nesting of a column. Each leaf holds its index in `Columns::leaves`.
 pub enum Node {
     Leaf(usize),
     Parts(Vec<Node>),
@@ -26,7 +27,8 @@ pub enum Node {
 pub struct Columns {
     pub roots: Vec<(Text, Node)>,
     pub leaves: Vec<Leaf>,
-    /// The schema for the second reading: timestamps in microseconds, and the months of intervals.
+    /// The schema for the extra read of `is_read_twice` columns. It gives INT96 timestamps in
+    /// microseconds, and the months of intervals.
     pub coarse: Schema,
 }
 
@@ -49,7 +51,8 @@ fn leaf_types(field: &FieldRef) -> Vec<DataType> {
     parts(ty).map_or(vec![ty.clone()], |it| it.iter().flat_map(leaf_types).collect())
 }
 
-/// The field's node, and the field as the second reading takes it. `next` counts the leaves.
+/// Returns the field's `Node`, and the field as typed in the coarse schema. `next` is the index of
+/// the next leaf.
 fn walk(field: &FieldRef, leaves: &[Leaf], next: &mut usize) -> (Node, FieldRef) {
     let retyped = |ty| FieldRef::new(field.as_ref().clone().with_data_type(ty));
     let Some(parts) = parts(field.data_type()) else {

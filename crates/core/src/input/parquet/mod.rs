@@ -1,4 +1,4 @@
-//! Parquet rows as records.
+//! Reads the rows of a Parquet file.
 
 mod columns;
 mod values;
@@ -34,7 +34,7 @@ struct Opened<'a> {
     metadata: ArrowReaderMetadata,
 }
 
-/// Without the writer's own schema, every column comes in one of Arrow's plain types.
+/// Ignores the Arrow schema embedded in the file, so that every column has a plain Arrow type.
 fn options() -> ArrowReaderOptions {
     ArrowReaderOptions::new()
         .with_skip_arrow_metadata(true)
@@ -42,7 +42,8 @@ fn options() -> ArrowReaderOptions {
         .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll)
 }
 
-/// Some writers leave the footer's total at 0, and the library then reads no row.
+/// Recomputes the row count from the row groups. Some writers leave it at 0 in the footer, and the
+/// `parquet` crate then reads no rows.
 fn with_true_total(stated: &ParquetMetaData) -> ParquetMetaData {
     let (file, groups) = (stated.file_metadata(), stated.row_groups());
     let rows = groups.iter().fold(0, |all: i64, it| all.saturating_add(it.num_rows()));
@@ -60,7 +61,8 @@ fn with_true_total(stated: &ParquetMetaData) -> ParquetMetaData {
 impl<'a> Opened<'a> {
     fn new(path: &'a Path) -> Result<Self> {
         let (mut file, mut mark) = (File::open(path).on_file("read", path)?, [0; 4]);
-        // pandas' manual names a plain file `a.parquet.gzip`, after the codec within it.
+        // The pandas manual uses names like `a.parquet.gzip` for ordinary Parquet files, after
+        // their internal codec. So check the magic bytes before decompressing.
         if is_compressed(path) && !file.read_exact(&mut mark).is_ok_and(|()| mark == *b"PAR1") {
             file = tempfile::tempfile().on_file("unpack", path)?;
             io::copy(&mut unpacked(path)?, &mut file).on_file("unpack", path)?;
@@ -72,7 +74,7 @@ impl<'a> Opened<'a> {
         Ok(Self { metadata: guarded(load).on_file(READ, path)?, path, file })
     }
 
-    /// The batches of these top-level columns, read under this metadata's schema.
+    /// Reads the top-level columns `roots` in batches, using the schema in `metadata`.
     fn batches(
         &self,
         metadata: &ArrowReaderMetadata,
@@ -93,7 +95,7 @@ impl<'a> Opened<'a> {
         }))
     }
 
-    /// Visits each row's cells in these top-level columns.
+    /// Calls `visit` for each row, with its cells in the top-level columns `roots`.
     fn each_row(
         &self,
         converter: &mut Converter<'_>,
@@ -130,7 +132,7 @@ impl<'a> Opened<'a> {
         Ok(())
     }
 
-    /// pandas keeps an index of evenly spaced integers in its metadata alone: the name, start and step.
+    /// The name, start and step of a pandas `RangeIndex`, which is stored only in the metadata.
     fn range_index(&self) -> Option<(Text, i64, i64)> {
         let notes = self.metadata.metadata().file_metadata().key_value_metadata()?;
         let pandas: serde_json::Value =
@@ -139,7 +141,7 @@ impl<'a> Opened<'a> {
         let index = &pandas["index_columns"][0];
         let [start, stop, step] = ["start", "stop", "step"].map(|it| index[it].as_i64());
         let rows = self.metadata.metadata().file_metadata().num_rows();
-        // A part of a frame carries the range of the whole, which then says nothing of its rows.
+        // A file with part of a data frame carries the whole frame's range, which does not apply.
         let is_whole =
             stop?.checked_sub(start?)?.checked_add(step? - step?.signum())?.checked_div(step?)?
                 == rows;
@@ -147,7 +149,7 @@ impl<'a> Opened<'a> {
     }
 }
 
-/// For each column of bytes, by its path, whether some cell is not UTF-8.
+/// Maps the path of each binary column to whether any of its cells is not valid UTF-8.
 pub fn survey(path: &Path) -> Result<BTreeMap<String, bool>> {
     let opened = Opened::new(path)?;
     let columns = Columns::of(&opened.metadata);
@@ -188,7 +190,7 @@ pub fn read(path: &Path, as_hex: &BTreeSet<String>, visit: Visit<'_>) -> Result<
     )
 }
 
-/// The Parquet library panics on some damaged files. Here that is an error like any other.
+/// Runs `decode`, turning a panic into an error. The `parquet` crate panics on some damaged files.
 fn guarded<T, E: ToString>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
     thread_local!(static QUIET: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();

@@ -1,4 +1,4 @@
-//! Arrow's cells as values. What no value holds becomes text that keeps every digit.
+//! Converts Arrow cells to `Value`s. Types that `Value` lacks become text, with no loss of digits.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -14,9 +14,9 @@ const SECOND: i128 = 1_000_000_000;
 
 pub struct Converter<'a> {
     pub columns: &'a Columns,
-    /// The columns of bytes that are not text. One joins them at its first cell that is not UTF-8.
+    /// The binary columns that are output as hex. A column is added at its first non-UTF-8 cell.
     pub as_hex: BTreeSet<String>,
-    /// For the row's cells that are read twice, in order, what the coarse reading gave.
+    /// The results of the coarse read for the current row's `is_read_twice` cells, in order.
     coarse: VecDeque<i64>,
 }
 
@@ -30,7 +30,7 @@ fn nanoseconds(count: i64, unit: TimeUnit) -> i128 {
     i128::from(count) * each
 }
 
-/// Seconds with no needless decimals, whose whole part has at least `width` digits.
+/// Formats seconds without trailing zeros, padding the integer part to `width` digits.
 fn seconds(nanoseconds: i128, width: usize) -> String {
     let decimals = format!(".{:09}", nanoseconds % SECOND);
     format!(
@@ -56,7 +56,7 @@ impl<'a> Converter<'a> {
         Self { columns, as_hex, coarse: VecDeque::new() }
     }
 
-    /// Takes in the coarse reading of a row, which `row` then completes.
+    /// Stores the values from the coarse read of a row. The next call to `row` uses them.
     pub fn note_coarse(
         &mut self,
         batch: &RecordBatch,
@@ -103,7 +103,7 @@ impl<'a> Converter<'a> {
                     .iter()
                     .map(|it| (it.field(&key).to_text(), it.field(&value).clone()))
                     .collect();
-                // A map may repeat a key, which only a list of its pairs can show.
+                // A Parquet map may repeat a key. In that case keep it as a list of pairs.
                 if fields.len() == pairs.len() { fields.into() } else { Value::list(pairs) }
             }
             DataType::Struct(fields) => {
@@ -185,7 +185,8 @@ impl<'a> Converter<'a> {
                 moment(number!(TimestampMicrosecondType), *unit)
             }
             DataType::Timestamp(TimeUnit::Nanosecond, _) => {
-                // Nanoseconds wrap round in far years, but their distance from the microsecond does not.
+                // For distant years the nanosecond count overflows, but its wrapping difference
+                // from the microsecond count is still correct.
                 let coarse = leaf.is_read_twice.then(|| self.coarse.pop_front()).flatten();
                 let coarse = nanoseconds(coarse.unwrap_or_default(), TimeUnit::Microsecond);
                 let rest = number!(TimestampNanosecondType).wrapping_sub(coarse as i64);

@@ -7,7 +7,7 @@ use crate::bad_regex;
 use crate::expr::builtins::{FILTERS, FUNCTIONS, TESTS, as_meant, environment};
 use oraclebuild_core::error::{Location, Result};
 
-/// Finds unknown calls and bad patterns before any row meets them.
+/// Reports unknown calls and invalid regex literals before any row is evaluated.
 pub fn check_calls(code: &Instructions<'_>, start: &Location) -> Result<()> {
     let exists = |kind: &str, name: &str| {
         environment().empty_state().perform_test(kind, &[name.into()]).unwrap_or(false)
@@ -39,7 +39,7 @@ pub fn check_calls(code: &Instructions<'_>, start: &Location) -> Result<()> {
             Instruction::ApplyFilter("regex_replace", ..) => 2,
             _ => continue,
         };
-        // The pattern is a literal only if every argument from it on is one.
+        // The pattern's position is known only if it and every later argument are literals.
         let literal = |back: u32| match code.get(index.checked_sub(back)?) {
             Some(Instruction::LoadConst(value)) => value.as_str(),
             _ => None,

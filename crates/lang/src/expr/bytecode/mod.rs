@@ -1,8 +1,9 @@
-//! The only module that uses minijinja's unstable API, which is its compiler and its bytecode.
+//! Compiles and runs expressions. Only this module uses minijinja's unstable compiler and bytecode
+//! API.
 //!
-//! The supported API has hooks for filters, tests and printing, but none for operators. It could not
-//! make `null + 1` or `null < 1` give null, nor bind `node.column` to a slot when a pipeline is
-//! loaded. The version is therefore pinned, and the tests below fail when it changes.
+//! The stable API has hooks for filters, tests and printing, but none for operators. It cannot make
+//! `null + 1` or `null < 1` give null, or bind `node.column` to a slot at load time. So minijinja's
+//! version is pinned, and the tests below fail when it changes.
 
 mod calls;
 mod names;
@@ -21,15 +22,16 @@ use super::{builtins, convert, describe, line_within};
 use oraclebuild_core::error::{Error, Location, Result, excerpt};
 use oraclebuild_core::table::Value;
 
-/// minijinja's compiler recurses on each operator of a chain.
+/// Prevents a stack overflow: minijinja's compiler recurses on each operator in a chain.
 const MAX_TAG_TOKENS: usize = 1000;
 
 pub struct Code {
     instructions: Instructions<'static>,
-    /// The name that the instructions look up for each slot that they read.
+    /// Each slot that the code reads, with the variable name under which the instructions look it
+    /// up.
     slots: Vec<(&'static str, usize)>,
     pub is_template: bool,
-    /// The slot, if the code only names one column.
+    /// The column's slot, if the code is a bare column reference.
     pub only_slot: Option<usize>,
 }
 
@@ -59,7 +61,8 @@ impl Code {
         scope: &mut dyn Scope,
     ) -> Result<Self> {
         refuse_huge(source, is_template, at)?;
-        // Instructions borrow their source, and a pipeline lives as long as the process.
+        // The instructions borrow the source. Leaking it is fine, since a pipeline lives as long as
+        // the process.
         let mut instructions =
             generate(String::leak(source.into()), is_template).map_err(|cause| {
                 let at = line_within(at, cause.line().unwrap_or(1));
@@ -68,7 +71,7 @@ impl Code {
         calls::check_calls(&instructions, at)?;
         let slots = names::bind_names(&mut instructions, at, scope)?;
         usages::report_usages(&instructions, at, scope);
-        // Binding turns `node.column` into one lookup, followed by a jump over the old instructions.
+        // Binding turns `node.column` into one lookup and a jump over the old instructions.
         let end = if let Some(Instruction::Jump(end)) = instructions.get(1) { *end } else { 1 };
         let only_slot = match (&slots[..], instructions.get(0), instructions.get(end)) {
             ([(_, slot)], Some(Instruction::Lookup(_)), None) => Some(*slot),
@@ -132,7 +135,8 @@ fn refuse_huge(source: &str, is_template: bool, at: &Location) -> Result<(), Err
 mod tests {
     use super::*;
 
-    /// To upgrade, compare minijinja's `Instruction` with `nulls::guard_of`, and guard each new operator.
+    /// When upgrading minijinja, compare its `Instruction` enum with `nulls::guard_of`, and add a
+    /// guard for each new operator.
     #[test]
     fn the_bytecode_was_reviewed_for_this_version_of_minijinja() {
         let lock = include_str!("../../../../../Cargo.lock");

@@ -1,5 +1,5 @@
-//! Finds each name that compiled code reads, and ties it to a slot of the row or to a constant.
-//! Code can then read nothing that its key does not cover.
+//! Binds each name that compiled code reads to a slot of the row or to a constant. The code then
+//! cannot read anything that the node's cache key does not cover.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,8 @@ pub fn bind_names(
     start: &Location,
     scope: &mut dyn Scope,
 ) -> Result<Vec<(&'static str, usize)>> {
-    // The local names of each open loop or `with`, and those of the ones that have ended.
+    // `frames` has the locals of each open loop or `with` block, and `ended` those of closed
+    // blocks.
     let (mut frames, mut ended) = (vec![HashSet::from(["loop"])], HashSet::new());
     let mut slots = Vec::new();
     for index in 0.. {

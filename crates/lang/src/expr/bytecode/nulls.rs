@@ -1,4 +1,5 @@
-//! Sends each instruction that would mishandle null through one of the guards in `expr/nulls.rs`.
+//! Patches bytecode to run a guard from `expr/nulls.rs` before each instruction that would
+//! mishandle null.
 
 use minijinja::machinery::{Instruction, Instructions};
 
@@ -31,7 +32,7 @@ pub fn propagate(code: &mut Instructions<'static>) {
         let detour = code.add(Instruction::ApplyFilter(guard, Some(operands), NO_CACHE));
         let Some(place) = code.get_mut(index) else { continue };
         let guarded = std::mem::replace(place, Instruction::Jump(detour));
-        // A link of `a < b < c` leaves two values on the stack.
+        // A non-final comparison in a chain like `a < b < c` leaves two values on the stack.
         let leaves_two = matches!(guarded, Instruction::CompareAndPreserve(_));
         code.add(Instruction::DupTop);
         code.add(Instruction::JumpIfFalse(if leaves_two { detour + 6 } else { index + 1 }));

@@ -11,8 +11,8 @@ use oraclebuild_core::table::Value;
 pub(super) const TYPE_TESTS: [&str; 8] =
     ["defined", "undefined", "none", "mapping", "number", "string", "integer", "float"];
 
-/// The operand that starts at `index`, and where the code goes on. With `as_list`, a constant
-/// stands for its items.
+/// The operand that starts at `index`, and the index of the instruction after it. With `as_list`,
+/// only a constant list matches, and the operand has the kind of its items.
 pub(super) fn operand_at(
     code: &Instructions<'_>,
     index: u32,
@@ -53,7 +53,8 @@ pub(super) fn operand_at(
     }
 }
 
-/// Whether the value that ends at `next` goes to `or`, `default` or `coalesce`, past their other arguments.
+/// Whether the operand that ends at `next` is passed to `or`, `default` or `coalesce`. Their other
+/// arguments may come in between.
 pub(super) fn feeds_fallback(code: &Instructions<'_>, next: u32) -> bool {
     use Instruction::*;
     let is_argument = |it: &&Instruction<'_>| {
@@ -67,12 +68,12 @@ pub(super) fn feeds_fallback(code: &Instructions<'_>, next: u32) -> bool {
         )
 }
 
-/// Tells the scope of each usage in code whose names are bound.
+/// Reports each usage in `code` to the scope. The code's names must already be bound.
 pub fn report_usages(code: &Instructions<'_>, start: &Location, scope: &mut dyn Scope) {
     let length = (0..).take_while(|it| code.get(*it).is_some()).count() as u32;
     let operands: Vec<_> =
         (0..length).filter_map(|at| Some((at, operand_at(code, at, false, scope)?))).collect();
-    // Those that a test or `'field' in` looks at, by their names.
+    // The operands that the code checks with a type test or with `'field' in ...`.
     let is_tested = |(at, (_, next)): &&(u32, (Operand, u32))| match code.get(*next) {
         Some(Instruction::PerformTest(name, ..)) => TYPE_TESTS.contains(name),
         Some(Instruction::In) => {
@@ -114,7 +115,7 @@ pub fn report_usages(code: &Instructions<'_>, start: &Location, scope: &mut dyn 
             usages.push(usage);
         }
     }
-    // Code that compares one column with both a text and a number is ready for either.
+    // Code that compares a column with both a string and a number expects either, so skip it.
     let compared = |it: &Usage| match it.equated {
         Some(Operand::Constant(kind)) => Some((it.value.to_string(), kind)),
         _ => None,
