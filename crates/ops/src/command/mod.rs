@@ -1,4 +1,4 @@
-//! `command`: a program of the user's, run once for each stale shard, JSON lines in and out.
+//! `command`: runs a user's program once per stale shard, with JSON lines as input and output.
 
 mod order;
 mod publishing;
@@ -68,11 +68,11 @@ struct Command {
     found: OnceLock<Found>,
 }
 
-/// What the key was computed from.
+/// The program and input files that were hashed for the cache key.
 struct Found {
-    /// Absolute, or within the scratch folder.
+    /// An absolute path, or a path relative to the program's working folder.
     program: PathBuf,
-    /// Each file's name in the scratch folder, its place, and its stamp.
+    /// Maps each file's name in the working folder to its source path and its stamp when hashed.
     files: BTreeMap<PathBuf, (PathBuf, Stamp)>,
 }
 
@@ -104,7 +104,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     })))
 }
 
-/// A map of values, or a list of names whose values are the caller's.
+/// Parses `env`: a map of names to values, or a list of variables to inherit from this process.
 fn environment(yaml: &Yaml) -> Result<Vec<(String, OsString)>> {
     if yaml.is_map() {
         return yaml
@@ -124,13 +124,14 @@ fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
 }
 
-/// `path` without `.`, if it stays within the folder that it starts from.
+/// Strips `.` components from `path`. Returns `None` if it is absolute or contains `..`.
 fn contained(path: &Path) -> Option<PathBuf> {
     let parts = path.components().filter(|it| *it != Component::CurDir);
     parts.map(|it| matches!(it, Component::Normal(_)).then_some(it)).collect()
 }
 
-/// The file's name in the working folder. One from outside the pipeline's folder goes by its name alone.
+/// The file's path in the working folder. A file from outside the pipeline's folder keeps only its
+/// base name.
 fn name_within(path: &Path, place: &Place) -> PathBuf {
     let within = path.strip_prefix(&place.folder).ok().and_then(contained);
     within.unwrap_or_else(|| path.file_name().unwrap_or_default().into())
@@ -143,7 +144,7 @@ impl Command {
         let words = self.arguments[1..].iter().flat_map(move |it| {
             [it.as_str()].into_iter().chain(it.split(is_break).filter(move |word| word != it))
         });
-        // What lies under these is the state of a process, and no content.
+        // Paths under /dev and /proc reflect process state, so they are not hashed.
         let is_content = |it: &Path| !it.starts_with("/dev") && !it.starts_with("/proc");
         words.map(Path::new).filter(move |it| it.is_absolute() && is_content(it) && it.is_file())
     }
@@ -166,7 +167,7 @@ impl Command {
         })
     }
 
-    /// The program's standard output.
+    /// Runs the program on `rows` in a temporary folder, and returns its standard output.
     fn execute(&self, found: &Found, rows: &[Vec<Value>], cx: &Cx) -> Result<File> {
         let (scratch, name) = (cx.store.scratch(), &self.arguments[0]);
         let folder = tempfile::tempdir_in(&scratch).on_file("write to", &scratch)?;
@@ -176,7 +177,8 @@ impl Command {
             made.and_then(|()| fs::copy(source, &copy)).on_file("copy", source)?;
             stamp.ensure_unchanged(source)?;
         }
-        // Files, not pipes: a program may then read and write in any order without a deadlock.
+        // Use files instead of pipes, so the program can read and write in any order without a
+        // deadlock.
         let temporary = || tempfile::tempfile_in(&scratch).on_file("write to", &scratch);
         let (mut stdin, mut stdout, mut stderr) = (temporary()?, temporary()?, temporary()?);
         let mut lines = BufWriter::new(&mut stdin);
@@ -232,7 +234,8 @@ impl Command {
     }
 }
 
-/// A script that was just copied is busy while another thread's child still holds it open.
+/// Spawns `command`, retrying on ETXTBSY. A script that was just copied cannot be executed while a
+/// child forked by another thread still holds it open for writing.
 fn spawn(command: &mut std::process::Command) -> io::Result<Child> {
     let mut retries = Retries::starting_at(Duration::from_millis(10), 16);
     loop {
@@ -251,7 +254,8 @@ fn tail(file: &mut File) -> io::Result<String> {
     file.read_to_end(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// A line's row. It may say that the row failed, is filtered, or has no answer yet.
+/// Converts an output line to a row's outcome. The line's status field can mark the row as failed,
+/// filtered, or not answered yet.
 fn outcome(record: input::Record) -> Outcome {
     let text = |name: &str| record.iter().find(|it| *it.0 == *name).and_then(|it| it.1.as_str());
     let reason = text(REASON).unwrap_or("the command gave no reason");
@@ -359,7 +363,8 @@ impl ExternalOp for Command {
 }
 
 impl RemoteOp for Command {
-    /// The program that it leads to must still be the same.
+    /// A worker may have a different PATH. The program's digest is a separate key part, and must
+    /// still match.
     fn may_differ(&self, part: &PartKind) -> bool {
         matches!(part, PartKind::Variable(name) if name == "PATH")
     }

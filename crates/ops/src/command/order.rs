@@ -1,4 +1,4 @@
-//! Finds lines that a program printed in another order than it read them, by what they repeat of their rows.
+//! Detects a program that reordered its rows, by comparing input values that its output repeats.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use oraclebuild_core::input::Record;
 use oraclebuild_core::table::{Text, Value};
 use oraclebuild_lang::KEY;
 
-/// The field whose values are those that tell the rows apart, but on the wrong lines.
+/// Returns an output field that repeats values identifying the input rows, but in another order.
 pub fn reordered_by<'a>(rows: &[&Value], lines: &'a [Record]) -> Option<&'a str> {
     let Value::Map(first_row) = rows.first()? else { return None };
     let fields = lines.first()?.iter().map(|it| &*it.0);
@@ -23,7 +23,8 @@ pub fn reordered_by<'a>(rows: &[&Value], lines: &'a [Record]) -> Option<&'a str>
                 given.iter().zip(rows).all(|(it, row)| it.to_key() == row.field(KEY).to_key());
             let is_text =
                 given.iter().all(|it| it.as_str().is_some_and(|it| it.parse::<f64>().is_err()));
-            // Numbers and flags can be reordered by honest arithmetic, as a rank or a negation is.
+            // A correct program can permute numbers or booleans (a rank, a negation), so only keys
+            // and non-numeric text count as evidence.
             let is_telling =
                 if **column == **field { is_key || is_text } else { is_key && is_text };
             is_telling && is_reordering(&given, &printed)

@@ -1,4 +1,5 @@
-//! Which of a command's files may leave this machine: its program, and those listed under `publish`.
+//! Decides which of a command's files releases and pushes may include: its program, and the files
+//! listed under `publish`.
 
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,7 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::input;
 use oraclebuild_lang::{Place, Settings, normalised};
 
-/// Programs, and the subcommand of `uv` and its kind, whose first operand is a script.
+/// Commands whose first operand is a script. `run` covers `uv run` and similar tools.
 const INTERPRETERS: [&str; 15] = [
     "sh", "bash", "dash", "zsh", "python", "node", "bun", "tsx", "ruby", "perl", "php", "Rscript",
     "lua", "julia", "run",
@@ -41,7 +42,8 @@ pub fn note_files(files: &[Place], arguments: &[String], settings: &Settings<'_>
     })
 }
 
-/// Whether the argument after these is a script that they run. In doubt it is not, and stays home.
+/// Whether the argument that follows `before` is a script for an interpreter. Returns false when
+/// unsure, so that the file is not published.
 fn takes_script(before: &[String]) -> bool {
     let flags = before.iter().rev().take_while(|it| it.starts_with('-')).count();
     let (commands, flags) = before.split_at(before.len() - flags);

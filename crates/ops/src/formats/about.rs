@@ -1,4 +1,4 @@
-//! What the author says of a release: its words, its licence and the terms that it inherits.
+//! The metadata that a release's author supplies: descriptions, licence, and the sources' terms.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::markdown::{line, list, section};
 
-/// The SPDX ids that the Hugging Face Hub also knows, in lower case.
+/// SPDX ids that the Hugging Face Hub also recognises. The Hub spells them in lower case.
 const KNOWN_LICENCES: [&str; 22] = [
     "Apache-2.0",
     "MIT",
@@ -32,7 +32,7 @@ const KNOWN_LICENCES: [&str; 22] = [
     "CDLA-Permissive-2.0",
 ];
 
-/// An empty text is one that was not declared.
+/// An empty string means that the field was not declared.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct About {
@@ -46,7 +46,7 @@ pub struct About {
     pub terms: Vec<String>,
     pub cautions: Vec<String>,
     pub tags: Vec<String>,
-    /// What the card calls each giver of labels that is neither `rules` nor a model.
+    /// The card's description of each labeller that is neither `rules` nor a model.
     pub labellers: BTreeMap<String, String>,
     pub datasheet: BTreeMap<String, String>,
     /// The description of each configuration.
@@ -54,7 +54,7 @@ pub struct About {
 }
 
 impl About {
-    /// The licence's SPDX id, however its case and spaces were typed.
+    /// The licence's SPDX id, matched ignoring case, spaces, hyphens and underscores.
     pub(super) fn spdx(&self) -> Option<&'static str> {
         let plain = |text: &str| text.to_lowercase().replace([' ', '-', '_'], "");
         KNOWN_LICENCES.into_iter().find(|it| plain(it) == plain(&self.license))
@@ -83,7 +83,7 @@ impl About {
         format!("{licence}\n\n{terms}")
     }
 
-    /// What kind of giver this value of a `labelled_by` column is.
+    /// Describes the kind of labeller that a value of a `labelled_by` column names.
     pub(super) fn kind_of(&self, labeller: &str) -> &str {
         match (self.labellers.get(labeller), labeller) {
             (Some(declared), _) => declared,

@@ -1,4 +1,4 @@
-//! The Hugging Face dataset card, and the dictionary of a release.
+//! Renders a release's Hugging Face dataset card and its data dictionary.
 
 use std::cmp::Reverse;
 
@@ -22,7 +22,8 @@ const SIZES: [(usize, &str); 6] = [
     (100_000_000, "10M<n<100M"),
 ];
 
-/// It names each file exactly, and no empty split: the loader fails on one.
+/// The card's YAML front matter. It lists each data file by its exact path, and omits empty splits
+/// because Hugging Face's loader fails on them.
 fn header(release: &Release) -> Result<String> {
     let about = &release.about;
     let config = |(at, config): (usize, &Config)| {
@@ -68,7 +69,7 @@ pub(super) fn split_table(release: &Release) -> String {
     table(&["Configuration", "Split", "Rows", "Columns", "Bytes", "File"], rows)
 }
 
-/// "11 rows, from 2023-05-15 to 2024-06-01."
+/// The row count and date range, such as "11 rows, from 2023-05-15 to 2024-06-01."
 pub(super) fn extent(config: &Config) -> String {
     let span = config
         .span
@@ -76,7 +77,8 @@ pub(super) fn extent(config: &Config) -> String {
     format!("{}{}.", counted(config.rows(), "row"), span.unwrap_or_default())
 }
 
-/// Labels that the same givers gave equally often share their lines.
+/// A table of how many rows each labeller labelled. Label columns with the same labellers and
+/// counts are listed together.
 pub(super) fn giver_table(release: &Release, config: &Config) -> String {
     let mut alike: Vec<(Vec<String>, &Label)> = Vec::new();
     for label in config.labels.iter().filter(|it| !it.givers.is_empty()) {
@@ -108,7 +110,7 @@ fn commonest<'a>(values: impl Iterator<Item = (&'a Text, &'a usize)>) -> String 
     listed.join(", ")
 }
 
-/// The first label in each split.
+/// A table of the first label column's value counts in each split.
 fn class_table(config: &Config) -> String {
     let Some(label) = config.labels.first().filter(|it| it.values.is_some()) else {
         return String::new();

@@ -1,4 +1,4 @@
-//! One configuration of a release: its Parquet files, and the figures of the rows written to them.
+//! Writes the Parquet files of one release configuration, and collects statistics on their rows.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -13,9 +13,10 @@ use oraclebuild_core::error::{Error, OnFile, Result, excerpt};
 use oraclebuild_core::table::{Column, Text, Type, Value, time};
 
 pub(super) const DATA_FOLDER: &str = "data";
-/// Of the file's sha256, in its name. Hugging Face's loader serves old rows for an old name.
+/// How many hex digits of a data file's SHA-256 go into its name. The name must change with the
+/// content, or Hugging Face's loader serves stale cached rows.
 pub(super) const HASH_DIGITS: usize = 12;
-/// A label with more values than this is free text, and they are not counted.
+/// A label with more distinct values than this is treated as free text: its values are not counted.
 const MAX_LABEL_VALUES: usize = 2000;
 const MAX_SPLITS: usize = 100;
 
@@ -24,7 +25,7 @@ pub struct Config {
     pub(super) columns: Vec<Column>,
     pub(super) splits: Vec<Split>,
     pub(super) labels: Vec<Label>,
-    /// The earliest and the latest time in its first column of times.
+    /// The earliest and latest values in the first timestamp column.
     pub(super) span: Option<(Timestamp, Timestamp)>,
 }
 
@@ -34,7 +35,7 @@ pub(super) struct Split {
     pub sha256: String,
     pub bytes: u64,
     pub rows: usize,
-    /// How many of them have each value of the first label.
+    /// How many of the split's rows have each value of the first label column.
     pub classes: BTreeMap<Text, usize>,
 }
 
@@ -42,22 +43,22 @@ pub(super) struct Label {
     pub column: String,
     slot: usize,
     giver_slot: Option<usize>,
-    /// How many rows have each value; `None` for numbers and free text.
+    /// How many rows have each value; `None` for floats and free text.
     pub values: Option<BTreeMap<Text, usize>>,
-    /// How many rows got the label from each giver.
+    /// How many rows each labeller labelled.
     pub givers: BTreeMap<Text, usize>,
 }
 
-/// The columns of the rows that a configuration is given.
+/// The column layout of the rows passed to `Config::write`.
 pub struct Layout<'a> {
-    /// Those to ship, and then those that only tell a row's split or who labelled it.
+    /// The first `shipped` columns are written. The rest only identify a row's split or labeller.
     pub columns: &'a [Column],
     pub shipped: usize,
     pub split: Option<usize>,
 }
 
-/// As Hugging Face's loader allows it: only letters, digits and `_`, and not `all`. pandas passes
-/// over a file that starts with `_`.
+/// Makes a split name safe. Hugging Face's loader allows only letters, digits and `_`, and reserves
+/// `all`. pandas skips files whose names start with `_`.
 fn split_name(written: &str) -> String {
     let name = written.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
     match &*name {
@@ -69,7 +70,8 @@ fn split_name(written: &str) -> String {
 }
 
 impl Config {
-    /// Writes a file for each split that has rows. `rows` is called once more than that.
+    /// Writes a file for each non-empty split. Calls `rows` once to find the splits, and then once
+    /// per split.
     pub fn write<B: Batches>(
         name: &str,
         layout: &Layout<'_>,
@@ -176,7 +178,7 @@ impl Config {
         self.columns.iter().position(|it| it.ty == Some(Type::Timestamp))
     }
 
-    /// Tells of each split in which the first label has just one of its values.
+    /// A warning for each split that has only one of the first label column's several values.
     pub fn one_sided(&self) -> Vec<String> {
         let label =
             self.labels.first().filter(|it| it.values.as_ref().is_some_and(|it| it.len() > 1));

@@ -7,7 +7,7 @@ use super::markdown::line;
 use super::release::Release;
 use oraclebuild_core::table::{Column, Type};
 
-/// The terms of the format's own vocabulary that need no more than its prefix.
+/// Croissant vocabulary terms whose JSON-LD context entry is just `cr:<term>`.
 const TERMS: &str = "arrayShape citeAs column containedIn equivalentProperty extract field fileProperty fileObject \
     fileSet format includes isArray isLiveDataset jsonPath key md5 parentField path recordSet references regex \
     repeated replace samplingRate separator source subField transform";
@@ -29,14 +29,15 @@ fn context() -> Json {
     context
 }
 
-/// An id may have no white space, and a column's name may.
+/// Percent-encodes a name for use in an `@id`, which cannot contain white space.
 fn id_part(name: &str) -> String {
     const KEPT: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'_').remove(b'-');
     percent_encoding::utf8_percent_encode(name, KEPT).to_string()
 }
 
-/// `path` leads from the column's value to this field of a struct within it.
+/// Describes a column or a nested struct field. `path` lists the field names that lead to it from
+/// the column, and is empty for the column itself.
 fn field(id: &str, name: &str, ty: &Type, path: &[&str], source: &Json) -> Json {
     let id = format!("{id}/{}", id_part(name));
     let mut entry = json!({"@type": "cr:Field", "@id": id, "name": name});
@@ -104,7 +105,7 @@ pub fn croissant(release: &Release) -> Json {
             "sha256": sha256,
         })
     };
-    // The format requires these, and nothing may be made up for them.
+    // Croissant requires these fields. An undeclared one gets a fallback, never an invented value.
     let or = |text: &str, absent: &str| if text.is_empty() { absent.into() } else { line(text) };
     let mut dataset = json!({
         "@context": context(),

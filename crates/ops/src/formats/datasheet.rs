@@ -1,4 +1,5 @@
-//! The datasheet, under the headings of Gebru et al.: the author's answers, and the files' figures.
+//! Renders the datasheet, with the headings of Gebru et al., from the author's answers and the data
+//! files' statistics.
 
 use super::card::{extent, giver_table, rebuilding, split_table};
 use super::config::Config;

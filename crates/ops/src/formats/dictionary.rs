@@ -1,4 +1,4 @@
-//! The data dictionary, from the same declarations that shape the files.
+//! Renders the data dictionary from the column declarations that also define the files' schema.
 
 use super::markdown::{cell, code};
 use oraclebuild_core::error::counted;

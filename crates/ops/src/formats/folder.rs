@@ -1,4 +1,5 @@
-//! The folder of a release: which files it has, and which of them an earlier run wrote.
+//! Writes a release's documents, pipeline snapshot and checksums, and recognises the files that an
+//! earlier run wrote.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -24,7 +25,8 @@ const DOCUMENTS: [&str; 6] = [
 ];
 
 impl Release {
-    /// Where a file of the recipe lies. The pipeline lies deep enough for its `../` to work.
+    /// The path of a pipeline snapshot file within the release. The pipeline is nested deeply
+    /// enough that its `../` references stay inside `recipe/`.
     pub(super) fn recipe_path(&self, name: &str) -> String {
         let ups = |name: &str| name.split('/').take_while(|it| *it == "..").count();
         let depth = self.pipeline_files.iter().map(|it| ups(&it.name)).max().unwrap_or_default();
@@ -37,14 +39,16 @@ impl Release {
         self.recipe_path(self.pipeline_settings["pipeline"].as_str().unwrap_or_default())
     }
 
-    /// The declared day, or else that of the newest row: a clock would give other bytes each day.
+    /// The declared date, or else the newest row's date. Using the clock would make the release's
+    /// bytes change every day.
     pub(super) fn date(&self) -> Option<String> {
         let newest = self.configs.iter().filter_map(|it| Some(it.span?.1)).max();
         let declared = Some(self.about.date.clone()).filter(|it| !it.is_empty());
         declared.or(newest.map(|it| it.strftime("%F").to_string()))
     }
 
-    /// The recipe's files are published as they are written.
+    /// Rejects a pipeline snapshot that names a file by absolute path or has a credential in a URL
+    /// in its settings, because its files are published verbatim.
     pub fn check_recipe(&self) -> Result<()> {
         let secret =
             r"(?i)://[^/\s:@]+:[^/\s@]+@|://\S*[?&]\w*(token|key|secret|password|sig|signature)=";
@@ -67,7 +71,8 @@ impl Release {
         Ok(())
     }
 
-    /// Writes all but the data, and lists every file. What names a file comes after it.
+    /// Writes everything except the data files, and returns the names of all the release's files.
+    /// The list is in the order to move them into place: each file after those that it refers to.
     pub fn finish(&self, folder: &Path) -> Result<Vec<String>> {
         let mut names: Vec<String> =
             self.configs.iter().flat_map(|it| &it.splits).map(|it| it.file.clone()).collect();
@@ -107,11 +112,12 @@ impl Release {
     }
 }
 
-/// The files that are still as a release wrote them: those that its checksums list, data that is
-/// named by its own hash, which a killed run may have left unlisted, and the checksums themselves.
+/// The files that an earlier release wrote and that are unmodified: those listed in SHA256SUMS,
+/// data files named by their own hash (a killed run may have left them unlisted), and SHA256SUMS
+/// itself if it lists only release files.
 pub fn written_earlier(folder: &Path) -> Vec<String> {
     let checksums = fs::read_to_string(folder.join(CHECKSUMS)).unwrap_or_default();
-    // A user may have listed their own files too.
+    // A user may have added their own files to SHA256SUMS.
     let could_be_ours = |name: &str| {
         let is_within = |folder| Path::new(name).starts_with(folder);
         DOCUMENTS.contains(&name) || is_within(DATA_FOLDER) || is_within(PIPELINE_FOLDER)

@@ -1,4 +1,4 @@
-//! JSON lines, with fields in the order of the columns.
+//! Writes JSON lines, with fields in column order.
 
 use std::io::{BufWriter, Write};
 

@@ -1,8 +1,8 @@
-//! Pieces of Markdown in which text from the data stays text.
+//! Markdown helpers that keep text from the data from being interpreted as markup.
 
 use oraclebuild_core::error::steers;
 
-/// An author's words, on one line of a table or a list.
+/// Puts `text` on one line and escapes `|`, for use in a table cell.
 pub fn cell(text: &str) -> String {
     line(text).replace('|', "\\|")
 }
@@ -11,7 +11,7 @@ pub fn line(text: &str) -> String {
     text.replace(steers, " ").split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// A name or a value from the data.
+/// Formats a name or a value from the data as inline code.
 pub fn code(text: &str) -> String {
     format!("`{}`", if text.trim().is_empty() { " ".into() } else { cell(text).replace('`', "'") })
 }
@@ -28,7 +28,7 @@ pub fn list(items: &[String]) -> String {
     items.iter().map(|it| format!("- {}\n", line(it))).collect()
 }
 
-/// A heading and the parts that are not empty, or nothing if all are.
+/// Joins a heading and its non-empty parts. Returns an empty string if all parts are empty.
 pub fn section(heading: &str, parts: &[&str]) -> String {
     let parts: Vec<&str> = parts.iter().map(|it| it.trim()).filter(|it| !it.is_empty()).collect();
     if parts.is_empty() {

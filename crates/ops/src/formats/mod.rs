@@ -1,4 +1,4 @@
-//! The files of a dataset: Parquet, JSON lines, the data dictionary, and a release's documents.
+//! Writers for a dataset's files: Parquet, JSON lines, the dictionary, and a release's documents.
 
 mod about;
 mod card;
@@ -23,7 +23,7 @@ pub use release::Release;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::Value;
 
-/// Rows in batches, each with one value for each column, already fitted to the column's type.
+/// Batches of rows. Each row has one value per column, already converted to the column's type.
 pub trait Batches: Iterator<Item = Result<Vec<Vec<Value>>>> {}
 
 impl<T: Iterator<Item = Result<Vec<Vec<Value>>>>> Batches for T {}
@@ -32,5 +32,6 @@ fn unwritable(cause: impl std::fmt::Display) -> Error {
     Error::failed(format!("cannot write the file: {cause}"))
 }
 
-/// A pin notes this, since another version may write the same rows in other bytes.
+/// The Parquet library's name and version. A pin stores it, because another version may write the
+/// same rows as different bytes.
 pub const WRITERS: &str = ::parquet::file::properties::DEFAULT_CREATED_BY;

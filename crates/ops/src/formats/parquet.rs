@@ -1,4 +1,4 @@
-//! Parquet, with real lists, structs and timestamps.
+//! Writes Parquet, with native list, struct and timestamp types.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -93,7 +93,7 @@ fn array(ty: &Type, values: Vec<&Value>) -> Result<ArrayRef, ArrowError> {
             let parts = fields.iter().map(part).collect::<Result<_, _>>()?;
             Arc::new(StructArray::try_new(struct_fields(fields), parts, nulls())?)
         }
-        // Parquet has no struct without fields.
+        // Parquet cannot represent a struct with no fields, so it is written as JSON text.
         Type::Json | Type::Struct(_) => {
             Arc::new(cells().map(|it| it.map(Value::to_json)).collect::<StringArray>())
         }

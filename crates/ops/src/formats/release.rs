@@ -1,4 +1,4 @@
-//! What the files of a release are made from.
+//! `Release`: the inputs from which a release's documents are generated.
 
 use serde_json::Value as Json;
 
@@ -12,7 +12,7 @@ pub(super) const PIPELINE_SETTINGS: &str = "recipe.json";
 
 pub struct Release {
     pub about: About,
-    /// The default first.
+    /// The default configuration comes first.
     pub configs: Vec<Config>,
     pub licence_text: Option<String>,
     pub pipeline_settings: Json,

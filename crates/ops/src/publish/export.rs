@@ -57,9 +57,9 @@ const DICTIONARY: &str = "dictionary.md";
 
 struct Export {
     columns: Vec<Computed>,
-    /// With no `columns`, the slot of the whole `over` row.
+    /// The slot that holds the whole `over` row. Set only when no `columns` are declared.
     whole_row: Option<usize>,
-    /// The files' path, less the extension.
+    /// The path of the output files, without the extension.
     stem: String,
     formats: Vec<&'static str>,
 }

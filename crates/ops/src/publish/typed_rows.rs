@@ -1,4 +1,4 @@
-//! A node's rows as files take them: every column with a type, and every value fitted to it.
+//! Prepares a node's rows for writing: gives every column a type, and converts values to it.
 
 use crate::formats::Batches;
 use oraclebuild_core::error::{Error, Result};
@@ -10,7 +10,7 @@ pub fn key_column() -> Column {
     Column::new(KEY, Type::Text, "The row's key.")
 }
 
-/// Gives each column that declares no type the one that holds all its values in these tables.
+/// Infers a type for each untyped column, wide enough for all its values in `tables`.
 pub fn infer_types(columns: &mut [Column], tables: &[Table<'_>]) -> Result<()> {
     let untyped: Vec<&str> =
         columns.iter().filter(|it| it.ty.is_none()).map(|it| &*it.name).collect();
@@ -27,7 +27,7 @@ pub fn infer_types(columns: &mut [Column], tables: &[Table<'_>]) -> Result<()> {
     Ok(())
 }
 
-/// The ok rows. A column that the table lacks is null.
+/// The rows with status ok, converted to the columns' types. A column that the table lacks is null.
 pub fn batches<'a>(table: Table<'a>, columns: &'a [Column]) -> impl Batches + use<'a> {
     let fit = |(column, value): (&Column, Value)| {
         let misfit = |cause| {

@@ -1,4 +1,5 @@
-//! Computed columns, as `select` and `export` declare them, and an op's own.
+//! Parses and evaluates the `columns:` of `select` and `export`. Aggregates reuse the `type`, `doc`
+//! and `role` keys.
 
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Type, Value};
@@ -66,7 +67,7 @@ fn entries(settings: &mut Settings<'_>) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// What an entry says of its column besides the value.
+/// Reads a column's metadata from its entry: everything except `value`.
 pub fn describe(entry: &Entry) -> Result<Column> {
     let text = |key: &str| entry.value.get(key).map(Yaml::text).transpose();
     let ty = entry.value.get("type").map(parse_type).transpose()?;
@@ -89,7 +90,7 @@ pub fn declare(settings: &mut Settings<'_>) -> Result<Vec<Computed>> {
             source = source.need("value")?;
         }
         let (column, value) = (describe(&entry)?, settings.compile(source)?);
-        // A doc changes no row, so it stays out of the key.
+        // Only the expression and the type affect rows, so `doc` stays out of the cache key.
         let ty = column.ty.as_ref().map(Type::to_string);
         let definition = Value::list([source.to_value(), ty.into()]);
         settings.add_part(PartKind::Column(entry.name.clone()), definition.digest());

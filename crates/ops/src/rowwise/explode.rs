@@ -26,7 +26,7 @@ pub const KIND: OpKind = OpKind {
 
 struct Explode {
     items: Expr,
-    /// The field of an item that names its row; without one, its position does.
+    /// The item field that gives each child row its key. If `None`, the item's index is used.
     key: Option<String>,
 }
 

@@ -52,7 +52,8 @@ impl Declared {
                 .error("the first configuration is the default, so no other can be named so")
                 .hint("put it first"));
         }
-        // So that the node is stale with them, and cannot take a private one.
+        // Declare each `from` node as an input, so that the release goes stale when one changes and
+        // private nodes are rejected.
         for node in configs.iter().flat_map(|it| &it.from) {
             settings.feed_over(node.clone(), |it| Ok(it.own_slot(WHOLE_ROW)))?;
         }
@@ -80,7 +81,7 @@ impl Declared {
         })
     }
 
-    /// The public columns of all its nodes, each once.
+    /// The union of the public columns of `tables`, plus a key column if they have none.
     fn columns(&self, tables: &[Table<'_>]) -> Result<Vec<Column>> {
         let mut columns: Vec<Column> = Vec::new();
         for column in
@@ -174,7 +175,7 @@ impl Declared {
         let rows = || tables.iter().flat_map(|table| typed_rows::batches(*table, &columns));
         let config =
             Config::write(&self.name, &layout, rows, folder).map_err(|it| it.within(&self.name))?;
-        // A loader would silently take the next configuration in its place.
+        // If the default configuration were empty, a loader would silently use the next one.
         if is_default && config.rows() == 0 {
             let hint = format!(
                 "`oraclebuild show {} --status filtered` says what dropped them",

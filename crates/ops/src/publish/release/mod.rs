@@ -1,4 +1,5 @@
-//! `release`: a folder that the usual readers load, with the documents that describe it.
+//! `release`: writes a dataset folder that Hugging Face `datasets`, pandas and similar tools can
+//! load, along with its documentation.
 
 mod configs;
 mod words;
@@ -98,7 +99,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         }
         None => None,
     };
-    // It may also read a row, and is then taken to say something.
+    // `license` may be a template that reads a row, and so cannot be evaluated yet. In that case,
+    // assume that it names a licence.
     let has_licence = settings
         .unkeyed(|it| it.get("license", Yaml::text))
         .map_or(true, |it| it.is_some_and(|it| !it.trim().is_empty()));

@@ -1,4 +1,5 @@
-//! The author's words in a release. Each is a template, filled in from the first row of `over`.
+//! A release's text settings, such as its title and description. Each is a template, filled in from
+//! the first row of `over`.
 
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Fields, Value, time};
@@ -49,7 +50,7 @@ impl Words {
         Ok(Self { node: settings.name().into(), parts, slots: settings.slot_count() })
     }
 
-    /// The fields of `About`. With no row, every column reads as null.
+    /// Renders the templates into the fields of `About`. If `row` is `None`, every column is null.
     pub fn fill(&self, row: Option<Vec<Value>>) -> Result<Value, String> {
         let row = row.unwrap_or(vec![Value::Null; self.slots]);
         let mut fields = Fields::from([("title".into(), self.node.as_str().into())]);
@@ -72,7 +73,8 @@ impl Wording {
         let trimmed = |value: &Value| Value::from(value.to_text().trim());
         Ok(match self {
             Self::Text(text) => trimmed(&text.eval(row)?),
-            // An item may be a param that is a list, or come out empty.
+            // An item may evaluate to a list (from a param), which is flattened, or to an empty
+            // value, which is dropped.
             Self::List(items) => {
                 let values = items.iter().map(|it| it.eval(row)).collect::<Result<Vec<_>, _>>()?;
                 Value::list(
