@@ -13,7 +13,7 @@ use oraclebuild_lang::{KEY, REASON, Read, STATUS, Shape, WHOLE_ROW};
 /// Rows per block. The page unpacks a whole block to show one row.
 const BLOCK_ROWS: usize = 64;
 const SHARDS_AT_ONCE: usize = 8;
-const STORY_CHARS: usize = 300;
+const LINEAGE_CHARS: usize = 300;
 const WHOLE_CHARS: usize = 200_000;
 /// JavaScript would round a larger integer.
 const MAX_EXACT: u128 = 1 << 53;
@@ -172,7 +172,7 @@ impl<'a> Sheet<'a> {
         let diff = row.iter().position(is_diff).filter(|_| !has_own_diff);
         let trim = |(at, (read, value))| {
             let is_whole = at == 0 || is_own(read) || diff == Some(at);
-            shortened(value, if is_whole { WHOLE_CHARS } else { STORY_CHARS })
+            shortened(value, if is_whole { WHOLE_CHARS } else { LINEAGE_CHARS })
         };
         cells().enumerate().map(trim).collect()
     }

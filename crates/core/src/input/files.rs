@@ -53,8 +53,9 @@ pub fn expand_within(full: &Path, written: &str) -> Result<Vec<(PathBuf, PathBuf
     }
     let depth = if pattern.contains("**") { usize::MAX } else { wild.len() };
     let with_hidden = wild.iter().any(|part| part.starts_with('.'));
-    let walk =
-        WalkDir::new(start).min_depth(1).max_depth(depth).follow_links(true).sort_by_file_name();
+    let walk = WalkDir::new(start).min_depth(1).max_depth(depth).follow_links(true);
+    // Siblings sort as their names do, and this spares parsing each path in every comparison.
+    let walk = walk.sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
     let mut files = Vec::new();
     for entry in walk
         .into_iter()
@@ -71,8 +72,9 @@ pub fn expand_within(full: &Path, written: &str) -> Result<Vec<(PathBuf, PathBuf
             }
             entry => entry.on_file("list", start)?,
         };
-        if !entry.file_type().is_dir() && glob.is_match(within(entry.path())) {
-            files.push((root.join(within(entry.path())), within(entry.path())));
+        let within = within(entry.path());
+        if !entry.file_type().is_dir() && glob.is_match(&within) {
+            files.push((root.join(&within), within));
         }
     }
     Ok(files)

@@ -7,7 +7,7 @@ use crate::op::answers::Answers;
 use crate::op::row::GatherOp;
 use crate::table::outcome::Outcome;
 use crate::table::row_filter::FilteredRows;
-use crate::table::shard::{DROPPED_UPSTREAM, Shard};
+use crate::table::shard::{DROPPED_UPSTREAM, OpenObjects, Shard};
 use crate::table::writer::ShardWriter;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Digest;
@@ -79,7 +79,7 @@ impl ShardBuilder<'_> {
             (0..filtered.stops.len()).collect(),
             &tables.path_up(self.0.over(), ancestor, index)?,
         )?;
-        let ok = tables.ok_rows(ancestor, index)?;
+        let ok = tables.shard(ancestor, index)?.ok_rows(&mut OpenObjects::new(tables.store))?;
         let mut families = vec![Ok(Vec::new()); ok.len()];
         let mut live = filtered.live.into_iter();
         for (stop, owner) in filtered.stops.into_iter().zip(owners) {

@@ -3,8 +3,8 @@
 use super::context::{NodeContext, NodeResult};
 use crate::op::source::{Pieces, Source};
 use crate::table::keys::key;
-use crate::table::tables::BuiltTable;
 use oraclebuild_core::error::Result;
+use oraclebuild_core::table::Digest;
 
 pub(super) fn build(source: &dyn Source, context: NodeContext<'_>) -> Result<NodeResult> {
     let cache = context.cache;
@@ -15,12 +15,14 @@ pub(super) fn build(source: &dyn Source, context: NodeContext<'_>) -> Result<Nod
     let parts = [&cache.shape.parts[..], &snapshot.parts].concat();
     let key = key(&parts);
     let result = NodeResult { parts, snapshot: snapshot.facts, ..NodeResult::default() };
+    // A provisional reading is not remembered, so the last build's table alone proves nothing.
+    if let Some(earlier) = cache.unchanged(&result.parts)?
+        && cache.cx.store.recall(&key)?.map(Digest::of) == earlier.table
+    {
+        return Ok(NodeResult { shards: earlier.shards.clone(), table: earlier.table, ..result });
+    }
     if let Some(shards) = cache.recall(&key)? {
-        let is_same = |it: &&BuiltTable| {
-            it.shards.iter().map(|it| it.object).eq(shards.iter().map(|it| it.object))
-        };
-        let table = cache.unchanged(&result.parts)?.filter(is_same).and_then(|it| it.table);
-        return Ok(NodeResult { shards, table, ..result });
+        return Ok(NodeResult { shards, ..result });
     }
     let pieces = Pieces::new(cache);
     let shards = (snapshot.read)(&pieces)?;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::key_index;
 use super::manifest::LastBuild;
-use crate::table::shard::{DROPPED_UPSTREAM, Status};
+use crate::table::shard::{DROPPED_UPSTREAM, OpenObjects, Status};
 use crate::table::tables::{BuiltTable, Tables};
 use oraclebuild_core::error::{Error, Result, counted};
 use oraclebuild_core::table::{Digest, Fields, Link, Text, Value};
@@ -254,7 +254,10 @@ impl<'a> Teller<'a> {
         };
         let mut inputs = Fields::new();
         if let (Some(feed), Some(row), false) = (shape.feeds.first(), input_row, is_inherited) {
-            let values = self.tables.frame(feed, place.shard, &[row])?.concat();
+            let values = self
+                .tables
+                .frame(feed, place.shard, &[row], &mut OpenObjects::new(self.tables.store))?
+                .concat();
             for (read @ Read { node, column }, value) in feed.keyed_reads().iter().zip(values) {
                 let is_hidden =
                     shape.private && !self.with_private && column.starts_with(WHOLE_ROW);

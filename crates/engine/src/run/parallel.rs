@@ -95,21 +95,24 @@ impl<'a> Build<'a> {
             // Dropping the sender, on any way out of this closure, ends the threads.
             let (start, mut threads) = (start, 0);
             loop {
-                while let Some(at) = schedule.start_next() {
-                    if threads < schedule.running() {
-                        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-                        thread.spawn_scoped(scope, work).map_err(Error::failed)?;
-                        threads += 1;
+                let starting = Vec::from_iter(std::iter::from_fn(|| schedule.start_next()));
+                let (at, result) = match (&starting[..], schedule.running()) {
+                    (_, 0) => return Ok::<_, Error>(()),
+                    // Nothing else can start until this node ends, so it needs no thread.
+                    (&[at], 1) => (at, self.task(request.nodes[at]).run(cx)),
+                    (_, running) => {
+                        while threads < running {
+                            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+                            thread.spawn_scoped(scope, work).map_err(Error::failed)?;
+                            threads += 1;
+                        }
+                        starting
+                            .iter()
+                            .for_each(|at| _ = start.send((*at, self.task(request.nodes[*at]))));
+                        let (at, result) = ended.recv().map_err(Error::failed)?;
+                        (at, result.unwrap_or_else(|panic| resume_unwind(panic)))
                     }
-                    start.send((at, self.task(request.nodes[at]))).ok();
-                }
-                let Some((at, result)) =
-                    (schedule.running() > 0).then(|| ended.recv().ok()).flatten()
-                else {
-                    return Ok::<_, Error>(());
                 };
-                let result = result.unwrap_or_else(|panic| resume_unwind(panic));
-
                 match self.accept(request.nodes[at], result, cx) {
                     Ok(()) => schedule.finish(at),
                     Err(error) if self.can_wait_out(&error) => {

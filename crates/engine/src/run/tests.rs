@@ -87,8 +87,8 @@ fn lost_objects_are_built_again() {
     project.run();
     project.store.retain_objects(|_| false).unwrap();
     // Stored results are trusted until one has to be read.
-assert_eq!(project.run(), "");
-project.define(&CHAIN.replace("> 100", "> 5"));
-assert_eq!(project.run(), "is_big 0 1 2; rows 0 1 2; twice 0 1 2; word 0 1 2");
-assert_eq!(project.values("is_big"), "[false,false,false,true,true,true]");
+    assert_eq!(project.run(), "");
+    project.define(&CHAIN.replace("> 100", "> 5"));
+    assert_eq!(project.run(), "is_big 0 1 2; rows 0 1 2; twice 0 1 2; word 0 1 2");
+    assert_eq!(project.values("is_big"), "[false,false,false,true,true,true]");
 }

@@ -20,9 +20,10 @@ mod roots;
 mod segments;
 mod upkeep;
 
+use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use tempfile::TempDir;
 
@@ -42,6 +43,7 @@ pub use upkeep::{Amount, CacheFolder, Contents};
 
 use database::Database;
 use oraclebuild_core::error::{Error, OnFile, Result};
+use oraclebuild_core::table::Digest;
 use segments::{SegmentFiles, Segments};
 
 const USUAL_CACHE: &str = "cache";
@@ -89,6 +91,7 @@ pub struct Store {
     root: PathBuf,
     index: Database,
     segments: Box<dyn Segments>,
+    known_places: Mutex<HashMap<Digest, segments::Place>>,
     records: OnceLock<Result<Database>>,
     /// The project's data as far as it exists, and once it has been made.
     found_data: OnceLock<Option<PathBuf>>,
@@ -166,6 +169,7 @@ impl Store {
                 &root,
                 stand_in.as_ref().map(|_| layout.cache()).as_deref(),
             )),
+            known_places: Mutex::default(),
             records: OnceLock::new(),
             found_data: OnceLock::new(),
             claimed_data: OnceLock::new(),

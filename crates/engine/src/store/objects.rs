@@ -8,6 +8,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
+use std::collections::HashMap;
+use std::sync::{MutexGuard, PoisonError};
 
 use super::compression::compress;
 use super::files::{files_in, remove_if_there};
@@ -46,12 +48,20 @@ impl Store {
             let place = compress(bytes).and_then(|it| self.segments.append(&it));
             let place = place.on_file("write to", &folder_in(&self.root))?;
             self.index.with_repair(|db| record_place(db, &digest, place))?;
+            self.known_places().insert(digest, place);
         }
         Ok(digest)
     }
 
     /// The object's bytes, checked against its digest.
     pub fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
+        // A place that this process has used spares a query. If it is out of date, the digest shows that.
+        let known = self.known_places().get(digest).copied();
+        if let Some(bytes) =
+            known.and_then(|it| loose::verified(&self.segments.read(it).ok()??, digest))
+        {
+            return Ok(bytes);
+        }
         let cached = self
             .read_from_segment(digest)
             .transpose()
@@ -121,6 +131,7 @@ impl Store {
 
     /// Deletes every other object, and rewrites each segment that then holds unused bytes.
     pub fn retain_objects(&self, keep: impl Fn(&Digest) -> bool) -> Result<()> {
+        self.known_places().clear();
         self.loose_objects()?
             .iter()
             .filter(|it| !keep(&it.0))
@@ -177,11 +188,13 @@ impl Store {
     /// `None` if no segment has a sound copy.
     fn read_from_segment(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
         let Some(place) = self.place_of(digest)? else { return Ok(None) };
-        let compressed = self
-            .segments
-            .read(place)
-            .or_else(|cause| Err(cause).on_file("read", &folder_in(&self.root)))?;
+        self.known_places().insert(*digest, place);
+        let compressed = self.segments.read(place).on_file("read", &folder_in(&self.root))?;
         Ok(compressed.and_then(|it| loose::verified(&it, digest)))
+    }
+
+    fn known_places(&self) -> MutexGuard<'_, HashMap<Digest, Place>> {
+        self.known_places.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn place_of(&self, digest: &Digest) -> Result<Option<Place>> {

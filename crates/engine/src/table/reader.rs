@@ -1,6 +1,6 @@
 //! One built node, for reading.
 
-use super::shard::{Status, Tally};
+use super::shard::{OpenObjects, Status, Tally};
 use super::tables::{BuiltTable, Effort, Tables};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Value;
@@ -45,10 +45,13 @@ impl<'a> Table<'a> {
         statuses: &[Status],
     ) -> Result<Vec<Vec<Value>>> {
         let (tables, over) = (self.tables, self.built.shape.name.clone());
+        let opened = &mut OpenObjects::new(tables.store);
         let rows: Vec<usize> = match statuses {
-            [Status::Ok] => {
-                (0..).zip(tables.ok_rows(&over, index)?).filter(|it| it.1).map(|it| it.0).collect()
-            }
+            [Status::Ok] => (0..)
+                .zip(tables.shard(&over, index)?.ok_rows(opened)?)
+                .filter(|it| it.1)
+                .map(|it| it.0)
+                .collect(),
             _ => {
                 let found = (0..).zip(tables.shard(&over, index)?.column(tables.store, STATUS)?);
                 found
@@ -57,7 +60,7 @@ impl<'a> Table<'a> {
                     .collect()
             }
         };
-        tables.frame(&Feed { reads: reads.into(), over, spare: 0 }, index, &rows)
+        tables.frame(&Feed { reads: reads.into(), over, spare: 0 }, index, &rows, opened)
     }
 
     /// The nodes that have a row for each of this one's: those with its keys, or its ancestors'.

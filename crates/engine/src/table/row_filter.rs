@@ -1,7 +1,7 @@
 //! Chooses the rows that an op sees. A row is live if it is ok upstream and meets the node's `where`.
 
 use super::outcome::Outcome;
-use super::shard::DROPPED_UPSTREAM;
+use super::shard::{DROPPED_UPSTREAM, OpenObjects};
 use super::tables::{ColumnSource, Tables};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Text, Value};
@@ -44,7 +44,8 @@ impl<'a> RowFilter<'a> {
     fn filter(&self, feed: usize, index: usize, with_keys: bool) -> Result<FilteredRows> {
         let (tables, conditions) = (self.tables, if feed == 0 { self.conditions } else { &[] });
         let feed = &self.shape.feeds[feed];
-        let ok = tables.ok_rows(&feed.over, index)?;
+        let opened = &mut OpenObjects::new(tables.store);
+        let ok = tables.shard(&feed.over, index)?.ok_rows(opened)?;
         let mut rows = FilteredRows {
             stops: vec![Some(Outcome::Filtered(DROPPED_UPSTREAM.into())); ok.len()],
             keys: vec![Text::default(); if with_keys { ok.len() } else { 0 }],
@@ -68,7 +69,7 @@ impl<'a> RowFilter<'a> {
                 Err(reason) => Some(Outcome::Failed(reason)),
             })
         };
-        for (&at, mut row) in reached.iter().zip(tables.cells(&sources, &reached)?) {
+        for (&at, mut row) in reached.iter().zip(tables.cells(&sources, &reached, opened)?) {
             if with_keys {
                 rows.keys[at] = row.pop().unwrap_or_default().to_text();
             }

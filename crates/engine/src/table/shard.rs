@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
+use std::collections::btree_map::Entry;
 
 use super::validity::{PaidUsage, Validity, from_stored, to_stored};
 use crate::store::{Store, damaged};
@@ -53,7 +54,15 @@ impl FromIterator<(Text, Digest)> for Columns {
 
 impl Columns {
     pub fn digest(&self, name: &str) -> Option<Digest> {
-        self.names.binary_search_by(|it| (**it).cmp(name)).ok().map(|at| self.digests[at])
+        self.position(name).map(|at| self.digests[at])
+    }
+
+    pub(super) fn position(&self, name: &str) -> Option<usize> {
+        self.names.binary_search_by(|it| (**it).cmp(name)).ok()
+    }
+
+    pub(super) fn digest_at(&self, position: Option<usize>) -> Digest {
+        position.map(|at| self.digests[at]).unwrap_or_default()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Text> {
@@ -70,15 +79,41 @@ impl Columns {
 
     /// A table's shards mostly have the same columns, so they share the names of the one before.
     fn decode(bytes: &mut Decoder<'_>, before: &Self) -> Option<Self> {
-        let columns: Vec<_> = bytes.many(|it| it.bytes().zip(it.digest()))?;
-        let found = columns.iter().map(|it| it.0);
-        let names = match before.names().map(|it| it.as_bytes()).eq(found.clone()) {
-            true => before.names.clone(),
-            false => {
-                found.map(|it| str::from_utf8(it).ok().map(Text::from)).collect::<Option<_>>()?
-            }
+        let (count, start) = (bytes.count()?, bytes.clone());
+        let (mut known, mut is_alike) = (before.names(), count == before.names.len());
+        let mut digests = Vec::with_capacity(count.min(bytes.0.len()));
+        for _ in 0..count {
+            let name = bytes.bytes()?;
+            is_alike &= known.next().is_some_and(|it| it.as_bytes() == name);
+            digests.push(bytes.digest()?);
+        }
+        let mut again = start;
+        let name = |_| again.text().zip(again.digest()).map(|it| Text::from(it.0));
+        let names = if is_alike {
+            before.names.clone()
+        } else {
+            (0..count).map(name).collect::<Option<_>>()?
         };
-        Some(Self { names, digests: columns.iter().map(|it| it.1).collect() })
+        Some(Self { names, digests: digests.into() })
+    }
+}
+
+/// The objects that one reader has opened, so that it decompresses each only once.
+pub(crate) struct OpenObjects<'a> {
+    store: &'a Store,
+    objects: BTreeMap<Digest, Vec<u8>>,
+}
+
+impl<'a> OpenObjects<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, objects: BTreeMap::new() }
+    }
+
+    pub fn get(&mut self, shard: &Shard) -> Result<&[u8]> {
+        Ok(match self.objects.entry(shard.object) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(self.store.get(&shard.object)?),
+        })
     }
 }
 
@@ -160,12 +195,9 @@ impl Shard {
     /// One column's values in some rows, given the shard's object.
     pub(crate) fn cells_at(&self, object: &[u8], name: &str, rows: &[usize]) -> Result<Vec<Value>> {
         let read = || {
-            let (mut object, mut stored) = (Decoder(object), None);
-            for _ in 0..object.count()? {
-                let (found, cells) = object.bytes().zip(object.bytes())?;
-                stored = stored.or((found == name.as_bytes()).then_some(cells));
-            }
-            let Some(stored) = stored else { return Some(vec![Value::Null; rows.len()]) };
+            let Some(stored) = column_in(object, name)? else {
+                return Some(vec![Value::Null; rows.len()]);
+            };
             let (mut cells, mut next, mut values) =
                 (Decoder(stored), 0, Vec::<Value>::with_capacity(rows.len()));
             for &row in rows {
@@ -183,6 +215,18 @@ impl Shard {
             Some(values)
         };
         read().ok_or_else(|| damaged(&self.object))
+    }
+
+    /// Whether each row is ok. Every row of a pending shard may turn out to be.
+    pub(crate) fn ok_rows(&self, opened: &mut OpenObjects<'_>) -> Result<Vec<bool>> {
+        if self.ok == 0 || self.ok == self.rows {
+            return Ok(vec![self.ok > 0 || self.pending; self.rows]);
+        }
+        let mut ok = Encoder::default();
+        ok.text_value(Status::Ok.name());
+        let mut cells = Decoder(column_in(opened.get(self)?, STATUS).flatten().unwrap_or_default());
+        let mut next = || Some(cells.0.starts_with(&ok.0)).zip(cells.skip_value()).map(|it| it.0);
+        (0..self.rows).map(|_| next()).collect::<Option<_>>().ok_or_else(|| damaged(&self.object))
     }
 
     pub(crate) fn column(&self, store: &Store, name: &str) -> Result<Vec<Value>> {
@@ -223,6 +267,18 @@ impl Shard {
             is_true.then_some(())
         })
     }
+}
+
+/// The encoded cells of one column, if the object has it. It is `None` if the object is malformed.
+fn column_in<'a>(object: &'a [u8], name: &str) -> Option<Option<&'a [u8]>> {
+    let mut object = Decoder(object);
+    for _ in 0..object.count()? {
+        let (found, cells) = object.bytes().zip(object.bytes())?;
+        if found == name.as_bytes() {
+            return Some(Some(cells));
+        }
+    }
+    Some(None)
 }
 
 fn columns_in(object: &[u8]) -> Option<BTreeMap<&str, &[u8]>> {

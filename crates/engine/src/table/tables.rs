@@ -1,18 +1,19 @@
 //! The tables of a build, and reading one node's columns for another's rows.
 
+use std::cell::Cell;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::shard::{Shard, Status, digests_in};
+use super::shard::{Columns, OpenObjects, Shard, digests_in};
 use crate::store::Store;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Column, Digest, Encoder, Fields, Text, Value};
 use oraclebuild_lang::{
-    Feed, KEY, Keys, NULLS, Node, PARENT, Part, RECORD_USED, Read, STATUS, Shape,
-    WHOLE_PRIVATE_ROW, WHOLE_ROW, is_reserved, no_such_column, standard_columns,
+    Feed, KEY, Keys, NULLS, Node, PARENT, Part, RECORD_USED, Read, Shape, WHOLE_PRIVATE_ROW,
+    WHOLE_ROW, is_reserved, no_such_column, standard_columns,
 };
 
 #[derive(Clone)]
@@ -77,27 +78,36 @@ pub(crate) struct Route<'a> {
     root: &'a BuiltTable,
     parents: Vec<&'a BuiltTable>,
     column: &'a str,
+    /// The columns of the last shard that was encoded, and this column's position among them.
+    position: Cell<Option<(&'a Columns, Option<usize>)>>,
 }
 
 impl<'a> Route<'a> {
     /// Writes the names and digests of the stored columns that the read uses in one shard. These
     /// bytes enter cache keys, so their layout must not change. Returns whether any is pending.
     pub fn encode(&self, index: usize, out: &mut Encoder) -> Result<bool> {
-        let mut write = |columns: &[(&Shard, &str)], parents: &[&Shard], is_single: bool| {
-            out.count(columns.len()).count(parents.len()).count(is_single.into());
-            let all = columns.iter().copied().chain(parents.iter().map(|it| (*it, PARENT)));
-            all.fold(false, |is_pending, (shard, name)| {
-                out.bytes(name).digest(&shard.columns.digest(name).unwrap_or_default());
-                is_pending || shard.pending
-            })
-        };
-        // Most reads are of one column with the reader's own keys. That case allocates nothing.
         let is_special = [KEY, WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&self.column);
+        // Most reads are of one column with the reader's own keys, in shards that all have the same columns.
         if !is_special && self.parents.is_empty() && self.root.shape.keys != Keys::Single {
-            return Ok(write(&[(self.source.shard(index)?, self.column)], &[], false));
+            let shard = self.source.shard(index)?;
+            let known = self.position.get().filter(|it| it.0.has_names_of(&shard.columns));
+            let position = known.map_or_else(|| shard.columns.position(self.column), |it| it.1);
+            self.position.set(Some((&shard.columns, position)));
+            out.count(1)
+                .count(0)
+                .count(0)
+                .bytes(self.column)
+                .digest(&shard.columns.digest_at(position));
+            return Ok(shard.pending);
         }
         let source = self.column_source(index)?;
-        Ok(write(&source.columns, &source.parents, source.is_single))
+        out.count(source.columns.len()).count(source.parents.len()).count(source.is_single.into());
+        for (shard, name) in
+            source.columns.iter().copied().chain(source.parents.iter().map(|it| (*it, PARENT)))
+        {
+            out.bytes(name).digest(&shard.columns.digest(name).unwrap_or_default());
+        }
+        Ok(source.is_pending())
     }
 
     pub fn column_source(&self, index: usize) -> Result<ColumnSource<'a>> {
@@ -213,7 +223,7 @@ impl<'a> Tables<'a> {
         let is_single = root.shape.keys == Keys::Single;
         let parents = if is_single { Vec::new() } else { self.tables_up(over, &read.node)? };
         let column = source.shape.column_read_as(&read.column).map_or(&read.column, |it| &it.name);
-        Ok(Route { source, root, parents, column })
+        Ok(Route { source, root, parents, column, position: Cell::default() })
     }
 
     pub(crate) fn column_source<'t>(
@@ -244,9 +254,10 @@ impl<'a> Tables<'a> {
         feed: &Feed,
         index: usize,
         rows: &[usize],
+        opened: &mut OpenObjects<'_>,
     ) -> Result<Vec<Vec<Value>>> {
         let sources = feed.reads.iter().map(|read| self.column_source(&feed.over, read, index));
-        self.cells(&sources.collect::<Result<Vec<_>>>()?, rows)
+        self.cells(&sources.collect::<Result<Vec<_>>>()?, rows, opened)
     }
 
     /// For each of these rows, a value from each origin.
@@ -254,9 +265,8 @@ impl<'a> Tables<'a> {
         &self,
         sources: &[ColumnSource<'_>],
         rows: &[usize],
+        opened: &mut OpenObjects<'_>,
     ) -> Result<Vec<Vec<Value>>> {
-        // Each stored shard is opened once, however many of its columns are read.
-        let mut opened = BTreeMap::new();
         let mut ways: BTreeMap<Vec<Digest>, Vec<usize>> = BTreeMap::new();
         let mut frame: Vec<_> = rows.iter().map(|_| Vec::with_capacity(sources.len())).collect();
         for column_source in sources {
@@ -274,11 +284,7 @@ impl<'a> Tables<'a> {
                 };
             let mut columns = Vec::new();
             for &(shard, name) in &column_source.columns {
-                let bytes = match opened.entry(shard.object) {
-                    Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(new) => new.insert(self.store.get(&shard.object)?),
-                };
-                columns.push((Text::from(name), shard.cells_at(bytes, name, positions)?));
+                columns.push((name, shard.cells_at(opened.get(shard)?, name, positions)?));
             }
             for (at, row) in frame.iter_mut().enumerate() {
                 row.push(match column_source.whole_row_of {
@@ -289,24 +295,15 @@ impl<'a> Tables<'a> {
         }
         Ok(frame)
     }
-
-    /// Whether each row in one shard of a node is ok, or may turn out to be.
-    pub(crate) fn ok_rows(&self, name: &str, index: usize) -> Result<Vec<bool>> {
-        let shard = self.shard(name, index)?;
-        if shard.ok == 0 || shard.ok == shard.rows {
-            return Ok(vec![shard.ok > 0 || shard.pending; shard.rows]);
-        }
-        Ok(shard.column(self.store, STATUS)?.iter().map(|it| Status::Ok.is(it)).collect())
-    }
 }
 
 /// A row as it was given: a field that only its neighbours have is not in it. `NULLS` is first.
-fn whole_row(shape: &Shape, columns: &[(Text, Vec<Value>)], at: usize) -> Value {
+fn whole_row(shape: &Shape, columns: &[(&str, Vec<Value>)], at: usize) -> Value {
     let nulls: BTreeSet<&str> = columns[0].1[at].items().iter().filter_map(Value::as_str).collect();
     let given = columns[1..]
         .iter()
-        .filter(|(name, cells)| !shape.open || !cells[at].is_null() || nulls.contains(&**name));
-    given.map(|(name, cells)| (name.clone(), cells[at].clone())).collect::<Fields>().into()
+        .filter(|(name, cells)| !shape.open || !cells[at].is_null() || nulls.contains(name));
+    given.map(|(name, cells)| (Text::from(*name), cells[at].clone())).collect::<Fields>().into()
 }
 
 /// What a node took.

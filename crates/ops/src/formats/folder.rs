@@ -27,7 +27,7 @@ const DOCUMENTS: [&str; 6] = [
 impl Release {
     /// The path of a pipeline snapshot file within the release. The pipeline is nested deeply
     /// enough that its `../` references stay inside `recipe/`.
-    pub(super) fn recipe_path(&self, name: &str) -> String {
+    pub(super) fn snapshot_path(&self, name: &str) -> String {
         let ups = |name: &str| name.split('/').take_while(|it| *it == "..").count();
         let depth = self.pipeline_files.iter().map(|it| ups(&it.name)).max().unwrap_or_default();
         let parts = name.split('/').filter(|it| !["..", ".", ""].contains(it));
@@ -36,7 +36,7 @@ impl Release {
     }
 
     pub(super) fn pipeline_path(&self) -> String {
-        self.recipe_path(self.pipeline_settings["pipeline"].as_str().unwrap_or_default())
+        self.snapshot_path(self.pipeline_settings["pipeline"].as_str().unwrap_or_default())
     }
 
     /// The declared date, or else the newest row's date. Using the clock would make the release's
@@ -49,7 +49,7 @@ impl Release {
 
     /// Rejects a pipeline snapshot that names a file by absolute path or has a credential in a URL
     /// in its settings, because its files are published verbatim.
-    pub fn check_recipe(&self) -> Result<()> {
+    pub fn check_pipeline_files(&self) -> Result<()> {
         let secret =
             r"(?i)://[^/\s:@]+:[^/\s@]+@|://\S*[?&]\w*(token|key|secret|password|sig|signature)=";
         let secret = Regex::new(secret).map_err(Error::failed)?;
@@ -87,7 +87,7 @@ impl Release {
             made.and_then(|()| if is_executable { allow() } else { Ok(()) }).on_file("write", &path)
         };
         for PipelineFile { name, bytes, is_executable } in &self.pipeline_files {
-            write(&self.recipe_path(name), bytes, *is_executable)?;
+            write(&self.snapshot_path(name), bytes, *is_executable)?;
         }
         let licence = format!(
             "# Licence\n\n{}{}",

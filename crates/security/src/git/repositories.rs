@@ -29,7 +29,7 @@ pub fn addresses_in(text: &str) -> Vec<Address> {
 }
 
 /// Whether the file is a git bundle, judged by a first line such as `# v2 git bundle`.
-fn is_directory(path: &Path) -> bool {
+fn is_bundle(path: &Path) -> bool {
     let mut start = [0; 16];
     File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok()
         && start.ends_with(b" git bundle\n")
@@ -39,7 +39,7 @@ fn is_directory(path: &Path) -> bool {
 /// returned unchanged.
 fn listed_in(address: &Address) -> Result<Vec<Address>> {
     let (_, path) = address;
-    if !path.is_file() || !has_extension(path, "txt") || is_directory(path) {
+    if !path.is_file() || !has_extension(path, "txt") || is_bundle(path) {
         return Ok(vec![address.clone()]);
     }
     let (text, folder) = (read_definition(path)?, path.parent().unwrap_or(Path::new("")));

@@ -9,7 +9,7 @@ use super::columns::{self, Compared};
 use super::finding::{Made, Rebuilt, Verdict, rebuilt};
 use crate::advisories::hosts::Hosts;
 use crate::git::{
-    Access, Fetcher, Found, GitHub, Id, Patch, Reader, Repositories, Wanted, addresses_in,
+    Access, Fetcher, Found, GitHub, Id, Objects, Patch, Reader, Repositories, Wanted, addresses_in,
     fetched_objects, parse_id,
 };
 use oraclebuild_core::error::{Error, Result, counted};
@@ -151,15 +151,18 @@ impl<'a> Sources<'a> {
             .and_then(|it| parse_id(it.1.as_ref()?.as_str()?.trim()));
         let commits = ids(recipe).unwrap_or_default();
         let wanted: Vec<Id> = commits.iter().copied().chain(own).collect();
+        // A `sha` that git lacks must not excuse the columns that come from the patch.
+        let compare = |objects: &mut Objects| {
+            columns::compare(claim, objects, &commits, own)
+                .or_else(|_| columns::compare(claim, objects, &commits, None))
+        };
         let compared = match (recipe, reader) {
             (PatchRecipe::GitHub(_), _) => return Ok(None),
-            (_, Some(reader)) => {
-                columns::compare(claim, reader.holder_of(&wanted).1, &commits, own)
-            }
+            (_, Some(reader)) => compare(reader.holder_of(&wanted).1),
             (PatchRecipe::Linked(parts), None) => {
                 let mut objects =
                     fetched_objects(self.cache, parts.iter().map(|it| &*it.link.repo))?;
-                columns::compare(claim, &mut objects, &commits, own)
+                compare(&mut objects)
             }
             _ => return Ok(None),
         };

@@ -155,7 +155,7 @@ impl DirectoryWriter for Releasing {
             pipeline_settings: from.pipeline_settings(),
             pipeline_files: from.pipeline_files()?,
         };
-        release.check_recipe()?;
+        release.check_pipeline_files()?;
         for cause in release.configs.iter().take(1).flat_map(|it| it.one_sided()) {
             warn(
                 &Error::failed(cause)

@@ -156,8 +156,8 @@ impl<'a> Session<'a> {
     }
 
     fn fetch_all(&mut self, found: &mut BTreeMap<String, Found>) -> Attempt {
-        let is_directory = self.is_local() && Path::new(&self.resolved).is_file();
-        if is_directory && let Err(absence) = self.copy_whole()? {
+        let is_bundle = self.is_local() && Path::new(&self.resolved).is_file();
+        if is_bundle && let Err(absence) = self.copy_whole()? {
             return Ok(Err(absence));
         }
         if let Err(absence) = self.resolve_short_ids(found)? {

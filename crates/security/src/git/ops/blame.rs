@@ -62,14 +62,14 @@ impl CommitOp for Blames {
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         let ancestry = repo::ancestry(cx)?;
-        self.commit.answer_each(rows, cx, |objects, commits, row| {
+        self.commit.answer_single(rows, cx, |objects, commit, row| {
             let (path, lines) =
                 match self.path.eval(row).and_then(|it| Ok((it.to_text(), self.lines(row)?))) {
                     Ok(asked) => asked,
                     Err(reason) => return Ok(Ok(Outcome::Failed(reason))),
                 };
 
-            let writers = ancestry.blame(commits[0], path.as_bytes(), lines, objects);
+            let writers = ancestry.blame(*commit, path.as_bytes(), lines, objects);
             Ok(writers.map(|all| {
                 Ok(vec![Value::list(all.iter().map(|it| it.map(|it| it.to_string())))]).into()
             }))

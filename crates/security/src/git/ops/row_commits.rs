@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::repo::{RepoSetting, with_access};
+use crate::git::history::History;
 use crate::git::{Access, Fault, Graph, Id, Objects, Repositories, Repository, Tips, parse_id};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Value;
@@ -129,8 +130,13 @@ impl RowCommits {
         self.in_partial_clones(stale, cx, |repository, commits, access| {
             let tips =
                 Tips::named(commits.iter().map(|it| (String::new(), it.to_string())).collect());
-            let history =
-                Graph::default().walk(&mut repository.objects(), &tips, 0, stop_if_interrupted)?;
+            let history = History::walk(
+                &mut Graph::default(),
+                &mut repository.objects(),
+                &tips,
+                0,
+                stop_if_interrupted,
+            )?;
             let commits: Vec<Id> = history.commits.iter().map(|it| it.id).collect();
             repository.complete(&commits, &|_| true, access)
         })

@@ -178,9 +178,9 @@ impl CommitOp for Szz {
     }
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        self.commit.answer_each(rows, cx, |objects, fixes, asked| match self.ignored(asked) {
+        self.commit.answer_single(rows, cx, |objects, fix, asked| match self.ignored(asked) {
             Ok(ignored) => {
-                Ok(self.attribute(fixes[0], &ignored, objects, cx)?.map(|it| Outcome::Row(row(it))))
+                Ok(self.attribute(*fix, &ignored, objects, cx)?.map(|it| Outcome::Row(row(it))))
             }
             Err(reason) => Ok(Ok(Outcome::Failed(reason))),
         })

@@ -246,7 +246,7 @@ impl Commits {
             let names =
                 (&*reading.name, self.has_projects.then(|| &*readings[project as usize].name));
             let stretches: Vec<_> =
-                commits.split_inclusive(|it| ends_shard(&it.id.to_string())).collect();
+                commits.split_inclusive(|it| ends_shard(it.id.hex_to_buf(&mut [0; 64]))).collect();
             let read = stretches.par_iter().map(|it| read_stretch(it, names, repository, pieces));
             shards.extend(read.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         }
@@ -260,7 +260,7 @@ fn read_stretch(
     repository: &Repository,
     pieces: &Pieces<'_>,
 ) -> Result<Vec<Shard>> {
-    let mut content = Encoder::default();
+    let mut content = Encoder(Vec::with_capacity(stretch.len() * 48));
     project.iter().fold(content.bytes(name), Encoder::bytes);
     for Visited { id, brings } in stretch {
         content.bytes(id.as_bytes()).count(brings.as_ref().map_or(0, |it| it.len() + 1));

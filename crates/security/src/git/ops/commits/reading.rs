@@ -82,13 +82,21 @@ impl Reading {
         pieces: &Pieces<'_>,
     ) -> Result<Vec<Visited>> {
         // A commit's parents never change, so only new commits are read.
-        let known = Digest::of(format!("the commit graph of {}", repository.address));
+        let known = Digest::of(format!("the commit graph of {} {max_brought}", repository.address));
         let graph = pieces.recall_derived(&known)?.filter(|_| !repository.is_shallow());
         let mut graph = graph.and_then(|it| Graph::decode(&it)).unwrap_or_default();
-        let History { commits, gaps } =
-            graph.walk(&mut repository.objects(), &self.tips, max_brought, stop_if_interrupted)?;
+        let History { commits, gaps } = History::walk(
+            &mut graph,
+            &mut repository.objects(),
+            &self.tips,
+            max_brought,
+            stop_if_interrupted,
+        )?;
         if gaps.is_empty() {
-            return pieces.remember_derived(&known, &graph.encode()).map(|()| commits);
+            if graph.is_worth_caching() {
+                pieces.remember_derived(&known, &graph.encode())?;
+            }
+            return Ok(commits);
         }
         pieces.provisional();
         let cut_off = repository.cut_off_parents();
