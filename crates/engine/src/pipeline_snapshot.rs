@@ -1,4 +1,5 @@
-//! All that a pipeline was loaded from, under names that hold on any machine.
+//! A pipeline snapshot: the files and settings that a pipeline was loaded from, under names that
+//! are valid on any machine.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -19,9 +20,9 @@ use oraclebuild_lang::{
     split_list,
 };
 
-/// A larger file, such as a program's weights, is named but not kept.
+/// A larger file, such as a program's weights, is listed by digest but not stored.
 const MAX_KEPT_BYTES: u64 = 64 << 20;
-/// The highest that any op gives to `Settings::revise`.
+/// The highest revision that any op passes to `Settings::revise`.
 const REVISION: u32 = 2;
 const MAX_FOLDERS_UP: usize = 16;
 
@@ -30,7 +31,7 @@ pub struct PipelineSnapshot {
     pub pipeline: String,
     /// Each param's value, for people to read.
     params: BTreeMap<String, Json>,
-    /// What the user gave. A path outside the pipeline's folder is `set/PARAM/NAME`.
+    /// The values that the user set. A path outside the pipeline's folder becomes `set/PARAM/NAME`.
     set: BTreeMap<String, String>,
     files: BTreeMap<String, Digest>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -42,13 +43,13 @@ pub struct PipelineSnapshot {
     /// The files that stay on this machine, and that others know only by their digests.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     unpublished: BTreeSet<String>,
-    /// That of the program's ops when this was made.
+    /// The `REVISION` of the program that made this snapshot. 0 means the first release.
     #[serde(default, skip_serializing_if = "is_first")]
     pub(crate) revision: u32,
-    /// What was given for the secret params. Only a run's own workers are told.
+    /// The values of the secret params. They are passed only to the run's own workers.
     #[serde(skip)]
     pub(crate) secrets: BTreeMap<String, String>,
-    /// Why this must not leave the machine. It is found again when the pipeline is loaded.
+    /// Why this snapshot must not be shared. Not stored, since loading the pipeline finds it again.
     #[serde(skip)]
     pub(crate) refusal: Option<Error>,
 }
@@ -60,7 +61,8 @@ fn is_first(revision: &u32) -> bool {
     *revision == 0
 }
 
-/// Text whose URLs have no user or password; nor a query, unless rows are made from the text.
+/// Strips the user and password from each URL in `text`. Also strips the query and fragment, unless
+/// rows depend on the text (`is_in_rows`).
 pub(crate) fn without_secrets(text: &str, is_in_rows: bool) -> String {
     static PARTS: LazyLock<[Option<Regex>; 2]> = LazyLock::new(|| {
         [r#"(://)[^/\s"]*@"#, r#"(://[^\s"?#]*)[?#][^\s"]*"#].map(|it| Regex::new(it).ok())
@@ -74,7 +76,7 @@ fn is_in_rows<Op>(param: &str, pipeline: &Pipeline<Op>) -> bool {
     pipeline.nodes.iter().flat_map(|it| &it.shape.parts).any(|it| it.kind == kind)
 }
 
-/// Each param's value, with no secret and no folder of this machine.
+/// Each param's value, without secrets or local folder paths.
 fn shown_params<Op>(pipeline: &Pipeline<Op>) -> BTreeMap<String, Json> {
     fn shown(value: Json, is_path: bool, is_in_rows: bool) -> Json {
         match value {
@@ -115,7 +117,7 @@ impl PipelineSnapshot {
             stamp.ensure_unchanged(path)
         })?;
 
-        // Each path that `--set` gave, with its name in the recipe.
+        // Each path that `--set` gave, with its name in the snapshot.
         let mut given: Vec<(PathBuf, PathBuf)> = Vec::new();
         let (mut set, mut secrets) = (BTreeMap::new(), BTreeMap::new());
         let mut params = shown_params(pipeline);
@@ -194,7 +196,7 @@ impl PipelineSnapshot {
         })
     }
 
-    /// The params whose values as stated here are not those in the pipeline that this loads, and those.
+    /// The params whose values differ between this snapshot and `loaded`, as `[stated, actual]`.
     pub(crate) fn params_and<Op>(&self, loaded: &Pipeline<Op>) -> [Json; 2] {
         let (mut stated, mut actual) = (self.params.clone(), shown_params(loaded));
         stated.retain(|name, _| !loaded.params.is_secret(name));
@@ -220,7 +222,7 @@ impl PipelineSnapshot {
         self.files.iter().filter(|it| !self.not_kept.contains(it.0))
     }
 
-    /// Those of the kept files that may leave this machine.
+    /// The stored files that may leave this machine.
     pub(crate) fn published_files(&self) -> impl Iterator<Item = (&String, &Digest)> {
         self.kept_files().filter(|it| !self.unpublished.contains(it.0))
     }
@@ -230,13 +232,13 @@ impl PipelineSnapshot {
         self.files.iter().filter(|it| self.unpublished.contains(it.0))
     }
 
-    /// What the user gave for each param, with no secret.
+    /// The value that the user set for each param, without secrets.
     pub(crate) fn given(&self) -> &BTreeMap<String, String> {
         &self.set
     }
 
-    /// The same with no secret and no unpublished file, by what the pipeline that it loads says of
-    /// them. It differs only for a recipe of the first release, which held both.
+    /// A copy without the secrets and with the unpublished files marked, according to `loaded`. It
+    /// differs only for a snapshot from the first release, which included both.
     pub(crate) fn cleared<Op>(&self, loaded: &Pipeline<Op>) -> Self {
         let (mut cleared, folder) = (self.clone(), loaded.file.parent().unwrap_or(Path::new("")));
         cleared.params.retain(|name, _| !loaded.params.is_secret(name));
@@ -247,7 +249,8 @@ impl PipelineSnapshot {
         cleared
     }
 
-    /// Loads the pipeline from the store, in a folder that must outlive it.
+    /// Unpacks the snapshot into a temporary folder and loads the pipeline from there. The folder
+    /// must outlive the pipeline.
     pub(crate) fn load<Op>(
         &self,
         store: &Store,
@@ -266,7 +269,8 @@ impl PipelineSnapshot {
                     .hint("write its path relative to the pipeline, or give it with --set")
             })
         };
-        // A command's file may have stayed with the pin's author, and only running the command needs it.
+        // A command's file may never have been pushed, and is needed only to run the command.
+        // Report it as missing only if loading fails.
         let mut lacking = None;
         for (name, digest) in self.kept_files() {
             let (path, bytes) = match (place(name)?, store.get(digest)) {

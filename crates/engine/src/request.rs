@@ -7,15 +7,15 @@ use crate::workers::dispatcher::Executor;
 
 pub struct BuildRequest<'a> {
     pub pipeline: &'a Pipeline,
-    /// What to build, each after all that it needs.
+    /// The nodes to build, in dependency order.
     pub nodes: Vec<&'a Node>,
     pub out: &'a Path,
     /// Where the outputs go unless the user names a folder.
     pub usual_out: &'a Path,
     pub executor: Option<&'a dyn Executor>,
-    /// The path params that name made-up data.
+    /// The path params that point to made-up sample data.
     pub samples: Vec<String>,
-    /// How the user starts a command on this pipeline, for hints.
+    /// The command prefix that the user types for this pipeline, for use in hints.
     pub program: String,
 }
 

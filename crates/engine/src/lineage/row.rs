@@ -1,5 +1,5 @@
-//! The story of one row in the last build: what each node read for it and said of it, and the
-//! rows under other keys that it came from or went into.
+//! The lineage of one row in the last build: what each node read and produced for it, and the rows
+//! with other keys that it came from or went into.
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -37,10 +37,10 @@ pub struct Step {
     pub dropped_by: Option<String>,
     pub inputs: Fields,
     pub columns: Fields,
-    /// The stored records that were read for the row. It came from the last.
+    /// The records that were read for the row. Its values came from the last one.
     #[serde(skip)]
     pub records_used: Vec<Digest>,
-    /// What that record holds, for whoever can read it to fill in.
+    /// The content of the last record. Left for a caller that can decode it to fill in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<serde_json::Value>,
 }
@@ -63,7 +63,7 @@ struct Place<'a> {
 type Found<'a> = Vec<(Text, Place<'a>)>;
 
 impl LastBuild<'_> {
-    /// The key space, shard and row of a row that `lineages` would tell of.
+    /// The key space, shard index and row index of the row that `asked` names, as in `lineages`.
     pub(crate) fn locate(tables: &Tables<'_>, asked: &str) -> Result<(String, usize, usize)> {
         let found = Teller { tables, with_private: false }.find(asked)?;
         let place =
@@ -71,7 +71,7 @@ impl LastBuild<'_> {
         Ok((place.space.into(), place.shard, place.row))
     }
 
-    /// The stories of the rows with this key, or else this alias or unique prefix.
+    /// The lineages of the rows that `asked` names: a key, an alias or a unique prefix.
     pub fn lineages(&self, asked: &str, with_private: bool) -> Result<Vec<Lineage>> {
         let teller = Teller { tables: &self.tables, with_private };
         teller.find(asked)?.into_iter().map(|(key, place)| teller.tell(key, place, &[])).collect()
@@ -92,7 +92,8 @@ impl<'a> Teller<'a> {
         })
     }
 
-    /// The rows of a node in which `column` holds a wanted value. Each has one of these `starts`.
+    /// The rows of a node whose `column` holds a `wanted` value. Every wanted value must begin with
+    /// one of `starts`, which is used to skip shards.
     fn search(
         &self,
         built: &'a BuiltTable,
@@ -158,7 +159,8 @@ impl<'a> Teller<'a> {
             )));
         };
         let exact = found.iter().find(|(key, _)| **key == *asked).map(|(key, _)| key.clone());
-        // A row's children start with its key, and are told as part of its story.
+        // A child's key starts with its parent's key. That is not ambiguous, since the parent's
+        // lineage includes its children.
         let is_child = |key: &Text| {
             key.strip_prefix(&*shortest)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -180,7 +182,7 @@ impl<'a> Teller<'a> {
         Ok(found)
     }
 
-    /// `seen` holds the key spaces of the stories that this one is a part of.
+    /// `seen` holds the key spaces of the enclosing lineages.
     fn tell(&self, key: Text, place: Place<'a>, seen: &[&str]) -> Result<Lineage> {
         let mut steps = Vec::new();
         for built in self.visible().filter(|it| it.shape.space == place.space) {
@@ -269,7 +271,7 @@ impl<'a> Teller<'a> {
             node: shape.name.clone(),
             op: shape.op.clone(),
             condition: condition.map(|(_, text)| text.clone()),
-            // A reason in the op's own words may quote the row.
+            // A reason written by the op may quote the row, so it may have to be hidden.
             reason: if reason.is_null() || is_inherited || condition.is_some() {
                 reason
             } else {

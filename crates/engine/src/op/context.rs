@@ -1,4 +1,4 @@
-//! What an op may use besides its rows. Nothing here enters a key.
+//! The context that an op may use besides its rows. Nothing here is part of a cache key.
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -15,7 +15,7 @@ use oraclebuild_core::retry::sleep;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
-/// Asks all work to stop at its next safe point. Tells whether it had been asked before.
+/// Asks all work to stop at its next safe point. Returns whether a stop was already requested.
 pub fn interrupt() -> bool {
     INTERRUPTED.swap(true, Ordering::SeqCst)
 }
@@ -28,7 +28,7 @@ pub fn stop_if_interrupted() -> Result<()> {
 pub trait Observer: Sync {
     /// An observer for one node's work, which is dropped when the node ends.
     fn begin(&self, node: &str) -> Box<dyn Observer + '_>;
-    /// The node has this many of `unit` to work on.
+    /// Announces the node's total work: `count` of `unit`.
     fn expect(&self, count: usize, unit: &str);
     fn advance(&self, count: usize);
     fn end(&self, report: &NodeReport);
@@ -47,13 +47,13 @@ pub struct Options {
     pub recheck: bool,
     /// Makes the build a trial, on this many rows of each source.
     pub limit: Option<usize>,
-    /// Paid work goes to a service that is slower and cheaper.
+    /// Send paid work as batch jobs, which are slower and cheaper.
     pub in_jobs: bool,
-    /// Wait for such work to end.
+    /// Wait for batch jobs to end.
     pub wait: bool,
-    /// Where the sources that can be read again now lie.
+    /// A replacement location for the sources that can be read again.
     pub stand_in_source: Option<String>,
-    /// The rows are another machine's, which will store the answers.
+    /// This process is a worker. The run that sent the rows stores the answers.
     pub is_worker: bool,
     /// Code that came with the data may run, in a sandbox.
     pub runs_foreign_code: bool,
@@ -62,7 +62,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Whether a paid row that failed stays so, even where another try might work.
+    /// Whether failed paid rows stay failed, even if a retry might succeed.
     pub fn keeps_failures(&self) -> bool {
         self.offline || self.is_unasked
     }
@@ -137,7 +137,8 @@ impl<'a> Cx<'a> {
         }
     }
 
-    /// Stores a node's answers together with what they cost, and keeps them until a build has used them.
+    /// Stores a node's answers and their cost, and protects the answers from `gc` until a build has
+    /// used them.
     pub fn deposit(&self, node: &str, mut deposit: Deposit) -> Result<()> {
         deposit.holders =
             [Holder::Unfinished].into_iter().chain(self.store.project_holder()).collect();
@@ -145,7 +146,7 @@ impl<'a> Cx<'a> {
         self.store.deposit(deposit)
     }
 
-    /// A resource that is opened once a build, however many nodes use it.
+    /// A resource that is opened once per build, however many nodes use it.
     pub fn shared<T: Any + Send + Sync>(
         &self,
         name: &str,

@@ -1,4 +1,4 @@
-//! Outputs that are a folder of files whose names depend on their content.
+//! The interface for ops that write an output directory, whose file names depend on the data.
 
 use std::path::Path;
 
@@ -13,26 +13,26 @@ use oraclebuild_lang::Shape;
 
 pub type Warn<'a> = &'a dyn Fn(&Error);
 
-/// Turns a node's table, and those that it reads, into a folder.
+/// Writes an output directory from a node's table and the tables that the node reads.
 pub trait DirectoryWriter: Sync {
-    /// Within the output folder.
+    /// The directory's path, relative to the output folder.
     fn folder(&self) -> &Path;
 
     /// Writes into an empty folder, and lists the files in the order in which to put them in place.
     fn fill(&self, from: &DirectoryInput<'_>, folder: &Path, warn: Warn<'_>)
     -> Result<Vec<String>>;
 
-    /// The files in `folder` that an earlier run wrote. Any other is the user's, and stays.
+    /// The files in `folder` that an earlier run wrote. Any other file is the user's and is kept.
     fn earlier(&self, folder: &Path) -> Vec<String>;
 
-    /// The params that were given a value for those files.
+    /// The params that were set when the files in `folder` were written.
     fn earlier_params(&self, folder: &Path) -> Vec<String>;
 
-    /// What its author should know before sharing it.
+    /// A warning for the user to read before sharing the directory.
     fn warning(&self) -> Option<Error>;
 }
 
-/// What a bundle is made from.
+/// What an output directory is made from.
 pub struct DirectoryInput<'a> {
     pub(crate) shape: &'a Shape,
     pub(crate) tables: &'a Tables<'a>,
@@ -55,7 +55,7 @@ impl<'a> DirectoryInput<'a> {
         self.tables.table(node)
     }
 
-    /// `pipeline`, `params` and `set`, with no secret and no folder of this machine.
+    /// `pipeline`, `params` and `set`, without secrets or local folder paths.
     pub fn pipeline_settings(&self) -> Json {
         let mut settings = self.pipeline_snapshot.settings();
         for (name, digest) in self.pipeline_snapshot.withheld_files() {

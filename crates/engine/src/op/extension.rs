@@ -1,4 +1,4 @@
-//! How a crate adds to the program. The engine and the commands learn of a domain only through this.
+//! How a crate extends the program. The engine and the commands know a domain only through this.
 
 use super::kind::OpKind;
 use crate::store::CacheFolder;
@@ -18,7 +18,7 @@ impl Extension {
 /// Something on this machine that some ops need, such as a program. `doctor` checks it.
 pub struct Requirement {
     pub name: &'static str,
-    /// Describes what it found, or fails with what to change.
+    /// Returns a description of what it found, or an error that says what to fix.
     pub check: fn() -> Result<String>,
     /// Whether a plain run of the op with this name fails without it.
     pub is_needed_by: fn(&str) -> bool,

@@ -11,7 +11,7 @@ use crate::table::shard::Tally;
 #[derive(Default)]
 pub struct Report {
     pub nodes: Vec<NodeReport>,
-    /// In a plan, only those that are out of date.
+    /// In a plan, only the outputs that are out of date.
     pub outputs: Vec<PathBuf>,
     /// Only in a plan: how much of the budget is spent or set aside already.
     pub committed_usd: f64,
@@ -57,17 +57,19 @@ pub struct NodeReport {
     /// Why shards are stale.
     #[serde(skip)]
     pub causes: Vec<String>,
-    /// Only in a plan: whether the node stays fresh should its stale inputs come out unchanged.
+    /// Only in a plan: whether the node may not need to run, if its stale inputs come out
+    /// unchanged.
     #[serde(skip)]
     pub is_upper_bound: bool,
     #[serde(skip)]
     pub time: Duration,
 }
 
-/// An earlier node that has not run, so that an estimate is a guess.
+/// An upstream node that has not run yet, which makes an estimate a guess.
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Guess {
     pub node: String,
-    /// Whether its stand-in answered. If not, every row is taken to pass a condition on it.
+    /// Whether a stand-in supplied the node's answers. If not, every row is assumed to pass any
+    /// condition on them.
     pub has_stand_in: bool,
 }

@@ -1,4 +1,4 @@
-//! Money: what each node spent, and the cap on all that is spent until a build finishes.
+//! Tracks what each node spent, and enforces the budget on all spending until a build finishes.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -16,19 +16,20 @@ pub struct Spend {
     pub output_tokens: u64,
     /// What the service reported, at the user's prices.
     pub cost_usd: f64,
-    /// The worst case of the requests whose cost was never reported.
+    /// The worst-case cost of the requests whose cost was never reported.
     pub unconfirmed_usd: f64,
-    /// Whether the node has no price, so that its sums of money mean nothing.
+    /// Whether the node has no price, in which case its dollar amounts are meaningless.
     pub unpriced: bool,
     /// Distinct questions that got an answer.
     pub rows_asked: usize,
-    /// Rows that took an answer which was already there, and what those would have cost.
+    /// Rows that reused a stored answer. `saved_usd` is what they would have cost.
     pub rows_reused: usize,
     pub saved_usd: f64,
     /// The share of `cost_usd` that the answers to `rows_asked` account for.
     #[serde(skip)]
     pub answers_usd: f64,
-    /// The worst case of the requests in flight. The store counts it, so that a kill cannot hide them.
+    /// The worst-case cost of the requests in flight. It is stored as spent, so that it still
+    /// counts if the process is killed.
     #[serde(skip)]
     pub in_flight_usd: f64,
 }
@@ -55,16 +56,16 @@ impl std::ops::Add for Spend {
 
 #[derive(Default)]
 struct Books {
-    /// What was spent, or may yet be by the requests in flight.
+    /// What was spent, plus what is reserved for requests in flight.
     committed_usd: f64,
     by_node: HashMap<String, Spend>,
-    /// The questions that this run paid for and got a failure, which a retry does not ask once more.
+    /// Questions that this run paid for but that failed. A retry does not ask them again.
     in_vain: HashSet<Digest>,
     /// The name under which the store keeps this pipeline's spending.
     account: String,
-    /// How much of each node's spending the store has.
+    /// How much of each node's spending has been saved to the store.
     stored_usd: HashMap<String, f64>,
-    /// Whether this budget has stopped a run already, or stops this one.
+    /// Whether the budget stopped an earlier run. `is_reached` says the same of this run.
     was_reached: bool,
     is_reached: bool,
 }
@@ -79,7 +80,7 @@ pub struct Meter {
 pub struct Reservation(f64);
 
 impl Reservation {
-    /// One that was made earlier, or that `Meter::carry_over` has counted.
+    /// A reservation for money that is already counted, by `reserve` or `Meter::carry_over`.
     pub fn standing(usd: f64) -> Self {
         Self(usd)
     }
@@ -98,7 +99,7 @@ impl Meter {
         self.books.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Sets a request's worst case aside, unless that would pass the budget.
+    /// Reserves a request's worst-case cost, unless that would exceed the budget.
     pub fn reserve(&self, usd: f64) -> Option<Reservation> {
         let mut books = self.books();
         let fits = usd == 0.0
@@ -111,8 +112,8 @@ impl Meter {
         })
     }
 
-    /// Counts what was spent since the last finished build. What is left of a budget that stopped a
-    /// run stays unspent, though a smaller request might fit.
+    /// Counts what was spent since the last finished build. Once a budget has stopped a run, its
+    /// remainder stays unspent, even if a smaller request would fit.
     pub(crate) fn open_account(&self, account: String, earlier: &[Spent]) {
         let mut books = self.books();
         books.committed_usd += earlier.iter().map(|it| it.usd).sum::<f64>();
@@ -120,7 +121,7 @@ impl Meter {
         books.account = account;
     }
 
-    /// How much the node's spending has changed since this was last asked.
+    /// The change in the node's spending since the last call, with the account's name.
     pub(crate) fn take_unstored(&self, node: &str) -> Option<(String, Spent)> {
         let (spend, mut books) = (self.of(node), self.books());
         let total = spend.cost_usd + spend.unconfirmed_usd + spend.in_flight_usd;
@@ -132,12 +133,12 @@ impl Meter {
         self.books().is_reached = true;
     }
 
-    /// The budget, if a request did not fit it.
+    /// The budget, if a request was refused for exceeding it.
     pub(crate) fn reached(&self) -> Option<f64> {
         self.budget_usd.filter(|_| self.books().is_reached)
     }
 
-    /// Counts what an earlier run set aside for work that has not ended.
+    /// Counts what an earlier run reserved for batch jobs that are still open.
     pub fn carry_over(&self, usd: f64) {
         self.books().committed_usd += usd;
     }
@@ -147,7 +148,8 @@ impl Meter {
         self.books().committed_usd -= reserved.0;
     }
 
-    /// Books a request at its cost. If that is unknown, it keeps its reservation.
+    /// Replaces a reservation with the request's actual cost. If the cost is unknown, the reserved
+    /// amount stays counted.
     pub fn settle(&self, node: &str, reserved: Reservation, cost_usd: Option<f64>) {
         self.books().committed_usd += cost_usd.map_or(0.0, |cost| cost - reserved.0);
         self.note(node, |spend| {
@@ -180,7 +182,7 @@ impl Meter {
     }
 }
 
-/// Dollars, with enough digits that a small sum does not read as nothing.
+/// Formats dollars with enough digits that a small amount does not show as zero.
 pub fn dollars(usd: f64) -> String {
     let digits = if (1e-9..1.0).contains(&usd) { (-usd.log10()).ceil() as usize + 1 } else { 2 };
     format!("${usd:.digits$}")

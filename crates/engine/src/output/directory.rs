@@ -36,14 +36,14 @@ impl<'a> OutputDirectory<'a> {
         out.join(self.directory_writer.folder())
     }
 
-    /// The key under which its files' names and digests are remembered.
+    /// The cache key for the list of the directory's file names and digests.
     fn key(&self) -> Result<Digest> {
         let DirectoryInput { shape, tables, pipeline_snapshot } = self.input;
         let nodes = [&[&*shape.name][..], &shape.needs()].concat();
         output_key(&serde_json::to_vec(pipeline_snapshot).map_err(Error::failed)?, &nodes, tables)
     }
 
-    /// Its files, if all are in place and right.
+    /// The directory's files, if all of them already exist with the right content.
     pub fn in_place(&self, out: &Path) -> Result<Option<Vec<(String, Digest)>>> {
         let (store, folder) = (self.input.tables.store, self.folder(out));
         let listed: Option<Vec<(String, Digest)>> = store.recall_json(&self.key()?)?;
@@ -90,7 +90,8 @@ impl<'a> OutputDirectory<'a> {
         Ok(staged)
     }
 
-    /// Writes every file afresh, and visits each by its name within the output folder.
+    /// Writes every file to a temporary path, and calls `visit` with its name in the output folder
+    /// and that path.
     pub fn each_file(&self, visit: &mut dyn FnMut(&Path, &Path) -> Result<()>) -> Result<()> {
         let scratch = self.input.tables.store.scratch();
         let folder = tempfile::tempdir_in(&scratch).on_file("write to", &scratch)?;

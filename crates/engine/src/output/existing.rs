@@ -1,5 +1,5 @@
-//! What a run owes to the files that are in its output folder already: made-up data never replaces
-//! the user's own, and an output that was not asked for is kept up to date or taken away.
+//! Rules for the files already in the output folder: sample data never replaces the user's own, and
+//! an output that was not requested is either kept up to date or removed.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -24,8 +24,8 @@ pub(crate) fn unasked<'a>(
     nodes.filter(|it| in_folder.contains(&&*it.shape.name) && !is_asked(&it.shape.name)).collect()
 }
 
-/// The params that `--set` gave for the files in the folder, that this run does not give, and that
-/// only the nodes which it was not asked for read.
+/// The `--set` params that the folder's files were built with, but that this run does not set and
+/// no requested node reads.
 pub(crate) fn dropped_params<'l>(
     pipeline: &Pipeline,
     asked: &[&Node],
@@ -38,8 +38,8 @@ pub(crate) fn dropped_params<'l>(
     ledger.entries.given.iter().filter(|it| !is_current(it.0)).collect()
 }
 
-/// The settings with which the outputs that were not asked for stay as their author made them, such
-/// as a release's licence. A folder of files states every param, so asking for one keeps none.
+/// The earlier `--set` values to reuse, such as a release's licence, so that unrequested outputs
+/// stay as they were. Empty if an output directory is requested, since it states every param.
 pub fn kept_settings(
     pipeline: &Pipeline,
     asked: &[&Node],
@@ -68,7 +68,7 @@ pub fn kept_settings(
     Ok(dropped_params(pipeline, asked, ledger).into_iter().filter_map(kept).collect())
 }
 
-/// Notes what the files that this run writes are made from.
+/// Saves in the ledger the `--set` values and data sources behind this run's files.
 pub(crate) fn note_settings(request: &BuildRequest<'_>, ledger: &mut Ledger<'_>) {
     let params = &request.pipeline.params;
     let given = |it: &Override| {
@@ -95,7 +95,8 @@ pub(crate) fn note_settings(request: &BuildRequest<'_>, ledger: &mut Ledger<'_>)
     ledger.entries.own_sources = own.map(|name| (name.into(), text(name))).collect();
 }
 
-/// `others` are further settings that the files were built with.
+/// The error for a run that would replace the user's data with sample data. `settings` are the
+/// params that name the sample; `others` are further settings that the files were built with.
 fn refusal(
     request: &BuildRequest<'_>,
     what: String,
@@ -114,7 +115,8 @@ fn refusal(
     ))
 }
 
-/// Before anything is built.
+/// Fails if files built from the user's own data would be rebuilt from sample data. Called before
+/// anything is built.
 pub(crate) fn check_sources(request: &BuildRequest<'_>, ledger: &Ledger<'_>) -> Result<()> {
     let own = |name| Some((name, &**ledger.entries.own_sources.get(name)?));
     let replaced: Vec<_> = request.samples.iter().filter_map(own).collect();
@@ -139,7 +141,8 @@ pub(crate) fn check_sources(request: &BuildRequest<'_>, ledger: &Ledger<'_>) -> 
     }
 }
 
-/// Before the files are put in place. One whose source is not known may be of the user's own data too.
+/// Fails if sample data would replace a file of unknown origin, which may hold the user's own data.
+/// Called before the files are put in place.
 pub(crate) fn check_replaced(
     request: &BuildRequest<'_>,
     staged: &Staged,

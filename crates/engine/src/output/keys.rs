@@ -8,7 +8,7 @@ use oraclebuild_lang::{KEY, Part};
 
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The key of an output that follows from `what` and from these nodes' tables.
+/// The cache key of an output that depends only on `what` and on these nodes' tables.
 pub(crate) fn output_key(what: &[u8], nodes: &[&str], tables: &Tables<'_>) -> Result<Digest> {
     key_as_of(VERSION, what, nodes, tables)
 }
@@ -24,7 +24,7 @@ pub(super) fn key_as_of(
     for node in nodes {
         let built = tables.get(node)?;
         content.bytes(serde_json::to_vec(&built.shape).map_err(Error::failed)?);
-        // The rows' keys lie in the node that made them.
+        // Row keys are stored in the node that created them, so hash its key column too.
         for (shard, root) in built.shards.iter().zip(&tables.get(&built.shape.space)?.shards) {
             content.digest(&shard.object).digest(&root.columns.digest(KEY).unwrap_or_default());
         }

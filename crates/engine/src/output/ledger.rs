@@ -1,5 +1,6 @@
 //! A ledger lists the files that one pipeline wrote in one output folder, and the build that they
-//! came from. It lies outside that folder, which is public, and outside the cache, which may be deleted.
+//! came from. It is stored in the state folder, because the output folder is public and the cache
+//! may be deleted.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -33,21 +34,21 @@ pub enum Origin {
 pub(crate) struct Written {
     /// Empty for a file that describes the others, such as a report.
     pub node: String,
-    /// Several while a run replaces it. With none, the file's content is not known.
+    /// Both the old and new digests while a run replaces the file. Empty if its content is unknown.
     pub digests: Vec<Digest>,
 }
 
 /// A value that `--set` gave.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Given {
-    /// `None` for one that holds a secret.
+    /// `None` if the value holds a secret.
     pub text: Option<String>,
     pub folder: PathBuf,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entries {
-    /// As `Store::name_of` gives them.
+    /// `folder` and `pipeline` are names from `Store::name_of`.
     folder: String,
     pipeline: String,
     pub files: BTreeMap<String, Written>,
@@ -61,7 +62,7 @@ pub struct Ledger<'a> {
     pub(crate) store: &'a Store,
     pub(crate) out: PathBuf,
     pub(crate) entries: Entries,
-    /// As they are on disk.
+    /// The entries as last saved to disk.
     saved: Option<Entries>,
 }
 
@@ -69,7 +70,7 @@ fn read(file: &Path) -> Option<Entries> {
     serde_json::from_slice(&fs::read(file).ok()?).ok()
 }
 
-/// Whether this page starts as those of the first release's `report` do.
+/// Whether this file starts like a page from the first release's `report` command.
 fn is_report(path: &Path) -> bool {
     let mut start = String::new();
     fs::File::open(path).and_then(|it| it.take(200).read_to_string(&mut start)).ok();
@@ -81,7 +82,7 @@ fn all(store: &Store) -> impl Iterator<Item = Entries> {
     files.filter_map(|it| read(&it.path()))
 }
 
-/// The origin of each output folder that is still there.
+/// The origin of each output folder that still exists.
 pub(crate) fn origins(store: &Store) -> Vec<Origin> {
     all(store)
         .filter(|it| store.path_named(&it.folder).exists())
@@ -101,7 +102,7 @@ impl<'a> Ledger<'a> {
         };
         ledger.saved = read(&store.state_folder().join(LEDGERS).join(ledger.file_name()));
         ledger.saved.iter().for_each(|it| ledger.entries = it.clone());
-        // What the user deleted is no longer there to be described, or kept up to date.
+        // Forget the files that the user deleted, so that they are not kept up to date.
         ledger.entries.files.retain(|name, _| out.join(name).exists());
         if ledger.nodes().is_empty() {
             ledger.entries.origin = None;
@@ -162,7 +163,7 @@ impl<'a> Ledger<'a> {
         written.digests.extend(digest.filter(|it| !written.digests.contains(it)));
     }
 
-    /// Notes a file, such as a report, that goes out of date when the others change.
+    /// Adds a file, such as a report, that goes out of date when the other files change.
     pub fn add_description(&mut self, name: &str) -> Result<()> {
         self.add("", name, self.digest_of(name));
         self.save()
@@ -178,7 +179,8 @@ impl<'a> Ledger<'a> {
         all(self.store).filter(is_neighbour).flat_map(|it| it.files.into_keys()).collect()
     }
 
-    /// A folder of files lists its own, so they are known even where the ledger was lost.
+    /// Adds the files of a node's output directory. Such a directory lists its own files, so they
+    /// are known even if the ledger was lost.
     pub(crate) fn adopt_folder(&mut self, node: &Node) {
         let Some(directory_writer) = node.op.directory_writer() else { return };
         let taken = self.neighbours_files();
@@ -193,7 +195,8 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// Finds out what it can of a folder that has no ledger, as the first release left them.
+    /// Reconstructs what it can of the ledger for a folder that has none, such as one written by
+    /// the first release.
     pub(crate) fn adopt(
         &mut self,
         pipeline: &Pipeline,
@@ -204,7 +207,7 @@ impl<'a> Ledger<'a> {
         }
         pipeline.nodes.iter().for_each(|node| self.adopt_folder(node));
         for directory_writer in pipeline.nodes.iter().filter_map(|it| it.op.directory_writer()) {
-            // A recipe keeps no path of this machine.
+            // A pipeline snapshot stores no local paths, so use a placeholder.
             let given = directory_writer.earlier_params(&self.out.join(directory_writer.folder()));
             self.entries.own_sources.extend(given.into_iter().map(|name| (name, "PATH".into())));
         }
@@ -215,7 +218,7 @@ impl<'a> Ledger<'a> {
             (last.is_some_and(|it| it.1.failure.is_none()), self.neighbours_files());
         for node in &pipeline.nodes {
             let files = publish::in_place(node, &self.out, last.map(|it| &it.1.tables));
-            // With no build to compare with, only a node's whole set of files shows that they are its own.
+            // With no build to compare with, claim a node's files only if all of them exist.
             let is_whole = files.iter().all(|it| self.out.join(&it.0).exists());
             for (name, digest) in files.into_iter().filter(|_| is_whole || last.is_some()) {
                 let name = name.display().to_string();

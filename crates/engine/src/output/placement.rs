@@ -1,4 +1,4 @@
-//! Changes an output folder from one build to the next. Afterwards it holds this build's files and
+//! Moves staged files into the output folder. Afterwards the folder holds this build's files and
 //! the user's own, and no file that the user wrote or edited is lost.
 
 use std::collections::HashSet;
@@ -11,12 +11,13 @@ use super::staged::{Staged, StagedFile, remove_unfinished};
 use crate::op::context::{Observer, stop_if_interrupted};
 use oraclebuild_core::error::{Error, OnFile, Result};
 
-/// Within the state folder, the last copy of each file that went out of date.
+/// The subfolder of the state folder that keeps the last copy of each outdated file.
 const OUTDATED: &str = "outdated";
 const FOOTER_BYTES: u64 = 8 << 10;
 
 impl Ledger<'_> {
-    /// The files that these would replace, and whose source this pipeline does not know.
+    /// The existing files that `staged` would replace and that this pipeline is not known to have
+    /// written.
     pub(crate) fn foreign_files<'s>(&self, staged: &'s Staged) -> Vec<&'s str> {
         let replacing = staged.files.iter().filter(|it| {
             it.finished.is_some()
@@ -32,8 +33,8 @@ impl Ledger<'_> {
         replacing.filter(|it| !is_known(it)).map(|it| &*it.name).collect()
     }
 
-    /// Puts the files in place, and takes away the pipeline's others. Those of the `outdated`
-    /// nodes are moved, since they can be wanted still; the rest are no longer made.
+    /// Puts the staged files in place and removes the pipeline's other files. The files of
+    /// `outdated` nodes may still be wanted, so they are moved to the state folder instead.
     pub(crate) fn place(
         &mut self,
         mut staged: Staged,
@@ -50,7 +51,7 @@ impl Ledger<'_> {
         let (descriptions, others): (Vec<_>, Vec<_>) = others.partition(|it| it.1.node.is_empty());
         let is_changed = !others.is_empty() || staged.files.iter().any(|it| it.finished.is_some());
         if is_changed {
-            // After a kill, each file is the old one or the new one, and both are known to be ours.
+            // Save both digests first, so that after a kill either version is recognised as ours.
             staged.files.iter().for_each(|it| self.add(&it.node, &it.name, Some(it.digest)));
             self.entries.origin = None;
             self.save()?;
@@ -98,11 +99,11 @@ impl Ledger<'_> {
             return set_aside(&path, observer);
         } else if keeps_copy || is_unknown {
             let copy = self.store.create_in_state(OUTDATED)?.join(name);
-            // One of unknown content may hold edits, so no later copy takes its place.
+            // A file of unknown content may hold edits, so give its copy a unique name.
             let copy = if is_unknown { free_name(&copy) } else { copy };
 
             let result = copy.parent().map_or(Ok(()), fs::create_dir_all);
-            // The two may be on different disks.
+            // A rename fails across file systems.
             let by_copying = |_| fs::copy(&path, &copy).and_then(|_| fs::remove_file(&path));
             result
                 .and_then(|()| fs::rename(&path, &copy).or_else(by_copying))
@@ -110,14 +111,14 @@ impl Ledger<'_> {
         } else {
             fs::remove_file(&path).on_file("remove", &path)?;
         }
-        // Only an empty folder goes.
+        // Remove the parent folders that have become empty.
         path.ancestors().skip(1).take_while(|it| *it != self.out).try_for_each(fs::remove_dir).ok();
         Ok(())
     }
 }
 
-/// Tells a table that another run put in this place from one that was edited or damaged: it is of
-/// another length, and its footer still names this program.
+/// Whether another run replaced this Parquet file, as opposed to an edit or damage: its length
+/// differs from the new file's, and its footer still names this program.
 fn is_of_another_build(path: &Path, new: &StagedFile) -> bool {
     let new_length = new.finished.as_ref().and_then(|it| fs::metadata(it).ok()).map(|it| it.len());
     let footer = || {
@@ -136,7 +137,7 @@ fn free_name(path: &Path) -> PathBuf {
     names.find(|it| !it.exists()).unwrap_or_default()
 }
 
-/// Keeps a file that the user wrote or edited, under a name that is free.
+/// Renames a file that the user wrote or edited to an unused `.bak` name, with a warning.
 pub fn set_aside(path: &Path, observer: &dyn Observer) -> Result<()> {
     let free = free_name(path);
 

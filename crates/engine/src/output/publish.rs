@@ -1,4 +1,4 @@
-//! Writes the output files under other names, so that all are finished before any is put in place.
+//! Writes output files under temporary names, so that all are finished before any is put in place.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -61,7 +61,7 @@ pub(crate) fn check_distinct(request: &BuildRequest<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The files of these nodes.
+/// Stages the output files of these nodes.
 pub(crate) fn stage(
     nodes: &[&Node],
     out: &Path,
@@ -82,7 +82,7 @@ pub(crate) fn stage(
 }
 
 impl OutputFile<'_> {
-    /// The key under which the file's digest is remembered.
+    /// The cache key for the file's digest.
     fn key(&self, version: &str, tables: &Tables<'_>) -> Result<Digest> {
         key_as_of(
             version,
@@ -92,7 +92,7 @@ impl OutputFile<'_> {
         )
     }
 
-    /// The digest of the file in place, if that version of the program wrote it from these tables.
+    /// The existing file's digest, if program version `version` wrote it from these tables.
     fn in_place(&self, version: &str, out: &Path, tables: &Tables<'_>) -> Result<Option<Digest>> {
         let Some(expected) = tables.store.recall(&self.key(version, tables)?)? else {
             return Ok(None);
@@ -122,7 +122,8 @@ impl OutputFile<'_> {
     }
 }
 
-/// The node's single files, each with its digest if it lies in `out` as the first release wrote it from these tables.
+/// The node's output files, excluding any output directory. A file comes with its digest if the
+/// copy in `out` is what the first release wrote from these tables.
 pub(crate) fn in_place(
     node: &Node,
     out: &Path,
@@ -134,7 +135,8 @@ pub(crate) fn in_place(
     files_of([node]).into_iter().map(found).collect()
 }
 
-/// Writes each of the node's files afresh, and visits it with its name within the output folder.
+/// Writes each of the node's files to a temporary path, and calls `visit` with its name in the
+/// output folder and that path.
 pub(crate) fn each_file(
     node: &Node,
     tables: &Tables<'_>,
@@ -151,7 +153,7 @@ pub(crate) fn each_file(
     })
 }
 
-/// The sha256 of each file that the node writes, by writing it afresh.
+/// The sha256 of each of the node's output files, computed by writing them again.
 pub(crate) fn hashes(
     node: &Node,
     tables: &Tables<'_>,

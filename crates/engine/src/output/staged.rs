@@ -12,7 +12,7 @@ use oraclebuild_core::table::Digest;
 
 pub(super) const UNFINISHED_PREFIX: &str = ".oraclebuild-";
 
-/// The folder within the output folder that alone may hold private columns.
+/// The only subfolder of the output folder that may hold private columns.
 pub const PRIVATE_FOLDER: &str = "private";
 
 /// Output files that are finished, and not yet in place.
@@ -20,7 +20,7 @@ pub const PRIVATE_FOLDER: &str = "private";
 pub(crate) struct Staged {
     /// In the order in which to put them in place.
     pub files: Vec<StagedFile>,
-    /// The files and folders beside which a killed run may have left unfinished ones.
+    /// Destination paths, next to which a killed run may have left temporary files.
     pub places: Vec<PathBuf>,
     pub temporaries: Vec<NamedTempFile>,
     pub folders: Vec<TempDir>,
@@ -28,10 +28,10 @@ pub(crate) struct Staged {
 
 pub(crate) struct StagedFile {
     pub node: String,
-    /// Within the output folder.
+    /// Relative to the output folder.
     pub name: String,
     pub digest: Digest,
-    /// Where it lies, unless the file in place is already right.
+    /// The temporary file, or `None` if the file in the output folder is already correct.
     pub finished: Option<PathBuf>,
 }
 
@@ -52,7 +52,7 @@ impl Staged {
         self.folders.extend(more.folders);
     }
 
-    /// A single file, which `write` fills.
+    /// Stages a single file, which `write` fills.
     pub fn of_file(
         node: &str,
         name: &Path,
@@ -89,7 +89,7 @@ pub(crate) fn unfinished_prefix(path: &Path) -> String {
     format!("{UNFINISHED_PREFIX}{:016x}-", name.number())
 }
 
-/// Removes what a killed run left of this file or folder.
+/// Removes the temporary copies of this file or folder that a killed run left behind.
 pub(crate) fn remove_unfinished(path: &Path) {
     let prefix = unfinished_prefix(path);
     for entry in path.parent().and_then(|it| it.read_dir().ok()).into_iter().flatten().flatten() {

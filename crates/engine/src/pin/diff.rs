@@ -24,9 +24,9 @@ pub struct TableDiff {
     pub added: usize,
     pub removed: usize,
     pub changed: usize,
-    /// How many rows changed in each.
+    /// The number of changed rows, per column.
     pub columns: BTreeMap<Text, usize>,
-    /// How many rows each had a part in.
+    /// The number of rows affected, per cause.
     pub causes: BTreeMap<&'static str, usize>,
     pub rows: Vec<RowDiff>,
 }
@@ -42,7 +42,7 @@ pub struct RowDiff {
 }
 
 impl RowDiff {
-    /// For a row as it was and as it is, unless it is the same or in neither.
+    /// Compares a row's `[before, after]` values. `None` if they are equal or both absent.
     pub(super) fn between(key: &Text, rows: [Option<&Fields>; 2]) -> Option<Self> {
         let (change, columns) = match rows {
             [None, Some(_)] => ("added", BTreeMap::new()),
@@ -86,13 +86,13 @@ impl TableDiff {
 struct Compared {
     /// Only the rows of the shards that differ; any other row is the same in both.
     rows: [Rows; 2],
-    /// The node's own edits, each with the one column that it concerns, if it is so narrow.
+    /// The causes from edits to the node itself, each with its column if it affects only one.
     edits: Vec<(&'static str, Option<String>)>,
-    /// All that may have changed any of its rows.
+    /// Every cause that may have changed any of the node's rows.
     causes: Causes,
 }
 
-/// Each shard's content and keys.
+/// For each shard, the digests of its object and of its key column.
 fn identities(built: Option<&BuiltTable>, tables: &Tables<'_>) -> Result<Vec<(Digest, Digest)>> {
     let Some(built) = built else { return Ok(Vec::new()) };
     let roots = tables
@@ -165,7 +165,7 @@ impl<'a> Tracer<'a> {
         Ok(())
     }
 
-    /// Why this row differs in this node. `seen` holds the nodes that have been traced for it.
+    /// Why this row differs in this node. `seen` caches the result for nodes already traced.
     fn trace(&self, name: &'a str, key: &Text, seen: &mut HashMap<&'a str, Causes>) -> Causes {
         let Some((node, compared)) = self.nodes.get(name) else { return Causes::new() };
         if let Some(causes) = seen.get(name) {
@@ -204,7 +204,8 @@ impl<'a> Tracer<'a> {
                 }
             }
         }
-        // Other rows have a say in this one.
+        // No cause was found in this row's own inputs. If it can depend on other rows, list every
+        // cause that reached the node.
         if causes.is_empty() {
             causes = if matches!(node.op, Op::Row(_)) && node.shape.space != name && is_in_both {
                 [unedited_cause(node)].into()
@@ -236,11 +237,11 @@ fn cause_of(node: &Node, part: Option<&PartKind>, changed: &[&PartKind]) -> &'st
     node.declared.cause_of.map_or("settings", |cause_of| cause_of(part, changed))
 }
 
-/// Why a node's rows differ though neither it nor what it reads does.
+/// The cause to report when a node's rows differ but its settings and inputs do not.
 fn unedited_cause(node: &Node) -> &'static str {
     match node.op.capture() {
         Capture::None => cause_of(node, None, &[]),
-        // The program or one of its files.
+        // The program or one of its files changed.
         Capture::Program | Capture::Sandboxed => "settings",
         _ => "source",
     }

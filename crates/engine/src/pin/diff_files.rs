@@ -1,4 +1,4 @@
-//! Compares two builds by their output files, where a pin came without its tables. The files tell
+//! Compares two builds by their output files, for a pin that came without its tables. This shows
 //! what changed, but not why.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -18,7 +18,7 @@ use oraclebuild_core::input::{Expected, Format, read_table};
 use oraclebuild_core::table::{Fields, Text, Value};
 use oraclebuild_lang::KEY;
 
-/// One build's exported tables, by node: each one's file, and the columns of its key if they are known.
+/// One build's exported tables. Maps each node to its file and its key columns, if known.
 pub struct Side {
     tables: BTreeMap<String, (String, Vec<String>)>,
     folder: TempDir,
@@ -30,7 +30,7 @@ impl Side {
         Ok(Self { tables: BTreeMap::new(), folder })
     }
 
-    /// `name` is the file's within the output folder. Only a node's first table is taken.
+    /// `name` is relative to the output folder. Only a node's first table file is used.
     fn add(&mut self, node: &str, key: Vec<String>, name: &Path, file: &Path) -> Result<()> {
         let is_table = [".parquet", ".jsonl", ".jsonl.gz"]
             .iter()
@@ -119,7 +119,7 @@ fn compare(node: &str, sides: &[Side; 2]) -> Result<TableDiff> {
         };
         !columns.is_empty() && [&before, &after].into_iter().all(is_distinct)
     };
-    // With no declared key, the fewest leading columns that tell the rows apart are taken for it.
+    // Without a usable declared key, use the fewest leading columns that make rows unique.
     let key = declared
         .chain((1..names.len()).map(|count| names[..count].to_vec()))
         .find(is_key)
@@ -133,7 +133,7 @@ fn compare(node: &str, sides: &[Side; 2]) -> Result<TableDiff> {
     Ok(table)
 }
 
-/// Compares `nodes`, or else each that either side has a table of.
+/// Compares `nodes`, or if it is empty, every node that has a table on either side.
 pub fn diff_files(sides: &[Side; 2], nodes: &[String]) -> Result<Vec<TableDiff>> {
     let known: BTreeSet<&String> = sides.iter().flat_map(|it| it.tables.keys()).collect();
     if let Some(name) = nodes.iter().find(|it| !known.contains(it)) {

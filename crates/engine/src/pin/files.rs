@@ -1,5 +1,5 @@
-//! A pin's public output files, kept as they were written. With them alone, and none of the tables
-//! that they came from, a pin's outputs can be written again.
+//! Stored copies of a pin's public output files. They let the outputs be restored without any of
+//! the pin's tables.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -23,7 +23,7 @@ pub(super) fn is_public(file: &Path) -> bool {
 }
 
 impl Opened<'_> {
-    /// Writes every output afresh, keeps the public ones, and gives the sha256 of each.
+    /// Writes every output again, stores the public ones, and returns the sha256 of every file.
     pub(super) fn keep_outputs(&self) -> Result<BTreeMap<String, String>> {
         let (tables, mut hashes) = (self.tables()?, BTreeMap::new());
         for node in self.nodes().filter(|it| tables.find(&it.shape.name).is_some()) {
@@ -41,7 +41,7 @@ impl Opened<'_> {
 }
 
 impl Pin {
-    /// Each with its sha256.
+    /// The name and sha256 of each public output file.
     pub(super) fn public_outputs(&self) -> impl Iterator<Item = (&String, Digest)> {
         let public = self.outputs.iter().filter(|it| is_public(it.0.as_ref()));
         public.map(|(name, hash)| (name, hash.clone().try_into().unwrap_or_default()))
@@ -51,24 +51,25 @@ impl Pin {
         self.public_outputs().all(|it| store.output(&it.1).is_some())
     }
 
-    /// Whether it came by a plain push, and so without its tables.
+    /// Whether the pin came from a push without `--audit`, and so has no tables here.
     pub fn has_only_outputs(&self, store: &Store) -> bool {
         store.has_only_outputs_of(&self.to_bytes())
     }
 
-    /// The node that writes this file. The first release's pins do not say, so the file's name stands in.
+    /// The node that writes this file. Pins from the first release do not record it, so for them it
+    /// is guessed from the file name.
     pub(super) fn writer_of<'a>(&'a self, file: &'a str) -> &'a str {
         let writes = |it: &&String| Path::new(file).starts_with(it);
         let named = self.tables.iter().find(|it| it.1.writes.iter().any(|it| writes(&it)));
         named.map_or_else(|| file.split(['.', '/']).next().unwrap_or(file), |it| it.0)
     }
 
-    /// Fails unless the pipeline's files in the folder are just this pin's.
+    /// Fails unless the pipeline's files in the output folder are exactly this pin's outputs.
     pub fn check_describes(&self, ledger: &Ledger<'_>) -> Result<()> {
         let (out, has_files) = (&ledger.out, !ledger.nodes().is_empty());
         let differs = |(name, hash): &(&String, &String)| match out.join(name) {
             path if path.exists() => !sha256_file(&path).is_ok_and(|it| it == **hash),
-            // A plain push brings no private file.
+            // A private file may be absent, because a plain push does not send it.
             _ => has_files && is_public(name.as_ref()),
         };
         let mut written =
@@ -84,7 +85,7 @@ impl Pin {
         }
     }
 
-    /// Puts the files in place of those that the folder's pipeline wrote.
+    /// Replaces the pipeline's files in the output folder with the staged ones.
     pub(super) fn place(
         &self,
         staged: Staged,
@@ -105,7 +106,8 @@ impl Pin {
         ledger.place(staged, origin, &outdated, cx.observer)
     }
 
-    /// The nodes whose files to write: the targets, and the others that the folder has and the pin makes too.
+    /// The nodes whose files to write: the targets, plus the pin's other nodes that already have
+    /// files in the folder. Empty if there are no targets.
     pub(super) fn wanted(&self, targets: &[String], ledger: &Ledger<'_>) -> Result<Vec<String>> {
         if let Some(name) = targets.iter().find(|it| !self.tables.contains_key(*it)) {
             return Err(
@@ -119,7 +121,7 @@ impl Pin {
         Ok(targets.iter().cloned().chain(beside.map(String::from)).collect())
     }
 
-    /// Writes the public outputs of `targets`, or all, from the kept files.
+    /// Restores the public outputs of `targets`, or all if it is empty, from the stored copies.
     pub fn write_outputs(
         &self,
         targets: &[String],
@@ -145,7 +147,8 @@ impl Pin {
             .public_outputs()
             .filter(|it| wanted.is_empty() || wanted.iter().any(|node| is_of(it.0, node)))
         {
-            // The pin may be a stranger's.
+            // The pin may be untrusted, so refuse paths that leave the output folder or enter
+            // `.git`.
             if !Path::new(name).components().all(
                 |it| matches!(it, Component::Normal(part) if !part.eq_ignore_ascii_case(".git")),
             ) {

@@ -1,4 +1,4 @@
-//! Pins: a build, frozen. A pin is a small file that names objects and records by their digests.
+//! Pins. A pin is a frozen build: a small file that names objects and records by their digests.
 
 mod diff;
 mod diff_files;
@@ -36,7 +36,7 @@ use oraclebuild_core::table::{Digest, sha256_hex};
 use oraclebuild_lang::{OpKind, RECORD_USED};
 
 const FORMAT: u64 = 1;
-/// How many refs or files of a source the pin's own file lists.
+/// The most refs or files that the pin file lists for one source.
 const MAX_LISTED: usize = 40;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,29 +61,31 @@ struct PinnedTable {
     digest: Digest,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     private: bool,
-    /// The same without its private columns, if it has some and is not private itself.
+    /// The digest of the table without its private columns. Set only for a public table that has
+    /// some.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     public_digest: Option<Digest>,
-    /// For a source, the object that says what it read.
+    /// For a source, the object that describes what it read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     snapshot: Option<Digest>,
-    /// The object that says where the raw bytes lie that its rows name.
+    /// The object that lists the location of each blob that the rows name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     bytes: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     records: Option<Records>,
-    /// The files, or the folder, that it writes, and the columns that tell its rows apart there.
+    /// The files or directory that the node writes. `key` lists the columns that identify a row in
+    /// them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     writes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     key: Vec<String>,
 }
 
-/// The shards name them one by one.
+/// A count and checksum of the records that a table used. The shards list the records themselves.
 #[derive(Clone, Serialize, Deserialize)]
 struct Records {
     count: usize,
-    /// Of their hashes, sorted, each on a line.
+    /// The sha256 of the sorted record ids, one per line.
     sha256: String,
 }
 
@@ -95,13 +97,13 @@ impl Records {
     }
 }
 
-/// All that a pin needs of the store.
+/// The objects and records that a pin needs from the store.
 #[derive(Default)]
 struct Needs {
     objects: HashSet<Digest>,
-    /// Only a pin's private outputs need these.
+    /// Objects that only private tables and columns need.
     private_objects: HashSet<Digest>,
-    /// The files that never leave this machine.
+    /// Pipeline files that never leave this machine.
     unpublished: HashSet<Digest>,
     records: HashSet<Digest>,
 }
@@ -112,7 +114,7 @@ impl Needs {
     }
 }
 
-/// A name becomes a file's, and may come from a remote.
+/// Whether this is a valid pin name. A name is used as a file name, and may come from a remote.
 pub fn is_name(name: &str) -> bool {
     name.len() <= 100
         && name.starts_with(|it: char| it.is_ascii_alphanumeric())
@@ -156,7 +158,8 @@ impl Pin {
         (serde_json::to_string_pretty(self).unwrap_or_default() + "\n").into_bytes()
     }
 
-    /// The last build's tables and snapshots: enough to compare it with a pin, or to replay a row.
+    /// A partial pin with only the last build's tables and snapshots. It is enough to compare the
+    /// build with a pin, or to replay a row.
     pub fn outline(last: &LastBuild<'_>) -> Result<Self> {
         let older = || {
             Error::failed("the last build was made by a version that kept no recipe")
@@ -200,7 +203,7 @@ impl Pin {
         })
     }
 
-    /// Freezes the last build, and returns once all that it needs is on disk.
+    /// Pins the last build. Returns once everything that the pin needs is on disk.
     pub fn freeze(
         last: &LastBuild<'_>,
         registry: &[OpKind<Op>],
@@ -247,7 +250,7 @@ impl Pin {
             }
         }
         let mut pin = Self { outputs, ..opened.pin.clone() };
-        // So that a build of the first release gives the pin that it gave then.
+        // Omit these fields for a build from the first release, so that its pin stays the same.
         for node in opened.nodes().filter(|_| opened.pin.pipeline_snapshot.revision > 0) {
             let writes: Vec<String> =
                 node.op.outputs().iter().map(|it| it.display().to_string()).collect();
@@ -268,8 +271,8 @@ impl Pin {
         store.keep(needs.all_objects()).map(|()| pin)
     }
 
-    /// Makes the pin and what is here of it outlast the cache, and keeps them from `gc`.
-    /// One that `was_whole` stays so, and `fsck` names what it has lost.
+    /// Copies the pin and its available objects to the project's data, and protects them from `gc`.
+    /// With `was_whole`, the pin stays marked as complete, so that `fsck` reports anything missing.
     pub fn keep(&self, name: &str, was_whole: bool, store: &Store) -> Result<()> {
         let needs = self.needs(store, |_| Ok(()))?;
         let is_whole = needs.objects.iter().all(|it| store.has(it))
@@ -279,8 +282,8 @@ impl Pin {
         store.add_root(&Root { name: name.into(), bytes: self.to_bytes(), is_whole })
     }
 
-    /// `lacking` decides what becomes of a public object that cannot be read. A private one may
-    /// simply have stayed home.
+    /// `lacking` handles the error when a public object cannot be read. An unreadable private
+    /// object is not an error, since it may never have been pushed.
     fn needs(&self, store: &Store, lacking: impl Fn(Error) -> Result<()>) -> Result<Needs> {
         let mut needs = Needs::default();
         needs.objects.extend(self.pipeline_snapshot.published_files().map(|it| it.1));

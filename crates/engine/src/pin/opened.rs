@@ -1,4 +1,4 @@
-//! A pin with its pipeline loaded. It may be a stranger's, so its tables are checked as they are read.
+//! A pin with its pipeline loaded. A pin may be untrusted, so its tables are validated on read.
 
 use rayon::prelude::*;
 use tempfile::TempDir;
@@ -60,12 +60,13 @@ impl<'a> Opened<'a> {
         Ok(opened)
     }
 
-    /// The nodes that were built, in order.
+    /// The nodes that have a table in the pin, in build order.
     pub(super) fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.pipeline.nodes.iter().filter(|it| self.pin.tables.contains_key(&it.shape.name))
     }
 
-    /// Fails if the pin's own file, or a folder that it writes, holds what must stay on this machine.
+    /// Fails if the pin file, or an output directory of the pin, would expose a secret or an
+    /// unpublished file.
     pub(super) fn check_shareable(&self) -> Result<()> {
         self.pipeline.params.check_publishable().map_err(|it| {
             let folder = format!(
@@ -91,7 +92,8 @@ impl<'a> Opened<'a> {
         }
     }
 
-    /// Fails if the recipe, having lost a secret or a folder, would make other rows.
+    /// Fails if a node's rows depend on a secret or a local path, which the pipeline snapshot
+    /// omits.
     pub(super) fn check_settings(&self, last: &LastBuild<'_>) -> Result<()> {
         for node in self.nodes() {
             let (name, built) = (&node.shape.name, last.tables.get(&node.shape.name)?);
@@ -112,7 +114,8 @@ impl<'a> Opened<'a> {
         shards.par_iter().try_for_each(|shard| shard.check(self.store)).map(|()| shards)
     }
 
-    /// A node's table, and whether its private columns are missing. `earlier` has what it needs.
+    /// A node's table, and whether its private columns are missing. `earlier` must hold the node's
+    /// inputs.
     pub(super) fn stored(&self, node: &Node, earlier: &Tables<'_>) -> Result<(BuiltTable, bool)> {
         let (shape, table) = (&node.shape, &self.pin.tables[&node.shape.name]);
         let (shards, is_partial) = match (self.shards(&table.digest), table.public_digest) {
@@ -156,7 +159,7 @@ impl<'a> Opened<'a> {
         ))
     }
 
-    /// Every table but the private ones that are not here.
+    /// All of the pin's tables, except private ones that cannot be loaded.
     pub(super) fn tables(&self) -> Result<Tables<'a>> {
         let mut tables = Tables::new(self.store);
         for node in self.nodes() {
@@ -168,7 +171,7 @@ impl<'a> Opened<'a> {
         Ok(tables)
     }
 
-    /// For `why` and `show`.
+    /// Presents the pin as a build, for `why` and `show`.
     pub fn as_build(&self) -> Result<LastBuild<'a>> {
         self.pin.adopt_bytes(self.store)?;
         Ok(LastBuild {
@@ -182,7 +185,8 @@ impl<'a> Opened<'a> {
 }
 
 impl Pin {
-    /// Lets the store find raw bytes in this pin's packs, as far as those are here.
+    /// Indexes the blobs in this pin's packs so that the store can find them. Skips any blob list
+    /// that cannot be loaded.
     pub(super) fn adopt_bytes(&self, store: &Store) -> Result<()> {
         let lists =
             self.tables.values().filter_map(|it| store.load(&it.bytes?, Member::decode_all).ok());

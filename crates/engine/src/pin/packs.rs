@@ -1,5 +1,5 @@
-//! The packs on a remote. Every file there is named by its content and never changes, so pushes at
-//! the same time cannot undo each other. docs/formats.md has the layout.
+//! Reads pack indexes from a remote and writes packs to it. Files there are immutable and named by
+//! content, so concurrent pushes cannot undo each other. docs/formats.md has the layout.
 
 use std::collections::HashSet;
 
@@ -27,12 +27,12 @@ pub const PIECE_BYTES: usize = 8 << 20;
 
 pub type Entry = (usize, Digest);
 
-/// What goes beyond the pins' public outputs.
+/// What to transfer in addition to the pins' public outputs.
 #[derive(Clone, Copy)]
 pub struct Sharing {
     /// The pins' pipelines, tables and records.
     pub audit: bool,
-    /// Their private tables too.
+    /// The pins' private tables.
     pub private: bool,
     /// The project's answers.
     pub team: bool,
@@ -45,7 +45,7 @@ pub struct Moved {
     pub objects: usize,
     /// Output files.
     pub files: usize,
-    /// Questions whose answer here gave way to another from the remote.
+    /// The number of questions whose local answer was replaced by the remote's.
     pub settled: usize,
     pub packs: usize,
     pub bytes: usize,
@@ -53,7 +53,7 @@ pub struct Moved {
     pub problems: Vec<String>,
 }
 
-/// What a pack holds, so that nobody need download it to know.
+/// A pack's list of entries, which can be read without downloading the pack.
 pub struct Index {
     pub pack: String,
     pub pushed_at: usize,
@@ -110,7 +110,7 @@ pub struct Packing<'a> {
     remote: &'a Remote,
     pub moved: Moved,
     is_private: bool,
-    /// What the remote has, in its public packs and in its private ones.
+    /// The entries already on the remote: `[in public packs, in private packs]`.
     there: [HashSet<Entry>; 2],
     content: Encoder,
     entries: Vec<Entry>,
@@ -118,7 +118,7 @@ pub struct Packing<'a> {
 
 impl<'a> Packing<'a> {
     pub fn new(remote: &'a Remote) -> Result<Self> {
-        // What a damaged index named is sent again.
+        // A damaged index is ignored, so its entries are sent again.
         let known = indexes(remote, &mut Moved::default())?;
         let there = [false, true].map(|is_private| {
             known
@@ -135,7 +135,7 @@ impl<'a> Packing<'a> {
         !self.there[..=usize::from(self.is_private)].iter().any(|it| it.contains(&entry))
     }
 
-    /// All that follows goes into private packs.
+    /// Flushes the current pack. Entries added afterwards go into private packs.
     pub fn turn_private(&mut self) -> Result<()> {
         self.flush().map(|()| self.is_private = true)
     }
@@ -147,7 +147,7 @@ impl<'a> Packing<'a> {
         if self.content.0.len() >= PACK_BYTES { self.flush() } else { Ok(()) }
     }
 
-    /// The index goes last, so that it never names what is not there.
+    /// Uploads the pack before its index, so that an index never names a missing pack.
     pub fn flush(&mut self) -> Result<()> {
         let (content, entries) =
             (std::mem::take(&mut self.content), std::mem::take(&mut self.entries));

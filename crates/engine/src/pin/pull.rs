@@ -1,5 +1,5 @@
-//! `pull`. What it brings serves the pins that came with it. Only for a team do the remote's
-//! answers become this project's.
+//! `pull`: downloads from a remote. Pulled records serve only the pins that came with them, unless
+//! `Sharing::team` also makes the remote's answers this project's.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Read;
@@ -20,13 +20,14 @@ use oraclebuild_core::table::{Decoder, Digest};
 
 const MAX_PIN_BYTES: u64 = 16 << 20;
 
-/// For a record's bytes: its question, and whether it holds an answer and not a failure.
+/// Parses a record's body into its question, and whether it is an answer rather than a failure.
 pub type ReadRecord = fn(&[u8]) -> Option<(Digest, bool)>;
 
-/// The output files that are being put together, by their sha256.
+/// The output files that are being assembled from pieces, by sha256.
 type Unfinished = HashMap<Digest, NamedTempFile>;
 
-/// Stores the entries that are `missing`, each under the digest that its bytes have.
+/// Stores the pack's entries that are in `missing`, and returns them. `None` if the pack is
+/// malformed.
 fn unpack(
     pack: &[u8],
     missing: &mut HashSet<Entry>,
@@ -97,7 +98,7 @@ fn read_pins(remote: &Remote, moved: &mut Moved) -> Result<Vec<(String, Pin)>> {
     Ok(pins)
 }
 
-/// Brings what is not here yet, and gives the remote's pins.
+/// Downloads what the store lacks, and returns the remote's pins.
 pub fn pull(
     sharing: Sharing,
     may_be_empty: bool,
@@ -107,7 +108,7 @@ pub fn pull(
 ) -> Result<(Moved, Vec<(String, Pin)>)> {
     let (_lock, store, mut moved) = (cx.wait_for_lock()?, cx.store, Moved::default());
     keep_earlier(store)?;
-    // Pins first: whoever pushed one had pushed its packs.
+    // List pins before packs. A push uploads packs first, so every listed pin has its packs.
     let mut pins = read_pins(remote, &mut moved)?;
     let mut known = indexes(remote, &mut moved)?;
     if known.is_empty() && pins.is_empty() && moved.problems.is_empty() && !may_be_empty {
@@ -121,7 +122,7 @@ pub fn pull(
         pins.iter().flat_map(|it| it.1.public_outputs()).map(|it| it.1).collect();
     let wanted: HashSet<Digest> =
         wanted.into_iter().filter(|it| store.output(it).is_none()).collect();
-    // How many pieces of each file have a place: one whose predecessors are missing has none.
+    // Count only the consecutive pieces of each file. A piece after a gap is ignored.
     let listed: HashSet<Entry> = known.iter().flat_map(|it| it.entries.clone()).collect();
     let pieces =
         |hash: &Digest| (PIECE..).take_while(|kind| listed.contains(&(*kind, *hash))).count();
@@ -174,13 +175,13 @@ pub fn pull(
     if sharing.team {
         moved.settled = adopt_answers(&known, read_record, store)?;
     }
-    // Under the lock, so that no `gc` comes between the objects and their roots.
+    // Still under the lock, so that `gc` cannot delete the objects before their pins are saved.
     pins.iter().try_for_each(|(name, pin)| pin.keep(name, false, store))?;
     Ok((moved, pins))
 }
 
-/// Gives each question the first answer that was pushed, so that everyone who pulls has the same
-/// one. A failure gives way to any answer. Counts the questions that had another here.
+/// Gives each question the first answer that was pushed, so that everyone who pulls agrees. Any
+/// answer beats a failure. Returns the number of local answers that were replaced.
 fn adopt_answers(oldest_first: &[Index], read_record: ReadRecord, store: &Store) -> Result<usize> {
     let mut chosen: BTreeMap<Digest, (Record, bool)> = BTreeMap::new();
     for (_, id) in oldest_first.iter().flat_map(|it| &it.entries).filter(|it| it.0 == ANSWER) {

@@ -1,4 +1,4 @@
-//! `push`. Unless more is asked for, it sends the pins and their public output files, and nothing else.
+//! `push`: uploads to a remote. By default it sends only the pins and their public output files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -31,7 +31,7 @@ pub fn push(
     let (mut packing, listed) = (Packing::new(remote)?, remote.list("pins")?);
     let file_of = |name: &str, pin: &Pin| format!("{name}.{}.json", Digest::of(pin.to_bytes()));
     let is_there = |name: &str, pin: &Pin| listed.iter().any(|it| it.0 == file_of(name, pin));
-    // First, so that no fault of a pin's keeps the team from what was paid for.
+    // Send the team's answers first, so that a broken pin cannot hold them up.
     if sharing.team {
         send_answers(pipeline, &mut packing, cx).and_then(|()| packing.flush())?;
     }
@@ -85,7 +85,7 @@ pub fn push(
     Ok(packing.moved)
 }
 
-/// Tells whether the remote now has the file.
+/// Returns whether the remote has the file, or will have it after the next flush.
 fn send_output(hash: &Digest, packing: &mut Packing<'_>, store: &Store) -> Result<bool> {
     let Some(path) = store.output(hash) else { return Ok(!packing.lacks((PIECE, *hash))) };
     let file = File::open(&path).on_file("read", &path)?;
@@ -100,7 +100,7 @@ fn send_output(hash: &Digest, packing: &mut Packing<'_>, store: &Store) -> Resul
     Ok(true)
 }
 
-/// With `question`, the record is offered as its answer.
+/// If `question` is given, the record is offered as the answer to it.
 fn send_record(
     id: &Digest,
     question: Option<Digest>,
@@ -132,7 +132,8 @@ fn send_record(
     )
 }
 
-/// In a cache that projects may share, only those that this one is known to have bought or used.
+/// Sends the current answers. From a cache that projects may share, it sends only those that this
+/// project is known to have bought or used.
 fn send_answers(pipeline: &Path, packing: &mut Packing<'_>, cx: &Cx<'_>) -> Result<()> {
     let store = cx.store;
     if !store.has_records() {
@@ -177,7 +178,7 @@ fn send_sources(
     packing.flush()
 }
 
-/// What an audit gives away, for its author to read.
+/// What `push --audit` discloses, for the notice shown to the user.
 #[derive(Default)]
 struct Contents {
     columns: BTreeMap<String, Vec<String>>,

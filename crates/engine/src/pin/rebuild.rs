@@ -1,4 +1,4 @@
-//! Makes a pin's outputs again.
+//! Rebuilds a pin's output files from its stored tables.
 
 use super::opened::{Opened, absent};
 use crate::build::build_node;
@@ -26,20 +26,22 @@ pub(super) fn derive(
 }
 
 impl super::Pin {
-    /// Whether the two differ in nothing but the version that made them.
+    /// Whether the two pins are equal apart from the program and library versions that made them.
     pub fn pins_the_same_as(&self, other: &Self) -> bool {
         let (program_version, writers) = (other.program_version.clone(), other.writers.clone());
         Self { program_version, writers, ..self.clone() }.to_bytes() == other.to_bytes()
     }
 
-    /// Whether its outputs were written by another version, which may write the same rows in other bytes.
+    /// Whether the pin's outputs were written by other program or library versions, which may
+    /// encode the same rows differently.
     pub fn has_other_writers(&self, writers: &str) -> bool {
         self.writers != writers || self.program_version != env!("CARGO_PKG_VERSION")
     }
 }
 
 impl Opened<'_> {
-    /// Writes the outputs of `targets`, or all. It reads no source and runs no program.
+    /// Writes the outputs of `targets`, or all outputs if it is empty. Reads no source and runs no
+    /// program.
     pub fn run(
         &self,
         targets: &[String],

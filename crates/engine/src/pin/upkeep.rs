@@ -1,4 +1,4 @@
-//! `gc` and `fsck`. Both wait for a running build, and hold off the next.
+//! `gc` and `fsck`. Both take the build lock, so neither overlaps with a build.
 
 use std::collections::HashSet;
 
@@ -17,11 +17,11 @@ use oraclebuild_lang::RECORD_USED;
 
 pub struct Dropping<'a> {
     pub is_dry_run: bool,
-    /// Paid records too, and downloads.
+    /// Also drop paid records and downloads.
     pub records: bool,
-    /// Folders of the cache that ops can fill again.
+    /// Cache folders to empty. Ops can fill them again.
     pub folders: &'a [&'a CacheFolder],
-    /// Pins that the cache is to keep no longer.
+    /// Pins to remove from the store.
     pub pins: &'a [String],
 }
 
@@ -56,7 +56,8 @@ fn roots(store: &Store) -> Result<Vec<(String, Pin, bool)>> {
     store.roots()?.into_iter().map(read).collect()
 }
 
-/// Takes into the project's data what an earlier release kept only in the cache.
+/// Copies the records and pins that an earlier release kept only in the cache into the project's
+/// data.
 pub fn keep_earlier(store: &Store) -> Result<()> {
     store.keep_records()?;
     for Root { name, bytes, is_whole } in store.roots_to_keep()? {
@@ -65,7 +66,7 @@ pub fn keep_earlier(store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// Forgets each result that needs an object which is gone, so that it is built again.
+/// Drops each cached result that needs a missing object, so that it is built again.
 fn forget_results(store: &Store, is_here: impl Fn(&Digest) -> bool) -> Result<()> {
     store.retain_results(|bytes| {
         Shard::decode_all(bytes).is_none_or(|shards| shards.iter().all(|it| is_here(&it.object)))
@@ -93,7 +94,8 @@ fn add_last_build(manifest: &Digest, needs: &mut Needs, store: &Store) -> Result
     Ok(())
 }
 
-/// `beside` are the pins in the project's folder, which count even if the cache was never told of them.
+/// `beside` holds the pins in the project's folder. They are kept even if the store has no copy of
+/// them.
 pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Result<Collected> {
     let (_lock, store, is_real) = (cx.wait_for_lock()?, cx.store, !dropping.is_dry_run);
     is_real.then(|| keep_earlier(store)).transpose()?;
@@ -105,7 +107,7 @@ pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Res
         .suggest(name, pins.iter().map(|it| &it.0)));
     }
     pins.retain(|it| !dropping.pins.contains(&it.0));
-    // Which records a damaged table used cannot be told, so then none is dropped.
+    // If a table is damaged, the records that it used are unknown, so none may be dropped.
     let is_unsure = std::cell::Cell::new(false);
     let lacking = |error: oraclebuild_core::error::Error| {
         if error.kind == Kind::Damaged {
@@ -127,7 +129,8 @@ pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Res
         .try_for_each(|it| add_last_build(it, &mut needs, store).or_else(lacking))?;
     for origin in origins(store) {
         match origin {
-            // Its records are held by name as well, so a deleted cache leaves no doubt.
+            // Errors can be ignored: the build's records are also protected by `Holder::Folder`,
+            // which survives a deleted cache.
             Origin::Build(manifest) => _ = add_last_build(&manifest, &mut needs, store),
             Origin::Pin(file) => {
                 let pin = store.get(&file).and_then(|it| Pin::read(&it)?.needs(store, |_| Ok(())));
@@ -171,14 +174,15 @@ pub fn gc(beside: &[(String, Pin)], dropping: &Dropping<'_>, cx: &Cx<'_>) -> Res
     Ok(collected)
 }
 
-/// A damaged copy of a pin is mended from those `beside` the pipeline.
+/// Checks the store. A damaged copy of a pin is restored from `beside`, the pins in the project's
+/// folder.
 pub fn fsck(beside: &[(String, Pin)], cx: &Cx<'_>) -> Result<Checked> {
     let (_lock, store) = (cx.wait_for_lock()?, cx.store);
     let (is_index_emptied, objects) = (store.check_databases()?, store.object_list()?);
     let checked = objects.par_iter().map(|it| Ok(store.remove_if_damaged(&it.0)?.then_some(it.0)));
     let dropped: Vec<Digest> = checked.filter_map(Result::transpose).collect::<Result<_>>()?;
     let here: HashSet<Digest> = objects.iter().map(|it| it.0).filter(|it| store.has(it)).collect();
-    // A shard whose raw bytes were in a lost pack cannot be told from the others.
+    // There is no telling which shards had blobs in a lost pack, so drop all cached shards.
     if store.packs()?.iter().any(|it| !here.contains(it)) {
         store.retain_results(|bytes| Shard::decode_all(bytes).is_none())?;
     }
@@ -216,7 +220,7 @@ pub fn fsck(beside: &[(String, Pin)], cx: &Cx<'_>) -> Result<Checked> {
         } else {
             pin.has_outputs(store)
         };
-        // The sound copy of a dropped object may be the one in the cache.
+        // A dropped object may still have an intact copy in the cache, so save the pin again.
         (is_sound && !dropped.is_empty()).then(|| pin.keep(&name, is_whole, store)).transpose()?;
         damaged_pins.extend((!is_sound).then_some(name));
     }

@@ -1,4 +1,4 @@
-//! Derives a pin's tables again, and compares.
+//! `verify`: recomputes a pin's tables and compares them with the pinned ones.
 
 use std::collections::BTreeSet;
 
@@ -18,12 +18,12 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Text, Value};
 use oraclebuild_lang::{KEY, WHOLE_ROW, is_reserved};
 
-/// What `verify` may do besides deriving.
+/// Options for `verify`.
 pub struct Checks<'a> {
     pub runs_programs: bool,
-    /// The libraries that write outputs now.
+    /// The libraries that this program writes outputs with.
     pub writers: &'a str,
-    /// Only this row, and only in the nodes that share its key.
+    /// Check only the row with this key, and only in the nodes of its key space.
     pub key: Option<&'a str>,
 }
 
@@ -31,15 +31,15 @@ pub struct Checks<'a> {
 pub struct Verification {
     /// The nodes that were computed again.
     pub verified: Vec<String>,
-    /// What came from outside, and was not read again.
+    /// Nodes that were not recomputed, such as sources that were not read again.
     pub trusted: Vec<String>,
-    /// Private nodes whose tables are not here.
+    /// Private nodes whose tables are not in the store.
     pub absent: Vec<String>,
-    /// Outputs whose rows are right, and whose bytes another version of a library writes otherwise.
+    /// Outputs whose rows match, but which this program or library version encodes differently.
     pub rewritten: Vec<String>,
     /// Columns, as NODE.COLUMN, that differ because this version computes them in another way.
     pub revised: Vec<String>,
-    /// The first.
+    /// The first difference found. Verification stops there.
     pub difference: Option<Difference>,
 }
 
@@ -53,7 +53,7 @@ pub struct Difference {
     pub actual: Value,
 }
 
-/// `only` is a shard and a row in it.
+/// `only` limits the comparison to one row, given as (shard index, row index).
 fn first_difference(
     pinned: &BuiltTable,
     derived: &BuiltTable,
@@ -77,7 +77,7 @@ fn first_difference(
             .map(|it| &**it)
             .filter(|it| !skips.contains(it))
             .collect();
-        // The key first, so that a missing row is told as such.
+        // Compare the key column first, so that a missing row is reported as a key mismatch.
         let mut names: Vec<&str> = names.into_iter().collect();
         names.sort_by_key(|it| (*it != KEY, it.starts_with(['_', '*'])));
         let (old_cells, new_cells, keys) =
@@ -107,8 +107,8 @@ fn first_difference(
 }
 
 impl Opened<'_> {
-    /// Computes each node from the pinned tables that it reads. If none differs, then by induction
-    /// all follow from the captured tables and the records.
+    /// Recomputes each node from its pinned input tables. If no node differs, then by induction
+    /// every table follows from the captured tables and the records.
     pub fn verify(&self, checks: &Checks<'_>, cx: &Cx<'_>) -> Result<Verification> {
         let _lock = cx.wait_for_lock()?;
         self.pin.adopt_bytes(self.store)?;
@@ -190,7 +190,8 @@ impl Opened<'_> {
         Ok(found)
     }
 
-    /// What the pin's file tells people of a table, where that is not so.
+    /// Checks the pin file's human-readable fields (rows, records, sources, params) for a table,
+    /// and returns the first that is wrong.
     fn misstatement(&self, built: &BuiltTable) -> Result<Option<Difference>> {
         let (name, rows) = (&built.shape.name, built.shards.iter().map(|it| it.ok).sum::<usize>());
         let (table, source) = (

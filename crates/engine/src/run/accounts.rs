@@ -1,5 +1,5 @@
-//! What a run leaves in the store about money: its spending until a build finishes, and which
-//! records are still needed.
+//! A run's bookkeeping for paid work: its spending until a build finishes, which records are still
+//! needed, and the names under which earlier answers were stored.
 
 use std::collections::BTreeMap;
 
@@ -21,15 +21,15 @@ pub(crate) fn open(request: &BuildRequest<'_>, cx: &Cx<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A finished build starts the budget afresh for its nodes. A trial, or a run of nodes that write
-/// no file, is only a step towards one.
+/// Saves the run's spending. A finished build resets the spending of its nodes. A trial does not,
+/// nor does a partial run that writes no file.
 pub(crate) fn close(request: &BuildRequest<'_>, cx: &Cx<'_>, result: &Result<()>) -> Result<()> {
     let (store, account) = (cx.store, account(request, cx));
     for node in request.nodes.iter().filter(|it| it.op.paid().is_some()) {
         cx.deposit(&node.shape.name, Deposit::default())?;
     }
     if let (Err(error), Some(budget)) = (result, cx.meter.reached()) {
-        // What an open job has set aside may be freed, and the same budget then has room again.
+        // An open job's reservation may yet be freed, which would make room in the same budget.
         let is_final = error.kind == Kind::Stopped && store.job_list()?.is_empty();
         return if is_final { store.note_cap_reached(&account, budget) } else { Ok(()) };
     }
@@ -40,7 +40,8 @@ pub(crate) fn close(request: &BuildRequest<'_>, cx: &Cx<'_>, result: &Result<()>
         return Ok(());
     }
     let spent = store.spent(&account)?;
-    // A run that has the embedded labeller stand in for a model finishes nothing that was paid for.
+    // Keep a node's spending if it was not a paid node in this run, as when the embedded labeller
+    // stands in for a model.
     let has_paid =
         |name: &str| request.nodes.iter().any(|it| it.shape.name == name && it.op.paid().is_some());
     let mut ended =
@@ -48,18 +49,19 @@ pub(crate) fn close(request: &BuildRequest<'_>, cx: &Cx<'_>, result: &Result<()>
     ended.try_for_each(|it| store.clear_spent(&account, &it.node))
 }
 
-/// For a finished build. `folder` is where it wrote its files, if it wrote any.
+/// Marks the records that a finished build used. `folder` is where it wrote its files, if any.
 pub(crate) fn note_used(tables: &Tables<'_>, folder: Option<Holder>, cx: &Cx<'_>) -> Result<()> {
     if !cx.store.has_records() {
         return Ok(());
     }
-    // The next run of a single node would replace this one as the last build.
+    // A build that wrote no files leaves its records held as unfinished, because the next run of a
+    // single node would replace it as the last build.
     let ended = (cx.options.limit.is_none() && folder.is_some()).then_some(Holder::Unfinished);
     cx.store.note_used(&records_in(tables)?, folder, ended.as_slice())
 }
 
-/// The facts with which to load the pipeline again, so that it finds the answers that an earlier
-/// release stored under a coarser name. With `is_real`, the claims to those names last.
+/// The facts to reload the pipeline with, so that it finds answers that an earlier release stored
+/// under a less specific name. The claims to those names are saved only if `is_real`.
 pub fn former_names(
     pipeline: &Pipeline,
     store: &Store,
@@ -69,7 +71,8 @@ pub fn former_names(
     for op in pipeline.nodes.iter().filter_map(|it| it.op.paid()) {
         let Some(former) = op.former_name() else { continue };
         let is_first = store.claim(&former.subject, &former.claimant, is_real)?;
-        // A few answers that a pull brought under one name must not hide the many under the other.
+        // Use the name with more answers, so that a few pulled answers under one name do not hide
+        // many under the other.
         let has_most = || {
             let is_known = !store.latest_exchanges(&former.topic, 1)?.is_empty();
             let least = || store.answer_count(&former.present_topic).map(|it| it.max(1));

@@ -80,7 +80,7 @@ impl<'a> Build<'a> {
         self.last.as_ref()?.1.tables.find(node)
     }
 
-    /// Looks for the mistakes in `reader` that the rows of the node `name` reveal.
+    /// Checks `reader`'s use of the node `name` against that node's rows.
     pub fn check_reader(&self, reader: &Node, name: &str) -> Result<()> {
         self.tables.check_data_columns(reader, name)?;
         let was_checked = self.tables.get(name)?.table.is_some()
@@ -218,7 +218,7 @@ impl<'a> Build<'a> {
     }
 }
 
-/// What the node spent in this run. The rest of what its answers are worth, the cache saved.
+/// What the node spent in this run. The remaining cost of its answers counts as saved by the cache.
 pub(super) fn spend_of(node: &Node, shards: &[Shard], cx: &Cx<'_>) -> Spend {
     let Some(paid) = node.op.paid() else { return Spend::default() };
     let spend = cx.meter.of(&node.shape.name);

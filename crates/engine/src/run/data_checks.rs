@@ -1,4 +1,4 @@
-//! Mistakes that show only once a node has rows. They are looked for as soon as it does, and so
+//! Checks for mistakes that show only once a node has rows. They run as soon as the node is built,
 //! before the nodes between it and its reader spend anything.
 
 use std::collections::{BTreeSet, HashSet};
@@ -11,14 +11,14 @@ use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Text, Value};
 use oraclebuild_lang::{Keys, Kind, Operand, Usage, check_width};
 
-/// For a table that has just been built.
+/// Checks a newly built table's width, and that its child rows have unique keys.
 pub(crate) fn check_own(node: &Node, built: &BuiltTable, tables: &Tables<'_>) -> Result<()> {
     check_width(&built.shape, &node.at)
         .map_err(|it| Error { kind: oraclebuild_core::error::Kind::Failed, ..it })?;
     if built.shape.keys != Keys::Children || built.table.is_some() {
         return Ok(());
     }
-    // A parent's key and a child's name may both hold the `/` that joins them.
+    // Keys can collide, since a parent's key and a child's name may both contain the joining `/`.
     let (hasher, mut seen) = (RandomState::new(), HashSet::new());
     let keys = || built.shards.iter().filter(|it| !it.pending).map(|it| it.keys(tables.store));
     for key in keys().flat_map(|it| {
@@ -40,7 +40,7 @@ pub(crate) fn check_own(node: &Node, built: &BuiltTable, tables: &Tables<'_>) ->
     Ok(())
 }
 
-/// Whether the table's values are shaped by the user's files or programs, and not by an op.
+/// Whether the user's files or programs, rather than an op, decide the shape of the table's values.
 fn holds_users_data(name: &str, pipeline: &Pipeline) -> bool {
     let over = |node: &&Node| pipeline.node(node.shape.over()?).ok();
     std::iter::successors(pipeline.node(name).ok(), over).any(|it| {
@@ -53,7 +53,8 @@ fn holds_users_data(name: &str, pipeline: &Pipeline) -> bool {
 struct Seen {
     kinds: BTreeSet<Kind>,
     has_value: bool,
-    /// The deepest place at which a row lacked the next field, and the fields that rows had there.
+    /// The greatest depth in the path at which a row lacked the next field, and the fields that
+    /// rows had at that depth.
     lacking: Option<(usize, BTreeSet<Text>)>,
 }
 
@@ -61,7 +62,7 @@ impl Seen {
     fn add(&mut self, mut value: &Value, path: &[String]) {
         for (depth, name) in path.iter().enumerate() {
             let Value::Map(fields) = value else {
-                // A field that is there, though null, may hold more in other data.
+                // A null field counts as present, since it may have subfields in other data.
                 self.has_value |= depth > 0 && value.is_null();
                 if !value.is_null() && self.lacking.as_ref().is_none_or(|it| it.0 < depth) {
                     self.lacking = Some((depth, BTreeSet::new()));
@@ -106,7 +107,7 @@ impl Seen {
     }
 }
 
-/// Checks what `reader` takes for granted of the node `new`, against the rows.
+/// Checks `reader`'s assumptions about the node `new` against the actual rows.
 pub(crate) fn check_reader(
     reader: &Node,
     new: &str,

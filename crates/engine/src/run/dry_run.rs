@@ -1,5 +1,5 @@
-//! What a run would pay for. To know the questions, the free nodes that lead to a paid one are
-//! built, and a paid node's missing answers are guessed for the nodes after it.
+//! Dry run: estimates what a run would pay. It builds the free nodes upstream of each paid node to
+//! learn the questions, and guesses a paid node's missing answers for the nodes downstream.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,5 @@
-//! A run or a plan: it takes the lock, builds the nodes that were asked for, and publishes their files.
+//! A run or a plan: it takes the lock, builds the nodes that were asked for, and publishes their
+//! files.
 
 pub mod accounts;
 mod build;
@@ -28,7 +29,8 @@ use crate::workers::dispatcher::Dispatcher;
 use build::Build;
 use oraclebuild_core::error::{Kind, Result};
 
-/// `report` tells of what was done even if the build stops.
+/// Builds the requested nodes and publishes their files. `report` is filled in even if the build
+/// stops early.
 pub fn run(request: &BuildRequest<'_>, cx: &Cx<'_>, report: &mut Report) -> Result<()> {
     let _lock = begin(request, cx)?;
     let pipeline_snapshot = PipelineSnapshot::capture(request.pipeline, cx.store)?;
@@ -53,7 +55,8 @@ fn run_once(
         let mut ledger = build.ledger()?;
         existing::check_sources(request, &ledger)?;
         let built = build.build_all();
-        // A failed check is a build too: `why` and `show` tell what it found.
+        // A build with too many failed rows is still saved, so that `why` and `show` can explain
+        // it.
         if built.is_err() && !build.has_too_many_failures {
             return built;
         }
@@ -120,7 +123,7 @@ pub fn plan(request: &BuildRequest<'_>, cx: &Cx<'_>, report: &mut Report) -> Res
     })
 }
 
-/// Refuses what cannot end well, and takes the cache's lock.
+/// Rejects a request that cannot succeed, takes the build lock, and loads earlier spending.
 fn begin(request: &BuildRequest<'_>, cx: &Cx<'_>) -> Result<File> {
     publish::check_distinct(request)?;
     if cx.meter.budget_usd.is_some() {
@@ -131,7 +134,8 @@ fn begin(request: &BuildRequest<'_>, cx: &Cx<'_>) -> Result<File> {
     accounts::open(request, cx).and_then(|()| waiting::count_open_jobs(request, cx)).map(|()| lock)
 }
 
-/// Stored results are trusted unread. Once one proves damaged, each is read before it is used.
+/// Cached results are normally trusted without being read. If one proves damaged, this retries with
+/// every result checked before use.
 fn with_recheck(cx: &Cx<'_>, mut attempt: impl FnMut(&Cx<'_>) -> Result<()>) -> Result<()> {
     match attempt(cx) {
         Err(error) if error.kind == Kind::Damaged && !cx.options.recheck => {

@@ -17,15 +17,16 @@ impl<'a> Build<'a> {
             let mut ledger = Ledger::open(self.cx.store, &self.request.pipeline.file, out);
             ledger.adopt(self.request.pipeline, self.last.as_ref()).map(|()| ledger)
         };
-        // The last build is about to be replaced, and may be all that tells of the usual folder.
+        // Reconstruct the default output folder's ledger too. The last build may be the only
+        // evidence of what is in that folder, and is about to be replaced.
         if self.request.out != self.request.usual_out && self.cx.options.limit.is_none() {
             open(self.request.usual_out)?;
         }
         open(self.request.out)
     }
 
-    /// The files of the nodes that were asked for, and of those that are in the folder already and
-    /// can be brought up to date for nothing. Then the nodes whose files cannot.
+    /// Stages the files of the requested nodes, and of other nodes with files in the folder that
+    /// can be updated at no cost. Also returns the nodes whose files could not be updated.
     pub fn stage(
         &mut self,
         pipeline_snapshot: &PipelineSnapshot,

@@ -1,4 +1,4 @@
-//! A trial: a build from a few of the sources' rows, which leaves the full build as it is.
+//! A trial: a build from a sample of the sources' rows, which leaves the full build untouched.
 
 use std::collections::BinaryHeap;
 
@@ -12,8 +12,8 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Encoder, Value};
 use oraclebuild_lang::{KEY, STATUS, Shape};
 
-/// Whether the rows of a target or of a paid node start in this source. One that is only looked
-/// up stays whole, so that a trial asks what the full build would.
+/// Whether a target's or a paid node's rows originate in this source. A source used only for
+/// lookups is not sampled, so that a trial asks the same questions as the full build.
 pub(crate) fn is_sampled(source: &Node, request: &BuildRequest<'_>) -> bool {
     let is_needed = |name: &str| request.nodes.iter().any(|it| it.shape.needs().contains(&name));
     let over = |node: &&Node| request.pipeline.node(node.shape.over()?).ok();
@@ -23,7 +23,8 @@ pub(crate) fn is_sampled(source: &Node, request: &BuildRequest<'_>) -> bool {
     starts.any(|start| start.shape.name == source.shape.name)
 }
 
-/// The `limit` ok rows whose keys hash lowest. A larger limit, or one more row, keeps the rest.
+/// The `limit` ok rows whose keys hash lowest. The sample is stable: a larger limit only adds rows,
+/// and a new source row displaces at most one.
 pub(crate) fn sample(shards: &[Shard], limit: usize, store: &Store) -> Result<Vec<Shard>> {
     let rank = |key: &Value| Encoder::default().bytes("trial").value(key).finish().number();
     let mut lowest = BinaryHeap::new();
@@ -44,7 +45,7 @@ pub(crate) fn sample(shards: &[Shard], limit: usize, store: &Store) -> Result<Ve
     places.chunk_by(|a, b| a.0 == b.0).map(subset).collect()
 }
 
-/// A shard of some of another's ok rows.
+/// A new shard with the given ok rows of `shard`.
 fn ok_subset(shard: &Shard, rows: impl Iterator<Item = usize>, store: &Store) -> Result<Shard> {
     let names: Vec<&str> = shard.columns.names().map(|name| &**name).collect();
     let columns = shard.read(store, &names)?;

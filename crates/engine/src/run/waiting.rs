@@ -1,4 +1,4 @@
-//! Work that others do for us: what it holds of the budget, and building again until it has ended.
+//! Pending batch jobs: the budget that they reserve, and the `--wait` loop.
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ pub(crate) fn until_done(
     build: impl Fn(&Cx<'_>, &mut Report) -> Result<()>,
 ) -> Result<()> {
     let mut result = build(cx, report);
-    // Sources were refreshed once, and the answers that are awaited are for those rows.
+    // Do not refresh the sources again: the pending answers are for the rows already read.
     let options = Options { refresh: false, recheck: false, ..cx.options.clone() };
     let mut waits = polling_waits();
     while let Some(pending) =

@@ -1,5 +1,5 @@
-//! What is known of the records besides their content: who still needs each, and what has been spent
-//! since a pipeline's last finished build. It lies beside them, is as durable, and is never pushed.
+//! Bookkeeping for records: who still needs each one, and what has been spent since a pipeline's
+//! last finished build. It is stored durably in the records database, and is never pushed.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -10,7 +10,8 @@ use super::Store;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Digest;
 
-/// Nothing tells which of the records of a file that lacks these tables an unfinished run bought.
+/// A database without these tables does not say which records an unfinished run bought, so all of
+/// its records are held as unfinished.
 const TABLES: &str = "
     CREATE TABLE holds (holder TEXT NOT NULL, record BLOB NOT NULL, PRIMARY KEY (holder, record)) WITHOUT ROWID;
     CREATE TABLE spending (
@@ -24,12 +25,13 @@ const USUAL_OUT: &str = "out";
 /// Why a record is kept.
 #[derive(Clone)]
 pub enum Holder {
-    /// No build that wrote its files has used it yet. A trial is only a step towards one.
+    /// No build that wrote output files has used the record yet. A trial does not count.
     Unfinished,
 
-    /// The files that a pipeline wrote in a folder rest on it. Both are as `Store::name_of` gives them.
+    /// The files that a pipeline wrote in a folder depend on the record. Both names are from
+    /// `Store::name_of`.
     Folder { folder: String, pipeline: String },
-    /// In a cache that several projects may share, this one bought or used it.
+    /// This project bought or used the record, in a cache that several projects may share.
     Project(String),
 }
 
@@ -52,7 +54,8 @@ pub struct Spent {
 }
 
 pub(super) fn add_tables(db: &mut Connection) -> rusqlite::Result<()> {
-    // A query, since the connection's own copy of the schema misses what a rival has just added.
+    // Query the schema, since the connection's cached copy misses tables that another process has
+    // just added.
     let has_tables = |db: &Connection| {
         db.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'holds'")?.exists([])
     };
@@ -78,13 +81,13 @@ pub(super) fn add_spent(db: &Connection, pipeline: &str, spent: &Spent) -> rusql
 }
 
 impl Store {
-    /// What marks this project's records, if the store may hold another's too.
+    /// The holder that marks this project's records, if other projects may share the store.
     pub fn project_holder(&self) -> Option<Holder> {
         self.layout.cache.as_ref().map(|_| Holder::Project(self.name_of(&self.layout.project)))
     }
 
-    /// Notes that a finished build used these records. They are all that `folder` now holds, and
-    /// the `ended` holders need them no longer.
+    /// Marks these records as used by a finished build. They replace all that `folder` held, and
+    /// the `ended` holders release them.
     pub fn note_used(
         &self,
         records: &HashSet<Digest>,
@@ -117,7 +120,7 @@ impl Store {
         })
     }
 
-    /// The records of unfinished runs, and those that the files in an output folder rest on.
+    /// The records of unfinished runs, and those that the files in an output folder depend on.
     pub fn held_records(&self) -> Result<HashSet<Digest>> {
         let holders: Vec<String> = self.records()?.with(|db| {
             db.prepare("SELECT DISTINCT holder FROM holds")?
@@ -126,10 +129,11 @@ impl Store {
         })?;
         let has_files = |name: &str| {
             let folder = self.path_named(name);
-            // With its parent gone too, it may have moved, or be on a disk that is not mounted.
+            // If the folder's parent is gone too, it may have moved or be on an unmounted disk.
             let is_out_of_sight =
                 Path::new(name).is_absolute() && folder.parent().is_some_and(|it| !it.exists());
-            // The usual folder is deleted in cleaning, and the next run needs the same answers.
+            // The default folder always counts: cleaning deletes it, but the next run needs the
+            // same answers.
             name == USUAL_OUT
                 || is_out_of_sight
                 || folder.read_dir().is_ok_and(|mut it| it.next().is_some())
@@ -166,7 +170,8 @@ impl Store {
         self.records()?.with(|db| db.execute(sql, [pipeline, node]).map(drop))
     }
 
-    /// Whether `claimant` is the first in this project to claim `subject`. With `is_real`, it then stays the first.
+    /// Whether `claimant` is the first in this project to claim `subject`. The claim is saved only
+    /// if `is_real`.
     pub fn claim(&self, subject: &str, claimant: &str, is_real: bool) -> Result<bool> {
         let subject = format!("{}\n{subject}", self.name_of(&self.layout.project));
         self.records()?.with(|db| {

@@ -1,5 +1,5 @@
-//! Takes in the answers that lie elsewhere: in the cache, where the first release kept them, or in
-//! the data of the project that this one was copied from.
+//! Imports answers and pins from elsewhere: from the cache, where the first release kept answers,
+//! or from another project's data, such as the project that this one was copied from.
 
 use std::fs;
 use std::path::Path;
@@ -13,7 +13,8 @@ use super::{Store, records};
 use oraclebuild_core::error::{OnFile, Result};
 use oraclebuild_core::stamp::Stamp;
 
-/// A question that has an answer here keeps it. A job is taken in once, so that it stays closed.
+/// A question that already has an answer keeps it. A job is imported only once, so a closed job
+/// stays closed.
 const MERGE: &str = "
     INSERT OR IGNORE INTO holds SELECT * FROM other.holds WHERE record NOT IN (SELECT id FROM main.records);
     INSERT OR IGNORE INTO exchanges SELECT * FROM other.exchanges ORDER BY rowid;
@@ -27,7 +28,7 @@ const MERGE: &str = "
     INSERT OR IGNORE INTO claims SELECT * FROM other.claims;";
 
 fn merge(into: &Database, folder: &Path) -> Result<()> {
-    // This checks its format, and adds the tables that it lacks.
+    // Opening the database checks its format and adds any missing tables.
     drop(records::open(folder)?);
     let file = folder.join(records::SCHEMA.file);
     let merged = into.with(|db| {
@@ -58,8 +59,8 @@ pub(super) fn copy_data(from: &Path, to: &Path) -> Result<()> {
 }
 
 impl Store {
-    /// The project's usual cache and its data folder each take in the other's records, so that
-    /// neither an upgrade nor `--cache cache` buys one again.
+    /// Merges records between the project's default cache and its data folder, into whichever is in
+    /// use, so that neither an upgrade nor `--cache cache` pays for an answer again.
     pub(super) fn adopt_records(&self, into: &Database) -> Result<()> {
         let usual = super::real(&self.layout.project.join(super::USUAL_CACHE));
         let other = match &self.layout.cache {
@@ -93,7 +94,7 @@ impl Store {
         })
     }
 
-    /// Takes in the cache's records now, even if nothing is about to read one.
+    /// Imports the cache's records at once, without waiting for the first read of a record.
     pub fn keep_records(&self) -> Result<()> {
         let has_some = self.layout.cache.is_none() && self.root.join(records::SCHEMA.file).exists();
         has_some.then(|| self.records()).transpose().map(drop)
@@ -105,7 +106,7 @@ impl Store {
         if self.data() == other.path { Ok(()) } else { copy_data(&other.path, self.data()) }
     }
 
-    /// Drops the copies that the cache has of the project's answers.
+    /// Drops the cache's copies of the project's answers and pins, and all cached results.
     pub fn forget_answers(&self) -> Result<()> {
         for ending in ["", "-wal", "-shm"] {
             remove_if_there(&self.root.join(format!("{}{ending}", records::SCHEMA.file)))?;

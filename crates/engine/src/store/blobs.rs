@@ -1,4 +1,5 @@
-//! Raw bytes that rows name by digest. Many share one object, so there is no file for each row.
+//! Blobs: raw bytes that rows name by digest. Many blobs are packed into one object, to avoid a
+//! file for each row.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
@@ -14,7 +15,7 @@ use oraclebuild_core::table::{Decoder, Digest, Encoder};
 
 const PACK_BYTES: usize = 4 << 20;
 
-/// Where some raw bytes lie.
+/// A blob's location within a pack.
 pub struct Member {
     digest: Digest,
     pub pack: Digest,
@@ -36,7 +37,7 @@ pub struct BlobWriter<'a> {
 }
 
 impl BlobWriter<'_> {
-    /// The bytes can be read once `flush` has returned.
+    /// The blob can be read once `flush` has returned.
     pub fn add(&mut self, bytes: &[u8]) -> Result<Digest> {
         let (digest, start) = (Digest::of(bytes), self.bytes.len());
         self.bytes.extend_from_slice(bytes);
@@ -76,12 +77,12 @@ impl Store {
         })
     }
 
-    /// Finds these bytes in a pin's packs from now on, unless they are known to lie elsewhere.
+    /// Indexes blobs in a pin's packs. A blob that is already indexed keeps its location.
     pub fn adopt(&self, members: &[Member]) -> Result<()> {
         self.place(members, "IGNORE")
     }
 
-    /// Visits raw bytes in the order of their packs, reading each pack once.
+    /// Visits the blobs in pack order, reading each pack once.
     pub fn each_blob(
         &self,
         digests: &BTreeSet<Digest>,
@@ -110,8 +111,9 @@ impl Store {
         self.each_blob(digests, |_, _| Ok(()))
     }
 
-    /// Puts just these bytes in packs of their own, and gives the object that says where they lie.
-    /// The packs depend on the bytes alone, and most outlast a change of a few.
+    /// Copies exactly these blobs into new packs, and returns the object that lists their
+    /// locations. Pack boundaries depend only on the content, so changing a few blobs changes few
+    /// packs.
     pub fn repack(&self, digests: &BTreeSet<Digest>) -> Result<Digest> {
         let scratch = self.scratch();
         let (mut spill, mut places, mut end) =

@@ -1,4 +1,4 @@
-//! Files that appear whole, and outlast a power cut.
+//! Atomic file writes that survive a power cut.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use oraclebuild_core::error::{OnFile, Result};
 
-/// The file appears whole, and is on disk when this returns.
+/// Writes the file atomically, and syncs it to disk before returning.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     write_durably_with(path, |file| file.write_all(bytes).on_file("write", path))
 }

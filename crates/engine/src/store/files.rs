@@ -1,4 +1,4 @@
-//! Digests of the user's files, without reading one that has not changed.
+//! File helpers: digests, cached so that an unchanged file is not read again; listing; deleting.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ pub fn hash_file(path: &Path) -> Result<Digest> {
     Ok(blake3::Hasher::new().update_reader(file).on_file("read", path)?.finalize().into())
 }
 
-/// In hex, for those who check a file with their own tools.
+/// The file's sha256 in hex, which users can check with standard tools.
 pub fn sha256_file(path: &Path) -> Result<String> {
     File::open(path).and_then(Digest::sha256_of).map(String::from).on_file("read", path)
 }
@@ -30,7 +30,7 @@ impl Store {
         self.file_digests(&[path.into()]).map(|mut only| only.remove(0))
     }
 
-    /// The same for each of many, with one look at the index.
+    /// `file_digest` for many files, with all lookups in one index transaction.
     pub fn file_digests(&self, paths: &[PathBuf]) -> Result<Vec<(Digest, Stamp)>> {
         let here = std::env::current_dir().unwrap_or_default();
         let state = |path: &PathBuf| {
@@ -73,7 +73,7 @@ impl Store {
     }
 }
 
-/// Each file beneath a folder that need not exist, with its size.
+/// Each file under a folder, with its size. Empty if the folder does not exist.
 pub(super) fn files_in(folder: &Path) -> Result<Vec<(PathBuf, u64)>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(folder).into_iter().filter(|_| folder.exists()) {

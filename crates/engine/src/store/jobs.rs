@@ -1,4 +1,5 @@
-//! Work that a service has been given, or is about to be. It lies beside the records, and is as durable.
+//! Batch jobs that have been submitted to a service, or are about to be. They are stored in the
+//! records database, and are as durable as records.
 
 use rusqlite::params;
 
@@ -9,12 +10,12 @@ use oraclebuild_core::table::Digest;
 pub struct Listed {
     pub name: String,
     pub topic: Digest,
-    /// At the prices of the run that made it.
+    /// The worst-case cost, at the prices of the run that created the job.
     pub worst_usd: f64,
 }
 
 impl Store {
-    /// `content` is large and never changes; `state` is what `jobs` gives.
+    /// `content` is large and never changes. `state` is what `jobs` returns.
     pub fn add_job(&self, job: &Listed, state: &[u8], content: &[u8]) -> Result<()> {
         let content = zstd::bulk::compress(content, 1).map_err(Error::failed)?;
         let row = params![job.name, job.topic.0, job.worst_usd, state, content];
@@ -57,7 +58,7 @@ impl Store {
         Ok(zstd::decode_all(&*compressed).ok())
     }
 
-    /// Tells whether there was such a job.
+    /// Returns whether the job existed.
     pub fn forget_job(&self, name: &str) -> Result<bool> {
         self.records()?.with(|db| Ok(db.execute("DELETE FROM jobs WHERE name = ?", [name])? > 0))
     }

@@ -1,5 +1,5 @@
-//! Objects that have a file of their own. Pins keep theirs so, because they must outlast the index.
-//! A cache of format 1 holds all its objects so.
+//! Loose objects, stored one per file. Pins store their objects this way because they must outlast
+//! the index. In a cache of format 1, all objects are loose.
 
 use std::fs;
 use std::io::{self, Write};

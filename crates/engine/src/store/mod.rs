@@ -1,5 +1,5 @@
-//! The cache, which holds what can be built again, and the project's data, which holds what cannot:
-//! the records of what was paid for, and what pins need. It holds bytes and does not know what they mean.
+//! The store has two parts. The cache holds what can be built again. The project's data holds what
+//! cannot: records of paid answers, and what pins need. The store does not interpret the bytes.
 
 mod accounts;
 mod adoption;
@@ -45,18 +45,18 @@ use oraclebuild_core::error::{Error, OnFile, Result};
 use segments::{SegmentFiles, Segments};
 
 const USUAL_CACHE: &str = "cache";
-/// What the cache's own files are called, for a folder that holds the user's too.
+/// A `.gitignore` that lists only the cache's files, for a folder that also holds the user's.
 const IGNORED_AMONG_OTHERS: &str =
     "/index.sqlite*\n/records.sqlite*\n/build.lock\n/objects/??/\n/trial/\n/ledgers/\n/outdated/\n";
 
-/// Where a project's things are stored.
+/// Where a project's cache and data are stored.
 #[derive(Clone)]
 pub struct Layout {
     /// The folder of the pipeline file.
     pub project: PathBuf,
-    /// A folder that the user named, which then holds everything.
+    /// The folder given with `--cache`, which then holds both the cache and the project's data.
     pub cache: Option<PathBuf>,
-    /// Identifies this build of the program, which alone reads the derived entries that it writes.
+    /// Identifies this build of the program. Only the build that wrote a derived entry reads it.
     pub build_id: &'static str,
 }
 
@@ -65,7 +65,7 @@ impl Layout {
         self.cache.clone().unwrap_or_else(|| self.project.join(USUAL_CACHE))
     }
 
-    /// Whether the usual cache holds answers or pins, as the first release left them.
+    /// Whether the default cache holds answers or pins, as it did in the first release.
     pub fn has_data_in_cache(&self) -> bool {
         let has = |name: &str| self.cache().join(name).exists();
         self.cache.is_none()
@@ -83,20 +83,20 @@ impl Layout {
 }
 
 pub struct Store {
-    /// With no link or `..` in its paths.
+    /// Its paths have symlinks and `..` resolved.
     layout: Layout,
     /// Where the cache is written: its folder, or a temporary one if that is read-only.
     root: PathBuf,
     index: Database,
     segments: Box<dyn Segments>,
     records: OnceLock<Result<Database>>,
-    /// The project's data as far as it exists, and once it has been made.
+    /// The project's data folder. `found_data` only looks it up; `claimed_data` may create it.
     found_data: OnceLock<Option<PathBuf>>,
     claimed_data: OnceLock<Result<PathBuf>>,
     stand_in: Option<TempDir>,
 }
 
-/// An absolute path with its links followed, as far as it exists.
+/// Makes a path absolute, and resolves symlinks in the part of it that exists.
 fn real(path: &Path) -> PathBuf {
     let whole = std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into());
     let resolved = |start: &Path| {
@@ -106,7 +106,7 @@ fn real(path: &Path) -> PathBuf {
     whole.ancestors().find_map(resolved).unwrap_or(whole)
 }
 
-/// Whether this is a name of so many hex digits, as the store gives its own files.
+/// Whether `name` is exactly `digits` lowercase hex digits, like the store's own file names.
 pub fn is_hex(name: &str, digits: usize) -> bool {
     name.len() == digits && name.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
 }
@@ -130,8 +130,8 @@ impl Store {
         Self::at(root, layout, None)
     }
 
-    /// For a command that only reads. It works on a cache that cannot be written, through copies
-    /// of the databases.
+    /// Opens the store for a command that only reads. If the cache is not writable, it uses
+    /// temporary copies of the databases.
     pub fn open_to_read(layout: &Layout) -> Result<Self> {
         let cache = layout.cache();
         let index = cache.join(index::SCHEMA.file);
@@ -176,7 +176,8 @@ impl Store {
         Ok(store)
     }
 
-    /// A store whose index and objects are in memory. The folder holds only its lock and scratch files.
+    /// A store whose index and objects are in memory. The folder holds only its lock and scratch
+    /// files.
     #[cfg(test)]
     pub(crate) fn in_memory(folder: &Path) -> Result<Self> {
         let layout = Layout {
@@ -216,12 +217,12 @@ impl Store {
         self.stand_in.is_some()
     }
 
-    /// The folder that moves with a project and its cache.
+    /// The folder that stored paths are relative to. It moves with the project and its cache.
     fn base(&self) -> &Path {
         self.layout.cache.as_deref().and_then(Path::parent).unwrap_or(&self.layout.project)
     }
 
-    /// A name for a file or folder that still holds once the project is moved.
+    /// A name for a file or folder that stays valid when the project is moved.
     pub fn name_of(&self, path: &Path) -> String {
         let path = real(path);
         path.strip_prefix(self.base()).unwrap_or(&path).display().to_string()
@@ -238,8 +239,8 @@ impl Store {
         self.claimed_data.get_or_init(claim).as_deref().map_err(Error::clone)
     }
 
-    /// Where to write what cannot be built again. Without a data folder that is the cache, which
-    /// will do for what a remote has too.
+    /// Where to write what cannot be built again. Without a data folder this is the cache, which is
+    /// good enough for data that a remote also has.
     pub fn data(&self) -> &Path {
         let is_apart = self.layout.cache.is_none() && !self.is_read_only();
         is_apart.then(|| self.claim_data().ok()).flatten().unwrap_or(&self.root)
@@ -260,14 +261,15 @@ impl Store {
         [self.root.clone()].into_iter().chain(read_only).chain(data).collect()
     }
 
-    /// Those that this project may delete from. A copy of a project gets data of its own first.
+    /// The folders that this project may delete from. A copied project first gets its own data
+    /// folder.
     fn own_folders(&self) -> Vec<PathBuf> {
         let has_data = self.folders().len() > 1;
         let data = has_data.then(|| self.data().to_owned()).filter(|it| *it != self.root);
         [self.root.clone()].into_iter().chain(data).collect()
     }
 
-    /// Fails unless what is stored from now on outlasts the cache, or the user has chosen its folder.
+    /// Fails unless there is a data folder that outlasts the cache, or the user gave `--cache`.
     pub fn check_can_keep(&self) -> Result<()> {
         let claimed = self.layout.cache.is_none().then(|| self.claim_data()).transpose();
         claimed.map(drop).map_err(|cause| {
@@ -278,8 +280,8 @@ impl Store {
         })
     }
 
-    /// Takes the lock that lets one build at a time write, unless another process holds it.
-    /// The lock ends with the returned file, or with the process.
+    /// Takes the build lock, or returns `None` if another process holds it. The lock is released
+    /// when the returned file is dropped or the process ends.
     pub fn try_lock(&self) -> Result<Option<File>> {
         let path = self.root.join("build.lock");
         let file =

@@ -1,4 +1,5 @@
-//! The public output files of pins, each named by its sha256. They are all that a plain push sends.
+//! Stores the public output files of pins, each named by its sha256. A plain push sends only these
+//! and the pin files.
 
 use std::fs::File;
 use std::io;
@@ -13,13 +14,13 @@ use oraclebuild_core::table::Digest;
 pub(super) const FOLDER: &str = "pinned-outputs";
 
 impl Store {
-    /// The file with this sha256, if it is here and sound.
+    /// The path of the stored file with this sha256, if it exists and is undamaged.
     pub fn output(&self, hash: &Digest) -> Option<PathBuf> {
         let mut paths = self.folders().into_iter().map(|it| it.join(FOLDER).join(hash.to_string()));
         paths.find(|it| sha256_file(it).is_ok_and(|found| found == hash.to_string()))
     }
 
-    /// Keeps a copy of the file, whose sha256 this is.
+    /// Stores a copy of `file`. `hash` must be its sha256.
     pub fn keep_output(&self, hash: &Digest, file: &Path) -> Result<()> {
         let path = self.data().join(FOLDER).join(hash.to_string());
         if self.output(hash).is_some() && path.exists() {

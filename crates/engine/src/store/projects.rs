@@ -1,5 +1,5 @@
-//! The user's data folder. It has a folder for each project, with what cannot be built again: paid
-//! answers, and what pins need. Cleaning a project's own folder therefore loses neither.
+//! The user's data folder. It has a subfolder for each project, with what cannot be built again:
+//! paid answers, and what pins need. Cleaning the project's own folder therefore loses neither.
 
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::durable::write_durably;
 use oraclebuild_core::error::{Error, OnFile, Result};
 
-/// Within a project, the folder that outlasts its cache. It ignores itself in git.
+/// The folder in a project that outlasts its cache. It has its own `.gitignore`.
 pub const STATE_FOLDER: &str = ".oraclebuild";
 const ID_FILE: &str = "id";
 const ENTRY_FILE: &str = "project.json";
@@ -24,17 +24,17 @@ pub struct ProjectData {
     pub id: String,
     #[serde(skip)]
     pub path: PathBuf,
-    /// Where the project was when it last used this.
+    /// Where the project was when it last used this data.
     pub project: PathBuf,
-    /// What the file system knows the project's folder by.
+    /// Identifies the project's folder, by inode and creation time where available.
     identity: String,
 }
 
-/// The same after a move within one file system, and after everything in the folder is deleted.
+/// An id for the folder that survives a move within one file system, and deletion of its contents.
 fn identity(project: &Path) -> String {
     let born =
         |it: fs::Metadata| Some((it.ino(), it.created().ok()?.duration_since(UNIX_EPOCH).ok()?));
-    // An inode is soon used again, so without a time of birth only the path tells.
+    // Inodes are soon reused, so without a creation time, fall back to the path.
     fs::metadata(project)
         .ok()
         .and_then(born)
@@ -49,7 +49,7 @@ fn projects_folder() -> Result<PathBuf> {
     Ok(data.join("oraclebuild/projects"))
 }
 
-/// Makes a project's own folder of state.
+/// Creates a project's state folder, with a `.gitignore` that ignores all of it.
 pub fn create_state_folder(folder: &Path) -> Result<()> {
     let ignore = folder.join(".gitignore");
     if fs::read(&ignore).is_ok_and(|it| it == b"*\n") {
@@ -61,7 +61,7 @@ pub fn create_state_folder(folder: &Path) -> Result<()> {
 
 impl ProjectData {
     fn read(projects: &Path, id: &str) -> Option<Self> {
-        // The id may come from a file in a stranger's project.
+        // The id may come from a file in an untrusted project.
         let path = super::is_hex(id, ID_DIGITS).then(|| projects.join(id))?;
         let entry: Self = serde_json::from_slice(&fs::read(path.join(ENTRY_FILE)).ok()?).ok()?;
         Some(Self { id: id.into(), path, ..entry })
@@ -89,8 +89,8 @@ impl ProjectData {
             .or(named)
     }
 
-    /// This project's data, made if need be. For a copy of another project, `inherit` is given that
-    /// one's folder and the new one.
+    /// This project's data, created if needed. If the project is a copy of another, `inherit` is
+    /// called with the original's data folder and the new one.
     pub(super) fn claim(
         project: &Path,
         inherit: impl FnOnce(&Path, &Path) -> Result<()>,
@@ -103,7 +103,8 @@ impl ProjectData {
             .on_file("create", &projects)?;
         let turn = File::open(&projects).on_file("open", &projects)?;
         turn.lock().on_file("lock", &projects)?;
-        // A project that has left its place may have been copied too, so a copy never takes its data over.
+        // A copy never takes over the original's data, even if the original is gone from its path:
+        // it may only have moved.
         let is_original = |it: &Self| it.identity == identity || it.project == project;
         let mut own = match Self::find(project) {
             Some(found) if is_original(&found) => found,
@@ -141,7 +142,7 @@ impl ProjectData {
         Ok(super::files::files_in(&self.path)?.iter().map(|it| it.1).sum())
     }
 
-    /// Deletes all of it.
+    /// Deletes this project's data folder.
     pub fn forget(&self) -> Result<()> {
         fs::remove_dir_all(&self.path).on_file("delete", &self.path)
     }

@@ -1,5 +1,5 @@
-//! Records: what was paid for. They have a file of their own, since the index may be deleted.
-//! Each is on disk before anything uses it, and none is ever replaced by other bytes.
+//! Records: stored paid answers. They have their own database, since the index may be deleted. A
+//! record is on disk before anything uses it, and its body never changes.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -34,11 +34,11 @@ pub const SCHEMA: Schema = Schema {
 };
 
 pub struct Record {
-    /// The record's name is the sha256 of these bytes.
+    /// The record's id is the sha256 of these bytes.
     pub body: Vec<u8>,
-    /// The exchange that carried it.
+    /// The id of the exchange (request and reply) that the record came from.
     pub exchange: Digest,
-    /// What else is known of it, and is no part of its name.
+    /// Further facts about the record. They do not affect its id.
     pub metadata: Vec<u8>,
 }
 
@@ -48,30 +48,30 @@ impl Record {
     }
 }
 
-/// What is to be stored in one step.
+/// Changes to store in one transaction.
 #[derive(Default)]
 pub struct Deposit {
-    /// Each one's name, topic and bytes.
+    /// Each exchange's id, topic and bytes.
     exchanges: Vec<(Digest, Digest, Vec<u8>)>,
     answers: Vec<(Digest, Record)>,
-    /// Records from elsewhere, which answer nothing here.
+    /// Imported records that do not become any question's current answer.
     offers: Vec<Record>,
     closed_job: Option<String>,
-    /// What keeps the answers from `gc`.
+    /// The holders that protect `answers` from `gc`.
     pub holders: Vec<Holder>,
     /// A pipeline's name, and what one of its nodes has spent since its last deposit.
     pub spent: Option<(String, Spent)>,
 }
 
 impl Deposit {
-    /// `topic` finds it again among its like. Gives its name.
+    /// Adds an exchange and returns its id. `topic` groups related exchanges for lookup.
     pub fn exchange(&mut self, topic: Digest, bytes: Vec<u8>) -> Digest {
         let id = Digest::sha256(&bytes);
         self.exchanges.push((id, topic, bytes));
         id
     }
 
-    /// Keeps `record` for the pins that name it.
+    /// Stores `record` for the pins that name it, without making it a current answer.
     pub fn offer(&mut self, record: Record) {
         self.offers.push(record);
     }
@@ -86,7 +86,7 @@ impl Deposit {
     }
 }
 
-/// One that is already here has the same bytes, unless they were damaged. It now links to its
+/// Replaces any record with the same id. That repairs a damaged body, and links the record to its
 /// latest exchange.
 fn insert_record(db: &Transaction, record: &Record) -> rusqlite::Result<[u8; 32]> {
     let (id, sql) = (record.id().0, "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)");
@@ -124,12 +124,12 @@ impl Store {
         self.records.get_or_init(opened).as_ref().map_err(Error::clone)
     }
 
-    /// Whether there may be any record. Unlike `records`, it makes no file.
+    /// Whether any records may exist. Unlike `records`, this creates no file.
     pub fn has_records(&self) -> bool {
         self.folders().iter().any(|it| it.join(SCHEMA.file).exists())
     }
 
-    /// Stores all of it or none, and returns once it is on disk.
+    /// Stores the deposit atomically, and returns once it is on disk.
     pub fn deposit(&self, deposit: Deposit) -> Result<()> {
         if deposit.exchanges.len() + deposit.answers.len() + deposit.offers.len() == 0
             && deposit.closed_job.is_none()
@@ -162,7 +162,7 @@ impl Store {
         })
     }
 
-    /// The current answer to a question. A damaged record answers nothing.
+    /// The current answer to a question. `None` if there is none or its record is damaged.
     pub fn answer_to(&self, question: &Digest) -> Result<Option<Record>> {
         let id = self.records()?.with(|db| {
             (db.prepare_cached("SELECT record FROM answers WHERE question = ?")?)
@@ -244,7 +244,8 @@ impl Store {
         })
     }
 
-    /// Adds up the records that are not `kept`, with their exchanges, and deletes them if `is_real`.
+    /// Measures the records that are not in `kept`, with their exchanges, and deletes them if
+    /// `is_real`.
     pub fn drop_records(&self, kept: &HashSet<Digest>, is_real: bool) -> Result<Amount> {
         let lost = self.record_list()?.into_iter().filter(|it| !kept.contains(&it.0));
         self.records()?.with(|connection| {
@@ -270,7 +271,7 @@ impl Store {
         })
     }
 
-    /// The records whose questions have since had another answer.
+    /// The records that a later answer to the same question has replaced.
     pub fn superseded(&self) -> Result<HashSet<Digest>> {
         self.records()?.with(|db| {
             let mut query = db.prepare("SELECT record FROM superseded")?;

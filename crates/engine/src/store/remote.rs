@@ -1,5 +1,5 @@
-//! A folder or bucket that caches share. Given no credentials, the cloud clients would ask a
-//! metadata server for some; they do so here only when the user says to.
+//! A remote: a folder or bucket that several caches share. Without credentials, the cloud clients
+//! would ask a metadata server for some, which is allowed only if the user opts in.
 
 use std::path::Path as LocalPath;
 use std::time::Duration;
@@ -17,17 +17,17 @@ use oraclebuild_core::net::{TRUST_HINT, is_untrusted};
 pub struct Remote {
     runtime: Runtime,
     store: Box<dyn ObjectStore>,
-    /// The same with no bound on silence, since a server says nothing until an upload has ended.
+    /// The same client without a read timeout, since a server is silent until an upload ends.
     uploads: Box<dyn ObjectStore>,
     prefix: Path,
     pub url: String,
 }
 
-/// How long a server may be silent.
+/// The read timeout.
 const SILENCE: Duration = Duration::from_secs(30);
-/// An upload gets the time that it needs at this speed. The system ends a dead connection sooner.
+/// An upload's timeout assumes this speed. The operating system ends a dead connection sooner.
 const SLOWEST_BYTES_A_SECOND: u64 = 2000;
-/// Replaces the clients' bound of 30 s on a whole request, which a slow link cannot meet.
+/// Overrides the clients' 30 s timeout for a whole request, which a slow link cannot meet.
 const NO_BOUND: &str = "7d";
 
 type Opened = object_store::Result<Box<dyn ObjectStore>>;
@@ -64,7 +64,7 @@ impl Remote {
                 if !(has_key || is_public || uses_instance) {
                     return Err(unsigned("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"));
                 }
-                // An endpoint is http only where the user wrote it so.
+                // Plain HTTP is used only if the user configured an `http://` endpoint.
                 let builder = AmazonS3Builder::from_env()
                     .with_allow_http(true)
                     .with_bucket_name(bucket)
@@ -122,7 +122,7 @@ impl Remote {
         )
     }
 
-    /// `open` takes how long the server may be silent.
+    /// `open` builds a client with the given read timeout.
     fn with(open: impl Fn(&str) -> Opened, prefix: Path, url: &str) -> Result<Self> {
         let open = |silence: &str| {
             open(silence).map_err(|cause| {
@@ -206,7 +206,7 @@ impl Remote {
         self.wait("delete from", removed.try_collect())
     }
 
-    /// As a program in another folder must name it.
+    /// The URL with any local path made absolute, for use from another working directory.
     pub fn absolute_url(&self) -> String {
         match self.url.split_once("://").unwrap_or(("file", &self.url)) {
             (scheme, path) if scheme.eq_ignore_ascii_case("file") => {
@@ -216,7 +216,7 @@ impl Remote {
         }
     }
 
-    /// The file appears whole or not at all.
+    /// Writes the file atomically.
     pub fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
         let (path, time) = (
             self.path(name),

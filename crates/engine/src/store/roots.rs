@@ -1,5 +1,5 @@
-//! The store's copies of pins, which `gc` keeps whole. They lie with the project's data, so that
-//! neither deleting a pin's file nor another project's `gc` breaks one.
+//! The store's copies of pins, which are the roots for `gc`. They are kept in the project's data,
+//! so that neither deleting a pin's file nor another project's `gc` breaks a pin.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ const HASH_DIGITS: usize = 16;
 pub struct Root {
     pub name: String,
     pub bytes: Vec<u8>,
-    /// If not, only its output files were ever here.
+    /// False if the store has only ever had the pin's output files, and not its tables.
     pub is_whole: bool,
 }
 
@@ -82,7 +82,7 @@ impl Store {
         !files.is_empty() && files.iter().all(|it| !it.is_whole)
     }
 
-    /// The pins that lie only in the cache, though the project has a data folder or could have one.
+    /// The pins that are in the cache but not yet in the project's data folder.
     pub fn roots_to_keep(&self) -> Result<Vec<Root>> {
         let mut files = root_files(std::slice::from_ref(&self.root));
         files.retain(|it| {
@@ -91,14 +91,14 @@ impl Store {
         files.iter().filter_map(|it| it.read().transpose()).collect()
     }
 
-    /// So that they are not taken into the data folder again.
+    /// Deletes the cache's copies of pins, so that they are not copied to the data folder again.
     pub(super) fn remove_cached_roots(&self) -> Result<()> {
         root_files(std::slice::from_ref(&self.root))
             .iter()
             .try_for_each(|it| remove_if_there(&it.path))
     }
 
-    /// Gives their names.
+    /// Returns the names of the removed pins.
     pub fn remove_damaged_roots(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for file in root_files(&self.own_folders()) {

@@ -1,4 +1,4 @@
-//! What `gc`, `fsck` and pins need of the store: lists of what it holds, and dropping.
+//! Listing, checking and deleting the store's contents, for `gc`, `fsck` and workers.
 
 use std::collections::HashSet;
 use std::fs;
@@ -32,7 +32,8 @@ pub(super) fn is_temporary(name: &str) -> bool {
 pub struct CacheFolder {
     pub name: &'static str,
     pub contents: Contents,
-    /// Whether ops give this name to an entry. With `--cache`, the folder may hold the user's files too.
+    /// Whether an entry with this name belongs to the ops. With `--cache`, the folder may also hold
+    /// the user's files.
     pub is_own: fn(&str) -> bool,
 }
 
@@ -48,7 +49,8 @@ pub enum Contents {
 }
 
 impl Store {
-    /// Adds up the pins' output files that are not `kept`, and deletes them if `is_real`.
+    /// Adds the pinned output files that are not in `kept` to `amount`, and deletes them if
+    /// `is_real`.
     pub fn drop_outputs(
         &self,
         kept: &HashSet<Digest>,
@@ -113,7 +115,7 @@ impl Store {
         })
     }
 
-    /// Adds up the cache's own files in one of its folders, and deletes them if `is_real`.
+    /// Adds the ops' files in a cache folder to `amount`, and deletes them if `is_real`.
     pub fn drop_folder(
         &self,
         folder: &CacheFolder,
@@ -127,7 +129,7 @@ impl Store {
             let path = entry.path();
             files_in(&path)?.iter().for_each(|it| amount.add(it.1));
             if is_real {
-                // Half a clone would pass for a whole one.
+                // Move it aside first, since a half-deleted clone would look complete.
                 let aside = tempfile::tempdir_in(self.scratch()).on_file("delete", &path)?;
                 fs::rename(&path, aside.path().join(name))
                     .and_then(|()| aside.close())

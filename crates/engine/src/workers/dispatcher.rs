@@ -1,5 +1,5 @@
-//! Sends a node's stale shards to workers. The run still filters, stores and remembers, so a shard
-//! is the same bytes wherever its rows were answered.
+//! Sends a node's stale shards to workers. Filtering, storing and caching stay in the main run, so
+//! a shard has the same bytes wherever its rows were computed.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
@@ -21,13 +21,13 @@ use oraclebuild_lang::Part;
 const WANTED_TASKS: usize = 64;
 const MAX_SHARDS_IN_TASK: usize = 16;
 
-/// Has `work` called elsewhere, once or more for each task.
+/// Runs `worker::work` elsewhere, at least once for each task.
 pub trait Executor: Sync {
     fn remote(&self) -> &Remote;
 
     fn start(&self, task: &str) -> Result<()>;
 
-    /// Waits a moment for any task to end, and gives it with its result.
+    /// Waits briefly for any task to end, and returns its name and result.
     fn next_done(&self, observer: &dyn Observer) -> Result<Option<(String, Result<Digest>)>>;
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Work<'a> {
 }
 
 impl Dispatcher<'_> {
-    /// Gives `take` the answers for each of these shards that has live rows.
+    /// Calls `work.take` with the answers for each of these shards that has live rows.
     pub(crate) fn answer(&self, shards: &[usize], work: &Work<'_>, cx: &Cx<'_>) -> Result<()> {
         let mailbox = Mailbox::new(self.executor.remote())?;
         let answered = self
@@ -58,7 +58,7 @@ impl Dispatcher<'_> {
         answered.and(cleared)
     }
 
-    /// Each task's name, digest and shards.
+    /// Starts the tasks. Returns each task's digest and shard indexes, by task name.
     fn send(
         &self,
         shards: &[usize],
@@ -114,14 +114,14 @@ impl Dispatcher<'_> {
         let (failure, deferral) = (OnceLock::new(), OnceLock::new());
         let note = |result: Result<()>| match result {
             Ok(()) => {}
-            // A shard that must wait does not hold up the others; any other error does.
+            // A deferred shard does not stop the other tasks, but any other error does.
             Err(error) if error.kind == Kind::Stopped => _ = deferral.set(error),
             Err(error) => _ = failure.set(error),
         };
         let done = std::iter::from_fn(|| {
             while !sent.is_empty() && failure.get().is_none() {
                 match stop_if_interrupted().and_then(|()| self.executor.next_done(cx.observer)) {
-                    // Any other is left from an attempt that this run gave up.
+                    // A task that is not in `sent` is left over from an abandoned attempt.
                     Ok(Some((name, result))) if sent.contains_key(&name) => {
                         return sent.remove(&name).zip(Some(result));
                     }

@@ -1,6 +1,6 @@
-//! The folder of a remote through which a run and its workers exchange tasks and results. These hold
-//! private columns and secrets, and the remote may be a public one, so they are encrypted. The key
-//! travels only in a task's name, by way of the executor.
+//! The folder on a remote through which a run and its workers exchange tasks and results. These
+//! hold private columns and secrets, and the remote may be public, so they are encrypted. The key
+//! is passed only in a task's name, through the executor.
 
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::rand::{SecureRandom, SystemRandom};
@@ -9,7 +9,7 @@ use crate::store::{Remote, compress, decompress};
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Digest, Encoder};
 
-/// Its files are named by their content.
+/// Each file ("parcel") in a mailbox is named by the digest of its plaintext.
 pub struct Mailbox<'a> {
     remote: &'a Remote,
     key: Digest,
@@ -19,7 +19,7 @@ pub fn garbled() -> Error {
     Error::failed("a task or its result is damaged on the remote").hint("run again")
 }
 
-/// No two contents share a nonce, since it is a part of their digest.
+/// The nonce is a prefix of the content's digest, so different contents get different nonces.
 fn nonce(digest: &Digest) -> Nonce {
     Nonce::assume_unique_for_key(std::array::from_fn::<_, NONCE_LEN, _>(|at| digest.0[at]))
 }
@@ -31,7 +31,7 @@ impl<'a> Mailbox<'a> {
         Ok(Self { remote, key })
     }
 
-    /// The folder and the parcel that `name_of` gave this name.
+    /// Parses a name from `name_of` into its mailbox and parcel digest.
     pub fn named(remote: &'a Remote, name: &str) -> Option<(Self, Digest)> {
         let (key, parcel) = name.split_once('/')?;
         let [key, parcel] = [key, parcel].map(|it| Digest::try_from(it.to_owned()).ok());
@@ -80,8 +80,9 @@ impl<'a> Mailbox<'a> {
         bytes.filter(|it| Digest::of(it) == *digest).ok_or_else(garbled)
     }
 
-    /// A worker deletes its result only if its task is gone. The second pass takes the results
-    /// that came after the first had listed the folder, while their tasks were still there.
+    /// Deletes the folder twice. A worker deletes its result only if its task is gone, so the
+    /// second pass catches results written after the first pass listed the folder but before it
+    /// deleted their tasks.
     pub fn clear(&self) -> Result<()> {
         self.remote.remove_all(&self.folder())?;
         self.remote.remove_all(&self.folder())

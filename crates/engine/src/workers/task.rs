@@ -1,5 +1,5 @@
-//! What passes through a remote between a run and its workers. Only one version of the program
-//! reads what it writes, and the run deletes it, so this is no stored format.
+//! The encoding of the tasks and results that a run and its workers exchange. The format need not
+//! be stable: the same program version writes and reads it, and the run deletes it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,12 +19,12 @@ use oraclebuild_lang::Part;
 #[derive(Serialize, Deserialize)]
 pub struct Task {
     pub node: String,
-    /// Keeps two tasks with the same rows apart.
+    /// Gives two tasks with the same rows different digests.
     pub first_shard: usize,
     pub pipeline_snapshot: PipelineSnapshot,
-    /// The values of secret params, which the recipe's own form leaves out.
+    /// The values of secret params, which a serialized pipeline snapshot omits.
     pub secrets: BTreeMap<String, String>,
-    /// The parcel with the recipe's files.
+    /// The digest of the mailbox file that holds the pipeline snapshot's files.
     pub files: Digest,
     /// The node's key parts, which must be the same on the worker.
     pub parts: Vec<Part>,
@@ -87,7 +87,7 @@ fn decode_outcome(bytes: &mut Decoder<'_>) -> Option<Outcome> {
     })
 }
 
-/// Each shard's answers, and then the raw bytes that they name.
+/// Encodes each shard's answers, followed by the blobs that they name.
 pub fn encode_result(
     task: &Digest,
     shards: &[Answers],
@@ -107,7 +107,7 @@ pub fn encode_result(
     Ok(out)
 }
 
-/// The answers, once their raw bytes are in the store.
+/// Decodes a result, stores its blobs, and returns the answers.
 pub fn take_result(task: &Digest, bytes: &[u8], store: &Store) -> Result<Vec<Answers>> {
     let (mut bytes, mut blob_writer) = (Decoder(bytes), store.blob_writer());
     let answers = |it: &mut Decoder<'_>| {

@@ -1,4 +1,5 @@
-//! Does one task of a run on another machine. It keeps only what it fetched, and may do a task twice.
+//! A worker: runs one task on another machine. It keeps only fetched sources between tasks, and may
+//! safely run a task twice.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +17,7 @@ use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Decoder, Digest, Type};
 use oraclebuild_lang::{OpKind, Part};
 
-/// Gives the digest of the result, which it has put beside the task.
+/// Runs the named task, puts the result in the task's mailbox, and returns the result's digest.
 pub fn work(
     name: &str,
     remote: &Remote,
@@ -48,7 +49,7 @@ pub fn work(
         }
         mailbox.put(&encode_result(&digest, &answers, &raw_bytes_in(&answers, node), cx.store)?)
     });
-    // With its task gone, the run has ended, and nobody else would delete the result.
+    // If the task is gone, the run has ended and will not delete the result, so delete it here.
     let cleared = mailbox.has(&digest).and_then(|is_awaited| match is_awaited {
         true => Ok(()),
         false => mailbox.clear(),
