@@ -13,7 +13,7 @@ use oraclebuild_core::table::{Digest, Fields, Link, Text, Value};
 use oraclebuild_lang::{KEY, Keys, PARENT, REASON, RECORD_USED, Read, STATUS, WHOLE_ROW};
 
 /// Related rows beyond this many are listed by key alone.
-const MAX_RELATED_STORIES: usize = 5;
+const MAX_RELATED_ROWS: usize = 5;
 const HIDDEN: &str = "(private)";
 
 #[derive(Serialize)]
@@ -193,7 +193,7 @@ impl<'a> Teller<'a> {
         let mut related = Vec::new();
         for (relation, found) in self.relatives(&key, place, &steps, &seen)? {
             let told =
-                found.iter().filter(|(_, it)| !seen.contains(&it.space)).take(MAX_RELATED_STORIES);
+                found.iter().filter(|(_, it)| !seen.contains(&it.space)).take(MAX_RELATED_ROWS);
             let lineages = told
                 .map(|(key, place)| self.tell(key.clone(), *place, &seen))
                 .collect::<Result<_>>()?;
@@ -307,7 +307,7 @@ impl<'a> Teller<'a> {
         steps: &[Step],
         seen: &[&str],
     ) -> Result<Vec<(String, Found<'a>)>> {
-        let is_main_story = seen.len() == 1;
+        let is_main_row = seen.len() == 1;
         let mut relatives = Vec::new();
         for built in self.visible() {
             let (name, space) = (&built.shape.name, built.shape.space.as_str());
@@ -334,7 +334,7 @@ impl<'a> Teller<'a> {
                     .and_then(|step| step.columns.get(&*column.name))
                     .filter(|it| !it.is_null());
                 match (&column.link, own) {
-                    (Some(Link::Peers), Some(own)) if is_main_story => {
+                    (Some(Link::Peers), Some(own)) if is_main_row => {
                         let mut peers = self.search(
                             built,
                             &column.name,
@@ -350,7 +350,7 @@ impl<'a> Teller<'a> {
                             own.items().iter().map(Value::as_str).collect();
                         let starts: Vec<&str> =
                             keys.iter().map(|it| it.unwrap_or_default()).collect();
-                        if is_main_story || !seen.contains(&&*root.shape.name) {
+                        if is_main_row || !seen.contains(&&*root.shape.name) {
                             relatives.push((
                                 format!("taken by {name} from {node}"),
                                 self.search(root, KEY, &starts, |it| keys.contains(&it.as_str()))?,
@@ -358,7 +358,7 @@ impl<'a> Teller<'a> {
                         }
                     }
                     (Some(Link::RowsOf(node)), None)
-                        if is_main_story && self.tables.root(node)?.name == place.space =>
+                        if is_main_row && self.tables.root(node)?.name == place.space =>
                     {
                         relatives.push((
                             format!("used by {name}"),

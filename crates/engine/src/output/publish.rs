@@ -167,9 +167,9 @@ pub(crate) fn hashes(
 }
 
 pub(crate) fn writes(node: &Node, file: &str) -> bool {
-    let is_bundled =
+    let is_in_directory =
         node.op.directory_writer().is_some_and(|it| Path::new(file).starts_with(it.folder()));
-    is_bundled || files_of([node]).iter().any(|it| it.name == Path::new(file))
+    is_in_directory || files_of([node]).iter().any(|it| it.name == Path::new(file))
 }
 
 /// The files that a run would write.

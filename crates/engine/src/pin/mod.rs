@@ -162,7 +162,7 @@ impl Pin {
     /// build with a pin, or to replay a row.
     pub fn outline(last: &LastBuild<'_>) -> Result<Self> {
         let older = || {
-            Error::failed("the last build was made by a version that kept no recipe")
+            Error::failed("the last build was made by a version that kept no copy of the pipeline")
                 .hint("run again")
         };
         let table = |built: &BuiltTable| {
