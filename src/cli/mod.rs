@@ -89,7 +89,7 @@ enum Command {
     /// Print a node's rows from the last build
     #[command(after_help = examples(&["show security_commits --columns subject,category", "show candidates --status filtered"]))]
     Show(show::Arguments),
-    /// Tell the story of one row in the output folder, or what dropped it
+    /// Show how one row in the output folder was made, or what dropped it
     #[command(after_help = examples(&["why c5b0c75", "why CVE-2099-0001 --raw"]))]
     Why(why::Arguments),
     /// Print the nodes and what each reads

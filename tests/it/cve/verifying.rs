@@ -26,6 +26,11 @@ fn the_corpus_verifies_with_no_cache_and_each_false_claim_is_caught() {
     corpus.ok("verify out/cve-fixes.jsonl.gz --out patches").prints(&["1 verified"]);
     assert_eq!(sha256(corpus.read("patches/CVE-2099-0001.patch")), row["patch_sha256"]);
 
+    let mut forged = row.clone();
+    (forged["sha"], forged["diff"]) = (json!("1".repeat(40)), json!("another diff"));
+    corpus.write("forged.jsonl", lines([forged]));
+    corpus.try_to("verify forged.jsonl").exits(1, &[]).prints(&["another `diff`"]);
+
     let edits = [
         ("/patch_commits/0/bytes_kept", json!(row["patch_commits"][0]["bytes_kept"].to_string())),
         ("/patch_commits/1/position", json!("10")),

@@ -53,6 +53,12 @@ pub(crate) fn update(built: &BuiltTable, store: &Store) -> Result<()> {
     for column in linked.chain(own).filter(|_| built.shards.len() >= MIN_SHARDS) {
         let old = store.recall_derived(&name_of(built, column))?.unwrap_or_default();
         let known = marks_by_cells(&old);
+        // A shard that the index lacks is simply opened, so a few are not worth rewriting it for.
+        let is_lacking =
+            |it: &&Shard| !known.contains_key(&it.columns.digest(column).unwrap_or_default());
+        if built.shards.iter().filter(is_lacking).count() * MIN_SHARDS < built.shards.len() {
+            continue;
+        }
         let entry = |shard: &Shard| {
             let cells = shard.columns.digest(column).unwrap_or_default();
             let marks = known.get(&cells).map(|it| Ok(it.to_vec()));
@@ -61,9 +67,7 @@ pub(crate) fn update(built: &BuiltTable, store: &Store) -> Result<()> {
             Ok(entry.0)
         };
         let new = built.shards.par_iter().map(entry).collect::<Result<Vec<_>>>()?.concat();
-        if new != old {
-            store.remember_derived(&name_of(built, column), &new)?;
-        }
+        store.remember_derived(&name_of(built, column), &new)?;
     }
     Ok(())
 }

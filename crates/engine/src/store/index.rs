@@ -43,7 +43,9 @@ pub(super) const DERIVED: [u8; 10] = [0xff; 10];
 
 /// SQLite does not notice a changed byte within a value, so each ends in a seal.
 fn seal(key: &Digest, value: &[u8]) -> Vec<u8> {
-    Encoder::default().digest(key).bytes(value).finish().0[..SEAL_BYTES].into()
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&Encoder::default().digest(key).count(value.len()).0).update(value);
+    hasher.finalize().as_bytes()[..SEAL_BYTES].into()
 }
 
 fn sealed(key: &Digest) -> [u8; 32] {

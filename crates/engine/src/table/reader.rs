@@ -3,7 +3,7 @@
 use super::shard::{OpenObjects, Status, Tally};
 use super::tables::{BuiltTable, Effort, Tables};
 use oraclebuild_core::error::Result;
-use oraclebuild_core::table::Value;
+use oraclebuild_core::table::{Digest, Encoder, Value};
 use oraclebuild_lang::{Feed, Keys, Read, STATUS, Shape};
 
 #[derive(Clone, Copy)]
@@ -15,6 +15,15 @@ pub struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn shape(&self) -> &'a Shape {
         &self.built.shape
+    }
+
+    /// A digest of the table's own columns in all its rows.
+    pub fn digest(&self) -> Digest {
+        self.built
+            .shards
+            .iter()
+            .fold(&mut Encoder::default(), |all, it| all.digest(&it.object))
+            .finish()
     }
 
     pub fn ok_count(&self) -> usize {

@@ -78,6 +78,8 @@ pub(crate) struct Route<'a> {
     root: &'a BuiltTable,
     parents: Vec<&'a BuiltTable>,
     column: &'a str,
+    /// The table that holds the column, if the read is of one column with the reader's own keys.
+    direct: Option<&'a BuiltTable>,
     /// The columns of the last shard that was encoded, and this column's position among them.
     position: Cell<Option<(&'a Columns, Option<usize>)>>,
 }
@@ -86,10 +88,9 @@ impl<'a> Route<'a> {
     /// Writes the names and digests of the stored columns that the read uses in one shard. These
     /// bytes enter cache keys, so their layout must not change. Returns whether any is pending.
     pub fn encode(&self, index: usize, out: &mut Encoder) -> Result<bool> {
-        let is_special = [KEY, WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&self.column);
-        // Most reads are of one column with the reader's own keys, in shards that all have the same columns.
-        if !is_special && self.parents.is_empty() && self.root.shape.keys != Keys::Single {
-            let shard = self.source.shard(index)?;
+        // This common case allocates nothing, and searches for the column only when the names change.
+        if let Some(holder) = self.direct {
+            let shard = holder.shard(index)?;
             let known = self.position.get().filter(|it| it.0.has_names_of(&shard.columns));
             let position = known.map_or_else(|| shard.columns.position(self.column), |it| it.1);
             self.position.set(Some((&shard.columns, position)));
@@ -223,7 +224,11 @@ impl<'a> Tables<'a> {
         let is_single = root.shape.keys == Keys::Single;
         let parents = if is_single { Vec::new() } else { self.tables_up(over, &read.node)? };
         let column = source.shape.column_read_as(&read.column).map_or(&read.column, |it| &it.name);
-        Ok(Route { source, root, parents, column, position: Cell::default() })
+        let is_direct = !is_single
+            && parents.is_empty()
+            && ![WHOLE_ROW, WHOLE_PRIVATE_ROW].contains(&&**column);
+        let direct = is_direct.then_some(if column == KEY { root } else { source });
+        Ok(Route { source, root, parents, column, direct, position: Cell::default() })
     }
 
     pub(crate) fn column_source<'t>(

@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use super::typed_rows;
 use crate::formats;
 use crate::rowwise::columns::{self, Computed};
 use oraclebuild_core::error::{OnFile, Result};
-use oraclebuild_core::table::{Column, Value};
+use oraclebuild_core::table::{Column, Digest, Value};
 use oraclebuild_engine::{
     Answers, Cx, Op, OpKind, Outcome, PRIVATE_FOLDER, Publisher, RowOp, Table,
 };
@@ -56,6 +57,8 @@ const FORMATS: [&str; 3] = ["parquet", "jsonl.gz", "jsonl"];
 const DICTIONARY: &str = "dictionary.md";
 
 struct Export {
+    /// The typed columns of the last table written, since inferring types reads every row.
+    inferred: Mutex<Option<(Digest, Vec<Column>)>>,
     columns: Vec<Computed>,
     /// The slot that holds the whole `over` row. Set only when no `columns` are declared.
     whole_row: Option<usize>,
@@ -87,7 +90,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     declare_review(settings)?;
     settings.declare_file(&stem);
     settings.tolerate_no_failure();
-    Ok(Op::Row(Box::new(Export { columns, whole_row, stem, formats })))
+    Ok(Op::Row(Box::new(Export { inferred: Mutex::default(), columns, whole_row, stem, formats })))
 }
 
 fn declare_review(settings: &mut Settings<'_>) -> Result<()> {
@@ -147,6 +150,19 @@ impl RowOp for Export {
 }
 
 impl Export {
+    fn typed_columns(&self, table: Table<'_>) -> Result<Vec<Column>> {
+        let (mut inferred, digest) =
+            (self.inferred.lock().unwrap_or_else(PoisonError::into_inner), table.digest());
+        if let Some((_, columns)) = inferred.as_ref().filter(|it| it.0 == digest) {
+            return Ok(columns.clone());
+        }
+        let key = self.whole_row.map(|_| typed_rows::key_column());
+        let mut columns: Vec<Column> =
+            key.into_iter().chain(table.shape().columns.clone()).collect();
+        typed_rows::infer_types(&mut columns, &[table])?;
+        Ok(inferred.insert((digest, columns)).1.clone())
+    }
+
     fn file(&self, extension: &str) -> PathBuf {
         format!("{}.{extension}", self.stem).into()
     }
@@ -158,10 +174,7 @@ impl Publisher for Export {
     }
 
     fn write(&self, file: &Path, table: Table<'_>, out: &mut File) -> Result<()> {
-        let key = self.whole_row.map(|_| typed_rows::key_column());
-        let mut columns: Vec<Column> =
-            key.into_iter().chain(table.shape().columns.clone()).collect();
-        typed_rows::infer_types(&mut columns, &[table])?;
+        let columns = self.typed_columns(table)?;
         let batches = typed_rows::batches(table, &columns);
         match FORMATS.into_iter().find(|it| self.file(it) == file) {
             Some("parquet") => formats::write_parquet(&columns, batches, out),

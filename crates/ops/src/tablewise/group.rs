@@ -136,10 +136,17 @@ impl Group {
         Ok(())
     }
 
-    /// The groups, and the fingerprint of each row's summary.
-    fn connect(&self, summaries: &Summaries<'_>) -> Result<(Connections, Vec<Fingerprint>)> {
-        let (mut values, mut keys, mut rows) =
-            (vec![LinkValues::default(); self.links.len()], Vec::new(), Vec::new());
+    /// The groups, and the fingerprint of each row's summary. There are at most `most` rows.
+    fn connect(
+        &self,
+        summaries: &Summaries<'_>,
+        most: usize,
+    ) -> Result<(Connections, Vec<Fingerprint>)> {
+        // Room that is never written to costs nothing, and growing would copy.
+
+        let empty = |_| LinkValues { exact: Vec::with_capacity(2 * most), lists: Vec::new() };
+        let mut values: Vec<LinkValues> = self.links.iter().map(empty).collect();
+        let (mut keys, mut rows) = (Vec::new(), Vec::with_capacity(most));
         summaries.each_index_entry(
             |rows, entry| self.condense(rows, entry),
             |numbers, mut entry| {
@@ -266,7 +273,7 @@ impl TableOp for Group {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let summaries =
             Summaries::new(input, 0, |key, row, summary| self.summarize(key, row, summary));
-        let (groups, rows) = self.connect(&summaries)?;
+        let (groups, rows) = self.connect(&summaries, input.ok_rows(0)?)?;
         let stale = dependencies(&summaries, &groups, &rows)?.stale_shards()?;
         drop(rows);
         let Connections { firsts, joins, anchors } = groups;

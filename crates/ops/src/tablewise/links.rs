@@ -23,7 +23,6 @@ pub struct Joining {
 pub type Anchor = (u32, Fingerprint);
 
 /// The values that the rows have for one link.
-#[derive(Clone, Default)]
 pub struct LinkValues {
     /// For a link by equal values: each value with its row.
     pub exact: Vec<(Fingerprint, u32)>,
