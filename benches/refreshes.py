@@ -9,7 +9,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import PROGRAM, compare, files_in, history_project, measure, median, mib_in, require, run
+from measuring import (
+    PROGRAM,
+    compare,
+    files_in,
+    history_project,
+    measure,
+    median,
+    mib_in,
+    require,
+    run,
+)
 
 NEW_COMMITS = 100
 REFS = ["--branches", "--tags", "HEAD"]

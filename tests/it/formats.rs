@@ -73,7 +73,7 @@ fn format_1_records_answer_with_no_request_and_their_open_job_is_known() {
     project.try_to("run second --offline").exits(3, &["3 rows in 1 batch job", "msgbatch_1"]);
 
     let records = rusqlite::Connection::open(project.path("cache/records.sqlite")).unwrap();
-    records.pragma_update(None, "user_version", 3).unwrap();
+    records.pragma_update(None, "user_version", 2).unwrap();
     project.try_to("run --offline").exits(1, &["records format 2", "upgrade"]);
 }
 

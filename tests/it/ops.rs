@@ -314,3 +314,14 @@ fn a_copy_is_found_among_many_rows_with_common_features() {
     );
     project.try_to("run").exits(1, &["1999 in train shares 8 of 8 features with copy in eval"]);
 }
+
+#[test]
+fn collect_keeps_each_values_rows_in_order_when_rows_have_several() {
+    let tags = ["a", "a b", "a", "b", "a b", "a"];
+    let rows = lines(tags.iter().zip(0..).map(|(tags, id)| json!({"id": id, "tags": tags})));
+    let node =
+        "by: {op: collect, over: notes, by: notes.tags | split, columns: {ids: {list: notes.id}}}";
+    let project = Project::over_notes(&rows, node);
+    project.run("");
+    assert_eq!(project.column("by", "ids"), json!([[0, 1, 2, 4, 5], [1, 3, 4]]));
+}

@@ -181,6 +181,8 @@ nodes:
     prefer: rows.n
     columns: {most: {max: rows.n}, last: {last: rows.id}}
   by_n: {op: collect, over: rows, by: rows.n, columns: {rows: count, usual: {mode: rows.day}, last: {last: rows.far}}}
+  by_day: {op: collect, over: rows, by: "[rows.day, rows.n if rows.n < 1]", columns: {ids: {list: rows.id}}}
+  days: {op: export, over: by_day, formats: [jsonl]}
   total: {op: collect, over: rows, columns: {days: {set: rows.day}, sum: {sum: rows.n / 7}}}
   drawn: {op: sample, over: rows, match: rows.n == 0, per: rows.day, always: rows.n == 1}
   by_date: {op: split, over: groups, group: groups.group, date: rows.day, at: 2024-01-02}

@@ -214,3 +214,14 @@ fn a_list_of_repositories_may_end_its_lines_in_any_way() {
         assert_eq!(project.run("--set repo=all.txt")["commits"]["rows"], 2);
     }
 }
+
+#[test]
+fn a_repository_that_is_replaced_by_one_with_another_hash_is_read_afresh() {
+    let project = Project::empty();
+    project.write("pipeline.yaml", "nodes: {commits: {op: git_commits, repo: repo}}");
+    for hash in ["sha1", "sha256"] {
+        Repo::with_hash(&project, "repo", hash).write("a", "1").commit("Start");
+        assert_eq!(project.run("")["commits"]["rows"], 1, "{hash}");
+        std::fs::remove_dir_all(project.path("repo")).unwrap();
+    }
+}

@@ -41,7 +41,7 @@ impl Retries {
 
 /// Jitter is only ever added, so a retry never comes sooner than the server asked.
 fn with_jitter(asked: Duration) -> Duration {
-    asked + (asked / 10 + FIRST_WAIT / 10).mul_f64(fastrand::f64())
+    asked.saturating_add((asked.min(LONGEST_WAIT) / 10 + FIRST_WAIT / 10).mul_f64(fastrand::f64()))
 }
 
 /// The wait after a failure, for a caller that counts its own tries and does not sleep.
@@ -77,6 +77,7 @@ mod tests {
         assert!(waits.iter().all(|it| (2.0..2.3).contains(&it.as_secs_f64())));
         assert!(waits.iter().any(|it| *it != waits[0]));
         assert!(wait_after(0, None) < wait_after(2, None));
+        assert_eq!(wait_after(0, Some(Duration::MAX)), Duration::MAX);
         assert!((LONGEST_WAIT..=LONGEST_WAIT * 2).contains(&wait_after(99, None)));
     }
 

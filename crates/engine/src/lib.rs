@@ -22,7 +22,7 @@ pub use op::answers::{Answers, StaleRows};
 pub use op::context::{Cx, Observer, Options, interrupt, stop_if_interrupted};
 pub use op::directory::{DirectoryInput, DirectoryWriter, PipelineFile, Warn};
 pub use op::extension::{Extension, Requirement};
-pub use op::input::Input;
+pub use op::input::{Input, OVER};
 pub use op::kind::{Node, Op, OpKind, Pipeline};
 pub use op::paid::{FormerName, LikelyRows, PaidOp, TryOut, Worth};
 pub use op::report::{Guess, NodeReport, Report};

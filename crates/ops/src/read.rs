@@ -47,7 +47,7 @@ struct Read {
     key: Vec<String>,
     format: Option<Format>,
     types: Vec<(String, Type)>,
-    /// Those of `types` that a file may lack.
+    /// The columns in `types` that a file may lack.
     optional: Vec<String>,
     allows_repeats: bool,
     at: Location,
@@ -57,7 +57,7 @@ struct InputFile {
     path: PathBuf,
     format: Format,
     digest: Digest,
-    /// The columns that its folders' names give.
+    /// The columns that come from folder names such as `year=2024`.
     partition: Record,
     /// A digest of its bytes, its format and its partition.
     content: Digest,
@@ -152,7 +152,7 @@ impl Source for Read {
     }
 }
 
-/// Files of one name in several folders are numbered.
+/// A source's description of the files that it read. A repeated file name gets a number.
 pub fn files_read(files: impl Iterator<Item = (String, Digest)>) -> serde_json::Value {
     let mut named = serde_json::Map::new();
     for (at, (name, digest)) in files.enumerate() {
@@ -197,7 +197,8 @@ impl Read {
         Ok(paths)
     }
 
-    /// The survey is cached, so that a change to one file does not have all the others read.
+    /// Finds a file's columns and their types. This is cached, so a change to one file does not
+    /// make the others be read.
     fn survey(&self, file: &InputFile, pieces: &Pieces<'_>) -> Result<Survey> {
         let key = Encoder::default()
             .bytes("oraclebuild survey 1")
@@ -351,7 +352,8 @@ impl Read {
     }
 
     fn check_distinct(&self, files: &[Surveyed<'_>], shards: &[Vec<Shard>], cx: &Cx) -> Result<()> {
-        // Only keys whose hashes repeat are held.
+        // To save memory, this first compares hashes, and then holds only the keys whose hashes
+        // repeat.
         let (hasher, mut hashes) = (RandomState::new(), Vec::new());
         for shard in shards.iter().flatten() {
             hashes.extend(shard.keys(cx.store)?.iter().map(|it| hasher.hash_one(it.to_text())));
@@ -379,7 +381,8 @@ impl Read {
         Ok(())
     }
 
-    /// Shards keep no line numbers, so this reads the file again.
+    /// The file and line of a key, for an error. Shards keep no line numbers, so this reads the
+    /// file again.
     fn place_of(&self, key: &str, surveyed: &Surveyed<'_>) -> Result<String> {
         let (path, mut found) = (&surveyed.file.path, 0);
         self.each_record(*surveyed, &mut |line, record| {

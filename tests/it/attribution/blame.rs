@@ -51,6 +51,13 @@ fn blame_is_gits_through_merges_and_renames() {
     let by_git: Vec<&str> = by_git.lines().map(|it| &it[..40]).collect();
     assert_eq!(project.rows("all")[0]["commits"], json!(by_git));
     assert_eq!(project.rows("some")[0]["commits"], json!([by_git[29], null]));
+
+    project.edit(
+        "pipeline.yaml",
+        &format!("\"'{head}'\", path: files.path, max"),
+        &format!("\"['{head}', '{head}']\", path: files.path, max"),
+    );
+    project.ok("run").exits(0, &["`commit` gave several"]);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Independent model nodes run at the same time, unless that could waste money.
 
 use super::{Labelling, sound};
-use crate::support::files_in;
+use crate::support::{Project, files_in, notes};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 /// `label` and `second` go over the same notes, and neither needs the other.
 fn two_nodes(rows: usize, settings: &str, second: &str) -> Labelling {
@@ -23,15 +24,39 @@ fn requests(project: &Labelling, arguments: &str) -> (usize, usize) {
 
 #[test]
 fn two_models_are_asked_at_once_on_one_thread_and_give_the_same_files() {
-    let [together, in_turn] = [(); 2].map(|()| {
-        let price = "price: {input: 1, output: 1}, concurrency: 1";
-        let project = two_nodes(6, price, "model: 'openai:other'");
-        project.edit("pipeline.yaml", "models:", &format!("models:\n  openai:other: {{{price}}}"));
-        project
+    let price = "price: {input: 1, output: 1}, concurrency: 1";
+    let project = two_nodes(6, price, "model: 'openai:other'");
+    project.edit("pipeline.yaml", "models:", &format!("models:\n  openai:other: {{{price}}}"));
+    assert_eq!(requests(&project, "-j 1"), (12, 2));
+    let in_turn = requests(&project, "--budget 100 --cache other/cache --out other/out");
+    assert_eq!(in_turn, (12, 1), "a budget has one spender at a time");
+    assert!(files_in(&project.path("out")) == files_in(&project.path("other/out")));
+}
+
+#[test]
+fn a_node_that_is_throttled_while_another_gets_through_keeps_trying() {
+    let project = two_nodes(30, "concurrency: 1, retries: 1", "model: 'openai:other'");
+    project.edit("pipeline.yaml", "models:", "models:\n  openai:other: {retries: 1}");
+    let answered = AtomicUsize::new(0);
+    project.mock.script(move |call| match call.model() {
+        "other" if answered.load(SeqCst) < 30 => {
+            call.error(429, "rate_limit_exceeded", "slow down").header("retry-after-ms", "20")
+        }
+        _ => {
+            answered.fetch_add(1, SeqCst);
+            sound(call).after(40)
+        }
     });
-    assert_eq!(requests(&together, "-j 1"), (12, 2));
-    assert_eq!(requests(&in_turn, "--budget 100"), (12, 1), "a budget has one spender at a time");
-    assert!(files_in(&together.path("out")) == files_in(&in_turn.path("out")));
+    assert_eq!(project.run("")["second"]["rows"], 30);
+}
+
+#[test]
+fn two_nodes_that_run_the_same_program_on_the_same_rows_run_it_once() {
+    let node = "{op: command, over: notes, run: [sh, pid.sh], files: [pid.sh]}";
+    let project = Project::over_notes(&notes(1), &format!("a: {node}\nb: {node}"));
+    project.write("pid.sh", r#"sleep 0.3; echo "{\"pid\": $$}""#);
+    project.run("-j 2");
+    assert_eq!(project.column("a", "pid"), project.column("b", "pid"));
 }
 
 #[test]

@@ -122,6 +122,23 @@ fn fsck_names_a_damaged_record_and_pull_mends_it() {
 }
 
 #[test]
+fn the_objects_outlast_the_index() {
+    let project = Project::over_notes(&notes(600), "data: {op: export, over: notes}");
+    project.run("");
+    let objects = cached_objects(&project).len();
+    // A write that was cut short must not hide the objects after it.
+    let segment =
+        project.path("cache/objects/sg").read_dir().unwrap().next().unwrap().unwrap().path();
+    let bytes = fs::read(&segment).unwrap();
+    fs::write(segment, [&bytes[..20], &bytes].concat()).unwrap();
+    for command in ["why 3", "fsck", "gc", "pin v1"] {
+        project.remove(&["cache/index.sqlite"]);
+        project.ok(command);
+        assert!(cached_objects(&project).len() >= objects, "{command}");
+    }
+}
+
+#[test]
 fn runs_share_one_segment_and_a_cut_or_deleted_one_is_built_again() {
     let project = Project::history();
     let segments = || Vec::from_iter(files_in(&project.path("cache/objects")).into_keys());

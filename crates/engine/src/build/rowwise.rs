@@ -1,4 +1,5 @@
-//! Builds a node shard by shard. Stale shards run in parallel, and only those in progress are in memory.
+//! Builds a node shard by shard. Stale shards run in parallel, and only those in progress are in
+//! memory.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, PoisonError};
@@ -64,7 +65,7 @@ pub(super) fn build(context: NodeContext<'_>) -> Result<NodeResult> {
 
     // Only an op that always gives the same rows for the same input can skip the lookup by key.
     let is_repeatable = node.op.paid().is_none()
-        && matches!(node.op.capture(), Capture::None | Capture::Rereadable);
+        && matches!(node.op.capture(), Capture::Derived | Capture::Rereadable);
     let fingerprints = if is_repeatable { inputs.fingerprints() } else { Vec::new() };
     let reusable = cache.reusable(&work.own, &fingerprints)?;
     let mut stale = work.find_stale(&inputs, &reusable, &mut result)?;

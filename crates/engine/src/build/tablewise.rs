@@ -1,5 +1,6 @@
-//! Builds a node whose rows depend on each other. Its key covers its whole input, so any change
-//! runs the op. `op/table_op.rs` explains how the op then limits its work to what changed.
+//! Builds a node whose rows depend on each other. Its key covers the columns that it reads in all
+//! shards, so a change in any shard runs the op. `op/table_op.rs` explains how the op then limits
+//! its work to what changed.
 
 use super::context::{NodeContext, NodeResult};
 use crate::op::input::Input;

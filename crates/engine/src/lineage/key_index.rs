@@ -1,4 +1,4 @@
-//! Which shards of a large table may hold a key, so that a row's story opens only those.
+//! An index of which shards of a large table may hold a row key, so that `why` opens only those.
 
 use std::collections::HashMap;
 
@@ -11,11 +11,11 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Decoder, Digest, Encoder};
 use oraclebuild_lang::KEY;
 
-/// A smaller table is read whole as quickly.
+/// A table with fewer shards is quick enough to read whole.
 const MIN_SHARDS: usize = 32;
 const START_BYTES: usize = 7;
 
-/// Stands for the start of a text, in any letter case.
+/// A hash of the first bytes of a text, ignoring letter case.
 type Mark = [u8; 4];
 
 fn mark_of(text: &str) -> Option<Mark> {
@@ -31,7 +31,7 @@ fn name_of(built: &BuiltTable, column: &str) -> Digest {
     Encoder::default().bytes("key index").bytes(&built.shape.name).bytes(column).finish()
 }
 
-/// The marks are filed by the digest of a shard's cells, so an old index is never wrong.
+/// Each shard's marks are stored under the digest of its column, so an old index is never wrong.
 fn marks_by_cells(index: &[u8]) -> HashMap<Digest, &[u8]> {
     let mut rest = Decoder(index);
     std::iter::from_fn(|| rest.digest().zip(rest.bytes())).collect()
@@ -46,7 +46,7 @@ fn marks_in(shard: &Shard, column: &str, store: &Store) -> Result<Vec<u8>> {
     Ok(marks.into_flattened())
 }
 
-/// Reads only the shards that the index lacks.
+/// Brings the index up to date. It reads only the shards that the index lacks.
 pub(crate) fn update(built: &BuiltTable, store: &Store) -> Result<()> {
     let linked = built.shape.columns.iter().filter(|it| it.link.is_some()).map(|it| &*it.name);
     let own = (built.shape.space == built.shape.name).then_some(KEY);

@@ -1,4 +1,4 @@
-//! The manifest of a pipeline's last build. It is all that `why` and `show` need, so they tell of
+//! The manifest of a pipeline's last build. `why` and `show` need nothing else, so they describe
 //! what was built even after the pipeline file has changed.
 
 use std::collections::BTreeMap;
@@ -54,9 +54,10 @@ pub struct LastBuild<'a> {
     pub failure: Option<String>,
     /// Where each path param pointed.
     pub paths: BTreeMap<String, String>,
-    /// The first release kept none.
+    /// Manifests of the first release have none.
     pub(crate) pipeline_snapshot: Option<PipelineSnapshot>,
-    /// The last table of each paid node that is not in this build, whose answers the next may want.
+    /// The last table of each paid node that this build did not reach. `gc --records` keeps their
+    /// answers, since the next run may need them.
     pub(crate) unreached: BTreeMap<String, Digest>,
 }
 
@@ -83,7 +84,7 @@ impl<'a> LastBuild<'a> {
         manifest.map_or(Ok(None), |it| Self::named(store, &it))
     }
 
-    /// The build with this manifest, unless the cache has lost it.
+    /// The build with this manifest, or `None` if the cache has lost it.
     pub fn named(store: &'a Store, manifest: &Digest) -> Result<Option<Self>> {
         match Self::at(store, manifest) {
             Err(error) if error.kind == Kind::Damaged => Ok(None),
@@ -128,8 +129,8 @@ impl<'a> LastBuild<'a> {
         self.tables.built.iter().filter_map(|it| self.table(&it.shape.name).ok())
     }
 
-    /// Makes these tables the pipeline's last build, with those of the one before that still hold.
-    /// `own` is the manifest of these alone.
+    /// Saves these tables as the pipeline's last build, together with the previous build's tables
+    /// that are still up to date. `own` is the manifest of the new tables alone.
     pub(crate) fn save(
         pipeline: &Pipeline,
         pipeline_snapshot: &PipelineSnapshot,
@@ -207,7 +208,8 @@ pub(crate) fn put(
     store.put(&serde_json::to_vec(&manifest).map_err(Error::failed)?)
 }
 
-/// Keeps the nodes that this build was not asked for, as long as all that they read is unchanged.
+/// Adds the previous build's tables for the nodes that were not asked for, if their inputs are
+/// unchanged.
 fn carry_over(pipeline: &Pipeline, tables: &mut Tables<'_>, last: &Tables<'_>) {
     let objects =
         |built: &BuiltTable| built.shards.iter().map(|shard| shard.object).collect::<Vec<_>>();

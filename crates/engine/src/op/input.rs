@@ -14,7 +14,10 @@ use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::Text;
 use oraclebuild_lang::{Keys, Row};
 
-/// The live rows of a node's feeds. Feed 0 is its `over` node. An op may read them many times.
+/// The feed of the node's `over`. A second one, such as the `from` of `lookup`, is feed 1.
+pub const OVER: usize = 0;
+
+/// The live rows of a node's feeds.  An op may read them many times.
 pub struct Input<'a> {
     pub(crate) cache: NodeCache<'a>,
     pub(crate) filter: RowFilter<'a>,
@@ -25,7 +28,8 @@ pub struct Input<'a> {
 }
 
 impl Input<'_> {
-    /// Visits each live row with its key, in order. This reads every shard, which `Summaries` avoids.
+    /// Visits each live row with its key, in order. This reads every shard, which `Summaries`
+    /// avoids.
     pub fn each(&self, feed: usize, mut visit: impl FnMut(Text, &Row) -> Result<()>) -> Result<()> {
         (0..self.shards(feed)?.len()).try_for_each(|index| self.visit(feed, index, &mut visit))
     }

@@ -59,7 +59,7 @@ impl Op {
             Self::Source(op) if op.can_read_again() => Capture::Rereadable,
             Self::Source(_) => Capture::Fixed,
             Self::Table(op) => op.capture(),
-            _ => self.external().map_or(Capture::None, |it| it.capture()),
+            _ => self.external().map_or(Capture::Derived, |it| it.capture()),
         }
     }
 

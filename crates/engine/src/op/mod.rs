@@ -1,4 +1,5 @@
-//! The traits that an op implements, and what the engine hands to it. `kind.rs` is the place to start.
+//! The traits that an op implements, and what the engine hands to it. `kind.rs` is the place to
+//! start.
 
 pub mod answers;
 pub mod context;

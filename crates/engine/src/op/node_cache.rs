@@ -114,7 +114,8 @@ impl<'a> NodeCache<'a> {
         self.cx.store.remember(&key, &Shard::encode_all(shards))
     }
 
-    /// The derived entry under each key. A derived entry only saves time, and can be computed again.
+    /// The derived entry under each key. A derived entry only saves time, and can be computed
+    /// again.
     pub fn recall_derived_all(&self, keys: &[Digest]) -> Result<Vec<Option<Vec<u8>>>> {
         let is_trusted = self.policy.uses_cache && !self.cx.options.recheck;
         if is_trusted { self.cx.store.recall_derived_all(keys) } else { Ok(vec![None; keys.len()]) }
@@ -128,13 +129,15 @@ impl<'a> NodeCache<'a> {
         if self.policy.uses_cache { self.cx.store.remember_derived(key, value) } else { Ok(()) }
     }
 
-    /// The last build's table, if it was built from exactly these parts. No shard is then looked up.
+    /// The last build's table, if it was built from exactly these parts. No shard is then looked
+    /// up.
     pub fn unchanged(&self, parts: &[Part]) -> Result<Option<&'a BuiltTable>> {
         let Some(earlier) = self.earlier.filter(|it| it.parts == parts && !self.is_retried())
         else {
             return Ok(None);
         };
-        // Saving a manifest writes this entry. `gc` and `fsck` drop it, since a shard may then be gone.
+        // Saving a manifest writes this entry. `gc` and `fsck` drop it, since a shard may then be
+        // gone.
         let recorded = self.recall_derived(&key(parts))?;
         Ok(earlier.table.filter(|table| recorded.is_some_and(|it| it == table.0)).map(|_| earlier))
     }
@@ -146,8 +149,8 @@ impl<'a> NodeCache<'a> {
         if is_recorded { self.remember_derived(&key(parts), &[]) } else { Ok(()) }
     }
 
-    /// For each fingerprint of a shard's input, the last build's shard that was made from that input.
-    /// This takes one read of the index, where `recall` takes one for each shard.
+    /// For each fingerprint of a shard's input, the last build's shard that was made from that
+    /// input. This takes one read of the index, where `recall` takes one for each shard.
     pub fn reusable(&self, own: &[Part], inputs: &[Fingerprint]) -> Result<Vec<Option<&'a Shard>>> {
         let earlier = self.earlier.filter(|_| !self.is_retried()).map_or(&[][..], |it| &it.shards);
         let plain =
@@ -169,7 +172,8 @@ impl<'a> NodeCache<'a> {
         if self.policy.writes != Writes::Results {
             return Ok(());
         }
-        // Equal rows can be final for one input and conditional for another.
+        // A shard with a validity must be checked on each run, so it is left out, even if another
+        // input gave the same rows with none.
         let plain = inputs.iter().zip(shards).filter(|it| it.1.validity.is_unconditional());
         let pairs: Vec<&[u8]> =
             plain.flat_map(|(input, shard)| [input, &shard.object.0[..16]]).collect();

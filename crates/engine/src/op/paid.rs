@@ -29,13 +29,15 @@ pub trait PaidOp: Sync {
 
     fn former_name(&self) -> Option<FormerName>;
 
-    /// Stores the answers of the batch jobs that have ended. It runs before any shard is judged stale.
+    /// Stores the answers of the batch jobs that have ended. It runs before any shard is judged
+    /// stale.
     fn collect(&self, cx: &Cx) -> Result<()>;
 
     /// What `buy` would spend on these rows.
     fn estimate(&self, rows: LikelyRows<'_>, cx: &Cx) -> Result<Spend>;
 
-    /// For a dry run: the stored answers, with a guess for each missing one. `None` if it cannot guess.
+    /// For a dry run: the stored answers, with a guess for each missing one. `None` if it cannot
+    /// guess.
     fn guess_answers(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Option<Answers>>;
 
     /// Answers from exactly these records, even those that have since been replaced.

@@ -1,4 +1,5 @@
-//! Ops that work shard by shard. An op only computes; the engine filters its rows and stores the results.
+//! Ops that work shard by shard. An op only computes; the engine filters its rows and stores the
+//! results.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -40,7 +41,7 @@ pub trait RowOp: Send + Sync {
 /// A row op that uses something besides its rows, such as a file, a program or a server.
 pub trait ExternalOp: Sync {
     fn capture(&self) -> Capture {
-        Capture::None
+        Capture::Derived
     }
 
     /// Key parts that are known only at run time, such as the digest of a program.
@@ -48,12 +49,14 @@ pub trait ExternalOp: Sync {
         Ok(Vec::new())
     }
 
-    /// Sees the rows of all stale shards before any is answered, for work that is best done in bulk.
+    /// Sees the rows of all stale shards before any is answered, for work that is best done in
+    /// bulk.
     fn prepare(&self, _stale: StaleRows<'_>, _cx: &Cx) -> Result<()> {
         Ok(())
     }
 
-    /// Whether the fact that the op recorded in `Answers::validity` still holds. If not, that shard is stale.
+    /// Whether the fact that the op recorded in `Answers::validity` still holds. If not, that shard
+    /// is stale.
     fn is_still_valid(&self, _validity: &Validity, _cx: &Cx) -> Result<bool> {
         Ok(true)
     }
@@ -81,7 +84,7 @@ pub trait RemoteOp: Sync {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Capture {
     /// The rows follow from the op's inputs and from stored records, so they can be derived again.
-    None,
+    Derived,
     /// The rows come from a source that can be read again, as `Options::stand_in_source`.
     Rereadable,
     /// The rows come from a program, which may do anything.

@@ -1,4 +1,5 @@
-//! Sources: a cheap look at the world, then rows only for the pieces that changed.
+//! Ops that bring in rows from outside. A source first takes a cheap snapshot, such as the digests
+//! of its files, and then reads only the pieces that are not cached.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -24,7 +25,7 @@ pub trait Source: Send + Sync {
         false
     }
 
-    /// The snapshot that had these facts, if it `can_read_again`.
+    /// Takes the snapshot that a pin describes with these facts. It needs `can_read_again`.
     fn snapshot_again<'a>(
         &'a self,
         _facts: &serde_json::Value,
@@ -37,16 +38,16 @@ pub trait Source: Send + Sync {
 type ReadRows<'a> = Box<dyn FnOnce(&Pieces<'_>) -> Result<Vec<Shard>> + 'a>;
 
 pub struct SourceSnapshot<'a> {
-    /// Together they determine the rows: file digests, ref tips.
+    /// Key parts that together determine the rows, such as the digests of files.
     pub parts: Vec<Part>,
-    /// The same for people and pins, with no folder of this machine.
+    /// A description of the same input for people and pins. It must hold no path of this machine.
     pub facts: serde_json::Value,
-    /// Called only if these parts have not been seen.
+    /// Reads the rows. It is called only if no result is stored for these parts.
     pub read: ReadRows<'a>,
 }
 
-/// Whether a shard ends after the row with this key. It depends on the key alone, so a new row
-/// moves no other cut.
+/// Whether a shard ends after the row with this key. This depends on the key alone, so adding a row
+/// moves no other shard boundary.
 pub fn ends_shard(key: &str) -> bool {
     Digest::of(key).number().is_multiple_of(MEAN_SHARD_ROWS)
 }
@@ -84,7 +85,7 @@ impl<'a> Cutter<'a> {
     }
 }
 
-/// Remembers a source's rows piece by piece: a file, a stretch of history.
+/// Caches a source's rows piece by piece, for instance one file at a time.
 pub struct Pieces<'a> {
     cache: NodeCache<'a>,
     pub(crate) shards_run: AtomicUsize,
@@ -97,7 +98,8 @@ impl<'a> Pieces<'a> {
         Self { cache, shards_run: 0.into(), rows_run: 0.into(), is_provisional: false.into() }
     }
 
-    /// The shards of the piece whose content `id` stands for. `fill` runs only for a new one.
+    /// The shards of one piece. `id` is a digest of the piece's content, and `fill` runs only if
+    /// that is new.
     pub fn piece(
         &self,
         id: Digest,
@@ -118,7 +120,7 @@ impl<'a> Pieces<'a> {
         Ok(shards)
     }
 
-    /// What was kept to make the next reading quicker.
+    /// A derived entry that an earlier run stored to speed up reading.
     pub fn recall_derived(&self, key: &Digest) -> Result<Option<Vec<u8>>> {
         self.cache.recall_derived(key)
     }
@@ -127,7 +129,8 @@ impl<'a> Pieces<'a> {
         self.cache.remember_derived(key, value)
     }
 
-    /// Says that the same snapshot may give more rows later, so it must be read again.
+    /// Says that the same snapshot may give more rows later, so this reading must not be cached
+    /// whole.
     pub fn provisional(&self) {
         self.is_provisional.store(true, Relaxed);
     }

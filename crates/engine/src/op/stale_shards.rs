@@ -13,7 +13,8 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Encoder;
 
 /// What rows take from other rows. A row's outcome must follow from its own summary and from the
-/// bytes added here for it. A shard in which neither has changed is reused from the last build.
+/// bytes added here for it. A shard is reused from the last build if its input columns and these
+/// bytes are all unchanged.
 pub struct Dependencies<'a> {
     summaries: &'a Summaries<'a>,
     rows: Vec<Range<usize>>,
@@ -33,7 +34,10 @@ impl<'a> Dependencies<'a> {
         while self.rows[self.fingerprints.len()].end <= row {
             self.end_shard();
         }
-        self.current.count(row - self.rows[self.fingerprints.len()].start).bytes(bytes);
+        let place = row.checked_sub(self.rows[self.fingerprints.len()].start);
+        self.current
+            .count(place.expect("dependencies are added in the order of their rows"))
+            .bytes(bytes);
     }
 
     fn end_shard(&mut self) {
@@ -62,14 +66,14 @@ pub struct StaleShards<'a> {
 }
 
 impl StaleShards<'_> {
-    /// The numbers of the rows that `Output::label` will ask for, in order.
+    /// The numbers of the rows that `Output::answer` will ask for, in order.
     pub fn rows(&self) -> impl Iterator<Item = usize> {
         self.rows.iter().zip(&self.reused).filter(|it| it.1.is_none()).flat_map(|it| it.0.clone())
     }
 
     pub(super) fn build(
         self,
-        mut label: impl FnMut(usize, Summary<'_>) -> Result<Outcome>,
+        mut answer: impl FnMut(usize, Summary<'_>) -> Result<Outcome>,
     ) -> Result<Vec<Shard>> {
         let cache = self.summaries.input.cache;
         let stale: Vec<usize> =
@@ -82,7 +86,7 @@ impl StaleShards<'_> {
                 for item in items(&entry) {
                     match item {
                         Ok(summary) => {
-                            writer.push(label(at, summary)?)?;
+                            writer.push(answer(at, summary)?)?;
                             at += 1;
                         }
                         Err((stop, rows)) => {

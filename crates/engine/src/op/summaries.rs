@@ -63,6 +63,7 @@ fn unreadable() -> Error {
 }
 
 impl<'a> Summary<'a> {
+    /// An integer that `Encoder::count` wrote.
     pub fn count(&mut self) -> Result<usize> {
         self.0.count().ok_or_else(unreadable)
     }
@@ -90,7 +91,8 @@ impl<'a> Summary<'a> {
     }
 }
 
-/// A row's summary, or else the outcome of some consecutive rows that have none, with their number.
+/// Yields each row's summary. For a run of rows that have none, it yields their outcome and how
+/// many they are.
 pub(super) fn items(entry: &[u8]) -> impl Iterator<Item = Result<Summary<'_>, (Outcome, usize)>> {
     tagged(entry).map(|(tag, bytes, rows)| match tag {
         SUMMARISED => Ok(Summary(Decoder(bytes))),

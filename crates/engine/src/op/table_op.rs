@@ -4,7 +4,7 @@
 //! outcome. The second kind works in three steps, so that a small change costs little:
 //! 1. It reads its rows' `Summaries`, which are computed only for changed shards.
 //! 2. It adds to `Dependencies` what each row takes from other rows.
-//! 3. It calls `Output::label`, which rebuilds only the shards whose rows or dependencies changed.
+//! 3. It calls `Output::answer`, which rebuilds only the shards whose rows or dependencies changed.
 
 use super::directory::DirectoryWriter;
 use super::input::Input;
@@ -30,7 +30,7 @@ pub trait TableOp: Send + Sync {
     }
 
     fn capture(&self) -> Capture {
-        Capture::None
+        Capture::Derived
     }
 }
 
@@ -49,13 +49,13 @@ impl<'a> Output<'a> {
         self.cutter.push(key, outcome)
     }
 
-    /// Calls `label` for each summarised row of the stale shards, in order, with the row's number.
-    pub fn label(
+    /// Calls `answer` for each summarised row of the stale shards, in order, with the row's number.
+    pub fn answer(
         &mut self,
         stale: StaleShards<'_>,
-        label: impl FnMut(usize, Summary<'_>) -> Result<Outcome>,
+        answer: impl FnMut(usize, Summary<'_>) -> Result<Outcome>,
     ) -> Result<()> {
-        stale.build(label).map(|shards| self.labelled = Some(shards))
+        stale.build(answer).map(|shards| self.labelled = Some(shards))
     }
 
     pub(crate) fn finish(self) -> Result<Vec<Shard>> {

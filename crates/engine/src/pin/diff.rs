@@ -240,7 +240,7 @@ fn cause_of(node: &Node, part: Option<&PartKind>, changed: &[&PartKind]) -> &'st
 /// The cause to report when a node's rows differ but its settings and inputs do not.
 fn unedited_cause(node: &Node) -> &'static str {
     match node.op.capture() {
-        Capture::None => cause_of(node, None, &[]),
+        Capture::Derived => cause_of(node, None, &[]),
         // The program or one of its files changed.
         Capture::Program | Capture::Sandboxed => "settings",
         _ => "source",

@@ -57,8 +57,10 @@ impl Opened<'_> {
         };
         let (mut tables, mut nodes, mut has_all) = (Tables::new(self.store), Vec::new(), true);
         for node in wanted {
-            let (name, is_derived) =
-                (&node.shape.name, node.op.capture() == Capture::None && node.op.paid().is_none());
+            let (name, is_derived) = (
+                &node.shape.name,
+                node.op.capture() == Capture::Derived && node.op.paid().is_none(),
+            );
             let (built, was_stored) = match self.stored(node, &tables) {
                 Ok((built, is_partial)) => {
                     has_all &= !is_partial;

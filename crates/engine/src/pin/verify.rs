@@ -128,7 +128,7 @@ impl Opened<'_> {
             };
             has_all &= !is_partial;
             let is_checked = match node.op.capture() {
-                Capture::None => true,
+                Capture::Derived => true,
                 Capture::Rereadable => cx.options.stand_in_source.is_some(),
                 Capture::Program => checks.runs_programs,
                 Capture::Sandboxed => cx.options.runs_foreign_code,

@@ -10,6 +10,7 @@ use super::waiting::has_open_jobs;
 use crate::op::kind::Node;
 use crate::op::report::NodeReport;
 use crate::op::row::Capture;
+use crate::table::keys::key;
 use oraclebuild_core::error::{Error, Kind, Result};
 
 /// Each node spreads its shards over all threads, so more nodes at once would only add memory.
@@ -66,10 +67,11 @@ impl<'a> Build<'a> {
         let (op, cx, nodes) = (&node.op, self.cx, &self.request.nodes);
         let mut resources =
             Vec::from_iter(op.paid().into_iter().flat_map(|it| it.topics()).map(Resource::Topic));
+        resources.extend(op.runs_program().then(|| Resource::Topic(key(&node.shape.parts))));
         let shares_budget = cx.meter.budget_usd.is_some() || cx.options.in_jobs;
         resources.extend((op.paid().is_some() && shares_budget).then_some(Resource::Budget));
         let is_sent_away = self.dispatcher.is_some() && op.remote().is_some();
-        let reads_outside = !matches!(op.capture(), Capture::None | Capture::Program);
+        let reads_outside = !matches!(op.capture(), Capture::Derived | Capture::Program);
         resources.extend((is_sent_away || reads_outside).then_some(Resource::Outside));
         let place = |name: &str| nodes.iter().position(|it| it.shape.name == name);
         Step {
@@ -81,7 +83,8 @@ impl<'a> Build<'a> {
         }
     }
 
-    /// Starts nodes as they become ready. If several fail, the first in the pipeline gives the error.
+    /// Starts nodes as they become ready. If several fail, the first in the pipeline gives the
+    /// error.
     fn follow(&mut self, mut schedule: Schedule, waits: &mut Vec<Error>) -> Result<()> {
         let (request, cx, mut failures) = (self.request, self.cx, Vec::new());
         let ((start, started), (end, ended)) = (channel::<(usize, NodeTask<'a>)>(), channel());

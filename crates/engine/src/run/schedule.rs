@@ -28,7 +28,8 @@ pub(super) struct Step {
 /// Something that only one node may use at a time.
 #[derive(Clone, PartialEq)]
 pub(super) enum Resource {
-    /// Two nodes with one topic could buy the same answer twice.
+    /// A paid node's topic, or the key of a node that runs a program. Two nodes with the same one
+    /// could buy an answer twice, or store two different results under one key.
     Topic(Digest),
     /// One node's reservations could make a budget look spent to another.
     Budget,

@@ -1,4 +1,5 @@
-//! zstd, with each thread's tables kept: making them takes longer than most objects do.
+//! zstd with one context for each thread, since making a context takes longer than compressing most
+//! objects.
 
 use std::cell::RefCell;
 use std::io;
@@ -6,7 +7,7 @@ use std::io;
 use zstd::bulk::{Compressor, Decompressor};
 
 const LEVEL: i32 = 1;
-/// A damaged header may claim any size, so a larger one is not taken at its word.
+/// A damaged header may claim any size, so no more than this is allocated in advance.
 const MAX_TRUSTED_BYTES: u64 = 64 << 20;
 
 thread_local! {

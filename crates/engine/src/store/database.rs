@@ -16,7 +16,8 @@ pub struct Schema {
     pub format_name: &'static str,
     pub format: i64,
     pub tables: &'static str,
-    /// Whether a commit outlasts a power cut. If not, a damaged file is emptied.
+    /// Whether a commit must survive a power cut. A database that need not is emptied when it is
+    /// damaged.
     pub is_durable: bool,
     /// What to do when the file cannot be used.
     pub advice: &'static str,
@@ -28,7 +29,8 @@ pub struct Database {
     connection: Mutex<Connection>,
 }
 
-/// Whether the fault lies in the file's bytes, and not in the disk or in a rival.
+/// Whether the error means that the file is corrupt, and not that the disk failed or another
+/// process holds a lock.
 fn is_damage(cause: &rusqlite::Error) -> bool {
     use ErrorCode::{ConstraintViolation, DatabaseCorrupt, NotADatabase, Unknown};
     let code = cause.sqlite_error_code();
@@ -42,7 +44,7 @@ fn create_tables(db: &Connection, Schema { tables, format, .. }: &Schema) -> rus
     db.execute_batch(&format!("BEGIN; {tables} PRAGMA user_version = {format}; COMMIT;"))
 }
 
-/// In place, since other processes may have the file open.
+/// Empties the database without replacing its file, since other processes may have it open.
 fn empty(db: &Connection, schema: &Schema) -> rusqlite::Result<()> {
     db.flush_prepared_statement_cache();
     db.set_db_config(SQLITE_DBCONFIG_RESET_DATABASE, true)?;
@@ -67,7 +69,8 @@ pub fn copy(from: &Path, to: &Path, schema: &Schema) -> Result<()> {
 impl Database {
     pub fn open(folder: &Path, schema: &Schema) -> Result<Self> {
         let Schema { file, format_name, format, is_durable, .. } = *schema;
-        // SQLite does not wait for a rival while it switches a new file to WAL mode.
+        // SQLite does not wait for other processes while it switches a new file to WAL mode, so
+        // they take turns here.
         let turn = std::fs::File::open(folder).on_file("open the cache", folder)?;
         turn.lock().on_file("lock", folder)?;
 
@@ -124,7 +127,7 @@ impl Database {
         })
     }
 
-    /// For a query that is as good on an emptied file.
+    /// Like `with`, but runs the query again if the file was damaged and has been emptied.
     pub fn with_repair<T>(
         &self,
         query: impl Fn(&mut Connection) -> rusqlite::Result<T>,
@@ -135,7 +138,7 @@ impl Database {
         }
     }
 
-    /// Reads every page.
+    /// Runs SQLite's integrity check, which reads every page.
     pub fn check(&self) -> Result<()> {
         self.with(|db| {
             let verdict: String =

@@ -1,4 +1,5 @@
-//! The index: what was built, and where it lies. All of it can be made again.
+//! The index: results by cache key, where each object lies, and each pipeline's last build. A run
+//! can build all of it again.
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +26,8 @@ pub const SCHEMA: Schema = Schema {
     );
     CREATE TABLE IF NOT EXISTS objects (
         digest BLOB PRIMARY KEY, segment INTEGER NOT NULL, start INTEGER NOT NULL, length INTEGER NOT NULL
-    ) WITHOUT ROWID;",
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS scanned (done INTEGER PRIMARY KEY);",
     is_durable: false,
     advice: "check the disk; a damaged index can be deleted, and the next run rebuilds it",
 };
@@ -38,10 +40,11 @@ pub enum Extent {
 }
 
 const SEAL_BYTES: usize = 8;
-/// No other value starts so, since it is no number of the canonical encoding.
+/// The prefix of a derived entry. It is not a valid number in the canonical encoding, so no result
+/// starts with it.
 pub(super) const DERIVED: [u8; 10] = [0xff; 10];
 
-/// SQLite does not notice a changed byte within a value, so each ends in a seal.
+/// A checksum that ends each value, because SQLite does not notice a changed byte within one.
 fn seal(key: &Digest, value: &[u8]) -> Vec<u8> {
     let mut hasher = blake3::Hasher::new();
     hasher.update(&Encoder::default().digest(key).count(value.len()).0).update(value);
@@ -96,7 +99,8 @@ impl Store {
         Encoder::default().bytes(self.layout.build_id).digest(key).finish()
     }
 
-    /// A derived entry only saves time. It can be computed again, and `gc` and `fsck` drop them all.
+    /// A derived entry only saves time. It can be computed again, and `gc` and `fsck` drop them
+    /// all.
     pub fn recall_derived(&self, key: &Digest) -> Result<Option<Vec<u8>>> {
         Ok(self.recall_derived_all(&[*key])?.pop().flatten())
     }
@@ -131,7 +135,8 @@ impl Store {
     }
 
     pub fn set_last_build(&self, pipeline: &Path, extent: Extent, manifest: &Digest) -> Result<()> {
-        // Any write makes SQLite sync as it closes, which a run with nothing stale can do without.
+        // After any write, SQLite syncs when it closes. A run with nothing stale should not pay for
+        // that.
         if self.last_build(pipeline, extent)? == Some(*manifest) {
             return Ok(());
         }
@@ -140,7 +145,8 @@ impl Store {
             .with(|db| db.execute("INSERT OR REPLACE INTO builds VALUES (?, ?)", row).map(drop))
     }
 
-    /// The pipeline's path from the cache, so that a project can be moved with its cache.
+    /// The name of a pipeline's last build. It is the pipeline's path relative to the cache, so a
+    /// project can be moved together with its cache.
     fn build_name(&self, pipeline: &Path, extent: Extent) -> Vec<u8> {
         let (cache, pipeline) = (super::real(&self.layout.cache()), super::real(pipeline));
         let shared = cache.iter().zip(&pipeline).take_while(|(a, b)| a == b).count();

@@ -3,17 +3,16 @@
 //! The cache appends them to segments and syncs nothing. An object that a power cut loses fails its
 //! digest when it is read, and is built again.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::{MutexGuard, PoisonError};
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
-use std::collections::HashMap;
-use std::sync::{MutexGuard, PoisonError};
 
 use super::compression::compress;
 use super::files::{files_in, remove_if_there};
-use super::segments::{Place, folder_in};
+use super::segments::{Place, folder_in, objects_in};
 use super::{Store, loose};
 use oraclebuild_core::error::{Error, Kind, OnFile, Result};
 use oraclebuild_core::table::Digest;
@@ -55,7 +54,8 @@ impl Store {
 
     /// The object's bytes, checked against its digest.
     pub fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
-        // A place that this process has used spares a query. If it is out of date, the digest shows that.
+        // A place that this process has used spares a query. If it is out of date, the digest shows
+        // that.
         let known = self.known_places().get(digest).copied();
         if let Some(bytes) =
             known.and_then(|it| loose::verified(&self.segments.read(it).ok()??, digest))
@@ -69,8 +69,12 @@ impl Store {
         cached.unwrap_or_else(|| Err(damaged(digest))).or_else(|error| {
             let elsewhere =
                 self.folders()[1..].iter().find_map(|it| loose::read(it, digest).ok()?);
-            // A `gc` in another process may have moved it since the first look.
-            elsewhere.or_else(|| self.read_from_segment(digest).ok()?).ok_or(error)
+            // A `gc` in another process may have moved it, or the index may have been lost.
+            elsewhere
+                .or_else(|| {
+                    self.scan_segments_once().and_then(|()| self.read_from_segment(digest)).ok()?
+                })
+                .ok_or(error)
         })
     }
 
@@ -152,7 +156,7 @@ impl Store {
             members(segment).iter().fold(0, |sum, it| it.1.length.saturating_add(sum))
         };
         let mut wasteful = self.segments.list();
-        wasteful.retain(|&(segment, bytes)| used(segment) < bytes.max(1));
+        wasteful.retain(|&(segment, bytes)| used(segment) != bytes || bytes == 0);
         // Those with nothing to copy go first, which makes room on a full disk.
         wasteful.sort_by_key(|it| used(it.0));
         let (folder, mut has_target) = (folder_in(&self.root), false);
@@ -204,7 +208,31 @@ impl Store {
         })
     }
 
+    /// Finds the objects in the segments again if the index is new, as it is after being deleted or
+    /// emptied.
+    fn scan_segments_once(&self) -> Result<()> {
+        if self.index.with_repair(|db| db.prepare_cached("SELECT 1 FROM scanned")?.exists([]))? {
+            return Ok(());
+        }
+        for (segment, length) in self.segments.list() {
+            let bytes = self
+                .segments
+                .read(Place { segment, start: 0, length })
+                .on_file("read", &folder_in(&self.root))?;
+            let found = objects_in(segment, &bytes.unwrap_or_default());
+            self.index.with(|db| {
+                let db = db.transaction()?;
+                found
+                    .iter()
+                    .try_for_each(|it| record_place(&db, &it.0, it.1))
+                    .and_then(|()| db.commit())
+            })?;
+        }
+        self.index.with(|db| db.execute_batch("INSERT OR IGNORE INTO scanned VALUES (1)"))
+    }
+
     fn places(&self) -> Result<Vec<(Digest, Place)>> {
+        self.scan_segments_once()?;
         self.index.with(|db| {
             let mut query = db.prepare("SELECT segment, start, length, digest FROM objects")?;
             query.query_map([], |row| Ok((Digest(row.get(3)?), place_in(row)?)))?.collect()

@@ -1,4 +1,5 @@
-//! Segments: large append-only files that hold many objects each. The index says where each object lies.
+//! Segments: large append-only files that hold many objects each. The index says where each object
+//! lies.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -7,7 +8,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::compression::decompress;
 use super::is_hex;
+use oraclebuild_core::table::Digest;
 
 /// A segment takes no more objects once it is this large. `gc` rewrites one segment at a time.
 const FULL_BYTES: u64 = 64 << 20;
@@ -19,6 +22,19 @@ pub(super) struct Place {
     pub segment: i64,
     pub start: u64,
     pub length: u64,
+}
+
+/// Each sound zstd frame in a segment's bytes, with the digest of its content.
+pub(super) fn objects_in(segment: i64, bytes: &[u8]) -> Vec<(Digest, Place)> {
+    const MAGIC: [u8; 4] = zstd::zstd_safe::MAGICNUMBER.to_le_bytes();
+    // A damaged frame may seem to reach over sound ones, so the search goes on within each frame
+    // too.
+    let object_at = |start: usize| {
+        let length = zstd::zstd_safe::find_frame_compressed_size(&bytes[start..]).ok()?;
+        let digest = Digest::of(decompress(&bytes[start..start + length])?);
+        Some((digest, Place { segment, start: start as u64, length: length as u64 }))
+    };
+    memchr::memmem::find_iter(bytes, &MAGIC).filter_map(object_at).collect()
 }
 
 pub(super) trait Segments: Send + Sync {

@@ -7,16 +7,17 @@ use oraclebuild_core::table::{Text, Value};
 pub enum Outcome {
     /// A value for each declared column, in order.
     Row(Vec<Value>),
-    /// Values for the columns that the data names.
+    /// Values by column name, for an op whose columns depend on its data.
     Named(Vec<(Text, Value)>),
-    /// Child rows, each with its name under this row.
+    /// Child rows. A child's key is this row's key, a slash and the given name.
     Children(Vec<(Text, Outcome)>),
     Filtered(Text),
-    /// Filtered, and counted under the first text. The second says more of this row.
+    /// Like `Filtered`, with a detail about this row. Reports count rows by the first text alone.
     Dropped(Text, String),
-    /// A final failure, which is stored.
+    /// A failure that trying again would not change. It is stored like any other result.
     Failed(String),
-    /// No answer yet, for this reason. It is never stored, and the run stops as resumable.
+    /// There is no answer yet, for this reason. The shard is not stored, and the run stops so that
+    /// it can be resumed.
     Later(String),
 }
 

@@ -1,4 +1,4 @@
-//! One built node, for reading.
+//! Reads the rows of a built table, for exports and commands.
 
 use super::shard::{OpenObjects, Status, Tally};
 use super::tables::{BuiltTable, Effort, Tables};
@@ -46,7 +46,8 @@ impl<'a> Table<'a> {
         shards.map(move |(index, _)| table.shard_rows(index, &reads, &statuses))
     }
 
-    /// For one shard's rows with one of these statuses, columns of any node in `ancestors`.
+    /// The given reads for the rows of one shard that have one of these statuses. A read may name
+    /// any node in `ancestors`.
     pub fn shard_rows(
         &self,
         index: usize,
@@ -72,7 +73,8 @@ impl<'a> Table<'a> {
         tables.frame(&Feed { reads: reads.into(), over, spare: 0 }, index, &rows, opened)
     }
 
-    /// The nodes that have a row for each of this one's: those with its keys, or its ancestors'.
+    /// The nodes whose columns can be read for this table's rows. They have the same row keys as
+    /// this table or as one of its ancestors.
     pub fn ancestors(&self) -> Vec<&'a Shape> {
         let root = |name: &str| self.tables.root(name).ok();
         let parent = |it: &&Shape| it.over().filter(|_| it.keys == Keys::Children).and_then(root);

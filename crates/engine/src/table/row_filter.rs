@@ -1,4 +1,5 @@
-//! Chooses the rows that an op sees. A row is live if it is ok upstream and meets the node's `where`.
+//! Chooses the rows that an op sees. A row is live if it is ok upstream and meets the node's
+//! `where`.
 
 use super::outcome::Outcome;
 use super::shard::{DROPPED_UPSTREAM, OpenObjects};

@@ -13,8 +13,8 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Decoder, Digest, Encoder, Text, Value};
 use oraclebuild_lang::{KEY, STATUS};
 
-/// The reason of a row that an earlier node dropped. It does not say which, so that a change in
-/// how a row was dropped disturbs nothing downstream.
+/// The reason given to a row that an earlier node dropped. It does not name that node, so a change
+/// in why a row was dropped makes nothing stale downstream.
 pub const DROPPED_UPSTREAM: &str = "dropped upstream";
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -77,7 +77,8 @@ impl Columns {
         self.names().zip(self.digests.iter().copied())
     }
 
-    /// A table's shards mostly have the same columns, so they share the names of the one before.
+    /// Most shards of a table have the same columns, so this shares the list of names with
+    /// `before`, the previous shard's, where it can.
     fn decode(bytes: &mut Decoder<'_>, before: &Self) -> Option<Self> {
         let (count, start) = (bytes.count()?, bytes.clone());
         let (mut known, mut is_alike) = (before.names(), count == before.names.len());
@@ -130,7 +131,7 @@ pub struct Shard {
     /// The reason of the first failed row.
     pub(crate) failure: Value,
     pub(crate) validity: Validity,
-    /// Only a paid node's shards have it. It is boxed because most do not.
+    /// Only the shards of a paid node have usage.
     pub(crate) usage: Option<Arc<PaidUsage>>,
     /// Only in a plan: the shard is yet to be built.
     pub(crate) pending: bool,
@@ -146,7 +147,7 @@ impl Shard {
         Self { validity: Validity::default(), usage: None, ..self.clone() }
     }
 
-    /// Any row of a pending shard may turn out ok.
+    /// The number of ok rows. For a pending shard it is an upper bound.
     pub(crate) fn likely_ok(&self) -> usize {
         if self.pending { self.rows } else { self.ok }
     }
@@ -183,7 +184,7 @@ impl Shard {
         })
     }
 
-    /// The named columns' values. A column that the shard lacks, or has yet to get, is all null.
+    /// The values of the named columns. A column is all null if the shard lacks it or is pending.
     pub(crate) fn read(&self, store: &Store, names: &[&str]) -> Result<Vec<Vec<Value>>> {
         if self.pending {
             return Ok(vec![vec![Value::Null; self.rows]; names.len()]);
@@ -237,7 +238,7 @@ impl Shard {
         self.column(store, KEY)
     }
 
-    /// The same rows without some columns.
+    /// Stores and returns a copy of the shard without these columns.
     pub(crate) fn without(&self, names: &[&str], store: &Store) -> Result<Self> {
         let object = store.load(&self.object, |bytes| {
             let mut stored = columns_in(bytes)?;
@@ -253,7 +254,8 @@ impl Shard {
         Ok(Self { object: store.put(&object)?, columns, ..self.portable() })
     }
 
-    /// Whether the object is there, and all that this says of it is true.
+    /// Fails unless the object exists, and its counts and column digests are the ones recorded
+    /// here.
     pub(crate) fn check(&self, store: &Store) -> Result<()> {
         store.load(&self.object, |bytes| {
             let stored = columns_in(bytes)?;
@@ -285,7 +287,7 @@ fn columns_in(object: &[u8]) -> Option<BTreeMap<&str, &[u8]>> {
     Decoder(object).many(|it| Some((it.text()?, it.bytes()?)))
 }
 
-/// The digests in some columns of these shards.
+/// The digests that the cells of these columns name, such as the ids of records or blobs.
 pub(crate) fn digests_in(
     shards: &[Shard],
     columns: &[&str],

@@ -18,18 +18,18 @@ use oraclebuild_lang::{
 
 #[derive(Clone)]
 pub struct BuiltTable {
-    /// With the columns that the data added.
+    /// The node's shape, including the columns that were found in its data.
     pub shape: Shape,
     pub shards: Vec<Shard>,
     /// The parts of the node's key, over all its shards.
     pub parts: Vec<Part>,
-    /// For a source, what it read.
+    /// For a source, a description of what it read.
     pub snapshot: serde_json::Value,
-    /// Whether it is left over from a build of an earlier state of the pipeline.
+    /// Whether the node or one that it reads has been edited since this table was built.
     pub is_outdated: bool,
-    /// A pin keeps none.
+    /// The time and cost of building it. Pins do not store this.
     pub effort: Option<Effort>,
-    /// The object that lists the shards, if a manifest has it.
+    /// The object that lists the shards, once a manifest has stored it.
     pub table: Option<Digest>,
 }
 
@@ -72,7 +72,7 @@ pub struct Tables<'a> {
     pub built: Vec<Arc<BuiltTable>>,
 }
 
-/// The way from a reader's rows to the values of one read.
+/// Says in which tables one read of a column finds its values, for any shard.
 pub(crate) struct Route<'a> {
     source: &'a BuiltTable,
     root: &'a BuiltTable,
@@ -88,7 +88,8 @@ impl<'a> Route<'a> {
     /// Writes the names and digests of the stored columns that the read uses in one shard. These
     /// bytes enter cache keys, so their layout must not change. Returns whether any is pending.
     pub fn encode(&self, index: usize, out: &mut Encoder) -> Result<bool> {
-        // This common case allocates nothing, and searches for the column only when the names change.
+        // This common case allocates nothing, and searches for the column only when the names
+        // change.
         if let Some(holder) = self.direct {
             let shard = holder.shard(index)?;
             let known = self.position.get().filter(|it| it.0.has_names_of(&shard.columns));
@@ -136,13 +137,13 @@ impl<'a> Route<'a> {
     }
 }
 
-/// Where the values of one read lie, for one shard of the reader.
+/// Where one read finds its values, for one shard of the reading node.
 pub(crate) struct ColumnSource<'a> {
     /// Each stored column that the read is made of, in the shard that holds it.
     pub columns: Vec<(&'a Shard, &'a str)>,
-    /// For a whole row, the node whose row it is.
+    /// If the read is of a whole row, the shape of that row's node.
     pub whole_row_of: Option<&'a Shape>,
-    /// The shards whose `_parent` columns lead from the reader's rows up to those rows.
+    /// If the column is an ancestor's, the shards whose `_parent` columns lead up to its rows.
     pub parents: Vec<&'a Shard>,
     pub is_single: bool,
 }
@@ -182,7 +183,8 @@ impl<'a> Tables<'a> {
         self.get(name)?.shard(index)
     }
 
-    /// Some nodes learn their columns from their data, so a misspelling shows only once there is some.
+    /// Checks the columns that `node` reads from the table `new`. Nodes such as `read` learn their
+    /// columns from their data, so a misspelt name shows only once they have rows.
     pub(crate) fn check_data_columns<Op>(&self, node: &Node<Op>, new: &str) -> Result<()> {
         for read in node.shape.feeds.iter().flat_map(Feed::keyed_reads).filter(|it| it.node == new)
         {
@@ -197,7 +199,7 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
-    /// The node that made the keys of `name`.
+    /// The node that made the row keys of the node `name`.
     pub(crate) fn root(&self, name: &str) -> Result<&Shape> {
         Ok(&self.get(&self.get(name)?.shape.space)?.shape)
     }
@@ -213,7 +215,7 @@ impl<'a> Tables<'a> {
         Ok(parents)
     }
 
-    /// One shard of each of those.
+    /// Shard `index` of each table in `tables_up`.
     pub(crate) fn path_up(&self, from: &str, ancestor: &str, index: usize) -> Result<Vec<&Shard>> {
         self.tables_up(from, ancestor)?.into_iter().map(|it| it.shard(index)).collect()
     }
@@ -240,7 +242,7 @@ impl<'a> Tables<'a> {
         self.route(over, read)?.column_source(index)
     }
 
-    /// The position that `parents` leads to from each of these.
+    /// Maps the positions of rows in a shard to those of their ancestors, by following `parents`.
     pub(crate) fn positions(
         &self,
         mut positions: Vec<usize>,
@@ -253,7 +255,7 @@ impl<'a> Tables<'a> {
         Ok(positions)
     }
 
-    /// The slots of some rows in one shard of a feed, whatever their status.
+    /// The values that a feed reads for some rows of one shard, whatever their status.
     pub(crate) fn frame(
         &self,
         feed: &Feed,
@@ -265,7 +267,7 @@ impl<'a> Tables<'a> {
         self.cells(&sources.collect::<Result<Vec<_>>>()?, rows, opened)
     }
 
-    /// For each of these rows, a value from each origin.
+    /// For each of these rows, one value from each source.
     pub(crate) fn cells(
         &self,
         sources: &[ColumnSource<'_>],
@@ -302,7 +304,8 @@ impl<'a> Tables<'a> {
     }
 }
 
-/// A row as it was given: a field that only its neighbours have is not in it. `NULLS` is first.
+/// One row as a map. It leaves out a field that the input row did not have, but keeps one that was
+/// given as null. The first column must be `NULLS`, which tells the two apart.
 fn whole_row(shape: &Shape, columns: &[(&str, Vec<Value>)], at: usize) -> Value {
     let nulls: BTreeSet<&str> = columns[0].1[at].items().iter().filter_map(Value::as_str).collect();
     let given = columns[1..]
@@ -311,12 +314,12 @@ fn whole_row(shape: &Shape, columns: &[(&str, Vec<Value>)], at: usize) -> Value 
     given.map(|(name, cells)| (Text::from(*name), cells[at].clone())).collect::<Fields>().into()
 }
 
-/// What a node took.
+/// The time and money that a node took.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Effort {
-    /// In the last run that executed any of its shards.
+    /// The time of the last run in which any of its shards was built.
     pub milliseconds: u64,
-    /// What its answers cost, whichever run bought them; `None` for want of a price.
+    /// What its answers cost, whichever run bought them. It is `None` if the price is unknown.
     pub usd: Option<f64>,
 }
 

@@ -45,7 +45,8 @@ impl ShardWriter {
         self.shard.rows
     }
 
-    /// Sets a cell of the row that the next `push` completes. The first value given stays.
+    /// Sets a cell of the row that the next `push` completes. If a cell is set twice, the first
+    /// value wins.
     pub fn set(&mut self, name: &str, value: &Value) {
         let place = self.places.get(name).copied().unwrap_or_else(|| {
             self.places.insert(name.into(), self.columns.len());

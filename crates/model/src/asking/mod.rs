@@ -7,7 +7,7 @@ mod pace;
 mod probe;
 mod replies;
 mod retries;
-mod slots;
+mod traffic;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -27,10 +27,9 @@ use oraclebuild_core::error::{Error, Kind, Result, counted};
 use oraclebuild_core::net::{Call, Client, Lost, Response, Url};
 use oraclebuild_core::table::Digest;
 use oraclebuild_engine::{Cx, Reservation, stop_if_interrupted};
-use pace::Pace;
 use replies::Health;
 use retries::Outage;
-use slots::Slots;
+use traffic::Traffic;
 
 const TICK: Duration = Duration::from_millis(50);
 /// The largest share of the budget that one request may reserve for reasoning. It is capped because
@@ -48,6 +47,8 @@ struct Batch {
     tries: u32,
     /// The run's reply count at this batch's first transient fault.
     replies_before: usize,
+    /// The same count for all nodes that ask this server.
+    all_replies_before: usize,
     /// The time of this batch's first transient fault.
     first_failed: Option<Instant>,
     /// Overrides the usual output limit when that limit and these rows overflow the context.
@@ -81,7 +82,6 @@ pub struct Asking<'a> {
     keeper: Keeper<'a>,
     client: Client,
     url: Url,
-    pace: Pace,
     sizes: Sizes,
     health: Health,
     /// Keys of the questions that this run has queued and that have no valid answer yet.
@@ -92,8 +92,7 @@ pub struct Asking<'a> {
     waiting: Vec<(Instant, Batch)>,
     /// The dollars reserved by each request in flight.
     in_flight: Vec<f64>,
-    /// This node's share of the model's `concurrency`, which all nodes using the model share.
-    slots: Slots,
+    traffic: Traffic,
     landings: (Sender<Landing>, Receiver<Landing>),
     /// Held-back answers, keyed by the question whose answer will confirm them.
     held: HashMap<Digest, Vec<Held>>,
@@ -126,7 +125,7 @@ impl<'a> Asking<'a> {
         Ok(Self {
             client: Client::new(model.timeout)?,
             url: model.endpoint.url(&model.id, keeper.credentials.project.as_deref()),
-            pace: Pace::new(model.concurrency, Instant::now()),
+
             sizes: Sizes::new(pass, &rates),
             taken: HashSet::new(),
             filling: Batch::default(),
@@ -134,7 +133,7 @@ impl<'a> Asking<'a> {
             ready: VecDeque::new(),
             waiting: Vec::new(),
             in_flight: Vec::new(),
-            slots: Slots::of(model, cx)?,
+            traffic: Traffic::of(model, cx)?,
             landings: channel(),
             held: HashMap::new(),
             suspects: Vec::new(),
@@ -241,7 +240,8 @@ impl<'a> Asking<'a> {
                 let now = Instant::now();
                 let waits =
                     self.waiting.iter().filter_map(|(due, _)| due.checked_duration_since(now));
-                self.land(waits.chain(self.pace.pause_left(now)).fold(TICK, Duration::min))?;
+                let pause = self.traffic.pace().pause_left(now);
+                self.land(waits.chain(pause).fold(TICK, Duration::min))?;
             }
         }
         Ok(())
@@ -272,18 +272,16 @@ impl<'a> Asking<'a> {
         self.waiting
             .extract_if(.., |(due, _)| *due <= now)
             .for_each(|(_, batch)| self.ready.push_front(batch));
-        while !self.must_go_alone()
-            && self.slots.hold(self.in_flight.len() + 1, self.pace.window(now))
-        {
+        let window = self.traffic.pace().window(now);
+        while !self.must_go_alone() && self.traffic.hold(self.in_flight.len() + 1, window) {
             // Hold back new batches while many failed ones are waiting for a retry.
-            let may_go =
-                |it: &mut Batch| it.tries > 0 || self.waiting.len() <= self.pace.window(now);
+            let may_go = |it: &mut Batch| it.tries > 0 || self.waiting.len() <= window;
             let Some(batch) = self.ready.pop_front_if(may_go) else { break };
             if !self.launch(batch)? {
                 break;
             }
         }
-        self.slots.release_to(self.in_flight.len());
+        self.traffic.release_to(self.in_flight.len());
         Ok(())
     }
 
@@ -351,7 +349,10 @@ impl<'a> Asking<'a> {
     }
 
     /// Queues the two halves first, so that a bad row is found before more requests are paid for.
-    fn split(&mut self, Batch { mut questions, tries, replies_before, first_failed, .. }: Batch) {
+    fn split(
+        &mut self,
+        Batch { mut questions, tries, replies_before, all_replies_before, first_failed, .. }: Batch,
+    ) {
         let second = questions.split_off(questions.len().div_ceil(2));
         for questions in [second, questions].into_iter().filter(|it| !it.is_empty()) {
             self.ready.push_front(Batch {
@@ -359,6 +360,7 @@ impl<'a> Asking<'a> {
                 is_split: true,
                 tries,
                 replies_before,
+                all_replies_before,
                 first_failed,
                 ..Batch::default()
             });

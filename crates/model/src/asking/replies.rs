@@ -135,7 +135,7 @@ impl Asking<'_> {
             self.sizes.note_reasoning(reply.has_reasoning);
         }
         self.health.last_answered = self.health.last_answered.max(Some(flight.at));
-        self.pace.replied(Instant::now());
+        self.traffic.replied();
         std::mem::take(&mut self.suspects).into_iter().for_each(|it| self.fail(it));
         let said = self.keeper.pass.said(reply.text, flight.sent.rows, self.keeper.pass.batch > 1);
         self.take_answers(flight, said, &carrier);
@@ -303,7 +303,7 @@ impl Asking<'_> {
         let flaw = match fault {
             Fault::Passing { cause, is_throttling, delay, .. } => {
                 if is_throttling {
-                    self.pace.throttled(
+                    self.traffic.pace().throttled(
                         flight.at,
                         delay.map(|it| it.min(LONGEST_DELAY)),
                         Instant::now(),

@@ -85,13 +85,14 @@ impl Asking<'_> {
         let (batch, replies) = (&mut flight.batch, self.health.replies);
         if batch.tries == 0 {
             (batch.replies_before, batch.first_failed) = (replies, Some(Instant::now()));
+            batch.all_replies_before = self.traffic.replies();
         }
         let is_known = batch.questions.iter().all(|it| self.outage.known.contains(&it.key));
         if batch.tries >= self.keeper.pass.model.retries + extra_tries
             || is_known && setback.response.is_some()
         {
             // Start the count again if this request was throttled while others got through.
-            if *extra_tries == 0 || replies == batch.replies_before {
+            if *extra_tries == 0 || self.traffic.replies() == batch.all_replies_before {
                 return self.stop_trying(flight, &setback, is_known);
             }
             (batch.tries, batch.replies_before) = (0, replies);

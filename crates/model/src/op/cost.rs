@@ -7,6 +7,7 @@ use crate::price::{Price, Tokens};
 use crate::record::Answered;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Digest, Text, Value, typed};
+use oraclebuild_engine::OVER;
 use oraclebuild_engine::{Capture, Input, Op, OpKind, Outcome, Output, TableOp};
 use oraclebuild_lang::{Keys, Settings};
 
@@ -58,7 +59,7 @@ impl TableOp for Cost {
 
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let mut by_model: BTreeMap<Text, BTreeSet<Digest>> = BTreeMap::new();
-        input.each(0, |_, row| {
+        input.each(OVER, |_, row| {
             let [model, record] = self.slots.map(|it| row[it].to_text());
             let record = Digest::try_from(record.to_string()).ok().filter(|_| &*model != RULES);
             by_model.entry(model).or_default().extend(record);

@@ -278,7 +278,7 @@ impl State {
     }
 }
 
-/// Whole numbers stay exact.
+/// Adds two numbers. A sum of integers stays exact.
 fn sum(total: &Value, input: &Value) -> Result<Value, String> {
     if let (Some(a), Some(b)) = (total.as_integer(), input.as_integer()) {
         let exact = i64::try_from(a + b).map(Value::from).or(u64::try_from(a + b).map(Value::from));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use oraclebuild_engine::OVER;
 
 use super::overlap::{self, Allowance, Overlap, features_in, write_features};
 use oraclebuild_core::error::Result;
@@ -50,7 +51,7 @@ struct Compared {
     at: usize,
     key: Text,
     side: Text,
-    /// Sorted.
+    /// The hashes of its features, sorted.
     features: Vec<u64>,
 }
 
@@ -138,7 +139,7 @@ impl TableOp for Check {
 
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let summaries =
-            Summaries::new(input, 0, |key, row, summary| self.summarize(key, row, summary));
+            Summaries::new(input, OVER, |key, row, summary| self.summarize(key, row, summary));
         let (mut holders, mut compared, mut count) =
             (vec![Vec::new(); self.unique.len()], Vec::new(), 0);
         summaries.each(|at, mut summary| {
@@ -185,7 +186,7 @@ impl TableOp for Check {
         )?;
         let mut dependencies = Dependencies::of(&summaries)?;
         failures.iter().for_each(|(at, reason)| dependencies.add(*at, reason));
-        out.label(dependencies.stale_shards()?, |at, mut summary| {
+        out.answer(dependencies.stale_shards()?, |at, mut summary| {
             let (_, broken) = (summary.text()?, summary.value()?);
             let failure = broken.as_str().map(String::from).or(failures.remove(&at));
             Ok(failure.map_or(Ok(Vec::new()), Err).into())

@@ -1,13 +1,13 @@
 //! `collect`: many rows into one, `by` a value, `into` an ancestor, or all together.
 
-use std::collections::BTreeMap;
+use foldhash::HashMap;
 
 use super::aggregate::{self, Aggregates};
 use super::matching::distinct_texts;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Encoder, Link, Sorter, Text, Type, Value};
 use oraclebuild_engine::{
-    GatherOp, Input, Op, OpKind, Outcome, Output, Summaries, Summary, TableOp,
+    GatherOp, Input, OVER, Op, OpKind, Outcome, Output, Summaries, Summary, TableOp,
 };
 use oraclebuild_lang::{Expr, Key, Keys, Settings, Takes, Yaml};
 
@@ -67,7 +67,7 @@ struct All(Aggregates);
 impl TableOp for All {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let mut totals = self.0.start();
-        let summaries = Summaries::new(input, 0, |_, row, summary| {
+        let summaries = Summaries::new(input, OVER, |_, row, summary| {
             summary.value(&self.0.inputs(row));
             Ok(())
         });
@@ -90,21 +90,32 @@ struct ByValue {
 }
 
 impl ByValue {
-    /// A shard's index entry: for each value of `by`, the keys of its rows and their subtotals.
+    /// A shard's index entry is a list of parts. Each has some values of `by`, the keys of the rows
+    /// that
+    /// have those values, and the subtotals of those rows.
     fn condense(&self, rows: Vec<Summary<'_>>, entry: &mut Encoder) -> Result<()> {
-        let mut groups: BTreeMap<Text, (Vec<Value>, Vec<Value>)> = BTreeMap::new();
+        let mut parts: Vec<(Vec<Text>, Vec<Value>, Vec<Value>)> = Vec::new();
+        // Rows join a part only while no other part takes rows for one of its values, which keeps each
+        // value's rows in order.
+        let mut last_parts: HashMap<Text, usize> = HashMap::default();
         for mut row in rows {
-            let (by, key, inputs) = (row.value()?, row.value()?, row.value()?);
-            for value in distinct_texts(&by) {
-                let (members, rows) = groups.entry(value).or_default();
-                members.extend(self.lists_members.then(|| key.clone()));
-                rows.push(inputs.clone());
+            let (values, key, inputs) = (distinct_texts(&row.value()?), row.value()?, row.value()?);
+            let Some(first) = values.first() else { continue };
+            let is_open = |at: &usize| {
+                parts[*at].0 == values && values.iter().all(|it| last_parts[it] == *at)
+            };
+            let at = last_parts.get(first).copied().filter(is_open).unwrap_or(parts.len());
+            if at == parts.len() {
+                last_parts.extend(values.iter().map(|it| (it.clone(), at)));
+                parts.push((values, Vec::new(), Vec::new()));
             }
+            parts[at].1.extend(self.lists_members.then_some(key));
+            parts[at].2.push(inputs);
         }
-        entry.count(groups.len());
-        for (value, (members, rows)) in groups {
+        entry.count(parts.len());
+        for (values, members, rows) in parts {
             entry
-                .bytes(&*value)
+                .value(&Value::list(values))
                 .value(&Value::list([Value::list(members), self.columns.condense(rows)]));
         }
         Ok(())
@@ -114,15 +125,17 @@ impl ByValue {
 impl TableOp for ByValue {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let mut sorter = Sorter::new(&input.scratch());
-        let summaries = Summaries::new(input, 0, |key, row, summary| {
+        let summaries = Summaries::new(input, OVER, |key, row, summary| {
             summary.value(&self.by.eval(row)?).text_value(key).value(&self.columns.inputs(row));
             Ok(())
         });
         summaries.only_for_index().each_index_entry(
             |rows, entry| self.condense(rows, entry),
             |_, mut entry| {
-                (0..entry.count()?)
-                    .try_for_each(|_| sorter.push(entry.text()?.into(), &entry.value()?))
+                (0..entry.count()?).try_for_each(|_| {
+                    let (values, part) = (entry.value()?, entry.value()?);
+                    values.items().iter().try_for_each(|it| sorter.push(it.to_text(), &part))
+                })
             },
         )?;
         let add = |so_far: Option<_>, part: Value| {

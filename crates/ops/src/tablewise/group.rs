@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashMapExt};
+use oraclebuild_engine::OVER;
 
 use super::aggregate::{self, Aggregates, Totals};
 use super::links::{Connections, Joining, LinkValues, connect};
@@ -96,7 +97,7 @@ fn joining(Entry { name, value, .. }: &Entry, settings: &mut Settings<'_>) -> Re
 }
 
 /// A group of several rows, while they are added up.
-struct Gathering<'a> {
+struct GroupTotals<'a> {
     name: Text,
     size: usize,
     totals: Totals<'a>,
@@ -142,8 +143,7 @@ impl Group {
         summaries: &Summaries<'_>,
         most: usize,
     ) -> Result<(Connections, Vec<Fingerprint>)> {
-        // Room that is never written to costs nothing, and growing would copy.
-
+        // Reserved memory costs nothing until it is written to, while growing a vector copies it.
         let empty = |_| LinkValues { exact: Vec::with_capacity(2 * most), lists: Vec::new() };
         let mut values: Vec<LinkValues> = self.links.iter().map(empty).collect();
         let (mut keys, mut rows) = (Vec::new(), Vec::with_capacity(most));
@@ -173,15 +173,15 @@ impl Group {
         Ok((connect(&self.links, values, &keys, row_number(rows.len())?)?, rows))
     }
 
-    fn gather<'a>(
+    fn add_row<'a>(
         &'a self,
-        so_far: Option<Gathering<'a>>,
+        so_far: Option<GroupTotals<'a>>,
         at: usize,
         mut summary: Summary<'_>,
-    ) -> Result<Gathering<'a>> {
+    ) -> Result<GroupTotals<'a>> {
         self.links.iter().try_for_each(|_| summary.bytes().map(drop))?;
         let (key, preference) = (summary.text()?, summary.value()?);
-        let mut group = so_far.unwrap_or_else(|| Gathering {
+        let mut group = so_far.unwrap_or_else(|| GroupTotals {
             name: key.into(),
             size: 0,
             totals: self.columns.start(),
@@ -196,8 +196,8 @@ impl Group {
     }
 }
 
-impl From<Gathering<'_>> for GroupResult {
-    fn from(Gathering { name, size, totals, best }: Gathering<'_>) -> Self {
+impl From<GroupTotals<'_>> for GroupResult {
+    fn from(GroupTotals { name, size, totals, best }: GroupTotals<'_>) -> Self {
         Self { name, size, canonical: best.0, columns: totals.finish().map(Box::from) }
     }
 }
@@ -256,7 +256,7 @@ impl Group {
             |at, summary| {
                 if is_wanted(at) {
                     let first = firsts[at];
-                    let group = self.gather(open.remove(&first), at, summary)?;
+                    let group = self.add_row(open.remove(&first), at, summary)?;
                     match at == lasts[first as usize] as usize {
                         true => _ = results.insert(first, group.into()),
                         false => _ = open.insert(first, group),
@@ -272,17 +272,17 @@ impl Group {
 impl TableOp for Group {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let summaries =
-            Summaries::new(input, 0, |key, row, summary| self.summarize(key, row, summary));
-        let (groups, rows) = self.connect(&summaries, input.ok_rows(0)?)?;
+            Summaries::new(input, OVER, |key, row, summary| self.summarize(key, row, summary));
+        let (groups, rows) = self.connect(&summaries, input.ok_rows(OVER)?)?;
         let stale = dependencies(&summaries, &groups, &rows)?.stale_shards()?;
         drop(rows);
         let Connections { firsts, joins, anchors } = groups;
         let results = self.add_up(&summaries, &firsts, &stale)?;
         let mut joins = joins.into_iter().peekable();
-        out.label(stale, |at, summary| {
+        out.answer(stale, |at, summary| {
             let GroupResult { name, size, canonical, columns } = match results.get(&firsts[at]) {
                 Some(result) => result,
-                None => &self.gather(None, at, summary)?.into(),
+                None => &self.add_row(None, at, summary)?.into(),
             };
             let reached = std::iter::from_fn(|| joins.next_if(|it| it.0 as usize <= at));
             let own = reached.filter(|it| it.0 as usize == at);

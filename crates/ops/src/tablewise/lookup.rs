@@ -1,6 +1,7 @@
 //! `lookup`: columns from the rows of another node that share a value.
 
 use foldhash::{HashMap, HashMapExt};
+use oraclebuild_engine::OVER;
 
 use super::aggregate::{self, Aggregates};
 use super::matching::{Filter, number_of, write_values};
@@ -137,7 +138,8 @@ impl Questions {
         Ok(dependencies)
     }
 
-    /// Keeps only the rows of stale shards, and numbers each question by the first of those that asks it.
+    /// Keeps only the rows of stale shards, and numbers each question by the first of those that
+    /// asks it.
     fn keep_stale(&mut self, stale: &StaleShards<'_>) {
         let (mut rows, mut renumbered) = (stale.rows().peekable(), HashMap::new());
         self.of_rows.retain_mut(|(row, question)| {
@@ -155,7 +157,8 @@ impl Questions {
 }
 
 impl Lookup {
-    /// A filter of the values in `from`, if that is the smaller table. It rules out most rows early.
+    /// A filter of the values in `from`, if that is the smaller table. It rules out most rows
+    /// early.
     fn filter(
         input: &Input<'_>,
         wanted: &Summaries<'_>,
@@ -176,7 +179,8 @@ impl Lookup {
         Ok(Some(filter))
     }
 
-    /// The outcome for the rows that were found, each given as its key and its inputs to the columns.
+    /// The outcome for the rows that were found, each given as its key and its inputs to the
+    /// columns.
     fn outcome(
         &self,
         found: impl Iterator<Item = Result<Value>>,
@@ -197,7 +201,7 @@ impl Lookup {
 impl TableOp for Lookup {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let wanted =
-            Summaries::new(input, 0, |key, row, summary| summarize(&self.on, key, row, summary));
+            Summaries::new(input, OVER, |key, row, summary| summarize(&self.on, key, row, summary));
         let offered = Summaries::new(input, 1, |key, row, summary| {
             summarize(&self.found_by, key, row, summary)?;
             // This changes whenever anything that a match would take from the row does.
@@ -226,7 +230,7 @@ impl TableOp for Lookup {
         let nothing = self.outcome(std::iter::empty(), most_listed)?;
         // An answer is kept until the last row that asks the same question has taken it.
         let mut shared: HashMap<u32, Outcome> = HashMap::new();
-        out.label(stale, |at, _| {
+        out.answer(stale, |at, _| {
             let Some((row, question)) = of_rows.next_if(|it| it.0 as usize == at) else {
                 return Ok(nothing.clone());
             };

@@ -13,8 +13,8 @@ pub const MIN_OVERLAP: Key = Key::new(
 pub const MIN_SHARED: Key =
     Key::new("min_shared", Takes::Count, "The fewest features that make them so.");
 
-/// Rows are compared only where they share a rare feature. If no feature is rare, that takes time in
-/// the square of their number, and past this many comparisons for each row the node is refused.
+/// Rows are compared only if they share a rare feature. If no feature is rare, the time is
+/// quadratic, so a node is refused once it passes this many comparisons for each row.
 const MAX_COMPARISONS_PER_ROW: usize = 5000;
 
 pub struct Overlap {
@@ -30,7 +30,7 @@ impl Allowance {
         Self(MAX_COMPARISONS_PER_ROW.saturating_mul(rows))
     }
 
-    /// `setting` is what the error names.
+    /// Counts one comparison, or fails with an error that names `setting`.
     pub fn take_one(&mut self, setting: &str) -> Result<()> {
         self.0 = self.0.checked_sub(1).ok_or_else(|| {
             Error::failed(format!("`{setting}` would have to compare nearly every pair of rows"))
@@ -55,7 +55,7 @@ pub fn features_in(written: &[u8]) -> Vec<u64> {
 }
 
 impl Overlap {
-    /// `owner` keeps apart the key parts of several in one node.
+    /// `owner` is added to the labels of the key parts, since one node can have several overlaps.
     pub fn read(yaml: &Yaml, owner: &str, settings: &mut Settings<'_>) -> Result<Self> {
         let mut number = |key: &str| {
             yaml.get(key).map(|it| settings.filled(&format!("{key}{owner}"), it)).transpose()
@@ -66,12 +66,13 @@ impl Overlap {
         })
     }
 
-    /// How many of a row's features a near copy has.
+    /// How many of a row's features a near copy must share.
     fn needed(&self, features: usize) -> usize {
         ((features as f64 * self.min_overlap - 1e-9).ceil() as usize).max(self.min_shared).max(1)
     }
 
-    /// A near copy lacks few of the features, so it has one of any few. These are the rarest such.
+    /// The rarest features, and enough of them that every near copy must have at least one. This is
+    /// known as prefix filtering.
     pub fn rarest(&self, features: &[u64], holders: impl Fn(&u64) -> usize) -> Vec<u64> {
         let mut rarest = features.to_vec();
         rarest.sort_by_cached_key(holders);

@@ -2,6 +2,7 @@
 
 use super::matching::number_of;
 use foldhash::HashMap;
+use oraclebuild_engine::OVER;
 
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Encoder;
@@ -39,11 +40,11 @@ struct Sample {
 enum Amount {
     Size(usize),
     Fraction(f64),
-    /// This many other rows for each row of which the expression holds.
+    /// Draws this many other rows for each row where the expression holds.
     Matching(Expr, f64),
 }
 
-/// What a row is to the draw.
+/// A row's part in the draw: it may be drawn, it is a row of `match`, or `always` keeps it.
 const CANDIDATE: usize = 0;
 const MATCHED: usize = 1;
 const EXTRA: usize = 2;
@@ -126,7 +127,7 @@ impl Sample {
 impl TableOp for Sample {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let summaries =
-            Summaries::new(input, 0, |key, row, summary| self.summarize(key, row, summary));
+            Summaries::new(input, OVER, |key, row, summary| self.summarize(key, row, summary));
         let mut strata: HashMap<u128, (usize, Vec<f64>)> = HashMap::default();
         summaries.each(|_, summary| {
             let (part, stratum, draw) = read(summary)?;
@@ -147,7 +148,7 @@ impl TableOp for Sample {
             }
             Ok(())
         })?;
-        out.label(dependencies.stale_shards()?, |_, summary| {
+        out.answer(dependencies.stale_shards()?, |_, summary| {
             Ok(match read(summary)? {
                 (EXTRA, ..) => Outcome::Row(Vec::new()),
                 (MATCHED, ..) => Outcome::Filtered("is one of the rows to match".into()),

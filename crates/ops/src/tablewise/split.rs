@@ -1,8 +1,9 @@
-//! `split`: assigns rows, a whole group at a time, by date or by shares. Neither way looks at how
-//! many rows there are, so a refresh does not move the cut.
+//! `split`: assigns rows to splits, a whole group at a time, by date or by shares. Neither way
+//! depends on the number of rows, so a refresh moves no row.
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use jiff::Timestamp;
+use oraclebuild_engine::OVER;
 
 use super::sample::draw;
 use oraclebuild_core::error::{Location, Result};
@@ -84,12 +85,14 @@ fn is_op(node: &Yaml, op: &str) -> bool {
     node.get("op").is_some_and(|it| it.text().is_ok_and(|it| it == op))
 }
 
-/// Reads a group's anchor in place of its name. The name is its first row's key, which a new copy
-/// can change, and the group would then be drawn again.
+/// A scope that reads a group's anchor (a hash of a value that links it) wherever an expression
+/// names the group. The name is the first row's key, which changes when an earlier row joins, and
+/// that would move the group to another split.
 struct ByAnchor<'a, 'b>(&'a mut Settings<'b>);
 
 impl ByAnchor<'_, '_> {
-    /// The `group` node whose names are in this column, perhaps by way of `select` nodes that copy it.
+    /// The `group` node whose names are in this column, perhaps by way of `select` nodes that copy
+    /// it.
     fn origin(&self, node: &str, column: &str) -> Option<String> {
         let (nodes, mut place) = (self.0.written_nodes(), (node.to_owned(), column.to_owned()));
         for _ in nodes {
@@ -131,7 +134,8 @@ fn shares(map: &Yaml) -> Result<Vec<(String, f64)>> {
 }
 
 impl Split {
-    /// Its group, the split that it would have alone, whether that was given, and whether it is excluded.
+    /// Writes the row's group, the split that the row would have alone, whether `side` gave that
+    /// split, and whether the row is excluded.
     fn summarize(&self, key: &Text, row: &Row, summary: &mut Encoder) -> Result<(), String> {
         let optional = |expr| Expr::eval_if_any(expr, row);
         let (group, given) = (optional(&self.group)?, optional(&self.side)?);
@@ -155,7 +159,7 @@ impl Split {
                 reached.next().or(shares.last()).map_or("", |(name, _)| name)
             }
         };
-        // A hash gives a group's rows the same split already.
+        // A split by shares hashes the group, so its rows already agree unless `side` is given.
         let group = group.filter(|_| self.side.is_some() || matches!(self.rule, Rule::Date { .. }));
         summary.bytes(group.map(|it| fingerprint(&*it)).as_slice().as_flattened()).bytes(alone);
         summary.count((!given.is_null()).into()).count(optional(&self.exclude)?.is_true().into());
@@ -166,7 +170,7 @@ impl Split {
 impl TableOp for Split {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let summaries =
-            Summaries::new(input, 0, |key, row, summary| self.summarize(key, row, summary));
+            Summaries::new(input, OVER, |key, row, summary| self.summarize(key, row, summary));
         let (mut sides, mut names) = (HashMap::new(), HashSet::<Text>::new());
         summaries.each(|_, mut summary| {
             let (group, alone, is_given) =
@@ -186,7 +190,7 @@ impl TableOp for Split {
             summary.fingerprints()?.iter().for_each(|group| dependencies.add(at, &*sides[group].0));
             Ok(())
         })?;
-        out.label(dependencies.stale_shards()?, |_, mut summary| {
+        out.answer(dependencies.stale_shards()?, |_, mut summary| {
             let (group, alone, is_given) =
                 (summary.fingerprints()?, summary.text()?, summary.count()? == 1);
             let side = group.first().map_or(alone, |it| &sides[it].0);

@@ -39,7 +39,7 @@ impl Write for Head {
 
 /// `None` if the failure is permanent, and otherwise the delay that GitHub asks for, if any. Both
 /// its primary and its secondary rate limit can be reported as a 403.
-fn delay_after(response: &Response) -> Option<Option<Duration>> {
+fn delay_after(response: &Response, throttled: &mut Retries) -> Option<Option<Duration>> {
     let reset = || {
         let at = response
             .header("x-ratelimit-reset")?
@@ -51,9 +51,11 @@ fn delay_after(response: &Response) -> Option<Option<Duration>> {
     // We send no credentials, so a 401 also means throttling.
     let is_limited = response.status != 403 || super::fetch::is_throttling(&response.body);
     match response.status {
-        401 | 403 | 429 => {
-            response.retry_after().or_else(reset).or(is_limited.then_some(THROTTLED_WAIT)).map(Some)
-        }
+        401 | 403 | 429 => response
+            .retry_after()
+            .or_else(reset)
+            .or_else(|| is_limited.then(|| throttled.next_wait(None))?)
+            .map(Some),
         500.. => Some(None),
         _ => None,
     }
@@ -76,7 +78,8 @@ impl GitHub {
         stop: fn() -> Result<()>,
     ) -> Result<Result<Vec<u8>, String>> {
         let url = beneath(&self.base, [owner, name, "commit", &format!("{sha}.patch")]);
-        let mut retries = Retries::new(TRIES);
+        let (mut retries, mut throttled) =
+            (Retries::new(TRIES), Retries::starting_at(THROTTLED_WAIT, usize::MAX));
         let (cause, is_ours_alone) = loop {
             let mut head = Head { bytes: Vec::new(), most };
             let (cause, is_ours_alone, asked) =
@@ -91,14 +94,14 @@ impl GitHub {
                     }
                     Ok(response) => {
                         let cause = format!("HTTP {}", response.status);
-                        let Some(asked) = delay_after(&response) else {
+                        let Some(asked) = delay_after(&response, &mut throttled) else {
                             return Ok(Err(format!("GitHub answers {cause}")));
                         };
                         // A 5xx may affect only this commit, since a large diff can time out.
                         (cause, response.status >= 500, asked)
                     }
                 };
-            match retries.next_wait(asked).filter(|it| *it <= LONGEST_WAIT) {
+            match retries.next_wait(asked).filter(|_| asked.is_none_or(|it| it <= LONGEST_WAIT)) {
                 Some(wait) => sleep(wait, stop)?,
                 None => break (cause, is_ours_alone),
             }

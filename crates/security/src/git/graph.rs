@@ -1,6 +1,8 @@
-//! The commit graph in flat arrays. It only grows, and is cached so that a refresh reads only new commits.
+//! The commit graph in flat arrays. It only grows, and is cached so that a refresh reads only new
+//! commits.
 
 use foldhash::HashMap;
+use std::collections::BinaryHeap;
 
 use super::objects::Id;
 use oraclebuild_core::table::{Decoder, Encoder};
@@ -24,11 +26,13 @@ pub struct Graph {
     parents: Vec<Number>,
     parent_ends: Vec<u32>,
     seconds: Vec<i64>,
-    /// Above the level of each parent, and otherwise the date. Dates alone are not enough, as clocks can be wrong.
-    levels: Vec<i64>,
+    /// A commit's level is above its parents', and otherwise follows the dates. Dates alone are not
+    /// enough, as clocks can be wrong.
+    levels: Vec<u32>,
     /// The commits by date, then id.
     order: Vec<Number>,
-    /// What each merge that has been searched brings. It is `None` for a merge that brings too many.
+    /// What each merge that has been searched brings. It is `None` for a merge that brings too
+    /// many.
     pub(super) brought: HashMap<Number, Option<Box<[Number]>>>,
     cached_merges: usize,
 }
@@ -51,7 +55,7 @@ impl Graph {
         &self.parents[start as usize..self.parent_ends[commit as usize] as usize]
     }
 
-    pub(super) fn level(&self, commit: Number) -> i64 {
+    pub(super) fn level(&self, commit: Number) -> u32 {
         self.levels[commit as usize]
     }
 
@@ -95,30 +99,27 @@ impl Graph {
     /// Gives the new commits their levels and their places in the order. All must have been read.
     pub(super) fn settle(&mut self) {
         let (known, count) = (self.levels.len(), self.len());
-        let mut is_entered = vec![false; count - known];
-        self.levels.resize(count, 0);
-        // A depth-first search, in which a commit is left only after all its parents.
-        let mut stack: Vec<(Number, bool)> =
-            (known..count).map(|it| (it as Number, false)).collect();
-        while let Some((commit, is_leaving)) = stack.pop() {
-            if is_leaving {
-                let date = self.seconds[commit as usize].clamp(0, i64::MAX / 2);
-                self.levels[commit as usize] = self
-                    .parents(commit)
-                    .iter()
-                    .fold(date, |level, it| level.max(self.level(*it) + 1));
-            } else if !std::mem::replace(&mut is_entered[commit as usize - known], true) {
-                stack.push((commit, true));
-                stack.extend(
-                    self.parents(commit)
-                        .iter()
-                        .filter(|it| **it as usize >= known)
-                        .map(|it| (*it, false)),
-                );
+        // No known commit has a new parent, so the new ones can all go above the known ones.
+        let new_parents = |commit: Number| {
+            self.parents(commit).iter().copied().filter(|it| *it as usize >= known)
+        };
+        let (new, mut children) = (known as Number..count as Number, vec![0_u32; count - known]);
+        new.clone().flat_map(new_parents).for_each(|it| children[it as usize - known] += 1);
+        let entry = |commit: Number| (self.seconds[commit as usize], commit);
+        let mut open: BinaryHeap<_> =
+            new.clone().filter(|it| children[*it as usize - known] == 0).map(entry).collect();
+        let (mut levels, mut level) = (vec![0; count - known], count as u32);
+        while let Some((_, commit)) = open.pop() {
+            (levels[commit as usize - known], level) = (level, level - 1);
+            for parent in new_parents(commit) {
+                children[parent as usize - known] -= 1;
+                open.extend((children[parent as usize - known] == 0).then(|| entry(parent)));
             }
         }
+        self.levels.extend(levels);
+
         let mut order = std::mem::take(&mut self.order);
-        order.extend(known as Number..count as Number);
+        order.extend(new);
         // This sort is quick on a list that is sorted but for its end.
         order.sort_by(|a, b| {
             self.seconds[*a as usize]
@@ -150,12 +151,10 @@ impl Graph {
         by_id.sort_unstable_by_key(|it| self.id_bytes(*it));
         let mut out = Encoder::default();
         out.count(self.id_length).bytes(&self.ids);
-        for numbers in [&by_id, &self.parents, &self.parent_ends, &self.order] {
+        for numbers in [&by_id, &self.parents, &self.parent_ends, &self.order, &self.levels] {
             out.bytes(Vec::from_iter(numbers.iter().flat_map(|it| it.to_le_bytes())));
         }
-        for numbers in [&self.seconds, &self.levels] {
-            out.bytes(Vec::from_iter(numbers.iter().flat_map(|it| it.to_le_bytes())));
-        }
+        out.bytes(Vec::from_iter(self.seconds.iter().flat_map(|it| it.to_le_bytes())));
         out.count(self.brought.len());
         for (merge, brought) in &self.brought {
             out.count(*merge as usize).count(brought.as_ref().map_or(0, |it| it.len() + 1));
@@ -179,8 +178,8 @@ impl Graph {
             parents: array(bytes, u32::from_le_bytes)?,
             parent_ends: array(bytes, u32::from_le_bytes)?,
             order: array(bytes, u32::from_le_bytes)?,
+            levels: array(bytes, u32::from_le_bytes)?,
             seconds: array(bytes, i64::from_le_bytes)?,
-            levels: array(bytes, i64::from_le_bytes)?,
             cached_merges: bytes.count()?,
             ..Self::default()
         };
@@ -192,5 +191,36 @@ impl Graph {
             graph.brought.insert(merge as Number, (count > 0).then_some(brought));
         }
         Some(graph)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Adds the ancestors of `tip`, given each commit's date and parents.
+    fn grow(graph: &mut Graph, tip: u8, commits: &[(i64, &[u8])]) {
+        let id = |at: u8| Id::from_bytes_or_panic(&[at; 20]);
+        graph.number(id(tip));
+        while let Some(next) = graph.next_unread() {
+            let (seconds, parents) = commits[next.as_bytes()[0] as usize];
+            graph.record(&Vec::from_iter(parents.iter().map(|it| id(*it))), Some(seconds));
+        }
+        graph.settle();
+    }
+
+    #[test]
+    fn a_cached_graph_grows_and_a_future_date_does_not_lift_its_descendants() {
+        let commits: [(i64, &[u8]); 6] =
+            [(1, &[]), (999, &[0]), (3, &[1]), (4, &[0]), (5, &[2, 3]), (2, &[4])];
+        let mut graph = Graph::default();
+        grow(&mut graph, 4, &commits);
+        let mut graph = Graph::decode(&graph.encode()).unwrap();
+        grow(&mut graph, 5, &commits);
+        let name = |commit: Number| graph.id(commit).as_bytes()[0];
+        assert_eq!(Vec::from_iter(graph.in_order().map(name)), [0, 5, 2, 3, 4, 1]);
+        let mut by_level = Vec::from_iter(graph.in_order());
+        by_level.sort_by_key(|it| graph.level(*it));
+        assert_eq!(Vec::from_iter(by_level.into_iter().map(name)), [0, 1, 2, 3, 4, 5]);
     }
 }

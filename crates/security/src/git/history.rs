@@ -9,7 +9,8 @@ use oraclebuild_core::error::Result;
 
 pub struct Visited {
     pub id: Id,
-    /// The commits that a merge adds to its first parent, or `None` if there are more than the limit.
+    /// The commits that a merge adds to its first parent, or `None` if there are more than the
+    /// limit.
     pub brings: Option<Box<[Id]>>,
 }
 
@@ -21,8 +22,8 @@ pub struct History {
 }
 
 impl History {
-    /// Adds the commits that `graph` lacks to it. A graph must always be given the same `max_brought`.
-    /// `go_on` is called now and then, and ends the walk by failing.
+    /// Adds the commits that `graph` lacks to it. A graph must always be given the same
+    /// `max_brought`. `go_on` is called now and then, and ends the walk by failing.
     pub fn walk(
         graph: &mut Graph,
         objects: &mut Objects,
@@ -73,9 +74,9 @@ impl History {
     }
 }
 
-/// The commits that a merge reaches and its first parent does not, by id, unless there are more than
-/// `limit`. `marks` holds, for each commit, the last merge whose search met it, and whether that
-/// merge's first parent reaches it.
+/// The commits that a merge reaches and its first parent does not, by id, unless there are more
+/// than `limit`. `marks` holds, for each commit, the last merge whose search met it, and whether
+/// that merge's first parent reaches it.
 fn brought_by(
     graph: &Graph,
     merge: Number,

@@ -119,7 +119,7 @@ impl ExternalOp for Toy {
 impl TableOp for Toy {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let cx = input.cache.cx;
-        let summaries = Summaries::new(input, 0, |_, row, summary| {
+        let summaries = Summaries::new(input, OVER, |_, row, summary| {
             log("top summarises", number(&row[self.key_slot]), cx);
             summary.value(&row[0]);
             Ok(())
@@ -129,7 +129,7 @@ impl TableOp for Toy {
             .each(|at, mut it| it.value().map(|it| greatest = greatest.max((it.as_whole(), at))))?;
         let mut dependencies = Dependencies::of(&summaries)?;
         dependencies.add(greatest.1, "greatest");
-        out.label(dependencies.stale_shards()?, |at, _| {
+        out.answer(dependencies.stale_shards()?, |at, _| {
             log("top labels", at, cx);
             Ok(Outcome::Row(vec![(at == greatest.1).into()]))
         })

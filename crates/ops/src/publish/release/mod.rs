@@ -12,6 +12,7 @@ use configs::Declared;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::input::read_definition;
 use oraclebuild_core::table::{Column, Digest, Type};
+use oraclebuild_engine::OVER;
 use oraclebuild_engine::{
     DirectoryInput, DirectoryWriter, Input, Op, OpKind, Output, Status, TableOp, Warn,
 };
@@ -116,7 +117,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 impl TableOp for Releasing {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let mut first = None;
-        input.each(0, |_, row| {
+        input.each(OVER, |_, row| {
             first.get_or_insert_with(|| row.to_vec());
             Ok(())
         })?;

@@ -1,5 +1,6 @@
 //! `osv_merge`: merges all the OSV records of each CVE into one row.
 
+use oraclebuild_engine::OVER;
 use serde_json::json;
 
 use super::osv::{self, with_links};
@@ -84,7 +85,7 @@ fn merged(key: &str, records: &[Value]) -> Result<Outcome> {
 impl TableOp for Merge {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let mut sorter = Sorter::new(&input.scratch());
-        input.each(0, |key, row| {
+        input.each(OVER, |key, row| {
             let record = Value::map(self.0.iter().map(|(name, slot)| (*name, row[*slot].clone())));
             let cves = record.field("cves").items();
             let mut names = cves.iter().map(Value::to_text).chain(cves.is_empty().then_some(key));

@@ -289,7 +289,7 @@ impl<'a> Session<'a> {
     fn converse(&self, within: &TempDir, arguments: &[&str], input: &str) -> Attempt<String> {
         let trace =
             std::path::absolute(within.path().join("trace")).on_file("write to", within.path())?;
-        let mut retries = Retries::starting_at(Duration::from_secs(2), 3);
+        let mut retries = Retries::starting_at(Duration::from_secs(4), 3);
         let absence = loop {
             fs::write(&trace, "").on_file("write", &trace)?;
             let mut command = git_in(within);

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use oraclebuild_engine::OVER;
 use regex::Regex;
 
 use crate::git::parse_id;
@@ -74,8 +75,10 @@ impl Resolve {
 
 impl TableOp for Resolve {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let (summaries, mut rows) =
-            (Summaries::new(input, 0, |_, row, summary| self.summarize(row, summary)), Vec::new());
+        let (summaries, mut rows) = (
+            Summaries::new(input, OVER, |_, row, summary| self.summarize(row, summary)),
+            Vec::new(),
+        );
         summaries.each(|_, mut summary| {
             let (written, project) =
                 (summary.value()?, summary.value()?.to_text().trim().to_lowercase());
@@ -134,6 +137,6 @@ impl TableOp for Resolve {
                 .flat_map(|it| matches(it))
                 .for_each(|sha| dependencies.add(at, &**sha));
         }
-        out.label(dependencies.stale_shards()?, |at, _| Ok(outcome(&rows[at])))
+        out.answer(dependencies.stale_shards()?, |at, _| Ok(outcome(&rows[at])))
     }
 }

@@ -258,7 +258,7 @@ impl RowCommits {
     pub fn still_lacks(&self, awaited: &[Awaited], cx: &Cx) -> Result<bool> {
         let repositories = self.repo.open(cx)?;
         let mut reader = repositories.reader();
-        let ids = |texts: &[String]| Vec::from_iter(texts.iter().filter_map(|it| parse_id(it)));
+        let ids = |texts: &[String]| Vec::from_iter(texts.iter().filter_map(parse_id));
         Ok(awaited.iter().all(|Awaited { commits, missing, shallow }| {
             let (holder, objects) = reader.holder_of(&ids(commits));
             !can_ask(holder, cx)

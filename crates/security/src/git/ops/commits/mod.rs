@@ -98,7 +98,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         "The first listed repository that shares commits with this one, so the same for forks.",
     );
     settings.declare(has_projects.then_some(project))?;
-    // The folded lines of a credit are removed with it.
+    // Revision 1 removes the continuation lines of an identity trailer together with the trailer.
     settings.revise(1, &["subject", "body", "trailers"]);
     Ok(Op::Source(Box::new(Commits {
         has_projects,
@@ -144,7 +144,7 @@ impl Commits {
         repositories.all().iter().zip(tips).enumerate().map(reading).collect()
     }
 
-    /// As the refs are now, or as `earlier` says that they were.
+    /// A snapshot of the refs as they are now, or as a pin recorded them in `earlier`.
     fn history<'a>(&'a self, earlier: Option<&Json>, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         if !self.repo.is_set() {
             return Ok(SourceSnapshot {
@@ -204,7 +204,7 @@ impl Commits {
         })
     }
 
-    /// Repository by repository. A commit that several have is a row of the first.
+    /// Reads the repositories in order. A commit that several have becomes a row of the first.
     fn read(
         &self,
         readings: &[Reading],
@@ -213,7 +213,8 @@ impl Commits {
         cx: &Cx,
     ) -> Result<Vec<Shard>> {
         let (mut owners, mut histories) = (HashMap::<Id, u32>::new(), Vec::new());
-        // For each repository, the first of those that shared commits join it to.
+        // For each repository, the number of the first repository that it shares history with,
+        // directly or not.
         let mut projects: Vec<u32> = Vec::new();
         for (reading, number) in readings.iter().zip(0..) {
             let mut commits =

@@ -1,4 +1,4 @@
-//! One repository's history: from which tips, and under what name.
+//! What to read of one repository: its name and the tips to start from.
 
 use serde_json::{Value as Json, json};
 
@@ -9,11 +9,12 @@ use oraclebuild_engine::{Cx, Pieces, stop_if_interrupted};
 use oraclebuild_lang::Part;
 
 pub struct Reading {
-    /// Its place in the list.
+    /// The position of the repository in the `repo` list.
     pub at: usize,
     pub name: String,
     pub tips: Tips,
-    /// That of a shallow clone, whose tips do not tell its commits.
+    /// For a shallow clone, a digest of where its history is cut off. The tips alone do not
+    /// determine its commits.
     pub boundary: Option<Digest>,
 }
 
@@ -25,7 +26,8 @@ impl Reading {
         facts
     }
 
-    /// As `facts` says that it was, in any of the repositories that has those commits.
+    /// The reading that a pin recorded in `facts`, from any of the repositories that has those
+    /// commits.
     pub fn again(facts: &Json, repositories: &Repositories, cx: &Cx) -> Result<Self> {
         let text = |it: &Json| it.as_str().unwrap_or_default().to_owned();
         let refs = facts["refs"].as_object().into_iter().flatten();
@@ -82,7 +84,9 @@ impl Reading {
         pieces: &Pieces<'_>,
     ) -> Result<Vec<Visited>> {
         // A commit's parents never change, so only new commits are read.
-        let known = Digest::of(format!("the commit graph of {} {max_brought}", repository.address));
+        let hash = self.tips.included.first().map(|it| it.kind());
+        let known =
+            Digest::of(format!("commit graph {} {hash:?} {max_brought}", repository.address));
         let graph = pieces.recall_derived(&known)?.filter(|_| !repository.is_shallow());
         let mut graph = graph.and_then(|it| Graph::decode(&it)).unwrap_or_default();
         let History { commits, gaps } = History::walk(
