@@ -123,8 +123,13 @@ fn has_lines(path: &Path) -> Result<bool> {
         return Ok(false);
     }
     let (mut line, mut objects) = (Vec::new(), 0);
-    // Ignore read errors: a line that is too long for a row may still be a valid document.
-    while read_line(&mut text, &mut line).unwrap_or_default() {
+        loop {
+        match read_line(&mut text, &mut line) {
+            Ok(true) => {}
+            Ok(false) => break,
+            // A first line that is too long for a row may still be a valid document.
+            Err(_) => return Ok(objects == 1 || is_named_as_lines(path)),
+        }
         match line.trim_ascii() {
             [] => {}
             _ if objects == 1 => return Ok(true),
