@@ -5,7 +5,8 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-const ROOTS: [&str; 6] = ["pipeline.yaml", "phases", "prompts", "rules", "schema", "examples"];
+const ROOTS: [&str; 7] =
+    ["pipeline.yaml", "cases", "phases", "prompts", "rules", "schema", "examples"];
 const EXTENSIONS: [&str; 6] = ["yaml", "json", "md", "j2", "csv", "bundle"];
 /// What running an example leaves beside it.
 const LEFT_BY_RUNS: [&str; 6] =

@@ -63,21 +63,31 @@ fn text(table: &TableDiff, limit: usize) -> String {
     let line = |name: &str| brief(&name.into(), 200);
     let causes: Vec<String> =
         table.causes.iter().map(|(cause, rows)| format!("{cause} {rows}")).collect();
+    // Labels come first, and the hashes of records last.
+    let place = |name: &str| (!table.labels.contains(name), name.ends_with("_record"));
+    let mut columns = Vec::from_iter(&table.columns);
+    columns.sort_by_key(|it| place(it.0));
     let columns: Vec<String> =
-        table.columns.iter().map(|(name, rows)| format!("{} {rows}", line(name))).collect();
+        columns.iter().map(|(name, rows)| format!("{} {rows}", line(name))).collect();
     let mut text = format!("{node}: {added} added, {removed} removed, {changed} changed\n");
     for (label, counts) in [("causes", causes), ("columns", columns)] {
         text.extend((!counts.is_empty()).then(|| format!("  {label}: {}\n", counts.join(", "))));
     }
-    // A new prompt changes every row's record, so list the most informative rows first: those with
-    // no changed columns, such as added and removed rows, then those with the most.
+    // A new prompt changes every row's record, so list the most informative rows first: those that
+    // were added or removed, then those with the most changed labels, then the most other changes.
     let mut rows: Vec<_> = table.rows.iter().collect();
-    rows.sort_by_key(|it| (!it.columns.is_empty(), std::cmp::Reverse(it.columns.len())));
+    rows.sort_by_cached_key(|row| {
+        let labels = row.columns.keys().filter(|it| !place(it).0).count();
+        let others = row.columns.keys().filter(|it| !place(it).1).count();
+        (!row.columns.is_empty(), std::cmp::Reverse((labels, others)))
+    });
     for row in rows.iter().take(limit) {
         let causes = Vec::from_iter(row.causes.iter().copied()).join(", ");
         let causes = if causes.is_empty() { causes } else { format!(" ({causes})") };
         text += &format!("  {} {}{causes}\n", row.change, line(&row.key));
-        for (name, [before, after]) in &row.columns {
+        let mut columns = Vec::from_iter(&row.columns);
+        columns.sort_by_key(|it| place(it.0));
+        for (name, [before, after]) in columns {
             text += &format!(
                 "    {}: {} -> {}\n",
                 line(name),

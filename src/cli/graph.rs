@@ -3,10 +3,12 @@
 use clap::{Args, ValueEnum};
 use serde_json::{Map, json};
 
+use super::phases::NO_PHASE;
 use super::terminal::{aligned, print, print_json};
 use super::{Global, Overrides};
 use oraclebuild_core::error::Result;
-use oraclebuild_lang::Shape;
+use oraclebuild_engine::Node;
+use oraclebuild_lang::{Phase, Shape};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -35,25 +37,52 @@ pub fn graph(global: &Global, arguments: &Arguments) -> Result<()> {
     } else {
         pipeline.needed_for(&arguments.targets)?
     };
-    let shapes: Vec<&Shape> = nodes.iter().map(|node| &node.shape).collect();
+    let phases = pipeline.phases.iter().map(Some).chain([None]);
+    let in_phase = |phase: Option<&Phase>| {
+        let own = nodes.iter().filter(|it| it.phase.as_ref() == phase.map(|it| &it.name));
+        Vec::from_iter(own.map(|it| &it.shape))
+    };
+    let groups: Vec<Group<'_>> =
+        phases.map(|it| (it, in_phase(it))).filter(|it| !it.1.is_empty()).collect();
     if global.json {
-        let node = |it: &&Shape| {
+        let node = |Node { shape: it, phase, .. }: &Node| {
             let columns: Vec<&String> = it.columns.iter().map(|column| &column.name).collect();
             (
                 it.name.clone(),
-                json!({"op": it.op, "over": it.over(), "needs": it.needs(), "columns": columns, "private": it.private, "doc": it.doc}),
+                json!({
+                    "op": it.op, "phase": phase, "over": it.over(), "needs": it.needs(),
+                    "columns": columns, "private": it.private, "doc": it.doc,
+                }),
             )
         };
-        return print_json(&json!({"nodes": shapes.iter().map(node).collect::<Map<_, _>>()}));
+        return print_json(
+            &json!({"nodes": nodes.iter().copied().map(node).collect::<Map<_, _>>()}),
+        );
     }
     print(&if arguments.mermaid || arguments.format == Format::Mermaid {
-        mermaid(&shapes)
+        mermaid(&groups)
     } else {
-        text(&shapes)
+        text(&groups)
     })
 }
 
-fn text(shapes: &[&Shape]) -> String {
+/// A phase with its nodes, or the nodes that are in none.
+type Group<'a> = (Option<&'a Phase>, Vec<&'a Shape>);
+
+fn text(groups: &[Group<'_>]) -> String {
+    let group = |(phase, shapes): &Group<'_>| {
+        let heading = match phase {
+            None if groups.len() == 1 => return nodes_as_text(shapes),
+            None => NO_PHASE.into(),
+            Some(Phase { name, doc }) if doc.is_empty() => name.clone(),
+            Some(Phase { name, doc }) => format!("{name}: {}", doc.replace('\n', " ")),
+        };
+        nodes_as_text(shapes).lines().fold(heading + "\n", |all, it| format!("{all}  {it}\n"))
+    };
+    groups.iter().map(group).collect()
+}
+
+fn nodes_as_text(shapes: &[&Shape]) -> String {
     let line = |shape: &&Shape| {
         let over = shape.over().map(|over| format!("over {over}")).unwrap_or_default();
         let others = shape.needs().into_iter().skip(1).collect::<Vec<_>>().join(", ");
@@ -69,11 +98,16 @@ fn text(shapes: &[&Shape]) -> String {
 }
 
 /// A solid arrow comes from the node that supplies the rows. Dotted ones supply only columns.
-fn mermaid(shapes: &[&Shape]) -> String {
+fn mermaid(groups: &[Group<'_>]) -> String {
     // Prefix the ids, since a node's name may be a Mermaid keyword such as `end`.
     let id = |name: &str| format!("n_{}", name.replace('-', "_dash_"));
     let mut chart = String::from("flowchart TD\n");
-    for shape in shapes {
+    for (at, (phase, shapes)) in groups.iter().enumerate() {
+        let Some(Phase { name, .. }) = phase else { continue };
+        let members: String = shapes.iter().map(|it| format!("    {}\n", id(&it.name))).collect();
+        chart += &format!("  subgraph phase_{at} [\"{name}\"]\n{members}  end\n");
+    }
+    for shape in groups.iter().flat_map(|it| &it.1) {
         chart += &format!("  {}[\"{} ({})\"]\n", id(&shape.name), shape.name, shape.op);
         for need in shape.needs() {
             let arrow = if shape.over() == Some(need) { "-->" } else { "-.->" };

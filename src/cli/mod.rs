@@ -9,6 +9,7 @@ mod editors;
 mod graph;
 mod init;
 mod params;
+mod phases;
 mod pins;
 mod plan;
 mod progress;
@@ -17,9 +18,11 @@ mod report;
 mod run;
 mod share;
 mod show;
+mod snippet;
 mod spend;
 mod summary;
 mod terminal;
+mod test;
 mod upkeep;
 mod verify;
 mod why;
@@ -37,6 +40,7 @@ use oraclebuild_engine::store::{Layout, Store};
 use oraclebuild_engine::{Cx, Meter, Options};
 
 const USUAL_FILE: &str = "pipeline.yaml";
+const MAX_ERRORS: usize = 20;
 const EXIT_RESUMABLE: u8 = 3;
 const EXIT_INTERRUPTED: u8 = 130;
 /// A large stack, since deeply nested rows and expressions are walked recursively.
@@ -80,6 +84,9 @@ enum Command {
     /// Say what `run` would build, why, and what that would cost
     #[command(after_help = examples(&["plan --set model=openai:NAME"]))]
     Plan(run::Arguments),
+    /// Run the project's cases, with no key and no source
+    #[command(after_help = examples(&["test", "test cases/triage.yaml -k routine"]))]
+    Test(test::Arguments),
     /// Check git, the sandbox and the cache, and send one tiny request to each model
     #[command(after_help = examples(&["doctor", "doctor --set model=openai:NAME"]))]
     Doctor(doctor::Arguments),
@@ -258,7 +265,11 @@ pub fn main() -> ExitCode {
     oraclebuild_core::net::choose_tls();
     if !matches!(
         command,
-        Command::Init(_) | Command::Schema | Command::Completions(_) | Command::Worker(_)
+        Command::Init(_)
+            | Command::Test(_)
+            | Command::Schema
+            | Command::Completions(_)
+            | Command::Worker(_)
     ) {
         global.keep_earlier();
     }
@@ -271,6 +282,7 @@ pub fn main() -> ExitCode {
         Command::Schema => editors::schema(),
         Command::Run(arguments) => run::run(&global, arguments),
         Command::Plan(arguments) => plan::plan(&global, arguments),
+        Command::Test(arguments) => test::test(&global, arguments),
         Command::Doctor(arguments) => doctor::doctor(&global, arguments),
         Command::Why(arguments) => why::why(&global, arguments),
         Command::Verify(arguments) => verify::verify(&global, arguments),
@@ -287,6 +299,13 @@ pub fn main() -> ExitCode {
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     terminal::say(&terminal::problem("error", &error));
+    for other in error.others.iter().take(MAX_ERRORS - 1) {
+        terminal::say("");
+        terminal::say(&terminal::problem("error", other));
+    }
+    if error.others.len() >= MAX_ERRORS {
+        terminal::say(&format!("\nand {} more", error.others.len() + 1 - MAX_ERRORS));
+    }
     ExitCode::from(match error.kind {
         Kind::Failed | Kind::Damaged | Kind::Cancelled => 1,
         Kind::Usage => 2,

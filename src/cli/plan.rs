@@ -2,7 +2,7 @@
 
 use super::run::{Arguments, report_json};
 use super::terminal::{aligned, print, print_json};
-use super::{Global, spend};
+use super::{Global, phases, spend};
 use oraclebuild_core::error::{Result, counted};
 use oraclebuild_engine as engine;
 use oraclebuild_engine::{NodeReport, Report, dollars};
@@ -39,7 +39,10 @@ pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
         vec![node.name.clone(), shards, format!("{bound}{}", node.rows_run), causes.join("; ")]
     };
     let header = ["node", "stale shards", "rows", "why"].map(String::from).into();
-    let table = aligned(&[header].into_iter().chain(stale.iter().map(line)).collect::<Vec<_>>());
+    let table = match arguments.is_by_phase(&report) {
+        true => phases::plan_table(&report),
+        false => aligned(&[header].into_iter().chain(stale.iter().map(line)).collect::<Vec<_>>()),
+    };
     let costs = Some(spend::table(&report)).filter(|it| !it.is_empty());
     let costs = costs.map(|it| format!("\n{it}\n")).unwrap_or_default();
     let about = if report.total(|it| it.requests) > 0 { "about " } else { "" };

@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 use super::dask::{self, Dask};
 use super::progress::Progress;
 use super::terminal::{aligned, print_json, quoted, say};
-use super::{Global, Overrides, init, spend, start_workers, summary};
+use super::{Global, Overrides, init, phases, spend, start_workers, summary};
 use crate::registry::REGISTRY;
 use oraclebuild_core::error::{Error, Kind, Result, counted};
 use oraclebuild_engine as engine;
@@ -21,11 +21,14 @@ use oraclebuild_ops::formats::WRITERS;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The nodes to build, with all that they need [default: the pipeline's `default`, or all]
+    /// The nodes or phases to build, with all that they need [default: the pipeline's `default`, or all]
     #[arg(value_name = "NODE")]
     targets: Vec<String>,
     #[command(flatten)]
     overrides: Overrides,
+    /// List nodes, and not only phases
+    #[arg(short, long)]
+    verbose: bool,
     /// The output folder [default: out/ beside the pipeline file]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -217,10 +220,15 @@ impl Arguments {
             limit: self.limit.map(|it| it as usize),
             ..Options::default()
         };
+        let lists_nodes = is_run && (self.verbose || pipeline.phases.is_empty());
         let progress = Progress::new(
-            request.nodes.iter().map(|it| it.shape.name.len()).max().filter(|_| is_run),
+            request.nodes.iter().map(|it| it.shape.name.len()).max().filter(|_| lists_nodes),
         );
         action(&request, &Cx::new(&store, &options, &progress, &Meter::new(self.budget)), report)
+    }
+
+    pub fn is_by_phase(&self, report: &Report) -> bool {
+        !self.verbose && !report.phases.is_empty()
     }
 
     pub fn budget(&self) -> Option<f64> {
@@ -252,7 +260,11 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<()> {
     if has_asked {
         say(&format!(
             "{}spent: {}{}",
-            spend::table(&report),
+            if arguments.is_by_phase(&report) && result.is_ok() {
+                String::new()
+            } else {
+                spend::table(&report)
+            },
             spend::total(&report),
             spend::saving(&report)
         ));
@@ -288,7 +300,11 @@ fn tell_outcome(global: &Global, arguments: &Arguments, report: &Report, time: D
     } else if report.total(|it| it.requests) == 0 && !saving.is_empty() {
         say(&format!("no request was needed{saving}"));
     }
-    say(&format!("\n{}", summary::table(report, &arguments.out_folder(global), time)));
+    let out = arguments.out_folder(global);
+    say(&match arguments.is_by_phase(report) {
+        true => phases::run_table(report, time),
+        false => format!("\n{}", summary::table(report, &out, time)),
+    });
     let is_asked_for = |it: &&NodeReport| {
         let is_last = report.nodes.last().is_some_and(|last| last.name == it.name);
         is_last || !it.outputs.is_empty() || arguments.targets.contains(&it.name)
@@ -302,4 +318,7 @@ fn tell_outcome(global: &Global, arguments: &Arguments, report: &Report, time: D
     }
     say(arguments.next_steps(global, report).trim_end());
     summary::failures(report).for_each(|it| say(&it));
+    if !report.phases.is_empty() || !report.funnel.is_empty() {
+        phases::funnel(report, &out).iter().for_each(|it| say(it));
+    }
 }

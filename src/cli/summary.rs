@@ -12,14 +12,14 @@ const SLOW_SHARE: f64 = 0.2;
 const MAX_NAMED_FILTERS: usize = 3;
 const REASON_CHARS: usize = 100;
 
-fn reused<'a>(nodes: impl Iterator<Item = &'a NodeReport>) -> String {
+pub fn reused<'a>(nodes: impl Iterator<Item = &'a NodeReport>) -> String {
     let (shards, run) =
         nodes.fold((0, 0), |(shards, run), it| (shards + it.shards, run + it.shards_run));
     // Rounded down, so that 100% means that nothing ran.
     (100 * shards.saturating_sub(run)).checked_div(shards).map_or("-".into(), |it| format!("{it}%"))
 }
 
-fn cost<'a>(nodes: impl Iterator<Item = &'a NodeReport> + Clone) -> String {
+pub fn cost<'a>(nodes: impl Iterator<Item = &'a NodeReport> + Clone) -> String {
     let is_unknown = nodes.clone().any(|it| it.spend.unpriced && it.spend.requests > 0);
     if is_unknown {
         "no price".into()

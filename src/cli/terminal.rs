@@ -6,6 +6,7 @@ use serde::Serialize;
 
 pub use oraclebuild_core::error::quoted;
 
+use super::snippet::snippet;
 use oraclebuild_core::error::{Error, Result, excerpt, steers};
 use oraclebuild_core::table::Value;
 
@@ -63,7 +64,8 @@ pub fn say(text: &str) {
 
 pub fn problem(label: &str, error: &Error) -> String {
     let hint = error.hint.as_ref().map(|hint| format!("\n  hint: {hint}")).unwrap_or_default();
-    format!("{label}: {}{hint}", error.message.replace('\n', "\n  | "))
+    let snippet = snippet(error).map(|it| format!("\n{it}")).unwrap_or_default();
+    format!("{label}: {}{snippet}{hint}", error.message.replace('\n', "\n  | "))
 }
 
 /// Rows of cells, in aligned columns.

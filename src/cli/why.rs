@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use super::Global;
 use super::builds::Which;
 use super::terminal::{brief, print, print_json, say};
+use crate::registry::REGISTRY;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::Value;
 use oraclebuild_engine::store::{Extent, Store};
@@ -21,6 +22,9 @@ const MAX_LISTED_KEYS: usize = 10;
 pub struct Arguments {
     /// A row's key, a unique start of one, or a commit that a row cites
     key: String,
+    /// Print what every node read and gave, in place of the pipeline's summary
+    #[arg(long)]
+    all: bool,
     /// Print every value whole, and the exact request and reply of each model
     #[arg(long)]
     raw: bool,
@@ -46,7 +50,8 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
     }
     let (which, store) = (&arguments.which, &global.open_to_read(&arguments.which)?);
     let tell = |build: &LastBuild<'_>| {
-        let mut lineages = build.lineages(key, arguments.private)?;
+        let mut lineages =
+            build.lineages(key, arguments.private, build.explainer(&REGISTRY).as_ref())?;
         lineages
             .iter_mut()
             .try_for_each(|it| add_records(it, arguments.raw, store))
@@ -72,7 +77,11 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
         published.inspect(|it| all["published"] = json!(it));
         return print_json(&all);
     }
-    let mut page = Page { text: String::new(), is_raw: arguments.raw };
+    let mut page = Page {
+        text: String::new(),
+        is_raw: arguments.raw,
+        is_brief: !(arguments.all || arguments.raw || arguments.private),
+    };
     if let Some(published) = published {
         page.line("", "In the output folder:");
         published.iter().for_each(|lineage| page.lineage(lineage, ""));
@@ -125,6 +134,8 @@ fn add_records(lineage: &mut Lineage, is_raw: bool, store: &Store) -> Result<()>
 struct Page {
     text: String,
     is_raw: bool,
+    /// Whether a row that has a summary shows only that.
+    is_brief: bool,
 }
 
 fn verdict(step: &Step) -> String {
@@ -147,6 +158,9 @@ impl Page {
     }
 
     fn lineage(&mut self, lineage: &Lineage, indent: &str) {
+        if let Some(summary) = lineage.summary.as_ref().filter(|_| self.is_brief) {
+            return summary.lines().for_each(|it| self.line(indent, it));
+        }
         self.line(
             indent,
             &format!("{} (a row of {})", brief(&lineage.key.clone().into(), 400), lineage.source),

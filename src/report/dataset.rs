@@ -10,7 +10,7 @@ use super::page::Blocks;
 use super::sheet::{self, Sheet, is_diff, plain, shortened};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Link, Text, Type, Value};
-use oraclebuild_engine::{LastBuild, Status, Table};
+use oraclebuild_engine::{Explainer, LastBuild, Status, Table};
 use oraclebuild_lang::KEY;
 
 const MAX_MEASURE_ROWS: usize = 200;
@@ -46,6 +46,7 @@ fn described(column: &Column) -> Json {
 
 pub fn dataset(
     build: &LastBuild<'_>,
+    explainer: Option<&Explainer<'_>>,
     table: Table<'_>,
     max_rows: usize,
     blocks: &mut Blocks,
@@ -55,7 +56,7 @@ pub fn dataset(
     let kept = |count: usize| count as u128 * max_rows.min(total) as u128 / total.max(1) as u128;
     let is_kept = |position: usize, _: &Text| kept(position + 1) > kept(position);
 
-    let sheet = Sheet::new(build, table, true);
+    let sheet = Sheet::new(build, table, true).with_summaries(explainer);
     let origins = origins(build, table);
     let mut cited = vec![HashSet::new(); origins.len()];
     let mut index = vec![Vec::new(); columns.len()];

@@ -13,6 +13,7 @@ use serde_json::json;
 
 pub use page::is_report;
 
+use crate::registry::REGISTRY;
 use oraclebuild_core::error::Result;
 use oraclebuild_engine::{LastBuild, PRIVATE_FOLDER, Table};
 use oraclebuild_lang::Shape;
@@ -37,18 +38,23 @@ pub fn write(
     if outputs.is_empty() {
         outputs.extend(tables.last());
     }
+    let explainer = build.explainer(&REGISTRY);
+    let (explainer, phases) = (explainer.as_ref(), explainer.iter().flat_map(|it| it.phases()));
     let (mut blocks, mut datasets, mut measures) = (Blocks::new(scratch)?, Vec::new(), Vec::new());
     for &table in &outputs {
         match dataset::is_measure(table) {
             true => measures.push(dataset::measure(table)?),
-            false => datasets.push(dataset::dataset(build, table, max_rows, &mut blocks)?),
+            false => {
+                datasets.push(dataset::dataset(build, explainer, table, max_rows, &mut blocks)?)
+            }
         }
     }
     let overview = json!({
         "version": env!("CARGO_PKG_VERSION"),
         // Only a flag, since the failure's message may reveal the user's paths.
         "hasFailed": build.failure.is_some(),
-        "nodes": nodes::describe(&tables),
+        "phases": Vec::from_iter(phases.map(|it| json!({"name": it.name, "doc": it.doc}))),
+        "nodes": nodes::describe(&tables, explainer),
         "datasets": datasets,
         "measures": measures,
     });

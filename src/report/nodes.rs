@@ -2,10 +2,10 @@
 
 use serde_json::{Value as Json, json};
 
-use oraclebuild_engine::Table;
+use oraclebuild_engine::{Explainer, Table};
 use oraclebuild_lang::Keys;
 
-pub fn describe(tables: &[Table<'_>]) -> Vec<Json> {
+pub fn describe(tables: &[Table<'_>], explainer: Option<&Explainer<'_>>) -> Vec<Json> {
     let is_shown = |name: &&str| tables.iter().any(|it| it.shape().name == *name);
     let node = |table: &Table<'_>| {
         let (shape, tally) = (table.shape(), table.tally());
@@ -19,6 +19,7 @@ pub fn describe(tables: &[Table<'_>]) -> Vec<Json> {
         json!({
             "name": shape.name,
             "op": shape.op,
+            "phase": explainer.and_then(|it| it.phase_of(&shape.name)),
             "doc": shape.doc,
             "file": shape.file,
             "over": shape.over().filter(is_shown),

@@ -7,7 +7,7 @@ use super::is_public;
 use super::page::{Blocks, packed};
 use oraclebuild_core::error::{Result, excerpt};
 use oraclebuild_core::table::{Text, Value};
-use oraclebuild_engine::{LastBuild, Status, Table, stop_if_interrupted};
+use oraclebuild_engine::{Explainer, LastBuild, Status, Table, stop_if_interrupted};
 use oraclebuild_lang::{KEY, REASON, Read, STATUS, Shape, WHOLE_ROW};
 
 /// Rows per block. The page unpacks a whole block to show one row.
@@ -25,6 +25,8 @@ pub struct Sheet<'a> {
     steps: Vec<&'a Shape>,
     /// The key, and then each step's status, reason and columns.
     reads: Vec<Read>,
+    /// If there is one, each row ends with its summary.
+    explainer: Option<&'a Explainer<'a>>,
 }
 
 /// The public columns to show for a node. A source file may have columns that the pipeline never
@@ -86,7 +88,29 @@ impl<'a> Sheet<'a> {
             };
             reads.extend([STATUS, REASON].into_iter().chain(columns).map(|it| read(step, it)));
         }
-        Self { table, is_output, steps, reads }
+        Self { table, is_output, steps, reads, explainer: None }
+    }
+
+    pub fn with_summaries(self, explainer: Option<&'a Explainer<'a>>) -> Self {
+        Self { explainer: explainer.filter(|it| it.explains(&self.table.shape().space)), ..self }
+    }
+
+    /// The summaries of the kept rows of one shard.
+    fn summaries(&self, index: usize, kept: &[bool]) -> Result<Vec<Value>> {
+        let Some(explainer) = self.explainer else { return Ok(Vec::new()) };
+        let rows: Vec<usize> = self
+            .table
+            .ok_positions(index)?
+            .into_iter()
+            .zip(kept)
+            .filter(|it| *it.1)
+            .map(|it| it.0)
+            .collect();
+        Ok(explainer
+            .summaries(&self.table.shape().space, index, &rows)?
+            .iter()
+            .map(|it| json!(it).into())
+            .collect())
     }
 
     /// One node's columns in a row, with their values.
@@ -121,7 +145,9 @@ impl<'a> Sheet<'a> {
                 return Ok(Vec::new());
             }
             let rows = self.table.shard_rows(index, &self.reads, &[Status::Ok])?;
-            Ok(rows.into_iter().zip(kept).filter(|it| it.1).map(|it| self.trimmed(it.0)).collect())
+            let mut summaries = self.summaries(index, &kept)?.into_iter();
+            let whole = |row| Vec::from_iter(self.trimmed(row).into_iter().chain(summaries.next()));
+            Ok(rows.into_iter().zip(kept).filter(|it| it.1).map(|it| it.0).map(whole).collect())
         };
         let (mut keys, mut ids, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
         for (at, some) in shards.chunks(SHARDS_AT_ONCE).enumerate() {
@@ -143,9 +169,13 @@ impl<'a> Sheet<'a> {
             }
             waiting.drain(..ready);
         }
-        Ok(
-            json!({"steps": self.described_steps(), "keys": keys, "blocks": ids, "blockRows": BLOCK_ROWS}),
-        )
+        Ok(json!({
+            "steps": self.described_steps(),
+            "keys": keys,
+            "blocks": ids,
+            "blockRows": BLOCK_ROWS,
+            "summaryAt": self.explainer.map(|_| self.reads.len()),
+        }))
     }
 
     fn described_steps(&self) -> Vec<Json> {

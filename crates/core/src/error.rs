@@ -27,11 +27,15 @@ pub struct Error {
     pub kind: Kind,
     pub message: String,
     pub hint: Option<String>,
+    /// The line that the user wrote and that caused it, for the terminal to show.
+    pub at: Option<Location>,
+    /// Further mistakes that were found in the same pass.
+    pub others: Vec<Error>,
 }
 
 impl Error {
     pub fn new(kind: Kind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string(), hint: None }
+        Self { kind, message: message.to_string(), hint: None, at: None, others: Vec::new() }
     }
 
     pub fn usage(message: impl fmt::Display) -> Self {
@@ -78,6 +82,26 @@ impl Error {
     }
 }
 
+/// Like `collect`, but goes on after an error, so that the user learns of every mistake at once.
+/// They are reported in the order of their files and lines.
+pub fn collect_all<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let (mut values, mut errors) = (Vec::new(), Vec::new());
+    for result in results {
+        match result {
+            Ok(value) => values.push(value),
+            Err(mut error) => {
+                let others = std::mem::take(&mut error.others);
+                errors.extend([error].into_iter().chain(others));
+            }
+        }
+    }
+    errors.sort_by_cached_key(|it| it.at.as_ref().map(|at| (at.file.clone(), at.line)));
+    // A default or a shared file gives the same error in each node that uses it.
+    let mut seen = std::collections::HashSet::new();
+    let mut errors = errors.into_iter().filter(|it| seen.insert(it.message.clone()));
+    errors.next().map_or(Ok(values), |first| Err(Error { others: errors.collect(), ..first }))
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
@@ -104,7 +128,7 @@ pub struct Location {
 
 impl Location {
     pub fn error(&self, message: impl fmt::Display) -> Error {
-        Error::usage(format!("{self}: {message}"))
+        Error { at: Some(self.clone()), ..Error::usage(format!("{self}: {message}")) }
     }
 
     /// The folder that relative paths in this file are resolved against.

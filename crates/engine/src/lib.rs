@@ -16,6 +16,8 @@ pub mod store;
 mod table;
 mod workers;
 
+pub use build::given::GivenRows;
+pub use lineage::explainer::{Explainer, RowSummary};
 pub use lineage::manifest::LastBuild;
 pub use lineage::row::{Lineage, Step};
 pub use op::answers::{Answers, StaleRows};
@@ -25,7 +27,7 @@ pub use op::extension::{Extension, Requirement};
 pub use op::input::{Input, OVER};
 pub use op::kind::{Node, Op, OpKind, Pipeline};
 pub use op::paid::{FormerName, LikelyRows, PaidOp, TryOut, Worth};
-pub use op::report::{Guess, NodeReport, Report};
+pub use op::report::{Guess, IS_STALE, NodeReport, Report};
 pub use op::row::{Capture, ExternalOp, GatherOp, Publisher, RemoteOp, RowOp};
 pub use op::source::{Cutter, Pieces, Source, SourceSnapshot, ends_shard};
 pub use op::spend::{Meter, Reservation, Spend, dollars};
@@ -42,6 +44,7 @@ pub use pin::{
 };
 pub use request::BuildRequest;
 pub use run::accounts::former_names;
+pub use run::case::build_case;
 pub use run::{plan, run};
 pub use table::keys::{Fingerprint, fingerprint};
 pub use table::outcome::Outcome;

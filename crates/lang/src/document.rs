@@ -1,13 +1,13 @@
-//! The top level of a pipeline file, merged with the files that it includes.
+//! The top level of a pipeline file, merged with its phases and the files that it includes.
 
 use std::path::{Path, PathBuf};
 
 use crate::files::Files;
 use crate::key::{Key, Takes};
-use crate::params;
 use crate::place::{Place, existing};
-use crate::yaml::{Entry, Yaml};
-use oraclebuild_core::error::Result;
+use crate::yaml::{Body, Entry, Yaml};
+use crate::{arguments, params, patterns};
+use oraclebuild_core::error::{Location, Result, collect_all};
 
 pub const VERSION: usize = 1;
 const PARAM: Takes = Takes::Either(&[
@@ -15,76 +15,251 @@ const PARAM: Takes = Takes::Either(&[
     Takes::List(&Takes::Any),
     Takes::Record(&params::KEYS),
 ]);
-pub const KEYS: [Key; 7] = [
+const PATTERN: Takes = Takes::Either(&[Takes::TEXTS, Takes::Record(&patterns::KEYS)]);
+const NODES: Key = Key::new("nodes", Takes::Named(&Takes::Any), "The nodes, in any order.");
+const PHASE_KEYS: [Key; 4] = [
+    Key::new("doc", Takes::Text, "What the phase does, in a sentence."),
+    Key::new("file", Takes::Text, "The file that holds its nodes."),
+    Key::new("with", Takes::Named(&Takes::Any), "A value for each of the file's `args`."),
+    NODES,
+];
+pub const KEYS: [Key; 14] = [
     Key::new("version", Takes::Count, "The format of this file: 1."),
     Key::new("doc", Takes::Text, "A description."),
     Key::new("params", Takes::Named(&PARAM), "Values that `--set NAME=VALUE` can change."),
     Key::new("models", Takes::Named(&Takes::Any), "Prices and settings, by PROVIDER:MODEL."),
-    Key::new("nodes", Takes::Named(&Takes::Any), "The phases, in any order."),
+    Key::new("phases", Takes::Named(&Takes::Record(&PHASE_KEYS)), "Named groups of nodes."),
+    Key::new(
+        "args",
+        Takes::Named(&Takes::Record(&arguments::KEYS)),
+        "What a phase's `with` gives to this file.",
+    ),
+    Key::new(
+        "define",
+        Takes::Named(&Takes::Expr),
+        "Named expressions, which any expression can use.",
+    ),
+    Key::new(
+        "defaults",
+        Takes::Named(&Takes::Named(&Takes::Any)),
+        "For each op, settings that its nodes have unless they give their own.",
+    ),
+    Key::new(
+        "patterns",
+        Takes::Either(&[Takes::Text, Takes::Named(&PATTERN)]),
+        "Named regular expressions, or a file of them.",
+    ),
+    NODES,
     Key::new("include", Takes::TEXTS, "Files whose nodes and params are merged in."),
     Key::new("default", Takes::TEXTS, "What a bare `run` builds. Without it, everything."),
+    Key::new(
+        "funnel",
+        Takes::Named(&Takes::Text),
+        "The nodes whose rows `run` counts at its end, each under a description.",
+    ),
+    Key::new("why", Takes::Text, "A template file for the summary that `why` prints."),
 ];
+
+/// A named group of nodes. It shapes what the commands print, and enters no cache key.
+#[derive(Clone)]
+pub struct Phase {
+    pub name: String,
+    pub doc: String,
+}
+
+/// What a node or a definition takes from the files that led to it.
+#[derive(Clone, Default)]
+pub struct Surroundings {
+    pub phase: Option<String>,
+    pub arguments: Vec<Entry>,
+    /// By op, outermost first.
+    defaults: Vec<Entry>,
+}
 
 #[derive(Default)]
 pub struct Document {
     pub params: Vec<Entry>,
     pub models: Vec<Entry>,
+    pub phases: Vec<Phase>,
+    /// With their defaults and arguments filled in.
     pub nodes: Vec<Entry>,
-    /// The outermost file's `default`.
-    pub default: Option<Yaml>,
+    /// One for each node.
+    pub surroundings: Vec<Surroundings>,
+    pub definitions: Vec<(Entry, Surroundings)>,
+    pub patterns: Vec<Entry>,
+    /// Every entry of every `defaults`, to be checked against the ops.
+    pub defaults: Vec<Entry>,
+    /// The outermost file.
+    pub top: Option<Yaml>,
     merged: Vec<PathBuf>,
+    /// The files of the phases that are being merged, outermost first.
+    open: Vec<PathBuf>,
+}
+
+fn section<'a>(file: &'a Yaml, key: &str) -> Result<&'a [Entry]> {
+    file.get(key).map_or(Ok(&[][..]), Yaml::entries)
+}
+
+pub fn file_named_by(item: &Yaml) -> Result<PathBuf> {
+    existing(&Place { written: item.text()?, folder: item.at.folder().into(), at: item.at.clone() })
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
+fn check_unique<'a>(
+    new: &Entry,
+    noun: &str,
+    mut known: impl Iterator<Item = &'a Entry>,
+) -> Result<()> {
+    known.find(|it| it.name == new.name).map_or(Ok(()), |Entry { name, at, .. }| {
+        Err(new.at.error(format!("there is already a {noun} `{name}`, at {at}")).hint("rename one"))
+    })
 }
 
 impl Document {
-    pub fn load(path: &Path, files: &Files) -> Result<Self> {
+    /// Also gives the file's mistakes. The document then holds all that could be read.
+    pub fn load(path: &Path, files: &Files) -> (Self, Result<()>) {
         let mut document = Self::default();
-        document.default = document.merge(path, files)?;
-        Ok(document)
+        let merged = document.include(path, &Surroundings::default(), files);
+        (document, merged)
     }
 
-    /// Merges a file and its includes, and returns its `default`. Each file is merged only once,
-    /// however often it is included.
-    fn merge(&mut self, path: &Path, files: &Files) -> Result<Option<Yaml>> {
-        let real = path.canonicalize().unwrap_or_else(|_| path.into());
-        if self.merged.contains(&real) {
-            return Ok(None);
+    /// A file is included only once, however often it is named.
+    fn include(&mut self, path: &Path, outer: &Surroundings, files: &Files) -> Result<()> {
+        if self.merged.contains(&real(path)) {
+            return Ok(());
         }
-        self.merged.push(real);
+        self.merged.push(real(path));
         let file = files.yaml(path)?;
-        file.allow_keys(&KEYS, "a pipeline")?;
+        self.top.get_or_insert_with(|| file.clone());
+        self.merge(&file, outer, files)
+    }
+
+    fn merge(&mut self, file: &Yaml, outer: &Surroundings, files: &Files) -> Result<()> {
         if let Some(version) = file.get("version").filter(|it| it.count().ok() != Some(VERSION)) {
             return Err(version
                 .expected("version 1")
                 .hint("a later version needs a later oraclebuild"));
         }
+        let mut results = vec![file.allow_keys(&KEYS, "a pipeline")];
+        let (file, mut own) = (&arguments::fill(file, &outer.arguments)?, outer.clone());
+        own.defaults.extend_from_slice(section(file, "defaults")?);
+        self.defaults.extend_from_slice(section(file, "defaults")?);
         for item in file.get("include").map_or(&[][..], Yaml::items) {
-            let place = Place {
-                written: item.text()?,
-                folder: item.at.folder().into(),
-                at: item.at.clone(),
-            };
-            self.merge(&existing(&place)?, files)?;
+            results.push(file_named_by(item).and_then(|path| self.include(&path, &own, files)));
         }
-        let entries = |key: &str| file.get(key).map_or(Ok(&[][..]), Yaml::entries);
-        for model in entries("models")? {
-            model.value.entries()?;
-            self.models.push(model.clone());
+        results.extend(section(file, "phases")?.iter().map(|it| self.add_phase(it, &own, files)));
+        results.push(self.add_patterns(file, files));
+        for model in section(file, "models")? {
+            results.push(model.value.entries().map(|_| self.models.push(model.clone())));
         }
         // A param in the including file overrides one of the same name from an included file.
-        for param in entries("params")? {
+        for param in section(file, "params")? {
             self.params.retain(|known| known.name != param.name);
             self.params.push(param.clone());
         }
-        for node in entries("nodes")? {
-            if let Some(Entry { name, at, .. }) = self.nodes.iter().find(|it| it.name == node.name)
-            {
-                return Err(node
-                    .at
-                    .error(format!("there is already a node `{name}`, at {at}"))
-                    .hint("rename one"));
-            }
-            self.nodes.push(node.clone());
+        for entry in section(file, "define")? {
+            let unique = check_unique(entry, "definition", self.definitions.iter().map(|it| &it.0));
+            results.push(unique.map(|()| self.definitions.push((entry.clone(), own.clone()))));
         }
-        Ok(file.get("default").cloned())
+        results.extend(section(file, "nodes")?.iter().map(|it| self.add_node(it, &own)));
+        collect_all(results).map(drop)
+    }
+
+    fn add_phase(
+        &mut self,
+        Entry { name, at, value }: &Entry,
+        outer: &Surroundings,
+        files: &Files,
+    ) -> Result<()> {
+        value.allow_keys(&PHASE_KEYS, "a phase")?;
+        if name.is_empty()
+            || !name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it))
+        {
+            return Err(at
+                .error(format!("`{name}` cannot be the name of a phase"))
+                .hint("use letters, digits, `_` and `-`"));
+        }
+        if self.phases.iter().any(|it| it.name == *name) {
+            return Err(at.error(format!("there is already a phase `{name}`")).hint("rename one"));
+        }
+        let path = value.get("file").map(file_named_by).transpose()?;
+        let file = path.as_ref().map(|it| files.yaml(it)).transpose()?;
+        let declared = file.as_ref().and_then(|it| it.get("args"));
+        let own = Surroundings {
+            phase: Some(name.clone()),
+            arguments: arguments::bind(declared, section(value, "with")?, at)?,
+            defaults: outer.defaults.clone(),
+        };
+        let doc = value.get("doc").or(file.as_ref().and_then(|it| it.get("doc")));
+        self.phases.push(Phase {
+            name: name.clone(),
+            doc: doc.map_or(Ok(String::new()), Yaml::text)?.trim().into(),
+        });
+        let merged = path
+            .zip(file)
+            .map_or(Ok(()), |(path, file)| self.merge_phase(&path, &file, at, &own, files));
+        let inline = section(value, "nodes")?.iter().map(|it| self.add_node(it, &own));
+        collect_all([merged].into_iter().chain(inline)).map(drop)
+    }
+
+    /// Unlike an included file, a phase's file is merged again for each phase that names it.
+    fn merge_phase(
+        &mut self,
+        path: &Path,
+        file: &Yaml,
+        at: &Location,
+        own: &Surroundings,
+        files: &Files,
+    ) -> Result<()> {
+        if self.open.contains(&real(path)) {
+            return Err(at
+                .error(format!("{} is a phase of itself", path.display()))
+                .hint("name another file"));
+        }
+        self.open.push(real(path));
+        let merged = self.merge(file, own, files);
+        self.open.pop();
+        merged
+    }
+
+    fn add_patterns(&mut self, file: &Yaml, files: &Files) -> Result<()> {
+        let Some(given) = file.get("patterns") else { return Ok(()) };
+        let path = (!given.is_map()).then(|| file_named_by(given)).transpose()?;
+        if path.as_ref().is_some_and(|it| self.merged.contains(&real(it))) {
+            return Ok(());
+        }
+        self.merged.extend(path.as_deref().map(real));
+        let patterns = path.map_or(Ok(given.clone()), |it| files.yaml(&it))?;
+        let mut add = |it: &Entry| {
+            check_unique(it, "pattern", self.patterns.iter())
+                .map(|()| self.patterns.push(it.clone()))
+        };
+        collect_all(patterns.entries()?.iter().map(&mut add)).map(drop)
+    }
+
+    fn add_node(&mut self, written: &Entry, surroundings: &Surroundings) -> Result<()> {
+        let mut node = written.clone();
+        // A node that is named by an argument lets two phases use one file.
+        if let Some(argument) = surroundings.arguments.iter().find(|it| it.name == node.name) {
+            node.name = argument.value.text()?;
+        }
+        check_unique(&node, "node", self.nodes.iter())?;
+        let op = node.value.get("op").and_then(|it| it.text().ok());
+        for defaults in
+            surroundings.defaults.iter().rev().filter(|it| Some(&it.name) == op.as_ref())
+        {
+            let Body::Map(settings) = &mut node.value.body else { break };
+            for default in defaults.value.entries()? {
+                if !settings.iter().any(|it| it.name == default.name) {
+                    settings.push(default.clone());
+                }
+            }
+        }
+        self.nodes.push(node);
+        self.surroundings.push(surroundings.clone());
+        Ok(())
     }
 }

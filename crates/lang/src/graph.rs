@@ -7,22 +7,47 @@ use crate::part::Part;
 use crate::shape::{
     Keys, Read, Shape, WHOLE_PRIVATE_ROW, WHOLE_ROW, is_reserved, standard_columns,
 };
+use oraclebuild_core::error::collect_all;
 use oraclebuild_core::error::{Error, Location, Result};
 use oraclebuild_core::table::{Column, Digest};
 
-/// Validates the nodes and returns them in dependency order.
-pub fn link<Op>(mut nodes: Vec<Node<Op>>) -> Result<Vec<Node<Op>>> {
-    let ranks = rank(&nodes)?;
+/// Checks the nodes, and orders them so that each comes after all that it needs. It takes each
+/// node's name and the result of reading it, and reports the mistakes of all nodes together.
+pub fn link<Op>(read: Vec<(&str, Result<Node<Op>>)>) -> Result<Vec<Node<Op>>> {
+    let (names, read): (Vec<&str>, Vec<_>) = read.into_iter().unzip();
+    let (mut nodes, mut errors) = (Vec::new(), Vec::new());
+    for node in read {
+        match node.and_then(|it| check_mentions(&it, &names).map(|()| it)) {
+            Ok(node) => nodes.push(node),
+            Err(error) => errors.push(error),
+        }
+    }
+    let ranks = rank(&nodes).map_err(|it| errors.push(it)).unwrap_or_default();
     settle_abridged(&mut nodes);
     let mut ranked: Vec<_> = ranks.into_iter().zip(nodes).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
-    let mut linked = Shapes(HashMap::new());
-    let check = |(_, mut node): (usize, Node<Op>)| {
-        linked.check(&mut node)?;
-        linked.0.insert(node.shape.name.clone(), node.shape.clone());
-        Ok(node)
+    let (mut linked, mut nodes) = (Shapes(HashMap::new()), Vec::new());
+    for (_, mut node) in ranked {
+        // What a node reads from a broken one cannot be checked, and that mistake is already reported.
+        if node.shape.needs().iter().all(|it| linked.0.contains_key(*it)) {
+            errors.extend(linked.check(&mut node).err());
+            linked.0.extend(
+                (!node.shape.space.is_empty())
+                    .then(|| (node.shape.name.clone(), node.shape.clone())),
+            );
+            nodes.push(node);
+        }
+    }
+    collect_all(errors.into_iter().map(Err::<(), _>)).map(|_| nodes)
+}
+
+fn check_mentions<Op>(node: &Node<Op>, names: &[&str]) -> Result<()> {
+    let unknown = node.mentions.iter().filter(|it| !names.contains(&&*it.0.node));
+    let error = |(read, at): &(Read, Location)| {
+        let error = at.error(format!("there is no node `{}`", read.node));
+        Err::<(), _>(error.suggest(&read.node, names.iter().chain(&["params"])))
     };
-    ranked.into_iter().map(check).collect()
+    collect_all(unknown.map(error)).map(drop)
 }
 
 /// Allows a column to be truncated only if no node reads it. Truncation changes the result, so it
@@ -54,21 +79,16 @@ fn settle_abridged<Op>(nodes: &mut [Node<Op>]) {
 fn rank<Op>(nodes: &[Node<Op>]) -> Result<Vec<usize>> {
     let index: HashMap<&str, usize> =
         nodes.iter().zip(0..).map(|(it, at)| (&*it.shape.name, at)).collect();
-    for (read, at) in nodes.iter().flat_map(|node| &node.mentions) {
-        if !index.contains_key(&*read.node) {
-            let names = nodes.iter().map(|it| &*it.shape.name).chain(["params"]);
-            return Err(at
-                .error(format!("there is no node `{}`", read.node))
-                .suggest(&read.node, names));
-        }
-    }
     let mut ranks = vec![None; nodes.len()];
     let mut ranked = 0;
     for start in 0..nodes.len() {
         let mut path = vec![start];
         while let Some(&last) = path.last().filter(|&&last| ranks[last].is_none()) {
             let needs = nodes[last].shape.needs();
-            let Some(next) = needs.iter().map(|it| index[it]).find(|&it| ranks[it].is_none())
+            let Some(next) = needs
+                .iter()
+                .filter_map(|it| index.get(it).copied())
+                .find(|&it| ranks[it].is_none())
             else {
                 ranks[last] = Some(ranked);
                 ranked += 1;
@@ -110,6 +130,15 @@ impl Shapes {
             }
             _ => None,
         };
+        let reads = node
+            .shape
+            .feeds
+            .iter()
+            .flat_map(|it| &it.reads)
+            .filter(|it| !it.column.starts_with(WHOLE_ROW));
+        let columns =
+            collect_all(reads.map(|it| column_of(&self.0[&it.node], it, node.mention(it))))
+                .map(drop);
         for feed in &node.shape.feeds {
             if self.0[&feed.over].private {
                 private.get_or_insert((feed.over.clone(), node.at.clone()));
@@ -126,7 +155,7 @@ impl Shapes {
                 let is_private = match &*read.column {
                     WHOLE_ROW => false,
                     WHOLE_PRIVATE_ROW => source.columns.iter().any(|it| it.private),
-                    _ => column_of(source, read, at)?.is_some_and(|column| column.private),
+                    column => source.column(column).is_some_and(|it| it.private),
                 };
                 if is_private || source.private {
                     private.get_or_insert((read.to_string(), at.clone()));
@@ -145,7 +174,7 @@ impl Shapes {
             node.shape.columns = copied.map(|it| Column { link: None, ..it.clone() }).collect();
         }
         node.shape.columns.iter_mut().for_each(|column| self.inherit(column));
-        Ok(())
+        columns
     }
 
     fn space_of<Op>(&self, node: &Node<Op>) -> Result<String> {

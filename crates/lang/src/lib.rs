@@ -1,8 +1,11 @@
 //! Loads a pipeline file into a validated graph of nodes, given a registry of ops.
 
+mod arguments;
 mod braces;
 mod declared;
+mod definitions;
 mod document;
+mod explanation;
 mod expr;
 mod files;
 mod graph;
@@ -11,6 +14,7 @@ mod mistakes;
 mod node;
 mod params;
 mod part;
+mod patterns;
 mod place;
 mod schema;
 mod settings;
@@ -20,6 +24,8 @@ mod yaml;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+pub use document::Phase;
+pub use explanation::{EVIDENCE, Explanation};
 pub use expr::{Binding, Expr, Kind, Operand, Row, Scope, Usage};
 pub use files::{Files, normalised, relative};
 pub use graph::no_such_column;
@@ -35,7 +41,8 @@ pub use shape::*;
 pub use yaml::{Body, Entry, Yaml};
 
 use document::Document;
-use oraclebuild_core::error::{Error, Result, excerpt};
+use node::Loading;
+use oraclebuild_core::error::{Error, Result, collect_all, excerpt};
 
 pub struct Pipeline<Op> {
     pub file: PathBuf,
@@ -45,6 +52,10 @@ pub struct Pipeline<Op> {
     pub files: Files,
     /// In dependency order.
     pub nodes: Vec<Node<Op>>,
+    pub phases: Vec<Phase>,
+    /// The nodes whose rows `run` counts at its end, each after its description.
+    pub funnel: Vec<(String, String)>,
+    pub explanation: Option<Explanation>,
     default: Vec<String>,
 }
 
@@ -69,29 +80,56 @@ impl<Op> Pipeline<Op> {
             return Err(Error::usage(format!("there is no pipeline file {}", file.display()))
                 .hint("run in the folder that holds it, name it with -f, or start one with `oraclebuild init`"));
         }
-        let document = Document::load(file, &files)?;
+        let (document, merged) = Document::load(file, &files);
         if document.nodes.is_empty() {
+            merged?;
             return Err(Error::usage(format!("{} has no nodes", file.display()))
                 .hint("list them under `nodes:`"));
         }
-        let overrides = overrides(&document.params)?;
-        let params = Params::new(&document.params, &overrides, &files)?;
-        let nodes =
-            document.nodes.iter().map(|it| Node::read(it, &params, &document, &files, registry));
-        let nodes = graph::link(nodes.collect::<Result<_>>()?)?;
-        // A pin must always load, even if its pipeline has mistakes that these checks reject.
-        if !files.is_pinned() {
-            mistakes::check(&nodes, &document, &params)?;
-        }
-        params.secret_files().for_each(|it| files.unpublish(it));
-        let mut pipeline =
-            Self { file: file.into(), overrides, files, params, nodes, default: Vec::new() };
-        for item in document.default.as_ref().map_or(&[][..], Yaml::items) {
+        // Mistakes in these would show again in every node that uses them, so loading ends here.
+        let overrides = merged.clone().and_then(|()| overrides(&document.params));
+        let params = overrides.clone().and_then(|it| Params::new(&document.params, &it, &files));
+        let names = definitions::shared_names(&document);
+        let defaults = document.defaults.iter().map(|it| node::check_defaults(it, registry));
+        collect_all(defaults.chain([outcome(&params), outcome(&names)]))?;
+        let (overrides, params, names) = (overrides?, params?, names?);
+
+        let loading =
+            Loading { params: &params, document: &document, files: &files, names: &names };
+        let nodes = (0..document.nodes.len()).map(|at| Node::read(at, &loading, registry));
+        let nodes = graph::link(document.nodes.iter().map(|it| &*it.name).zip(nodes).collect())?;
+        let top = |key: &str| document.top.as_ref().and_then(|it| it.get(key));
+        let node_named = |item: &Yaml| {
             let name = item.text()?;
-            pipeline.node(&name).map_err(|error| error.within(&item.at))?;
-            pipeline.default.push(name);
-        }
-        Ok(pipeline)
+            let known = || nodes.iter().map(|it| &it.shape.name);
+            let unknown =
+                || item.at.error(format!("there is no node `{name}`")).suggest(&name, known());
+            known().find(|it| **it == name).cloned().ok_or_else(unknown)
+        };
+        let default =
+            collect_all(top("default").map_or(&[][..], Yaml::items).iter().map(node_named));
+        let funnel = top("funnel").map_or(Ok(&[][..]), Yaml::entries)?;
+        let funnel =
+            collect_all(funnel.iter().map(|it| Ok((it.name.clone(), node_named(&it.value)?))));
+        let explanation = top("why").map(|it| Explanation::read(it, &loading, &nodes)).transpose();
+        // A pin must load even if it has mistakes that were not refused when it was made.
+        let mistakes =
+            if files.is_pinned() { Ok(()) } else { mistakes::check(&nodes, &document, &params) };
+        collect_all([outcome(&default), outcome(&funnel), outcome(&explanation), mistakes])?;
+
+        params.secret_files().for_each(|it| files.unpublish(it));
+        let (default, funnel, explanation) = (default?, funnel?, explanation?);
+        Ok(Self {
+            file: file.into(),
+            overrides,
+            files,
+            params,
+            nodes,
+            phases: document.phases,
+            funnel,
+            explanation,
+            default,
+        })
     }
 
     pub fn node(&self, name: &str) -> Result<&Node<Op>> {
@@ -107,7 +145,15 @@ impl<Op> Pipeline<Op> {
         let targets = if targets.is_empty() { &self.default } else { targets };
         let mut wanted = HashSet::new();
         for target in targets {
-            wanted.insert(self.node(target)?.shape.name.as_str());
+            // A phase stands for all its nodes, unless a node has the same name.
+            let of_phase = self.nodes.iter().filter(|it| it.phase.as_ref() == Some(target));
+            match self.node(target) {
+                Ok(node) => _ = wanted.insert(node.shape.name.as_str()),
+                Err(_) if of_phase.clone().next().is_some() => {
+                    wanted.extend(of_phase.map(|it| &*it.shape.name))
+                }
+                Err(error) => return Err(error),
+            }
         }
         let mut needed = Vec::new();
         for node in self.nodes.iter().rev() {
@@ -123,7 +169,7 @@ impl<Op> Pipeline<Op> {
 
 /// The names of the params that the file declares. Empty if it does not load as a pipeline.
 pub fn params_of(file: &Path) -> Vec<String> {
-    let document = Document::load(file, &Files::default()).unwrap_or_default();
+    let (document, _) = Document::load(file, &Files::default());
     document.params.into_iter().map(|it| it.name).collect()
 }
 
@@ -132,4 +178,8 @@ pub fn bad_regex(pattern: &str, cause: &impl ToString) -> String {
     let cause = cause.to_string();
     let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
     format!("`{}` is not a regular expression: {cause}", excerpt(pattern, 60))
+}
+
+fn outcome<T>(result: &Result<T>) -> Result<()> {
+    result.as_ref().map(drop).map_err(Error::clone)
 }

@@ -8,6 +8,7 @@ use crate::node::Node;
 use crate::params::Params;
 use crate::shape::{Keys, Shape};
 use crate::yaml::{Body, Entry, Yaml};
+use oraclebuild_core::error::collect_all;
 use oraclebuild_core::error::{Error, Location, Result};
 use oraclebuild_core::table::Type;
 
@@ -17,7 +18,7 @@ const MAX_SLIP: usize = 2;
 
 pub(super) fn check<Op>(nodes: &[Node<Op>], document: &Document, params: &Params) -> Result<()> {
     let shape = |name: &str| nodes.iter().map(|it| &it.shape).find(|it| it.name == name);
-    for node in nodes {
+    let check_node = |node: &Node<Op>| {
         check_width(&node.shape, &node.at)?;
         let root = node.shape.over().and_then(shape).and_then(|it| shape(&it.space));
         if let Some(at) = &node.declared.constant_template
@@ -28,12 +29,11 @@ pub(super) fn check<Op>(nodes: &[Node<Op>], document: &Document, params: &Params
                 .error("this reads nothing of the row, so every row would get the same answer")
                 .hint(format!("name a column in double braces, as in {{{{ {over}.COLUMN }}}}")));
         }
-        for usage in &node.declared.usages {
-            check_types(usage, &shape)?;
-        }
-    }
-    document.nodes.iter().try_for_each(|it| check_quoted(&it.value))?;
-    check_model_names(nodes, &document.models, params)
+        collect_all(node.declared.usages.iter().map(|it| check_types(it, &shape))).map(drop)
+    };
+    let quoted = document.nodes.iter().map(|it| check_quoted(&it.value));
+    let models = check_model_names(nodes, &document.models, params);
+    collect_all(nodes.iter().map(check_node).chain(quoted).chain([models])).map(drop)
 }
 
 /// Enforces `MAX_COLUMNS`, both on declared columns and on those added by the data.

@@ -1,8 +1,11 @@
 //! Loads one node of a pipeline file, by having its op read the node's settings.
 
+use std::collections::HashSet;
+
 use crate::declared::Declared;
+use crate::definitions::{RESERVED, names_within};
 use crate::document::Document;
-use crate::expr::Expr;
+use crate::expr::{Expr, Names};
 use crate::files::Files;
 use crate::key::{Key, Takes};
 use crate::params::Params;
@@ -14,10 +17,6 @@ use oraclebuild_core::error::{Location, Result};
 use oraclebuild_core::table::Digest;
 
 const DEFAULT_MAX_FAILED: f64 = 0.05;
-const RESERVED: [&str; 14] = [
-    "params", "loop", "true", "false", "none", "null", "and", "or", "not", "in", "is", "if",
-    "else", "self",
-];
 
 const NODE_KEYS: [Key; 3] = [
     Key::needed("op", Takes::Text, "What the node does."),
@@ -51,6 +50,7 @@ pub struct Node<Op> {
     pub shape: Shape,
     pub op: Op,
     pub at: Location,
+    pub phase: Option<String>,
     /// The conditions of `where`, by name.
     pub conditions: Vec<(String, Expr)>,
     pub max_failed: f64,
@@ -62,25 +62,25 @@ pub struct Node<Op> {
     pub(super) copies_over: bool,
 }
 
+/// What every node of a pipeline is read with.
+#[derive(Clone, Copy)]
+pub(super) struct Loading<'a> {
+    pub params: &'a Params,
+    pub document: &'a Document,
+    pub files: &'a Files,
+    pub names: &'a Names,
+}
+
 impl<Op> Node<Op> {
-    pub(super) fn read(
-        entry: &Entry,
-        params: &Params,
-        document: &Document,
-        files: &Files,
-        registry: &[OpKind<Op>],
-    ) -> Result<Self> {
-        let (node, read) = params.watch(|| Self::build(entry, params, document, files, registry));
+    /// `at` is the node's position in the document.
+    pub(super) fn read(at: usize, loading: &Loading<'_>, registry: &[OpKind<Op>]) -> Result<Self> {
+        let (node, read) = loading.params.watch(|| Self::build(at, loading, registry));
         Ok(Self { params: read.iter().map(|it| it.0.name.clone()).collect(), ..node? })
     }
 
-    fn build(
-        entry: &Entry,
-        params: &Params,
-        document: &Document,
-        files: &Files,
-        registry: &[OpKind<Op>],
-    ) -> Result<Self> {
+    fn build(at: usize, loading: &Loading<'_>, registry: &[OpKind<Op>]) -> Result<Self> {
+        let Loading { params, document, files, names } = *loading;
+        let (entry, surroundings) = (&document.nodes[at], &document.surroundings[at]);
         let Entry { name, at, value: yaml } = entry;
         check_name(name, at)?;
         let kind = kind_of(entry, registry)?;
@@ -92,6 +92,8 @@ impl<Op> Node<Op> {
             params,
             document,
             files,
+            names: names_within(surroundings, names),
+            keyed_sources: HashSet::new(),
             shape: Shape { name: name.clone(), op: kind.name.into(), keys, ..Shape::default() },
             mentions: Vec::new(),
             max_failed: DEFAULT_MAX_FAILED,
@@ -115,12 +117,13 @@ impl<Op> Node<Op> {
 
         let Settings { mut shape, mentions, public_because, copies_over, declared, .. } = settings;
         shape.conditions =
-            conditions.iter().map(|(name, it)| (name.clone(), it.text.clone())).collect();
+            conditions.iter().map(|(name, it)| (name.clone(), it.written.clone())).collect();
         let max_failed = max_failed.unwrap_or(settings.max_failed);
         Ok(Self {
             shape,
             op,
             at: at.clone(),
+            phase: surroundings.phase.clone(),
             conditions,
             max_failed,
             mentions,
@@ -163,4 +166,17 @@ fn check_name(name: &str, at: &Location) -> Result<()> {
     Err(at.error(format!("`{name}` cannot be the name of a node")).hint(
         "use letters, digits and `_`, start with a letter, and avoid the words of expressions",
     ))
+}
+
+/// Checks that each entry of a `defaults` names an op and settings that it takes.
+pub(super) fn check_defaults<Op>(
+    Entry { name, at, value }: &Entry,
+    registry: &[OpKind<Op>],
+) -> Result<()> {
+    let unknown = || {
+        at.error(format!("there is no op `{name}`"))
+            .suggest(name, registry.iter().map(|it| it.name))
+    };
+    let kind = registry.iter().find(|it| it.name == name).ok_or_else(unknown)?;
+    value.allow_keys(&kind.all_keys(), &format!("a {name} node"))
 }

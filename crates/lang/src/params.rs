@@ -8,6 +8,7 @@ use crate::expr::{Binding, Expr, Scope};
 use crate::files::Files;
 use crate::key::{Key, Takes};
 use crate::yaml::{Body, Entry, Yaml};
+use oraclebuild_core::error::collect_all;
 use oraclebuild_core::error::{Error, Location, Result};
 use oraclebuild_core::table::{Type, Value, time};
 
@@ -44,7 +45,8 @@ pub struct Override {
 impl Override {
     fn error(&self, cause: impl std::fmt::Display) -> Error {
         match &self.at {
-            Some(at) => at.error(format!("`{}`: {cause}", self.name)),
+            // The line is not shown, since a saved value may be a secret.
+            Some(at) => Error::usage(format!("{at}: `{}`: {cause}", self.name)),
             None => Error::usage(format!("--set {}: {cause}", self.name)),
         }
     }
@@ -85,7 +87,7 @@ impl Params {
         let param = |entry: &Entry| {
             Param::new(entry, overrides.iter().rfind(|it| it.name == entry.name), files)
         };
-        declared.iter().map(param).collect::<Result<_>>().map(Self)
+        collect_all(declared.iter().map(param)).map(Self)
     }
 
     /// Runs `read`, and also returns the params that it read, each with its number of reads.
@@ -131,8 +133,8 @@ impl Params {
             };
             if let Some((_, at)) = param.default.as_ref().filter(is_credential) {
                 let name = &param.name;
-                return Err(at
-                    .error(format!("the default of the secret param `{name}` would be published"))
+                // The error has no location of its own, or the terminal would print the secret's line.
+                return Err(Error::usage(format!("{at}: the default of the secret param `{name}` would be published"))
                     .hint(format!(
                         "remove the default and use `oraclebuild set {name}=VALUE`, or declare it `secret: false`"
                     )));

@@ -1,10 +1,12 @@
 //! The API through which an op reads its node's YAML and declares its output. What the op reads is
 //! added to the node's cache key and dependencies, so no op has to list them itself.
 
+use std::collections::HashSet;
+
 use crate::braces::check_braces;
 use crate::declared::{CauseOf, Declared, ModelUse};
 use crate::document::Document;
-use crate::expr::{Binding, Expr, Scope, Usage};
+use crate::expr::{Binding, Expr, Names, Scope, Usage};
 use crate::files::Files;
 use crate::params::Params;
 use crate::part::{Part, PartKind};
@@ -20,6 +22,9 @@ pub struct Settings<'a> {
     pub(super) params: &'a Params,
     pub(super) document: &'a Document,
     pub files: &'a Files,
+    pub(super) names: Names,
+    /// The expanded sources that some key part already covers.
+    pub(super) keyed_sources: HashSet<String>,
     pub(super) shape: Shape,
     /// Where each node and column is first named.
     pub(super) mentions: Vec<(Read, Location)>,
@@ -65,6 +70,28 @@ impl<'a> Settings<'a> {
                 parts.push(part.clone());
             }
         }
+    }
+
+    /// `yaml` with the names in its expressions written out, for an op that hashes it into a key part.
+    pub fn expanded(&mut self, yaml: &Yaml) -> Yaml {
+        let body = match &yaml.body {
+            Body::Scalar(Value::Text(source)) => {
+                let source = self.names.expand(source);
+                self.keyed_sources.extend(self.keyed.then(|| source.clone()));
+                Body::Scalar(source.into())
+            }
+            Body::Scalar(_) => yaml.body.clone(),
+            Body::List(items) => Body::List(items.iter().map(|it| self.expanded(it)).collect()),
+            Body::Map(entries) => {
+                let expanded = |it: &Entry| Entry {
+                    value: self.expanded(&it.value),
+                    name: it.name.clone(),
+                    at: it.at.clone(),
+                };
+                Body::Map(entries.iter().map(expanded).collect())
+            }
+        };
+        Yaml { at: yaml.at.clone(), body }
     }
 
     fn add_tree(&mut self, kind: PartKind, yaml: &Yaml) {
@@ -149,7 +176,8 @@ impl<'a> Settings<'a> {
     /// A setting with its `{{ }}` left unfilled, added to the cache key. Use it for expressions.
     pub fn raw(&mut self, key: &str) -> Option<&'a Yaml> {
         let yaml = self.yaml.get(key)?;
-        self.add_tree(PartKind::Setting(key.into()), yaml);
+        let expanded = self.expanded(yaml);
+        self.add_tree(PartKind::Setting(key.into()), &expanded);
         Some(yaml)
     }
 
@@ -209,7 +237,8 @@ impl<'a> Settings<'a> {
     /// Loads a YAML or JSON file, and adds its content to the cache key under `label`.
     pub fn tree(&mut self, label: &str, place: &Place) -> Result<Yaml> {
         let tree = self.files.yaml(&existing(place)?)?;
-        self.add_tree(PartKind::File(label.into()), &tree);
+        let expanded = self.expanded(&tree);
+        self.add_tree(PartKind::File(label.into()), &expanded);
         Ok(tree)
     }
 
@@ -230,6 +259,7 @@ impl<'a> Settings<'a> {
         let Some(place) = self.place(key)? else { return Ok(None) };
         let path = existing(&place)?;
         let source = self.files.note(&path).and_then(|()| read_definition(&path))?;
+        let source = self.names.expand_template(&source);
         self.add_part(PartKind::File(key.into()), Digest::of(&source));
         let at = Location { file: path.into(), line: 1 };
         if !self.files.is_pinned() {
@@ -318,7 +348,9 @@ impl<'a> Settings<'a> {
 
     /// Like `nodes`, for YAML nested inside a setting.
     pub fn nodes_in(&mut self, yaml: &Yaml) -> Result<Vec<String>> {
-        let names = self.params.fill(yaml)?.texts()?;
+        let names = self.params.fill(yaml)?.texts()?.into_iter();
+        let names: Vec<String> =
+            names.map(|it| self.names.get(&it).map_or(it, String::from)).collect();
         for node in &names {
             let read = Read { node: node.clone(), column: crate::shape::STATUS.into() };
             self.mentions.push((read, yaml.at.clone()));
@@ -447,6 +479,14 @@ impl<'a> Settings<'a> {
 }
 
 impl Scope for Settings<'_> {
+    fn expand(&mut self, source: &str) -> String {
+        let expanded = self.names.expand(source);
+        if expanded != source && !self.keyed_sources.contains(&expanded) {
+            self.add_part(PartKind::Other("a definition".into()), Digest::of(&expanded));
+        }
+        expanded
+    }
+
     fn knows(&self, name: &str) -> bool {
         name == "params" || self.document.nodes.iter().any(|it| it.name == name)
     }
@@ -474,7 +514,21 @@ impl Scope for Settings<'_> {
             self.add_part(PartKind::Param(param.name.clone()), param.value.digest());
             return Ok(Binding::Constant(param.value.clone()));
         }
+        if let ("patterns", Some(field), false) = (name, field, self.knows(name)) {
+            let known = self.names.all().filter_map(|it| it.strip_prefix("patterns."));
+            return Err(at
+                .error(format!("there is no pattern `{field}`"))
+                .hint("name it under `patterns:`")
+                .suggest(field, known));
+        }
         let Some(column) = field.filter(|column| !column.starts_with(WHOLE_ROW)) else {
+            if let Some(near) =
+                self.names.all().find(|it| strsim::osa_distance(it, name) <= name.len() / 4)
+            {
+                return Err(at
+                    .error(format!("there is no definition `{name}`"))
+                    .suggest(name, [near]));
+            }
             let over = self.over_name();
             return Err(at.error(format!("`{name}` stands alone, and names no column")).hint(
                 format!("write NODE.COLUMN, as in `{over}.{name}`, or '{name}' for the text"),

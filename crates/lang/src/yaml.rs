@@ -8,6 +8,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
 use crate::key::Key;
+use oraclebuild_core::error::collect_all;
 use oraclebuild_core::error::{Error, Location, Result};
 use oraclebuild_core::input::read_definition;
 use oraclebuild_core::table::{Encoder, Text, Value};
@@ -167,12 +168,11 @@ impl Yaml {
 
     /// Checks that this is a map with no key but the `known` ones.
     pub fn allow_only(&self, known: &[&str], owner: &str) -> Result<()> {
-        match self.entries()?.iter().find(|it| !known.contains(&&*it.name)) {
-            Some(Entry { name, at, .. }) => {
-                Err(at.error(format!("{owner} has no key `{name}`")).suggest(name, known))
-            }
-            None => Ok(()),
-        }
+        let unknown = self.entries()?.iter().filter(|it| !known.contains(&&*it.name));
+        let error = |Entry { name, at, .. }: &Entry| {
+            Err::<(), _>(at.error(format!("{owner} has no key `{name}`")).suggest(name, known))
+        };
+        collect_all(unknown.map(error)).map(drop)
     }
 
     pub fn allow_keys(&self, known: &[Key], owner: &str) -> Result<()> {

@@ -15,6 +15,11 @@ pub struct Rules {
     answers: Vec<Option<Expr>>,
 }
 
+/// Float error must not put a sum on the wrong side of a threshold.
+fn rounded(score: f64) -> Value {
+    ((score * 1e6).round() / 1e6).into()
+}
+
 impl Rules {
     pub fn read(file: &Yaml, schema: &Schema, settings: &mut Settings<'_>) -> Result<Self> {
         file.allow_only(
@@ -79,6 +84,27 @@ impl Rules {
         self.inputs.iter().map(|input| input.eval(row)).collect()
     }
 
+    /// The score, each signal that fired with its weight and the words that it matched, and all those words.
+    pub fn evidence(&self, known: &Row) -> Result<Value, String> {
+        let (mut score, mut signals, mut all) = (0.0, Vec::new(), Vec::new());
+        for signal in &self.signals {
+            let Some(weight) = signal.weigh(known)? else { continue };
+            let words = signal.first_match(known)?;
+            score += weight;
+            all.extend(words.clone());
+            signals.push(Value::map([
+                ("name", signal.name.clone().into()),
+                ("weight", weight.into()),
+                ("words", words.into()),
+            ]));
+        }
+        Ok(Value::map([
+            ("score", rounded(score)),
+            ("signals", Value::list(signals)),
+            ("words", Value::list(all)),
+        ]))
+    }
+
     /// A value for each property of the schema. A property with no expression is null.
     pub fn answer(&self, mut known: Vec<Value>, schema: &Schema) -> Result<Vec<Value>, String> {
         let (mut score, mut fired) = (0.0, Vec::new());
@@ -88,8 +114,7 @@ impl Rules {
                 fired.push(signal.name.clone());
             }
         }
-        // Round the score, so that float error cannot put a sum on the wrong side of a threshold.
-        known.extend([((score * 1e6_f64).round() / 1e6).into(), Value::list(fired)]);
+        known.extend([rounded(score), Value::list(fired)]);
         known.push(self.classifier.as_ref().map_or(Ok(Value::Null), |it| it.classify(&known))?);
         for expr in &self.lets {
             known.push(expr.eval(&known)?);

@@ -86,6 +86,26 @@ impl Signal {
         })
     }
 
+    /// The text that `weigh` found, completed to whole words.
+    pub fn first_match(&self, row: &Row) -> Result<Option<String>, String> {
+        let Some((pattern, inputs)) = &self.search else { return Ok(None) };
+        let (regex, unless) =
+            (pattern.regex()?, self.unless.as_ref().map(Pattern::regex).transpose()?);
+        let texts = inputs.iter().flat_map(|(slot, _)| texts(&row[*slot]));
+        let mut texts = texts.filter(|text| !unless.is_some_and(|it| it.is_match(text)));
+        Ok(texts.find_map(|text| {
+            let (found, is_letter) =
+                (regex.find(text)?, |it: &&u8| it.is_ascii_alphanumeric() || !it.is_ascii());
+            let rest = |edge: Option<&u8>, beyond: &mut dyn Iterator<Item = &u8>| {
+                edge.filter(is_letter).map_or(0, |_| beyond.take_while(is_letter).count())
+            };
+            let start = found.start()
+                - rest(found.as_bytes().first(), &mut text[..found.start()].iter().rev());
+            let end = found.end() + rest(found.as_bytes().last(), &mut text[found.end()..].iter());
+            Some(String::from_utf8_lossy(&text[start..end]).trim().into())
+        }))
+    }
+
     /// The signal's weight, if it fires. With `match`, that is the weight of the
     /// first matching input.
     pub fn weigh(&self, row: &Row) -> Result<Option<f64>, String> {

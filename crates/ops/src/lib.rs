@@ -22,6 +22,7 @@ pub const EXTENSION: Extension = Extension {
         tablewise::lookup::KIND,
         tablewise::sample::KIND,
         tablewise::split::KIND,
+        tablewise::projects::KIND,
         tablewise::union::KIND,
         tablewise::check::KIND,
         command::KIND,

@@ -33,6 +33,7 @@ pub const TEMPLATES: [Template; 5] = [
         for_sample_repo: Some(&[]),
         moves: &[
             ("pipeline.yaml", "pipeline.yaml"),
+            ("cases", "cases"),
             ("phases", "phases"),
             ("prompts", "prompts"),
             ("rules", "rules"),

@@ -74,6 +74,7 @@ impl NodeResult {
         };
         NodeReport {
             name: node.shape.name.clone(),
+            phase: node.phase.clone(),
             over: node.shape.over().map(String::from),
             outputs: node.op.outputs(),
             is_private: node.shape.private,

@@ -1,6 +1,7 @@
 //! Builds one node: finds its stale shards, has its op compute them, and stores the results.
 
 pub mod context;
+pub mod given;
 mod rowwise;
 mod shard_builder;
 mod source;

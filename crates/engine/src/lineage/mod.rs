@@ -1,5 +1,6 @@
 //! What a build remembers of itself, so that `why` can explain a row.
 
+pub mod explainer;
 pub mod key_index;
 pub mod manifest;
 

@@ -4,6 +4,7 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::explainer::Explainer;
 use super::key_index;
 use super::manifest::LastBuild;
 use crate::table::shard::{DROPPED_UPSTREAM, OpenObjects, Status};
@@ -21,6 +22,9 @@ pub struct Lineage {
     pub key: Text,
     /// The node that made the key.
     pub source: String,
+    /// What the pipeline's `why` template says of the row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
     pub steps: Vec<Step>,
     pub related: Vec<Related>,
 }
@@ -65,15 +69,20 @@ type Found<'a> = Vec<(Text, Place<'a>)>;
 impl LastBuild<'_> {
     /// The key space, shard index and row index of the row that `asked` names, as in `lineages`.
     pub(crate) fn locate(tables: &Tables<'_>, asked: &str) -> Result<(String, usize, usize)> {
-        let found = Teller { tables, with_private: false }.find(asked)?;
+        let found = Teller { tables, with_private: false, explainer: None }.find(asked)?;
         let place =
             found.last().ok_or_else(|| Error::failed(format!("no row has the key `{asked}`")))?.1;
         Ok((place.space.into(), place.shard, place.row))
     }
 
     /// The lineages of the rows that `asked` names: a key, an alias or a unique prefix.
-    pub fn lineages(&self, asked: &str, with_private: bool) -> Result<Vec<Lineage>> {
-        let teller = Teller { tables: &self.tables, with_private };
+    pub fn lineages(
+        &self,
+        asked: &str,
+        with_private: bool,
+        explainer: Option<&Explainer<'_>>,
+    ) -> Result<Vec<Lineage>> {
+        let teller = Teller { tables: &self.tables, with_private, explainer };
         teller.find(asked)?.into_iter().map(|(key, place)| teller.tell(key, place, &[])).collect()
     }
 }
@@ -81,6 +90,7 @@ impl LastBuild<'_> {
 struct Teller<'a> {
     tables: &'a Tables<'a>,
     with_private: bool,
+    explainer: Option<&'a Explainer<'a>>,
 }
 
 impl<'a> Teller<'a> {
@@ -205,7 +215,12 @@ impl<'a> Teller<'a> {
                 });
             }
         }
-        Ok(Lineage { key, source: place.space.into(), steps, related })
+        let summaries = self
+            .explainer
+            .map(|it| it.summaries(place.space, place.shard, &[place.row]))
+            .transpose()?;
+        let summary = summaries.and_then(|mut it| it.pop()).map(|it| it.text);
+        Ok(Lineage { key, source: place.space.into(), summary, steps, related })
     }
 
     fn is_hidden(&self, node: &str, column: &str) -> bool {

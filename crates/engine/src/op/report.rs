@@ -7,9 +7,16 @@ use serde::Serialize;
 
 use crate::op::spend::Spend;
 use crate::table::shard::Tally;
+use oraclebuild_lang::Phase;
+
+/// How a cause ends if it only names a stale node upstream.
+pub const IS_STALE: &str = " is stale";
 
 #[derive(Default)]
 pub struct Report {
+    pub phases: Vec<Phase>,
+    /// The pipeline's `funnel`: each description with its node.
+    pub funnel: Vec<(String, String)>,
     pub nodes: Vec<NodeReport>,
     /// In a plan, only the outputs that are out of date.
     pub outputs: Vec<PathBuf>,
@@ -31,6 +38,8 @@ impl Report {
 pub struct NodeReport {
     #[serde(skip)]
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
     #[serde(skip)]
     pub over: Option<String>,
     /// The files, or the folder, that it writes within the output folder.

@@ -12,7 +12,7 @@ use crate::table::reader::Table;
 use crate::table::validity::Validity;
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::Value;
-use oraclebuild_lang::{Part, PartKind};
+use oraclebuild_lang::{Part, PartKind, Row};
 
 /// An op whose answer for a row depends on that row alone. Most ops need only `answer`. An op that
 /// implements one of the other traits returns `Some(self)` from the method of that name.
@@ -20,6 +20,12 @@ pub trait RowOp: Send + Sync {
     /// Answers the live rows of one shard, in order. A row holds the columns that the op's
     /// expressions name, so pass it to `Expr::eval`.
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers>;
+
+    /// How the op got its answer for a row, for the `why` template. In a map, the field `words` lists
+    /// the pieces of the row's text that decided it.
+    fn evidence(&self, _row: &Row) -> Value {
+        Value::Null
+    }
 
     fn external(&self) -> Option<&dyn ExternalOp> {
         None

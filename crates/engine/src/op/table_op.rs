@@ -13,8 +13,9 @@ use super::source::Cutter;
 use super::stale_shards::StaleShards;
 use super::summaries::Summary;
 use crate::table::outcome::Outcome;
+use crate::table::reader::Table;
 use crate::table::shard::Shard;
-use oraclebuild_core::error::Result;
+use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::Text;
 
 pub trait TableOp: Send + Sync {
@@ -27,6 +28,11 @@ pub trait TableOp: Send + Sync {
     /// Whether the op exists to stop a run. The scheduler reaches such a node as cheaply as it can.
     fn is_check(&self) -> bool {
         false
+    }
+
+    /// A doubt about the node's table, which every run repeats, even if the op did not run.
+    fn warning(&self, _table: Table<'_>) -> Result<Option<Error>> {
+        Ok(None)
     }
 
     fn capture(&self) -> Capture {

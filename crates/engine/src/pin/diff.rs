@@ -29,6 +29,9 @@ pub struct TableDiff {
     /// The number of rows affected, per cause.
     pub causes: BTreeMap<&'static str, usize>,
     pub rows: Vec<RowDiff>,
+    /// The columns whose role is `label`, where that is known.
+    #[serde(skip)]
+    pub labels: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -219,7 +222,11 @@ impl<'a> Tracer<'a> {
 
     fn table(&self, name: &'a str) -> TableDiff {
         let sides = &self.nodes[name].1.rows;
-        let mut table = TableDiff::new(name);
+        let labels = self.nodes[name].0.shape.columns.iter().filter(|it| it.has_role("label"));
+        let mut table = TableDiff {
+            labels: labels.map(|it| it.name.clone()).collect(),
+            ..TableDiff::new(name)
+        };
         for key in sides.iter().flat_map(|it| it.keys()).collect::<BTreeSet<_>>() {
             let ok = sides.each_ref().map(|it| {
                 it.get(key).filter(|it| it.get(STATUS).is_some_and(|it| Status::Ok.is(it)))

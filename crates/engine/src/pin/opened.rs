@@ -179,7 +179,7 @@ impl<'a> Opened<'a> {
             tables: self.tables()?,
             failure: None,
             paths: Default::default(),
-            pipeline_snapshot: None,
+            pipeline_snapshot: Some(self.pin.pipeline_snapshot.clone()),
         })
     }
 }

@@ -11,7 +11,7 @@ use crate::op::context::Cx;
 use crate::op::kind::{Node, Op};
 use crate::op::node_cache::CachePolicy;
 use crate::op::paid::Worth;
-use crate::op::report::{NodeReport, Report};
+use crate::op::report::{IS_STALE, NodeReport, Report};
 use crate::op::spend::Spend;
 use crate::request::BuildRequest;
 use crate::table::keys::changed;
@@ -63,7 +63,8 @@ impl<'a> Build<'a> {
         let manifest = cx.store.last_build(&request.pipeline.file, cx.options.extent())?;
         let last = manifest.map(|it| LastBuild::named(cx.store, &it)).transpose()?.flatten();
         let (last, tables) = (manifest.zip(last), Tables::new(cx.store));
-        *report = Report::default();
+        let (phases, funnel) = (request.pipeline.phases.clone(), request.pipeline.funnel.clone());
+        *report = Report { phases, funnel, ..Report::default() };
         Ok(Self {
             request,
             cx,
@@ -157,6 +158,11 @@ impl<'a> Build<'a> {
             ..BuiltTable::new(&node.shape, result.shards, result.parts)
         });
         data_checks::check_own(node, self.tables.get(name)?, &self.tables)?;
+        if let (Op::Table(op), false) = (&node.op, self.tables.get(name)?.is_pending()) {
+            op.warning(self.tables.table(name)?)?
+                .into_iter()
+                .for_each(|it| cx.observer.warn(&it.within(name)));
+        }
         let mut readers =
             self.request.nodes.iter().filter(|it| it.shape.needs().contains(&&**name));
         readers.try_for_each(|reader| self.check_reader(reader, name))?;
@@ -173,7 +179,7 @@ impl<'a> Build<'a> {
             changed(&before.parts, &result.parts).into_iter().filter(|it| !is_unknown(it));
         report.causes = changed.map(|it| format!("{} changed", it.label)).collect();
         report.is_upper_bound = !result.pending.is_empty();
-        report.causes.extend(result.pending.iter().map(|node| format!("{node} is stale")));
+        report.causes.extend(result.pending.iter().map(|node| format!("{node}{IS_STALE}")));
         if report.causes.is_empty() {
             report
                 .causes

@@ -3,6 +3,7 @@
 
 pub mod accounts;
 mod build;
+pub mod case;
 mod data_checks;
 mod dry_run;
 mod outputs;

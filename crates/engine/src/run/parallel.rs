@@ -32,7 +32,7 @@ impl<'a> Build<'a> {
         let messages: Vec<&str> = waits.iter().map(|it| &*it.message).collect();
         let first = waits.iter().find(|it| it.kind == Kind::Pending).or(waits.first());
         first.map_or(Ok(()), |it| {
-            Err(Error { kind: Kind::Pending, message: messages.join("\n"), hint: it.hint.clone() })
+            Err(Error { kind: Kind::Pending, message: messages.join("\n"), ..it.clone() })
         })
     }
 

@@ -73,6 +73,15 @@ impl<'a> Table<'a> {
         tables.frame(&Feed { reads: reads.into(), over, spare: 0 }, index, &rows, opened)
     }
 
+    /// The positions of the ok rows in one shard.
+    pub fn ok_positions(&self, index: usize) -> Result<Vec<usize>> {
+        let ok = self
+            .tables
+            .shard(&self.built.shape.name, index)?
+            .ok_rows(&mut OpenObjects::new(self.tables.store))?;
+        Ok((0..ok.len()).filter(|it| ok[*it]).collect())
+    }
+
     /// The nodes whose columns can be read for this table's rows. They have the same row keys as
     /// this table or as one of its ancestors.
     pub fn ancestors(&self) -> Vec<&'a Shape> {

@@ -4,11 +4,13 @@ mod builtins;
 mod bytecode;
 mod convert;
 mod fuel;
+mod names;
 mod nulls;
 mod scope;
 mod usage;
 
 pub(crate) use bytecode::is_expression;
+pub use names::Names;
 pub use scope::{Binding, Scope};
 pub use usage::{Kind, Operand, Usage};
 
@@ -21,8 +23,10 @@ use oraclebuild_core::table::Value;
 pub type Row = [Value];
 
 pub struct Expr {
-    /// The expression as written, short enough for a message.
+    /// The source with its names written out, short enough for a message. It can end up in a row's reason.
     pub text: String,
+    /// The source as the author wrote it, likewise shortened. It is for display only.
+    pub written: String,
     program: Program,
 }
 
@@ -34,12 +38,21 @@ enum Program {
 
 impl Expr {
     pub fn constant(value: Value) -> Self {
-        Self { text: value.quoted(), program: Program::Constant(value) }
+        Self { text: value.quoted(), written: value.quoted(), program: Program::Constant(value) }
     }
 
     /// Compiles an expression. Source that has `{{ }}` and is not a valid expression is compiled
     /// with `interpolated` instead.
     pub fn compile(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
+        let expanded = scope.expand(source);
+        let mut expr = Self::compile_expanded(&expanded, at, scope)?;
+        if expanded != source {
+            expr.written = shortened(source);
+        }
+        Ok(expr)
+    }
+
+    fn compile_expanded(source: &str, at: &Location, scope: &mut dyn Scope) -> Result<Self> {
         let names_param =
             source.split("{{").skip(1).any(|tag| tag.trim_start().starts_with("params."));
         if !names_param && (!Self::has_tags(source) || is_expression(source)) {
@@ -97,10 +110,10 @@ impl Expr {
         at: &Location,
         scope: &mut dyn Scope,
     ) -> Result<Self> {
-        let text = excerpt(&source.split_whitespace().collect::<Vec<_>>().join(" "), 200);
+        let text = shortened(source);
         let code = Code::compile(source, is_template, &text, at, scope)?;
         let program = code.only_slot.map_or(Program::Code(code), Program::Slot);
-        Ok(Self { text, program })
+        Ok(Self { written: text.clone(), text, program })
     }
 
     /// The slot that the expression refers to, if it is a bare column reference.
@@ -178,6 +191,10 @@ fn has_operator(source: &str) -> bool {
         text.contains(['<', '>', '=', '|', '~', '\'', '"', '['])
             || text.split_whitespace().any(is_keyword)
     })
+}
+
+fn shortened(source: &str) -> String {
+    excerpt(&source.split_whitespace().collect::<Vec<_>>().join(" "), 200)
 }
 
 fn describe(cause: &minijinja::Error) -> String {

@@ -18,6 +18,11 @@ pub trait Scope {
     /// `field` is what follows the name, as in `name.field` or `name['field']`.
     fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding>;
 
+    /// The source with each definition, argument and pattern written out.
+    fn expand(&mut self, source: &str) -> String {
+        source.into()
+    }
+
     /// Whether the name is that of a node, or `params`.
     fn knows(&self, _name: &str) -> bool {
         false

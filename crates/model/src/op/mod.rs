@@ -201,4 +201,8 @@ impl RowOp for ByRules {
     fn answer(&self, rows: &[Vec<Value>], _: &Cx) -> Result<Answers> {
         Ok(rows.iter().map(|row| self.label(row)).collect())
     }
+
+    fn evidence(&self, row: &Row) -> Value {
+        self.rules.question(row).and_then(|it| self.rules.evidence(&it)).unwrap_or_default()
+    }
 }

@@ -2,6 +2,7 @@
 //! and `role` keys.
 
 use oraclebuild_core::error::Result;
+use oraclebuild_core::error::collect_all;
 use oraclebuild_core::table::{Column, Type, Value};
 use oraclebuild_lang::{Entry, Expr, Key, PartKind, Row, Settings, Takes, Yaml, parse_type};
 
@@ -82,23 +83,23 @@ pub fn describe(entry: &Entry) -> Result<Column> {
 }
 
 pub fn declare(settings: &mut Settings<'_>) -> Result<Vec<Computed>> {
-    let mut computed = Vec::new();
-    for entry in entries(settings)? {
-        let mut source = &entry.value;
-        if source.is_map() {
-            source.allow_keys(&KEYS, "a column")?;
-            source = source.need("value")?;
-        }
-        let (column, value) = (describe(&entry)?, settings.compile(source)?);
-        // Only the expression and the type affect rows, so `doc` stays out of the cache key.
-        let ty = column.ty.as_ref().map(Type::to_string);
-        let definition = Value::list([source.to_value(), ty.into()]);
-        settings.add_part(PartKind::Column(entry.name.clone()), definition.digest());
-        let (copies, ty) = (settings.named_by(&value), column.ty.clone());
-        settings.declare([Column { copies, ..column }])?;
-        computed.push(Computed { name: entry.name, value, ty });
+    collect_all(entries(settings)?.into_iter().map(|entry| declare_one(entry, settings)))
+}
+
+fn declare_one(entry: Entry, settings: &mut Settings<'_>) -> Result<Computed> {
+    let mut source = &entry.value;
+    if source.is_map() {
+        source.allow_keys(&KEYS, "a column")?;
+        source = source.need("value")?;
     }
-    Ok(computed)
+    let (column, value) = (describe(&entry)?, settings.compile(source)?);
+    // Only the expression and the type affect rows, so `doc` stays out of the cache key.
+    let ty = column.ty.as_ref().map(Type::to_string);
+    let definition = Value::list([settings.expanded(source).to_value(), ty.into()]);
+    settings.add_part(PartKind::Column(entry.name.clone()), definition.digest());
+    let (copies, ty) = (settings.named_by(&value), column.ty.clone());
+    settings.declare([Column { copies, ..column }])?;
+    Ok(Computed { name: entry.name, value, ty })
 }
 
 pub fn compute(columns: &[Computed], row: &Row) -> Result<Vec<Value>, String> {

@@ -9,6 +9,7 @@ pub mod links;
 pub mod lookup;
 pub mod matching;
 pub mod overlap;
+pub mod projects;
 pub mod sample;
 pub mod split;
 pub mod union;

@@ -110,6 +110,10 @@ impl ByAnchor<'_, '_> {
 }
 
 impl Scope for ByAnchor<'_, '_> {
+    fn expand(&mut self, source: &str) -> String {
+        self.0.expand(source)
+    }
+
     fn bind(&mut self, name: &str, field: Option<&str>, at: &Location) -> Result<Binding> {
         let Some(groups) = field.and_then(|column| self.origin(name, column)) else {
             return self.0.bind(name, field, at);

@@ -61,6 +61,13 @@ impl Catalogue {
         })
     }
 
+    /// The ids of all weaknesses, in the order of their numbers.
+    pub fn weaknesses(&self) -> Vec<String> {
+        let mut ids: Vec<String> = self.entries.keys().filter_map(|it| self.weakness(it)).collect();
+        ids.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+        ids
+    }
+
     fn ancestors(&self, id: &str) -> HashSet<&str> {
         let parents = |id: &str| {
             self.entries.get(id).into_iter().flat_map(|it| &it.parents).map(String::as_str)

@@ -29,6 +29,7 @@ mod repositories;
 mod repository;
 mod revisions;
 mod section;
+mod subject;
 mod szz;
 mod tree_diff;
 mod view;

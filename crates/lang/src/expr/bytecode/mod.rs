@@ -9,6 +9,7 @@ mod calls;
 mod names;
 mod nulls;
 mod usages;
+pub mod words;
 
 use std::collections::BTreeMap;
 

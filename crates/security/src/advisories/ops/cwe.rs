@@ -18,11 +18,13 @@ pub const KIND: OpKind = OpKind {
     keys: &[
         Key::needed("ids", Takes::Expr, "One id, or a list."),
         Key::new("relative_to", Takes::Expr, "The ids to compare the first weakness with."),
-        Key::needed("catalogue", Takes::Text, "MITRE's XML, or schema/cwe.json."),
+        CATALOGUE,
     ],
     build,
 };
 
+pub const CATALOGUE: Key =
+    Key::needed("catalogue", Takes::Text, "MITRE's XML, or schema/cwe.json.");
 const MAX_XML_MIB: u64 = 256;
 
 struct Weaknesses {
@@ -41,9 +43,15 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         Column::new(
             "rejected",
             Type::list(Type::Text),
-            "The others: categories, views, deprecated entries and unknown ids."),
-Column::new("relation", Type::Text, "What the first weakness is to the closest of the others: exact, more_specific, more_general, sibling or conflict."),
-])?;
+            "The others: categories, views, deprecated entries and unknown ids.",
+        ),
+        Column::new(
+            "relation",
+            Type::Text,
+            "What the first weakness is to the closest of the others: exact, more_specific, \
+             more_general, sibling or conflict.",
+        ),
+    ])?;
     let catalogue = existing(&settings.required("catalogue", settings.place("catalogue")?)?)?;
     settings.files.note(&catalogue)?;
     Ok(Op::Row(Box::new(Weaknesses {
@@ -91,7 +99,7 @@ impl ExternalOp for Weaknesses {
 }
 
 /// Reads the catalogue from a plain file or from a zip file, which is how MITRE publishes it.
-fn read(path: &Path) -> Result<Catalogue> {
+pub fn read(path: &Path) -> Result<Catalogue> {
     let text = match has_extension(path, "zip") {
         true => {
             let mut archive = Archive::open(path)?;

@@ -1,5 +1,6 @@
 //! The ops that read a git history.
 
+pub mod backports;
 pub mod blame;
 pub mod changes;
 pub mod churn;
@@ -10,4 +11,5 @@ pub mod patch;
 pub mod repo;
 pub mod resolve;
 pub mod row_commits;
+pub mod subject;
 pub mod szz;

@@ -1,0 +1,218 @@
+//! `osv_cited`: finds the advisories that cite each commit of a history.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::{Column, Encoder, Link, Text, Type, Value};
+use oraclebuild_engine::{
+    Dependencies, Input, OVER, Op, OpKind, Outcome, Output, Summaries, TableOp,
+};
+use oraclebuild_lang::{Expr, Key, Row, Settings, Takes};
+
+pub const KIND: OpKind = OpKind {
+    name: "osv_cited",
+    doc: "Finds the advisories that cite each commit.",
+    version: 1,
+    is_source: false,
+    keys: &[
+        Key::needed("from", Takes::Text, "An `osv_merge` node."),
+        Key::needed("repo", Takes::Expr, "The name of the commit's repository."),
+    ],
+    build,
+};
+
+/// Fewer digits could be another project's commit, so they count only with the project's name.
+const UNIQUE_DIGITS: usize = 12;
+const MIN_DIGITS: usize = 7;
+const FLAWS: usize = 1;
+const READS: [&str; 6] = ["is_withdrawn", "commits", "cve", "osv_id", "cwes", "cvss"];
+
+struct Cited {
+    repo: Expr,
+    /// The slot of each of `READS`.
+    slots: [usize; READS.len()],
+}
+
+/// One flaw's mention of one commit.
+struct Citation {
+    flaw: Text,
+    /// The flaw's `cve`, `osv_id`, `cwes` and `cvss`.
+    facts: [Value; 4],
+    is_linked: bool,
+}
+
+#[derive(Default)]
+struct Citations {
+    all: Vec<Citation>,
+    /// By an id's first digits, which are followed by a repository's name if they are few.
+    by_id: HashMap<String, Vec<usize>>,
+}
+
+fn last_part(repo: &str) -> String {
+    repo.rsplit('/').next().unwrap_or_default().to_lowercase()
+}
+
+impl Citations {
+    /// `commit` is an item of the `commits` of `osv_merge`.
+    fn add(&mut self, flaw: &Text, facts: &[Value; 4], commit: &Value) {
+        let (sha, links) = (commit.field("sha").to_text(), commit.field("links").items());
+        let with_name = |link: &Value| {
+            let name = last_part(&link.field("repo").to_text());
+            format!("{sha} {}", name.strip_suffix(".git").unwrap_or(&name))
+        };
+        let ids: BTreeSet<String> = match sha.get(..UNIQUE_DIGITS) {
+            Some(start) => [start.into()].into(),
+            None => links.iter().map(with_name).collect(),
+        };
+        ids.into_iter().for_each(|id| self.by_id.entry(id).or_default().push(self.all.len()));
+        let is_linked = links.iter().any(|it| it.field("kind").as_str() != Some("fixed"));
+        self.all.push(Citation { flaw: flaw.clone(), facts: facts.clone(), is_linked });
+    }
+
+    /// In the order in which they were added.
+    fn of(&self, sha: &str, repo: &str) -> Vec<&Citation> {
+        let short = (MIN_DIGITS..UNIQUE_DIGITS)
+            .filter_map(|digits| self.by_id.get(&format!("{} {repo}", sha.get(..digits)?)));
+        let long = sha.get(..UNIQUE_DIGITS).and_then(|it| self.by_id.get(it));
+        BTreeSet::from_iter(short.chain(long).flatten())
+            .into_iter()
+            .map(|at| &self.all[*at])
+            .collect()
+    }
+}
+
+fn columns_of(found: &[&Citation]) -> Vec<Value> {
+    let known = |at: usize| found.iter().map(move |it| &it.facts[at]).filter(|it| it.is_true());
+    let set = |at: usize| Value::list(BTreeSet::from_iter(known(at).map(Value::to_text)));
+    vec![
+        (!found.is_empty()).into(),
+        Value::list(BTreeSet::from_iter(found.iter().map(|it| it.flaw.clone()))),
+        set(0),
+        set(1),
+        known(2).next().cloned().into(),
+        known(3).next().cloned().into(),
+        found.iter().any(|it| it.is_linked).into(),
+    ]
+}
+
+fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    let (flaws, slots) = settings
+        .feed("from", |it| Ok((it.over_name().to_owned(), READS.map(|name| it.own_slot(name)))))?;
+    let texts = || Type::list(Type::Text);
+    settings.declare([
+        Column::new(
+            "found",
+            Type::Bool,
+            "Whether an advisory that is not withdrawn cites the commit.",
+        ),
+        Column::new("flaws", texts(), "The keys of the flaws that cite it.")
+            .linking(Link::RowsOf(flaws)),
+        Column::new("cves", texts(), "Their CVE ids."),
+        Column::new("advisories", texts(), "An OSV record of each."),
+        Column::new("cwes", texts(), "The CWEs of the first that names any."),
+        Column::new("cvss", Type::Text, "The CVSS vector of the first that has one."),
+        Column::new(
+            "is_linked",
+            Type::Bool,
+            "Whether a reference links it, and not only the end of a range.",
+        ),
+    ])?;
+    Ok(Op::Table(Box::new(Cited { repo: settings.need_expr("repo")?, slots })))
+}
+
+impl Cited {
+    fn summarize(&self, key: &Text, row: &Row, summary: &mut Encoder) -> Result<(), String> {
+        summary.bytes(&**key).bytes(last_part(&self.repo.eval(row)?.to_text()));
+        Ok(())
+    }
+
+    fn citations(&self, input: &Input<'_>) -> Result<Citations> {
+        let mut citations = Citations::default();
+        input.each(FLAWS, |flaw, row| {
+            let [is_withdrawn, commits, facts @ ..] = self.slots.map(|it| row[it].clone());
+            commits
+                .items()
+                .iter()
+                .filter(|_| !is_withdrawn.is_true())
+                .for_each(|it| citations.add(&flaw, &facts, it));
+            Ok(())
+        })?;
+        Ok(citations)
+    }
+}
+
+impl TableOp for Cited {
+    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
+        let summaries =
+            Summaries::new(input, OVER, |key, row, summary| self.summarize(key, row, summary));
+        let (citations, mut dependencies) = (self.citations(input)?, Dependencies::of(&summaries)?);
+        // Most commits are ruled out by their first digits, with no need to spell out their ids.
+        let starts: foldhash::HashSet<_> =
+            citations.by_id.keys().map(|it| it.get(..MIN_DIGITS)).collect();
+        let mut cited = HashMap::default();
+        summaries.each_where(
+            |_| !starts.is_empty(),
+            |at, mut summary| {
+                let sha = summary.text()?;
+                if starts.contains(&sha.get(..MIN_DIGITS)) {
+                    let columns = columns_of(&citations.of(sha, summary.text()?));
+                    dependencies
+                        .add(at, &columns.iter().fold(&mut Encoder::default(), Encoder::value).0);
+                    cited.insert(at, columns);
+                }
+                Ok(())
+            },
+        )?;
+        let uncited = columns_of(&[]);
+        out.answer(dependencies.stale_shards()?, |at, _| {
+            Ok(Outcome::Row(cited.get(&at).unwrap_or(&uncited).clone()))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const SHA: &str = "0123456789abcdef0123456789abcdef01234567";
+
+    fn citing(commits: &[(&str, &str, &str)]) -> Citations {
+        let mut citations = Citations::default();
+        for (at, (sha, repo, kind)) in commits.iter().enumerate() {
+            let commit = json!({"sha": sha, "links": [{"repo": repo, "kind": kind}]});
+            let cwes = Value::list((at > 0).then(|| format!("CWE-{at}")));
+            citations.add(
+                &format!("F{at}").into(),
+                &[Value::Null, "OSV-1".into(), cwes, Value::Null],
+                &commit.into(),
+            );
+        }
+        citations
+    }
+
+    #[test]
+    fn a_short_id_counts_only_in_a_repository_of_the_same_name() {
+        let citations = citing(&[
+            (&SHA[..7], "https://host/Acme/Shop.git", "FIX"),
+            (&SHA[..6], "host/acme/shop", "FIX"),
+        ]);
+        assert_eq!([citations.of(SHA, "shop").len(), citations.of(SHA, "wiki").len()], [1, 0]);
+        assert_eq!(citing(&[(&SHA[..12], "host/acme/shop", "FIX")]).of(SHA, "fork").len(), 1);
+    }
+
+    #[test]
+    fn the_flaws_of_a_commit_are_merged() {
+        let citations =
+            citing(&[(SHA, "a/b", "fixed"), (SHA, "a/b", "fixed"), (&SHA[..8], "a/b", "WEB")]);
+        let columns = |repo| json!(columns_of(&citations.of(SHA, repo)));
+        assert_eq!(
+            columns("b"),
+            json!([true, ["F0", "F1", "F2"], [], ["OSV-1"], ["CWE-1"], null, true])
+        );
+        assert_eq!(columns("c")[6], false);
+    }
+}

@@ -1,0 +1,74 @@
+//! Shows the lines of a file that an error is about, with the place marked.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use oraclebuild_core::error::Error;
+use oraclebuild_core::input::{has_extension, read_definition};
+
+/// Other files hold data, whose rows may be private.
+const SHOWN: [&str; 5] = ["yaml", "yml", "j2", "jinja", "md"];
+/// A value that is folded over several lines is reported at its first.
+const MAX_LINES: usize = 8;
+
+pub fn snippet(error: &Error) -> Option<String> {
+    let at = error.at.as_ref().filter(|at| SHOWN.iter().any(|it| has_extension(&at.file, it)))?;
+    let file = read_definition(&at.file).ok()?;
+    let mut lines = file.lines().skip(usize::try_from(at.line).ok()?.checked_sub(1)?);
+    let first = lines.next().filter(|it| !it.trim().is_empty() && !may_hold_secret(it))?;
+    let depth = |line: &str| line.len() - line.trim_start().len();
+    let is_folded = |line: &&str| {
+        !may_hold_secret(line)
+            && (depth(line) > depth(first) || depth(line) == depth(first) && !line.contains(": "))
+    };
+    let source = [first]
+        .into_iter()
+        .chain(lines.take_while(is_folded))
+        .take(MAX_LINES)
+        .collect::<Vec<_>>()
+        .join("\n");
+    let place = place_of(&error.message, &source).unwrap_or(depth(first)..first.trim_end().len());
+    let end = source[place.end..].find('\n').map_or(source.len(), |it| place.end + it);
+    let snippet = Snippet::source(&source[..end]).line_start(at.line as usize).fold(false);
+    let report = [Group::with_level(Level::ERROR)
+        .element(snippet.annotation(AnnotationKind::Primary.span(place)))];
+    Some(Renderer::plain().render(&report))
+}
+
+/// Errors end up in CI logs, so a line that looks as if it gives a credential is not shown.
+fn may_hold_secret(line: &str) -> bool {
+    let line = line.to_lowercase();
+    let is_login = line.split_once("://").is_some_and(|it| it.1.contains(['@', '?']));
+    is_login
+        || [
+            "token",
+            "secret",
+            "password",
+            "credential",
+            "auth",
+            "api_key",
+            "api-key",
+            "env:",
+            "headers:",
+        ]
+        .iter()
+        .any(|it| line.contains(it))
+}
+
+/// Where the source has the last word that the message quotes.
+fn place_of(message: &str, source: &str) -> Option<Range<usize>> {
+    let is_in_word = |it: char| it.is_alphanumeric() || it == '_';
+    let find = |word: &str| {
+        let mut places = source.match_indices(word).map(|(start, _)| start..start + word.len());
+        places.find(|it| {
+            !source[..it.start].ends_with(is_in_word) && !source[it.end..].starts_with(is_in_word)
+        })
+    };
+    let quoted: Vec<&str> =
+        message.split('`').skip(1).step_by(2).filter(|it| !it.is_empty()).collect();
+    // In "`a` has no column `b`", the place is `a.b`, and not another `b`.
+    let column =
+        if let [.., node, column] = quoted[..] { find(&format!("{node}.{column}")) } else { None };
+    column.or_else(|| quoted.into_iter().rev().find_map(find))
+}
