@@ -1,6 +1,8 @@
 # The target `functions` of the history pipeline. See docs/functions.md.
 version: 1
 
+include: [function-split.yaml]
+
 nodes:
   cited_texts:
     op: lookup
@@ -31,17 +33,17 @@ nodes:
     over: pairs
     where:
       its body is also in train: not in_train.found
-    checks: [projects_known, both_sides, leakage]
+    checks: [leakage]
     columns:
       - sha: {value: commits.sha, role: metadata, doc: "The fix, which is a row of security-commits."}
         repo: {value: commits.repo, role: metadata}
       - ../schema/function-columns.yaml
       - cve: {value: "(commits.cve + (cited.cves or [])) | unique | sort", type: list<string>, role: audit, doc: The fix's CVE ids.}
         category: {value: labels.category, type: string, role: label, doc: The fix's kind of flaw.}
-        cwe: {value: standing.cwe, role: label}
+        cwe: {value: labels.cwe, role: label}
         label_confidence: {value: labels.confidence, type: float, role: label, doc: How sure the fix's label is.}
-        labeller: {value: standing.labeller, role: provenance}
-        provenance: {value: standing.provenance, role: provenance}
-        quality_tier: {value: standing.quality_tier, role: provenance}
+        labeller: {value: labels.labeller, role: provenance}
+        provenance: {value: labels.provenance, role: provenance}
+        quality_tier: {value: labels.quality_tier, role: provenance}
         group: {value: groups.group, role: metadata, doc: The fix's group of backports and merges.}
         is_canonical: {value: groups.is_canonical, role: metadata, doc: True for the functions of one fix of each group.}

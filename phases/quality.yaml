@@ -41,9 +41,9 @@ nodes:
     columns:
       is_known: known_listed.found or candidates.is_cited_fix is true
       triage: triage.is_security_fix is true
-      regate: verdicts.is_flagged
+      regate: is_flagged
       twins: >-
-        (not verdicts.is_denied and (verdicts.is_flagged or (leads.has_flag and changes.source_files and not wording.is_routine))) | bool
+        (not is_denied and (is_flagged or (leads.has_flag and changes.source_files and not is_routine))) | bool
 
   known:
     op: select
@@ -62,8 +62,8 @@ nodes:
     where:
       not flagged: reached.twins
     ids: >-
-      (named_cwes.weaknesses | first)
-      or (params.categories | selectattr('name', 'eq', opinion.category) | first).cwe | first
+      named_cwe
+      or (params.categories | selectattr('name', 'eq', labellers_category) | first).cwe | first
     relative_to: known.cwes
     catalogue: "{{ params.cwe_catalogue }}"
 
@@ -203,11 +203,11 @@ nodes:
       subject: commits.subject
       cve: {value: "((cited.cves or []) + known_listed.cves) | unique | sort", type: list<string>, doc: What it is known to fix.}
       missed_by:
-        value: "'diff' if reached.twins else 'regate' if verdicts.is_denied else 'triage'"
+        value: "'diff' if reached.twins else 'regate' if is_denied else 'triage'"
         type: string
         doc: triage or regate, if it was not flagged; diff if it was, and its diff was not confirmed.
       reason:
-        value: (diff_judge._reason if reached.twins else regate.reason or regate._reason if verdicts.is_denied else triage._reason)
+        value: (diff_judge._reason if reached.twins else regate.reason or regate._reason if is_denied else triage._reason)
         type: string
         doc: The re-gate's reason, or why a pass gave no answer.
 

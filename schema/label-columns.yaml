@@ -16,11 +16,11 @@ is_security_fix_regate:
 regate_reason: {value: regate.reason, role: audit}
 is_security_fix_diff: {value: judged.is_security_fix, type: bool, role: label, labelled_by: diff_labeller, doc: The verdict on the diff; null if it could not be told.}
 category: {value: labels.category, type: string, role: label, labelled_by: category_labeller, doc: The kind of flaw.}
-cwe: {value: standing.cwe, role: label, labelled_by: cwe_labeller}
+cwe: {value: labels.cwe, role: label, labelled_by: cwe_labeller}
 cwe_source:
   value: >-
-    none if not standing.cwe else 'user' if corrected.cwe else 'advisory' if standing.cwe == cited_cwes.weaknesses | first
-    else 'labeller' if standing.cwe == labels.named_cwe else 'category'
+    none if not labels.cwe else 'user' if corrected.cwe else 'advisory' if labels.cwe == labels.advisory_cwes | first
+    else 'labeller' if labels.cwe == labels.labellers_cwe else 'category'
   type: string
   role: provenance
   doc: user, advisory or labeller, whichever named the CWE; category if it is only the category's usual one.
@@ -37,15 +37,15 @@ label_disagreement:
   labelled_by: diff_labeller
   doc: Whether the diff was judged to be no security fix, though the message was flagged or the commit is cited.
 signals:
-  value: (triage.signals or []) + (['flagged-twin'] if candidates.by_twin else ['advisory-cited'] if verdicts.is_cited else []) + (judged.signals or [])
+  value: (triage.signals or []) + (['flagged-twin'] if candidates.by_twin else ['advisory-cited'] if is_cited else []) + (judged.signals or [])
   type: list<string>
   role: audit
   doc: The evidence that the labellers found, for and against.
 sink: {value: judged.sink, type: string, role: audit, doc: The operation that the input reached unguarded.}
 tainted_input: {value: judged.tainted_input, type: string, role: audit, doc: The input that an attacker controls.}
-labeller: {value: standing.labeller, role: provenance}
-provenance: {value: standing.provenance, role: provenance}
-quality_tier: {value: standing.quality_tier, role: provenance}
+labeller: {value: labels.labeller, role: provenance}
+provenance: {value: labels.provenance, role: provenance}
+quality_tier: {value: labels.quality_tier, role: provenance}
 vuln_summary: {value: judged.vuln_summary, type: string, role: audit, doc: What was wrong; null where the labeller cannot know.}
 fix_summary: {value: judged.fix_summary, type: string, role: audit, doc: What the commit does about it; null where the labeller cannot know.}
 rule_idea: {value: judged.rule_idea, type: string, role: audit, doc: What a static rule would look for; null where the labeller cannot know.}
@@ -57,7 +57,8 @@ cvss_vector: {value: cvss.vector, role: label, labelled_by: cvss_labeller, doc: 
 cvss_score: {value: cvss.score, role: label, labelled_by: cvss_labeller, doc: "The base score, from 0 to 10, computed from `cvss_vector`."}
 cvss_severity: {value: cvss.severity, role: label, labelled_by: cvss_labeller}
 vuln_class_cwe:
-  value: cvss_cwes.weaknesses
+  value: vuln_class_cwes
+  type: list<string>
   role: label
   labelled_by: vuln_class_labeller
   doc: Up to three CWEs, the advisory's or else the CVSS pass's. An id that names no weakness in the catalogue is left out.
@@ -79,12 +80,19 @@ advisories: {value: "cited.advisories or []", type: list<string>, role: audit, d
 correction_note: {value: corrected.note, type: string, role: audit, doc: The note in the user's corrections file.}
 
 regate_labeller: {value: regate._model, role: provenance, doc: "Who re-gated it: `rules`, or a model."}
-diff_labeller: {value: judged.labeller, type: string, role: provenance, doc: "Who judged the diff: `rules`, or a model."}
-category_labeller: {value: credit.category, type: string, role: provenance, doc: "Who gave `category`, named as in `labeller`."}
-cwe_labeller: {value: "(credit.cwe or credit.category) if standing.cwe", type: string, role: provenance, doc: "Who gave `cwe`, or the category whose usual one it is."}
+diff_labeller: {value: judged._model, type: string, role: provenance, doc: "Who judged the diff: `rules`, or a model."}
+category_labeller: {value: labels.category_labeller, type: string, role: provenance, doc: "Who gave `category`, named as in `labeller`."}
+cwe_labeller:
+  value: >-
+    none if not labels.cwe else 'user' if corrected.cwe else 'advisory' if labels.cwe == labels.advisory_cwes | first
+    else labels.category_labeller if labels.cwe != labels.labellers_cwe
+    else judged._model if labels.cwe in (judged.cwe or '') | upper else triage._model
+  type: string
+  role: provenance
+  doc: Who gave `cwe`, or the category whose usual one it is.
 cvss_labeller: {value: "'advisory' if cited.cvss else cvss_metrics._model", type: string, role: provenance, doc: "Who gave the CVSS metrics, or was asked for them."}
 vuln_class_labeller:
-  value: ('advisory' if cited_cwes.weaknesses else cvss_metrics._model) if cvss_cwes.weaknesses
+  value: ('advisory' if labels.advisory_cwes else cvss_metrics._model) if vuln_class_cwes
   type: string
   role: provenance
   doc: Who gave `vuln_class_cwe`.

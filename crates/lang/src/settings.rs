@@ -237,8 +237,7 @@ impl<'a> Settings<'a> {
     /// Loads a YAML or JSON file, and adds its content to the cache key under `label`.
     pub fn tree(&mut self, label: &str, place: &Place) -> Result<Yaml> {
         let tree = self.files.yaml(&existing(place)?)?;
-        let expanded = self.expanded(&tree);
-        self.add_tree(PartKind::File(label.into()), &expanded);
+        self.add_tree(PartKind::File(label.into()), &tree);
         Ok(tree)
     }
 

@@ -29,7 +29,7 @@ nodes:
     over: suspected
     columns:
       has_cited_cwe: ((cited.cwes or []) + [corrected.cwe]) | select('in', suspected.family.cwes) | list | length > 0
-      has_labelled_cwe: standing.cwe in suspected.family.cwes
+      has_labelled_cwe: labels.cwe in suspected.family.cwes
       has_message: >-
         suspected.family.message is not none and
         ([commits.subject, commits.body[:4000]] + (fix_advisories.titles or [])) | join('\n') is matching('(?i)' ~ suspected.family.message)

@@ -56,7 +56,7 @@ nodes:
       repo: commits.repo
       subject: commits.subject
       advisories: cited.flaws or []
-      cwe: corrected.cwe or cited_cwes.weaknesses | first or standing.cwe or pack.families[chosen.family].cwes | first
+      cwe: corrected.cwe or labels.advisory_cwes | first or labels.cwe or pack.families[chosen.family].cwes | first
       language: changed.language
       group: fix_groups.group
       is_canonical: fix_groups.is_canonical

@@ -1,0 +1,111 @@
+# Whose word counts: the user's, then an advisory's, then a labeller's. cases/label.yaml tests this file.
+version: 1
+
+define:
+  is_by_model: judged._model != 'rules'
+  is_diff_verified: judged.is_security_fix is true
+
+  # An id that names no weakness in the catalogue is dropped, since models invent ids.
+  cited_cwes: >-
+    (cited.cwes or []) | map('regex_replace', patterns.cwe_id, 'CWE-$1')
+    | select('in', catalogue.weaknesses) | unique | list
+  cited_cwe: cited_cwes | first
+  named_cwe: >-
+    ((judged.cwe or '') ~ ' ' ~ (triage.cwe or '')) | regex_findall('(?i)CWE-0*(\d+)')
+    | map('regex_replace', '^', 'CWE-') | select('in', catalogue.weaknesses) | first
+  scored_cwes: >-
+    (cvss_metrics.cwes or []) | map('regex_replace', patterns.cwe_id, 'CWE-$1')
+    | select('in', catalogue.weaknesses) | unique | list
+  vuln_class_cwes: labels.advisory_cwes[:3] or (scored_cwes if cvss_metrics.is_vulnerability)
+
+  # A model knows more from the diff than from the message; rules know less.
+  opinions: >-
+    [judged.category, triage.category, leads.category[1]] if is_by_model
+    else [triage.category, leads.category[1], judged.category]
+  labellers_category: (opinions | select | reject('eq', 'other') | first) or 'other'
+  # Of two categories that list a CWE, the later is the broader.
+  category_by_cwe: >-
+    params.categories | selectattr('cwe', 'containing', corrected.cwe or cited_cwe)
+    | map(attribute='name') | list | last
+  final_category: corrected.category or category_by_cwe or labellers_category
+  cwes_of_category: (params.categories | selectattr('name', 'eq', final_category) | first).cwe
+
+  # Evidence at second hand counts for less.
+  by_message: "[triage.confidence or 0, 0.9 * (leads.confidence or 0), 0.5 if is_cited else 0] | max"
+  by_rules_diff: >-
+    by_message + (1 - by_message) * judged.confidence / 4 if judged.is_security_fix else by_message * 0.75
+
+  advisory_or_model_vector: >-
+    cited.cvss or 'CVSS:3.1/' ~ exploitability_metrics ~ '/S:' ~ cvss_metrics.scope ~ '/' ~ impact_metrics
+  exploitability_metrics: >-
+    'AV:' ~ cvss_metrics.attack_vector ~ '/AC:' ~ cvss_metrics.attack_complexity
+    ~ '/PR:' ~ cvss_metrics.privileges_required ~ '/UI:' ~ cvss_metrics.user_interaction
+  impact_metrics: >-
+    'C:' ~ cvss_metrics.confidentiality ~ '/I:' ~ cvss_metrics.integrity ~ '/A:' ~ cvss_metrics.availability
+
+nodes:
+  labels:
+    op: select
+    over: candidates
+    columns:
+      category: final_category
+      cwe:
+        value: >-
+          (cwes_of_category | first) if corrected.category and cited_cwe not in cwes_of_category
+          else coalesce(corrected.cwe, cited_cwe, named_cwe, cwes_of_category | first)
+        type: string
+        doc: The weakness, as CWE-NUMBER.
+      confidence: >-
+        (1.0 if candidates.is_cited_fix or corrected.is_fix else by_message if judged.confidence is none
+        else judged.confidence if is_by_model else by_rules_diff) | round(3)
+      labeller:
+        value: >-
+          'user' if corrected.is_fix else 'advisory' if is_cited
+          else judged._model if is_diff_verified else triage._model
+        type: string
+        doc: >-
+          Who gave the label. `rules` is the embedded labeller, `advisory` a citation and `user` a correction;
+          any other name is a model's.
+      provenance:
+        value: >-
+          'corrected' if corrected.is_fix else 'advisory-cited' if is_cited else 'message-only' if not is_diff_verified
+          else 'diff-verified-cross-language' if cross_language._status == 'ok' else 'diff-verified'
+        type: string
+        doc: >
+          corrected, by the user's file; advisory-cited; message-only; or diff-verified or
+          diff-verified-cross-language where the labeller also confirmed the diff.
+      quality_tier:
+        value: >-
+          'gold' if corrected.is_fix or (candidates.is_cited_fix if is_cited
+          else is_diff_verified and is_by_model and judged.confidence >= 0.8) else 'weak'
+        type: string
+        doc: >
+          gold if the user corrected it, an advisory cites the commit and it changes source, or a model confirmed
+          the diff with a confidence of 0.8 or more. What rules alone say is weak.
+      category_labeller: >-
+        'user' if corrected.category else ('user' if corrected.cwe else 'advisory') if category_by_cwe
+        else judged._model if labellers_category == judged.category and is_by_model else triage._model
+      advisory_cwes: cited_cwes
+      labellers_cwe: named_cwe
+
+  cvss_metrics:
+    op: model
+    over: candidates
+    where:
+      no diff: patches.view
+      the advisory has a score: not cited.cvss
+      the diff is no fix: candidates.is_cited_fix or corrected.is_fix or judged.is_security_fix is not false
+    system: ../prompts/cvss.md
+    prompt: ../prompts/diff.j2
+    schema: ../schema/cvss.json
+    rules: ../rules/cvss.yaml
+    batch: 30
+    # A row without a score is still published, and `cvss_status` says why.
+    max_failed: 1
+
+  cvss:
+    op: cvss
+    over: candidates
+    where:
+      not found to be a vulnerability: cited.cvss or cvss_metrics.is_vulnerability
+    vector: advisory_or_model_vector

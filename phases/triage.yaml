@@ -1,0 +1,92 @@
+# Which commits are candidates, judged without their diffs. cases/triage.yaml tests this file.
+version: 1
+
+params:
+  threshold: {type: float, default: 3, doc: The score at which the embedded labeller flags a message.}
+  generic_words: {type: data, default: ../rules/generic-words.yaml, doc: Words that do not tell two subjects apart.}
+
+define:
+  is_routine: commits.subject is matching(patterns.routine)
+  # Only a clear yes from the re-gate gets a routine subject through.
+  is_denied: regate._status != 'filtered' and regate.is_security_fix is not true
+  is_flagged: triage.is_security_fix is true and not is_denied
+  # A backport of a fix is a fix, however little its own message says.
+  is_flagged_by_twin: leads.confidence is not none and changes.source_files and not is_routine
+  is_candidate: candidates._status == 'ok'
+  # An issue's number is tied to this year and the next, so only commits within a year or two are joined.
+  year: commits.date[:4] | int
+  issues_this_year: subjects.issues | map('regex_replace', '$', ' ' ~ year ~ commits.project | sha256) | list
+  issues_next_year: subjects.issues | map('regex_replace', '$', ' ' ~ (year + 1) ~ commits.project | sha256) | list
+
+nodes:
+  triage:
+    op: model
+    over: commits
+    system: ../prompts/triage.md
+    prompt: ../prompts/message.j2
+    schema: ../schema/triage.json
+    rules: ../rules/triage.yaml
+    batch: 80
+
+  regate:
+    op: model
+    over: triage
+    where:
+      not flagged: triage.is_security_fix
+      subject is not routine: is_routine
+    system: ../prompts/regate.md
+    prompt: ../prompts/message.j2
+    schema: ../schema/regate.json
+    rules: ../rules/regate.yaml
+    batch: 60
+
+  subjects:
+    op: git_subject
+    over: commits
+    subject: commits.subject
+    filler: "{{ params.generic_words.filler }}"
+    vague: "{{ params.generic_words.flaws }}"
+
+  twins:
+    op: git_backports
+    over: commits
+    where:
+      large merge: not commits.is_large_merge
+    subject: subjects.hash ~ commits.project if subjects.is_telling
+    copied_from: commits.copied_from
+    # A subject that more than 20 commits share is a habit, not one change.
+    max_rows: 20
+
+  leads:
+    doc: Passes a flag on to twins, to other commits for the same issue, and to the fix within a merge.
+    op: group
+    over: twins
+    where:
+      a revert: commits.subject is not matching(patterns.revert)
+    links:
+      twin: twins.group
+      issue: {value: issues_this_year + issues_next_year if subjects.issues and not commits.is_merge, max_rows: 10}
+      merged: >-
+        [commits.sha] + (commits.brings if is_flagged and
+        (commits.brings | length == 1 or commits.subject is matching(patterns.private_fix)) else [])
+    columns:
+      confidence:
+        max: >-
+          none if corrected.is_fix is false
+          else 1.0 if (is_cited or corrected.is_fix) and changes.source_files
+          else triage.confidence if is_flagged
+      has_flag: {any: is_flagged and corrected.is_fix is not false}
+      # Lists are ordered by their first item, so the greatest is the surest.
+      category: {max: "[triage.confidence, triage.category] if is_flagged and triage.category != 'other'"}
+
+  candidates:
+    op: select
+    over: commits
+    where:
+      corrected to no fix: corrected.is_fix is not false
+      denied by the re-gate: corrected.is_fix or is_cited or not is_denied
+      not flagged by triage: corrected.is_fix or is_cited or is_flagged or is_flagged_by_twin
+    columns:
+      by_twin: not (is_flagged or is_cited or corrected.is_fix)
+      # The end of a range is often the release's commit, which may change a source file's version.
+      is_cited_fix: is_cited and changes.source_files > 0 and (cited.is_linked or not is_routine)
