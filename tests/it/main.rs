@@ -1,6 +1,7 @@
 //! Runs the program as its users do. One test binary, because each takes long to link.
 
 mod attribution;
+mod cases;
 mod clones;
 mod command;
 mod corrections;
@@ -14,6 +15,7 @@ mod functions;
 mod history;
 mod incremental;
 mod invariants;
+mod language;
 mod layout;
 mod limits;
 mod mistakes;
@@ -34,6 +36,7 @@ mod repo;
 mod report;
 mod repositories;
 mod security;
+mod shipped;
 mod snapshots;
 mod support;
 mod verify;

@@ -129,7 +129,7 @@ fn edits_to_a_history() {
     let (project, mut random) = (Project::history(), Rng::with_seed(4));
     let repo = Repo::new(&project, "repo");
     repo.import(0..400);
-    let mut edits: Vec<usize> = (0..7).collect();
+    let mut edits: Vec<usize> = (0..12).collect();
     random.shuffle(&mut edits);
     let (mut arguments, mut done) = ("--set repo=repo".to_owned(), Vec::new());
     for edit in [99].into_iter().chain(edits) {
@@ -149,6 +149,17 @@ fn edits_to_a_history() {
             4 => toggle(&project, "rules/triage.yaml", "'vulnerab',", "'vulnerab|w1.1',"),
             5 => arguments += " --set split_date=2023-01-09",
             6 => lose_objects(&project, &mut random),
+7 => {
+let original = repo.git(&["rev-parse", &back]);
+repo.write("copy.js", "x\n").commit(&format!("Copy\n\n(cherry picked from commit {})", &original.trim()[..9]));
+}
+8 | 9 => {
+let url = format!("https://github.com/some/repo/commit/{}", repo.git(&["rev-parse", &back]).trim());
+let record = json!({"id": "MADEUP-1", "modified": "2024-01-01T00:00:00Z", "references": [{"type": "FIX", "url": url}]});
+project.write("osv/MADEUP-1.json", record.to_string());
+arguments += " --set advisories=osv";
+}
+10 | 11 => project.write("corrections.csv", format!("sha,label\n{},xss\n", repo.git(&["rev-parse", &back]).trim())),
             _ => {}
         }
         done.push(edit);
@@ -182,6 +193,13 @@ nodes:
     columns: {most: {max: rows.n}, last: {last: rows.id}}
   by_n: {op: collect, over: rows, by: rows.n, columns: {rows: count, usual: {mode: rows.day}, last: {last: rows.far}}}
   by_day: {op: collect, over: rows, by: "[rows.day, rows.n if rows.n < 1]", columns: {ids: {list: rows.id}}}
+    projects:
+    op: projects
+    over: rows
+    where: rows.n != 5
+    by: rows.id // 400 if rows.n else rows.far
+    eval_share: 0.5
+    columns: {usual: {mode: rows.day}, rows: count}
   days: {op: export, over: by_day, formats: [jsonl]}
   total: {op: collect, over: rows, columns: {days: {set: rows.day}, sum: {sum: rows.n / 7}}}
   drawn: {op: sample, over: rows, match: rows.n == 0, per: rows.day, always: rows.n == 1}
@@ -200,6 +218,7 @@ nodes:
     columns:
       found: "[found._status, found._match, found.first, found.all, found.sum]"
       group: "[groups.group, groups.size, groups.is_canonical, groups.joined_by, groups.most, groups.last]"
+            project: "[projects.side, projects.usual, projects.rows]"
       rest: "[drawn._reason, by_date.split, by_hash.split, sound._reason]"
   backs: {op: export, over: back, formats: [jsonl]}
   counts: {op: export, over: by_n, formats: [jsonl]}
