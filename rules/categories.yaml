@@ -8,12 +8,20 @@
 - name: command-injection
   cwe: [CWE-78, CWE-77, CWE-88]
   about: Untrusted text reaches a shell or becomes a program's option.
-  match: ['(command|shell|argument|option)[ -]injection', 'shell[ _.]?(escap|quot|meta|words)', 'shell=True', 'arbitrary commands?']
+  match:
+    - '(command|shell|argument|option)[ -]injection'
+    - 'shell[ _.]?(escap|quot|meta|words)'
+    - 'shell=True'
+    - 'arbitrary commands?'
 
 - name: sql-injection
   cwe: [CWE-89, CWE-943]
   about: Untrusted text changes the structure of a database query.
-  match: ['(no)?sql[ -]?injection', '\bsqli\b', 'unsafe (raw )?(sql|quer)', '(quot|escap|saniti[sz])\w*[ _](\w+ ){0,2}(sql|(table|column)[ _]names?)']
+  match:
+    - '(no)?sql[ -]?injection'
+    - '\bsqli\b'
+    - 'unsafe (raw )?(sql|quer)'
+    - '(quot|escap|saniti[sz])\w*[ _](\w+ ){0,2}(sql|(table|column)[ _]names?)'
 
 - name: ldap-injection
   cwe: [CWE-90]
@@ -28,12 +36,23 @@
 - name: header-injection
   cwe: [CWE-113, CWE-93, CWE-117]
   about: Line breaks or control characters forge headers, protocol commands or log lines.
-  match: ['(header|crlf|log|newline|escape sequence)[ -]injection', 'response splitting', '\bcrlf\b', '(newlines?|control (char|code|byte)\w*) in']
+  match:
+    - '(header|crlf|log|newline|escape sequence)[ -]injection'
+    - 'response splitting'
+    - '\bcrlf\b'
+    - '(newlines?|control (char|code|byte)\w*) in'
 
 - name: deserialization
   cwe: [CWE-502]
   about: Untrusted data chooses the types that are built or the code that runs while decoding.
-  match: ['(unsafe|insecure|untrusted|polymorphic) deseriali[sz]', 'gadget[ -](type|class|chain)|seriali[sz]ation gadget', '\bunpickl|\bpickle', 'marshal\.load', '(safe|unsafe)_load', 'yaml\.load', 'object injection']
+  match:
+    - '(unsafe|insecure|untrusted|polymorphic) deseriali[sz]'
+    - 'gadget[ -](type|class|chain)|seriali[sz]ation gadget'
+    - '\bunpickl|\bpickle'
+    - 'marshal\.load'
+    - '(safe|unsafe)_load'
+    - 'yaml\.load'
+    - 'object injection'
 
 - name: code-injection
   cwe: [CWE-94, CWE-95, CWE-1321]
@@ -43,7 +62,14 @@
 - name: xss
   cwe: [CWE-79]
   about: Untrusted text reaches a page as markup or script.
-  match: ['\bxss\b', 'cross[ -]site[ -]scripting', '(html|script)[ -]injection', 'html[ _-]?(escap|safe|saniti)', '(escap|saniti[sz])\w*[ _](\w+ ){0,2}html', 'innerhtml', 'javascript:']
+  match:
+    - '\bxss\b'
+    - 'cross[ -]site[ -]scripting'
+    - '(html|script)[ -]injection'
+    - 'html[ _-]?(escap|safe|saniti)'
+    - '(escap|saniti[sz])\w*[ _](\w+ ){0,2}html'
+    - 'innerhtml'
+    - 'javascript:'
 
 - name: csrf
   cwe: [CWE-352]
@@ -68,7 +94,14 @@
 - name: path-traversal
   cwe: [CWE-22, CWE-59, CWE-73]
   about: A path or a link reaches outside the folder that it should stay in.
-  match: ['(path|directory|dir|file)[ -]?traversal', 'safe_?join|secure_?join', 'arbitrary files?', 'symlink (attack|race|travers|escape)', 'outside (of )?(the )?(\w+ )?(root|director|folder)', 'file inclusion', 'dot[ -]?dot']
+  match:
+    - '(path|directory|dir|file)[ -]?traversal'
+    - 'safe_?join|secure_?join'
+    - 'arbitrary files?'
+    - 'symlink (attack|race|travers|escape)'
+    - 'outside (of )?(the )?(\w+ )?(root|director|folder)'
+    - 'file inclusion'
+    - 'dot[ -]?dot'
 
 - name: open-redirect
   cwe: [CWE-601]
@@ -83,7 +116,12 @@
 - name: redos
   cwe: [CWE-1333]
   about: A regular expression takes far more than linear time on some input.
-  match: ['\bre-?dos\b', 'backtrack', '(slow|inefficient|catastrophic|exponential|quadratic) (\w+ )?regexp?', 'regexp? (dos|denial)', 'regular expression denial']
+  match:
+    - '\bre-?dos\b'
+    - 'backtrack'
+    - '(slow|inefficient|catastrophic|exponential|quadratic) (\w+ )?regexp?'
+    - 'regexp? (dos|denial)'
+    - 'regular expression denial'
 
 - name: cache-poisoning
   cwe: [CWE-349, CWE-524]
@@ -103,17 +141,49 @@
 - name: weak-randomness
   cwe: [CWE-330, CWE-338]
   about: A value that must be unguessable can be predicted.
-  match: ['(weak|insecure|secure|strong|bad|better|cryptographic\w*)[ _]?random', 'predictable', 'guessable', 'entropy', '\b(cs)?prng\b', 'urandom']
+  match:
+    - '(weak|insecure|secure|strong|bad|better|cryptographic\w*)[ _]?random'
+    - 'predictable'
+    - 'guessable'
+    - 'entropy'
+    - '\b(cs)?prng\b'
+    - 'urandom'
 
 - name: memory-safety
   cwe: [CWE-119, CWE-787, CWE-125, CWE-416, CWE-415, CWE-190, CWE-476]
   about: Memory is read, written or freed out of bounds or out of turn.
-  match: ['(buffer|heap|integer|int)[ -]?(over|under)(flow|run)', 'over-?read', 'out[ -]of[ -]bounds?', '\boob\b', 'after[ -]free', '\buaf\b', 'double[ -]free', 'memory corruption', 'null[ -](pointer|ptr|deref)', 'uninitiali[sz]ed', 'dangling', 'off[ -]by[ -]one', 'segfault', 'overflow']
+  match:
+    - '(buffer|heap|integer|int)[ -]?(over|under)(flow|run)'
+    - 'over-?read'
+    - 'out[ -]of[ -]bounds?'
+    - '\boob\b'
+    - 'after[ -]free'
+    - '\buaf\b'
+    - 'double[ -]free'
+    - 'memory corruption'
+    - 'null[ -](pointer|ptr|deref)'
+    - 'uninitiali[sz]ed'
+    - 'dangling'
+    - 'off[ -]by[ -]one'
+    - 'segfault'
+    - 'overflow'
 
 - name: resource-exhaustion
   cwe: [CWE-400, CWE-770, CWE-674, CWE-835]
   about: Input makes the program use unbounded time, memory, stack or handles, or crash.
-  match: ['denial[ -]of[ -]service', '\bd?dos\b', 'exhaust', 'unbounded', '(infinite|endless|busy|eternal)[ -](loop|recursion)', 'stack ?overflow', 'quadratic', '\bbomb\b', 'deeply nested', '\boom\b', 'memory leak', 'limit (the )?(max\w* )?(number|size|depth|length|amount)']
+  match:
+    - 'denial[ -]of[ -]service'
+    - '\bd?dos\b'
+    - 'exhaust'
+    - 'unbounded'
+    - '(infinite|endless|busy|eternal)[ -](loop|recursion)'
+    - 'stack ?overflow'
+    - 'quadratic'
+    - '\bbomb\b'
+    - 'deeply nested'
+    - '\boom\b'
+    - 'memory leak'
+    - 'limit (the )?(max\w* )?(number|size|depth|length|amount)'
 
 - name: race-condition
   cwe: [CWE-362, CWE-367]
@@ -123,27 +193,64 @@
 - name: crypto-tls
   cwe: [CWE-327, CWE-295, CWE-347, CWE-208]
   about: Weak or misused cryptography, an unchecked certificate or signature, or a timing leak.
-  match: ['timing[ -](attack|leak|safe)', 'constant[ _-]time', 'secure_compare', '\bcert(ificate)?s?\b', '\bm?(tls|ssl)\b', 'cipher', 'signature (verif|valid|check)', 'man[ -]in[ -]the[ -]middle|\bmitm\b', 'padding oracle', '\b(hmac|md5|ocsp)\b', 'encrypt']
+  match:
+    - 'timing[ -](attack|leak|safe)'
+    - 'constant[ _-]time'
+    - 'secure_compare'
+    - '\bcert(ificate)?s?\b'
+    - '\bm?(tls|ssl)\b'
+    - 'cipher'
+    - 'signature (verif|valid|check)'
+    - 'man[ -]in[ -]the[ -]middle|\bmitm\b'
+    - 'padding oracle'
+    - '\b(hmac|md5|ocsp)\b'
+    - 'encrypt'
 
 - name: authentication-session
   cwe: [CWE-287, CWE-384, CWE-613]
   about: Someone can pass for another user, or keep or take over a session.
-  match: ['authenticat', 'session[ _-](fixation|hijack|id\b)', 'impersonat', 'brute[ -]?forc', '\b(log-?in|oauth2?|jwt|2fa|mfa|auth)\b', 'password reset', 'spoof']
+  match:
+    - 'authenticat'
+    - 'session[ _-](fixation|hijack|id\b)'
+    - 'impersonat'
+    - 'brute[ -]?forc'
+    - '\b(log-?in|oauth2?|jwt|2fa|mfa|auth)\b'
+    - 'password reset'
+    - 'spoof'
 
 - name: authorization
   cwe: [CWE-285, CWE-862, CWE-863, CWE-269]
   about: Someone can do or reach what their rights or their sandbox should deny.
-  match: ['authori[sz]', 'privilege', 'access[ -]control', 'permission', '\b(idor|acls?|rbac)\b', '(sandbox|container|jail) (escape|breakout)', 'capabilities']
+  match:
+    - 'authori[sz]'
+    - 'privilege'
+    - 'access[ -]control'
+    - 'permission'
+    - '\b(idor|acls?|rbac)\b'
+    - '(sandbox|container|jail) (escape|breakout)'
+    - 'capabilities'
 
 - name: information-exposure
   cwe: [CWE-200, CWE-532, CWE-209, CWE-522]
   about: Secrets or private data reach someone who should not see them.
-  match: ['(info\w*|data|memory) (disclos|exposure)', '(info\w*|data) leak', 'sensitive', 'redact', '(leak|expos|reveal|disclos|send|sent)\w* (\w+ ){0,3}(password|credential|secret|token|cookie)', '(password|credential|secret|token)s? leak']
+  match:
+    - '(info\w*|data|memory) (disclos|exposure)'
+    - '(info\w*|data) leak'
+    - 'sensitive'
+    - 'redact'
+    - '(leak|expos|reveal|disclos|send|sent)\w* (\w+ ){0,3}(password|credential|secret|token|cookie)'
+    - '(password|credential|secret|token)s? leak'
 
 - name: insecure-configuration
   cwe: [CWE-1188, CWE-276, CWE-693]
   about: A default, a file mode or a missing protection leaves users exposed.
-  match: ['(insecure|unsafe|secure|safer?) (by )?defaults?', 'world[ -](read|writ)able', 'content[ _-]security[ _-]policy', '\b(cors|csp|hsts|httponly|umask)\b', 'clickjack', 'x-frame-options']
+  match:
+    - '(insecure|unsafe|secure|safer?) (by )?defaults?'
+    - 'world[ -](read|writ)able'
+    - 'content[ _-]security[ _-]policy'
+    - '\b(cors|csp|hsts|httponly|umask)\b'
+    - 'clickjack'
+    - 'x-frame-options'
 
 - name: other
   cwe: []

@@ -12,17 +12,24 @@ inputs:
 
 signals:
   names-a-fix:
-    match: '\b(fix|prevent|avoid|stop|block|mitigat|address|resolv|patch|protect)\w* .{0,60}(CVE-\d|GHSA-|vulnerab|security|xss|[cs]srf|xxe|injection|traversal|overflow|after[ -]free|smuggl|bypass|denial of service|\b(re-?)?dos\b)'
+    # In double quotes a backslash is doubled, and one at the end of a line joins it to the next.
+    match:
+      "\\b(fix|prevent|avoid|stop|block|mitigat|address|resolv|patch|protect)\\w* .{0,60}\
+      (CVE-\\d|GHSA-|vulnerab|security|xss|[cs]srf|xxe|injection|traversal|overflow|after[ -]free|smuggl|bypass\
+      |denial of service|\\b(re-?)?dos\\b)"
     in: {subject: 1, body: 1}
   dependency:
-    match: ['\b(bump|upgrad|updat)\w* .{0,80}\bto (\S+ )?v?\d', '^(\S+: )?bump', '\bdep(s|endenc\w+)\b', '^(\S+ )?vendor']
+    match:
+      - '\b(bump|upgrad|updat)\w* .{0,80}\bto (\S+ )?v?\d'
+      - '^(\S+: )?bump'
+      - '\bdep(s|endenc\w+)\b'
+      - '^(\S+ )?vendor'
     in: {subject: 0}
 
 let:
   denial: >-
-    'it changes none of the source files' if not source_files
-    else 'it is a version or dependency update' if 'dependency' in signals
-    else 'it carries other work too' if is_large_merge or files > 15
+    'it changes none of the source files' if not source_files else 'it is a version or dependency update'
+    if 'dependency' in signals else 'it carries other work too' if is_large_merge or files > 15
     else 'its message does not say that it fixes a flaw' if 'names-a-fix' not in signals
 
 answer:

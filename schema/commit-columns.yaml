@@ -7,7 +7,10 @@ date: {value: commits.date, role: metadata}
 subject: {value: commits.subject, role: feature}
 body: {value: commits.body, role: feature}
 diff: {value: patches.view, role: feature}
-diff_chars: {value: patches.view_chars, role: feature, doc: The length of `diff` in characters before it was cut at 24000.}
+diff_chars:
+  value: patches.view_chars
+  role: feature
+  doc: The length of `diff` in characters before it was cut at 24000.
 diff_truncated: {value: patches.view_truncated, role: feature, doc: Whether `diff` was cut.}
 diff_status:
   value: >-
@@ -49,7 +52,9 @@ split:
     a row is excluded if its group has a row in an earlier-listed project on the other side.
 
 candidate_fingerprint:
-  value: "[commits.sha, commits.subject, commits.body, patches.patch_sha256] | map('default', '') | join('\\u0000') | sha256"
+  value: >-
+    [commits.sha, commits.subject, commits.body, patches.patch_sha256]
+    | map('default', '') | join('\u0000') | sha256
   type: string
   role: provenance
   doc: The sha256 of `sha`, `subject`, `body` and `patch_sha256`, joined by NUL bytes.

@@ -8,6 +8,9 @@ params:
   model: {default: rules, doc: "The labeller: `rules`, or PROVIDER:MODEL."}
   split_date: {type: date, default: 2024-01-01, doc: Reviews from this day on are eval.}
 
+define:
+  sentiment_by_stars: "'positive' if reviews.stars > 3 else 'negative' if reviews.stars < 3 else 'neutral'"
+
 nodes:
   reviews:
     op: read
@@ -63,7 +66,7 @@ nodes:
     by: label.sentiment
     columns:
       rows: count
-      matching: {count: "label.sentiment == ('positive' if reviews.stars > 3 else 'negative' if reviews.stars < 3 else 'neutral')"}
+      matching: {count: label.sentiment == sentiment_by_stars}
 
   agreement:
     doc: How often each sentiment matches the reviewer's stars.

@@ -5,8 +5,13 @@ inputs:
   text: reviews.text
 
 signals:
-  praise: {match: '\b(wonderful|loved?|excellent|great|good|gripping|beautiful|perfect|brilliant|clear)\b', unless: '\bnot (good|great|clear)\b', in: {text: 1}}
-  complaint: {match: '\b(slow|disappoint\w*|late|torn|dull|waste|poor|boring|confusing|clumsy|damaged|overpriced)\b', in: {text: -1}}
+  praise:
+    match: '\b(wonderful|loved?|excellent|great|good|gripping|beautiful|perfect|brilliant|clear)\b'
+    unless: '\bnot (good|great|clear)\b'
+    in: {text: 1}
+  complaint:
+    match: '\b(slow|disappoint\w*|late|torn|dull|waste|poor|boring|confusing|clumsy|damaged|overpriced)\b'
+    in: {text: -1}
   delivery: {match: '\b(parcel|deliver\w*|courier|packaging|arrived)\b', in: {text: 0}}
   price: {match: '\b(price|overpriced|money|cheap)\b', in: {text: 0}}
   printing: {match: '\b(binding|print|pages|cover)\b', in: {text: 0}}
