@@ -11,10 +11,11 @@ inputs:
   source_files: changes.source_files
 
 let:
-  is_dependency: >-
-    not source_files and paths is matching('(?im)(^|/)(.*\.lock|.*-lock\.(json|yaml)|package\.json|requirements.*\.txt|pyproject\.toml|Gemfile|.*\.gemspec|go\.(mod|sum)|Cargo\.toml|pom\.xml|.*\.gradle|.*\.csproj|composer\.json)$')
-  is_configuration: >-
-    not source_files and paths is matching('(?im)^([^.].*\.(ya?ml|toml|ini|conf|config|properties|service|socket|rules|policy|plist|tf)|.*Dockerfile|.*\.htaccess)$')
+  is_dependency: "not source_files and paths is matching('(?im)(^|/)(.*\\.lock|.*-lock\\.(json|yaml)|package\\.json\
+    |requirements.*\\.txt|pyproject\\.toml|Gemfile|.*\\.gemspec|go\\.(mod|sum)|Cargo\\.toml|pom\\.xml|.*\\.gradle\
+    |.*\\.csproj|composer\\.json)$')"
+  is_configuration: "not source_files and paths is matching('(?im)^([^.].*\\.(ya?ml|toml|ini|conf|config|properties\
+    |service|socket|rules|policy|plist|tf)|.*Dockerfile|.*\\.htaccess)$')"
 
 answer:
   applicability: "'dependency-only' if is_dependency else 'configuration' if is_configuration else usual or 'unknown'"

@@ -1,6 +1,24 @@
 # The files in out/.
 version: 1
 
+define:
+  is_rule_promoted: backed.invariant.id in (promoted.ids or [])
+  rule_note: >-
+    'Source: ' ~ backed.invariant.source ~ '. Sink: ' ~ backed.invariant.sink
+    ~ '. Required guard: ' ~ backed.invariant.guard ~ '.'
+  rule_metadata: >-
+    {'family': backed.rule.family, 'invariant': backed.invariant.id, 'is_promoted': is_rule_promoted,
+     'origin': backed.rule.origin, 'sha256': backed.rule.sha256, 'cwes': backed.cwes, 'fixes': backed.fixes}
+
+  gate_reached: >-
+    'qualified' if all_records.row.is_qualified else all_records.row.predicate.failed_gate or 'no-predicate'
+
+  function_pair: >-
+    {'repo': commits.repo, 'sha': commits.sha, 'path': fix_functions.path, 'name': fix_functions.name,
+     'language': fix_functions.language, 'before': fix_functions.before, 'after': fix_functions.after}
+  first_added_guard: >-
+    function_deltas.changes | rejectattr('kind', 'eq', 'call') | map(attribute='after') | select | first
+
 nodes:
   qualifications:
     doc: >
@@ -14,7 +32,7 @@ nodes:
   attempts:
     op: explode
     over: records
-    items: predicates.results
+    items: chosen.results
     as: rule
 
   rule_candidates:
@@ -32,7 +50,10 @@ nodes:
       invariant: {value: attempts.rule.invariant, type: string, doc: The id of what it checks.}
       failed_gate: {value: attempts.rule.failed_gate, type: string, doc: The first gate that it failed.}
       problems: {value: attempts.rule.problems, type: list<string>, doc: "Each gate that it failed, and why."}
-      noise: {value: attempts.rule.noise, type: int, doc: "Its hits in the rest of the project, if it fires on the vulnerable revision."}
+      noise:
+        value: attempts.rule.noise
+        type: int
+        doc: "Its hits in the rest of the project, if it fires on the vulnerable revision."
       matcher: {value: attempts.rule.matcher, type: json, doc: "The rule, or the draft's text if it does not compile."}
       fixtures: {value: attempts.rule.fixtures, type: json, doc: "`vulnerable`, `repaired` and `negatives`."}
 
@@ -58,25 +79,24 @@ nodes:
     checks: [sound_plans]
     rule: >-
       {'id': backed._key, 'language': backed.rule.language, 'matcher': backed.rule.matcher,
-       'severity': 'warning' if backed.invariant.id in (promoted.ids or []) else 'info',
-       'message': backed.invariant.statement,
-       'note': 'Source: ' ~ backed.invariant.source ~ '. Sink: ' ~ backed.invariant.sink ~ '. Required guard: ' ~ backed.invariant.guard ~ '.',
-       'metadata': {'family': backed.rule.family, 'invariant': backed.invariant.id, 'is_promoted': backed.invariant.id in (promoted.ids or []),
-         'origin': backed.rule.origin, 'sha256': backed.rule.sha256, 'cwes': backed.cwes, 'fixes': backed.fixes}}
+       'severity': 'warning' if is_rule_promoted else 'info', 'message': backed.invariant.statement,
+       'note': rule_note, 'metadata': rule_metadata}
 
   tallies:
     op: collect
     over: all_records
     by: >-
-      ['class ' ~ all_records.row.applicability, 'family ' ~ all_records.row.family, 'state ' ~ all_records.row.state,
-       'gate ' ~ ('qualified' if all_records.row.is_qualified else all_records.row.predicate.failed_gate or 'no-predicate'),
+      ['class ' ~ all_records.row.applicability, 'family ' ~ all_records.row.family,
+       'state ' ~ all_records.row.state, 'gate ' ~ gate_reached,
        'delta ' ~ all_records.row.delta_status, 'witness ' ~ all_records.row.witness.verdict]
     columns:
       rows: count
       groups: {set: all_records.row.group}
 
   counts:
-    doc: How many rows of qualifications have each class, family, first failed gate, state, kind of delta and verdict of a witness.
+    doc: >-
+      How many rows of qualifications have each class, family, first failed gate, state, kind of delta and
+      verdict of a witness.
     op: export
     over: tallies
     formats: [parquet, jsonl]
@@ -97,11 +117,9 @@ nodes:
     columns:
       pairs:
         list: >-
-          {'cwe': records.cwe, 'language': fix_functions.language, 'sha': commits.sha, 'repo': commits.repo, 'state': records.state,
-           'path': fix_functions.path, 'name': fix_functions.name, 'before': fix_functions.before, 'after': fix_functions.after,
-           'delta': function_deltas.lines, 'family': chosen.family, 'sink': judged.sink or chosen.invariant.sink,
-           'guard': chosen.invariant.guard or function_deltas.changes | rejectattr('kind', 'eq', 'call') | map(attribute='after') | select | first,
-           'rule_idea': judged.rule_idea or chosen.invariant.statement}
+          dict(function_pair, cwe=records.cwe, state=records.state, family=chosen.family, delta=function_deltas.lines,
+          sink=judged.sink or chosen.invariant.sink, guard=chosen.invariant.guard or first_added_guard,
+          rule_idea=judged.rule_idea or chosen.invariant.statement)
 
   shelved:
     op: explode
@@ -122,9 +140,18 @@ nodes:
       language: {value: shelved.pair.language, type: string, doc: The function's language.}
       before: {value: shelved.pair.before, type: string, doc: The function before the fix.}
       after: {value: shelved.pair.after, type: string, doc: The function after it.}
-      sink: {value: shelved.pair.sink, type: string, doc: "The operation that was unguarded: a model's words, or else the invariant's."}
-      guard: {value: shelved.pair.guard, type: string, doc: "The invariant's required guard, or else the first that the fix added here."}
-      rule_idea: {value: shelved.pair.rule_idea, type: string, doc: "A model's idea for a rule, or else the invariant's statement."}
+      sink:
+        value: shelved.pair.sink
+        type: string
+        doc: "The operation that was unguarded: a model's words, or else the invariant's."
+      guard:
+        value: shelved.pair.guard
+        type: string
+        doc: "The invariant's required guard, or else the first that the fix added here."
+      rule_idea:
+        value: shelved.pair.rule_idea
+        type: string
+        doc: "A model's idea for a rule, or else the invariant's statement."
       delta: {value: shelved.pair.delta, type: list<string>, doc: The function's semantic delta.}
       family: {value: shelved.pair.family, type: string, doc: The fix's family.}
       state: {value: shelved.pair.state, type: string, doc: The fix's state in qualifications.}

@@ -32,7 +32,8 @@ rules:
         has:
           nthChild: 1
           any:
-            - regex: 'WorldSid|AuthenticatedUserSid|BuiltinUsersSid|AnonymousSid|"(Everyone|Users|Authenticated Users|S-1-1-0)"'
+            - regex: &everyone "WorldSid|AuthenticatedUserSid|BuiltinUsersSid|AnonymousSid\
+                |\"(Everyone|Users|Authenticated Users|S-1-1-0)\""
             - has:
                 kind: identifier
                 pattern: '$WHO'
@@ -47,13 +48,13 @@ rules:
                           - {has: {field: name, pattern: '$WHO'}}
                           - has:
                               not: {nthChild: 1}
-                              regex: 'WorldSid|AuthenticatedUserSid|BuiltinUsersSid|AnonymousSid|"(Everyone|Users|Authenticated Users|S-1-1-0)"'
+                              regex: *everyone
                       - kind: assignment_expression
                         all:
                           - {has: {field: left, pattern: '$WHO'}}
                           - has:
                               field: right
-                              regex: 'WorldSid|AuthenticatedUserSid|BuiltinUsersSid|AnonymousSid|"(Everyone|Users|Authenticated Users|S-1-1-0)"'
+                              regex: *everyone
     utils:
       function:
         any:
@@ -92,11 +93,11 @@ rules:
           }
       }
     negatives:
-      - |
-        class Subject
-        {
-            PipeAccessRule Refuse() => new PipeAccessRule("Everyone", PipeAccessRights.FullControl, AccessControlType.Deny);
-        }
+      - "class Subject\n\
+        {\n\
+        \    PipeAccessRule Refuse() => new PipeAccessRule(\"Everyone\", \
+        PipeAccessRights.FullControl, AccessControlType.Deny);\n\
+        }\n"
   csharp-peer-not-identified:
     invariant: peer-identity-checked
     rule:
@@ -111,7 +112,8 @@ rules:
                   has:
                     stopBy: end
                     kind: identifier
-                    regex: '(?i)CurrentUserOnly|security|GetImpersonationUserName|RunAsClient|ClientProcessId|authenticat|authori[sz]|(check|verify|validate)(peer|client|caller|user)'
+                    regex: "(?i)CurrentUserOnly|security|GetImpersonationUserName|RunAsClient|ClientProcessId\
+                      |authenticat|authori[sz]|(check|verify|validate)(peer|client|caller|user)"
     utils:
       function:
         any:

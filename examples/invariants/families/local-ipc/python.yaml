@@ -118,7 +118,8 @@ rules:
                   has:
                     stopBy: end
                     kind: identifier
-                    regex: '(?i)peer_?(cred|uid|id)|getpeereid|SCM_CRED|authenticat|authori[sz]|challenge|compare_digest|(check|verify|validate)_?(peer|client|cred|uid|user)'
+                    regex: "(?i)peer_?(cred|uid|id)|getpeereid|SCM_CRED|authenticat|authori[sz]|challenge\
+                      |compare_digest|(check|verify|validate)_?(peer|client|cred|uid|user)"
     utils: {function: {kind: function_definition}}
     vulnerable: |
       import socket

@@ -38,7 +38,8 @@ rules:
               - kind: foreach_statement
                 has:
                   field: right
-                  regex: '(?i)stream|reader|socket|request|body|multipart|parser|decoder|lexer|tokeni[sz]er|chunks|\b(sock|conn|req|input|io)\b'
+                  regex: "(?i)stream|reader|socket|request|body|multipart|parser|decoder|lexer|tokeni[sz]er|chunks\
+                    |\\b(sock|conn|req|input|io)\\b"
         - inside:
             stopBy: {matches: function}
             all:
@@ -65,7 +66,9 @@ rules:
           - kind: invocation_expression
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: &limit_check "(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)\
+                |(check|ensure|enforce|assert|validate|verify|guard)\\w*(size|count|length|max|parts|items\
+                |bounds))\\w*[?!]?$"
           - kind: invocation_expression
             has:
               field: function
@@ -148,7 +151,8 @@ rules:
               - has:
                   field: name
                   pattern: '$NAME'
-                  regex: '(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|skip|flatten|walk|travers|expand'
+                  regex:
+                    '(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|skip|flatten|walk|travers|expand'
               - {not: {has: {stopBy: end, matches: depth-guard}}}
         - {matches: same-arity}
     utils:
@@ -172,7 +176,8 @@ rules:
           - kind: invocation_expression
             has:
               field: function
-              regex: '(?i)(depth|nesting|(check|guard|enter|ensure|limit)\w*(recurs|stack|nest|level)|recursion|limit)\w*[?!]?$'
+              regex: "(?i)(depth|nesting|(check|guard|enter|ensure|limit)\\w*(recurs|stack|nest|level)|recursion\
+                |limit)\\w*[?!]?$"
           - kind: invocation_expression
             has: {field: function, regex: '(SufficientExecutionStack|Depth\w*)$'}
       same-arity:
@@ -340,7 +345,7 @@ rules:
           - kind: invocation_expression
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: *limit_check
           - kind: invocation_expression
             has:
               field: function
@@ -415,7 +420,7 @@ rules:
           - kind: invocation_expression
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: *limit_check
           - kind: invocation_expression
             has:
               field: function

@@ -36,7 +36,8 @@ rules:
                           - kind: for_in_statement
                             has:
                               field: right
-                              regex: '(?i)stream|reader|socket|request|body|multipart|parser|decoder|lexer|tokeni[sz]er|chunks|\b(sock|conn|req|input|io)\b'
+                              regex: "(?i)stream|reader|socket|request|body|multipart|parser|decoder|lexer|tokeni[sz]er\
+                                |chunks|\\b(sock|conn|req|input|io)\\b"
                           - kind: while_statement
                             has:
                               field: condition
@@ -113,7 +114,9 @@ rules:
           - kind: call_expression
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: &limit_check "(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)\
+                |(check|ensure|enforce|assert|validate|verify|guard)\\w*(size|count|length|max|parts|items\
+                |bounds))\\w*[?!]?$"
     vulnerable: |
       function readParts(stream) {
         const parts = [];
@@ -260,7 +263,7 @@ rules:
           - kind: call_expression
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: *limit_check
     vulnerable: |
       function parseQuery(text) {
         const fields = Object.create(null);
@@ -327,19 +330,20 @@ rules:
               - any:
                   - has:
                       field: name
-                      regex: '(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|flatten|walk|travers|expand'
+                      regex: &parsing_name
+                        '(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|flatten|walk|travers|expand'
                       pattern: '$NAME'
                   - inside:
                       kind: variable_declarator
                       has:
                         field: name
-                        regex: '(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|flatten|walk|travers|expand'
+                        regex: *parsing_name
                         pattern: '$NAME'
                   - inside:
                       kind: pair
                       has:
                         field: key
-                        regex: '(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|flatten|walk|travers|expand'
+                        regex: *parsing_name
                         pattern: '$NAME'
                   - inside:
                       kind: assignment_expression
@@ -347,7 +351,7 @@ rules:
                         field: left
                         has:
                           field: property
-                          regex: '(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|flatten|walk|travers|expand'
+                          regex: *parsing_name
                           pattern: '$NAME'
               - {not: {has: {stopBy: end, matches: depth-guard}}}
         - not:
@@ -374,7 +378,8 @@ rules:
           - kind: call_expression
             has:
               field: function
-              regex: '(?i)(depth|nesting|(check|guard|enter|ensure|limit)\w*(recurs|stack|nest|level)|recursion|limit)\w*[?!]?$'
+              regex: "(?i)(depth|nesting|(check|guard|enter|ensure|limit)\\w*(recurs|stack|nest|level)|recursion\
+                |limit)\\w*[?!]?$"
           - {kind: catch_clause, regex: RangeError}
     vulnerable: |
       function parseValue(text) {
@@ -480,7 +485,7 @@ rules:
           - kind: call_expression
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: *limit_check
     vulnerable: |
       function readBody(stream, done) {
         let body = "";
@@ -570,7 +575,7 @@ rules:
           - kind: call_expression
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: *limit_check
     vulnerable: |
       const zlib = require("node:zlib");
 

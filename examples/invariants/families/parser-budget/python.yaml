@@ -33,7 +33,8 @@ rules:
             matches: function
             has:
               field: name
-              regex: '(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|receive|collect|form|parts|fields|headers'
+              regex: "(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|receive|collect|form|parts\
+                |fields|headers"
         - inside:
             stopBy: {matches: function}
             all:
@@ -47,7 +48,8 @@ rules:
           - kind: for_statement
             has:
               field: right
-              regex: '(?i)stream|reader|socket|request|body|multipart|parser|decoder|lexer|tokeni[sz]er|chunks|\b(sock|conn|req|input|io)\b|\.iter_(content|lines|bytes)\('
+              regex: &input_stream "(?i)stream|reader|socket|request|body|multipart|parser|decoder|lexer|tokeni[sz]er\
+                |chunks|\\b(sock|conn|req|input|io)\\b|\\.iter_(content|lines|bytes)\\("
           - kind: while_statement
             has: {stopBy: end, matches: read}
       read:
@@ -63,7 +65,9 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: &limit_check "(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)\
+                |(check|ensure|enforce|assert|validate|verify|guard)\\w*(size|count|length|max|parts|items\
+                |bounds))\\w*[?!]?$"
           - {kind: call, has: {field: function, regex: 'islice$'}}
           - kind: call
             all:
@@ -144,7 +148,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: *limit_check
           - {kind: call, has: {field: function, regex: 'islice$'}}
           - kind: call
             all:
@@ -225,7 +229,8 @@ rules:
               - {matches: function}
               - has:
                   field: name
-                  regex: '(?i)flatten|walk|visit|travers|merge|expand|resolve|normali|convert|group|process|clean|saniti|eval|render|serial'
+                  regex: "(?i)flatten|walk|visit|travers|merge|expand|resolve|normali|convert|group|process|clean\
+                    |saniti|eval|render|serial"
               - {not: {has: {stopBy: end, matches: depth-guard}}}
     utils:
       self-call:
@@ -269,7 +274,8 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(depth|nesting|(check|guard|enter|ensure|limit)\w*(recurs|stack|nest|level)|recursion|limit)\w*[?!]?$'
+              regex: &depth_check "(?i)(depth|nesting|(check|guard|enter|ensure|limit)\\w*(recurs|stack|nest|level)\
+                |recursion|limit)\\w*[?!]?$"
           - kind: except_clause
             regex: '^except[^:]*(RecursionError|RuntimeError)'
     vulnerable: |
@@ -374,7 +380,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(depth|nesting|(check|guard|enter|ensure|limit)\w*(recurs|stack|nest|level)|recursion|limit)\w*[?!]?$'
+              regex: *depth_check
           - kind: except_clause
             regex: '^except[^:]*(RecursionError|RuntimeError)'
     vulnerable: |
@@ -454,7 +460,7 @@ rules:
           - kind: for_statement
             has:
               field: right
-              regex: '(?i)stream|reader|socket|request|body|multipart|parser|decoder|lexer|tokeni[sz]er|chunks|\b(sock|conn|req|input|io)\b|\.iter_(content|lines|bytes)\('
+              regex: *input_stream
           - kind: while_statement
             has: {stopBy: end, matches: read}
       bound:
@@ -465,7 +471,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: *limit_check
           - {kind: call, has: {field: function, regex: 'islice$'}}
           - kind: call
             all:
@@ -548,7 +554,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: *limit_check
           - {kind: call, has: {field: function, regex: 'islice$'}}
           - kind: call
             all:

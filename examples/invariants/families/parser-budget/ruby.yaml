@@ -45,7 +45,8 @@ rules:
               - {matches: function}
               - has:
                   field: name
-                  regex: '(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|receive|collect|parts|fields|headers|params'
+                  regex: "(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|receive|collect|parts|fields\
+                    |headers|params"
               - {not: {has: {stopBy: end, matches: bound}}}
     utils:
       append:
@@ -80,7 +81,8 @@ rules:
               - {kind: call, has: {field: method, regex: '^each\w*$'}}
               - has:
                   field: receiver
-                  regex: '(?i)stream|reader|socket|request|body|multipart|parser|decoder|lexer|tokeni[sz]er|chunks|\b(sock|conn|req|input|io)\b'
+                  regex: &input_stream "(?i)stream|reader|socket|request|body|multipart|parser|decoder|lexer\
+                    |tokeni[sz]er|chunks|\\b(sock|conn|req|input|io)\\b"
           - any: [{kind: while}, {kind: until}]
             has: {stopBy: end, matches: read}
           - all:
@@ -94,9 +96,11 @@ rules:
           - kind: call
             has:
               field: method
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: &limit_check "(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)\
+                |(check|ensure|enforce|assert|validate|verify|guard)\\w*(size|count|length|max|parts|items\
+                |bounds))\\w*[?!]?$"
           - kind: identifier
-            regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+            regex: *limit_check
             inside: {any: [{kind: body_statement}, {kind: do}, {kind: then}]}
     vulnerable: |
       def read_parts(stream)
@@ -153,7 +157,8 @@ rules:
               - has:
                   field: name
                   pattern: '$NAME'
-                  regex: '(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|flatten|walk|travers|expand|normali'
+                  regex: "(?i)pars|decod|deseriali|unmarshal|unpack|read|load|scan|consume|flatten|walk|travers|expand\
+                    |normali"
               - {not: {has: {stopBy: end, matches: depth-guard}}}
     utils:
       function: {any: [{kind: method}, {kind: singleton_method}]}
@@ -165,7 +170,8 @@ rules:
           - kind: call
             has:
               field: method
-              regex: '(?i)(depth|nesting|(check|guard|enter|ensure|limit)\w*(recurs|stack|nest|level)|recursion|limit)\w*[?!]?$'
+              regex: "(?i)(depth|nesting|(check|guard|enter|ensure|limit)\\w*(recurs|stack|nest|level)|recursion\
+                |limit)\\w*[?!]?$"
           - {kind: exceptions, regex: SystemStackError}
     vulnerable: |
       def parse_value(text)
@@ -240,7 +246,7 @@ rules:
               - {kind: call, has: {field: method, regex: '^each\w*$'}}
               - has:
                   field: receiver
-                  regex: '(?i)stream|reader|socket|request|body|multipart|parser|decoder|lexer|tokeni[sz]er|chunks|\b(sock|conn|req|input|io)\b'
+                  regex: *input_stream
           - any: [{kind: while}, {kind: until}]
             has: {stopBy: end, matches: read}
           - all:
@@ -254,9 +260,9 @@ rules:
           - kind: call
             has:
               field: method
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: *limit_check
           - kind: identifier
-            regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+            regex: *limit_check
             inside: {any: [{kind: body_statement}, {kind: do}, {kind: then}]}
     vulnerable: |
       def read_body(stream)
@@ -329,9 +335,9 @@ rules:
           - kind: call
             has:
               field: method
-              regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+              regex: *limit_check
           - kind: identifier
-            regex: '(?i)(limit|budget|quota|bounded|exceed|too_?(many|large|big|long)|(check|ensure|enforce|assert|validate|verify|guard)\w*(size|count|length|max|parts|items|bounds))\w*[?!]?$'
+            regex: *limit_check
             inside: {any: [{kind: body_statement}, {kind: do}, {kind: then}]}
     vulnerable: |
       require "zlib"

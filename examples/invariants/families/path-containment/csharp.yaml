@@ -50,7 +50,9 @@ rules:
       supplied:
         any:
           - kind: member_access_expression
-            regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+            regex: &untrusted_name "(?i)(entry|member|info|header|upload|part|file|item|attachment)\\w*[?!]?\\.(name\
+              |file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\\b\
+              |\\b(req|request|params|query|form)\\b"
           - {matches: parameter}
           - kind: identifier
             pattern: '$LOCAL'
@@ -67,7 +69,7 @@ rules:
                           all:
                             - {not: {nthChild: 1}}
                             - any:
-                                - regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+                                - regex: *untrusted_name
                                 - any:
                                     - {matches: parameter}
                                     - {has: {stopBy: end, matches: parameter}}
@@ -77,7 +79,7 @@ rules:
                       - has:
                           field: right
                           any:
-                            - regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+                            - regex: *untrusted_name
                             - any:
                                 - {matches: parameter}
                                 - {has: {stopBy: end, matches: parameter}}
@@ -101,7 +103,9 @@ rules:
           - kind: invocation_expression
             has:
               field: function
-              regex: '(^|\.)(File\.(Open|Create|Read|Write|Append|Delete|Copy|Move)\w*|Directory\.(CreateDirectory|Delete|Move)|ExtractToFile\w*|WriteToFile\w*|PhysicalFile|SaveAs\w*|SendFileAsync)$'
+              regex: "(^|\\.)(File\\.(Open|Create|Read|Write|Append|Delete|Copy|Move)\\w*\
+                |Directory\\.(CreateDirectory|Delete|Move)|ExtractToFile\\w*|WriteToFile\\w*|PhysicalFile|SaveAs\\w*\
+                |SendFileAsync)$"
           - kind: object_creation_expression
             has: {field: type, regex: '(FileStream|StreamWriter|StreamReader)$'}
       containment:
@@ -113,7 +117,10 @@ rules:
           - kind: invocation_expression
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: "(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\\w*safe\
+                |valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)\
+                |is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\\w*(path|name|dir|file\
+                |member|entry|link|target|root|dest))\\w*[?!]?$"
           - kind: invocation_expression
             all:
               - {has: {field: function, regex: '\.StartsWith$'}}

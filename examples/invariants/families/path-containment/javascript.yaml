@@ -61,7 +61,9 @@ rules:
       supplied:
         any:
           - kind: member_expression
-            regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+            regex: &untrusted_name "(?i)(entry|member|info|header|upload|part|file|item|attachment)\\w*[?!]?\\.(name\
+              |file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\\b\
+              |\\b(req|request|params|query|form)\\b"
           - {matches: parameter}
           - kind: identifier
             pattern: '$LOCAL'
@@ -77,7 +79,7 @@ rules:
                       - has:
                           field: value
                           any:
-                            - regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+                            - regex: *untrusted_name
                             - any:
                                 - {matches: parameter}
                                 - {has: {stopBy: end, matches: parameter}}
@@ -87,7 +89,7 @@ rules:
                       - has:
                           field: right
                           any:
-                            - regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+                            - regex: *untrusted_name
                             - any:
                                 - {matches: parameter}
                                 - {has: {stopBy: end, matches: parameter}}
@@ -113,7 +115,8 @@ rules:
         kind: call_expression
         has:
           field: function
-          regex: '(^|\.)(readFile|writeFile|appendFile|create(Read|Write)Stream|sendFile|download|open|unlink|rm|rmdir|mkdirp?|copyFile|rename|readdir|l?stat|outputFile)(Sync)?$'
+          regex: "(^|\\.)(readFile|writeFile|appendFile|create(Read|Write)Stream|sendFile|download|open|unlink|rm|rmdir\
+            |mkdirp?|copyFile|rename|readdir|l?stat|outputFile)(Sync)?$"
       scope:
         all:
           - {matches: function}
@@ -128,7 +131,10 @@ rules:
           - kind: call_expression
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: &path_check "(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)\
+                |is_?\\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)\
+                |is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\\w*(path|name|dir|file\
+                |member|entry|link|target|root|dest))\\w*[?!]?$"
           - kind: call_expression
             all:
               - {has: {field: function, regex: '\.(startsWith|indexOf)$'}}
@@ -394,7 +400,7 @@ rules:
           - kind: call_expression
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: *path_check
           - kind: call_expression
             all:
               - {has: {field: function, regex: '\.(startsWith|indexOf)$'}}

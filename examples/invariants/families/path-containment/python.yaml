@@ -66,7 +66,9 @@ rules:
       supplied:
         any:
           - any: [{kind: attribute}, {kind: subscript}]
-            regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+            regex: &untrusted_name "(?i)(entry|member|info|header|upload|part|file|item|attachment)\\w*[?!]?\\.(name\
+              |file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\\b\
+              |\\b(req|request|params|query|form)\\b"
           - {matches: parameter}
           - kind: identifier
             pattern: '$LOCAL'
@@ -82,7 +84,7 @@ rules:
                       - has:
                           field: right
                           any:
-                            - regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+                            - regex: *untrusted_name
                             - any:
                                 - {matches: parameter}
                                 - {has: {stopBy: end, matches: parameter}}
@@ -112,7 +114,8 @@ rules:
         kind: call
         has:
           field: function
-          regex: '(^|\.)(open|(read|write)_(bytes|text)|send_file|FileResponse|unlink|rmtree|copyfile|copytree|copy2|makedirs|mkdir|save|listdir)$|^(os|shutil)\.(remove|rename|replace|copy|move)$'
+          regex: "(^|\\.)(open|(read|write)_(bytes|text)|send_file|FileResponse|unlink|rmtree|copyfile|copytree|copy2\
+            |makedirs|mkdir|save|listdir)$|^(os|shutil)\\.(remove|rename|replace|copy|move)$"
       containment:
         any:
           - kind: call
@@ -122,7 +125,10 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: &path_check "(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)\
+                |is_?\\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)\
+                |is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\\w*(path|name|dir|file\
+                |member|entry|link|target|root|dest))\\w*[?!]?$"
           - kind: call
             all:
               - {has: {field: function, regex: '\.startswith$'}}
@@ -241,7 +247,7 @@ rules:
       supplied:
         any:
           - any: [{kind: attribute}, {kind: subscript}]
-            regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+            regex: *untrusted_name
           - {matches: parameter}
           - kind: identifier
             pattern: '$LOCAL'
@@ -257,7 +263,7 @@ rules:
                       - has:
                           field: right
                           any:
-                            - regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+                            - regex: *untrusted_name
                             - any:
                                 - {matches: parameter}
                                 - {has: {stopBy: end, matches: parameter}}
@@ -292,7 +298,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: *path_check
           - kind: call
             all:
               - {has: {field: function, regex: '\.startswith$'}}
@@ -604,12 +610,13 @@ rules:
                       - kind: call
                         has:
                           field: function
-                          regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+                          regex: *path_check
                       - {kind: string, regex: '["''/]\.\.["''/]'}
     utils:
       request-path:
         any: [{kind: attribute}, {kind: subscript}, {kind: call}]
-        regex: '^((self\.)?(request|req)\.(url\.)?path(_info)?|\w+(\[|\.get\()["'']PATH_INFO["''][^()]*[\])]|scope\[["'']path["'']\])$'
+        regex: "^((self\\.)?(request|req)\\.(url\\.)?path(_info)?|\\w+(\\[|\\.get\\()[\"']PATH_INFO[\"'][^()]*[\\])]\
+          |scope\\[[\"']path[\"']\\])$"
       function: {kind: function_definition}
     vulnerable: |
       from pathlib import Path
@@ -700,7 +707,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: *path_check
           - kind: call
             all:
               - {has: {field: function, regex: '\.startswith$'}}
@@ -808,7 +815,7 @@ rules:
           - kind: call
             has:
               field: function
-              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: *path_check
           - kind: call
             all:
               - {has: {field: function, regex: '\.startswith$'}}

@@ -69,7 +69,9 @@ rules:
       supplied:
         any:
           - any: [{kind: call}, {kind: element_reference}]
-            regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+            regex: &untrusted_name "(?i)(entry|member|info|header|upload|part|file|item|attachment)\\w*[?!]?\\.(name\
+              |file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\\b\
+              |\\b(req|request|params|query|form)\\b"
           - {matches: parameter}
           - kind: identifier
             pattern: '$LOCAL'
@@ -84,7 +86,7 @@ rules:
                   - has:
                       field: right
                       any:
-                        - regex: '(?i)(entry|member|info|header|upload|part|file|item|attachment)\w*[?!]?\.(name|file_?name|full_?name|path|entry_?name|key|original_?(file)?name)\b|\b(req|request|params|query|form)\b'
+                        - regex: *untrusted_name
                         - any:
                             - {matches: parameter}
                             - {has: {stopBy: end, matches: parameter}}
@@ -107,7 +109,8 @@ rules:
               - has: {field: receiver, regex: '^(::)?(File|IO|FileUtils|Dir)$'}
               - has:
                   field: method
-                  regex: '^(open|new|(bin)?(read|write)|readlines|delete|unlink|rename|rm\w*|cp\w*|mv|mkdir\w*|entries)$'
+                  regex:
+                    '^(open|new|(bin)?(read|write)|readlines|delete|unlink|rename|rm\w*|cp\w*|mv|mkdir\w*|entries)$'
           - kind: call
             has: {field: method, regex: '^(send_file|extract)$'}
       containment:
@@ -119,7 +122,10 @@ rules:
           - kind: call
             has:
               field: method
-              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: &path_check "(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)\
+                |is_?\\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)\
+                |is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\\w*(path|name|dir|file\
+                |member|entry|link|target|root|dest))\\w*[?!]?$"
           - kind: call
             all:
               - {has: {field: method, regex: '^starts?_with\?$'}}
@@ -433,7 +439,7 @@ rules:
           - kind: call
             has:
               field: method
-              regex: '(?i)(saniti[sz]|secure|safe_?(join|path|name|file|dir|extract|resolve|member|link|$)|is_?\w*safe|valid|verif|within|inside|contained|confine|travers|escapes|outside|sub_?(path|dir)|is_?(child|under|parent|allowed)|(check|ensure|assert|guard|clean|reject)\w*(path|name|dir|file|member|entry|link|target|root|dest))\w*[?!]?$'
+              regex: *path_check
           - kind: call
             all:
               - {has: {field: method, regex: '^starts?_with\?$'}}

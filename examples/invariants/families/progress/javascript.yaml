@@ -64,7 +64,8 @@ rules:
       cycle-guard:
         any:
           - any: [{kind: identifier}, {kind: property_identifier}]
-            regex: '(?i)seen|visit|cycl|circular|hops?($|_|c)|depth|max|limit|budget|remaining|attempt|tries|processed|known|ancestors'
+            regex: "(?i)seen|visit|cycl|circular|hops?($|_|c)|depth|max|limit|budget|remaining|attempt|tries|processed\
+              |known|ancestors"
           - kind: if_statement
             all:
               - has: {field: condition, regex: '^\(\w+\.(has|includes)\('}

@@ -174,7 +174,8 @@ rules:
       function: {kind: function_definition}
       cycle-guard:
         kind: identifier
-        regex: '(?i)seen|visit|cycl|circular|hops?($|_|c)|depth|max|limit|budget|remaining|attempt|tries|processed|known|ancestors'
+        regex: "(?i)seen|visit|cycl|circular|hops?($|_|c)|depth|max|limit|budget|remaining|attempt|tries|processed\
+          |known|ancestors"
       membership:
         kind: if_statement
         all:

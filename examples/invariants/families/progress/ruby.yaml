@@ -67,7 +67,8 @@ rules:
               - {kind: identifier}
               - {kind: constant}
               - {kind: instance_variable}
-            regex: '(?i)seen|visit|cycl|circular|hops?($|_|c)|depth|max|limit|budget|remaining|attempt|tries|processed|known|ancestors'
+            regex: "(?i)seen|visit|cycl|circular|hops?($|_|c)|depth|max|limit|budget|remaining|attempt|tries|processed\
+              |known|ancestors"
           - kind: if_modifier
             regex: '^(raise|break|return)\b.*\.include\?'
     vulnerable: |

@@ -1,6 +1,45 @@
 # The fixes, and what each changed. No model has a say in the delta.
 version: 1
 
+patterns:
+  other_work:
+    doc: A subject that names work besides the fix.
+    any: '(?i)\b(refactor\w*|rewrit\w+|clean.?ups?|reformat\w*|(various|several|misc\w*) \w+)\b'
+    matches: [Refactor the parser and bound its depth, Various fixes]
+    does_not_match: [Bound the depth of the parser]
+  scope:
+    doc: What stands before a package's own name.
+    any: '^.*[/:]'
+    matches: ["@shop/cart", "org.shop:cart"]
+    does_not_match: [shop-cart]
+
+define:
+  planned_repo: plans.repo | lower | regex_replace('^.*/([^/])|(\.git)?/*$', '$1')
+  advisory_digest: >-
+    {'id': advisory_flaws._key,
+     'sha256': [advisory_flaws.summary, advisory_flaws.details, advisory_flaws.cwes] | sha256}
+
+  function_before: >-
+    {'before_blob': fix_functions.before_blob, 'before_start_line': fix_functions.before_start_line,
+     'before_end_line': fix_functions.before_end_line}
+  delta_lines: (fix_lines.lines or []) | unique | list
+
+  # A mixed commit does more than fix one flaw.
+  why_mixed: >-
+    ['over 3 source files' if changes.source_files > 3, 'over 8 functions' if changed.functions | length > 8,
+     'several CVEs' if fixes.cves | length > 1, 'a large merge' if commits.is_large_merge,
+     'the subject names other work' if commits.subject is matching(patterns.other_work)] | select | list
+
+  # An ambiguous delta does not show what the fix is.
+  why_empty: >-
+    ('no guard, bound or call changed' if not fix_lines.lines) if changed.functions
+    else 'no function changed' if fix_patches.patch_sha256 else 'its functions could not be read'
+  only_removes: fix_lines.lines and not fix_lines.lines | reject('startingwith', 'removed') | list
+  only_adds_functions: changed.functions and not changed.functions | rejectattr('change', 'eq', 'added') | list
+  why_ambiguous: >-
+    [why_empty, 'it only removes' if only_removes, 'it only adds functions' if only_adds_functions,
+     'a function has a syntax error' if changed.has_syntax_error] | select | list
+
 nodes:
   project:
     op: collect
@@ -16,7 +55,7 @@ nodes:
     op: select
     over: plans
     where:
-      for another repository: not plans.repo or plans.repo | lower | regex_replace('^.*/([^/])|(\.git)?/*$', '$1') == project.name
+      for another repository: not plans.repo or planned_repo == project.name
     columns:
       is_for_one_fix: plans.commit is not none
 
@@ -56,7 +95,7 @@ nodes:
     columns:
       titles: {list: advisory_flaws.summary}
       packages: {list: advisory_flaws.packages}
-      bound: {list: "{'id': advisory_flaws._key, 'sha256': [advisory_flaws.summary, advisory_flaws.details, advisory_flaws.cwes] | sha256}"}
+      bound: {list: advisory_digest}
 
   cited_packages:
     op: collect
@@ -71,7 +110,7 @@ nodes:
     columns:
       names: >-
         ([project.name] + (params.packages or []) + cited_packages.lists | string | regex_findall('"([^"]+)"'))
-        | select | map('lower') | map('regex_replace', '^.*[/:]', '') | unique | sort
+        | select | map('lower') | map('regex_replace', patterns.scope, '') | unique | sort
 
   fix_patches:
     op: git_patch
@@ -127,36 +166,16 @@ nodes:
       language: {mode: fix_functions.language if fix_functions.change == 'modified'}
       functions:
         list: >-
-          {'path': fix_functions.path, 'name': fix_functions.name, 'change': fix_functions.change,
-          'before_blob': fix_functions.before_blob, 'before_start_line': fix_functions.before_start_line,
-          'before_end_line': fix_functions.before_end_line, 'after_blob': fix_functions.after_blob,
-          'after_start_line': fix_functions.after_start_line, 'after_end_line': fix_functions.after_end_line}
+          dict(function_before, path=fix_functions.path, name=fix_functions.name, change=fix_functions.change,
+          after_blob=fix_functions.after_blob, after_start_line=fix_functions.after_start_line,
+          after_end_line=fix_functions.after_end_line)
       has_syntax_error: {any: fix_functions.has_syntax_error}
-
-  doubts:
-    op: select
-    over: fixes
-    columns:
-      text: (fix_lines.lines or []) | unique | join('\n')
-      mixed: >-
-        ['over 3 source files' if changes.source_files > 3,
-         'over 8 functions' if changed.functions | length > 8,
-         'several CVEs' if fixes.cves | length > 1,
-         'a large merge' if commits.is_large_merge,
-         'the subject names other work' if commits.subject is matching('(?i)\b(refactor\w*|rewrit\w+|clean.?ups?|reformat\w*|(various|several|misc\w*) \w+)\b')]
-        | select | list
-      ambiguous: >-
-        [('no function changed' if fix_patches.patch_sha256 else 'its functions could not be read') if not changed.functions,
-         'no guard, bound or call changed' if changed.functions and not fix_lines.lines,
-         'it only removes' if fix_lines.lines and not fix_lines.lines | reject('startingwith', 'removed') | list,
-         'it only adds functions' if changed.functions and not changed.functions | rejectattr('change', 'eq', 'added') | list,
-         'a function has a syntax error' if changed.has_syntax_error]
-        | select | list
 
   delta:
     op: select
-    over: doubts
+    over: fixes
     columns:
-      status: "'mixed' if doubts.mixed else 'ambiguous' if doubts.ambiguous else 'clear'"
-      flags: doubts.mixed + doubts.ambiguous
-      lines: (fix_lines.lines or []) | unique | list
+      status: "'mixed' if why_mixed else 'ambiguous' if why_ambiguous else 'clear'"
+      flags: why_mixed + why_ambiguous
+      lines: delta_lines
+      text: delta_lines | join('\n')
