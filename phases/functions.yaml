@@ -1,49 +1,54 @@
-# The target `functions` of the history pipeline. See docs/functions.md.
+# The target `functions`, which the history and CVE pipelines share. See docs/functions.md.
+# The pipeline must have a node `split` with the keys of `fixes`.
 version: 1
 
-include: [function-split.yaml]
+args:
+  fixes: {doc: The node that has a row for each fix.}
+  condition: {default: null, doc: Which of its rows to read.}
+  repo: {default: null, doc: "The repository, if each row is one of its commits."}
+  fix_commits: {default: null, doc: "Otherwise, an expression that lists a row's commits."}
+  advisory_texts: {doc: An expression that lists the advisory's texts.}
+  analysis_texts: {doc: An expression that lists the texts of a model's analysis.}
+  checks: {doc: The nodes that must pass before the file is written.}
+  about: {doc: What the file's dictionary says of it.}
+  fix_columns: {doc: The columns that say which fix a function belongs to.}
+  label_columns: {doc: The columns that hold that fix's labels.}
+
+define:
+  function_bodies: "[pairs.before_hash, pairs.after_hash] | select | list"
 
 nodes:
-  cited_texts:
-    op: lookup
-    over: candidates
-    from: advisory_flaws
-    "on": cited.flaws
-    columns:
-      texts: {list: "advisory_flaws.summary ~ '\\n' ~ advisory_flaws.details"}
-
   pairs:
     op: git_functions
-    over: candidates
-    where:
-      large merge: not commits.is_large_merge
-    repo: "{{ params.repo }}"
+    over: "{{ args.fixes }}"
+    where: "{{ args.condition }}"
+    repo: "{{ args.repo }}"
+    commits: "{{ args.fix_commits }}"
     named_in:
-      advisory: cited_texts.texts
-      analysis: "[judged.vuln_summary, judged.fix_summary, judged.sink]"
+      advisory: "{{ args.advisory_texts }}"
+      analysis: "{{ args.analysis_texts }}"
     # A fix or a file that cannot be read is warned of.
     max_failed: 1
 
+  train_bodies:
+    op: collect
+    over: pairs
+    where: split.split == 'train'
+    by: function_bodies
+
+  in_train:
+    op: lookup
+    over: pairs
+    where:
+      not eval: split.split == 'eval'
+    from: train_bodies
+    "on": function_bodies
+
   functions:
-    doc: >
-      Each function that a flagged commit changed, before and after. This file holds source code. The
-      licence of the repository that `repo` names applies to it, as of each row's commit, and a
-      vendored file keeps its own. Check both before you share it.
+    doc: "{{ args.about }}"
     op: export
     over: pairs
     where:
       its body is also in train: not in_train.found
-    checks: [leakage]
-    columns:
-      - sha: {value: commits.sha, role: metadata, doc: "The fix, which is a row of security-commits."}
-        repo: {value: commits.repo, role: metadata}
-      - ../schema/function-columns.yaml
-      - cve: {value: "(commits.cve + (cited.cves or [])) | unique | sort", type: list<string>, role: audit, doc: The fix's CVE ids.}
-        category: {value: labels.category, type: string, role: label, doc: The fix's kind of flaw.}
-        cwe: {value: labels.cwe, role: label}
-        label_confidence: {value: labels.confidence, type: float, role: label, doc: How sure the fix's label is.}
-        labeller: {value: labels.labeller, role: provenance}
-        provenance: {value: labels.provenance, role: provenance}
-        quality_tier: {value: labels.quality_tier, role: provenance}
-        group: {value: groups.group, role: metadata, doc: The fix's group of backports and merges.}
-        is_canonical: {value: groups.is_canonical, role: metadata, doc: True for the functions of one fix of each group.}
+    checks: "{{ args.checks }}"
+    columns: ["{{ args.fix_columns }}", ../schema/function-columns.yaml, "{{ args.label_columns }}"]

@@ -1,127 +1,45 @@
-# The target `release` of the history pipeline. See docs/release.md.
+# The target `release`, which the history and CVE pipelines share. See docs/release.md.
 version: 1
 
-include: [publication.yaml]
+params:
+  license: {type: string, doc: "The release's licence: an SPDX id such as CC-BY-4.0, a URL or a name."}
+  license_file: {type: path, doc: A file with the licence's whole text.}
+  inherited_terms: {type: string, doc: "What the sources require, such as the repository's own licence."}
+  title: {type: string, doc: The release's name.}
+  creator: {type: string, doc: Who publishes it.}
+  release_url: {type: string, doc: Where it is published.}
+  release_version: {type: string, doc: Such as 1.0.0.}
+  release_date: {type: date, doc: "The day of publication. Unset: that of the newest row."}
+
+args:
+  facts: {doc: "A node of one row, which the texts may read."}
+  title: {doc: The release's name. It should give way to the param `title`.}
+  description: {doc: The card's first paragraph.}
+  tags: {doc: Keywords besides `code` and `security`.}
+  terms: {doc: What the pipeline's sources require.}
+  configs: {doc: "The rows and columns of each configuration, the default first."}
+  labellers: {doc: What the card calls each giver of labels that is neither `rules` nor a model.}
+  cautions: {doc: What a user must know first.}
+  datasheet: {doc: The answers to the datasheet's questions.}
 
 nodes:
-  release_facts:
-    op: collect
-    over: security_commits
-    columns:
-      gold: {count: security_commits.quality_tier == 'gold' and security_commits.split != 'excluded'}
-      repo: {first: security_commits.repo}
-      projects: {set: commits.project}
-
-  masked:
-    op: mask
-    over: split
-    texts:
-      # GitHub writes these subjects only for an advisory's private fork. The body starts with the fix's own.
-      subject: >-
-        commits.body | regex_replace('(?s)^[\s*]*([^\n]*).*', '$1')
-        if commits.subject is matching('^Merge (commit from fork|pull request from GHSA)') else commits.subject
-      body: >-
-        commits.body | regex_replace('^[\s*]*[^\n]*', '')
-        if commits.subject is matching('^Merge (commit from fork|pull request from GHSA)') else commits.body
-    diffs: {diff: patches.view}
-    ids: cited.advisories
-
-  released_negatives:
-    op: select
-    over: negatives
-    columns:
-      - ../schema/commit-columns.yaml
-      - ../schema/negative-columns.yaml
-      - &unflagged
-        is_security_fix: {value: false, type: bool, role: label, labelled_by: labeller, doc: "False for a negative, which is only assumed to be no fix."}
-        labeller: {value: "'user' if corrected.found else 'sampled'", type: string, role: provenance, doc: "`sampled` for a negative that nobody judged."}
-
-  training_fixes:
-    op: select
-    over: security_commits
-    where:
-      in no split: security_commits.split != 'excluded'
-      weak: security_commits.quality_tier == 'gold' or not release_facts.gold
-    columns:
-      - ../schema/commit-columns.yaml
-      - ../schema/label-columns.yaml
-      - &masked
-        subject: {value: masked.subject, role: feature, doc: "The first paragraph of the message, without addresses or advisories' ids."}
-        body: {value: masked.body, role: feature, doc: "The rest of the message, likewise, and without identity trailers."}
-        diff: {value: masked.diff, role: feature, doc: "The patch for reading, likewise, and without changelogs: source, then tests, then the rest."}
-        # The length before masking would tell that something was removed.
-        diff_chars: {value: masked.diff | length, type: int, role: feature, doc: The length of `diff` in characters.}
-
-  training_negatives:
-    op: select
-    over: negatives
-    where:
-      in no split: negatives.split != 'excluded'
-    columns: [../schema/commit-columns.yaml, *unflagged, *masked]
-
   release:
     op: release
-    over: release_facts
-    title: "{{ params.title or 'Security fixes in ' ~ ((release_facts.projects | length) ~ ' projects' if release_facts.projects | length > 1 else release_facts.repo or 'a git history') }}"
-    description: >
-      Commits that fix a security flaw, each with its message, diff and labels, and commits that were not flagged.
-      {% if not release_facts.gold %}**No row is gold, so the default configuration holds the weak ones.**{% endif %}
+    over: "{{ args.facts }}"
+    title: "{{ args.title }}"
+    description: "{{ args.description }}"
     license: "{{ params.license }}"
     license_file: "{{ params.license_file }}"
     creator: "{{ params.creator }}"
     url: "{{ params.release_url }}"
     version: "{{ params.release_version }}"
     date: "{{ params.release_date }}"
-    tags: [code, security, vulnerability-fixes]
+    tags: [code, security, "{{ args.tags }}"]
     terms:
       - "{{ params.inherited_terms }}"
-      - Messages and diffs are the work of the repository's authors, and keep its licence as of each commit.
-      - Ids, weaknesses and scores that come from an advisory keep the terms of the database that published it.
+      - "{{ args.terms }}"
       - CWE is a trademark of The MITRE Corporation, whose notice is in the recipe's catalogue.
-    configs:
-      default:
-        doc: >
-          {% if release_facts.gold %}Gold fixes{% else %}Weak fixes, since there is no gold one,{% endif %} and negatives,
-          with only the key, features and labels. Advisories' ids and changelogs are removed, since they give the label away.
-          The negatives match all flagged commits, so they may far outnumber these fixes. The fixes come first, so shuffle the rows.
-        from: [training_fixes, training_negatives]
-        roles: [key, feature, label]
-      full:
-        doc: >
-          Every flagged commit, gold or weak, and every negative, with every public column and nothing removed. It is for
-          audit: its ids, changelogs and audit columns give the label away.
-        from: [security_commits, released_negatives]
-    labellers:
-      advisory: The advisories' label
-      user: Corrected by the dataset's author
-      sampled: "Unlabelled: drawn from the commits that were not flagged"
-    cautions:
-      - >
-        **Train on gold.** A gold row is a change of source that an advisory cites, or was corrected by the author, or confirmed from
-        its diff by a model. A weak row is a guess from its wording, or is cited but changes no source or looks like a release. Many are wrong.
-        {% if not release_facts.gold %}This release has no gold row, so every fix in it is weak.{% endif %}
-      - "**Negatives are unlabelled.** Nobody confirmed that they fix no flaw, and some will."
-      - "**CVSS is as of the fix.** A score is the advisory's or a model's view of the flaw then, and not of any system today."
-      - "**Agreement is not accuracy.** The passes over a message and its diff can agree and both be wrong."
-      - "**Balanced slots do not disprove bias.** A judge that picks its first and second choice equally often, or classes of equal size, can still favour one model or one style of commit."
-      - "**A provider's terms may restrict training on its output.** Check those of each model that is named below."
-      - "**Wording still tells.** Words such as \"vulnerability\" remain, and the fixes were found by such words."
-    datasheet:
-      motivation: To train and evaluate tools that recognise security fixes, on fixes that are already published.
-      composition: >
-        A row is one commit. Author and committer fields are left out, identity trailers are removed and addresses
-        are masked. Names in prose remain, and a commit's id leads to its author.
-      collection: >
-        Every commit of the repository's branches and tags, or of `revs`, was read. A commit is flagged by its message, by
-        an advisory that cites it, or as a twin of a flagged one. A commit that forks share is one row. Backports and equal diffs form groups,
-        and {% if params.eval_projects or params.eval_share %}a project is in one split, with its forks{% else %}a group
-        that starts before {{ params.split_date[:10] }} is in train, whole{% endif %}.
-      labelling: >
-        One pass judges each message and another each flagged diff. An advisory overrides both, and the author's
-        corrections override all. No person checked any other label. `recipe/` has each prompt and rule.
-      uses: >
-        For defensive research on published fixes. It is no measure of a project's or a person's security, and it
-        lacks the fixes whose message, paths and changelog say nothing.
-      maintenance: >
-        A refresh keeps the split's rule, so no row moves from eval to train with time, as long as new repositories are listed last. A wrong label is mended in the
-        pipeline's corrections file.
+    configs: "{{ args.configs }}"
+    labellers: "{{ args.labellers }}"
+    cautions: "{{ args.cautions }}"
+    datasheet: "{{ args.datasheet }}"

@@ -25,15 +25,27 @@ is_example: {value: pairs.is_example, role: metadata}
 is_whitespace_only: {value: pairs.is_whitespace_only, role: metadata}
 is_comment_only: {value: pairs.is_comment_only, role: metadata}
 is_only_function: {value: pairs.is_only_function, role: audit}
-is_named_by_advisory: {value: "'advisory' in pairs.named_by", type: bool, role: audit, doc: Whether the advisory's title or description names the function.}
-is_named_by_analysis: {value: "'analysis' in pairs.named_by", type: bool, role: audit, doc: Whether a model's analysis of the fix names it. Rules name none.}
+is_named_by_advisory:
+  value: "'advisory' in pairs.named_by"
+  type: bool
+  role: audit
+  doc: Whether the advisory's title or description names the function.
+is_named_by_analysis:
+  value: "'analysis' in pairs.named_by"
+  type: bool
+  role: audit
+  doc: Whether a model's analysis of the fix names it. Rules name none.
 evidence:
   value: >-
     [] if not pairs.before or pairs.is_test or pairs.is_example or pairs.is_whitespace_only or pairs.is_comment_only
-    else (['only-function'] if pairs.is_only_function else []) + pairs.named_by | map('regex_replace', '^', 'named-by-') | list
+    else (['only-function'] if pairs.is_only_function else [])
+    + pairs.named_by | map('regex_replace', '^', 'named-by-') | list
   type: list<string>
   role: label
   doc: >
     Why `before` is likely the vulnerable function: only-function, named-by-advisory, named-by-analysis.
     Without any, it is so about half the time, by published audits of such datasets.
-split: {value: split.split, role: split, doc: "The fix's split. An eval function whose body is also in train is left out."}
+split:
+  value: split.split
+  role: split
+  doc: "The fix's split. An eval function whose body is also in train is left out."

@@ -48,8 +48,8 @@ pub const TEMPLATES: [Template; 5] = [
         for_sample_repo: None,
         moves: &[
             ("examples/cve", ""),
-            ("phases/function-split.yaml", "phases/function-split.yaml"),
-            ("phases/publication.yaml", "phases/publication.yaml"),
+            ("phases/functions.yaml", "phases/functions.yaml"),
+            ("phases/release.yaml", "phases/release.yaml"),
             ("schema/cwe.json", "schema/cwe.json"),
             ("schema/function-columns.yaml", "schema/function-columns.yaml"),
             SCHEMA,

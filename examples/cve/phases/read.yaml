@@ -1,0 +1,55 @@
+# The sources. cases/read.yaml tests this file.
+version: 1
+
+params:
+  max_commits: {default: 3, doc: "The most commits that a fix may have, once backports are folded."}
+  max_unreachable: {type: float, default: 0.9, doc: The share of fixes whose servers may be unreachable.}
+  cwe_catalogue: {type: path, default: ../../../schema/cwe.json, doc: "MITRE's XML, zipped or not, or schema/cwe.json."}
+
+nodes:
+  records:
+    op: osv
+    path: "{{ params.advisories }}"
+    ecosystems: "{{ params.ecosystems }}"
+    # A bad record is counted and warned of, unless next to nothing can be read.
+    max_failed: 0.99
+
+  cves:
+    op: osv_merge
+    over: records
+
+  candidates:
+    op: select
+    over: cves
+    where:
+      withdrawn: not cves.is_withdrawn
+      no CVE: cves.cve
+      no commit: cves.commits
+
+  fixes:
+    doc: A server could not be reached. The next run tries it again.
+    op: git_fix
+    over: candidates
+    commits: cves.commits
+    max_commits: "{{ params.max_commits }}"
+    view_bytes: 32000
+    max_failed: "{{ params.max_unreachable }}"
+
+  fetched:
+    op: collect
+    over: candidates
+    columns: {tried: count, had: {count: fixes._status == 'ok'}}
+
+  reach:
+    doc: >
+      So many dead links and no live one point at the network or git's settings. `show fixes --status
+      filtered` gives the reasons; mend the cause, then run again.
+    op: check
+    over: fetched
+    assert:
+      some fix can be fetched: fetched.had > 0 or fetched.tried < 20
+
+  catalogue:
+    op: cwe_catalogue
+    catalogue: "{{ params.cwe_catalogue }}"
+    other_labels: ["false"]
