@@ -36,7 +36,6 @@ cases:
         fix: {cwe: CWE-79}
 
   an advisory's CWE overrules a model's:
-    params: {advisories: .}
     given:
       cited:
         fix: {found: true, is_linked: true, cwes: [CWE-22]}

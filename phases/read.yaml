@@ -53,8 +53,6 @@ nodes:
   cited:
     op: osv_cited
     over: commits
-    where:
-      no advisories are given: params.advisories
     from: advisory_flaws
     repo: commits.repo
 
@@ -88,8 +86,6 @@ nodes:
     doc: Your own labels, which override the labellers' and the advisories'.
     op: git_corrections
     over: commits
-    where:
-      no corrections are given: params.corrections
     from: corrections_found
     label: corrections_file.label
     note: corrections_file.note or corrections_file.notes

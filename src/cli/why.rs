@@ -1,5 +1,6 @@
 //! `why`: prints a row's lineage.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -84,10 +85,10 @@ pub fn why(global: &Global, arguments: &Arguments) -> Result<()> {
     };
     if let Some(published) = published {
         page.line("", "In the output folder:");
-        published.iter().for_each(|lineage| page.lineage(lineage, ""));
+        page.rows(&published);
         page.line("", "\nIn the last run, which stopped and wrote nothing:");
     }
-    lineages.iter().for_each(|lineage| page.lineage(lineage, ""));
+    page.rows(&lineages);
     print(&page.text)
 }
 
@@ -157,10 +158,31 @@ impl Page {
         self.text += &format!("{indent}{text}\n");
     }
 
-    fn lineage(&mut self, lineage: &Lineage, indent: &str) {
-        if let Some(summary) = lineage.summary.as_ref().filter(|_| self.is_brief) {
-            return summary.lines().for_each(|it| self.line(indent, it));
+    /// Prints the rows' summaries, or else those of the rows that they lead to, or else every step.
+    fn rows(&mut self, lineages: &[Lineage]) {
+        let related = lineages.iter().flat_map(|it| &it.related).flat_map(|it| &it.lineages);
+        let mut summaries: Vec<&String> =
+            lineages.iter().filter_map(|it| it.summary.as_ref()).collect();
+        if summaries.is_empty() {
+            summaries.extend(related.filter_map(|it| it.summary.as_ref()));
         }
+        let mut seen = HashSet::new();
+        summaries.retain(|it| self.is_brief && seen.insert(*it));
+        match &summaries[..] {
+            [] => lineages.iter().for_each(|it| self.lineage(it, "")),
+            [only] => self.line("", only),
+            several => {
+                several
+                    .iter()
+                    .take(MAX_LISTED_KEYS)
+                    .flat_map(|it| it.lines().take(2))
+                    .for_each(|it| self.line("", it));
+                self.line("", "\nAsk about one of these rows for more, or add --all.");
+            }
+        }
+    }
+
+    fn lineage(&mut self, lineage: &Lineage, indent: &str) {
         self.line(
             indent,
             &format!("{} (a row of {})", brief(&lineage.key.clone().into(), 400), lineage.source),

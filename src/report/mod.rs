@@ -39,7 +39,11 @@ pub fn write(
         outputs.extend(tables.last());
     }
     let explainer = build.explainer(&REGISTRY);
-    let (explainer, phases) = (explainer.as_ref(), explainer.iter().flat_map(|it| it.phases()));
+    let explainer = explainer.as_ref();
+    let shown =
+        Vec::from_iter(tables.iter().filter_map(|it| explainer?.phase_of(&it.shape().name)));
+    let phases =
+        explainer.iter().flat_map(|it| it.phases()).filter(|it| shown.contains(&&*it.name));
     let (mut blocks, mut datasets, mut measures) = (Blocks::new(scratch)?, Vec::new(), Vec::new());
     for &table in &outputs {
         match dataset::is_measure(table) {

@@ -53,7 +53,10 @@ fn a_case_needs_no_file_key_or_program_and_leaves_nothing() {
 #[test]
 fn a_case_that_does_not_hold_says_what_it_found_and_where() {
     for (case, words) in [
-        ("{expect: {data: {a: {score: 4}}}}", "some.yaml:10: in data, `a` should have score = 4 but has 5"),
+        (
+            "{expect: {data: {a: {score: 4}}}}",
+            "some.yaml:10: in data, `a` should have score = 4 but has 5",
+        ),
         ("{expect: {data: {b: ok}}}", "should be ok but is filtered, at data: low"),
         ("{expect: {data: {c: ok}}}", "at judged: the case gives no row for it"),
         ("{expect: {data: {a: {scor: 5}}}}", "`data` has no column `scor`"),
@@ -62,7 +65,10 @@ fn a_case_that_does_not_hold_says_what_it_found_and_where() {
         ("{given: {judged: {z: {score: 1}}}, expect: {data: {a: ok}}}", "`notes` has no row `z`"),
         ("{given: {judged: {a: {score: high}}}, expect: {data: {a: ok}}}", "column `score`"),
     ] {
-        project(&format!("one: {case}")).try_to("test").exits(1, &[words, "1 of 1 case failed"]).prints(&["FAIL  one"]);
+        project(&format!("one: {case}"))
+            .try_to("test")
+            .exits(1, &[words, "1 of 1 case failed"])
+            .prints(&["FAIL  one"]);
     }
 }
 

@@ -69,7 +69,7 @@ fn a_mistake_in_another_file_names_that_file() {
         ),
         ("pipeline.yaml", "version: 1", "version: 2", "pipeline.yaml:3: expected version 1"),
         (
-            "pipeline.yaml",
+            "phases/publish.yaml",
             "file: security-commits",
             "file: negatives",
             "both write negatives.parquet",

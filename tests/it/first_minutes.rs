@@ -63,7 +63,7 @@ fn the_schema_file_is_current_and_checks_pipelines() {
     assert!(checked > 15, "{checked}");
     for node in [
         "{op: raed, path: a, key: b}",
-        "{op: read, path: a}",
+        "{path: a, key: b}",
         "{op: read, path: a, key: b, colour: red}",
         "{op: sample, over: a, size: many}",
         "{op: export, over: a, columns: {x: {value: 1, rolle: key}}}",

@@ -74,7 +74,7 @@ fn a_pair_is_sliced_from_the_blobs_and_carries_its_evidence() {
         }
     }
     assert!(project.read("out/functions.dictionary.md").contains("licence of the repository"));
-    project.ok(&format!("why {}", &fix[..9])).prints(&["security_commits"]);
+    project.ok(&format!("why {}", &fix[..9])).prints(&["is in security-commits"]);
     assert_rebuilt_elsewhere(project);
 }
 

@@ -84,7 +84,7 @@ fn the_regate_denies_by_default() {
     assert_eq!(project.column("negatives", "subject"), json!(["Plain work"]));
     project
         .ok(&format!("why {}", &denied[..8]))
-        .prints(&["dropped by the filter `denied by the re-gate`", "does not say that it fixes"]);
+        .prints(&["the re-gate did not confirm it", "does not say that it fixes"]);
 }
 
 #[test]
@@ -172,9 +172,9 @@ fn a_pass_and_a_column_are_added_in_yaml_alone() {
         "properties: {has_test: {type: boolean, description: Whether a test came with it.}}",
     );
     project.write("rules/tested.yaml", "inputs: {diff: patches.view}\nsignals: {test: {match: 'def test_', in: {diff: 1}}}\nanswer: {has_test: score > 0}");
-    project.edit("pipeline.yaml", "\nnodes:\n", "\nnodes:\n  tested: {op: model, over: candidates, model: rules, schema: schema/tested.yaml, rules: rules/tested.yaml}\n");
+    project.edit("phases/confirm.yaml", "\nnodes:\n", "\nnodes:\n  tested: {op: model, over: candidates, schema: ../schema/tested.yaml, rules: ../rules/tested.yaml}\n");
     project.edit(
-        "pipeline.yaml",
+        "phases/publish.yaml",
         "schema/label-columns.yaml]",
         "schema/label-columns.yaml, {has_test: tested.has_test}]",
     );
@@ -300,7 +300,8 @@ fn each_spelling_of_a_backport_has_one_subject_hash() {
         repo.commit(&form.replace('@', "Fix XSS in the search page"));
     }
     project.run("twins --set repo=repo");
-    assert_eq!(project.column("twins", "size"), json!(vec![6; 6]));
+    let groups = project.column("twins", "group");
+    assert_eq!(groups, json!(vec![&groups[0]; 6]));
 }
 
 #[test]

@@ -68,7 +68,12 @@ fn the_commands_speak_in_phases_unless_asked_for_nodes() {
     let project = project(PHASED);
     project.ok("plan").prints(&["first    1 of 1 node", "big: not in the last build"]);
     let ran = project.ok("run").exits(0, &["Read the notes.", "Pick some notes."]);
-    assert!(ran.stderr.ends_with("10 read, 3 large\nfiles: out/data.jsonl\n") && !ran.stderr.contains("shards"), "{}", ran.stderr);
+    assert!(
+        ran.stderr.ends_with("10 read, 3 large\nfiles: out/data.jsonl\n")
+            && !ran.stderr.contains("shards"),
+        "{}",
+        ran.stderr
+    );
     project.remove(&["cache"]);
     project.ok("run -v").exits(0, &["odd ", "filtered: small 5"]);
     project.ok("graph").prints(&["read: Read the notes.\n  notes  read\n"]);
@@ -115,7 +120,9 @@ fn all_the_mistakes_of_a_file_are_shown_with_their_lines() {
     project.edit("pipeline.yaml", "where: {small: notes.n > 6}", "were: true");
     project.edit("pipeline.yaml", "notes.n is odd", "note.n is odd");
     project.edit("pipeline.yaml", "[jsonl]", "[xlsx]");
-    let ran = project.try_to("run").exits(2, &["4 |   big: {op: select", "5 |   odd:", "9 |     formats: [xlsx]", "^^^^"]);
+    let ran = project
+        .try_to("run")
+        .exits(2, &["4 |   big: {op: select", "5 |   odd:", "9 |     formats: [xlsx]", "^^^^"]);
     assert_eq!(ran.stderr.matches("error: ").count(), 3, "{}", ran.stderr);
 }
 
@@ -123,7 +130,8 @@ fn all_the_mistakes_of_a_file_are_shown_with_their_lines() {
 fn a_summary_shows_no_private_value_and_no_line_of_a_rows_own() {
     let project = Project::empty();
     project.write("in.jsonl", r#"{"id": 1, "text": "a\n  Wrong? \u001b[2J"}"#);
-    project.write("why.j2", "{{ notes._key }}: {{ notes.text }}, {{ people.text }}, {{ unbuilt.n }}.");
+    project
+        .write("why.j2", "{{ notes._key }}: {{ notes.text }}, {{ people.text }}, {{ unbuilt.n }}.");
     project.write(
         "pipeline.yaml",
         "why: why.j2\ndefault: [notes, people]\nnodes:

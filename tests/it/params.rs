@@ -30,7 +30,7 @@ fn init_and_set_save_a_path_that_holds_from_any_folder() {
             .success()
     );
     assert_eq!(project.run(FILE)["commits"]["shards_run"], 0);
-    project.ok(&format!("{FILE} why {fix}")).prints(&["is in security_commits"]);
+    project.ok(&format!("{FILE} why {fix}")).prints(&["is in security-commits"]);
     project.ok(&format!("{FILE} verify")).prints(&["1 verified"]);
 
     project.write(

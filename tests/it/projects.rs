@@ -44,10 +44,7 @@ fn forks_share_their_commits_and_projects_share_nothing() {
     let count = |node, repo| project.rows(node).iter().filter(|it| it["repo"] == repo).count();
     assert_eq!(["wiki", "wiki-fork", "shop"].map(|it| count("security_commits", it)), [4, 1, 2]);
     assert_eq!(count("negatives", "shop"), 2);
-    assert_eq!(
-        distinct(&project, "languages", &["_key", "commonest"]),
-        json!(["shop Ruby", "wiki Python"])
-    );
+    assert_eq!(distinct(&project, "projects", &["language"]), json!(["Python", "Ruby"]));
     project.ok("verify").prints(&["7"]);
     project.ok("verify --repo shop,wiki-fork");
     project.try_to("verify --repo wiki").exits(1, &[]);
@@ -93,7 +90,7 @@ fn a_split_by_project_keeps_forks_together() {
     assert_eq!(sides("--set eval_share=1"), json!(["shop eval", "wiki eval", "wiki-fork eval"]));
     project
         .try_to("run --set repo=wiki,shop --set eval_projects=shop,wikki")
-        .exits(1, &["wikki breaks"]);
+        .exits(1, &["`wikki` is to be eval", "did you mean `wiki`"]);
     for target in ["security_commits", "negatives", "functions", "release"] {
         let run = format!("run {target} --set repo=wiki,shop --set eval_share=1");
         project.try_to(&run).exits(0, &["on one side"]);

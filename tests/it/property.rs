@@ -149,17 +149,26 @@ fn edits_to_a_history() {
             4 => toggle(&project, "rules/triage.yaml", "'vulnerab',", "'vulnerab|w1.1',"),
             5 => arguments += " --set split_date=2023-01-09",
             6 => lose_objects(&project, &mut random),
-7 => {
-let original = repo.git(&["rev-parse", &back]);
-repo.write("copy.js", "x\n").commit(&format!("Copy\n\n(cherry picked from commit {})", &original.trim()[..9]));
-}
-8 | 9 => {
-let url = format!("https://github.com/some/repo/commit/{}", repo.git(&["rev-parse", &back]).trim());
-let record = json!({"id": "MADEUP-1", "modified": "2024-01-01T00:00:00Z", "references": [{"type": "FIX", "url": url}]});
-project.write("osv/MADEUP-1.json", record.to_string());
-arguments += " --set advisories=osv";
-}
-10 | 11 => project.write("corrections.csv", format!("sha,label\n{},xss\n", repo.git(&["rev-parse", &back]).trim())),
+            7 => {
+                let original = repo.git(&["rev-parse", &back]);
+                repo.write("copy.js", "x\n").commit(&format!(
+                    "Copy\n\n(cherry picked from commit {})",
+                    &original.trim()[..9]
+                ));
+            }
+            8 | 9 => {
+                let url = format!(
+                    "https://github.com/some/repo/commit/{}",
+                    repo.git(&["rev-parse", &back]).trim()
+                );
+                let record = json!({"id": "MADEUP-1", "modified": "2024-01-01T00:00:00Z", "references": [{"type": "FIX", "url": url}]});
+                project.write("osv/MADEUP-1.json", record.to_string());
+                arguments += " --set advisories=osv";
+            }
+            10 | 11 => project.write(
+                "corrections.csv",
+                format!("sha,label\n{},xss\n", repo.git(&["rev-parse", &back]).trim()),
+            ),
             _ => {}
         }
         done.push(edit);

@@ -20,11 +20,11 @@ fn why_tells_of_a_row_and_of_one_that_is_not_there() {
         record,
         "with it in groups",
     ];
-    project.ok(&format!("why {}", sha[..7].to_uppercase())).prints(&expected);
+    project.ok(&format!("why --all {}", sha[..7].to_uppercase())).prints(&expected);
     let first = project.column("commits", "sha")[0].take();
     let dropped =
         "is not in security_commits: at candidates, dropped by the filter `not flagged by triage`";
-    project.ok(&format!("why {}", first.as_str().unwrap())).prints(&[dropped]);
+    project.ok(&format!("why --all {}", first.as_str().unwrap())).prints(&[dropped]);
     project.try_to(&format!("why {}", "f".repeat(40))).exits(1, &["no source gave it"]);
 }
 

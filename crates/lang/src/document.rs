@@ -189,15 +189,14 @@ impl Document {
         let file = path.as_ref().map(|it| files.yaml(it)).transpose()?;
         let declared = file.as_ref().and_then(|it| it.get("args"));
         let own = Surroundings {
-            phase: Some(name.clone()),
+            phase: outer.phase.clone().or(Some(name.clone())),
             arguments: arguments::bind(declared, section(value, "with")?, at)?,
             defaults: outer.defaults.clone(),
         };
         let doc = value.get("doc").or(file.as_ref().and_then(|it| it.get("doc")));
-        self.phases.push(Phase {
-            name: name.clone(),
-            doc: doc.map_or(Ok(String::new()), Yaml::text)?.trim().into(),
-        });
+        let doc = doc.map_or(Ok(String::new()), Yaml::text)?.trim().into();
+        // A phase within a phase only passes arguments, and its nodes count as the outer one's.
+        self.phases.extend(outer.phase.is_none().then(|| Phase { name: name.clone(), doc }));
         let merged = path
             .zip(file)
             .map_or(Ok(()), |(path, file)| self.merge_phase(&path, &file, at, &own, files));

@@ -66,7 +66,7 @@ fn only_the_needed_objects_are_fetched_and_only_once() {
 
     std::fs::remove_dir_all(corpus.path("servers")).unwrap();
     assert_eq!(executed(&corpus.run("--refresh")), json!({}));
-    corpus.edit("pipeline.yaml", "view_bytes: 32000", "view_bytes: 100");
+    corpus.edit("phases/read.yaml", "view_bytes: 32000", "view_bytes: 100");
     assert_eq!(corpus.run("")["fixes"]["rows"], 1);
 }
 
@@ -97,7 +97,7 @@ fn backports_are_folded_before_commits_are_counted() {
     corpus.run("");
     assert_has(&corpus.row(1), json!({"n_commits": 3, "fix_sha": original}));
     assert_eq!(corpus.left_out(), json!({cve(2): "too many commits"}));
-    corpus.ok(&format!("why {}", cve(2))).prints(&["at fixes, dropped: too many commits"]);
+    corpus.ok(&format!("why --all {}", cve(2))).prints(&["at fixes, dropped: too many commits"]);
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn what_cannot_be_had_is_a_counted_status_that_stops_nothing() {
         _ => Reply::new(200, "").after(60_000),
     });
     corpus.route("https://github.com/web/", &format!("{}/", server.url));
-    corpus.edit("pipeline.yaml", "view_bytes:", "timeout: 1\n    view_bytes:");
+    corpus.edit("phases/read.yaml", "view_bytes:", "timeout: 1\n    view_bytes:");
     let gone = "1".repeat(40);
     let cases = [
         (vec![link("a/b", &good)], None),
@@ -145,7 +145,7 @@ fn what_cannot_be_had_is_a_counted_status_that_stops_nothing() {
     assert_eq!(corpus.left_out(), expected);
     assert_eq!([&fixes["rows"], &fixes["failed"], &fixes["filtered"]["commit-gone"]], [2, 1, 3]);
     corpus
-        .ok(&format!("why {}", cve(3)))
+        .ok(&format!("why --all {}", cve(3)))
         .prints(&[&format!("commit-gone: {gone} of https://github.com/a/b")]);
     assert_eq!(corpus.row(1)["repo_name"], "b");
 
@@ -273,7 +273,7 @@ fn cves_with_one_commit_or_diff_or_nearly_are_one_group() {
         sides.as_array().unwrap()[..]
     );
 
-    corpus.edit("pipeline.yaml", "    group: groups.group\n", "");
+    corpus.edit("phases/split.yaml", "    group: groups.group\n", "");
     (10..40).for_each(|number| corpus.advise_cve(number, &[link("a/b", &commit)]));
     corpus.try_to("run").exits(1, &["shared: "]);
 }

@@ -154,7 +154,7 @@ fn the_order_of_a_pair_is_fixed_by_its_hash_and_a_verdict_is_bound_to_it() {
     assert_eq!(corpus.rows("model_preference").len(), 2);
 
     mock.take();
-    corpus.edit("pipeline.yaml", "pass: flash", "pass: again");
+    corpus.edit("phases/analyse.yaml", "pass: flash", "pass: again");
     corpus.run(MODELS);
     assert_eq!(mock.take().iter().filter(|it| it.wants("chose")).count(), 16);
 }
@@ -210,7 +210,7 @@ fn a_corpus_is_rebuilt_in_an_empty_folder() {
     corpus.run(MODELS);
     let connections = mock.connections();
     let reader = crate::pins::assert_rebuilt_elsewhere(corpus.0);
-    reader.ok(&format!("why {} --pin v1", cve(1))).prints(&["is in cve_fixes", "CWE-22"]);
+    reader.ok(&format!("why {} --pin v1", cve(1))).prints(&["is in cve-fixes", "CWE-22"]);
     assert_eq!(mock.connections(), connections);
 }
 

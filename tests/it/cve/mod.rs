@@ -50,28 +50,8 @@ fn fix(repo: &Repo, name: &str) -> String {
 impl Corpus {
     fn new() -> Self {
         let project = Project::empty();
-        for folder in ["prompts", "schema"] {
-            project.copy(&in_checkout(&format!("examples/cve/{folder}")), folder);
-        }
-        let read = |path: &str| std::fs::read_to_string(in_checkout(path)).unwrap();
-        let examples = in_checkout("examples").display().to_string();
-        let pipeline =
-            read("examples/cve/pipeline.yaml").replace("../sample", &format!("{examples}/sample"));
-        project.write(
-            "pipeline.yaml",
-            pipeline.replace("../../schema/cwe.json", "cwe.json").replace("../../", ""),
-        );
-        for shared in [
-            "phases/function-split.yaml",
-            "phases/publication.yaml",
-            "schema/function-columns.yaml",
-        ] {
-            project.write(shared, read(shared));
-        }
-        project.write("cwe.json", read("schema/cwe.json"));
-        for own in ["no-answer.yaml", "corrections.yaml", "release.yaml"] {
-            project.write(own, read(&format!("examples/cve/{own}")).replace("../../", ""));
-        }
+        project.ok("init cve");
+        project.remove(&["advisories"]);
         project.write(
             ".gitconfig",
             format!("[url \"{}/\"]\ninsteadOf = https://\n", project.path("servers").display()),
@@ -150,9 +130,9 @@ fn the_example_runs_offline_on_its_sample_advisories() {
     );
     assert!(!rows[0].to_string().contains("realpath"), "rows hold no source code");
     project
-        .ok(&format!("why CVE-2099-0006 {pipeline}"))
+        .ok(&format!("why --all CVE-2099-0006 {pipeline}"))
         .prints(&["is not in cve_fixes", "`withdrawn`"]);
-    project.ok(&format!("why bfd9f973b {pipeline}")).prints(&["CVE-2099-0001", "MADEUP-2"]);
+    project.ok(&format!("why --all bfd9f973b {pipeline}")).prints(&["CVE-2099-0001", "MADEUP-2"]);
     let bundle = in_checkout("examples/sample-history/made-up-history.bundle");
     project.ok(&format!("verify --repo {}", bundle.display())).prints(&["4 verified"]);
 }

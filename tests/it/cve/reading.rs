@@ -75,7 +75,7 @@ fn every_record_is_accounted_for_and_the_later_copy_wins() {
         json!(["Go/all.zip:cut.json", "Go/all.zip:list.json", "Go/all.zip:odd.json"])
     );
     assert_eq!(nodes["candidates"]["filtered"], json!({"no CVE": 1, "no commit": 1}));
-    corpus.ok("why B").prints(&["`no CVE`"]);
+    corpus.ok("why --all B").prints(&["`no CVE`"]);
 
     corpus.write("api.json", json!({"vulns": [{"id": "A"}, 7, {"id": "B"}]}).to_string());
     assert_eq!(corpus.run("--set advisories=api.json")["records"]["rows"], 2);

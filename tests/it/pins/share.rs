@@ -123,7 +123,7 @@ fn of_pins_with_one_name_the_last_pushed_gets_it() {
 #[test]
 fn private_tables_stay_home_unless_asked_for() {
     let ((project, _repo), reader) = (history_of_40(), Project::empty());
-    let people = "  people: {op: export, over: commits, file: private/people, columns: {email: commits.author_email}}\n";
+    let people = "nodes:\n  people: {op: export, over: commits, file: private/people, columns: {email: commits.author_email}}\n";
     project.write("pipeline.yaml", project.read("pipeline.yaml") + people);
     project.run("security_commits people --set repo=repo");
     project.ok("pin v1");

@@ -123,7 +123,7 @@ fn has_lines(path: &Path) -> Result<bool> {
         return Ok(false);
     }
     let (mut line, mut objects) = (Vec::new(), 0);
-        loop {
+    loop {
         match read_line(&mut text, &mut line) {
             Ok(true) => {}
             Ok(false) => break,

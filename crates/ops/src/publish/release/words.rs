@@ -3,7 +3,7 @@
 
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Fields, Value, time};
-use oraclebuild_lang::{Expr, Row, Settings, Yaml};
+use oraclebuild_lang::{Expr, Row, Scope, Settings, Yaml};
 
 const TEXTS: [&str; 7] = ["title", "description", "license", "creator", "url", "version", "date"];
 const LISTS: [&str; 3] = ["terms", "cautions", "tags"];
@@ -27,7 +27,12 @@ impl Words {
         let mut parts = Vec::new();
         for key in [&TEXTS[..], &LISTS, &MAPS, &["configs"]].concat() {
             let Some(yaml) = settings.raw(key) else { continue };
-            let mut template = |yaml: &Yaml| Expr::interpolated(&yaml.text()?, &yaml.at, settings);
+            let mut template = |yaml: &Yaml| {
+                let text = yaml.text()?;
+                // Without tags it is prose, in which no word is a definition's name.
+                let text = if Expr::has_tags(&text) { settings.expand(&text) } else { text };
+                Expr::interpolated(&text, &yaml.at, settings)
+            };
             let wording = if TEXTS.contains(&key) {
                 Wording::Text(template(yaml)?)
             } else if LISTS.contains(&key) {
