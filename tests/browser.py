@@ -1,87 +1,21 @@
-"""The report, in the Chromium on PATH. Usage: browser.py"""
+"""The report's figures and marks, in Chromium. Usage: browser.py"""
 
 import csv
 import json
 import re
-import shutil
-import subprocess
 import unittest
 
-from harness import ProjectTest
-from playwright.sync_api import expect, sync_playwright
+from browser_support import FIX, MARKUP, ChromiumTest
+from playwright.sync_api import expect
 
-MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>bold</b>"
-FIX = "cce15040b99d4f900b83491799a02a5cdbb02eee"
 CVE = "CVE-2099-0001"
 IS_FIX, IS_NO_FIX = "this commit is a security fix", "this commit is no security fix"
 
 
-class BrowserTest(ProjectTest):
-    @classmethod
-    def setUpClass(cls):
-        chromium = shutil.which("chromium")
-        assert chromium, "install Chromium"
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        driver = cls.enterClassContext(sync_playwright())
-        cls.browser = driver.chromium.launch(executable_path=chromium, args=quiet)
-        cls.addClassCleanup(cls.browser.close)
-
-    def open_report(self, context=None, **options):
-        self.ok("report")
-        context = context or self.browser.new_context(offline=True, **options)
-        self.addCleanup(context.close)
-        page, url, surprises = context.new_page(), (self.folder / "out/report.html").as_uri(), []
-        page.on("pageerror", surprises.append)
-        page.on("console", lambda it: surprises.append(it.text))
-        page.on("request", lambda it: it.url.startswith(url) or surprises.append(it.url))
-        self.addCleanup(self.assertEqual, surprises, [])
-        page.goto(url)
-        page.wait_for_selector("main h1")
-        return page
-
-    def build(self, template, *arguments):
-        self.ok("init", template)
-        self.ok("run", *arguments)
-
-    def build_rows(self, rows, columns):
-        (self.folder / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        nodes = {
-            "a": {"op": "read", "path": "a.jsonl", "key": "id"},
-            "kept": {"op": "export", "over": "a", "columns": columns},
-        }
-        (self.folder / "pipeline.yaml").write_text(json.dumps({"nodes": nodes}))
-        self.ok("run")
-
-    def rows(self, node):
-        return [json.loads(it) for it in self.ok("show", node, "--json").splitlines()]
-
-    def published(self, node, key):
-        return next(it for it in self.rows(node) if it["_key"] == key)
-
+class BrowserTest(ChromiumTest):
     def rebuild(self, page, *arguments):
         self.ok("run", *arguments)
         return self.open_report(page.context)
-
-    def commit(self, repo, *subjects):
-        folder = self.folder / repo
-        git = ["git", "-C", folder, "-c", "user.name=A", "-c", "user.email=a@example.invalid"]
-        if not folder.exists():
-            folder.mkdir(parents=True)
-            subprocess.run([*git, "init", "--quiet"], check=True)
-        for subject in subjects:
-            (folder / f"{subject}.py").write_text(f"run({repo!r}, {subject!r})\n")
-            subprocess.run([*git, "add", "."], check=True)
-            subprocess.run([*git, "commit", "--quiet", "--no-gpg-sign", "-m", subject], check=True)
-
-    def go_to(self, page, node):
-        page.get_by_role("link", name=node).click()
-        expect(page.locator("a[aria-current]")).to_contain_text(node)
-
-    def open_row(self, page, row):
-        """`row` is a place in the table, or words to search for."""
-        page.get_by_role("searchbox").fill(row if isinstance(row, str) else "")
-        page.locator(".rows tbody tr").nth(0 if isinstance(row, str) else row).click()
-        page.wait_for_selector("dialog[open]")
 
     def expect_marks(self, page, count):
         expect(page.get_by_role("button", name="Save")).to_have_text(
@@ -138,6 +72,7 @@ class BrowserTest(ProjectTest):
                 page.locator("td.key", has_text=key).first.click()
                 expect(page.locator(".line.added").first).to_be_visible()
                 page.get_by_role("button", name="Why").click()
+                page.get_by_text("What each node read and gave").click()
                 expect(page.locator(".step", has_text="model: rules").first).to_be_visible()
                 expect(page.locator(".step.skipped").first).to_contain_text("skipped: ")
 
@@ -225,8 +160,8 @@ class BrowserTest(ProjectTest):
 
     def test_any_label_is_saved_if_the_pipeline_names_none(self):
         self.ok("init", "history")
-        file = self.folder / "pipeline.yaml"
-        file.write_text(re.sub(r",?\s*labels: known_labels", "", file.read_text()))
+        for file in self.folder.rglob("*.yaml"):
+            file.write_text(re.sub(r"(review: .*), labels: \w+", r"\1", file.read_text()))
         self.ok("run")
         page = self.open_report()
         self.mark(page, FIX, "Wrong", "My Own")

@@ -17,18 +17,27 @@ use oraclebuild_core::error::{Error, OnFile, Result};
 const TITLE: &str = "<title>oraclebuild report</title>";
 const STYLE: &str = include_str!("assets/style.css");
 /// In dependency order: each module comes after those that it imports.
-const MODULES: [&str; 13] = [
+const MODULES: [&str; 22] = [
     include_str!("assets/words.js"),
     include_str!("assets/dom.js"),
+    include_str!("assets/address.js"),
+    include_str!("assets/theme.js"),
     include_str!("assets/data.js"),
     include_str!("assets/columns.js"),
+    include_str!("assets/sorting.js"),
     include_str!("assets/marks.js"),
     include_str!("assets/funnel.js"),
     include_str!("assets/charts.js"),
     include_str!("assets/diff.js"),
+    include_str!("assets/search.js"),
     include_str!("assets/lineage.js"),
+    include_str!("assets/why.js"),
+    include_str!("assets/marking.js"),
+    include_str!("assets/drawer.js"),
+    include_str!("assets/table.js"),
     include_str!("assets/dataset.js"),
     include_str!("assets/measures.js"),
+    include_str!("assets/phases.js"),
     include_str!("assets/graph.js"),
     include_str!("assets/main.js"),
 ];

@@ -8,6 +8,9 @@ import { counted, digits, percent } from "./words.js";
  */
 
 const MAX_PERIODS = 48;
+const COLOURS = 16;
+/** More values than this are hard to compare in a stack, so each also gets a bar. */
+const MAX_STACKED = 4;
 const PLOT = { width: 400, height: 84 };
 
 /** @param {unknown[]} dates @returns {Timeline} */
@@ -31,20 +34,22 @@ export function timelineOf(dates) {
 
 /** @param {import("./columns.js").Facet} facet @param {number} code */
 export function colourOf(facet, code) {
-  if (code >= facet.values.length) return "rest";
   const value = facet.values[code]?.toLowerCase();
   if (value === undefined) return "unset";
-  return /^(critical|high|medium|low)$/.test(value) ? `level-${value}` : `series-${code}`;
+  return /^(critical|high|medium|low)$/.test(value) ? `level-${value}` : `series-${code % COLOURS}`;
 }
 
-/** @param {import("./columns.js").Facet} facet @param {number} code */
-function nameOf(facet, code) {
-  return code >= facet.values.length ? counted(facet.others, "other value") : (facet.values[code] ?? "not set") || "empty";
+/** @param {string | null} value */
+export function valueName(value) {
+  return (value ?? "not set") || "empty";
 }
 
-/** @param {import("./columns.js").Facet} facet @param {Timeline} timeline @param {number[]} rows @param {number | undefined} chosen */
-function plot(facet, timeline, rows, chosen) {
-  const stacks = timeline.labels.map(() => new Array(facet.values.length + 1).fill(0));
+/**
+ * @param {import("./columns.js").Facet} facet @param {Timeline} timeline @param {number[]} rows
+ * @param {number | undefined} chosen @param {(code: number) => void} choose
+ */
+function plot(facet, timeline, rows, chosen, choose) {
+  const stacks = timeline.labels.map(() => new Array(facet.values.length).fill(0));
   for (const row of rows) {
     if (timeline.periods[row] >= 0) stacks[timeline.periods[row]][facet.codes[row]]++;
   }
@@ -58,8 +63,10 @@ function plot(facet, timeline, rows, chosen) {
       const height = (PLOT.height * count) / tallest;
       top -= height;
       const look = `${colourOf(facet, code)}${chosen === undefined || chosen === code ? "" : " faded"}`;
-      const tip = svg("title", {}, [`${timeline.labels[period]}, ${nameOf(facet, code)}: ${counted(count, "row")}`]);
-      return [svg("rect", { class: look, x: period * step + (step - width) / 2, y: top, width, height }, [tip])];
+      const tip = svg("title", {}, [`${timeline.labels[period]}, ${valueName(facet.values[code])}: ${counted(count, "row")}`]);
+      const piece = svg("rect", { class: look, x: period * step + (step - width) / 2, y: top, width, height }, [tip]);
+      piece.addEventListener("click", () => choose(code));
+      return [piece];
     });
   });
   const { labels } = timeline;
@@ -74,25 +81,26 @@ function plot(facet, timeline, rows, chosen) {
  */
 export function chart(facet, timeline, choose) {
   const picture = el("div", "plot");
-  const codes = Array.from({ length: facet.values.length + (facet.others ? 1 : 0) }, (_, code) => code);
-  const entries = codes.map((code) => button("", () => choose(code)));
+  const hasBars = !timeline || facet.values.length > MAX_STACKED;
+  const entries = facet.values.map((_, code) => button("", () => choose(code)));
   const heading = titled(el("h2", "", facet.column.name), facet.column.doc);
-  const card = el("section", "card chart", heading, timeline && picture, el("div", timeline ? "legend" : "legend bars", entries));
+  const card = el("section", hasBars && timeline ? "card chart tall" : "card chart", heading, timeline && picture, el("div", hasBars ? "legend bars" : "legend", entries));
   /** @param {number[]} rows @param {number | undefined} chosen */
   const draw = (rows, chosen) => {
-    const counts = codes.map(() => 0);
+    const counts = facet.values.map(() => 0);
     for (const row of rows) counts[facet.codes[row]]++;
-    if (timeline) fill(picture, plot(facet, timeline, rows, chosen));
+    if (timeline) fill(picture, plot(facet, timeline, rows, chosen, choose));
+    const most = Math.max(...counts);
     entries.forEach((entry, code) => {
-      const [colour, share] = [colourOf(facet, code), counts[code] / (rows.length || 1)];
+      const [name, colour, share] = [valueName(facet.values[code]), colourOf(facet, code), counts[code] / (rows.length || 1)];
       fill(entry, [
         el("i", `swatch ${colour}`),
-        el("span", "name", nameOf(facet, code)),
-        !timeline && el("span", "track", share > 0 && bar(colour, 0, share)),
+        el("span", "name", name),
+        hasBars && el("span", "track", share > 0 && bar(colour, 0, counts[code] / most)),
         el("span", "count", digits(counts[code])),
       ]);
       entry.ariaPressed = String(chosen === code);
-      titled(entry, `${nameOf(facet, code)}: ${percent(share)}. Click to filter.`);
+      titled(entry, `${name}: ${percent(share)}. Click to filter.`);
     });
   };
   return { card, draw };

@@ -3,12 +3,14 @@ import { asText } from "./words.js";
 
 /**
  * @typedef {import("./data.js").Column & {cells: unknown[]}} Filled
- * A column's commonest values. `codes` has each row's place among them, or the next place for any other.
- * @typedef {{column: Filled, values: (string | null)[], others: number, codes: Uint8Array}} Facet
+ * A column's values, the commonest first. `codes` has each row's place among them.
+ * @typedef {{column: Filled, values: (string | null)[], codes: Uint16Array}} Facet
  * @typedef {{keys: string[], title?: Filled, date?: Filled, facets: Facet[], shown: Filled[], constants: Filled[]}} Layout
  */
 
-const MAX_VALUES = 8;
+const MAX_NUMBERS = 8;
+/** Enough for every CWE. A label with more values is an id or free text. */
+const MAX_LABELS = 1000;
 const MAX_CATEGORIES = 60;
 const MAX_CATEGORY_CHARS = 48;
 const SHOWN_COLUMNS = 5;
@@ -39,17 +41,16 @@ function facetOf(column) {
   const named = [...counts.keys()].filter((it) => it !== null);
   const isWanted = rank(column) <= 2;
   if (column.role === "key" || column.cells.some((it) => it !== null && typeof it === "object")) return null;
-  if (column.cells.some((it) => typeof it === "number" && (!Number.isInteger(it) || named.length > MAX_VALUES))) return null;
+  if (column.cells.some((it) => typeof it === "number" && (!Number.isInteger(it) || named.length > MAX_NUMBERS))) return null;
   if (named.some((it) => it.length > MAX_CATEGORY_CHARS) || (counts.size < 2 && !isWanted)) return null;
-  if (!isWanted && named.length > Math.min(MAX_CATEGORIES, Math.max(2, column.cells.length / 2))) return null;
+  if (named.length > (isWanted ? MAX_LABELS : Math.min(MAX_CATEGORIES, Math.max(2, column.cells.length / 2)))) return null;
   const level = (/** @type {string} */ value) => LEVELS.indexOf(value.toLowerCase());
   const isOrdered = named.every((it) => level(it) >= 0);
   named.sort((a, b) => (isOrdered ? level(a) - level(b) : (counts.get(b) ?? 0) - (counts.get(a) ?? 0)));
   /** @type {(string | null)[]} */
-  const values = [...named.slice(0, MAX_VALUES), ...(counts.has(null) ? [null] : [])];
-  const codeOf = (/** @type {unknown} */ cell) => values.indexOf(cell === null ? null : asText(cell));
-  const codes = Uint8Array.from(column.cells, (cell) => (codeOf(cell) + values.length + 1) % (values.length + 1));
-  return { column, values, others: Math.max(0, named.length - MAX_VALUES), codes };
+  const values = [...named, ...(counts.has(null) ? [null] : [])];
+  const places = new Map(values.map((it, code) => [it, code]));
+  return { column, values, codes: Uint16Array.from(column.cells, (it) => places.get(it === null ? null : asText(it)) ?? 0) };
 }
 
 /** @param {Filled} column */

@@ -2,7 +2,8 @@
 
 /**
  * @typedef {{name: string, condition: string | null, rows: number}} Filter
- * @typedef {{name: string, op: string, doc: string | null, file: string | null, over: string | null, needs: string[],
+ * @typedef {{name: string, doc: string | null}} Phase
+ * @typedef {{name: string, op: string, phase: string | null, doc: string | null, file: string | null, over: string | null, needs: string[],
  *   keepsKeys: boolean, rows: number, failed: number, filters: Filter[], isOutdated: boolean,
  *   effort: {milliseconds: number, usd: number | null} | null}} GraphNode
  * @typedef {Map<string, GraphNode>} Nodes
@@ -10,11 +11,13 @@
  * @typedef {{right: string, wrong: string, labels: string[] | null, columns: string[], rows: unknown[][]}} Review
  * @typedef {{node: string, columns: Column[], index: number, review: Review | null}} Dataset
  * @typedef {{node: string, columns: Column[], rows: unknown[][]}} Measure
- * @typedef {{version: string, hasFailed: boolean, nodes: GraphNode[], datasets: Dataset[], measures: Measure[]}} Overview
+ * @typedef {{version: string, hasFailed: boolean, phases: Phase[], nodes: GraphNode[], datasets: Dataset[], measures: Measure[]}} Overview
  *
  * A lineage is one flat row: the key, and at each step's `at` its status, its reason and its columns.
  * @typedef {{node: string, at: number, columns: string[], inputs: number[]}} Step
- * @typedef {{steps: Step[], keys: string[], blocks: number[], blockRows: number}} Sheet
+ * @typedef {{steps: Step[], keys: string[], blocks: number[], blockRows: number, summaryAt: number | null}} Sheet
+ * At `summaryAt`, a lineage has null or what `oraclebuild why` says, with the words that the rules matched.
+ * @typedef {{text: string, words: string[]}} Summary
  * @typedef {{cells: (unknown[] | null)[], sheet: Sheet, linked: {node: string, column: string, sheet: Sheet}[]}} Index
  */
 

@@ -1,5 +1,7 @@
 // A unified diff, file by file.
+import { cellsOf } from "./data.js";
 import { el } from "./dom.js";
+import { digits } from "./words.js";
 
 /** @param {unknown} value @returns {value is string} */
 export function isDiff(value) {
@@ -36,6 +38,21 @@ function fileOf(text) {
   const file = el("details", "file", summary, el("div", "lines", shown));
   file.open = true;
   return file;
+}
+
+/**
+ * Says that the diff is cut short, if it is. A pipeline tells so in the columns NAME_truncated and NAME_chars
+ * beside the diff. The report ends what it cuts itself with an ellipsis, where a whole diff has a line break.
+ * @param {string} diff @param {import("./lineage.js").Told[]} told
+ */
+export function cutNotice(diff, told) {
+  const steps = told.flatMap(({ sheet, lineage }) => sheet.steps.map((it) => new Map(cellsOf(it, lineage))));
+  const isSame = (/** @type {unknown} */ value) => isDiff(value) && diff.startsWith(value.slice(0, -1));
+  const lengths = steps.flatMap((cells) => [...cells].filter(([name, it]) => isSame(it) && cells.get(`${name}_truncated`) === true).map(([name]) => cells.get(`${name}_chars`)));
+  if (!lengths.length && !diff.endsWith("…")) return null;
+  const [shown, whole] = [digits([...diff.replace(/…$/, "")].length), lengths.find((it) => typeof it === "number")];
+  const rest = lengths.length ? "" : " The output's file has the rest.";
+  return el("p", "notice cut", `This diff is cut short: it shows ${whole ? `${shown} of ${digits(whole)}` : `the first ${shown}`} characters.${rest}`);
 }
 
 /** @param {string} text */

@@ -17,23 +17,20 @@ export function whyEmpty(nodes, node) {
   return `It has no rows: ${causes.length ? `${node.name} dropped the last, as ${causes.join(", ")}` : `${node.name} gave none`}.`;
 }
 
-/** The labelling that led to the output. @param {import("./data.js").GraphNode[]} steps */
-function passes(steps) {
-  const lines = steps
-    .filter((it) => it.op === "model" && it.rows + it.failed > 0)
-    .map((it) => [it.name, counted(it.rows, "row"), it.failed > 0 && `${digits(it.failed)} failed`, it.effort && dollars(it.effort.usd)]);
-  const table = el("table", "", lines.map((cells) => el("tr", "", cells.map((it) => el("td", "", it)))));
-  return lines.length > 0 && el("div", "passes", el("h4", "", "Labelling passes"), table);
+/** A labelling pass, which drops no row by itself. @param {import("./data.js").GraphNode} node */
+function passLine(node) {
+  const figures = [`labelled ${counted(node.rows, "row")}`, node.failed > 0 && `${digits(node.failed)} failed`, node.effort && dollars(node.effort.usd)];
+  return titled(el("li", "pass", el("span", "name", node.name), el("span", "figures", figures.filter(Boolean).join(" · "))), node.doc);
 }
 
-/** @param {import("./data.js").Nodes} nodes @param {string} output @param {import("./data.js").Step[]} steps */
-export function funnel(nodes, output, steps) {
+/** @param {import("./data.js").Nodes} nodes @param {import("./data.js").Phase[]} phases @param {string} output @param {import("./data.js").Step[]} steps */
+export function funnel(nodes, phases, output, steps) {
   const chain = [nodeNamed(nodes, output)];
   while (chain[0].over) chain.unshift(nodeNamed(nodes, chain[0].over));
   const given = (/** @type {import("./data.js").GraphNode} */ node) => losses(node).reduce((sum, it) => sum + it.rows, node.rows);
   const scale = Math.max(1, ...chain.map(given));
   const tells = chain.filter((it, at) => at === 0 || it.name === output || !it.keepsKeys || losses(it).length);
-  const stages = tells.flatMap((node) => {
+  const stageLines = (/** @type {import("./data.js").GraphNode} */ node) => {
     let left = given(node);
     const drops = losses(node).map((loss) => {
       left -= loss.rows;
@@ -56,6 +53,19 @@ export function funnel(nodes, output, steps) {
       el("span", "share"),
     );
     return [...drops, titled(stage, node.doc)];
+  };
+  const phaseOf = (/** @type {import("./data.js").GraphNode} */ node) => phases.findIndex((it) => it.name === node.phase);
+  const entries = [...nodes.values()].flatMap((node) => {
+    const isPass = node.op === "model" && node.rows + node.failed > 0 && steps.some((it) => it.node === node.name);
+    // A stage never comes before one that feeds it, whatever their phases.
+    const phase = Math.max(phaseOf(node), ...chain.slice(0, chain.indexOf(node) + 1).map(phaseOf));
+    const lines = [...(isPass ? [passLine(node)] : []), ...(tells.includes(node) ? stageLines(node) : [])];
+    return lines.length ? [{ phase, lines }] : [];
   });
-  return el("section", "card funnel", el("h2", "", "Funnel"), el("ol", "", stages), passes(steps.map((it) => nodeNamed(nodes, it.node))));
+  entries.sort((a, b) => a.phase - b.phase);
+  const items = entries.flatMap(({ phase, lines }, at) => {
+    const isFirst = phase >= 0 && phase !== entries[at - 1]?.phase;
+    return [isFirst && titled(el("li", "phase", phases[phase].name), phases[phase].doc), ...lines];
+  });
+  return el("section", "card funnel", el("h2", "", "Funnel"), el("ol", "", items));
 }

@@ -1,8 +1,10 @@
 // The pipeline. Each node stands right of the one whose rows it goes over.
+import { navigate } from "./address.js";
 import { nodeNamed } from "./data.js";
 import { button, el, fill, prose, svg } from "./dom.js";
 import { counted, digits, dollars, duration } from "./words.js";
 import { losses } from "./funnel.js";
+import { rankingCard } from "./phases.js";
 
 const BOX = { width: 196, height: 46, across: 232, down: 54 };
 
@@ -40,12 +42,13 @@ function edge(from, to, look) {
   return svg("path", { class: look, d: look === "over" ? elbow : `M${start} ${y1}C${start + lead} ${y1} ${x2 - 40} ${y2} ${x2} ${y2}` });
 }
 
-/** @param {import("./data.js").Nodes} nodes */
-export function graphPage(nodes) {
+/** @param {string} part @param {import("./data.js").Nodes} nodes @param {import("./data.js").Phase[]} phases @returns {import("./address.js").Page} */
+export function graphPage(part, nodes, phases) {
   const all = [...nodes.values()];
   const places = placed(all);
   const at = (/** @type {string} */ name) => places.get(name) ?? { x: 0, y: 0 };
   const [reads, panel] = [svg("g", {}), el("aside", "card panel")];
+  const choose = (/** @type {string} */ node) => navigate(part, { node });
 
   /** @param {string} name */
   function select(name) {
@@ -57,13 +60,13 @@ export function graphPage(nodes) {
       box.classList.toggle("needed", node.needs.includes(other));
     }
     /** @param {string} title @param {string[]} names */
-    const links = (title, names) => (names.length ? [el("h4", "", title), el("div", "chips", names.map((it) => button("chip", () => select(it), it)))] : []);
+    const links = (title, names) => (names.length ? [el("h4", "", title), el("div", "chips", names.map((it) => button("chip", () => reveal(it), it)))] : []);
     const filters = losses(node).map((it) =>
       el("div", "loss", el("span", "name", it.name), el("span", "count", it.rows ? `−${digits(it.rows)}` : "0"), it.condition !== it.name && it.condition && el("code", "", it.condition)),
     );
     fill(panel, [
       el("h2", "", name, el("span", "op", node.op)),
-      el("p", "", figures(node)),
+      el("p", "", node.phase && `${node.phase} · `, figures(node)),
       node.isOutdated && el("p", "notice", "The pipeline has changed since this was built."),
       prose(node.doc),
       ...(filters.length ? [el("h4", "", "Dropped"), ...filters] : []),
@@ -76,7 +79,7 @@ export function graphPage(nodes) {
     all.map((node) => {
       const kind = node.file ? "output" : node.op === "model" ? "paid" : node.over ? "" : "source";
       const name = el("span", "top", el("b", "", node.name), el("span", "op", node.op));
-      const box = button(`node ${kind}${node.rows ? "" : " idle"}`, () => select(node.name), name, el("span", "figures", figures(node)));
+      const box = button(`node ${kind}${node.rows ? "" : " idle"}`, () => choose(node.name), name, el("span", "figures", figures(node)));
       Object.assign(box.style, { left: `${at(node.name).x}px`, top: `${at(node.name).y}px`, width: `${BOX.width}px`, height: `${BOX.height}px` });
       return [node.name, box];
     }),
@@ -85,7 +88,21 @@ export function graphPage(nodes) {
   const overs = all.flatMap((it) => (it.over ? [edge(at(it.over), at(it.name), "over")] : []));
   const canvas = el("div", "canvas", svg("svg", { width, height }, [...overs, reads]), [...boxes.values()]);
   const first = all.find((it) => it.op === "model") ?? all.at(-1);
-  if (first) select(first.name);
-  const legend = "A line carries rows. A dashed one leads to the chosen node from those whose columns it reads. Time is that of the last run that worked on a node, and cost that of its answers, whichever run bought them.";
-  return el("div", "pipeline", el("div", "heading", el("h1", "", "Pipeline")), prose(legend), el("div", "graph", el("div", "card scroll", canvas), panel));
+  /** Brings a node that was chosen elsewhere into view. @param {string} name */
+  function reveal(name) {
+    choose(name);
+    boxes.get(name)?.focus();
+    panel.scrollIntoView({ block: "nearest" });
+  }
+  const ranking = rankingCard(all, phases, (rank) => navigate(part, { rank }), reveal);
+  /** @param {URLSearchParams} choices */
+  const show = (choices) => {
+    ranking.rank(choices.get("rank") === "cost" ? "cost" : "time");
+    const node = nodes.get(choices.get("node") ?? "") ?? first;
+    if (node) select(node.name);
+  };
+  const basis = "Time is that of the last run that worked on a node, and cost that of its answers, whichever run bought them. Nodes run side by side, so their times can add up to more than the run's.";
+  const legend = "A line carries rows. A dashed one leads to the chosen node from those whose columns it reads.";
+  const graph = el("div", "graph", el("div", "card scroll", canvas), panel);
+  return { element: el("div", "pipeline", el("div", "heading", el("h1", "", "Pipeline")), prose(basis), ranking.card, el("h2", "", "Graph"), prose(legend), graph), show };
 }

@@ -1,26 +1,23 @@
 // The page's frame, and moving between its parts.
+import { currentAddress, hashFor, watchAddress } from "./address.js";
 import { nodeNamed, unpack } from "./data.js";
 import { datasetPage } from "./dataset.js";
-import { button, el, fill, prose, titled } from "./dom.js";
-import { counted, digits, dollars, duration } from "./words.js";
+import { el, fill, prose, titled } from "./dom.js";
+import { counted, digits, duration } from "./words.js";
 import { graphPage } from "./graph.js";
 import { marksOf } from "./marks.js";
 import { measuresPage } from "./measures.js";
+import { costOf, totalOf } from "./phases.js";
+import { restoreTheme, themeButton } from "./theme.js";
 
-/** @typedef {{id: string, title: string, count?: number, make: () => HTMLElement | Promise<HTMLElement>}} Part */
+/** @typedef {import("./address.js").Page | Promise<import("./address.js").Page>} Made */
+/** @typedef {{id: string, title: string, count?: number, make: () => Made}} Part */
 
 /** @param {import("./data.js").GraphNode[]} nodes */
 function totals(nodes) {
-  const efforts = nodes.flatMap((it) => it.effort ?? []);
-  const usd = efforts.some((it) => it.usd === null) ? null : efforts.reduce((sum, it) => sum + (it.usd ?? 0), 0);
-  const time = duration(efforts.reduce((sum, it) => sum + it.milliseconds, 0));
-  return [counted(nodes.length, "node"), ...(efforts.length ? [time, usd ? `answers worth ${dollars(usd)}` : dollars(usd)] : [])].join(" · ");
-}
-
-function toggleTheme() {
-  const root = document.documentElement;
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.dataset.theme = isDark ? "light" : "dark";
+  const total = totalOf(nodes);
+  const effort = [duration(total.milliseconds), total.usd ? `answers worth ${costOf(total)}` : costOf(total)];
+  return [counted(nodes.length, "node"), ...(nodes.some((it) => it.effort) ? effort : [])].join(" · ");
 }
 
 /** @param {HTMLElement} root */
@@ -33,35 +30,42 @@ async function start(root) {
   /** @type {Part[]} */
   const parts = marksOf(datasets).map(({ dataset, marks }) => {
     const { name, rows } = nodeNamed(nodes, dataset.node);
-    return { id: `rows/${name}`, title: name, count: rows, make: () => datasetPage(nodes, dataset, marks) };
+    const id = `rows/${name}`;
+    return { id, title: name, count: rows, make: () => datasetPage(id, nodes, overview.phases, dataset, marks) };
   });
-  if (overview.measures.length) parts.push({ id: "measures", title: "Measures", make: () => measuresPage(nodes, overview.measures) });
-  parts.push({ id: "pipeline", title: "Pipeline", make: () => graphPage(nodes) });
+  if (overview.measures.length) parts.push({ id: "measures", title: "Measures", make: () => ({ element: measuresPage(nodes, overview.measures) }) });
+  parts.push({ id: "pipeline", title: "Pipeline", make: () => graphPage("pipeline", nodes, overview.phases) });
 
   const links = parts.map((it) => Object.assign(el("a", "", it.title, it.count !== undefined && el("span", "count", digits(it.count))), { href: `#${it.id}` }));
   const main = el("main", "");
-  /** @type {Map<Part, HTMLElement | Promise<HTMLElement>>} */
+  /** @type {Map<Part, Made>} */
   const made = new Map();
-  const wanted = () => parts.find((it) => `#${encodeURI(it.id)}` === location.hash) ?? parts[0];
+  let turns = 0;
   const show = async () => {
-    const part = wanted();
+    const [turn, address] = [++turns, currentAddress()];
+    const part = parts.find((it) => it.id === address.part) ?? parts[0];
     const making = made.get(part) ?? part.make();
     made.set(part, making);
-    const element = await making;
-    if (part !== wanted()) return;
-    links.forEach((it, at) => (it.ariaCurrent = parts[at] === part ? "page" : null));
-    document.title = `${part.title} · oraclebuild`;
-    main.querySelector("dialog")?.close();
-    fill(main, [overview.hasFailed && el("p", "notice", "This build stopped early and published nothing. These are the nodes that it finished."), element]);
-    element.dispatchEvent(new Event("shown"));
+    const page = await making;
+    if (turn !== turns) return;
+    // The part's link leads back to its filters.
+    const kept = new URLSearchParams([...address.choices].filter(([name]) => name !== "row" && name !== "tab"));
+    links[parts.indexOf(part)].href = hashFor({ part: part.id, choices: kept });
+    const isArrival = !page.element.isConnected;
+    if (isArrival) {
+      links.forEach((it, at) => (it.ariaCurrent = parts[at] === part ? "page" : null));
+      document.title = `${part.title} · oraclebuild`;
+      fill(main, [overview.hasFailed && el("p", "notice", "This build stopped early and published nothing. These are the nodes that it finished."), page.element]);
+    }
+    await page.show?.(address.choices, isArrival);
   };
   const brand = titled(el("span", "brand", "oraclebuild"), `Version ${overview.version}`);
-  const theme = titled(button("icon", toggleTheme, "◐"), "Light or dark");
-  fill(root, [el("header", "masthead", brand, el("nav", "", links), el("span", "totals", totals(overview.nodes)), theme), main]);
-  addEventListener("hashchange", show);
+  fill(root, [el("header", "masthead", brand, el("nav", "", links), el("span", "totals", totals(overview.nodes)), themeButton()), main]);
+  watchAddress(show);
   await show();
 }
 
 const root = document.getElementById("page") ?? document.body;
 addEventListener("unhandledrejection", (event) => root.prepend(el("div", "notice", prose(String(event.reason)))));
+restoreTheme();
 start(root);
