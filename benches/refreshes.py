@@ -65,7 +65,7 @@ def main() -> None:
         shas = [json.loads(it)["sha"] for it in fixes.stdout.splitlines()]
         asked = iter(shas[:: len(shas) // 9])
         why = median(9, lambda: measure([PROGRAM, "why", next(asked)[:10]], whole))
-        require("is in security_commits" in why.stdout, "why does not know the row")
+        require("is in security-commits" in why.stdout, "why does not know the row")
         compare("`why`", why.cpu, "`git log`", log.cpu, 0.1)
 
 

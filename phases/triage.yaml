@@ -84,8 +84,8 @@ nodes:
     over: commits
     where:
       corrected to no fix: corrected.is_fix is not false
+      not flagged by triage: corrected.is_fix or is_cited or triage.is_security_fix or is_flagged_by_twin
       denied by the re-gate: corrected.is_fix or is_cited or not is_denied
-      not flagged by triage: corrected.is_fix or is_cited or is_flagged or is_flagged_by_twin
     columns:
       by_twin: not (is_flagged or is_cited or corrected.is_fix)
       # The end of a range is often the release's commit, which may change a source file's version.

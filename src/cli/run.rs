@@ -317,8 +317,8 @@ fn tell_outcome(global: &Global, arguments: &Arguments, report: &Report, time: D
         say("this was a trial, which left the full build's outputs alone");
     }
     say(arguments.next_steps(global, report).trim_end());
-    summary::failures(report).for_each(|it| say(&it));
     if !report.phases.is_empty() || !report.funnel.is_empty() {
         phases::funnel(report, &out).iter().for_each(|it| say(it));
     }
+    summary::failures(report).for_each(|it| say(&it));
 }

@@ -13,7 +13,8 @@ nodes:
     op: export
     over: notes
     formats: [jsonl]
-    columns: {late: notes.text is matching('[5-9]$')}
+    columns:
+      late: notes.text is matching('[5-9]$')
 ";
 
 const PHASED: &str = r"

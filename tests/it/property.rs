@@ -202,7 +202,7 @@ nodes:
     columns: {most: {max: rows.n}, last: {last: rows.id}}
   by_n: {op: collect, over: rows, by: rows.n, columns: {rows: count, usual: {mode: rows.day}, last: {last: rows.far}}}
   by_day: {op: collect, over: rows, by: "[rows.day, rows.n if rows.n < 1]", columns: {ids: {list: rows.id}}}
-    projects:
+  projects:
     op: projects
     over: rows
     where: rows.n != 5
@@ -227,7 +227,7 @@ nodes:
     columns:
       found: "[found._status, found._match, found.first, found.all, found.sum]"
       group: "[groups.group, groups.size, groups.is_canonical, groups.joined_by, groups.most, groups.last]"
-            project: "[projects.side, projects.usual, projects.rows]"
+      project: "[projects.side, projects.usual, projects.rows]"
       rest: "[drawn._reason, by_date.split, by_hash.split, sound._reason]"
   backs: {op: export, over: back, formats: [jsonl]}
   counts: {op: export, over: by_n, formats: [jsonl]}

@@ -37,7 +37,7 @@ fn no_author_and_no_folder_is_in_the_page() {
             assert!(!all.contains(commit[column].as_str().unwrap()), "{}", commit[column]);
         }
     }
-    assert!(!all.contains("\"attribution\"") && !all.contains(project.path("").to_str().unwrap()));
+    assert!(!all.contains("szz_primary") && !all.contains(project.path("").to_str().unwrap()));
 }
 
 #[test]
