@@ -1,4 +1,4 @@
-//! What `report` puts in the page. tests/browser.py opens it in Chromium.
+//! What `report` puts in the page. tests/browser*.py open it in Chromium and Firefox.
 
 use std::io::Read;
 

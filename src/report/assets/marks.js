@@ -27,7 +27,7 @@ const KEEP_TAKEN_MILLISECONDS = 30 * 24 * 3600 * 1000;
 
 /**
  * A spreadsheet would run a cell that starts like this, unless a `'` comes first. A text that has such a `'` of its
- * own gets one more, so that exactly one can be taken off. Both corrections.yaml files have the same pattern.
+ * own gets one more, so that exactly one can be taken off. The pipelines that read corrections do that.
  */
 const FORMULA = /^'*(\p{White_Space}*[=+\-@]|[\t\r])/u;
 
@@ -59,7 +59,7 @@ export function slugOf(text) {
   return text.toLowerCase().replace(/[^\p{L}\p{M}\p{N}]+/gu, "-").replace(/^-|-$/g, "");
 }
 
-/** A label in its usual spelling, from any that the corrections.yaml files take. @param {string} text */
+/** A label in its usual spelling, from any that a corrections file may have. @param {string} text */
 export function respelt(text) {
   const slug = slugOf(text);
   if (/^\s*-1(\.0)?\s*$/.test(text)) return "false";
