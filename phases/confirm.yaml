@@ -1,4 +1,4 @@
-# The passes over a candidate's diff. To add one, copy `diff_judge`, and give its columns to phases/publish.yaml.
+# The passes over a candidate's diff. To add one, copy `diff_judge`. schema/label-columns.yaml lists the columns.
 version: 1
 
 params:

@@ -4,20 +4,26 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use super::params::SAVED;
 use oraclebuild_core::error::Error;
 use oraclebuild_core::input::{has_extension, read_definition};
 
 /// Other files hold data, whose rows may be private.
 const SHOWN: [&str; 5] = ["yaml", "yml", "j2", "jinja", "md"];
+const SECRET_SECTIONS: [&str; 4] = ["params", "models", "env", "headers"];
 /// A value that is folded over several lines is reported at its first.
 const MAX_LINES: usize = 8;
 
 pub fn snippet(error: &Error) -> Option<String> {
     let at = error.at.as_ref().filter(|at| SHOWN.iter().any(|it| has_extension(&at.file, it)))?;
-    let file = read_definition(&at.file).ok()?;
-    let mut lines = file.lines().skip(usize::try_from(at.line).ok()?.checked_sub(1)?);
+    let file = read_definition(&at.file).ok().filter(|_| !at.file.ends_with(SAVED))?;
+    let index = usize::try_from(at.line).ok()?.checked_sub(1)?;
+    if is_in_secret_section(&file, index) {
+        return None;
+    }
+    let mut lines = file.lines().skip(index);
     let first = lines.next().filter(|it| !it.trim().is_empty() && !may_hold_secret(it))?;
-    let depth = |line: &str| line.len() - line.trim_start().len();
+
     let is_folded = |line: &&str| {
         !may_hold_secret(line)
             && (depth(line) > depth(first) || depth(line) == depth(first) && !line.contains(": "))
@@ -36,6 +42,28 @@ pub fn snippet(error: &Error) -> Option<String> {
     Some(Renderer::plain().render(&report))
 }
 
+fn depth(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+/// Whether the line at this index is, or is nested in, a key whose values may be secret.
+fn is_in_secret_section(file: &str, index: usize) -> bool {
+    let (lines, mut least) =
+        (Vec::from_iter(file.lines().take(index + 1).map(str::trim_end)), usize::MAX);
+    let written =
+        lines.iter().rev().filter(|it| !it.is_empty() && !it.trim_start().starts_with('#'));
+    let mut enclosing = written.filter(|it| {
+        let encloses = depth(it) < least;
+        least = least.min(depth(it));
+        encloses
+    });
+    enclosing.any(|line| {
+        SECRET_SECTIONS
+            .iter()
+            .any(|it| line.trim_start().trim_start_matches(['"', '\'']).starts_with(it))
+    })
+}
+
 /// Errors end up in CI logs, so a line that looks as if it gives a credential is not shown.
 fn may_hold_secret(line: &str) -> bool {
     let line = line.to_lowercase();
@@ -51,6 +79,8 @@ fn may_hold_secret(line: &str) -> bool {
             "api-key",
             "env:",
             "headers:",
+            "params:",
+            "models:",
         ]
         .iter()
         .any(|it| line.contains(it))

@@ -61,6 +61,11 @@ fn a_case_that_does_not_hold_says_what_it_found_and_where() {
         ("{expect: {data: {c: ok}}}", "at judged: the case gives no row for it"),
         ("{expect: {data: {a: {scor: 5}}}}", "`data` has no column `scor`"),
         ("{expect: {data: {a: present}}}", "or ok, filtered, failed or absent"),
+        ("{expect: {notes: {a: {txet: null}}}}", "`notes` has no column `txet`"),
+        (
+            "{given: {judged: {a: {score: 9007199254740993}}}, expect: {data: {a: {score: 9007199254740992}}}}",
+            "but has 9007199254740993",
+        ),
         ("{expect: {dta: {a: ok}}}", "there is no node `dta`"),
         ("{given: {judged: {z: {score: 1}}}, expect: {data: {a: ok}}}", "`notes` has no row `z`"),
         ("{given: {judged: {a: {score: high}}}, expect: {data: {a: ok}}}", "column `score`"),
@@ -76,4 +81,17 @@ fn a_case_that_does_not_hold_says_what_it_found_and_where() {
 fn checking_nothing_is_an_error() {
     project("one: {expect: {data: {}}}").try_to("test").exits(2, &["expects nothing"]);
     project("one: {expect: {data: {a: ok}}}").try_to("test -k other").exits(2, &["no case"]);
+}
+
+#[test]
+fn a_case_reads_no_repository_and_notices_a_misspelt_column() {
+    let project = project("one: {expect: {files: {all: {readme: null}}, words: {a/0: ok}}}");
+    project.edit(
+        "pipeline.yaml",
+        "  words:",
+        "  files: {op: git_files, repo: absent, files: {readme: README}}\n  words:",
+    );
+    project.ok("test");
+    project.edit("pipeline.yaml", "notes.text | split", "notes.txet | split");
+    project.try_to("test").exits(1, &["`notes` has no column `txet`"]);
 }

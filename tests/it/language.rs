@@ -144,3 +144,84 @@ fn a_summary_shows_no_private_value_and_no_line_of_a_rows_own() {
     assert_eq!(project.ok("why 1").stdout, "1: a   Wrong? \\u001b[2J, , .\n");
     project.ok("why 1 --all").prints(&["notes (read): ok"]);
 }
+
+#[test]
+fn each_name_that_a_rules_file_uses_is_in_the_key() {
+    let project = Project::over_notes(
+        &notes(1),
+        "label: {op: model, over: notes, where: [notes.text, notes._key], model: rules, schema: s.yaml, rules: r.yaml}",
+    );
+    project.write("s.yaml", "properties: {x: {type: string}}");
+    project.write("r.yaml", "inputs: {a: p, b: q, c: r}\nanswer: {x: c}");
+    project.edit(
+        "pipeline.yaml",
+        "nodes:",
+        "define: {p: notes.text, q: notes._key, r: notes.text}\nnodes:",
+    );
+    project.run("");
+    project.edit("pipeline.yaml", "r: notes.text", "r: notes._key");
+    project.run("");
+    assert_eq!(project.column("label", "x"), json!(["0"]));
+}
+
+#[test]
+fn arguments_pass_through_nested_phases_and_a_date_stays_a_date() {
+    let project = Project::over_notes(&notes(1), "");
+    let phases = "define: {limit: 100}
+phases:
+  one: {file: outer.yaml, with: {limit: 1, name: a}}
+  two: {file: outer.yaml, with: {limit: 2, name: b}}
+nodes:";
+    project.edit("pipeline.yaml", "nodes:", phases);
+    let inner = "{most: limit + 1, day: 2024-11-12, own: '{{ args.name }}'}";
+    project.write(
+        "outer.yaml",
+        format!("define: {{k: 7}}\nphases: {{inner: {{file: inner.yaml, with: {inner}}}}}"),
+    );
+    project.write(
+        "inner.yaml",
+        "nodes: {own: {op: select, over: notes, columns: {x: '[most * k, day]'}}}",
+    );
+    assert_eq!(project.run("")["b"]["phase"], "two");
+    assert_eq!(
+        [project.column("a", "x"), project.column("b", "x")],
+        [json!([[14, "2024-11-12"]]), json!([[21, "2024-11-12"]])]
+    );
+    project.edit("outer.yaml", "k: 7", "k: limit");
+    project.try_to("run").exits(2, &["two phases give different values"]);
+}
+
+#[test]
+fn odd_names_and_endless_phases_are_refused() {
+    let chained = "x: {op: select, over: notes, columns: {x: 'first_of(notes).first_of(notes).n'}}";
+    Project::over_notes(&notes(1), chained).try_to("run").exits(2, &["pipeline.yaml:4"]);
+    let project = Project::over_notes(&notes(1), "");
+    project.edit("pipeline.yaml", "nodes:", "phases: {top: {file: 0.yaml}}\nnodes:");
+    for at in 0..30 {
+        project.write(
+            format!("{at}.yaml"),
+            format!("phases: {{a: {{file: {0}.yaml}}, b: {{file: {0}.yaml}}}}", at + 1),
+        );
+    }
+    project.try_to("graph").exits(2, &["nests them over 4 deep"]);
+}
+
+#[test]
+fn an_error_shows_no_line_that_may_hold_a_secret() {
+    for (file, text) in [
+        ("params.yaml", "pg: @hunter2"),
+        (
+            "pipeline.yaml",
+            "params:\n  pg:\n    secret: true\n    defualt: hunter2\nnodes: {a: {op: read, path: a, key: a}}",
+        ),
+        (
+            "pipeline.yaml",
+            "nodes:\n  a:\n    op: command\n    env:\n      # A note\n\n      PG: @hunter2",
+        ),
+    ] {
+        let project = project(FLAT);
+        project.write(file, text);
+        let said = project.try_to("plan").exits(2, &[file]).stderr;
+        assert!(!said.contains("hunter2"), "{said}");
+    }
+}

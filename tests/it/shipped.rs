@@ -75,6 +75,8 @@ fn every_template_passes_its_own_cases_and_prints_a_short_first_run() {
 #[test]
 fn the_default_build_has_at_most_30_nodes_and_each_commit_a_short_reason() {
     let project = initialised("history");
+    project.run("triage");
+    project.ok("why ea2685a").prints(&["is not judged yet"]);
     assert!(project.run("").as_object().unwrap().len() <= 30);
     let verdict = Regex::new(
         r"^\w{10} is (in security-commits|(in negatives, and )?not flagged), because \w.*\.\n",

@@ -96,9 +96,13 @@ pub fn collect_all<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Ve
         }
     }
     errors.sort_by_cached_key(|it| it.at.as_ref().map(|at| (at.file.clone(), at.line)));
-    // A default or a shared file gives the same error in each node that uses it.
+    // A default, a shared file or a renamed node gives the same error wherever it is used.
+    let cause = |it: &Error| {
+        let place = it.at.as_ref().map(|at| format!("{at}: there is no node")).unwrap_or_default();
+        it.message.strip_prefix(&place).unwrap_or(&it.message).to_owned()
+    };
     let mut seen = std::collections::HashSet::new();
-    let mut errors = errors.into_iter().filter(|it| seen.insert(it.message.clone()));
+    let mut errors = errors.into_iter().filter(|it| seen.insert(cause(it)));
     errors.next().map_or(Ok(values), |first| Err(Error { others: errors.collect(), ..first }))
 }
 

@@ -1,5 +1,7 @@
 //! Turns a pipeline's patterns, definitions and arguments into the names that its expressions can use.
 
+use std::collections::HashMap;
+
 use crate::document::{Document, Surroundings};
 use crate::expr::{Names, is_expression};
 use crate::patterns;
@@ -15,18 +17,38 @@ pub const RESERVED: [&str; 14] = [
 /// A node may have one of these names, since it is always followed by a column. A definition may not.
 const ALSO_RESERVED: [&str; 5] = ["count", "patterns", "for", "set", "with"];
 
+fn is_date(text: &str) -> bool {
+    text.split('-')
+        .map(|it| it.bytes().all(|it| it.is_ascii_digit()).then_some(it.len()))
+        .eq([4, 2, 2].map(Some))
+}
+
 /// The source of the expression that an entry gives, if it is text, a number or a flag.
 fn source_of(entry: &Entry) -> Option<String> {
     match &entry.value.body {
         Body::Scalar(Value::Null) => Some("none".into()),
+        // As an expression, a date would be a subtraction.
+        Body::Scalar(Value::Text(text)) if is_date(text) => Some(format!("'{text}'")),
         Body::Scalar(value) => Some(value.to_string()),
         _ => None,
     }
 }
 
-/// The arguments of a phase that can stand in an expression, as they are written.
-fn arguments_of(surroundings: &Surroundings) -> impl Iterator<Item = (String, String)> {
-    surroundings.arguments.iter().filter_map(|it| Some((it.name.clone(), source_of(it)?)))
+/// The arguments of a phase that can stand in an expression. Those of the phases around it are
+/// written out in them.
+fn arguments_of(surroundings: &Surroundings) -> Names {
+    let bind = |outer: Names, arguments: &Vec<Entry>| {
+        let mut own = Names::default();
+        for (entry, source) in arguments.iter().filter_map(|it| Some((it, source_of(it)?))) {
+            own.insert(entry.name.clone(), outer.substitute(&source).into_owned());
+        }
+        own
+    };
+    surroundings
+        .outer_arguments
+        .iter()
+        .chain([&surroundings.arguments])
+        .fold(Names::default(), bind)
 }
 
 /// The patterns and definitions, which the whole pipeline shares.
@@ -36,12 +58,17 @@ pub fn shared_names(document: &Document) -> Result<Names> {
         patterns::read(entry).map(|it| names.insert_text(format!("patterns.{}", entry.name), &it))
     });
     let patterns = collect_all(patterns).map(drop);
+    let mut known = HashMap::new();
     let definitions = document.definitions.iter().map(|(entry, surroundings)| {
-        let mut arguments = Names::default();
-        arguments_of(surroundings).for_each(|(name, source)| arguments.insert(name, source));
-        let source = checked_source(entry, document)?;
-        Ok((&*entry.name, arguments.substitute(&source).into_owned(), &entry.at))
-    });
+let Entry { name, at, .. } = entry;
+let source = arguments_of(surroundings).substitute(&checked_source(entry, document)?).into_owned();
+// A file that two phases use gives each of its definitions twice.
+match known.entry(name).or_insert_with(|| (source.clone(), at)) {
+(_, first) if first.to_string() != at.to_string() => Err(at.error(format!("there is already a definition `{name}`, at {first}")).hint("rename one")),
+(first, _) if *first != source => Err(at.error(format!("`{name}` uses an argument that two phases give different values")).hint("a definition has one meaning in a pipeline, so write this one out where it is used")),
+_ => Ok((&**name, source, at)),
+}
+});
     let defined = collect_all(definitions).and_then(|it| names.define(&it));
     collect_all([patterns, defined]).map(|_| names)
 }
@@ -70,7 +97,9 @@ fn checked_source(entry: &Entry, document: &Document) -> Result<String> {
 /// The shared names, with the arguments of a node's phase. An argument hides a definition.
 pub fn names_within(surroundings: &Surroundings, shared: &Names) -> Names {
     let mut names = shared.clone();
-    arguments_of(surroundings)
-        .for_each(|(name, source)| names.insert(name, shared.substitute(&source).into_owned()));
+    let arguments = arguments_of(surroundings);
+    for (name, source) in arguments.all().filter_map(|it| Some((it, arguments.get(it)?))) {
+        names.insert(name.into(), shared.substitute(source).into_owned());
+    }
     names
 }

@@ -10,6 +10,9 @@ use crate::{arguments, params, patterns};
 use oraclebuild_core::error::{Location, Result, collect_all};
 
 pub const VERSION: usize = 1;
+/// Files that each use the next one twice would otherwise take exponential time.
+const MAX_PHASE_FILES: usize = 1000;
+const MAX_PHASE_DEPTH: usize = 4;
 const PARAM: Takes = Takes::Either(&[
     Takes::Some(&Takes::Text),
     Takes::List(&Takes::Any),
@@ -72,6 +75,8 @@ pub struct Phase {
 pub struct Surroundings {
     pub phase: Option<String>,
     pub arguments: Vec<Entry>,
+    /// The arguments of each phase around this one, outermost first.
+    pub outer_arguments: Vec<Vec<Entry>>,
     /// By op, outermost first.
     defaults: Vec<Entry>,
 }
@@ -94,6 +99,7 @@ pub struct Document {
     merged: Vec<PathBuf>,
     /// The files of the phases that are being merged, outermost first.
     open: Vec<PathBuf>,
+    phase_files: usize,
 }
 
 fn section<'a>(file: &'a Yaml, key: &str) -> Result<&'a [Entry]> {
@@ -160,10 +166,8 @@ impl Document {
             self.params.retain(|known| known.name != param.name);
             self.params.push(param.clone());
         }
-        for entry in section(file, "define")? {
-            let unique = check_unique(entry, "definition", self.definitions.iter().map(|it| &it.0));
-            results.push(unique.map(|()| self.definitions.push((entry.clone(), own.clone()))));
-        }
+        self.definitions
+            .extend(section(file, "define")?.iter().map(|it| (it.clone(), own.clone())));
         results.extend(section(file, "nodes")?.iter().map(|it| self.add_node(it, &own)));
         collect_all(results).map(drop)
     }
@@ -191,6 +195,8 @@ impl Document {
         let own = Surroundings {
             phase: outer.phase.clone().or(Some(name.clone())),
             arguments: arguments::bind(declared, section(value, "with")?, at)?,
+            outer_arguments: [&outer.outer_arguments[..], std::slice::from_ref(&outer.arguments)]
+                .concat(),
             defaults: outer.defaults.clone(),
         };
         let doc = value.get("doc").or(file.as_ref().and_then(|it| it.get("doc")));
@@ -217,6 +223,10 @@ impl Document {
             return Err(at
                 .error(format!("{} is a phase of itself", path.display()))
                 .hint("name another file"));
+        }
+        self.phase_files += 1;
+        if self.phase_files > MAX_PHASE_FILES || self.open.len() >= MAX_PHASE_DEPTH {
+            return Err(at.error(format!("the pipeline has over {MAX_PHASE_FILES} phases, or nests them over {MAX_PHASE_DEPTH} deep")).hint("use fewer"));
         }
         self.open.push(real(path));
         let merged = self.merge(file, own, files);

@@ -23,7 +23,7 @@ pub struct Settings<'a> {
     pub(super) document: &'a Document,
     pub files: &'a Files,
     pub(super) names: Names,
-    /// The expanded sources that some key part already covers.
+    /// The sources, as written, whose expansions some key part already covers.
     pub(super) keyed_sources: HashSet<String>,
     pub(super) shape: Shape,
     /// Where each node and column is first named.
@@ -76,9 +76,8 @@ impl<'a> Settings<'a> {
     pub fn expanded(&mut self, yaml: &Yaml) -> Yaml {
         let body = match &yaml.body {
             Body::Scalar(Value::Text(source)) => {
-                let source = self.names.expand(source);
-                self.keyed_sources.extend(self.keyed.then(|| source.clone()));
-                Body::Scalar(source.into())
+                self.keyed_sources.extend(self.keyed.then(|| source.to_string()));
+                Body::Scalar(self.names.expand(source).into())
             }
             Body::Scalar(_) => yaml.body.clone(),
             Body::List(items) => Body::List(items.iter().map(|it| self.expanded(it)).collect()),
@@ -238,6 +237,8 @@ impl<'a> Settings<'a> {
     pub fn tree(&mut self, label: &str, place: &Place) -> Result<Yaml> {
         let tree = self.files.yaml(&existing(place)?)?;
         self.add_tree(PartKind::File(label.into()), &tree);
+        // The file is hashed as it is written, so each name that it uses must add its own meaning.
+        self.keyed_sources.clear();
         Ok(tree)
     }
 
@@ -480,8 +481,9 @@ impl<'a> Settings<'a> {
 impl Scope for Settings<'_> {
     fn expand(&mut self, source: &str) -> String {
         let expanded = self.names.expand(source);
-        if expanded != source && !self.keyed_sources.contains(&expanded) {
-            self.add_part(PartKind::Other("a definition".into()), Digest::of(&expanded));
+        if expanded != source && !self.keyed_sources.contains(source) {
+            let meaning = Encoder::default().bytes(source).bytes(&expanded).finish();
+            self.add_part(PartKind::Other("a definition".into()), meaning);
         }
         expanded
     }

@@ -51,7 +51,10 @@ impl Yaml {
                     "keep to 64 levels, 50,000 aliases, and 250,000 values and 64 MiB with aliases expanded",
                 );
             }
-            at.error(cause).hint(
+            if let Some((duplicate, _)) = cause.split_once(", set DuplicateKeyPolicy") {
+return at.error(duplicate).hint("rename one, or remove it");
+}
+at.error(cause).hint(
                 "check the indentation, and quote a value that starts with `{{` or holds `: `",
             )
         })?;

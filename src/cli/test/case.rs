@@ -71,10 +71,13 @@ pub fn shape_of<'a>(entry: &Entry, pipeline: &'a Pipeline) -> Result<&'a Shape> 
 
 /// The column that an entry names. It is `None` if the node's columns come from its data.
 pub fn column_of<'a>(
-    Entry { name, at, .. }: &Entry,
+    Entry { name, at, value }: &Entry,
     shape: &'a Shape,
 ) -> Result<Option<&'a Column>> {
     match shape.column(name) {
+        None if !shape.open && value.is_null() => Err(at
+            .error(format!("`{}` has no column `{name}`", shape.name))
+            .hint("check its spelling; within `{ }`, quote a text that holds a comma")),
         None if !shape.open => Err(at
             .error(format!("`{}` has no column `{name}`", shape.name))
             .suggest(name, shape.visible_columns().map(|it| &it.name))),

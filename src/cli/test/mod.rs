@@ -17,7 +17,7 @@ use oraclebuild_core::input::has_extension;
 use oraclebuild_core::table::Value;
 use oraclebuild_engine::store::{Layout, Store};
 use oraclebuild_engine::{Cx, LastBuild, Meter, Options, Pipeline, Status, Table, build_case};
-use oraclebuild_lang::{Entry, Files, KEY, REASON, STATUS};
+use oraclebuild_lang::{Entry, Files, KEY, REASON, STATUS, Shape};
 
 const FOLDER: &str = "cases";
 const FATES: [&str; 4] = ["ok", "filtered", "failed", "absent"];
@@ -153,10 +153,12 @@ fn check_row(
         )));
     }
     let check = |column: &Entry| {
-        let wanted = typed(column, column_of(column, shape)?, column.value.to_value())?;
+        // The table is built, so its columns are known even if they come from its data.
+        let closed = Shape { open: false, ..shape.clone() };
+        let wanted = typed(column, column_of(column, &closed)?, column.value.to_value())?;
         let found =
             cells(table, key, &[&column.name])?.and_then(|mut it| it.pop()).unwrap_or_default();
-        if found == wanted || found.as_f64().is_some_and(|it| Some(it) == wanted.as_f64()) {
+        if found == wanted || found.as_whole().is_some_and(|it| Some(it) == wanted.as_whole()) {
             return Ok(());
         }
         Err(column.at.error(format!(

@@ -24,7 +24,8 @@ pub struct GivenRows {
 /// Whether the node's op reads anything besides its inputs and the pipeline's own files.
 pub(crate) fn needs_outside(node: &Node) -> bool {
     match &node.op {
-        Op::Source(_) => node.shape.keys != Keys::Single,
+        // A source of one row that a pin cannot read again comes from the pipeline's own files.
+        Op::Source(op) => node.shape.keys != Keys::Single || op.can_read_again(),
         op => op.paid().is_some() || op.capture() != Capture::Derived,
     }
 }
@@ -62,6 +63,9 @@ pub(crate) fn build(given: &GivenRows, context: NodeContext<'_>) -> Result<NodeR
             .rows
             .iter()
             .try_for_each(|(key, outcome)| cutter.push(key.clone(), outcome.clone()))?;
+        if given.rows.is_empty() && node.shape.keys == Keys::Single {
+            cutter.push("all".into(), Outcome::Row(Vec::new()))?;
+        }
         cutter.finish()?
     };
     Ok(NodeResult { shards, ..NodeResult::default() })

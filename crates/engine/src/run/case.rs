@@ -27,6 +27,7 @@ pub fn build_case<'a>(
             None => build_node(context),
         }?;
         tables.push(BuiltTable::new(&node.shape, result.shards, result.parts));
+        nodes.iter().try_for_each(|reader| tables.check_data_columns(reader, &node.shape.name))?;
     }
     Ok(LastBuild {
         tables,

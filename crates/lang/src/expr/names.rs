@@ -109,7 +109,8 @@ fn is_atom(text: &str) -> bool {
 fn with_first_of_written_out(source: &str) -> Cow<'_, str> {
     let tokens = if source.contains(FIRST_OF) { tokens(source) } else { Vec::new() };
     let edit = |at: usize| {
-        let (nodes, length) = first_of(&tokens[at..])?;
+        let is_field = at > 0 && tokens[at - 1].0 == Word::Sign('.');
+        let (nodes, length) = first_of(&tokens[at..]).filter(|_| !is_field)?;
         let [(Word::Sign('.'), _), (Word::Name(column), end), ..] = &tokens[at + length..] else {
             return None;
         };

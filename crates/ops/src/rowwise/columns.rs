@@ -92,10 +92,11 @@ fn declare_one(entry: Entry, settings: &mut Settings<'_>) -> Result<Computed> {
         source.allow_keys(&KEYS, "a column")?;
         source = source.need("value")?;
     }
+    let expanded = settings.expanded(source);
     let (column, value) = (describe(&entry)?, settings.compile(source)?);
     // Only the expression and the type affect rows, so `doc` stays out of the cache key.
     let ty = column.ty.as_ref().map(Type::to_string);
-    let definition = Value::list([settings.expanded(source).to_value(), ty.into()]);
+    let definition = Value::list([expanded.to_value(), ty.into()]);
     settings.add_part(PartKind::Column(entry.name.clone()), definition.digest());
     let (copies, ty) = (settings.named_by(&value), column.ty.clone());
     settings.declare([Column { copies, ..column }])?;

@@ -54,14 +54,13 @@ impl Clues {
         for rows in self.subjects.chunk_by(|a, b| a.0 == b.0).filter(|it| it.len() <= max_rows) {
             rows[1..].iter().for_each(|it| _ = sets.union(rows[0].1, it.1));
         }
-        // Two copies of one original are joined even if the history lacks it.
-        let (mut by_id, mut by_start) = (HashMap::new(), HashMap::<&str, Vec<u32>>::new());
+        let mut by_start = HashMap::new();
         for (id, row) in &self.copied_from {
-            sets.union(*by_id.entry(id).or_insert(*row), *row);
-            by_start.entry(first_chars(id, *DIGITS.end())).or_default().push(*row);
+            sets.union(*by_start.entry(first_chars(id, *DIGITS.end())).or_insert(*row), *row);
         }
-        for (sha, row) in &self.originals {
-            let copies = DIGITS.filter_map(|digits| by_start.get(sha.get(..digits)?)).flatten();
+        // Two copies of one original are joined even if it is absent, however short each writes its id.
+        for (sha, row) in self.originals.iter().chain(&self.copied_from) {
+            let copies = DIGITS.filter_map(|digits| by_start.get(sha.get(..digits)?));
             copies.for_each(|copy| _ = sets.union(*row, *copy));
         }
         let mut first_of_set = vec![u32::MAX; count as usize];
@@ -168,7 +167,7 @@ mod tests {
                 ("abcdef123456", 3),
                 ("abcdef", 4),
                 ("9999999", 5),
-                ("9999999", 6),
+                ("999999912345", 6),
             ]),
             originals: with_rows(&[("abcdef123456", 1)]),
             ..Clues::default()
