@@ -75,6 +75,7 @@ nodes:
           none if corrected.is_fix is false
           else 1.0 if (is_cited or corrected.is_fix) and changes.source_files
           else triage.confidence if is_flagged
+      flagged: {first: commits.sha if (is_flagged or is_cited or corrected.is_fix) and corrected.is_fix is not false}
       has_flag: {any: is_flagged and corrected.is_fix is not false}
       # Lists are ordered by their first item, so the greatest is the surest.
       category: {max: "[triage.confidence, triage.category] if is_flagged and triage.category != 'other'"}

@@ -53,14 +53,14 @@ fn is_in_secret_section(file: &str, index: usize) -> bool {
     let written =
         lines.iter().rev().filter(|it| !it.is_empty() && !it.trim_start().starts_with('#'));
     let mut enclosing = written.filter(|it| {
-        let encloses = depth(it) < least;
+        // A list may be written at its key's own depth, and a mistyped line may be too.
+        let encloses = depth(it) < least || depth(it) == least && least > 0 && it.ends_with(':');
         least = least.min(depth(it));
         encloses
     });
     enclosing.any(|line| {
-        SECRET_SECTIONS
-            .iter()
-            .any(|it| line.trim_start().trim_start_matches(['"', '\'']).starts_with(it))
+        let key = line.split(':').next().unwrap_or_default();
+        SECRET_SECTIONS.contains(&key.trim_matches([' ', '-', '"', '\'']))
     })
 }
 

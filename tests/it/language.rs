@@ -173,7 +173,7 @@ phases:
   two: {file: outer.yaml, with: {limit: 2, name: b}}
 nodes:";
     project.edit("pipeline.yaml", "nodes:", phases);
-    let inner = "{most: limit + 1, day: 2024-11-12, own: '{{ args.name }}'}";
+    let inner = "{most: limit + 1, day: 2024-11-12, own: name}";
     project.write(
         "outer.yaml",
         format!("define: {{k: 7}}\nphases: {{inner: {{file: inner.yaml, with: {inner}}}}}"),
@@ -210,6 +210,7 @@ fn odd_names_and_endless_phases_are_refused() {
 fn an_error_shows_no_line_that_may_hold_a_secret() {
     for (file, text) in [
         ("params.yaml", "pg: @hunter2"),
+        ("pipeline.yaml", "nodes:\n  a:\n    env:\n    PG: @hunter2"),
         (
             "pipeline.yaml",
             "params:\n  pg:\n    secret: true\n    defualt: hunter2\nnodes: {a: {op: read, path: a, key: a}}",

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::document::{Document, Surroundings};
+use crate::document::{Document, Surroundings, real};
 use crate::expr::{Names, is_expression};
 use crate::patterns;
 use crate::yaml::{Body, Entry};
@@ -60,17 +60,27 @@ pub fn shared_names(document: &Document) -> Result<Names> {
     let patterns = collect_all(patterns).map(drop);
     let mut known = HashMap::new();
     let definitions = document.definitions.iter().map(|(entry, surroundings)| {
-let Entry { name, at, .. } = entry;
-let source = arguments_of(surroundings).substitute(&checked_source(entry, document)?).into_owned();
-// A file that two phases use gives each of its definitions twice.
-match known.entry(name).or_insert_with(|| (source.clone(), at)) {
-(_, first) if first.to_string() != at.to_string() => Err(at.error(format!("there is already a definition `{name}`, at {first}")).hint("rename one")),
-(first, _) if *first != source => Err(at.error(format!("`{name}` uses an argument that two phases give different values")).hint("a definition has one meaning in a pipeline, so write this one out where it is used")),
-_ => Ok((&**name, source, at)),
-}
-});
+        let source = checked_source(entry, document)?;
+        let source = arguments_of(surroundings).substitute(&source).into_owned();
+        let first = known.entry(&entry.name).or_insert_with(|| (entry, source.clone()));
+        check_repeat(first, entry, &source).map(|()| (&*entry.name, source, &entry.at))
+    });
     let defined = collect_all(definitions).and_then(|it| names.define(&it));
     collect_all([patterns, defined]).map(|_| names)
+}
+
+/// A file that two phases use gives each of its definitions twice, which is fine if both agree.
+fn check_repeat(first: &(&Entry, String), again: &Entry, source: &str) -> Result<()> {
+    let (Entry { name, at, .. }, first_at) = (again, &first.0.at);
+    if first_at.line != at.line || real(&first_at.file) != real(&at.file) {
+        let cause = format!("there is already a definition `{name}`, at {first_at}");
+        return Err(at.error(cause).hint("rename one"));
+    }
+    if first.1 != source {
+        let cause = format!("`{name}` uses an argument that two phases give different values");
+        return Err(at.error(cause).hint("write it out where it is used"));
+    }
+    Ok(())
 }
 
 fn checked_source(entry: &Entry, document: &Document) -> Result<String> {

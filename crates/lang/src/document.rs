@@ -110,7 +110,7 @@ pub fn file_named_by(item: &Yaml) -> Result<PathBuf> {
     existing(&Place { written: item.text()?, folder: item.at.folder().into(), at: item.at.clone() })
 }
 
-fn real(path: &Path) -> PathBuf {
+pub fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
@@ -226,7 +226,10 @@ impl Document {
         }
         self.phase_files += 1;
         if self.phase_files > MAX_PHASE_FILES || self.open.len() >= MAX_PHASE_DEPTH {
-            return Err(at.error(format!("the pipeline has over {MAX_PHASE_FILES} phases, or nests them over {MAX_PHASE_DEPTH} deep")).hint("use fewer"));
+            let (files, depth) = (MAX_PHASE_FILES, MAX_PHASE_DEPTH);
+            let cause =
+                format!("the pipeline has over {files} phases, or nests them over {depth} deep");
+            return Err(at.error(cause).hint("use fewer"));
         }
         self.open.push(real(path));
         let merged = self.merge(file, own, files);
@@ -252,7 +255,9 @@ impl Document {
     fn add_node(&mut self, written: &Entry, surroundings: &Surroundings) -> Result<()> {
         let mut node = written.clone();
         // A node that is named by an argument lets two phases use one file.
-        if let Some(argument) = surroundings.arguments.iter().find(|it| it.name == node.name) {
+        for arguments in surroundings.outer_arguments.iter().chain([&surroundings.arguments]).rev()
+        {
+            let Some(argument) = arguments.iter().find(|it| it.name == node.name) else { break };
             node.name = argument.value.text()?;
         }
         check_unique(&node, "node", self.nodes.iter())?;

@@ -165,7 +165,7 @@ export async function datasetPage(part, nodes, phases, dataset, marks) {
     sort();
     filter();
     const key = choices.get("row");
-    const row = key === null ? -1 : index.sheet.keys.indexOf(key);
+    const row = key === null ? -1 : rowNamed(index.sheet.keys, key);
     const at = rows.indexOf(row);
     const asked = at >= 0 ? Math.floor(at / PAGE_ROWS) : (Number.parseInt(choices.get("page") ?? "") || 1) - 1;
     page = Math.max(0, Math.min(asked, Math.ceil(rows.length / PAGE_ROWS) - 1));
@@ -195,4 +195,10 @@ export async function datasetPage(part, nodes, phases, dataset, marks) {
     opened.dialog,
   );
   return { element, show };
+}
+
+/** The row with this key, or the only one whose key starts so, or -1. @param {string[]} keys @param {string} key */
+function rowNamed(keys, key) {
+  const starting = keys.filter((it) => it.startsWith(key));
+  return keys.indexOf(starting.length === 1 ? starting[0] : key);
 }

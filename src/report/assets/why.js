@@ -69,7 +69,7 @@ export function whyView(nodes, told, output, texts) {
   const [subject, body] = ["subject", "body"].map((name) => asText(cells.findLast((it) => it[0] === name && typeof it[1] === "string")?.[1]));
   const quoted = (subject ? [subject, body] : texts).filter((it) => it.trim());
   const elsewhere = [...new Set(words)].filter((word) => !quoted.some((it) => it.includes(word)));
-  const findings = lines.filter(([name, text]) => name || text !== `"${subject}"`);
+  const findings = lines.filter(([name, text]) => name || !quoted.some((it) => text.length > 2 && it.startsWith(text.slice(1, -1))));
   return el(
     "div",
     "why",

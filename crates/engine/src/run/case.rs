@@ -27,7 +27,11 @@ pub fn build_case<'a>(
             None => build_node(context),
         }?;
         tables.push(BuiltTable::new(&node.shape, result.shards, result.parts));
-        nodes.iter().try_for_each(|reader| tables.check_data_columns(reader, &node.shape.name))?;
+        let checked =
+            nodes.iter().try_for_each(|it| tables.check_data_columns(it, &node.shape.name));
+        checked.map_err(|it| {
+            it.hint("mend the name, or give that column in the case, even as null")
+        })?;
     }
     Ok(LastBuild {
         tables,
