@@ -12,6 +12,8 @@ use oraclebuild_engine::store::Extent;
 use oraclebuild_engine::{Opened, Options, Pin, Side, TableDiff};
 
 const VALUE_CHARS: usize = 60;
+const ONLY_OUTPUTS: &str = "note: a pin has only its output files here, so no cause is traced; \
+    `push --audit` sends the rest";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,9 +36,15 @@ pub fn diff(global: &Global, arguments: &Arguments) -> Result<()> {
             build.check_finished().and_then(|()| Pin::outline(&build))
         };
         let after = arguments.after.as_ref();
-        let pins = [global.read_pin(&arguments.before)?, after.map_or_else(last, |it| global.read_pin(it))?];
-        let names = [Some(&arguments.before), after].map(|it| it.map_or("the last build".into(), |it| format!("the pin {it}")));
-        let open = |at: usize| Opened::new(pins[at].clone(), cx.store, &REGISTRY).map_err(|it| it.within(&names[at]));
+        let pins = [
+            global.read_pin(&arguments.before)?,
+            after.map_or_else(last, |it| global.read_pin(it))?,
+        ];
+        let names = [Some(&arguments.before), after]
+            .map(|it| it.map_or("the last build".into(), |it| format!("the pin {it}")));
+        let open = |at: usize| {
+            Opened::new(pins[at].clone(), cx.store, &REGISTRY).map_err(|it| it.within(&names[at]))
+        };
         let has_only_outputs = pins.each_ref().map(|it| it.has_only_outputs(cx.store));
         if !has_only_outputs.contains(&true) {
             return engine::diff([&open(0)?, &open(1)?], &arguments.node, cx.observer);
@@ -45,7 +53,7 @@ pub fn diff(global: &Global, arguments: &Arguments) -> Result<()> {
             true => Side::of_files(&pins[at], cx.store),
             false => Side::of_tables(&open(at)?),
         };
-        cx.observer.note("note: a pin has only its output files here, so no cause is traced; `push --audit` sends the rest");
+        cx.observer.note(ONLY_OUTPUTS);
         engine::diff_files(&[side(0)?, side(1)?], &arguments.node)
     })?;
     if global.json {

@@ -79,7 +79,8 @@ pub fn test(global: &Global, arguments: &Arguments) -> Result<()> {
             ))?;
             problems.iter().for_each(|it| say(&problem("error", it)));
         }
-        results.push(json!({"name": case.name, "passed": problems.is_empty(), "problems": Vec::from_iter(problems.iter().map(|it| &it.message))}));
+        let found = Vec::from_iter(problems.iter().map(|it| &it.message));
+        results.push(json!({"name": case.name, "passed": found.is_empty(), "problems": found}));
     }
     let failed = results.iter().filter(|it| it["passed"] == false).count();
     match global.json {

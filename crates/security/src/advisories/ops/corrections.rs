@@ -27,7 +27,10 @@ pub const KIND: OpKind = OpKind {
     build,
 };
 
+/// The feed of the user's rows.
 const TYPED: usize = 1;
+const LABELS: &str = "A label is true, false, a category, or one weakness such as CWE-79. \
+    A category or a view of CWE is no weakness.";
 
 struct Corrections {
     sha: usize,
@@ -137,19 +140,30 @@ impl Corrections {
         let mut corrections = BTreeMap::<Text, Correction>::new();
         input.each(TYPED, |key, row| {
             let failed = |cause: String| Error::failed(format!("row {key}: {cause}"));
-            let (typed, known) = (self.label.eval(row).map_err(failed)?, self.known.eval(row).map_err(failed)?);
+            let (typed, known) =
+                (self.label.eval(row).map_err(failed)?, self.known.eval(row).map_err(failed)?);
             let (label, sha) = (Label::parse(&typed.to_text()), row[self.sha].to_text());
-            if label.name().is_some_and(|name| !known.items().iter().any(|it| it.as_str() == Some(name))) {
-                return Err(failed(format!("the label {} is not known", typed.quoted())).hint(
-                    "A label is true, false, a category, or one weakness such as CWE-79. A category or a view of CWE is no weakness.",
-                ));
+            if label
+                .name()
+                .is_some_and(|name| !known.items().iter().any(|it| it.as_str() == Some(name)))
+            {
+                return Err(
+                    failed(format!("the label {} is not known", typed.quoted())).hint(LABELS)
+                );
             }
-            let first = || Correction { label: Label::parse(&typed.to_text()), keys: Vec::new(), notes: BTreeSet::new() };
+            let first = || Correction {
+                label: Label::parse(&typed.to_text()),
+                keys: Vec::new(),
+                notes: BTreeSet::new(),
+            };
             let correction = corrections.entry(sha.clone()).or_insert_with(first);
             if !correction.label.merge(label) {
-                return Err(Error::failed(format!("the corrections give {sha} two labels")).hint("keep one"));
+                return Err(Error::failed(format!("the corrections give {sha} two labels"))
+                    .hint("keep one"));
             }
-            correction.notes.extend(note_in(&Expr::eval_if_any(&self.note, row).map_err(failed)?.to_text()));
+            correction
+                .notes
+                .extend(note_in(&Expr::eval_if_any(&self.note, row).map_err(failed)?.to_text()));
             correction.keys.push(key);
             Ok(())
         })?;

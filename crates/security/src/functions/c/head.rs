@@ -429,9 +429,14 @@ impl Text<'_> {
         let items = &items[items.len().saturating_sub(MAX_OLD_ITEMS)..];
         let is_list = |at: &usize| {
             let names = || self.within(&items[*at]);
-            self.is_parenthesised(&items[*at]) && items[*at].len() <= MAX_OLD_ITEMS && items.get(at + 1).is_some_and(|it| self.is_name(it))
-                && names().split(|it| self.is(it, ",")).all(|it| matches!(it, [name] if self.is_name(name) && !self.is_among(name.start, TYPES)))
-                && !self.is_capitals(&items[at - 1]) | (names().iter().any(|name| items[at + 1..].iter().any(|it| self.tokens[it.start].text == self.tokens[name.start].text)))
+            let text = |item: &Item| self.tokens[item.start].text;
+            let is_declared = |name: &Item| items[at + 1..].iter().any(|it| text(it) == text(name));
+            let is_plain = |it: &[Item]| matches!(it, [name] if self.is_name(name) && !self.is_among(name.start, TYPES));
+            self.is_parenthesised(&items[*at])
+                && items[*at].len() <= MAX_OLD_ITEMS
+                && items.get(at + 1).is_some_and(|it| self.is_name(it))
+                && names().split(|it| self.is(it, ",")).all(is_plain)
+                && (!self.is_capitals(&items[at - 1]) || names().iter().any(is_declared))
         };
         let at = (1..items.len()).rfind(is_list)?;
         let head = self.without_macros_above(&items[..=at]);

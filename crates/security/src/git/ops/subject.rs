@@ -20,6 +20,8 @@ pub const KIND: OpKind = OpKind {
 };
 
 const HASH_DIGITS: usize = 16;
+const HASH_DOC: &str =
+    "A hash of the subject without its case, punctuation, branch tags and pull request number.";
 
 struct Subjects {
     subject: Expr,
@@ -28,9 +30,17 @@ struct Subjects {
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare([
-        Column::new("hash", Type::Text, "A hash of the subject without its case, punctuation, branch tags and pull request number."),
-        Column::new("is_telling", Type::Bool, "Whether commits with this hash are likely one change."),
-        Column::new("issues", Type::list(Type::Text), "The numbers of the project's issues that it names."),
+        Column::new("hash", Type::Text, HASH_DOC),
+        Column::new(
+            "is_telling",
+            Type::Bool,
+            "Whether commits with this hash are likely one change.",
+        ),
+        Column::new(
+            "issues",
+            Type::list(Type::Text),
+            "The numbers of the project's issues that it names.",
+        ),
     ])?;
     let mut words =
         |key| settings.get(key, Yaml::texts).map(|it| it.into_iter().flatten().collect());
