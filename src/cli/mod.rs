@@ -40,6 +40,8 @@ use oraclebuild_engine::store::{Layout, Store};
 use oraclebuild_engine::{Cx, Meter, Options};
 
 const USUAL_FILE: &str = "pipeline.yaml";
+/// The file of the values that `set` saves.
+const SAVED: &str = "params.yaml";
 const MAX_ERRORS: usize = 20;
 const EXIT_RESUMABLE: u8 = 3;
 const EXIT_INTERRUPTED: u8 = 130;

@@ -9,7 +9,7 @@ use clap::Args;
 use serde_json::Value as Json;
 
 use super::terminal::{aligned, print, print_json, say};
-use super::{Global, Overrides, name_and_value};
+use super::{Global, Overrides, SAVED, name_and_value};
 use crate::registry::REGISTRY;
 use oraclebuild_core::error::{Error, Location, OnFile, Result};
 use oraclebuild_core::input::{has_extension, read_definition};
@@ -20,7 +20,6 @@ use oraclebuild_lang::{
     Body, Entry, Files, Override, Yaml, is_full_url, is_url, join, params_of, paths_in, relative,
 };
 
-pub const SAVED: &str = "params.yaml";
 /// If the `corrections` param has no value, it defaults to this file beside the pipeline, if any.
 const CORRECTIONS: (&str, &str) = ("corrections", "corrections.csv");
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::params::SAVED;
+use super::SAVED;
 use oraclebuild_core::error::Error;
 use oraclebuild_core::input::{has_extension, read_definition};
 

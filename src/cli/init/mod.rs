@@ -96,7 +96,7 @@ pub fn init(global: &Global, arguments: &Arguments) -> Result<()> {
             &values,
             &[],
         )?;
-        files.push((params::SAVED.into(), Vec::new()));
+        files.push((super::SAVED.into(), Vec::new()));
     }
     let enter = if folder == Path::new(".") {
         String::new()
