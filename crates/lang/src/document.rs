@@ -102,10 +102,6 @@ pub struct Document {
     phase_files: usize,
 }
 
-fn section<'a>(file: &'a Yaml, key: &str) -> Result<&'a [Entry]> {
-    file.get(key).map_or(Ok(&[][..]), Yaml::entries)
-}
-
 pub fn file_named_by(item: &Yaml) -> Result<PathBuf> {
     existing(&Place { written: item.text()?, folder: item.at.folder().into(), at: item.at.clone() })
 }
@@ -151,24 +147,23 @@ impl Document {
         }
         let mut results = vec![file.allow_keys(&KEYS, "a pipeline")];
         let (file, mut own) = (&arguments::fill(file, &outer.arguments)?, outer.clone());
-        own.defaults.extend_from_slice(section(file, "defaults")?);
-        self.defaults.extend_from_slice(section(file, "defaults")?);
+        own.defaults.extend_from_slice(file.section("defaults")?);
+        self.defaults.extend_from_slice(file.section("defaults")?);
         for item in file.get("include").map_or(&[][..], Yaml::items) {
             results.push(file_named_by(item).and_then(|path| self.include(&path, &own, files)));
         }
-        results.extend(section(file, "phases")?.iter().map(|it| self.add_phase(it, &own, files)));
+        results.extend(file.section("phases")?.iter().map(|it| self.add_phase(it, &own, files)));
         results.push(self.add_patterns(file, files));
-        for model in section(file, "models")? {
+        for model in file.section("models")? {
             results.push(model.value.entries().map(|_| self.models.push(model.clone())));
         }
         // A param in the including file overrides one of the same name from an included file.
-        for param in section(file, "params")? {
+        for param in file.section("params")? {
             self.params.retain(|known| known.name != param.name);
             self.params.push(param.clone());
         }
-        self.definitions
-            .extend(section(file, "define")?.iter().map(|it| (it.clone(), own.clone())));
-        results.extend(section(file, "nodes")?.iter().map(|it| self.add_node(it, &own)));
+        self.definitions.extend(file.section("define")?.iter().map(|it| (it.clone(), own.clone())));
+        results.extend(file.section("nodes")?.iter().map(|it| self.add_node(it, &own)));
         collect_all(results).map(drop)
     }
 
@@ -194,7 +189,7 @@ impl Document {
         let declared = file.as_ref().and_then(|it| it.get("args"));
         let own = Surroundings {
             phase: outer.phase.clone().or(Some(name.clone())),
-            arguments: arguments::bind(declared, section(value, "with")?, at)?,
+            arguments: arguments::bind(declared, value.section("with")?, at)?,
             outer_arguments: [&outer.outer_arguments[..], std::slice::from_ref(&outer.arguments)]
                 .concat(),
             defaults: outer.defaults.clone(),
@@ -206,7 +201,7 @@ impl Document {
         let merged = path
             .zip(file)
             .map_or(Ok(()), |(path, file)| self.merge_phase(&path, &file, at, &own, files));
-        let inline = section(value, "nodes")?.iter().map(|it| self.add_node(it, &own));
+        let inline = value.section("nodes")?.iter().map(|it| self.add_node(it, &own));
         collect_all([merged].into_iter().chain(inline)).map(drop)
     }
 

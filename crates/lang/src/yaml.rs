@@ -160,6 +160,11 @@ at.error(cause).hint(
         }
     }
 
+    /// The entries of the map under `name`, or none if it is absent.
+    pub fn section(&self, name: &str) -> Result<&[Entry]> {
+        self.get(name).map_or(Ok(&[]), Self::entries)
+    }
+
     /// The items of a list. Null counts as an empty list, and anything else as a list of one.
     pub fn items(&self) -> &[Yaml] {
         match &self.body {

@@ -29,12 +29,13 @@ impl Rules {
         if let Some(version) = file.get("version").filter(|it| it.count().ok() != Some(1)) {
             return Err(version.expected("version 1"));
         }
-        let section = |key: &str| file.get(key).map_or(Ok(&[][..]), Yaml::entries);
-        let inputs = section("inputs")?
+        let inputs = file
+            .section("inputs")?
             .iter()
             .map(|it| settings.compile(&it.value))
             .collect::<Result<_>>()?;
-        if let Some(Entry { name, at, .. }) = section("inputs")?
+        if let Some(Entry { name, at, .. }) = file
+            .section("inputs")?
             .iter()
             .find(|it| ["score", "signals", "class", "params"].contains(&&*it.name))
         {
@@ -48,10 +49,11 @@ impl Rules {
             .transpose()?;
 
         let mut names = Names {
-            defined: section("inputs")?.iter().map(|it| it.name.clone()).collect(),
+            defined: file.section("inputs")?.iter().map(|it| it.name.clone()).collect(),
             params: settings,
         };
-        let signals = section("signals")?
+        let signals = file
+            .section("signals")?
             .iter()
             .map(|it| Signal::read(it, &mut names))
             .collect::<Result<_>>()?;
@@ -64,7 +66,7 @@ impl Rules {
         let define = |Entry { name, value, .. }: &Entry| {
             compile_in(value, &mut names).inspect(|_| names.defined.push(name.clone()))
         };
-        let lets = section("let")?.iter().map(define).collect::<Result<_>>()?;
+        let lets = file.section("let")?.iter().map(define).collect::<Result<_>>()?;
 
         let properties: Vec<&str> = schema.properties.iter().map(|it| &*it.column.name).collect();
         let answer = file.need("answer")?;

@@ -20,7 +20,7 @@ pub struct Property {
 
 impl Schema {
     pub fn read(root: &Yaml) -> Result<Self> {
-        let entries = resolve(root, root).get("properties").map_or(Ok(&[][..]), Yaml::entries)?;
+        let entries = resolve(root, root).section("properties")?;
         if entries.is_empty() {
             return Err(root
                 .at
@@ -109,7 +109,7 @@ fn type_of(schema: &Yaml, root: &Yaml, depth: usize) -> Result<Type> {
             (["integer"], _) => Type::Int,
             (["number"], _) => Type::Float,
             (["array"], _) => Type::list(schema.get("items").map_or(Ok(Type::Json), part)?),
-            (["object"], _) => match schema.get("properties").map_or(Ok(&[][..]), Yaml::entries)? {
+            (["object"], _) => match schema.section("properties")? {
                 [] => Type::Json,
                 fields => Type::Struct(
                     fields

@@ -22,16 +22,12 @@ pub struct Case {
     pub expected: Vec<Entry>,
 }
 
-fn section<'a>(yaml: &'a Yaml, key: &str) -> Result<&'a [Entry]> {
-    yaml.get(key).map_or(Ok(&[][..]), Yaml::entries)
-}
-
 pub fn cases_in(path: &Path) -> Result<Vec<Case>> {
     let file = Yaml::load(path)?;
     file.allow_only(&["doc", "params", "given", "cases"], "a file of cases")?;
     let case = |Entry { name, value: own, .. }: &Entry| {
         own.allow_only(&["doc", "params", "given", "expect"], "a case")?;
-        let both = |key: &str| Ok([section(&file, key)?, section(own, key)?].concat());
+        let both = |key: &str| Ok([file.section(key)?, own.section(key)?].concat());
         let param = |Entry { name, at, value }: Entry| Override {
             name,
             text: value.to_value().to_string(),

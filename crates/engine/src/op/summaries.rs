@@ -19,7 +19,8 @@ use oraclebuild_core::table::{Decoder, Digest, Encoder, Text, Value};
 use oraclebuild_lang::{Keys, Row};
 
 pub(super) const SHARDS_AT_ONCE: usize = 64;
-/// A larger entry is computed again each time, so that it does not swell the index.
+/// A shard's summaries that take more bytes than this are not cached, to keep the cache's index
+/// small. Each run computes them again.
 const MAX_STORED_BYTES: usize = 256 << 10;
 /// Up to this much stays in memory between an op's passes.
 const MAX_HELD_BYTES: usize = 32 << 20;

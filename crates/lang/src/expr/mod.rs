@@ -23,7 +23,8 @@ use oraclebuild_core::table::Value;
 pub type Row = [Value];
 
 pub struct Expr {
-    /// The source with its names written out, short enough for a message. It can end up in a row's reason.
+    /// The source after definitions and patterns are expanded, shortened for messages. A row that
+    /// fails or is filtered may store it as its reason.
     pub text: String,
     /// The source as the author wrote it, likewise shortened. It is for display only.
     pub written: String,

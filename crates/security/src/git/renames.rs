@@ -7,7 +7,8 @@ use super::tree_diff::Change;
 
 const MIN_SIMILARITY: f64 = 0.5;
 const CHUNK_BYTES: usize = 64;
-/// With more deleted files than this, only identical files or files of the same name are matched.
+/// If a commit deletes more files than this, a rename is found only between files with the same
+/// content or the same name.
 const MAX_COMPARED: usize = 1000;
 
 /// Splits the text into lines, and long lines into pieces. Maps each to its total size in bytes.

@@ -39,7 +39,7 @@ struct Corrections {
     known: Expr,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum Label {
     Verdict(bool),
     Category(String),
@@ -151,11 +151,8 @@ impl Corrections {
                     failed(format!("the label {} is not known", typed.quoted())).hint(LABELS)
                 );
             }
-            let first = || Correction {
-                label: Label::parse(&typed.to_text()),
-                keys: Vec::new(),
-                notes: BTreeSet::new(),
-            };
+            let first =
+                || Correction { label: label.clone(), keys: Vec::new(), notes: BTreeSet::new() };
             let correction = corrections.entry(sha.clone()).or_insert_with(first);
             if !correction.label.merge(label) {
                 return Err(Error::failed(format!("the corrections give {sha} two labels"))

@@ -185,7 +185,7 @@ fn rows(file: &Yaml, cx: &Cx) -> Result<Vec<(String, Vec<Value>)>> {
         "plan for other fixes".into(),
         vec![Value::Null, repo.clone(), Value::Null, finished(usual.clone())?],
     )];
-    for entry in file.get("fixes").map_or(Ok(&[][..]), Yaml::entries)? {
+    for entry in file.section("fixes")? {
         if entry.name.contains('.') && entry.name.parse::<f64>().is_ok() {
             return Err(entry
                 .at
