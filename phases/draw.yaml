@@ -25,6 +25,7 @@ nodes:
       cve: (commits.cve if commits.cve | length == 1 else []) + (cited.flaws if cited.flaws | length == 1 else [])
     columns:
       has_flagged: {any: triage.is_security_fix or is_candidate}
+      has_link_candidate: {any: cited.is_link_candidate}
 
   drawn:
     op: sample
@@ -32,6 +33,7 @@ nodes:
     where:
       flagged, or kin of a flagged commit: >-
         corrected.found or is_candidate or not (triage.is_security_fix or kin.has_flagged)
+      may be an advisory's fix: corrected.found or is_candidate or not kin.has_link_candidate
       not triaged: corrected.found or is_candidate or triage._status == 'ok'
       large merge: not commits.is_large_merge
     match: is_candidate

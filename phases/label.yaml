@@ -31,7 +31,8 @@ define:
   cwes_of_category: (params.categories | selectattr('name', 'eq', final_category) | first).cwe
 
   # Evidence at second hand counts for less.
-  by_message: "[triage.confidence or 0, 0.9 * (leads.confidence or 0), 0.5 if is_cited else 0] | max"
+  by_message: >-
+    [triage.confidence or 0, 0.9 * (leads.confidence or 0), 0.5 if is_cited else cited.link_confidence or 0] | max
   by_rules_diff: >-
     by_message + (1 - by_message) * judged.confidence / 4 if judged.is_security_fix else by_message * 0.75
 
@@ -56,11 +57,12 @@ nodes:
         type: string
         doc: The weakness, as CWE-NUMBER.
       confidence: >-
-        (1.0 if candidates.is_cited_fix or corrected.is_fix else by_message if judged.confidence is none
+        (1.0 if candidates.is_cited_fix or corrected.is_fix or cited.link_decided_by == 'user'
+        else by_message if judged.confidence is none
         else judged.confidence if is_by_model else by_rules_diff) | round(3)
       labeller:
         value: >-
-          'user' if corrected.is_fix else 'advisory' if is_cited
+          'user' if corrected.is_fix else 'advisory' if is_cited else cited.link_decided_by if is_inferred
           else judged._model if is_diff_verified else triage._model
         type: string
         doc: >-
@@ -68,20 +70,23 @@ nodes:
           any other name is a model's.
       provenance:
         value: >-
-          'corrected' if corrected.is_fix else 'advisory-cited' if is_cited else 'message-only' if not is_diff_verified
+          'corrected' if corrected.is_fix else 'advisory-cited' if is_cited
+          else 'advisory-inferred' if is_inferred else 'message-only' if not is_diff_verified
           else 'diff-verified-cross-language' if cross_language._status == 'ok' else 'diff-verified'
         type: string
         doc: >
-          corrected, by the user's file; advisory-cited; message-only; or diff-verified or
-          diff-verified-cross-language where the labeller also confirmed the diff.
+          corrected, by the user's file; advisory-cited; advisory-inferred, if it was found to be the fix of an
+          advisory that cites none; message-only; or diff-verified or diff-verified-cross-language where
+          the labeller also confirmed the diff.
       quality_tier:
         value: >-
-          'gold' if corrected.is_fix or (candidates.is_cited_fix if is_cited
+          'gold' if corrected.is_fix or (candidates.is_cited_fix if is_cited else is_link_confirmed if is_inferred
           else is_diff_verified and is_by_model and judged.confidence >= 0.8) else 'weak'
         type: string
         doc: >
           gold if the user corrected it, an advisory cites the commit and it changes source, or a model confirmed
-          the diff with a confidence of 0.8 or more. What rules alone say is weak.
+          the diff with a confidence of 0.8 or more. What rules alone say is weak. An inferred link is gold only if
+          a model or the user confirmed it.
       category_labeller: >-
         'user' if corrected.category else ('user' if corrected.cwe else 'advisory') if category_by_cwe
         else judged._model if labellers_category == judged.category and is_by_model else triage._model
@@ -94,7 +99,8 @@ nodes:
     where:
       no diff: patches.view
       the advisory has a score: not cited.cvss
-      the diff is no fix: candidates.is_cited_fix or corrected.is_fix or judged.is_security_fix is not false
+      the diff is no fix: >-
+        candidates.is_cited_fix or corrected.is_fix or is_link_confirmed or judged.is_security_fix is not false
     system: ../prompts/cvss.md
     prompt: ../prompts/diff.j2
     schema: ../schema/cvss.json

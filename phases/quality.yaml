@@ -59,8 +59,8 @@ nodes:
     where:
       not a known fix: reached.is_known
     columns:
-      cwes: ((cited.cwes or []) + known_listed.cwes) | join(' ') | regex_findall('\d+')
-      cvss: cited.cvss or known_listed.cvss
+      cwes: ((is_cited and cited.cwes or []) + known_listed.cwes) | join(' ') | regex_findall('\d+')
+      cvss: is_cited and cited.cvss or known_listed.cvss
 
   known_cwes: {op: cwe, over: known, ids: known.cwes, catalogue: "{{ params.cwe_catalogue }}"}
 
@@ -122,7 +122,7 @@ nodes:
       date: commits.date
       subject: commits.subject
       cve:
-        value: "((cited.cves or []) + known_listed.cves) | unique | sort"
+        value: "((is_cited and cited.cves or []) + known_listed.cves) | unique | sort"
         type: list<string>
         doc: What it is known to fix.
       missed_by:

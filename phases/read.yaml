@@ -16,6 +16,9 @@ params:
 
 define:
   is_cited: cited.found is true
+  is_inferred: cited.link_confidence is not none
+  has_advisory: is_cited or is_inferred
+  is_link_confirmed: is_inferred and cited.link_decided_by != 'rules'
 
 nodes:
   commits:
@@ -46,15 +49,17 @@ nodes:
     op: osv
     path: "{{ params.advisories }}"
     ecosystems: "{{ params.ecosystems }}"
+    ranges: true
     max_failed: 0.99
 
-  advisory_flaws: {op: osv_merge, over: advisory_records}
+  advisory_flaws: {op: osv_merge, over: advisory_records, ranges: true}
 
   cited:
     op: osv_cited
     over: commits
     from: advisory_flaws
     repo: commits.repo
+    inferred: "{{ ['links'] if params.advisories else [] }}"
 
   catalogue:
     op: cwe_catalogue

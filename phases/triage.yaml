@@ -74,8 +74,10 @@ nodes:
         max: >-
           none if corrected.is_fix is false
           else 1.0 if (is_cited or corrected.is_fix) and changes.source_files
+          else cited.link_confidence if is_inferred and changes.source_files
           else triage.confidence if is_flagged
-      flagged: {first: commits.sha if (is_flagged or is_cited or corrected.is_fix) and corrected.is_fix is not false}
+      flagged:
+        first: commits.sha if (is_flagged or has_advisory or corrected.is_fix) and corrected.is_fix is not false
       has_flag: {any: is_flagged and corrected.is_fix is not false}
       # Lists are ordered by their first item, so the greatest is the surest.
       category: {max: "[triage.confidence, triage.category] if is_flagged and triage.category != 'other'"}
@@ -85,9 +87,9 @@ nodes:
     over: commits
     where:
       corrected to no fix: corrected.is_fix is not false
-      not flagged by triage: corrected.is_fix or is_cited or triage.is_security_fix or is_flagged_by_twin
-      denied by the re-gate: corrected.is_fix or is_cited or not is_denied
+      not flagged by triage: corrected.is_fix or has_advisory or triage.is_security_fix or is_flagged_by_twin
+      denied by the re-gate: corrected.is_fix or has_advisory or not is_denied
     columns:
-      by_twin: not (is_flagged or is_cited or corrected.is_fix)
+      by_twin: not (is_flagged or has_advisory or corrected.is_fix)
       # The end of a range is often the release's commit, which may change a source file's version.
       is_cited_fix: is_cited and changes.source_files > 0 and (cited.is_linked or not is_routine)

@@ -27,7 +27,9 @@ cve:
   value: (commits.cve + (cited.cves or [])) | unique | sort
   type: list<string>
   role: audit
-  doc: The CVE ids that the message names, and those of the advisories that cite the commit.
+  doc: >
+    The CVE ids that the message names, and those of the advisories that cite the commit. If `link_confidence` is
+    set, the advisories cite none, and the link is inferred.
 
 near_dup_subject_hash:
   value: subjects.hash

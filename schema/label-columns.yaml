@@ -44,7 +44,8 @@ label_disagreement:
 signals:
   value: >-
     (triage.signals or [])
-    + (['flagged-twin'] if candidates.by_twin else ['advisory-cited'] if is_cited else [])
+    + (['flagged-twin'] if candidates.by_twin else ['advisory-cited'] if is_cited
+    else ['advisory-inferred'] if is_inferred else [])
     + (judged.signals or [])
   type: list<string>
   role: audit
@@ -115,10 +116,17 @@ cvss_source:
   role: provenance
   doc: advisory or model.
 advisories:
-  value: "cited.advisories or []"
+  value: cited.advisories if is_cited else []
   type: list<string>
   role: audit
   doc: An OSV record for each flaw whose advisories cite the commit.
+inferred_advisories:
+  value: cited.advisories if is_inferred else []
+  type: list<string>
+  role: audit
+  doc: An OSV record for each flaw that cites no commit, and whose fix this was found to be.
+link_confidence: {value: cited.link_confidence, role: audit}
+link_evidence: {value: cited.link_evidence, role: audit}
 correction_note: {value: corrected.note, type: string, role: audit, doc: The note in the user's corrections file.}
 
 regate_labeller: {value: regate._model, role: provenance, doc: "Who re-gated it: `rules`, or a model."}

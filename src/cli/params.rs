@@ -20,8 +20,10 @@ use oraclebuild_lang::{
     Body, Entry, Files, Override, Yaml, is_full_url, is_url, join, params_of, paths_in, relative,
 };
 
-/// If the `corrections` param has no value, it defaults to this file beside the pipeline, if any.
-const CORRECTIONS: (&str, &str) = ("corrections", "corrections.csv");
+/// If one of these params has no value, it defaults to its file beside the pipeline, if any. The
+/// report saves a reviewer's marks under these names.
+const REVIEWS: [(&str, &str); 2] =
+    [("corrections", "corrections.csv"), ("link_reviews", "link-reviews.csv")];
 
 #[derive(Args)]
 pub struct Arguments {
@@ -145,21 +147,23 @@ impl Global {
                     && (declares(&it.name).is_some() || !self.is_neighbours_param(&it.name))
             });
             all.extend(given);
-            let ((param, file), folder) = (CORRECTIONS, self.beside_pipeline(""));
-            let has_no_default = declares(param)
-                .is_some_and(|it| it.value.is_map() && it.value.get("default").is_none());
-            if has_no_default && folder.join(file).is_file() {
-                let at = Some(Location { file: folder.join(file).into(), line: 1 });
-                all.insert(
-                    0,
-                    Override {
-                        name: param.into(),
-                        text: file.into(),
-                        folder,
-                        at,
-                        is_secret: false,
-                    },
-                );
+            for (param, file) in REVIEWS {
+                let folder = self.beside_pipeline("");
+                let has_no_default = declares(param)
+                    .is_some_and(|it| it.value.is_map() && it.value.get("default").is_none());
+                if has_no_default && folder.join(file).is_file() {
+                    let at = Some(Location { file: folder.join(file).into(), line: 1 });
+                    all.insert(
+                        0,
+                        Override {
+                            name: param.into(),
+                            text: file.into(),
+                            folder,
+                            at,
+                            is_secret: false,
+                        },
+                    );
+                }
             }
             let last = |name: &str| all.iter().rposition(|it| it.name == name);
             Ok((0..all.len())

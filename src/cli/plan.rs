@@ -45,6 +45,9 @@ pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
     };
     let costs = Some(spend::table(&report)).filter(|it| !it.is_empty());
     let costs = costs.map(|it| format!("\n{it}\n")).unwrap_or_default();
+    let download =
+        |it: &NodeReport| Some(format!("{} would {}\n", it.name, it.downloads.as_ref()?));
+    let downloads: String = report.nodes.iter().filter_map(download).collect();
     let about = if report.total(|it| it.requests) > 0 { "about " } else { "" };
     let budget =
         arguments.budget().filter(|it| *it < report.committed_usd + report.total(|it| it.cost_usd));
@@ -58,7 +61,7 @@ pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
         )
     });
     print(&format!(
-        "{table}{costs}{} of {} stale; {about}{}{}{}",
+        "{table}{costs}{downloads}{} of {} stale; {about}{}{}{}",
         stale.len(),
         counted(report.nodes.len(), "node"),
         spend::total(&report),

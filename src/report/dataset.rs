@@ -124,5 +124,6 @@ fn review(build: &LastBuild<'_>, table: Table<'_>) -> Result<Json> {
     let labels = labels.transpose()?.into_iter().flatten().flatten().next();
     Ok(json!({
         "right": review.right, "wrong": review.wrong, "labels": labels, "columns": columns, "rows": rows,
+        "file": review.file.as_deref().unwrap_or("corrections.csv"),
     }))
 }

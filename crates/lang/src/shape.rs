@@ -111,6 +111,9 @@ pub struct Review {
     /// The node whose `labels` column lists the labels that a reviewer may give.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<String>,
+    /// The name under which the marks are saved, if it is not the usual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
 }
 
 impl Shape {

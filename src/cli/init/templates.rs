@@ -49,7 +49,13 @@ pub const TEMPLATES: [Template; 5] = [
         moves: &[
             ("examples/cve", ""),
             ("phases/functions.yaml", "phases/functions.yaml"),
+            ("phases/links.yaml", "phases/links.yaml"),
             ("phases/release.yaml", "phases/release.yaml"),
+            ("prompts/link.j2", "prompts/link.j2"),
+            ("prompts/link.md", "prompts/link.md"),
+            ("rules/links.yaml", "rules/links.yaml"),
+            ("rules/no-link.yaml", "rules/no-link.yaml"),
+            ("schema/link.json", "schema/link.json"),
             ("schema/cwe.json", "schema/cwe.json"),
             ("schema/function-columns.yaml", "schema/function-columns.yaml"),
             SCHEMA,

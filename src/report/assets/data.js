@@ -8,7 +8,7 @@
  *   effort: {milliseconds: number, usd: number | null} | null}} GraphNode
  * @typedef {Map<string, GraphNode>} Nodes
  * @typedef {{name: string, doc: string | null, role: string | null}} Column
- * @typedef {{right: string, wrong: string, labels: string[] | null, columns: string[], rows: unknown[][]}} Review
+ * @typedef {{right: string, wrong: string, labels: string[] | null, columns: string[], rows: unknown[][], file: string}} Review
  * @typedef {{node: string, columns: Column[], index: number, review: Review | null}} Dataset
  * @typedef {{node: string, columns: Column[], rows: unknown[][]}} Measure
  * @typedef {{version: string, hasFailed: boolean, phases: Phase[], nodes: GraphNode[], datasets: Dataset[], measures: Measure[]}} Overview

@@ -8,6 +8,7 @@ const MAX_OFFERS = 60;
 /** What a label says of a row, in the pipelines whose labels the page knows. @param {import("./data.js").Dataset} dataset @param {string} keyColumn @param {string} label */
 function meaningOf({ review }, keyColumn, label) {
   const word = respelt(label);
+  if (keyColumn === "link" && review?.wrong === "false") return word === "false" ? "this link is rejected" : "this link is accepted";
   if (keyColumn === "cve" && review?.wrong === "false") return word === "false" ? "this CVE is left with no CWE" : `the weakness of this CVE is ${label}`;
   if (keyColumn !== "sha" || [review?.right, review?.wrong].sort().join() !== "false,true") return null;
   if (word === "false") return "this commit is no security fix";

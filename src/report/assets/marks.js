@@ -235,7 +235,7 @@ function idOf({ key, trace, sample }) {
 /** @param {import("./data.js").Dataset} dataset */
 function marksFileOf(dataset) {
   const keys = dataset.columns.filter((it) => it.role === "key");
-  return { file: dataset.review ? "corrections.csv" : `${dataset.node}-marks.csv`, keyColumn: keys.length === 1 ? keys[0].name : "key" };
+  return { file: dataset.review?.file ?? `${dataset.node}-marks.csv`, keyColumn: keys.length === 1 ? keys[0].name : "key" };
 }
 
 /** Each output's marks. Outputs that share a corrections file share them. @param {import("./data.js").Dataset[]} datasets */

@@ -61,6 +61,8 @@ pub(crate) struct NodeResult {
     pub usage_kept: Vec<Arc<PaidUsage>>,
     /// For a paid node in a dry run, what its stale shards would cost.
     pub estimate: Option<Spend>,
+    /// In a dry run, what the node would have to download.
+    pub downloads: Option<String>,
     /// For a source, a description of what it read.
     pub snapshot: serde_json::Value,
     /// The object that lists the shards, if they are exactly the last build's.

@@ -78,7 +78,12 @@ pub(super) fn build(context: NodeContext<'_>) -> Result<NodeResult> {
         result.estimate = Some(paid.estimate(&|visit| work.visit(&stale, visit), cache.cx)?);
     }
     stale.retain(|it| it.key.is_some() && context.only.is_none_or(|only| only == it.index));
-    if policy.builds && (policy.runs_programs || !node.op.runs_program()) && !stale.is_empty() {
+    if let Some(op) = node.op.external().filter(|it| it.may_download() && policy.is_dry_run()) {
+        result.downloads =
+            op.downloads(&|visit| work.visit(&stale, &mut |row, _| visit(row)), cache.cx)?;
+    }
+    let may_build = policy.builds && (policy.runs_programs || !node.op.runs_program());
+    if may_build && result.downloads.is_none() && !stale.is_empty() {
         cache.distrust_table(&result.parts)?;
         work.build_stale(stale, &mut result.shards)?;
     }

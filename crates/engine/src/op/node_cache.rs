@@ -41,6 +41,10 @@ pub enum PaidAnswers {
 }
 
 impl CachePolicy {
+    pub fn is_dry_run(&self) -> bool {
+        self.builds && self.paid_answers == PaidAnswers::Guess
+    }
+
     /// For `run`.
     pub const RUN: Self = Self {
         uses_cache: true,

@@ -60,6 +60,9 @@ pub struct NodeReport {
     /// Only in a plan: what makes `spend` a guess.
     #[serde(skip)]
     pub guesses: Vec<Guess>,
+    /// Only in a plan: what the node would download, such as "clone 3 repositories".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub downloads: Option<String>,
     /// The reason of the first row that failed.
     #[serde(skip)]
     pub first_failure: Option<String>,

@@ -61,6 +61,16 @@ pub trait ExternalOp: Sync {
         Ok(())
     }
 
+    /// Whether the op may start large downloads, which a plan announces and never starts.
+    fn may_download(&self) -> bool {
+        false
+    }
+
+    /// What the op must download to answer these rows, in words that can follow "would".
+    fn downloads(&self, _stale: StaleRows<'_>, _cx: &Cx) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Whether the fact that the op recorded in `Answers::validity` still holds. If not, that shard
     /// is stale.
     fn is_still_valid(&self, _validity: &Validity, _cx: &Cx) -> Result<bool> {

@@ -23,7 +23,9 @@ pub(crate) fn estimate(
     cx: &Cx<'_>,
 ) -> Result<()> {
     let is_stale = |name: &str| planned.find(name).is_some_and(BuiltTable::is_pending);
-    let paid = request.nodes.iter().filter(|it| it.op.paid().is_some() && is_stale(&it.shape.name));
+    let is_costly =
+        |it: &Node| it.op.paid().is_some() || it.op.external().is_some_and(|it| it.may_download());
+    let paid = request.nodes.iter().filter(|it| is_costly(it) && is_stale(&it.shape.name));
     let paid: Vec<String> = paid.map(|it| it.shape.name.clone()).collect();
     if paid.is_empty() {
         return Ok(());
@@ -52,6 +54,9 @@ pub(crate) fn estimate(
             told.spend.saved_usd += known.usd;
             told.guesses = rests_on.clone();
         }
+        if let Some(told) = report.node_mut(name) {
+            told.downloads = result.downloads.clone();
+        }
         rests_on.extend(own_guess(node, &result));
         guesses.insert(name, rests_on);
         tables.push(BuiltTable::new(&node.shape, result.shards, result.parts));
@@ -60,9 +65,10 @@ pub(crate) fn estimate(
 }
 
 fn own_guess(node: &Node, result: &NodeResult) -> Option<Guess> {
-    let is_unrun = result
-        .estimate
-        .map_or(node.op.runs_program() && result.shards_run > 0, |it| it.rows_asked > 0);
+    let is_unrun = result.estimate.map_or(
+        (node.op.runs_program() || result.downloads.is_some()) && result.shards_run > 0,
+        |it| it.rows_asked > 0,
+    );
     let has_stand_in = !result.shards.iter().any(|it| it.pending);
     is_unrun.then(|| Guess { node: node.shape.name.clone(), has_stand_in })
 }

@@ -35,7 +35,12 @@ pub const KIND: OpKind = OpKind {
 };
 
 pub const CHECKS: Key = Key::new("checks", Takes::TEXTS, "Nodes that must pass first.");
-const REVIEW_KEYS: [Key; 4] = [
+const REVIEW_KEYS: [Key; 5] = [
+    Key::new(
+        "file",
+        Takes::Text,
+        "The name that the marks are saved under. Default corrections.csv.",
+    ),
     Key::needed(
         "right",
         Takes::Text,
@@ -101,7 +106,8 @@ fn declare_review(settings: &mut Settings<'_>) -> Result<()> {
     let labels = yaml.get("labels").map_or(Ok(Vec::new()), |it| settings.nodes_in(it))?;
     settings.run_after(labels.clone());
     let [earlier, labels] = [earlier, labels].map(|it| it.into_iter().next());
-    settings.declare_review(Review { right, wrong, earlier, labels });
+    let file = yaml.get("file").map(Yaml::text).transpose()?;
+    settings.declare_review(Review { right, wrong, earlier, labels, file });
     Ok(())
 }
 

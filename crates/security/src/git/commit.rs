@@ -34,6 +34,11 @@ fn seconds_in(signature: &[u8]) -> Option<i64> {
 }
 
 impl Commit {
+    /// A cherry-pick keeps the author's date, so it helps to recognise one.
+    pub fn author_seconds(&self) -> Option<i64> {
+        seconds_in(headers(&self.bytes, "author").next()?)
+    }
+
     pub(super) fn seconds(&self) -> Option<i64> {
         seconds_in(headers(&self.bytes, "committer").next()?)
     }

@@ -71,6 +71,30 @@ impl Objects {
         Ok(edits)
     }
 
+    /// Calls `visit` for each hunk with the old lines above it, those that it deletes and those
+    /// that it adds. It skips a file that is binary, missing or over `max_bytes`.
+    pub fn each_hunk(
+        &mut self,
+        [old, new]: [Option<Id>; 2],
+        max_bytes: usize,
+        mut visit: impl FnMut([&[&str]; 3]),
+    ) -> Result<(), Fault> {
+        let mut text = |id: Option<Id>| id.map_or(Ok(Some(Vec::new())), |it| self.blob_if_any(&it));
+        let (Some(old), Some(new)) = (text(old)?, text(new)?) else { return Ok(()) };
+        if [&old, &new].iter().any(|it| it.len() > max_bytes || super::section::is_binary(it)) {
+            return Ok(());
+        }
+        let hunks = super::hunks::edits_without_context(&old, &new);
+        let texts = [&old, &new].map(|it| String::from_utf8_lossy(it));
+        let [old, new] = texts.each_ref().map(|it| Vec::from_iter(it.split_inclusive('\n')));
+        for hunk in hunks {
+            let [gone, came] =
+                [hunk.before, hunk.after].map(|it| it.start as usize..it.end as usize);
+            visit([&old[..gone.start], &old[gone], &new[came]]);
+        }
+        Ok(())
+    }
+
     /// How many lines were added or deleted. It is 0 for a binary file.
     pub fn changed_lines(&mut self, file: &Edited) -> Result<usize, Fault> {
         let [old, new] = self.texts(file)?;

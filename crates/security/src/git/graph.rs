@@ -8,7 +8,7 @@ use super::objects::Id;
 use oraclebuild_core::table::{Decoder, Encoder};
 
 /// A commit's position in the graph.
-pub(super) type Number = u32;
+pub type Number = u32;
 
 /// The date of a commit that could not be read.
 const UNREADABLE: i64 = i64::MIN;
@@ -64,14 +64,23 @@ impl Graph {
         self.order.iter().copied().filter(|it| self.seconds[*it as usize] != UNREADABLE)
     }
 
+    fn cached(&self, id: &Id) -> Option<Number> {
+        let at = self.by_id.binary_search_by(|it| self.id_bytes(*it).cmp(id.as_bytes()));
+        at.ok().map(|it| self.by_id[it])
+    }
+
+    pub(super) fn find(&self, id: &Id) -> Option<Number> {
+        self.cached(id).or_else(|| self.added.get(id).copied())
+    }
+
     /// The commit's number. A new commit gets the next one, and waits to be read. An id of another
     /// hash than the repository's gets none.
     pub(super) fn number(&mut self, id: Id) -> Option<Number> {
         if self.ids.is_empty() {
             self.id_length = id.as_bytes().len();
         }
-        if let Ok(at) = self.by_id.binary_search_by(|it| self.id_bytes(*it).cmp(id.as_bytes())) {
-            return Some(self.by_id[at]);
+        if let Some(known) = self.cached(&id) {
+            return Some(known);
         }
         let next = self.len() as Number;
         let add = || {

@@ -38,7 +38,16 @@ pub fn name_in(address: &str) -> String {
 }
 
 pub fn folder_for(access: &Access<'_>, identity: Digest) -> PathBuf {
-    access.cache.join("repositories").join(&identity.to_string()[..32])
+    folder_in(access.cache, identity)
+}
+
+fn folder_in(cache: &Path, identity: Digest) -> PathBuf {
+    cache.join("repositories").join(&identity.to_string()[..32])
+}
+
+/// Whether the cache has a clone of this URL.
+pub fn is_cloned(url: &str, cache: &Path) -> bool {
+    folder_in(cache, Digest::of(without_credentials(url))).exists()
 }
 
 pub fn clone_url(url: &str, access: &Access<'_>) -> Result<PathBuf> {

@@ -25,9 +25,16 @@ pub const KIND: OpKind = OpKind {
     keys: &[
         Key::needed("path", Takes::TEXTS, "Zip or JSON files, folders, globs or a URL."),
         Key::new("ecosystems", Takes::TEXTS, "Keeps only these."),
+        RANGES,
     ],
     build,
 };
+
+pub const RANGES: Key = Key::new(
+    "ranges",
+    Takes::Flag,
+    "Adds the columns `aliases`, `references`, `ranges` and `symbols`.",
+);
 
 const MAX_RECORD_MIB: u64 = 64;
 /// How many records are parsed at once.
@@ -51,6 +58,25 @@ pub const COLUMNS: [(&str, &str, &str); 13] = [
     ("copies", "int", "How many files or members held a record with this id."),
 ];
 
+const RANGE_LIST: &str = "list<struct<ecosystem: string, package: string, introduced: string, \
+    fixed: string, last_affected: string>>";
+
+/// The fields of `Extent`.
+pub const EXTENT_COLUMNS: [(&str, &str, &str); 4] = [
+    ("aliases", "list<string>", "The flaw's other ids."),
+    ("references", "list<struct<kind: string, url: string>>", "Its links, each with its type."),
+    ("ranges", RANGE_LIST, "Each run of affected versions."),
+    ("symbols", "list<string>", "The functions that it lists as affected."),
+];
+
+/// Declares `EXTENT_COLUMNS` if the node asks for them, and returns those that it declared.
+pub fn declare_extent(settings: &mut Settings<'_>) -> Result<Vec<&'static str>> {
+    let is_asked = settings.get(RANGES.name, Yaml::flag)? == Some(true);
+    let columns = EXTENT_COLUMNS.into_iter().filter(|_| is_asked);
+    settings.declare(columns.clone().map(typed))?;
+    Ok(columns.map(|it| it.0).collect())
+}
+
 /// Like `typed`, but first expands the placeholder `LINK` in the type.
 pub fn with_links((name, ty, doc): (&str, &str, &str)) -> Column {
     typed((name, &ty.replace("LINK", LINK), doc))
@@ -59,6 +85,8 @@ pub fn with_links((name, ty, doc): (&str, &str, &str)) -> Column {
 struct Osv {
     places: Vec<Place>,
     ecosystems: Vec<String>,
+    /// The names of the columns that follow `COLUMNS`.
+    extent: Vec<&'static str>,
 }
 
 struct InputFile {
@@ -73,9 +101,10 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.require_key("path")?;
     settings.declare(COLUMNS.map(with_links))?;
     settings.revise(2, &["links"]);
+    let extent = declare_extent(settings)?;
     let mut ecosystems = settings.get("ecosystems", Yaml::texts)?.unwrap_or_default();
     ecosystems.iter_mut().for_each(|it| it.truncate(it.find(':').unwrap_or(it.len())));
-    Ok(Op::Source(Box::new(Osv { places: settings.places("path")?, ecosystems })))
+    Ok(Op::Source(Box::new(Osv { places: settings.places("path")?, ecosystems, extent })))
 }
 
 impl Source for Osv {
@@ -150,17 +179,21 @@ fn local_files(place: &Place, cx: &Cx) -> Result<Vec<InputFile>> {
 
 /// Parses a file into entries to sort: each record's id and columns or, for a bad record, its
 /// location and the error.
-fn entries(name: &str, text: Result<String, String>) -> Vec<(Text, Value)> {
+fn entries(name: &str, text: Result<String, String>, extent: &[&str]) -> Vec<(Text, Value)> {
     let records = text.map_or_else(|cause| vec![Err(cause)], |it| Advisory::read_all(&it));
     let is_list = records.len() > 1;
     let entry = |(at, record): (usize, Result<Advisory, String>)| {
         let name = || if is_list { format!("{name}:{}", at + 1) } else { name.into() };
-        record.map_or_else(|cause| (name().into(), format!("bad-record: {cause}").into()), columns)
+        record.map_or_else(
+            |cause| (name().into(), format!("bad-record: {cause}").into()),
+            |it| columns(it, extent),
+        )
     };
     records.into_iter().enumerate().map(entry).collect()
 }
 
-fn columns(it: Advisory) -> (Text, Value) {
+fn columns(it: Advisory, extent: &[&str]) -> (Text, Value) {
+    let more = Value::from(serde_json::json!((!extent.is_empty()).then_some(it.extent)));
     let key = Text::from(it.id);
     let columns: [Value; COLUMNS.len() - 1] = [
         key.clone().into(),
@@ -176,7 +209,7 @@ fn columns(it: Advisory) -> (Text, Value) {
         Value::list(it.cwes),
         serde_json::json!(it.links).into(),
     ];
-    (key, Value::list(columns))
+    (key, Value::list(columns.into_iter().chain(extent.iter().map(|it| more.field(it).clone()))))
 }
 
 fn cell<'a>(record: &'a Value, column: &str) -> &'a Value {
@@ -224,7 +257,11 @@ impl Osv {
             let archive = Archive::open(path)?;
             for members in archive.members("json").chunks(CHUNK) {
                 let read = |archive: &mut Archive, (at, member): &(usize, String)| {
-                    entries(&format!("{name}:{member}"), archive.text(*at, MAX_RECORD_MIB))
+                    entries(
+                        &format!("{name}:{member}"),
+                        archive.text(*at, MAX_RECORD_MIB),
+                        &self.extent,
+                    )
                 };
                 sort(members.par_iter().map_with(archive.clone(), read).collect())?;
             }
@@ -234,6 +271,7 @@ impl Osv {
                 Ok(entries(
                     &it.name,
                     bounded_text(File::open(&it.path).on_file("read", &it.path)?, MAX_RECORD_MIB),
+                    &self.extent,
                 ))
             };
             sort(files.par_iter().map(read).collect::<Result<_>>()?)?;
@@ -279,6 +317,8 @@ impl Osv {
         {
             return Outcome::Filtered("another ecosystem".into());
         }
-        Outcome::Row(record.items().iter().cloned().chain([copies.into()]).collect())
+        let mut row = record.items().to_vec();
+        row.insert(COLUMNS.len() - 1, copies.into());
+        Outcome::Row(row)
     }
 }

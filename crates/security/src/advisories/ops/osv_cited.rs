@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use oraclebuild_core::error::Result;
-use oraclebuild_core::table::{Column, Encoder, Link, Text, Type, Value};
+use oraclebuild_core::table::{Column, Encoder, Link, Text, Type, Value, typed};
 use oraclebuild_engine::{
     Dependencies, Input, OVER, Op, OpKind, Outcome, Output, Summaries, TableOp,
 };
@@ -19,6 +19,11 @@ pub const KIND: OpKind = OpKind {
     keys: &[
         Key::needed("from", Takes::Text, "An `osv_merge` node."),
         Key::needed("repo", Takes::Expr, "The name of the commit's repository."),
+        Key::new(
+            "inferred",
+            Takes::TEXTS,
+            "A node of inferred links, or none. Adds columns for them.",
+        ),
     ],
     build,
 };
@@ -29,8 +34,31 @@ const MIN_DIGITS: usize = 7;
 const FLAWS: usize = 1;
 const READS: [&str; 6] = ["is_withdrawn", "commits", "cve", "osv_id", "cwes", "cvss"];
 
+const LINKS: usize = 2;
+/// The columns of the node in `inferred`.
+const LINK_READS: [&str; 6] =
+    ["advisory", "sha", "is_accepted", "link_confidence", "link_decided_by", "link_evidence"];
+const LINK_COLUMNS: [(&str, &str, &str); 4] = [
+    ("is_link_candidate", "bool", "Whether it may be the fix of an advisory that cites none."),
+    ("link_confidence", "float", "For an inferred link, the probability that it is right."),
+    ("link_decided_by", "string", "Who accepted that link."),
+    ("link_evidence", "list<string>", "The reasons for that link."),
+];
+
+/// A commit's inferred links.
+#[derive(Default)]
+struct Inferred {
+    /// The flaws of the accepted ones.
+    citations: Vec<Citation>,
+    /// The confidence, decider and evidence of the weakest, since the row has the facts of all.
+    weakest: [Value; 3],
+}
+
 struct Cited {
     repo: Expr,
+    has_link_columns: bool,
+    /// The slot of each of `LINK_READS`.
+    link_slots: Option<[usize; LINK_READS.len()]>,
     /// The slot of each of `READS`.
     slots: [usize; READS.len()],
 }
@@ -119,7 +147,16 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
             "Whether a reference links it, and not only the end of a range.",
         ),
     ])?;
-    Ok(Op::Table(Box::new(Cited { repo: settings.need_expr("repo")?, slots })))
+    let (repo, has_link_columns) = (settings.need_expr("repo")?, settings.has("inferred"));
+    settings.declare(LINK_COLUMNS.into_iter().filter(|_| has_link_columns).map(typed))?;
+    let node = if settings.nodes("inferred")?.is_empty() {
+        None
+    } else {
+        Some(settings.node("inferred")?)
+    };
+    let feed = |node| settings.feed_over(node, |it| Ok(LINK_READS.map(|name| it.own_slot(name))));
+    let link_slots = node.map(feed).transpose()?;
+    Ok(Op::Table(Box::new(Cited { repo, has_link_columns, link_slots, slots })))
 }
 
 impl Cited {
@@ -128,7 +165,24 @@ impl Cited {
         Ok(())
     }
 
-    fn citations(&self, input: &Input<'_>) -> Result<Citations> {
+    fn citations(&self, input: &Input<'_>) -> Result<(Citations, HashMap<Text, Inferred>)> {
+        let (mut inferred, mut accepted) =
+            (HashMap::<Text, Inferred>::default(), HashMap::<Text, Vec<Text>>::default());
+        if let Some(slots) = self.link_slots {
+            input.each(LINKS, |_, row| {
+                let [flaw, sha, is_accepted, link @ ..] = slots.map(|it| row[it].clone());
+                let known = inferred.entry(sha.to_text()).or_default();
+                if is_accepted.is_true() {
+                    accepted.entry(flaw.to_text()).or_default().push(sha.to_text());
+                    let strength =
+                        |it: &[Value; 3]| (it[1].as_str() != Some("rules"), it[0].as_f64());
+                    if known.weakest[0].is_null() || strength(&link) < strength(&known.weakest) {
+                        known.weakest = link;
+                    }
+                }
+                Ok(())
+            })?;
+        }
         let mut citations = Citations::default();
         input.each(FLAWS, |flaw, row| {
             let [is_withdrawn, commits, facts @ ..] = self.slots.map(|it| row[it].clone());
@@ -137,9 +191,27 @@ impl Cited {
                 .iter()
                 .filter(|_| !is_withdrawn.is_true())
                 .for_each(|it| citations.add(&flaw, &facts, it));
+            for sha in accepted.remove(&flaw).unwrap_or_default() {
+                let citation =
+                    Citation { flaw: flaw.clone(), facts: facts.clone(), is_linked: false };
+                inferred.entry(sha).or_default().citations.push(citation);
+            }
             Ok(())
         })?;
-        Ok(citations)
+        Ok((citations, inferred))
+    }
+
+    /// An inferred link counts only for a commit that nothing cites, so it never passes for a citation.
+    fn columns(&self, found: &[&Citation], inferred: Option<&Inferred>) -> Vec<Value> {
+        let used = inferred.filter(|_| found.is_empty());
+        let mut columns =
+            used.map_or_else(|| columns_of(found), |it| columns_of(&Vec::from_iter(&it.citations)));
+        columns[0] = (!found.is_empty()).into();
+        if self.has_link_columns {
+            columns.push(inferred.is_some().into());
+            columns.extend(used.map(|it| it.weakest.clone()).unwrap_or_default());
+        }
+        columns
     }
 }
 
@@ -147,17 +219,19 @@ impl TableOp for Cited {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let summaries =
             Summaries::new(input, OVER, |key, row, summary| self.summarize(key, row, summary));
-        let (citations, mut dependencies) = (self.citations(input)?, Dependencies::of(&summaries)?);
+        let (citations, inferred) = self.citations(input)?;
+        let mut dependencies = Dependencies::of(&summaries)?;
         // Most commits are ruled out by their first digits, with no need to spell out their ids.
-        let starts: foldhash::HashSet<_> =
-            citations.by_id.keys().map(|it| it.get(..MIN_DIGITS)).collect();
+        let ids = citations.by_id.keys().map(String::as_str).chain(inferred.keys().map(|it| &**it));
+        let starts: foldhash::HashSet<_> = ids.map(|it| it.get(..MIN_DIGITS)).collect();
         let mut cited = HashMap::default();
         summaries.each_where(
             |_| !starts.is_empty(),
             |at, mut summary| {
                 let sha = summary.text()?;
                 if starts.contains(&sha.get(..MIN_DIGITS)) {
-                    let columns = columns_of(&citations.of(sha, summary.text()?));
+                    let columns =
+                        self.columns(&citations.of(sha, summary.text()?), inferred.get(sha));
                     dependencies
                         .add(at, &columns.iter().fold(&mut Encoder::default(), Encoder::value).0);
                     cited.insert(at, columns);
@@ -165,7 +239,7 @@ impl TableOp for Cited {
                 Ok(())
             },
         )?;
-        let uncited = columns_of(&[]);
+        let uncited = self.columns(&[], None);
         out.answer(dependencies.stale_shards()?, |at, _| {
             Ok(Outcome::Row(cited.get(&at).unwrap_or(&uncited).clone()))
         })

@@ -15,7 +15,7 @@ pub const KIND: OpKind = OpKind {
     doc: "A row for each CVE, merged from an `osv` node's records.",
     version: 1,
     is_source: false,
-    keys: &[],
+    keys: &[osv::RANGES],
     build,
 };
 
@@ -50,23 +50,29 @@ const COLUMNS: [(&str, &str, &str); 15] = [
     ),
 ];
 
-/// The name of each field of `Advisory` that is read, with its slot in the input row.
-struct Merge(Vec<(&'static str, usize)>);
+struct Merge {
+    /// The name of each field of `Advisory` that is read, with its slot in the input row.
+    fields: Vec<(&'static str, usize)>,
+    /// The names of the columns that follow `COLUMNS`.
+    extent: Vec<&'static str>,
+}
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let mut columns = COLUMNS.map(with_links);
     columns[2].link = Some(Link::RowsOf(settings.over_name().into()));
     settings.declare(columns)?;
+    let extent = osv::declare_extent(settings)?;
     settings.declare_keys(Keys::New);
     // Revision 2: if a CVE's own record is withdrawn, all text comes from its active records.
     settings.revise(2, &COLUMNS.map(|it| it.0)[1..]);
     // These two columns are not read, so a change to them alone does not rerun the merge.
     let fields =
         osv::COLUMNS.iter().map(|it| it.0).filter(|it| !matches!(*it, "modified" | "copies"));
-    Ok(Op::Table(Box::new(Merge(fields.map(|name| (name, settings.own_slot(name))).collect()))))
+    let fields = fields.chain(extent.clone()).map(|name| (name, settings.own_slot(name))).collect();
+    Ok(Op::Table(Box::new(Merge { fields, extent })))
 }
 
-fn merged(key: &str, records: &[Value]) -> Result<Outcome> {
+fn merged(key: &str, records: &[Value], extent: &[&str]) -> Result<Outcome> {
     let read = |it: &Value| {
         serde_json::from_value(json!(it))
             .map_err(|cause| Error::usage(format!("it must go over an `osv` node: {cause}")))
@@ -77,7 +83,9 @@ fn merged(key: &str, records: &[Value]) -> Result<Outcome> {
     Ok(Outcome::Row(
         [cve.into()]
             .into_iter()
-            .chain(COLUMNS[1..].iter().map(|it| flaw.field(it.0).clone()))
+            .chain(
+                COLUMNS[1..].iter().map(|it| &it.0).chain(extent).map(|it| flaw.field(it).clone()),
+            )
             .collect(),
     ))
 }
@@ -86,7 +94,8 @@ impl TableOp for Merge {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let mut sorter = Sorter::new(&input.scratch());
         input.each(OVER, |key, row| {
-            let record = Value::map(self.0.iter().map(|(name, slot)| (*name, row[*slot].clone())));
+            let record =
+                Value::map(self.fields.iter().map(|(name, slot)| (*name, row[*slot].clone())));
             let cves = record.field("cves").items();
             let mut names = cves.iter().map(Value::to_text).chain(cves.is_empty().then_some(key));
             names.try_for_each(|name| sorter.push(name, &record))
@@ -96,6 +105,8 @@ impl TableOp for Merge {
             records.push(record);
             records
         };
-        sorter.each_group(add, |key, records| out.row(key.clone(), merged(&key, &records)?))
+        sorter.each_group(add, |key, records| {
+            out.row(key.clone(), merged(&key, &records, &self.extent)?)
+        })
     }
 }

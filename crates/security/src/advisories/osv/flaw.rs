@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::record::distinct;
-use super::{Advisory, Link};
+use super::{Advisory, Extent, Link};
 use crate::advisories::cvss::Cvss;
 use oraclebuild_core::table::time;
 
@@ -30,6 +30,8 @@ pub struct Flaw {
     pub links: Vec<Link>,
     /// The commits that are taken to be the fix.
     pub commits: Vec<Fix>,
+    #[serde(flatten)]
+    pub extent: Extent,
 }
 
 /// One fix commit, with all the links to it, whether they give its id in full or abbreviated.
@@ -115,6 +117,9 @@ impl Flaw {
             cwes: preferred(|it| &it.cwes),
             links: all().filter(is_fix).cloned().collect(),
             commits: tiers.into_iter().find(|it| !it.is_empty()).map(by_commit).unwrap_or_default(),
+            extent: Extent::merged(
+                if own.is_empty() { shared } else { own }.iter().map(|it| &it.extent),
+            ),
             records: ids,
             is_withdrawn,
             ecosystems,

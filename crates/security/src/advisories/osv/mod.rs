@@ -1,5 +1,6 @@
 //! OSV advisories: parsing one record, and merging all the records of one flaw.
 
+mod extent;
 mod flaw;
 mod record;
 
@@ -23,6 +24,35 @@ pub struct Advisory {
     pub vectors: Vec<String>,
     pub cwes: Vec<String>,
     pub links: Vec<Link>,
+    #[serde(flatten)]
+    pub extent: Extent,
+}
+
+/// What a record says of where the flaw is, besides commits. Only `ranges: true` gives it columns.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extent {
+    pub aliases: Vec<String>,
+    pub references: Vec<Reference>,
+    pub ranges: Vec<Range>,
+    pub symbols: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Reference {
+    /// The reference's type, such as `WEB`; or `GIT` for the repository of a range.
+    pub kind: String,
+    pub url: String,
+}
+
+/// One run of affected versions. A package with no versions has a range with neither end.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Range {
+    pub ecosystem: Option<String>,
+    pub package: Option<String>,
+    pub introduced: Option<String>,
+    pub fixed: Option<String>,
+    pub last_affected: Option<String>,
 }
 
 /// A commit that a record names.

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Advisory, Link};
+use super::extent::{ranges_in, symbols_in};
+use super::{Advisory, Extent, Link};
 use crate::advisories::cwe::cwe_id;
 use crate::advisories::links::CommitLink;
 use oraclebuild_core::table::time;
@@ -39,6 +40,8 @@ struct Affected {
     package: Option<Package>,
     severity: List<Severity>,
     ranges: List<Range>,
+    versions: Option<Json>,
+    ecosystem_specific: Option<Json>,
     database_specific: Option<Json>,
 }
 
@@ -52,13 +55,7 @@ struct Package {
 struct Range {
     r#type: Option<String>,
     repo: Option<String>,
-    events: List<Event>,
-}
-
-#[derive(Deserialize)]
-struct Event {
-    introduced: Option<Json>,
-    fixed: Option<Json>,
+    events: Option<Json>,
 }
 
 #[derive(Deserialize)]
@@ -115,15 +112,47 @@ impl Record {
             .flat_map(|it| it.ranges.iter().flatten())
             .filter(|it| it.is_git())
         {
-            for Event { introduced, fixed } in range.events.iter().flatten() {
-                for (kind, sha) in [("introduced", introduced), ("fixed", fixed)] {
+            for event in range.events.iter().filter_map(Json::as_array).flatten() {
+                for kind in ["introduced", "fixed"] {
                     let commit =
-                        || CommitLink::in_range(range.repo.as_ref()?, sha.as_ref()?.as_str()?);
+                        || CommitLink::in_range(range.repo.as_ref()?, event[kind].as_str()?);
                     links.extend(commit().map(|it| link(it, kind, None)));
                 }
             }
         }
         distinct(links)
+    }
+
+    fn extent(&self) -> Extent {
+        let mut extent = Extent::default();
+        let mut refer = |kind: &str, url: &Option<String>| {
+            let reference = |url: &String| super::Reference {
+                kind: kind.trim().to_uppercase(),
+                url: url.trim().into(),
+            };
+            extent.references.extend(url.as_ref().map(reference));
+        };
+        self.references
+            .iter()
+            .flatten()
+            .for_each(|it| refer(it.r#type.as_deref().unwrap_or("WEB"), &it.url));
+        for affected in self.affected.iter().flatten() {
+            let ranges = || affected.ranges.iter().flatten();
+            ranges().filter(|it| it.is_git()).for_each(|it| refer("GIT", &it.repo));
+            let package = super::Range {
+                ecosystem: affected.package.as_ref().and_then(|it| it.ecosystem.clone()),
+                package: affected.package.as_ref().and_then(|it| it.name.clone()),
+                ..Default::default()
+            };
+            let events = ranges().filter(|it| !it.is_git()).filter_map(|it| it.events.as_ref());
+            let others =
+                [&affected.versions, &affected.ecosystem_specific, &affected.database_specific]
+                    .map(|it| it.as_ref().unwrap_or(&Json::Null));
+            extent.ranges.extend(ranges_in(package, events, others));
+            extent.symbols.extend(symbols_in(others[1]));
+        }
+        extent.aliases.extend(self.aliases.iter().flatten().map(|it| it.trim().to_owned()));
+        Extent::merged([&extent])
     }
 }
 
@@ -197,6 +226,19 @@ impl Advisory {
             ),
             cwes: distinct(specifics.flat_map(cwes_in)),
             links: record.links(id),
+            extent: record.extent(),
         })
+    }
+}
+
+impl Extent {
+    pub(super) fn merged<'a>(all: impl IntoIterator<Item = &'a Self> + Clone) -> Self {
+        let all = || all.clone().into_iter();
+        Self {
+            aliases: distinct(all().flat_map(|it| it.aliases.iter().cloned())),
+            references: distinct(all().flat_map(|it| it.references.iter().cloned())),
+            ranges: distinct(all().flat_map(|it| it.ranges.iter().cloned())),
+            symbols: distinct(all().flat_map(|it| it.symbols.iter().cloned())),
+        }
     }
 }

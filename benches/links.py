@@ -1,0 +1,157 @@
+"""Measures the target `links` on advisories whose links are hidden, or fits its weights to them.
+
+Usage: python3 benches/links.py measure|fit OSV CLONES OWNER/NAME...
+
+OSV is a folder of OSV's zip files, and CLONES has the clones as OWNER/NAME. `fit` rewrites the
+weights in rules/links.yaml. They decide which candidates are read in full, so fit twice after a
+large change, and measure on other projects.
+"""
+
+import argparse
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from hidden_links import VARIANTS, Case, cases_of, flaws_in, hidden, is_right
+from measuring import PROGRAM, ROOT, measure
+
+RULES = ROOT / "rules/links.yaml"
+PIPELINE = """
+version: 1
+params: {{repo: {{type: path}}, name: {{type: string}}}}
+nodes:
+  records: {{op: osv, path: records.json, ranges: true, max_failed: 1}}
+  flaws: {{op: osv_merge, over: records, ranges: true}}
+  search:
+    op: git_links
+    over: flaws
+    repo: "{{{{ params.repo }}}}"
+    name: "{{{{ params.name }}}}"
+    rules: {rules}
+    candidates: {count}
+  result: {{op: export, over: search, formats: jsonl}}
+"""
+THRESHOLDS = [0.5, 0.6, 0.7, 0.8, 0.9]
+PENALTY = 0.5
+
+
+@dataclass
+class Candidate:
+    sha: str
+    confidence: float
+    features: dict[str, float]
+    is_right: bool
+
+
+@dataclass
+class Result:
+    project: str
+    variant: str
+    advisory: str
+    # In the order of their ranks. It is empty if the advisory was not found to be the project's.
+    candidates: list[Candidate]
+
+
+def linked(name: str, clone: Path, cases: list[Case], variant: str, count: int) -> list[Result]:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        records = [hidden(record, variant) for case in cases for record in case.records]
+        (folder / "records.json").write_text(json.dumps(records))
+        pipeline = PIPELINE.format(rules=json.dumps(str(RULES)), count=count)
+        (folder / "pipeline.yaml").write_text(pipeline)
+        measure([PROGRAM, "run", f"--set=repo={clone}", f"--set=name={name}"], folder)
+        rows = map(json.loads, (folder / "out/result.jsonl").read_bytes().splitlines())
+        found = {row["_key"]: row["candidates"] for row in rows}
+    return [
+        Result(name, variant, case.name, [
+            Candidate(it["sha"], it["confidence"], json.loads(it["features"]), is_right(clone, case, it["sha"]))
+            for it in found.get(case.name, [])
+        ])
+        for case in cases
+    ]
+
+
+def fitted(results: list[Result], penalty: float = PENALTY) -> dict[str, float]:
+    """A conditional logit with a choice of none, by Newton's method. Any right candidate counts."""
+    lists = [[it for it in result.candidates if it.features] for result in results]
+    names = sorted({name for each in lists for it in each for name in it.features})
+    shape = (len(lists), max(map(len, lists)) + 1)
+    values, is_there, right = np.zeros((*shape, len(names))), np.zeros(shape), np.zeros(shape)
+    for row, each in enumerate(lists):
+        # The last place stands for none of them.
+        is_there[row, -1], right[row, -1] = 1, not any(it.is_right for it in each)
+        for place, it in enumerate(each):
+            values[row, place] = [it.features.get(name, 0) for name in names]
+            is_there[row, place], right[row, place] = 1, it.is_right
+    # An advisory counts once however many variants it has, and a large project counts for less.
+    projects = [it.project for it in results]
+    sizes = np.array([projects.count(it) / len(VARIANTS) for it in projects])
+    counts = np.minimum(1, np.sqrt(20 / sizes)) / len(VARIANTS)
+    penalties = np.array([0.01 if it == "base" else penalty for it in names])
+    weights = np.zeros(len(names))
+    for _ in range(60):
+        odds = np.exp(np.clip(values @ weights, -50, 50)) * is_there
+        chances = odds / odds.sum(1, keepdims=True)
+        wanted = odds * right / (odds * right).sum(1, keepdims=True)
+        slope = np.einsum("r,rp,rpn->n", counts, wanted - chances, values) - penalties * weights
+        centred = values - np.einsum("rp,rpn->rn", chances, values)[:, None]
+        scaled = (centred * np.sqrt(chances * counts[:, None])[..., None]).reshape(-1, len(names))
+        weights += 0.5 * np.linalg.solve(scaled.T @ scaled + np.diag(penalties), slope)
+    return dict(zip(names, weights.round(2).tolist(), strict=True))
+
+
+def share(count: int, total: int) -> str:
+    return f"{count} of {total} ({count / max(total, 1):.0%})"
+
+
+def report(title: str, results: list[Result]) -> None:
+    firsts = [it.candidates[0] for it in results if it.candidates]
+    in_five = sum(any(it.is_right for it in result.candidates[:5]) for result in results)
+    first = share(sum(it.is_right for it in firsts), len(results))
+    print(f"{title}: first {first}, top five {share(in_five, len(results))}")
+
+
+def report_calibration(results: list[Result]) -> None:
+    firsts = [it.candidates[0] for it in results if it.candidates]
+    for least in THRESHOLDS:
+        accepted = [it.is_right for it in firsts if it.confidence >= least]
+        right = share(sum(accepted), len(accepted))
+        print(f"  from {least}: accepts {share(len(accepted), len(results))}, right {right}")
+    changes = [it for result in results for it in result.candidates[:5] if it.features]
+    for low, high in [(0, 0.1), (0.1, 0.3), (0.3, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1)]:
+        within = [it for it in changes if low <= it.confidence < high]
+        mean = sum(it.confidence for it in within) / max(len(within), 1)
+        right = share(sum(it.is_right for it in within), len(within))
+        print(f"  confidence {low} to {high}: mean {mean:.2f}, right {right}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["measure", "fit"])
+    parser.add_argument("osv", type=Path)
+    parser.add_argument("clones", type=Path)
+    parser.add_argument("projects", nargs="+", metavar="OWNER/NAME")
+    arguments = parser.parse_args()
+    is_fitting = arguments.action == "fit"
+    flaws, results = flaws_in(arguments.osv), []
+    for name in arguments.projects:
+        clone = (arguments.clones / name).resolve()
+        cases = cases_of(clone, flaws)
+        for variant in (VARIANTS if is_fitting else VARIANTS[:2]) if cases else []:
+            results += linked(name, clone, cases, variant, 40 if is_fitting else 5)
+        report(name, [it for it in results if it.project == name and it.variant == "usual"])
+    if is_fitting:
+        weights = fitted([it for it in results if it.candidates])
+        lines = [f"  {name}: {weight}\n" for name, weight in weights.items()]
+        start = RULES.read_text().partition("\nweights:\n")[0]
+        RULES.write_text(f"{start}\nweights:\n{''.join(lines)}")
+        return
+    for variant in VARIANTS[:2]:
+        report(variant, [it for it in results if it.variant == variant])
+        report_calibration([it for it in results if it.variant == variant])
+
+
+if __name__ == "__main__":
+    main()

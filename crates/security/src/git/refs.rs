@@ -1,0 +1,54 @@
+//! A repository's tags, and the heads of the pull requests that it has.
+
+use std::collections::BTreeMap;
+
+use super::objects::{Id, parse_id};
+use super::program::{git, output};
+use super::repository::Repository;
+use super::revisions::Tips;
+use oraclebuild_core::error::Result;
+use oraclebuild_core::table::{Digest, Encoder};
+
+/// Where GitHub, GitLab and the usual refspecs put pull requests.
+const PULLS: [&str; 5] = [
+    "refs/pull",
+    "refs/merge-requests",
+    "refs/remotes/*/pr/**",
+    "refs/remotes/*/pull/**",
+    "refs/remotes/*/merge-requests/**",
+];
+
+pub struct Refs {
+    pub tips: Tips,
+    /// Each tag's name and object, which may be an annotated tag.
+    pub tags: Vec<(String, Id)>,
+    pub pulls: BTreeMap<u32, Id>,
+    /// It changes whenever any of them does, or a shallow clone is deepened.
+    pub digest: Digest,
+}
+
+fn pull_number(name: &str) -> Option<u32> {
+    name.strip_suffix("/head").unwrap_or(name).rsplit('/').next()?.parse().ok()
+}
+
+impl Repository {
+    pub fn refs(&self, revs: &[String]) -> Result<Refs> {
+        let listing = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
+        let listed = output(git(&self.folder).args(listing).args(PULLS))?;
+        let (tips, mut tags, mut pulls) = (self.tips(revs)?, Vec::new(), BTreeMap::new());
+        let named = listed.lines().filter_map(|it| it.split_once(' '));
+        for (id, name) in named.filter_map(|(id, name)| Some((parse_id(id)?, name))) {
+            match name.strip_prefix("refs/tags/") {
+                Some(tag) => tags.push((tag.into(), id)),
+                None => pulls.extend(pull_number(name).map(|it| (it, id))),
+            }
+        }
+        let mut state = Encoder::default();
+        state
+            .bytes(&listed)
+            .bytes(format!("{:?}", (&tips.included, &tips.excluded, self.boundary)));
+        let head = self.head();
+        state.bytes(format!("{head:?}"));
+        Ok(Refs { tips, tags, pulls, digest: state.finish() })
+    }
+}

@@ -1,0 +1,4 @@
+//! The op that links advisories to commits.
+
+pub mod git_links;
+mod sites;
