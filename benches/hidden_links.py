@@ -1,5 +1,6 @@
 """Makes a test of `links` from advisories that cite their fixes, by hiding what they cite."""
 
+import csv
 import json
 import re
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 Record = dict[str, Any]
+Flaws = dict[str, list[Record]]
 
 DIGITS = re.compile(r"(?<![0-9A-Za-z])(?=[0-9a-f]*\d)(?=[0-9]*[a-f])[0-9a-f]{7,40}(?![0-9A-Za-z])")
 COMMIT_URL = re.compile(r"(?:/commits?/|/\+/|[?;&](?:id|h)=)([0-9a-f]{7,40})\b")
@@ -26,7 +28,16 @@ MAX_BROUGHT = 40
 class Case:
     name: str
     records: list[Record]
-    cited: set[str] = field(default_factory=set)
+    fixes: set[str] = field(default_factory=set)
+    # If not, no advisory cites the fix, and it is known from another source.
+    was_linked: bool = True
+
+
+@dataclass
+class Change:
+    origins: set[str]
+    subject: list[str]
+    lines: set[str]
 
 
 @cache
@@ -35,14 +46,14 @@ def git(clone: Path, *arguments: str) -> str:
     return done.stdout.decode(errors="replace")
 
 
-def flaws_in(folder: Path) -> dict[str, list[Record]]:
+def flaws_in(folder: Path) -> Flaws:
     records: dict[str, Record] = {}
     for path in sorted(folder.glob("**/*.zip")):
         with zipfile.ZipFile(path) as archive:
             for member in archive.namelist():
                 record = json.loads(archive.read(member))
                 records[record["id"]] = record
-    flaws: dict[str, list[Record]] = defaultdict(list)
+    flaws: Flaws = defaultdict(list)
     for record in records.values():
         names = [record["id"], *(record.get("aliases") or []), *(record.get("upstream") or [])]
         cves = {it for it in names if it.startswith("CVE-")}
@@ -61,16 +72,38 @@ def cited_by(record: Record) -> set[str]:
     return linked or {it["fixed"] for it in events if "fixed" in it and "CURL" in record["id"]}
 
 
-def cases_of(clone: Path, flaws: dict[str, list[Record]]) -> list[Case]:
-    """The flaws that cite a commit on one of the clone's branches or tags."""
+def known_fixes_in(file: Path) -> dict[str, set[str]]:
+    known = defaultdict(set)
+    with file.open(newline="") as opened:
+        for row in csv.DictReader(opened):
+            known[row["advisory"]].add(row["sha"])
+    return known
+
+
+def cases_of(clone: Path, flaws: Flaws, known: dict[str, set[str]]) -> list[Case]:
+    """The flaws with a cited or otherwise known fix on one of the clone's branches or tags."""
     commits = {it[:7]: it for it in git(clone, "rev-list", "--branches", "--tags").split()}
     cases = []
     for name, records in flaws.items():
-        named = {sha for record in records for sha in cited_by(record)}
-        cited = {commits[it[:7]] for it in named if commits.get(it[:7], "").startswith(it)}
-        if cited:
-            cases.append(Case(name, records, cited))
+        cited = {sha for record in records for sha in cited_by(record)}
+        named = cited or known.get(name, set())
+        fixes = {commits[it[:7]] for it in named if commits.get(it[:7], "").startswith(it)}
+        if fixes:
+            cases.append(Case(name, records, fixes, was_linked=bool(cited)))
     return cases
+
+
+def unfixed_cases_of(name: str, clone: Path, flaws: Flaws) -> list[Case]:
+    """The project's flaws from after the clone's last commit, for which no link is right."""
+    last = git(clone, "log", "-1", "--format=%cs", "--branches").strip()
+    known = {it.name for it in cases_of(clone, flaws, {})}
+    return [
+        Case(flaw, records)
+        for flaw, records in flaws.items()
+        if flaw not in known
+        and min(it.get("published") or "" for it in records) > last
+        and any(f"/{name}/commit/" in str(it.get("references")) for it in records)
+    ]
 
 
 def hidden(record: Record, variant: str) -> Record:
@@ -102,24 +135,27 @@ def hidden(record: Record, variant: str) -> Record:
 
 
 @cache
-def marks_of(clone: Path, sha: str) -> set[str]:
-    """What a commit can share with a backport: an origin, its lines, or a subject and a file."""
+def change_of(clone: Path, sha: str) -> Change:
     message = git(clone, "log", "-1", "--format=%B", sha)
     diff = git(clone, "diff", "-U0", "--no-renames", f"{sha}~", sha)
-    files = set(re.findall(r"^diff --git .*/(\S+)$", diff, re.MULTILINE))
-    changed = re.findall(r"^[-+](?![-+]{2} ).*", diff, re.MULTILINE)
-    marks = {sha, *re.findall(r"cherry picked from commit ([0-9a-f]{40})", message)}
-    marks |= {re.sub(r"\s", "", "".join(changed))} if changed else set()
-    subject = re.sub(r"\[.*?\]|\(.*?\)", "", message.partition("\n")[0]).lower().split()
-    if len(subject) > 2 and subject[0] != "merge":
-        marks |= {f"{subject} {it}" for it in files}
-    return marks
+    changed = re.findall(r"^[-+](?![-+]{2} ).*[A-Za-z].*", diff, re.MULTILINE)
+    return Change(
+        {sha, *re.findall(r"cherry picked from commit ([0-9a-f]{40})", message)},
+        re.sub(r"\[.*?\]|\(.*?\)", "", message.partition("\n")[0]).lower().split(),
+        {re.sub(r"\s", "", it) for it in changed},
+    )
+
+
+def is_backport(one: Change, other: Change) -> bool:
+    """One names the other, or they share half of their lines, or a fifth and their subject."""
+    shared = len(one.lines & other.lines) / max(len(one.lines), len(other.lines), 1)
+    return bool(one.origins & other.origins) or shared >= (0.2 if one.subject == other.subject else 0.5)
 
 
 def is_right(clone: Path, case: Case, sha: str) -> bool:
     """Whether it is a cited commit, one that a cited merge brings, or a backport of either."""
-    fixes = set(case.cited)
-    for cited in case.cited:
+    fixes = set(case.fixes)
+    for cited in case.fixes:
         brought = git(clone, "rev-list", "--no-merges", f"{cited}~..{cited}").split()
         fixes |= set(brought) if len(brought) <= MAX_BROUGHT else set()
-    return sha in fixes or any(marks_of(clone, sha) & marks_of(clone, it) for it in fixes)
+    return any(is_backport(change_of(clone, sha), change_of(clone, it)) for it in fixes)

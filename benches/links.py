@@ -1,10 +1,11 @@
 """Measures the target `links` on advisories whose links are hidden, or fits its weights to them.
 
-Usage: python3 benches/links.py measure|fit OSV CLONES OWNER/NAME...
+Usage: python3 benches/links.py measure|fit OSV KNOWN.csv CLONES OWNER/NAME...
 
-OSV is a folder of OSV's zip files, and CLONES has the clones as OWNER/NAME. `fit` rewrites the
-weights in rules/links.yaml. They decide which candidates are read in full, so fit twice after a
-large change, and measure on other projects.
+OSV is a folder of OSV's zip files, and CLONES has the clones as OWNER/NAME. The CSV has the columns
+advisory and sha, and gives the fixes of advisories that link none. `fit` rewrites the weights in
+rules/links.yaml. They decide which candidates are read in full, so fit twice after a large change,
+and measure on other projects.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from hidden_links import VARIANTS, Case, cases_of, flaws_in, hidden, is_right
+from hidden_links import VARIANTS, Case, cases_of, flaws_in, hidden, is_right, known_fixes_in, unfixed_cases_of
 from measuring import PROGRAM, ROOT, measure
 
 RULES = ROOT / "rules/links.yaml"
@@ -35,6 +36,11 @@ nodes:
 """
 THRESHOLDS = [0.5, 0.6, 0.7, 0.8, 0.9]
 PENALTY = 0.5
+# A feature that is shown as a reason must point the way that its words do, so it is dropped if the
+# fit says otherwise. These may not be positive, these may be either, and the rest not negative.
+AGAINST = "names_other_id adds_other_id no_source release chore"
+EITHER = """base has_window window_size days_before days_after years_off copies files
+    lines mostly_adds feature dependency"""
 
 
 @dataclass
@@ -50,6 +56,7 @@ class Result:
     project: str
     variant: str
     advisory: str
+    was_linked: bool
     # In the order of their ranks. It is empty if the advisory was not found to be the project's.
     candidates: list[Candidate]
 
@@ -65,7 +72,7 @@ def linked(name: str, clone: Path, cases: list[Case], variant: str, count: int) 
         rows = map(json.loads, (folder / "out/result.jsonl").read_bytes().splitlines())
         found = {row["_key"]: row["candidates"] for row in rows}
     return [
-        Result(name, variant, case.name, [
+        Result(name, variant, case.name, case.was_linked, [
             Candidate(it["sha"], it["confidence"], json.loads(it["features"]), is_right(clone, case, it["sha"]))
             for it in found.get(case.name, [])
         ])
@@ -89,9 +96,13 @@ def fitted(results: list[Result], penalty: float = PENALTY) -> dict[str, float]:
     projects = [it.project for it in results]
     sizes = np.array([projects.count(it) / len(VARIANTS) for it in projects])
     counts = np.minimum(1, np.sqrt(20 / sizes)) / len(VARIANTS)
-    penalties = np.array([0.01 if it == "base" else penalty for it in names])
+    # Few advisories name a commit, so the usual penalty would hide how much that tells.
+    penalties = np.array([0.01 if it in ("base", "named_commit") else penalty for it in names])
     weights = np.zeros(len(names))
-    for _ in range(60):
+    signs = np.array([0 if it in EITHER.split() else -1 if it in AGAINST.split() else 1 for it in names])
+    for step in range(90):
+        if step % 10 == 9:
+            penalties[weights * signs < -0.001] = 1e9
         odds = np.exp(np.clip(values @ weights, -50, 50)) * is_there
         chances = odds / odds.sum(1, keepdims=True)
         wanted = odds * right / (odds * right).sum(1, keepdims=True)
@@ -99,7 +110,7 @@ def fitted(results: list[Result], penalty: float = PENALTY) -> dict[str, float]:
         centred = values - np.einsum("rp,rpn->rn", chances, values)[:, None]
         scaled = (centred * np.sqrt(chances * counts[:, None])[..., None]).reshape(-1, len(names))
         weights += 0.5 * np.linalg.solve(scaled.T @ scaled + np.diag(penalties), slope)
-    return dict(zip(names, weights.round(2).tolist(), strict=True))
+    return dict(zip(names, (weights.round(2) + 0).tolist(), strict=True))
 
 
 def share(count: int, total: int) -> str:
@@ -131,14 +142,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["measure", "fit"])
     parser.add_argument("osv", type=Path)
+    parser.add_argument("known", type=Path)
     parser.add_argument("clones", type=Path)
     parser.add_argument("projects", nargs="+", metavar="OWNER/NAME")
     arguments = parser.parse_args()
     is_fitting = arguments.action == "fit"
-    flaws, results = flaws_in(arguments.osv), []
+    flaws, known, results = flaws_in(arguments.osv), known_fixes_in(arguments.known), []
     for name in arguments.projects:
         clone = (arguments.clones / name).resolve()
-        cases = cases_of(clone, flaws)
+        cases = cases_of(clone, flaws, known)
+        cases += unfixed_cases_of(name, clone, flaws) if is_fitting else []
         for variant in (VARIANTS if is_fitting else VARIANTS[:2]) if cases else []:
             results += linked(name, clone, cases, variant, 40 if is_fitting else 5)
         report(name, [it for it in results if it.project == name and it.variant == "usual"])
@@ -148,9 +161,14 @@ def main() -> None:
         start = RULES.read_text().partition("\nweights:\n")[0]
         RULES.write_text(f"{start}\nweights:\n{''.join(lines)}")
         return
-    for variant in VARIANTS[:2]:
-        report(variant, [it for it in results if it.variant == variant])
-        report_calibration([it for it in results if it.variant == variant])
+    for title, variant, was_linked in [
+        ("Links hidden", "usual", True),
+        ("Issues and pull requests hidden too", "no-issues", True),
+        ("Never linked", "usual", False),
+    ]:
+        own = [it for it in results if (it.variant, it.was_linked) == (variant, was_linked)]
+        report(title, own)
+        report_calibration(own)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,13 @@ define:
   is_link_accepted: >-
     not is_no_fix and coalesce(link_reviewed.verdict, link_reviewed_change.verdict, is_picked,
     link_candidates.item.confidence >= params.min_link_confidence and not link_rival.found)
+  # A link in the form that `git_fix` takes.
+  inferred_link: >-
+    {'repo': link_search.repo_url, 'sha': link_candidates.item.sha, 'kind': 'inferred', 'url': none,
+    'record': flaws.osv_id}
+  why_unlinked: >-
+    ('no candidate was accepted' if link_search.candidates else 'no commit is a candidate') if link_search.repo
+    else link_search._reason if link_search._reason not in ['withdrawn', 'no CVE', 'cites a commit']
   typed_link: link_reviews_file.link | upper | regex_replace(patterns.typed_link, '$1/$2')
   typed_verdict: link_reviews_file.label is matching(patterns.typed_yes)
 
@@ -87,23 +94,10 @@ nodes:
     "on": flaws._key | upper
     match: typed_link[:-8] if typed_verdict
 
-  links:
-    doc: >
-      Candidates for the fix of each advisory that cites no commit. They are inferred from the history, and no
-      advisory says that they are right.
-    op: export
+  link_decisions:
+    op: select
     over: link_candidates
-    file: advisory-links
-    checks: "{{ args.checks }}"
-    review: {right: "true", wrong: "false", earlier: link_reviews_file, file: link-reviews.csv}
     columns:
-      advisory: {value: flaws._key, type: string, doc: "Its CVE if it has one, and else its OSV id."}
-      sha: {value: link_candidates.item.sha, type: string, doc: The candidate.}
-      rank: {value: link_candidates.item.rank, type: int, doc: "Its place, from 1."}
-      link_confidence:
-        value: link_candidates.item.confidence
-        type: float
-        doc: "The probability that it is the fix or a backport of it, by the ranker alone."
       is_accepted: {value: is_link_accepted, type: bool, doc: Whether the datasets use it.}
       link_evidence:
         value: >-
@@ -117,6 +111,39 @@ nodes:
           else link_judge._model if is_picked is not none else 'user' if link_rival.found else 'rules'
         type: string
         doc: "Who accepted or rejected it: `user`, a model, or `rules` for the ranker."
+
+  inferred:
+    op: lookup
+    over: flaws
+    from: link_decisions
+    match: flaws._key if link_decisions.is_accepted
+    columns:
+      shas: {list: link_candidates.item.sha}
+      commits: {list: "{'sha': link_candidates.item.sha, 'links': [inferred_link]}"}
+      confidence: {min: link_candidates.item.confidence}
+      decided_by: {set: link_decisions.link_decided_by}
+      evidence: {first: link_decisions.link_evidence}
+
+  links:
+    doc: >
+      Candidates for the fix of each advisory that cites no commit. They are inferred from the history, and no
+      advisory says that they are right.
+    op: export
+    over: link_candidates
+    file: advisory-links
+    checks: [inferred, "{{ args.checks }}"]
+    review: {right: "true", wrong: "false", earlier: link_reviews_file, file: link-reviews.csv}
+    columns:
+      advisory: {value: flaws._key, type: string, doc: "Its CVE if it has one, and else its OSV id."}
+      sha: {value: link_candidates.item.sha, type: string, doc: The candidate.}
+      rank: {value: link_candidates.item.rank, type: int, doc: "Its place, from 1."}
+      link_confidence:
+        value: link_candidates.item.confidence
+        type: float
+        doc: "The probability that it is the fix or a backport of it, by the ranker alone."
+      is_accepted: link_decisions.is_accepted
+      link_evidence: link_decisions.link_evidence
+      link_decided_by: link_decisions.link_decided_by
       subject: {value: link_candidates.item.subject, type: string, doc: The commit's subject.}
       summary: {value: "(flaws.summary or flaws.details or '')[:300]", type: string, doc: The advisory's title.}
       repo: link_search.repo

@@ -31,9 +31,6 @@ messages:
     match: '^\W*(chore|ci|build|docs?|tests?|style|i18n|typo)\b'
   dependency:
     match: ['^.*\b(bump|upgrad|updat)\w* .*\bv?\d+\.\d', 'dependabot|renovate']
-  revert:
-    reason: it is a revert
-    match: '^\W*revert'
 
 # Words for each kind of flaw. A commit gains if it and the advisory have words of the same kind.
 kinds:
@@ -66,32 +63,57 @@ kinds:
 
 # `benches/links.py fit` writes the rest of this file.
 weights:
-  base: -8
-  named_commit: 6
-  names_id: 5
-  merge_names_id: 4
-  adds_id: 3
-  in_changelog: 3
-  is_pull: 5
-  closes_issue: 4
-  refers_to_issue: 3
-  in_fixed_release: 3
-  in_named_release: 2
-  after_affected: 2
-  near_untagged: 1.5
-  near_release: 0.7
-  near_date: 0.7
-  small_window: 0.5
-  on_fixed_branches: 2
-  file_named: 2
-  message_words: 2
-  message_lead: 1.5
-  path_words: 1
-  diff_words: 1
-  same_kind: 1
-  no_source: -2
-  security_words: 1
-  private_fork: 2
-  guards: 0.5
-  release: -1
-  years_off: -1
+  adds_checks: 0.24
+  adds_id: 1.3
+  adds_other_id: -1.52
+  after_affected: 1.17
+  base: -5.36
+  chore: -1.08
+  closes_issue: 2.95
+  copies: -0.6
+  credits_reporter: 0.58
+  days_after: -1.33
+  days_before: -0.08
+  dependency: -0.27
+  diff_lead: 1.92
+  diff_words: 0.29
+  feature: -0.33
+  file_named: 1.78
+  files: 0.18
+  fixes: 0.07
+  from_release: 1.86
+  function_named: 1.32
+  guards: 0.33
+  has_window: -0.31
+  in_changelog: 2.22
+  in_fixed_release: 1.42
+  in_named_release: 0.61
+  in_repackaged_release: 1.74
+  is_pull: 4.2
+  lines: -0.48
+  merge_names_id: 1.39
+  message_lead: 1.76
+  message_words: 0.87
+  mostly_adds: -0.21
+  named_commit: 0.54
+  names_id: 2.66
+  names_other_id: -0.13
+  near_date: 0.24
+  near_release: 0.49
+  near_untagged: 1.09
+  no_source: -1.89
+  note_words: 2.07
+  on_fixed_branches: 0.99
+  path_words: 1.64
+  private_fork: 2.69
+  refers_to_issue: 1.96
+  release: -1.83
+  same_kind: 0.46
+  security_words: 0.0
+  small_window: 0.45
+  subject_covered: 2.8
+  test_lead: 0.46
+  test_words: 0.0
+  title_covered: 1.76
+  window_size: 0.08
+  years_off: -2.57

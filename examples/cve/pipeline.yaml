@@ -40,6 +40,9 @@ phases:
   read:
     doc: Merge OSV's records by CVE, and fetch each fix that they link.
     file: phases/read.yaml
+  link:
+    doc: Find the fixes that no record links, in the repositories under `clones`.
+    file: phases/cve-links.yaml
   split:
     doc: Group the CVEs that share a fix, and split the groups by a hash.
     file: phases/split.yaml
@@ -70,7 +73,7 @@ phases:
     doc: Write a dataset to publish, with its card.
     file: phases/cve-release.yaml
 
-default: [cve_fixes, left_out, audit_sample, agreement, slot_preference, model_preference]
+default: [cve_fixes, left_out, links, audit_sample, agreement, slot_preference, model_preference]
 
 # What `run` counts at its end, and how `why` sums up a CVE.
 funnel:

@@ -60,7 +60,7 @@ pub const KEYS: [Key; 14] = [
         Takes::Named(&Takes::Text),
         "The nodes whose rows `run` counts at its end, each under a description.",
     ),
-    Key::new("why", Takes::Text, "A template file for the summary that `why` prints."),
+    Key::new("why", Takes::TEXTS, "Template files for what `why` prints, one for each source."),
 ];
 
 /// A named group of nodes. It shapes what the commands print, and enters no cache key.

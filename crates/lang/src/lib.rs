@@ -55,7 +55,7 @@ pub struct Pipeline<Op> {
     pub phases: Vec<Phase>,
     /// The nodes whose rows `run` counts at its end, each after its description.
     pub funnel: Vec<(String, String)>,
-    pub explanation: Option<Explanation>,
+    pub explanations: Vec<Explanation>,
     default: Vec<String>,
 }
 
@@ -111,14 +111,15 @@ impl<Op> Pipeline<Op> {
         let funnel = top("funnel").map_or(Ok(&[][..]), Yaml::entries)?;
         let funnel =
             collect_all(funnel.iter().map(|it| Ok((it.name.clone(), node_named(&it.value)?))));
-        let explanation = top("why").map(|it| Explanation::read(it, &loading, &nodes)).transpose();
+        let templates = top("why").map_or(&[][..], Yaml::items).iter();
+        let explanations = collect_all(templates.map(|it| Explanation::read(it, &loading, &nodes)));
         // A pin must load even if it has mistakes that were not refused when it was made.
         let mistakes =
             if files.is_pinned() { Ok(()) } else { mistakes::check(&nodes, &document, &params) };
-        collect_all([outcome(&default), outcome(&funnel), outcome(&explanation), mistakes])?;
+        collect_all([outcome(&default), outcome(&funnel), outcome(&explanations), mistakes])?;
 
         params.secret_files().for_each(|it| files.unpublish(it));
-        let (default, funnel, explanation) = (default?, funnel?, explanation?);
+        let (default, funnel, explanations) = (default?, funnel?, explanations?);
         Ok(Self {
             file: file.into(),
             overrides,
@@ -127,7 +128,7 @@ impl<Op> Pipeline<Op> {
             nodes,
             phases: document.phases,
             funnel,
-            explanation,
+            explanations,
             default,
         })
     }

@@ -2,6 +2,7 @@
 version: 1
 
 define:
+  is_gold: labels.cwe and labels.source != 'single_model_unverified' and (is_link_confirmed or not is_inferred)
   advisory_cwe: cves.cwes | map('regex_replace', patterns.cwe_id, 'CWE-$1') | select('in', catalogue.weaknesses) | first
   # Where one CWE descends from the other, the descendant wins.
   models_cwe: >-

@@ -32,9 +32,9 @@ nodes:
         type: string
         doc: Why it is left out.
       detail:
-        value: "fixes._reason | regex_findall(': (.*)') | first"
+        value: "fixes._reason | regex_findall(': (.*)') | first if fixes._reason else why_unlinked"
         type: string
-        doc: "Which commit, repository or host is the cause."
+        doc: "Which commit, repository or host is the cause, or why no fix was inferred."
       repositories:
         value: "cves.links | map(attribute='repo') | unique | list"
         type: list<string>

@@ -11,12 +11,14 @@ nodes:
     op: osv
     path: "{{ params.advisories }}"
     ecosystems: "{{ params.ecosystems }}"
+    ranges: true
     # A bad record is counted and warned of, unless next to nothing can be read.
     max_failed: 0.99
 
   cves:
     op: osv_merge
     over: records
+    ranges: true
 
   candidates:
     op: select
@@ -24,13 +26,13 @@ nodes:
     where:
       withdrawn: not cves.is_withdrawn
       no CVE: cves.cve
-      no commit: cves.commits
+      no commit: cves.commits or is_inferred
 
   fixes:
     doc: A server could not be reached. The next run tries it again.
     op: git_fix
     over: candidates
-    commits: cves.commits
+    commits: cves.commits or inferred.commits
     max_commits: "{{ params.max_commits }}"
     view_bytes: 32000
     max_failed: "{{ params.max_unreachable }}"

@@ -175,6 +175,26 @@ language: {value: fixes.language, role: metadata}
 cvss_version: {value: cves.cvss_version, role: metadata}
 change_id: {value: fixes.change_id, role: provenance}
 fix_links: {value: cves.links, role: provenance}
+provenance:
+  value: "'advisory-inferred' if is_inferred else 'advisory-cited'"
+  type: string
+  role: provenance
+  doc: advisory-cited if a record links the fix; advisory-inferred if none does, and it was found in the history.
+link_confidence:
+  value: inferred.confidence
+  type: float
+  role: provenance
+  doc: For an inferred link, the probability that it is right.
+link_decided_by:
+  value: inferred.decided_by | join(' and ') if is_inferred
+  type: string
+  role: provenance
+  doc: "Who accepted an inferred link: `user`, a model, or `rules` for the ranker."
+quality_tier:
+  value: "'gold' if is_gold else 'weak'"
+  type: string
+  role: provenance
+  doc: gold if the row has a label that is not one model's word alone, and its link is cited or was confirmed.
 dup_group: {value: groups.group, role: metadata, doc: The group's smallest CVE id.}
 model_pro: {value: params.model_pro, type: string, role: provenance, doc: Who made the pro pass.}
 model_flash: {value: params.model_flash, type: string, role: provenance, doc: Who made the flash pass.}

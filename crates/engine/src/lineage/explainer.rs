@@ -9,7 +9,7 @@ use crate::table::shard::{OpenObjects, Status};
 use crate::table::tables::Tables;
 use oraclebuild_core::error::{Result, excerpt};
 use oraclebuild_core::table::{Text, Value};
-use oraclebuild_lang::{EVIDENCE, Feed, Keys, Phase, Read, STATUS};
+use oraclebuild_lang::{EVIDENCE, Explanation, Feed, Keys, Phase, Read, STATUS};
 
 const MAX_LINES: usize = 36;
 const MAX_LINE_CHARS: usize = 300;
@@ -58,17 +58,21 @@ impl Explainer<'_> {
         self.pipeline.node(node).ok()?.phase.as_deref()
     }
 
-    /// Whether the template is about the rows whose keys this node made. The first column that it
-    /// reads decides that.
-    pub fn explains(&self, space: &str) -> bool {
-        let first = self.pipeline.explanation.as_ref().and_then(|it| it.reads.first());
-        first.and_then(|it| self.tables.find(&it.node)).is_some_and(|it| it.shape.space == space)
+    /// The template about the rows whose keys this node made. The first column that a template reads
+    /// decides which rows it is about.
+    fn explanation(&self, space: &str) -> Option<&Explanation> {
+        let is_about =
+            |read: &Read| self.tables.find(&read.node).is_some_and(|it| it.shape.space == space);
+        self.pipeline.explanations.iter().find(|it| it.reads.first().is_some_and(is_about))
     }
 
-    /// A summary for each of these rows of one shard, or none if the template is about other rows.
+    pub fn explains(&self, space: &str) -> bool {
+        self.explanation(space).is_some()
+    }
+
+    /// A summary for each of these rows of one shard, or none if no template is about them.
     pub fn summaries(&self, space: &str, shard: usize, rows: &[usize]) -> Result<Vec<RowSummary>> {
-        let Some(explanation) = self.pipeline.explanation.as_ref().filter(|_| self.explains(space))
-        else {
+        let Some(explanation) = self.explanation(space) else {
             return Ok(Vec::new());
         };
         let opened = &mut OpenObjects::new(self.tables.store);

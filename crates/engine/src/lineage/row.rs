@@ -219,7 +219,8 @@ impl<'a> Teller<'a> {
             .explainer
             .map(|it| it.summaries(place.space, place.shard, &[place.row]))
             .transpose()?;
-        let summary = summaries.and_then(|mut it| it.pop()).map(|it| it.text);
+        let summary =
+            summaries.and_then(|mut it| it.pop()).map(|it| it.text).filter(|it| !it.is_empty());
         Ok(Lineage { key, source: place.space.into(), summary, steps, related })
     }
 

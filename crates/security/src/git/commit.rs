@@ -86,7 +86,7 @@ impl Objects {
     }
 
     /// Follows tags until it reaches a commit. `None` if they lead to a blob or a tree instead.
-    pub(super) fn peel(&mut self, mut id: Id) -> Result<Option<Id>, Fault> {
+    pub fn peel(&mut self, mut id: Id) -> Result<Option<Id>, Fault> {
         for _ in 0..MAX_TAG_CHAIN {
             match self.find(&id)? {
                 (Kind::Commit, _) => return Ok(Some(id)),

@@ -114,6 +114,11 @@ impl Log {
         found
     }
 
+    /// Whether each commit is one of `tips` or an ancestor of one.
+    pub fn ancestors(&self, tips: Vec<Number>) -> Vec<bool> {
+        self.graph.reach(tips)
+    }
+
     /// Whether each commit is one of `origins` or descends from one.
     pub fn descendants(&self, origins: &[Number]) -> Vec<bool> {
         let (mut reached, mut by_level) = (vec![false; self.count()], vec![0; self.count()]);

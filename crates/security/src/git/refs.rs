@@ -20,6 +20,7 @@ const PULLS: [&str; 5] = [
 
 pub struct Refs {
     pub tips: Tips,
+    pub head: Option<Id>,
     /// Each tag's name and object, which may be an annotated tag.
     pub tags: Vec<(String, Id)>,
     pub pulls: BTreeMap<u32, Id>,
@@ -49,6 +50,6 @@ impl Repository {
             .bytes(format!("{:?}", (&tips.included, &tips.excluded, self.boundary)));
         let head = self.head();
         state.bytes(format!("{head:?}"));
-        Ok(Refs { tips, tags, pulls, digest: state.finish() })
+        Ok(Refs { tips, head, tags, pulls, digest: state.finish() })
     }
 }

@@ -50,6 +50,8 @@ pub enum Bound {
     Fixed,
     /// The text or a link calls it fixed.
     CalledFixed,
+    /// A distribution calls its own package fixed, which may have skipped releases.
+    Repackaged,
     LastAffected,
 }
 
@@ -228,11 +230,17 @@ impl Clues {
     }
 
     fn read_ranges(&mut self, ranges: &[Range], identity: &Identity) {
-        let own: Vec<&Range> = ranges.iter().filter(|it| identity.has_package(it)).collect();
+        let is_own = |it: &&Range| it.package.is_none() || identity.has_package(it);
+        let own: Vec<&Range> = ranges
+            .iter()
+            .filter(|it| it.fixed.is_some() || it.last_affected.is_some())
+            .filter(is_own)
+            .collect();
         for range in if own.is_empty() { ranges.iter().collect() } else { own } {
             let package = range.package.as_deref().unwrap_or_default();
+            let fixed = if range.is_repackaged() { Bound::Repackaged } else { Bound::Fixed };
             for (bound, written) in
-                [(Bound::Fixed, &range.fixed), (Bound::LastAffected, &range.last_affected)]
+                [(fixed, &range.fixed), (Bound::LastAffected, &range.last_affected)]
             {
                 let Some(written) = written else { continue };
                 match commits_in(written).next() {

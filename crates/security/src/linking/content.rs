@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::features::{Rules, matching};
 use super::mentions::{Role, mentions};
 use super::terms::Terms;
 use crate::git::{Change, Fault, FileKind, Id, Objects};
@@ -48,7 +47,6 @@ pub struct Paths {
     pub sources: BTreeSet<String>,
     pub terms: Terms,
     pub files: usize,
-    pub has_tests: bool,
 }
 
 #[derive(Default)]
@@ -60,14 +58,12 @@ pub struct Diff {
     pub notes: Terms,
     /// The advisories that added lines name.
     pub ids: BTreeSet<String>,
-    /// The kinds of flaw that added lines are about.
-    pub kinds: u64,
+
     /// A hash of each changed line of source, without its white space.
     lines: BTreeSet<u64>,
     pub deleted: usize,
     pub added: usize,
     pub checks: usize,
-    pub version_lines: usize,
 }
 
 fn sides(change: &Change) -> [Option<Id>; 2] {
@@ -79,9 +75,7 @@ impl Paths {
         let changes = objects.changes(commit)?;
         let mut paths = Self { files: changes.len(), ..Self::default() };
         for path in changes.iter().take(MAX_PATHS).map(Change::path_text) {
-            let kind = FileKind::of(&path);
-            paths.has_tests |= kind == FileKind::Test;
-            if kind == FileKind::Source {
+            if FileKind::of(&path) == FileKind::Source {
                 paths.sources.extend(path.rsplit('/').next().map(str::to_lowercase));
                 paths.terms.add(path.rsplit_once('.').map_or(&path, |it| it.0));
             }
@@ -91,7 +85,7 @@ impl Paths {
 }
 
 impl Diff {
-    pub fn read(commit: &Id, rules: &Rules, objects: &mut Objects) -> Result<Self, Fault> {
+    pub fn read(commit: &Id, objects: &mut Objects) -> Result<Self, Fault> {
         let changes = objects.changes(commit)?;
         let order =
             [FileKind::Source, FileKind::Notes, FileKind::Test, FileKind::Docs, FileKind::Other];
@@ -110,7 +104,7 @@ impl Diff {
                     room -= kept.len();
                     kept
                 });
-                diff.add_hunk(order[place], [above, &gone, &came], rules);
+                diff.add_hunk(order[place], [above, &gone, &came]);
             })?;
         }
         let [source, functions, tests, notes] =
@@ -118,10 +112,10 @@ impl Diff {
         Ok(Self { source, functions, tests, notes, ..diff })
     }
 
-    fn add_hunk(&mut self, kind: FileKind, [above, gone, came]: [&[&str]; 3], rules: &Rules) {
-        let ([definition, check, version], added) = (&*PATTERNS, came.concat());
+    fn add_hunk(&mut self, kind: FileKind, [above, gone, came]: [&[&str]; 3]) {
+        let ([definition, check, _], added) = (&*PATTERNS, came.concat());
         self.ids.extend(mentions(&added).filter(|it| it.1 == Role::Advisory).map(|it| it.0));
-        self.kinds |= matching(&rules.kinds, &added);
+
         match kind {
             FileKind::Source if gone.len() + came.len() > 0 => {}
             FileKind::Test => return self.tests.add(&added),
@@ -132,7 +126,7 @@ impl Diff {
         names.for_each(|it| self.functions.add(it.rsplit_once('(').map_or(it, |it| it.0)));
         for line in gone.iter().chain(came).filter(|it| !it.trim().is_empty()) {
             self.source.add(line);
-            self.version_lines += usize::from(version.is_match(line));
+
             let words: String = line.split_whitespace().collect();
             let hash = foldhash::quality::FixedState::default().hash_one(&words);
             self.lines.extend(words.contains(char::is_alphabetic).then_some(hash));

@@ -29,13 +29,13 @@ features! {
     NamesId "names_id" "its message names {}",
     MergeNamesId "merge_names_id" "its merge names {}",
     AddsId "adds_id" "it adds a line that names {}",
-    PrecedesId "precedes_id" "the next commit names {}",
     InChangelog "in_changelog" "the changelog's entry for the advisory points to it, as {}",
     IsPull "is_pull" "it belongs to the linked pull request {}",
     ClosesIssue "closes_issue" "it closes the linked issue {}",
     RefersToIssue "refers_to_issue" "it refers to the linked issue {}",
     InFixedRelease "in_fixed_release" "{}",
     InNamedRelease "in_named_release" "{}",
+    InRepackagedRelease "in_repackaged_release" "{}",
     AfterAffected "after_affected" "{}",
     NearUntagged "near_untagged" "{}",
     NearRelease "near_release" "{}",
@@ -43,19 +43,18 @@ features! {
     OnFixedBranches "on_fixed_branches" "it has a copy in {} fixed releases",
     FileNamed "file_named" "it changes {}, which the advisory names",
     FunctionNamed "function_named" "it changes a function with a name from the advisory: {}",
-    CodeNamed "code_named" "its changed lines have names from the advisory: {}",
-    MessageWords "message_words" "its message has the advisory's words: {}",
-    DiffWords "diff_words" "its changed lines have the advisory's words: {}",
-    TestWords "test_words" "its tests have the advisory's words: {}",
+    MessageLead "message_lead" "its message has the advisory's words: {}",
+    DiffLead "diff_lead" "its changed lines have the advisory's words: {}",
+    TestLead "test_lead" "its tests have the advisory's words: {}",
     NoteWords "note_words" "its documentation has the advisory's words: {}",
     PathWords "path_words" "its paths have the advisory's words: {}",
     SameKind "same_kind" "its message is about the same kind of flaw",
-    SameKindInDiff "same_kind_in_diff" "its changed lines are about the same kind of flaw",
     NamesOtherId "names_other_id" "its message names other advisories",
     AddsOtherId "adds_other_id" "it adds lines that name other advisories",
     NoSource "no_source" "it changes no source file",
-    OnlyVersion "only_version" "it only changes version numbers in the source",
-    HasTests "has_tests" "it changes tests as well as source",
+    MessageWords "message_words" "",
+    DiffWords "diff_words" "",
+    TestWords "test_words" "",
     Base "base" "",
     HasWindow "has_window" "",
     WindowSize "window_size" "",
@@ -65,14 +64,8 @@ features! {
     DaysAfter "days_after" "",
     YearsOff "years_off" "",
     Copies "copies" "",
-    ManyIds "many_ids" "",
-    LargeMerge "large_merge" "",
     SubjectCovered "subject_covered" "",
     TitleCovered "title_covered" "",
-    MessageCode "message_code" "",
-    MessageLead "message_lead" "",
-    DiffLead "diff_lead" "",
-    TestLead "test_lead" "",
     Files "files" "",
     Lines "lines" "",
     MostlyAdds "mostly_adds" "",
@@ -175,8 +168,9 @@ impl Rules {
         let reason = |(feature, (value, detail)): (&Feature, &(f64, String))| {
             let (_, text, weight) = &self.features[feature];
             let lead = if *weight < 0.0 { "but " } else { "" };
+            let text = text.replace("{}", detail);
             let is_told = !text.is_empty() && (weight * value).abs() >= least;
-            is_told.then(|| (weight * value, format!("{lead}{}", text.replace("{}", detail))))
+            is_told.then(|| (weight * value, format!("{lead}{text}")))
         };
         let mut reasons: Vec<_> = evidence.0.iter().filter_map(reason).collect();
         reasons.sort_by(|a, b| b.0.total_cmp(&a.0));

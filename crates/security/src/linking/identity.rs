@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::homes::{DECISIVE, Home};
-use crate::advisories::osv::Range;
+use super::homes::{DECISIVE, Home, repository_of};
+use crate::advisories::osv::{Extent, Range};
 use crate::git::{FileKind, Id};
 use crate::releases::slug;
 
@@ -129,7 +129,11 @@ impl Identity {
     }
 
     /// Why the advisory is this project's, in words. `None` if it is not.
-    pub fn claim(&self, homes: &[Home], ranges: &[Range]) -> Option<String> {
+    pub fn claim(
+        &self,
+        homes: &[Home],
+        Extent { ranges, references, .. }: &Extent,
+    ) -> Option<String> {
         let packages =
             || ranges.iter().filter_map(|it| it.ecosystem.as_deref().zip(it.package.as_deref()));
         if let Some((_, package)) =
@@ -143,8 +147,18 @@ impl Identity {
         if let Some((_, package)) = packages().find(|it| self.declares(it.0, it.1)) {
             return Some(format!("a manifest declares {package}"));
         }
-        let is_elsewhere = homes.iter().any(|it| it.weight >= DECISIVE);
-        let (_, package) = packages().find(|it| !is_elsewhere && self.is_namesake(it.0, it.1))?;
+        let is_linked = || {
+            references.iter().any(|it| repository_of(&it.url).is_some_and(|it| self.is_at(&it.0)))
+        };
+        if let Some(home) = homes.iter().find(|it| bare(&it.url) == bare(&self.name) && is_linked())
+        {
+            return Some(format!(
+                "it links this repository, which seems to have been {}",
+                home.url
+            ));
+        }
+        let is_elsewhere = || homes.iter().any(|it| it.weight >= DECISIVE) && !is_linked();
+        let (_, package) = packages().find(|it| self.is_namesake(it.0, it.1) && !is_elsewhere())?;
         Some(format!("its package {package} has the repository's name"))
     }
 }
@@ -179,7 +193,7 @@ mod tests {
                 ..Range::default()
             };
             let homes = Vec::from_iter(home.map(|it| Home { url: it.into(), weight: DECISIVE }));
-            shop.claim(&homes, &[range]).is_some()
+            shop.claim(&homes, &Extent { ranges: vec![range], ..Extent::default() }).is_some()
         };
         assert!(is_claimed("Bitnami", "shop", None) && is_claimed("Julia", "LibShop_jll", None));
         assert!(

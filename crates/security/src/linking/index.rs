@@ -24,8 +24,7 @@ pub const MAX_BROUGHT: usize = 40;
 pub struct Entry {
     /// How many terms the subject has, and the whole message.
     pub lengths: [u16; 2],
-    /// How many CVEs and other advisories the message names.
-    pub advisories: u8,
+    pub names_advisory: bool,
     subject: u64,
     is_telling: bool,
     author_seconds: i64,
@@ -79,7 +78,7 @@ impl Index {
             let mut found: Vec<_> = mentions(&whole).collect();
             found.sort();
             found.dedup_by(|a, b| a.0 == b.0);
-            let advisories = found.iter().filter(|it| it.1 == Role::Advisory).count();
+            let names_advisory = found.iter().any(|it| it.1 == Role::Advisory);
             found
                 .into_iter()
                 .for_each(|(name, role)| named.entry(name).or_default().push((number, role)));
@@ -88,7 +87,7 @@ impl Index {
             entries.resize(number as usize, Entry::default());
             entries.push(Entry {
                 lengths: [in_subject, all].map(|it| it.all().len() as u16),
-                advisories: advisories.min(255) as u8,
+                names_advisory,
                 subject: key,
                 is_telling,
                 author_seconds: commit.author_seconds().unwrap_or_default(),

@@ -48,7 +48,6 @@ struct Shared {
     all: f32,
     in_subject: f32,
     of_title: f32,
-    of_code: f32,
 }
 
 pub struct Pool<'a> {
@@ -118,8 +117,6 @@ impl<'a> Pool<'a> {
         for id in &clues.ids {
             for (commit, _) in naming(id) {
                 self.at(commit).add(Feature::NamesId, 1.0, id);
-                let parent = index.log.parents(commit).first().filter(|_| !index.is_merge(commit));
-                parent.into_iter().for_each(|it| self.at(*it).add(Feature::PrecedesId, 1.0, id));
             }
             for entry in changelog.entries(id) {
                 for (issue, _) in mentions(entry).filter(|it| it.1 != Role::Advisory) {
@@ -169,7 +166,6 @@ impl<'a> Pool<'a> {
                 sum.all += rarity * rarity * word.weight as f32;
                 sum.in_subject += if *is_in_subject { rarity } else { 0.0 };
                 sum.of_title += if word.is_in_title { rarity } else { 0.0 };
-                sum.of_code += if word.is_code { rarity * rarity } else { 0.0 };
             }
         }
         shared
@@ -194,10 +190,8 @@ impl<'a> Pool<'a> {
             evidence
                 .set(Feature::SubjectCovered, sum.in_subject / (f32::from(entry.lengths[0]) + 2.0));
             evidence.set(Feature::TitleCovered, f64::from(sum.of_title) / (title + 1.0));
-            evidence.set(Feature::MessageCode, sum.of_code.ln_1p());
             let is_named = evidence.value(Feature::NamesId) > 0.0;
-            evidence.set(Feature::NamesOtherId, entry.advisories > 0 && !is_named);
-            evidence.set(Feature::ManyIds, is_named && entry.advisories > 2);
+            evidence.set(Feature::NamesOtherId, entry.names_advisory && !is_named);
             let [patterns, own_kinds] = project.matches(*commit, rules, objects);
             evidence.set(Feature::SameKind, kinds & own_kinds != 0);
             (0..rules.messages.len())
@@ -233,9 +227,7 @@ impl<'a> Pool<'a> {
                 passed.iter().for_each(|(feature, (value, detail))| {
                     evidence.add(*feature, value * share, detail)
                 });
-                if *merged_by.entry(*commit).or_insert(merge) == merge {
-                    evidence.set(Feature::LargeMerge, (brought.len() as f64).ln());
-                }
+                merged_by.entry(*commit).or_insert(merge);
             }
         }
         merged_by
@@ -277,15 +269,17 @@ impl<'a> Pool<'a> {
         let mut changes = Vec::new();
         while let Some(first) = self.found.keys().next().copied() {
             let copies = index.copies(first);
-            let mut own: Vec<_> =
-                copies.iter().filter_map(|it| self.found.remove_entry(it)).collect();
-            // Of the copies in a fixed release, the earliest is likely the original.
-            let is_released = |it: &Number| fixed.iter().any(|window| window.contains(it));
-            let is_named =
-                |it: &Evidence| it.value(Feature::NamedCommit) + it.value(Feature::IsPull) > 0.0;
-            own.sort_by_key(|it| (!is_named(&it.1), !is_released(&it.0), index.log.seconds(it.0)));
-            let (commit, mut evidence) = own.remove(0);
-            own.iter().for_each(|it| evidence.absorb(&it.1));
+            let mut evidence = Evidence::default();
+            copies
+                .iter()
+                .filter_map(|it| self.found.remove(it))
+                .for_each(|it| evidence.absorb(&it));
+            // One reason is enough for a release that both a range and the text call fixed.
+            if evidence.value(Feature::InFixedRelease) > 0.0 {
+                evidence.0.entry(Feature::InNamedRelease).and_modify(|it| it.1.clear());
+            }
+            let original = copies.iter().copied().min_by_key(|it| self.project.originality(*it));
+            let commit = original.unwrap_or(first);
             let branches =
                 fixed.iter().filter(|it| copies.iter().any(|copy| it.contains(copy))).count();
             let share =

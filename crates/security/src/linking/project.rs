@@ -14,6 +14,8 @@ use oraclebuild_core::error::{Result, first_chars};
 
 const MAX_CHANGELOGS: usize = 1000;
 const MAX_CHANGELOG_BYTES: usize = 4 << 20;
+/// At how many tags `go.mod` is read.
+const OLD_MODULES: usize = 24;
 const MATCHED_CHARS: usize = 2000;
 
 /// What has been read of a commit so far. Advisories of one release share their candidates.
@@ -29,6 +31,8 @@ struct Known {
 pub struct Project {
     pub index: Index,
     pub tips: Vec<Number>,
+    /// Whether each commit is on the default branch.
+    pub is_on_head: Vec<bool>,
     pub releases: Releases,
     pub changelog: Changelog,
     pub pulls: BTreeMap<u32, Id>,
@@ -40,14 +44,15 @@ fn noted<T>(result: Result<T, Fault>, objects: &mut Objects) -> Option<T> {
     result.map_err(|fault| objects.overlooked.extend(fault.awaited())).ok()
 }
 
-/// The path and text of each file at HEAD that `choose` picks.
-fn texts_at_head(
+/// The path and text of each file of a commit that `choose` picks.
+fn texts_at(
     repository: &Repository,
+    commit: Option<Id>,
     choose: impl for<'a> Fn(Vec<(&'a str, Id)>) -> Vec<(&'a str, Id)> + Sync,
     objects: &mut Objects,
     access: &Access<'_>,
 ) -> Result<Vec<(String, String)>> {
-    let Some(head) = repository.head() else { return Ok(Vec::new()) };
+    let Some(head) = commit else { return Ok(Vec::new()) };
     let chosen = |objects: &mut Objects, commit: &Id| {
         let files = objects.files(commit)?;
         let named = files.iter().filter_map(|(path, it)| Some((str::from_utf8(path).ok()?, it.id)));
@@ -70,12 +75,25 @@ fn texts_at_head(
 impl Identity {
     pub fn read(
         repository: &Repository,
+        refs: &Refs,
         name: &str,
         claimed: &[String],
         objects: &mut Objects,
         access: &Access<'_>,
     ) -> Result<Self> {
-        let texts = texts_at_head(repository, |it| manifests_in(it.into_iter()), objects, access)?;
+        let mut texts =
+            texts_at(repository, refs.head, |it| manifests_in(it.into_iter()), objects, access)?;
+        // A Go module's path changes when its repository moves, and old advisories keep the old one.
+        if texts.iter().any(|it| it.0 == "go.mod") && repository.is_whole() {
+            for (_, tag) in refs.tags.iter().step_by(refs.tags.len() / OLD_MODULES + 1) {
+                let mut read = || {
+                    let commit = objects.peel(*tag).ok()??;
+                    let file = objects.file_at(&commit, b"go.mod").ok()??;
+                    String::from_utf8(objects.blob(&file).ok()?).ok()
+                };
+                texts.extend(read().map(|it| ("go.mod".into(), it)));
+            }
+        }
         Ok(Self::new(name, claimed, texts.iter().map(|it| (&*it.0, it.1.clone()))))
     }
 }
@@ -97,7 +115,7 @@ impl Project {
     ) -> Result<Self> {
         let index = Index::read(objects, &refs.tips)?;
         let mut changelog = Changelog::default();
-        texts_at_head(repository, changelogs_in, objects, access)?
+        texts_at(repository, refs.head, changelogs_in, objects, access)?
             .iter()
             .for_each(|it| changelog.add(&it.1));
         Ok(Self {
@@ -110,9 +128,21 @@ impl Project {
             releases: Releases::read(&refs.tags, name, &index.log, objects),
             known: std::iter::repeat_with(Known::default).take(index.log.count()).collect(),
             pulls: refs.pulls.clone(),
+            is_on_head: index
+                .log
+                .ancestors(Vec::from_iter(refs.head.and_then(|it| index.log.find(&it)))),
             changelog,
             index,
         })
+    }
+
+    /// Sorts the copies of a change so that the likely original comes first.
+    pub fn originality(&self, commit: Number) -> (bool, i64, Id) {
+        (
+            !self.is_on_head[commit as usize],
+            self.index.log.seconds(commit),
+            self.index.log.id(commit),
+        )
     }
 
     pub fn message(&self, commit: Number, objects: &mut Objects) -> String {
@@ -133,9 +163,8 @@ impl Project {
         self.known[commit as usize].paths.get_or_init(read).as_deref()
     }
 
-    pub fn diff(&self, commit: Number, rules: &Rules, objects: &mut Objects) -> Option<&Diff> {
-        let read =
-            || noted(Diff::read(&self.index.log.id(commit), rules, objects), objects).map(Box::new);
+    pub fn diff(&self, commit: Number, objects: &mut Objects) -> Option<&Diff> {
+        let read = || noted(Diff::read(&self.index.log.id(commit), objects), objects).map(Box::new);
         self.known[commit as usize].diff.get_or_init(read).as_deref()
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clues::{Clues, Word};
 use super::content::Diff;
-use super::features::{Evidence, Feature, Rules, matching};
+use super::features::{Evidence, Feature, Rules};
 use super::index::subject_of;
 use super::pool::{Candidate, Pool, by_score};
 use super::project::Project;
@@ -19,7 +19,7 @@ const WITH_PATHS: usize = 150;
 const WITH_DIFFS: usize = 24;
 /// The share of changed lines that makes two commits one change, and that suffices if their
 /// subjects are the same.
-const SAME_CHANGE: [f64; 2] = [0.75, 0.25];
+const SAME_CHANGE: [f64; 2] = [0.6, 0.2];
 /// The commits of a merge this small are taken to be one fix.
 const ONE_FIX: usize = 5;
 const WORDS_SHOWN: usize = 5;
@@ -65,9 +65,10 @@ fn shared<'a>(
 /// Gives each candidate its share of the best value of a feature.
 fn compare(candidates: &mut [Candidate], feature: Feature, lead: Feature) {
     let best = candidates.iter().map(|it| it.evidence.value(feature)).fold(0.1, f64::max);
-    candidates
-        .iter_mut()
-        .for_each(|it| it.evidence.set(lead, (it.evidence.value(feature) / best).powi(2)));
+    for Candidate { evidence, .. } in candidates {
+        let (value, detail) = evidence.0.get(&feature).cloned().unwrap_or_default();
+        evidence.add(lead, (value / best).powi(2), &detail);
+    }
 }
 
 impl Ranking<'_> {
@@ -135,39 +136,32 @@ impl Ranking<'_> {
                 &shown,
             );
             evidence.set(Feature::NoSource, paths.sources.is_empty());
-            evidence.set(Feature::HasTests, paths.has_tests && !paths.sources.is_empty());
             evidence.set(Feature::Files, (paths.files as f64 / 5.0).ln_1p());
         }
     }
 
     fn judge_diffs(&self, candidates: &mut [Candidate], objects: &mut Objects) {
         let all: Vec<_> =
-            candidates.iter().map(|it| self.project.diff(it.commit, self.rules, objects)).collect();
+            candidates.iter().map(|it| self.project.diff(it.commit, objects)).collect();
         let parts: [fn(&Diff) -> &Terms; 4] =
             [|it| &it.source, |it| &it.tests, |it| &it.notes, |it| &it.functions];
         let [source, tests, notes, functions] = parts
             .map(|part| self.weighed(&Vec::from_iter(all.iter().flatten().map(|it| part(it)))));
-        let kinds = matching(&self.rules.kinds, &self.clues.text);
+
         for (Candidate { evidence, .. }, diff) in candidates.iter_mut().zip(all) {
             let Some(diff) = diff else { continue };
             self.add_likeness(evidence, Feature::DiffWords, &source, &diff.source);
             self.add_likeness(evidence, Feature::TestWords, &tests, &diff.tests);
             self.add_likeness(evidence, Feature::NoteWords, &notes, &diff.notes);
-            for (feature, words, terms) in [
-                (Feature::CodeNamed, &source, &diff.source),
-                (Feature::FunctionNamed, &functions, &diff.functions),
-            ] {
-                let (sum, shown) = shared(words.iter().copied().filter(|it| it.1.is_code), terms);
-                evidence.add(feature, sum.ln_1p(), &shown);
-            }
+            let (sum, shown) =
+                shared(functions.iter().copied().filter(|it| it.1.is_code), &diff.functions);
+            evidence.add(Feature::FunctionNamed, sum.ln_1p(), &shown);
             let own = diff.ids.intersection(&self.clues.ids).next();
             own.into_iter().for_each(|it| {
                 evidence.add(Feature::AddsId, (diff.ids.len() as f64).powf(-0.5), it)
             });
             evidence.set(Feature::AddsOtherId, own.is_none() && !diff.ids.is_empty());
-            evidence.set(Feature::SameKindInDiff, diff.kinds & kinds != 0);
             let lines = diff.added + diff.deleted;
-            evidence.set(Feature::OnlyVersion, diff.version_lines * 2 > lines);
             evidence.set(Feature::Lines, (lines as f64 / 50.0).ln_1p());
             evidence.set(Feature::MostlyAdds, diff.added as f64 / (lines + 1) as f64);
             evidence.set(Feature::AddsChecks, diff.checks > 0);
@@ -177,7 +171,7 @@ impl Ranking<'_> {
     }
 
     fn overlap(&self, commits: [Number; 2], objects: &mut Objects) -> f64 {
-        let [one, other] = commits.map(|it| self.project.diff(it, self.rules, objects));
+        let [one, other] = commits.map(|it| self.project.diff(it, objects));
         one.zip(other).map_or(0.0, |(one, other)| one.overlap(other))
     }
 
@@ -197,6 +191,11 @@ impl Ranking<'_> {
                 Some(same) => {
                     same.evidence.absorb(&candidate.evidence);
                     same.copies.extend(candidate.copies);
+                    if self.project.originality(candidate.commit)
+                        < self.project.originality(same.commit)
+                    {
+                        (same.commit, same.merge) = (candidate.commit, candidate.merge);
+                    }
                 }
                 None => changes.push(candidate),
             }
@@ -236,7 +235,7 @@ impl Ranking<'_> {
         if let Some(merge) = change.merge {
             told = Terms::of(&format!("{raw}\n{}", self.project.message(merge, objects)));
         }
-        if let Some(it) = evidence.0.get_mut(&Feature::MessageWords) {
+        if let Some(it) = evidence.0.get_mut(&Feature::MessageLead) {
             it.1 = shared(self.weighed(&[]).into_iter(), &told).1;
         }
         let [sha, original] = [commit, change.commit].map(|it| self.id(it).to_string());
@@ -285,7 +284,7 @@ impl Ranking<'_> {
             copies.retain(|it| {
                 *it != best.commit && self.overlap([*it, best.commit], objects) >= SAME_CHANGE[1]
             });
-            copies.sort_by_key(|it| (self.project.index.log.seconds(*it), self.id(*it)));
+            copies.sort_by_key(|it| self.project.originality(*it));
             copies.dedup();
             places.splice(1..1, copies.into_iter().map(|it| (it, best, confidence)));
         }

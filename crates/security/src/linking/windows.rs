@@ -88,6 +88,12 @@ impl Series<'_> {
         let (feature, about) = match bound {
             Bound::Fixed => (Feature::InFixedRelease, "the first release that is not affected"),
             Bound::CalledFixed => (Feature::InNamedRelease, "which the advisory calls fixed"),
+            Bound::Repackaged => {
+                let about = "which a distribution calls fixed";
+                return Vec::from_iter(
+                    tagged.map(|it| self.window(Feature::InRepackagedRelease, it, about)),
+                );
+            }
             Bound::LastAffected => {
                 let about = format!("after the affected {written}");
                 let is_known = tagged.is_some() || self.releases.is_empty();

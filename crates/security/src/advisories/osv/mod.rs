@@ -66,3 +66,16 @@ pub struct Link {
     pub url: Option<String>,
     pub record: String,
 }
+
+/// The ecosystems in which a package is another project's release, often with patches.
+const DISTRIBUTIONS: &str = "AlmaLinux Alpaquita Alpine Chainguard Debian Mageia MinimOS openEuler \
+    openSUSE Photon Red Rocky SUSE Ubuntu Wolfi";
+
+impl Range {
+    /// Whether its versions are a distribution's, and not the project's own.
+    pub fn is_repackaged(&self) -> bool {
+        let ecosystem = self.ecosystem.as_deref().and_then(|it| it.split([':', ' ']).next());
+        DISTRIBUTIONS.split(' ').any(|it| Some(it) == ecosystem)
+            || self.package.as_ref().is_some_and(|it| it.ends_with("_jll"))
+    }
+}

@@ -103,12 +103,11 @@ impl Sites {
             Place::Listed(_) => self.name.as_ref().unwrap_or(&repository.name),
             Place::At(url) => url.splitn(4, '/').last().unwrap_or_default(),
         };
-        let mut objects = repository.objects();
+        let (refs, mut objects) = (repository.refs(&self.revs)?, repository.objects());
         let identity = with_access(cx, |access| {
-            Identity::read(repository, name, &self.packages, &mut objects, access)
+            Identity::read(repository, &refs, name, &self.packages, &mut objects, access)
         })?;
-        let state =
-            Encoder::default().bytes(name).digest(&repository.refs(&self.revs)?.digest).finish();
+        let state = Encoder::default().bytes(name).digest(&refs.digest).finish();
         Ok(Site { name: name.into(), identity, state, missing: objects.overlooked })
     }
 
@@ -153,7 +152,7 @@ impl Sites {
         let homes = homes(&advisory.extent);
         if self.repo.is_some() {
             let claim = |(at, site): (usize, &Arc<Site>)| {
-                Some((Place::Listed(at), site.identity.claim(&homes, &advisory.extent.ranges)?))
+                Some((Place::Listed(at), site.identity.claim(&homes, &advisory.extent)?))
             };
             return listed
                 .iter()
