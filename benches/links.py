@@ -11,10 +11,11 @@ and measure on other projects.
 import argparse
 import json
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
+import logit
 from hidden_links import VARIANTS, Case, cases_of, flaws_in, hidden, is_right, known_fixes_in, unfixed_cases_of
 from measuring import PROGRAM, ROOT, measure
 
@@ -81,36 +82,18 @@ def linked(name: str, clone: Path, cases: list[Case], variant: str, count: int) 
 
 
 def fitted(results: list[Result], penalty: float = PENALTY) -> dict[str, float]:
-    """A conditional logit with a choice of none, by Newton's method. Any right candidate counts."""
-    lists = [[it for it in result.candidates if it.features] for result in results]
-    names = sorted({name for each in lists for it in each for name in it.features})
-    shape = (len(lists), max(map(len, lists)) + 1)
-    values, is_there, right = np.zeros((*shape, len(names))), np.zeros(shape), np.zeros(shape)
-    for row, each in enumerate(lists):
-        # The last place stands for none of them.
-        is_there[row, -1], right[row, -1] = 1, not any(it.is_right for it in each)
-        for place, it in enumerate(each):
-            values[row, place] = [it.features.get(name, 0) for name in names]
-            is_there[row, place], right[row, place] = 1, it.is_right
+    cases = [[(it.features, it.is_right) for it in each.candidates if it.features] for each in results]
+    cases = [[*case, ({}, not any(is_right for _, is_right in case))] for case in cases]
     # An advisory counts once however many variants it has, and a large project counts for less.
-    projects = [it.project for it in results]
-    sizes = np.array([projects.count(it) / len(VARIANTS) for it in projects])
-    counts = np.minimum(1, np.sqrt(20 / sizes)) / len(VARIANTS)
-    # Few advisories name a commit, so the usual penalty would hide how much that tells.
-    penalties = np.array([0.01 if it in ("base", "named_commit") else penalty for it in names])
-    weights = np.zeros(len(names))
-    signs = np.array([0 if it in EITHER.split() else -1 if it in AGAINST.split() else 1 for it in names])
-    for step in range(90):
-        if step % 10 == 9:
-            penalties[weights * signs < -0.001] = 1e9
-        odds = np.exp(np.clip(values @ weights, -50, 50)) * is_there
-        chances = odds / odds.sum(1, keepdims=True)
-        wanted = odds * right / (odds * right).sum(1, keepdims=True)
-        slope = np.einsum("r,rp,rpn->n", counts, wanted - chances, values) - penalties * weights
-        centred = values - np.einsum("rp,rpn->rn", chances, values)[:, None]
-        scaled = (centred * np.sqrt(chances * counts[:, None])[..., None]).reshape(-1, len(names))
-        weights += 0.5 * np.linalg.solve(scaled.T @ scaled + np.diag(penalties), slope)
-    return dict(zip(names, (weights.round(2) + 0).tolist(), strict=True))
+    sizes = Counter(it.project for it in results)
+    counts = [min(1, (60 / sizes[it.project]) ** 0.5) / len(VARIANTS) for it in results]
+    return logit.fit(
+        cases,
+        counts,
+        # Few advisories name a commit, so the usual penalty would hide how much that tells.
+        lambda name: 0.01 if name in ("base", "named_commit") else penalty,
+        lambda name: 0 if name in EITHER.split() else -1 if name in AGAINST.split() else 1,
+    )
 
 
 def share(count: int, total: int) -> str:

@@ -1,10 +1,12 @@
-"""How often the target `attribution` names a known introducing commit.
+"""How often `git_szz` names a known introducing commit, from the code alone.
 
-Usage: python3 benches/szz.py KNOWN.csv OWNER/NAME=REPOSITORY...
+Usage: python3 benches/szz.py KNOWN.csv CLONES [--fit] [--no-peer]
 
-The CSV has the columns repo, fix_sha, introducer_shas and kind. A case whose repository is not
-given is left out. The peer is R-SZZ: the latest commit that `git blame -w` gives for the deleted
-lines of source files, blank and comment lines aside.
+The CSV has the columns repo, fix_sha, introducer_shas and kind, and CLONES has the clones as
+OWNER/NAME. A case with no clone is left out. Messages that blame a commit are not believed, since
+that is where many known cases come from. The peer is R-SZZ: the latest commit that `git blame -w`
+gives for the deleted lines of source files, blank and comment lines aside. `--fit` rewrites the
+weights that the program is built with.
 """
 
 import argparse
@@ -15,31 +17,41 @@ import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
+import logit
 from measuring import PROGRAM, ROOT
 
-PIPELINE = f"""
-include: [{json.dumps(str(ROOT / "pipeline.yaml"))}]
+WEIGHTS = ROOT / "crates/security/src/git/szz/weights.txt"
+PIPELINE = """
+params: {repo: {type: path}}
 nodes:
-  result:
-    op: export
-    over: attribution
-    file: private/result.jsonl
+  fixes: {op: read, path: fixes.csv, key: sha, types: {sha: string}}
+  files: {op: git_files, repo: "{{ params.repo }}", files: {ignored: .git-blame-ignore-revs}}
+  szz:
+    op: git_szz
+    over: fixes
+    repo: "{{ params.repo }}"
+    ignore: "[files.ignored]"
+    messages: false
+    max_failed: 1
+  result: {op: export, over: szz, file: private/result.jsonl}
 """
+EITHER_WAY = "Size MonthsIfSecurity Days Months Years LatestWriter EarliestWriter RecentEdit"
 SOURCE = re.compile(r"\.(c|h|cc|cpp|hpp|cs|go|java|js|ts|php|py|rb|rs|pl|sh)$")
 NO_CODE = re.compile(r"\s*($|//|/\*|\*[\s/]|\*$|# )")
 
 
-def attributed(repository: str, fixes: list[str]) -> dict[str, dict[str, str | None]]:
+def attributed(repository: str, fixes: list[str]) -> dict[str, dict[str, Any]]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "pipeline.yaml").write_text(PIPELINE)
-        (folder / "fixes.csv").write_text("\n".join(["sha", *fixes]))
+        (folder / "fixes.csv").write_text("\n".join(["sha", *set(fixes)]))
         command = [str(PROGRAM), f"--file={folder}/pipeline.yaml"]
-        command += ["run", "result", f"--set=repo={repository}", f"--set=fixes={folder}/fixes.csv"]
+        command += ["run", "result", f"--set=repo={repository}"]
         subprocess.run(command, check=True, capture_output=True)
         rows = map(json.loads, (folder / "out/private/result.jsonl").read_bytes().splitlines())
-        return {row["sha"]: row for row in rows}
+        return {row["_key"]: row for row in rows}
 
 
 def latest_by_git(repository: str, fix: str) -> str | None:
@@ -63,29 +75,48 @@ def latest_by_git(repository: str, fix: str) -> str | None:
     return max(blamed)[1] if blamed else None
 
 
+def fitted(known: list[dict[str, Any]]) -> dict[str, float]:
+    """Vulnerabilities together count as much as the other cases, which are more."""
+    cases, kinds = [], []
+    for case in known:
+        weighed = json.loads(case.get("candidates") or "[]")
+        choices = [(signs, sha in case["introducer_shas"]) for sha, _, signs in weighed[:60]]
+        if any(is_right for _, is_right in choices):
+            cases.append(choices)
+            kinds.append(case["kind"].startswith("vulnerability"))
+    counts = [len(kinds) / 2 / kinds.count(it) for it in kinds]
+    return logit.fit(cases, counts, lambda _: 2.0, lambda name: int(name not in EITHER_WAY.split()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("known", type=Path)
-    parser.add_argument("repositories", nargs="+", metavar="OWNER/NAME=REPOSITORY")
+    parser.add_argument("clones", type=Path)
+    parser.add_argument("--fit", action="store_true")
     parser.add_argument("--no-peer", action="store_true")
     arguments = parser.parse_args()
     with arguments.known.open(newline="") as file:
-        known = list(csv.DictReader(file))
+        known = [it for it in csv.DictReader(file) if (arguments.clones / it["repo"]).exists()]
+    for name in {it["repo"] for it in known}:
+        own = [case for case in known if case["repo"] == name]
+        rows = attributed(str((arguments.clones / name).resolve()), [it["fix_sha"] for it in own])
+        for case in own:
+            case.update(rows.get(case["fix_sha"], {}))
+    if arguments.fit:
+        WEIGHTS.write_text("".join(f"{name} {it}\n" for name, it in fitted(known).items()))
+        return
 
     cases: Counter[tuple[str, str]] = Counter()
     right: Counter[tuple[str, str]] = Counter()
-    for name, path in (it.split("=", 1) for it in arguments.repositories):
-        own = [case for case in known if case["repo"] == name]
-        rows = attributed(path, [case["fix_sha"] for case in own]) if own else {}
-        for case in own:
-            row = rows[case["fix_sha"]]
-            primary = row["szz_primary_intro_sha"]
-            answers = {"all": primary, row["szz_confidence"] or "no answer": primary}
-            if not arguments.no_peer:
-                answers["all, by R-SZZ"] = latest_by_git(path, case["fix_sha"])
-            for level, answer in answers.items():
-                cases[case["kind"], level] += 1
-                right[case["kind"], level] += bool(answer and answer in case["introducer_shas"])
+    for case in known:
+        primary = case.get("primary")
+        answers = {"all": primary, case.get("confidence") or "no answer": primary}
+        if not arguments.no_peer:
+            clone = str(arguments.clones / case["repo"])
+            answers["all, by R-SZZ"] = latest_by_git(clone, case["fix_sha"])
+        for level, answer in answers.items():
+            cases[case["kind"], level] += 1
+            right[case["kind"], level] += bool(answer and answer in case["introducer_shas"])
     print("| Kind | Confidence | Cases | Right |\n|---|---|---|---|")
     for key, count in sorted(cases.items()):
         print(f"| {key[0]} | {key[1]} | {count} | {right[key]} ({right[key] / count:.0%}) |")

@@ -5,7 +5,7 @@ version: 1
 include: [skill-gap.yaml]
 
 params:
-  fixes: {type: path, doc: "A file with a `sha` column, whose commits are attributed in place of the flagged ones."}
+  fixes: {type: path, doc: "A file with a `sha` column, whose commits are taken in place of the flagged ones."}
   ignore_revs: {type: list, default: [], doc: "Commits to see through, besides those in .git-blame-ignore-revs."}
 
 nodes:
@@ -19,8 +19,8 @@ nodes:
     op: read
     path: "{{ params.fixes }}"
     key: sha
-    types: {sha: string, repo: string, cwe: string}
-    optional: [repo, cwe]
+    types: {sha: string, repo: string, cwe: string, cve: string}
+    optional: [repo, cwe, cve]
     repeats: true
 
   fixes_found:
@@ -80,6 +80,7 @@ nodes:
       szz_primary_path: szz.path
       szz_n_introducers: szz.n_introducers
       szz_confidence: szz.confidence
+      szz_evidence: szz.evidence
       szz_status:
         value: szz.status or szz._reason | split(':') | first
         type: string

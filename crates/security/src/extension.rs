@@ -1,7 +1,7 @@
 //! Registers this crate's ops, cache folders and `doctor` checks with the engine.
 
 use crate::witness::{self, Sandbox};
-use crate::{advisories, functions, git, linking, rules};
+use crate::{advisories, affected, functions, git, linking, rules};
 use oraclebuild_core::error::{Error, OnFile, Result};
 use oraclebuild_engine::store::{CacheFolder, Contents, is_hex};
 use oraclebuild_engine::{Extension, Requirement};
@@ -29,6 +29,7 @@ pub const EXTENSION: Extension = Extension {
         advisories::ops::cwe_catalogue::KIND,
         advisories::ops::mask::KIND,
         linking::ops::git_links::KIND,
+        affected::ops::git_affected::KIND,
         functions::ops::git_functions::KIND,
         functions::ops::function_delta::KIND,
         rules::ops::families::KIND,

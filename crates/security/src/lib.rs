@@ -2,6 +2,7 @@
 //! own ops in `ops/`.
 
 mod advisories;
+mod affected;
 mod extension;
 mod functions;
 mod git;

@@ -94,6 +94,11 @@ impl CommitLink {
         Self::in_repository(as_url.as_deref().unwrap_or(repo), sha)?.cloned()
     }
 
+    /// A repository's address as `https://HOST/PATH`. `None` if it is not a safe address on the web.
+    pub fn address_of(repo: &str) -> Option<String> {
+        Self::in_range(repo, "0000000").map(|it| it.repo)
+    }
+
     /// Replaces a web viewer's address for the repository with the address that git can clone.
     fn cloned(self) -> Option<Self> {
         let address = cloned_from(self.repo.strip_prefix("https://")?);

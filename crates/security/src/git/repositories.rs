@@ -127,6 +127,11 @@ impl<'a> Reader<'a> {
         self.open.get_or_insert_with(|| (at, self.repositories[at].objects()))
     }
 
+    /// The place in the list of the repository to read a commit from.
+    pub fn place_for(&self, commit: Id) -> usize {
+        self.place_of(&[commit])
+    }
+
     /// The repository to read these commits from, and a reader for its objects.
     pub fn holder_of(&mut self, commits: &[Id]) -> (&'a Repository, &mut Objects) {
         let repositories = self.repositories;

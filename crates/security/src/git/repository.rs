@@ -17,6 +17,8 @@ pub struct Repository {
     pub name: String,
     /// Its absolute path, or its URL with no password.
     pub address: String,
+    /// The URL that it was cloned from, without credentials.
+    pub origin: Option<String>,
     /// For a shallow clone, the digest of its `shallow` file, which says where its history ends.
     pub boundary: Option<Digest>,
     pub(super) folder: PathBuf,
@@ -39,7 +41,11 @@ impl Repository {
                 Some(remote::name_in(written)),
                 access,
             )?;
-            return Ok(Self { address: without_secrets(written), ..clone });
+            return Ok(Self {
+                address: without_secrets(written),
+                origin: Some(without_credentials(written)),
+                ..clone
+            });
         }
         if !path.exists() {
             return Err(Error::usage(format!("there is no repository at {}", without_credentials(&path.display().to_string())))
@@ -96,20 +102,19 @@ impl Repository {
             .hint("give the top folder of a clone"));
         }
         let hash = if format == "sha256" { HashKind::Sha256 } else { HashKind::Sha1 };
-        let origin = || {
-            output(git(&folder).args(["config", "--local", "remote.origin.url"]))
-                .ok()
-                .filter(|it| !it.trim().ends_with('.'))
-        };
         let is_copy = copied_name.is_some();
+        let origin = (!is_copy)
+            .then(|| output(git(&folder).args(["config", "--local", "remote.origin.url"])).ok());
+        let origin = origin.flatten().filter(|it| !it.trim().ends_with('.'));
         let name = copied_name.unwrap_or_else(|| {
-            remote::name_in(origin().as_deref().map_or(&folder.to_string_lossy(), str::trim))
+            remote::name_in(origin.as_deref().map_or(&folder.to_string_lossy(), str::trim))
         });
         Ok(Self {
             promisor: Promisor::of(&folder, config.as_ref(), hash, access)?,
             database: Database::open(objects.as_ref(), hash)?,
             boundary: (shallow == "true").then(|| hash_file(boundary.as_ref())).transpose()?,
             name,
+            origin: origin.map(|it| without_credentials(it.trim())),
             address: folder.display().to_string(),
             folder,
             is_copy,

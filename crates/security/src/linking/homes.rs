@@ -39,18 +39,14 @@ pub fn repository_of(url: &str) -> Option<(String, String)> {
     };
     let (own, rest) = parts.split_at_checked(length)?;
     let is_other = |it: &&str| NOT_PROJECTS.split(' ').any(|name| name.eq_ignore_ascii_case(it));
-    let url = checked(&format!("https://{host}/{}", own.join("/")))?;
+    let url = CommitLink::address_of(&format!("https://{host}/{}", own.join("/")))?;
     (!own.iter().any(is_other)).then(|| (url, rest.join("/").trim_start_matches("-/").to_owned()))
-}
-
-fn checked(url: &str) -> Option<String> {
-    CommitLink::in_range(url, "0000000").map(|it| it.repo)
 }
 
 /// The likeliest first.
 pub fn homes(extent: &Extent) -> Vec<Home> {
     let of_reference = |Reference { kind, url }: &Reference| match repository_of(url) {
-        _ if kind == "GIT" => Some((checked(url)?, DECISIVE)),
+        _ if kind == "GIT" => Some((CommitLink::address_of(url)?, DECISIVE)),
         Some((repo, page)) => Some(match page.split('/').next().unwrap_or_default() {
             _ if kind == "PACKAGE" => (repo, DECISIVE),
             "security" => (repo, DECISIVE),

@@ -154,6 +154,13 @@ impl Index {
             .unwrap_or(vec![commit])
     }
 
+    /// The copies that also have the commit's author date, with the commit itself.
+    pub fn cherry_picks(&self, commit: Number) -> Vec<Number> {
+        let mut copies = self.copies(commit);
+        copies.retain(|it| self.entry(*it).author_seconds == self.entry(commit).author_seconds);
+        copies
+    }
+
     /// Like `copies`, for a commit outside the history, such as one of a rebased pull request.
     pub fn copies_of(&self, commit: &Commit) -> Vec<Number> {
         let (subject, is_telling) = subject_key(subject_of(&commit.message()));

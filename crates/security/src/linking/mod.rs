@@ -17,3 +17,6 @@ mod project;
 mod ranking;
 mod terms;
 mod windows;
+
+pub use index::Index;
+pub use mentions::{Role, mentions};

@@ -5,7 +5,7 @@ mod ancestry;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use ancestry::{Ancestry, Version};
+pub use ancestry::{Ancestry, Node, Version};
 
 use super::objects::{Fault, Id, Objects};
 

@@ -1,5 +1,6 @@
 //! Shared code for ops that read a row's commits: locating them, and handling missing objects.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -82,7 +83,8 @@ impl<T: CommitOp> RemoteOp for OverCommits<T> {
 pub struct RowCommits {
     repo: RepoSetting,
     commits: Option<Expr>,
-    key: usize,
+    /// The column that has the commits if `commits` is not set.
+    slot: usize,
 }
 
 impl RowCommits {
@@ -91,7 +93,16 @@ impl RowCommits {
         Ok(Self {
             repo: RepoSetting::read(settings)?,
             commits: settings.expr(setting)?,
-            key: settings.own_slot("_key"),
+            slot: settings.own_slot("_key"),
+        })
+    }
+
+    /// For rows that have their commits in this column.
+    pub fn in_column(settings: &mut Settings<'_>, column: &str) -> Result<Self> {
+        Ok(Self {
+            repo: RepoSetting::read(settings)?,
+            commits: None,
+            slot: settings.own_slot(column),
         })
     }
 
@@ -100,7 +111,7 @@ impl RowCommits {
     }
 
     pub fn of(&self, row: &Row) -> Result<Vec<Id>, String> {
-        let named = self.commits.as_ref().map_or(Ok(row[self.key].clone()), |it| it.eval(row))?;
+        let named = self.commits.as_ref().map_or(Ok(row[self.slot].clone()), |it| it.eval(row))?;
         let id = |it: &Value| {
             parse_id(it.to_text().trim())
                 .ok_or_else(|| format!("bad-commit: {} is not a full commit id", it.quoted()))
@@ -279,4 +290,10 @@ pub struct Awaited {
 /// Whether missing objects can be fetched from the repository's server.
 fn can_ask(repository: &Repository, cx: &Cx) -> bool {
     repository.is_partial() && !cx.options.offline
+}
+
+/// Whether the objects are still missing, and cannot be fetched.
+pub fn still_lacks(repository: &Repository, missing: &BTreeSet<String>, cx: &Cx) -> bool {
+    let mut objects = repository.objects();
+    !can_ask(repository, cx) && !missing.iter().filter_map(parse_id).any(|it| objects.can_read(&it))
 }

@@ -12,22 +12,27 @@ use crate::git::{Attribution, Fault, Id, Objects, listed_commits};
 use oraclebuild_core::error::{Result, counted};
 use oraclebuild_core::table::{Digest, Encoder, Value, typed};
 use oraclebuild_engine::{Answers, Cx, Op, OpKind, Outcome, StaleRows, stop_if_interrupted};
-use oraclebuild_lang::{Expr, Key, Row, Settings, Takes};
+use oraclebuild_lang::{Expr, Key, Row, Settings, Takes, Yaml};
 
 pub const KIND: OpKind = OpKind {
     name: "git_szz",
     doc: "The commit that likely introduced what a fix mends. Private.",
-    version: 1,
+    version: 2,
     is_source: false,
     keys: &[
         repo::REPO,
         row_commits::COMMIT,
         Key::new("ignore", Takes::Expr, "Commits to see through."),
+        Key::new(
+            "messages",
+            Takes::Flag,
+            "Believes a fix's message that blames a commit. Default true.",
+        ),
     ],
     build,
 };
 
-const COLUMNS: [(&str, &str, &str); 9] = [
+const COLUMNS: [(&str, &str, &str); 11] = [
     (
         "introducers",
         "list<struct<commit: string, lines: int, cosmetic: bool>>",
@@ -46,38 +51,52 @@ const COLUMNS: [(&str, &str, &str); 9] = [
     (
         "confidence",
         "string",
-        "high if the lines that the fix changed mostly agree on the commit; medium if they do not; low if the fix only adds lines.",
+        "high if the evidence mostly agrees on the commit; medium if it does not; low if it is weak, or the fix only adds lines.",
     ),
     (
         "status",
         "string",
         "ok; partial if a limit or a missing file left some lines out; or no-lines if the fix touches no earlier code.",
     ),
+    (
+        "evidence",
+        "string",
+        "What chiefly points to the commit: message, blame, neighbours or search.",
+    ),
+    ("candidates", "string", "As JSON, the id, chance and signs of each commit that was weighed."),
 ];
 
 struct Szz {
     commit: RowCommits,
     ignore: Option<Expr>,
+    reads_messages: bool,
 }
 
-/// The commits to ignore, and their digest.
-type Ignored = Arc<(BTreeSet<String>, Digest)>;
+struct Options {
+    ignored: BTreeSet<String>,
+    reads_messages: bool,
+    digest: Digest,
+}
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare(COLUMNS.map(typed))?;
     settings.declare_private();
-    Ok(Szz { commit: RowCommits::read(settings, "commit")?, ignore: settings.expr("ignore")? }
-        .into_op())
+    Ok(Szz {
+        commit: RowCommits::read(settings, "commit")?,
+        ignore: settings.expr("ignore")?,
+        reads_messages: settings.get("messages", Yaml::flag)? != Some(false),
+    }
+    .into_op())
 }
 
 /// Cache key for one fix's attribution. A fix's history never changes, so it is traced only once,
 /// even if its shard is recomputed.
-fn memo_key(fix: &Id, ignored: &Ignored) -> Digest {
+fn memo_key(fix: &Id, options: &Options) -> Digest {
     Encoder::default()
         .bytes(KIND.name)
         .count(KIND.version as usize)
         .bytes(fix.as_bytes())
-        .digest(&ignored.1)
+        .digest(&options.digest)
         .finish()
 }
 
@@ -90,42 +109,57 @@ fn recall(key: &Digest, cx: &Cx) -> Result<Option<Attribution>> {
     Ok(cx.store.recall_json(key)?.filter(|_| uses_memo(cx)))
 }
 
-impl Szz {
-    fn ignored(&self, row: &Row) -> Result<Ignored, String> {
-        let lists = Expr::eval_if_any(&self.ignore, row)?;
-        let ids: BTreeSet<String> =
-            lists.items().iter().flat_map(|it| listed_commits(&it.to_text())).collect();
-        let digest = ids.iter().fold(&mut Encoder::default(), |all, id| all.bytes(id)).finish();
-        Ok(Arc::new((ids, digest)))
+fn attribute(
+    fix: Id,
+    options: &Options,
+    objects: &mut Objects,
+    cx: &Cx,
+) -> Result<Result<Attribution, Fault>> {
+    let (key, overlooked) = (memo_key(&fix, options), objects.overlooked.len());
+    if let Some(known) = recall(&key, cx)? {
+        return Ok(Ok(known));
     }
+    let found =
+        repo::ancestry(cx)?.attribute(fix, (&options.ignored, options.reads_messages), objects);
+    if let Ok(found) = &found
+        && objects.overlooked.len() == overlooked
+    {
+        cx.store.remember_json(&key, found)?;
+    }
+    Ok(found)
+}
 
-    fn attribute(
-        &self,
-        fix: Id,
-        ignored: &Ignored,
-        objects: &mut Objects,
-        cx: &Cx,
-    ) -> Result<Result<Attribution, Fault>> {
-        let (key, overlooked) = (memo_key(&fix, ignored), objects.overlooked.len());
-        if let Some(known) = recall(&key, cx)? {
-            return Ok(Ok(known));
-        }
-        let found = repo::ancestry(cx)?.attribute(fix, &ignored.0, objects);
-        if let Ok(found) = &found
-            && objects.overlooked.len() == overlooked
-        {
-            cx.store.remember_json(&key, found)?;
-        }
-        Ok(found)
+/// What `git_szz` finds for a fix by default.
+pub fn attribution(fix: Id, objects: &mut Objects, cx: &Cx) -> Result<Result<Attribution, Fault>> {
+    attribute(fix, &Options::new(BTreeSet::new(), true), objects, cx)
+}
+
+impl Options {
+    fn new(ignored: BTreeSet<String>, reads_messages: bool) -> Arc<Self> {
+        let digest = ignored
+            .iter()
+            .fold(Encoder::default().count(reads_messages.into()), |all, id| all.bytes(id))
+            .finish();
+        Arc::new(Self { ignored, reads_messages, digest })
     }
 }
 
-fn row(Attribution { introducers, primary, is_partial }: Attribution) -> Vec<Value> {
+impl Szz {
+    fn options(&self, row: &Row) -> Result<Arc<Options>, String> {
+        let lists = Expr::eval_if_any(&self.ignore, row)?;
+        let ids: BTreeSet<String> =
+            lists.items().iter().flat_map(|it| listed_commits(&it.to_text())).collect();
+        Ok(Options::new(ids, self.reads_messages))
+    }
+}
+
+fn row(Attribution { introducers, primary, is_partial, candidates }: Attribution) -> Vec<Value> {
     let status = match (is_partial, &primary) {
         (true, _) => "partial",
         (_, None) => "no-lines",
         _ => "ok",
     };
+    let evidence = primary.as_ref().map(|it| it.evidence.clone());
     let primary = primary.map_or_else(Default::default, |it| -> [Value; 6] {
         [
             it.commit.into(),
@@ -138,7 +172,11 @@ fn row(Attribution { introducers, primary, is_partial }: Attribution) -> Vec<Val
     });
     let listed =
         [json!(introducers).into(), introducers.iter().filter(|it| !it.cosmetic).count().into()];
-    listed.into_iter().chain(primary).chain([status.into()]).collect()
+    listed
+        .into_iter()
+        .chain(primary)
+        .chain([status.into(), evidence.into(), json!(candidates).to_string().into()])
+        .collect()
 }
 
 impl CommitOp for Szz {
@@ -151,9 +189,9 @@ impl CommitOp for Szz {
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         let mut untraced = BTreeMap::new();
         stale(&mut |row| {
-            if let (Ok(fixes), Ok(ignored)) = (self.commit.of(row), self.ignored(row)) {
-                let key = memo_key(&fixes[0], &ignored);
-                untraced.extend(recall(&key, cx)?.is_none().then_some((key, (fixes[0], ignored))));
+            if let (Ok(fixes), Ok(options)) = (self.commit.of(row), self.options(row)) {
+                let key = memo_key(&fixes[0], &options);
+                untraced.extend(recall(&key, cx)?.is_none().then_some((key, (fixes[0], options))));
             }
             Ok(())
         })?;
@@ -169,18 +207,18 @@ impl CommitOp for Szz {
         let repositories = self.commit.open(cx)?;
         untraced.par_iter().try_for_each_init(
             || repositories.reader(),
-            |reader, (_, (fix, ignored))| {
+            |reader, (_, (fix, options))| {
                 stop_if_interrupted()?;
-                self.attribute(*fix, ignored, reader.holder_of(&[*fix]).1, cx)
+                attribute(*fix, options, reader.holder_of(&[*fix]).1, cx)
                     .map(|_| cx.observer.advance(1))
             },
         )
     }
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
-        self.commit.answer_single(rows, cx, |objects, fix, asked| match self.ignored(asked) {
-            Ok(ignored) => {
-                Ok(self.attribute(*fix, &ignored, objects, cx)?.map(|it| Outcome::Row(row(it))))
+        self.commit.answer_single(rows, cx, |objects, fix, asked| match self.options(asked) {
+            Ok(options) => {
+                Ok(attribute(*fix, &options, objects, cx)?.map(|it| Outcome::Row(row(it))))
             }
             Err(reason) => Ok(Ok(Outcome::Failed(reason))),
         })

@@ -17,6 +17,14 @@ const WRAPPED_LINES: u32 = 4;
 /// A word that a commit replaces in at least this many hunks is treated as a rename.
 const RENAMED_IN_HUNKS: usize = 3;
 
+/// A line as it was before a commit.
+pub struct Origin {
+    pub file: Version,
+    pub line: u32,
+    /// Whether the commit left its tokens as they were, or is to be ignored.
+    pub is_same: bool,
+}
+
 /// A line that the commit deleted.
 struct Deleted {
     edit: usize,
@@ -246,7 +254,7 @@ impl<'a> Rewrite<'a> {
         ancestry: &Ancestry,
         effort: &mut Effort,
         objects: &mut Objects,
-    ) -> Result<Option<(Version, u32)>, Fault> {
+    ) -> Result<Option<Origin>, Fault> {
         if !self.has_all_edits
             && !self.best_match(line, effort).is_some_and(|it| it.is_same && it.is_in_place)
         {
@@ -261,7 +269,12 @@ impl<'a> Rewrite<'a> {
                 (it.line - it.hunk.before.start).abs_diff(line - it.hunk.after.start)
             })
         };
+        let is_same = is_ignored || found.as_ref().is_some_and(|it| it.is_same);
         let deleted = found.map(|it| it.deleted).or_else(|| is_ignored.then(replaced).flatten());
-        Ok(deleted.map(|it| (self.edits[it.edit].before.clone(), it.line)))
+        Ok(deleted.map(|it| Origin {
+            file: self.edits[it.edit].before.clone(),
+            line: it.line,
+            is_same,
+        }))
     }
 }

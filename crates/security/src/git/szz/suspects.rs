@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gix_imara_diff::Hunk;
 
 use super::code::{Code, Token, is_word, surplus};
-use super::effort::Effort;
+use super::effort::{Edit, Effort};
 use crate::git::blame::{Ancestry, Version};
 use crate::git::edited::Edited;
 use crate::git::objects::{Fault, Id, Objects};
@@ -14,6 +14,10 @@ use crate::git::paths::FileKind;
 
 const MAX_FILES: usize = 100;
 const MAX_LINES: usize = 1000;
+/// How many neighbours count besides changed lines.
+const MAX_NEIGHBOURS: usize = 40;
+/// How many files have their history searched.
+const MAX_EDITS: usize = 5;
 const NEIGHBOUR_WITHIN: usize = 20;
 
 pub struct Suspect {
@@ -93,17 +97,16 @@ fn in_hunk(file: &Version, [old, new]: [&Code; 2], hunk: &Hunk) -> Vec<Suspect> 
     above.into_iter().chain(below).map(|it| suspect(it, true)).collect()
 }
 
-/// The changed lines in the best-ranked files that have any suspects. If the fix only adds lines to
-/// those files, the neighbours of the added lines.
+/// The suspects in the best-ranked files that have any, and the edits of those files.
 pub fn suspects(
     fix: Id,
     ancestry: &Ancestry,
     effort: &mut Effort,
     objects: &mut Objects,
-) -> Result<Vec<Suspect>, Fault> {
+) -> Result<(Vec<Suspect>, Vec<Edit>), Fault> {
     let edited = objects.edited(&fix, |path| rank(path).is_some())?;
     let Some(parent) = objects.commit(&fix)?.parents.first().copied() else {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     };
     let parent = ancestry.node(parent, objects)?;
     let mut files = Vec::new();
@@ -119,28 +122,30 @@ pub fn suspects(
     files.sort_by_key(|it| it.0);
     effort.keep_at_most(&mut files, MAX_FILES);
 
-    let mut found = Vec::new();
+    let (mut found, mut edits) = (Vec::new(), Vec::new());
     for same_rank in files.chunk_by(|a, b| a.0 == b.0) {
         for (_, file, new) in same_rank {
             // If the fix's own files are missing, fail so that the row is retried when they exist.
             let missing = [file.blob].into_iter().chain(*new).find(|it| !objects.has(it));
             missing.map_or(Ok(()), |it| Err(Fault::Missing(vec![it])))?;
             let Some(edit) = effort.read(file, *new, ancestry, objects)? else { continue };
+            let known = found.len();
             found
                 .extend(edit.hunks.iter().flat_map(|it| in_hunk(file, [&edit.old, &edit.new], it)));
+            edits.extend((found.len() > known && edits.len() < MAX_EDITS).then_some(edit));
         }
         if !found.is_empty() {
             break;
         }
     }
-    if found.iter().any(|it| !it.is_neighbour) {
-        found.retain(|it| !it.is_neighbour);
-    }
+    found.sort_by_key(|it| it.is_neighbour);
+    let changed = found.iter().take_while(|it| !it.is_neighbour).count();
+    found.truncate(if changed > 0 { changed + MAX_NEIGHBOURS } else { usize::MAX });
     effort.keep_at_most(&mut found, MAX_LINES);
     // An edit repeated in many places is usually a side effect of the fix, such as a new argument,
     // so each copy gets less weight.
     let mut copies = HashMap::new();
     found.iter().for_each(|it| *copies.entry(it.text.clone()).or_insert(0.0_f64) += 1.0);
     found.iter_mut().for_each(|it| it.weight /= copies[&it.text].sqrt());
-    Ok(found)
+    Ok((found, edits))
 }

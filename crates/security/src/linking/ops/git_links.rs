@@ -10,7 +10,8 @@ use serde_json::json;
 use super::sites::{Place, Site, Sites};
 use crate::advisories::ops::git_linked::HOSTS;
 use crate::git::ops::repo::{REPO, with_access};
-use crate::git::{Id, Repository, parse_id};
+use crate::git::ops::row_commits::still_lacks;
+use crate::git::{Id, Repository};
 use crate::linking::clues::{Advisory, Clues};
 use crate::linking::features::Rules;
 use crate::linking::homes::homes;
@@ -114,13 +115,6 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         commits: settings.own_slot("commits"),
         sites,
     })))
-}
-
-/// Whether the objects are still missing, and cannot be fetched.
-fn still_lacks(repository: &Repository, missing: &BTreeSet<String>, cx: &Cx) -> bool {
-    let mut objects = repository.objects();
-    (!repository.is_partial() || cx.options.offline)
-        && !missing.iter().filter_map(parse_id).any(|it| objects.can_read(&it))
 }
 
 fn candidate(link: &Link) -> Value {

@@ -1,0 +1,3 @@
+//! The op that finds affected releases.
+
+pub mod git_affected;
