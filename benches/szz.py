@@ -37,7 +37,7 @@ nodes:
     max_failed: 1
   result: {op: export, over: szz, file: private/result.jsonl}
 """
-EITHER_WAY = "Size MonthsIfSecurity Days Months Years LatestWriter EarliestWriter RecentEdit"
+EITHER_WAY = "MonthsIfSecurity Days Months Years LatestWriter EarliestWriter RecentEdit"
 SOURCE = re.compile(r"\.(c|h|cc|cpp|hpp|cs|go|java|js|ts|php|py|rb|rs|pl|sh)$")
 NO_CODE = re.compile(r"\s*($|//|/\*|\*[\s/]|\*$|# )")
 
@@ -76,15 +76,14 @@ def latest_by_git(repository: str, fix: str) -> str | None:
 
 
 def fitted(known: list[dict[str, Any]]) -> dict[str, float]:
-    """Vulnerabilities together count as much as the other cases, which are more."""
-    cases, kinds = [], []
+    """A vulnerability counts three times, since few are known."""
+    cases, counts = [], []
     for case in known:
         weighed = json.loads(case.get("candidates") or "[]")
         choices = [(signs, sha in case["introducer_shas"]) for sha, _, signs in weighed[:60]]
         if any(is_right for _, is_right in choices):
             cases.append(choices)
-            kinds.append(case["kind"].startswith("vulnerability"))
-    counts = [len(kinds) / 2 / kinds.count(it) for it in kinds]
+            counts.append(3 if case["kind"].startswith("vulnerability") else 1)
     return logit.fit(cases, counts, lambda _: 2.0, lambda name: int(name not in EITHER_WAY.split()))
 
 

@@ -8,11 +8,17 @@ params:
   fixes: {type: path, doc: "A file with a `sha` column, whose commits are taken in place of the flagged ones."}
   ignore_revs: {type: list, default: [], doc: "Commits to see through, besides those in .git-blame-ignore-revs."}
 
+define:
+  # One project's mailmap must not rename another's authors.
+  mailmap_of_fix: >-
+    (blame_files.by_repo[fix_repos.repo or ''] or {}).mailmap if blame_files.by_repo else blame_files.mailmap
+
 nodes:
   blame_files:
     op: git_files
     repo: "{{ params.repo }}"
     files: {mailmap: .mailmap, ignored: .git-blame-ignore-revs}
+    several: true
     private: true
 
   fixes_file:
@@ -55,10 +61,16 @@ nodes:
     # A row whose history is incomplete is still published, and `szz_status` says why.
     max_failed: 1
 
+  fix_repos:
+    op: lookup
+    over: "{{ 'listed_fixes' if params.fixes else 'candidates' }}"
+    from: commits
+    columns: {repo: commits.repo}
+
   introducers:
     op: mailmap
     over: szz
-    map: blame_files.mailmap
+    map: mailmap_of_fix
     name: szz.author_name
     email: szz.author_email
 
@@ -73,6 +85,7 @@ nodes:
     checks: "{{ ['ignore_revs_named'] + ([] if params.fixes and not params.teams else ['skill_gap']) }}"
     columns:
       sha: {value: szz._key, role: key, doc: The fix.}
+      repo: {value: fix_repos.repo, type: string, doc: Its repository; null if no branch or tag has the fix.}
       szz_introducers: szz.introducers
       szz_primary_intro_sha: szz.primary
       szz_primary_introducer: {value: introducers.name, doc: "Its author's name, by the mailmap."}

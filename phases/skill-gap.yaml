@@ -8,8 +8,12 @@ params:
   min_flaws: {default: 3, doc: It also leaves out a row with fewer flaws.}
 
 define:
-  area_of_churn: "(churn_folders.item.folder | split('/'))[:params.area_depth] | join('/') or '.'"
-  area_of_flaw: "((szz.path | split('/'))[:-1])[:params.area_depth] | join('/') or '.'"
+  area_of_churn: >-
+    (commits.repo ~ ':' if blame_files.by_repo else '')
+    ~ ((churn_folders.item.folder | split('/'))[:params.area_depth] | join('/') or '.')
+  area_of_flaw: >-
+    (fix_repos.repo ~ ':' if blame_files.by_repo else '')
+    ~ (((szz.path | split('/'))[:-1])[:params.area_depth] | join('/') or '.')
 
 nodes:
   teams_file:
@@ -33,7 +37,7 @@ nodes:
     over: churn
     where:
       changes no source: churn.lines
-    map: blame_files.mailmap
+    map: (blame_files.by_repo[commits.repo] or {}).mailmap if blame_files.by_repo else blame_files.mailmap
     name: commits.author_name
     email: commits.author_email
 

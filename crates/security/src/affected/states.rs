@@ -7,7 +7,9 @@ use crate::linking::{Index, Role, mentions};
 use crate::releases::{Release, Releases};
 
 /// A release has the flaw if it descends from introducers with this much of the probability.
-const INTRODUCED: f64 = 0.3;
+const INTRODUCED: f64 = 0.2;
+/// Less likely introducers are not worth a walk over the history.
+const LEAST_CHANCE: f64 = 0.002;
 /// The share of a fix's added lines that shows a backport, in a release from after the fix was
 /// written, and the share that shows that a release needs no fix.
 const BACKPORTED: f64 = 0.4;
@@ -137,8 +139,9 @@ impl History {
             .as_ref()
             .filter(|it| it.evidence == "message")
             .map(|it| vec![(&it.commit, 1.0)]);
-        let likely =
-            || candidates.iter().map(|it| (&it.0, it.1)).filter(|it| it.1 >= 0.01).collect();
+        let likely = || {
+            candidates.iter().map(|it| (&it.0, it.1)).filter(|it| it.1 >= LEAST_CHANCE).collect()
+        };
         let mut sums = vec![0.0; releases.len()];
         for (id, chance) in named.unwrap_or_else(likely) {
             let Some(commit) = parse_id(id).and_then(|it| self.index.log.find(&it)) else {

@@ -3,6 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::repo::{self, RepoSetting, with_access};
+use crate::git::repository::Repository;
 use crate::git::{Fault, Id, Objects, parse_id};
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::{Column, Digest, Type, Value};
@@ -17,6 +18,11 @@ pub const KIND: OpKind = OpKind {
     keys: &[
         repo::REPO,
         Key::needed("files", Takes::Named(&Takes::Text), "A path for each column."),
+        Key::new(
+            "several",
+            Takes::Flag,
+            "Allows several repositories, and adds the column `by_repo`.",
+        ),
         Key::new("private", Takes::Flag, "Makes the node private."),
     ],
     build,
@@ -24,7 +30,9 @@ pub const KIND: OpKind = OpKind {
 
 struct Files {
     repo: RepoSetting,
+    names: Vec<String>,
     paths: Vec<String>,
+    allows_several: bool,
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -35,12 +43,21 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare(files.iter().map(|(name, path)| {
         Column::new(name, Type::Text, &format!("The text of {path}; null if there is none."))
     }))?;
+    let allows_several = settings.get("several", Yaml::flag)? == Some(true);
+    let by_repo = Column::new(
+        "by_repo",
+        Type::Json,
+        "With several repositories, each one's texts by its name.",
+    );
+    settings.declare(allows_several.then_some(by_repo))?;
     settings.declare_keys(Keys::Single);
     if settings.get("private", Yaml::flag)? == Some(true) {
         settings.declare_private();
     }
     Ok(Op::Source(Box::new(Files {
         repo: RepoSetting::read(settings)?,
+        allows_several,
+        names: files.iter().map(|it| it.0.clone()).collect(),
         paths: files.into_iter().map(|it| it.1).collect(),
     })))
 }
@@ -69,13 +86,34 @@ impl Files {
         })
     }
 
-    fn at(&self, commit: Option<Id>, cx: &Cx) -> Result<SourceSnapshot<'static>> {
-        let texts =
-            commit.map_or(Ok(vec![Value::Null; self.paths.len()]), |it| self.texts(it, cx))?;
+    fn texts_if_any(&self, commit: Option<Id>, cx: &Cx) -> Result<Vec<Value>> {
+        commit.map_or(Ok(vec![Value::Null; self.paths.len()]), |it| self.texts(it, cx))
+    }
+
+    /// The row for several repositories, given each one's name and HEAD. Their texts are joined.
+    fn joined(&self, heads: &Json, cx: &Cx) -> Result<Vec<Value>> {
+        let (mut joined, mut by_repo) = (vec![String::new(); self.paths.len()], Vec::new());
+        for (name, head) in heads.as_object().into_iter().flatten() {
+            let texts = self.texts_if_any(head.as_str().and_then(parse_id), cx)?;
+            joined.iter_mut().zip(&texts).for_each(|(all, it)| {
+                all.extend([it.as_str().unwrap_or_default().trim_start_matches('\u{feff}'), "\n"])
+            });
+            by_repo.push((&**name, Value::map(self.names.iter().map(String::as_str).zip(texts))));
+        }
+        Ok(joined.into_iter().map(Value::from).chain([Value::map(by_repo)]).collect())
+    }
+
+    /// `facts` has the `commit` of one repository, or the `commits` of several.
+    fn at(&self, facts: Json, cx: &Cx) -> Result<SourceSnapshot<'static>> {
+        let mut texts = match facts.get("commits") {
+            Some(heads) => self.joined(heads, cx)?,
+            None => self.texts_if_any(facts["commit"].as_str().and_then(parse_id), cx)?,
+        };
+        texts.resize(self.paths.len() + usize::from(self.allows_several), Value::Null);
         let digest: Digest = Value::list(texts.clone()).digest();
         Ok(SourceSnapshot {
             parts: vec![Part::named("a file of the repository".into(), digest)],
-            facts: json!({"commit": commit.map(|it| it.to_string())}),
+            facts,
             read: Box::new(move |pieces: &Pieces<'_>| {
                 pieces.piece(digest, |cutter| cutter.push("all".into(), Outcome::Row(texts)))
             }),
@@ -86,12 +124,18 @@ impl Files {
 impl Source for Files {
     fn snapshot<'a>(&'a self, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         let repositories = self.repo.is_set().then(|| self.repo.open(cx)).transpose()?;
+        let head = |it: &Repository| it.head().map(|it| it.to_string());
         match repositories.as_ref().map_or(&[][..], |it| it.all()) {
+            all @ [_, _, ..] if self.allows_several => {
+                // Of two with one name, `git_commits` gives that name to the first.
+                let heads: Json = all.iter().rev().map(|it| (it.name.clone(), head(it))).collect();
+                self.at(json!({"commits": heads}), cx)
+            }
             [_, _, ..] => {
                 Err(Error::usage("it reads the files of one repository, and there are several")
-                    .hint("build this target for each by itself"))
+                    .hint("give it `several: true`"))
             }
-            one => self.at(one.first().and_then(|it| it.head()), cx),
+            one => self.at(json!({"commit": one.first().and_then(head)}), cx),
         }
     }
 
@@ -100,6 +144,6 @@ impl Source for Files {
     }
 
     fn snapshot_again<'a>(&'a self, facts: &Json, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
-        self.at(facts["commit"].as_str().and_then(parse_id), cx)
+        self.at(facts.clone(), cx)
     }
 }

@@ -8,6 +8,7 @@ pub type Token<'a> = &'a [u8];
 
 /// Replaces a space inside a string literal, so that the space is kept as a token.
 const QUOTED_SPACE: u8 = 1;
+const MIN_WORD_BYTES: usize = 3;
 
 /// The file's line comment markers, and its opening and closing block comment markers.
 fn comment_marks(path: &str) -> (&'static [&'static str], &'static [[&'static str; 2]]) {
@@ -27,6 +28,16 @@ fn comment_marks(path: &str) -> (&'static [&'static str], &'static [[&'static st
 
 pub fn is_word(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii()
+}
+
+/// The words within a name, in lower case. A space before each tells it from a whole name.
+pub fn words_in(name: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let parts = name.split(|it| !it.is_ascii_alphabetic());
+    let words = parts
+        .flat_map(|it| it.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())));
+    words
+        .filter(|it| it.len() >= MIN_WORD_BYTES)
+        .map(|it| [b" ", &*it.to_ascii_lowercase()].concat())
 }
 
 /// Replaces comments with spaces. Regexes, URLs and here-documents also contain comment markers,

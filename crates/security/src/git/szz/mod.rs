@@ -162,10 +162,12 @@ impl Ancestry {
         let mut effort = Effort::default();
         let (suspects, edits) = suspects(fix, self, &mut effort, objects)?;
         let (tallies, mut candidates) = self.trace(&suspects, ignored, &mut effort, objects)?;
+        let message = objects.commit(&fix)?.message();
+        let subject = message.lines().next().unwrap_or_default();
         for edit in &edits {
             let mut search =
                 Search { ancestry: self, effort: &mut effort, objects, names: HashMap::new() };
-            search.add_file(edit, 1.0 / edits.len() as f64, &mut candidates)?;
+            search.add_file(edit, subject, 1.0 / edits.len() as f64, &mut candidates)?;
         }
         // A commit that only laid out or moved the lines may still be the first with their names.
         let is_cosmetic = |id: &Id, it: &Candidate| {

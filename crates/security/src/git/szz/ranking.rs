@@ -5,10 +5,13 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
+use super::code::words_in;
 use crate::git::blame::Version;
 use crate::git::objects::{Fault, Id, Objects};
-use crate::git::subject::normalised;
+use oraclebuild_core::error::first_chars;
 
+const MESSAGE_CHARS: usize = 1000;
+const STEM_BYTES: usize = 6;
 const DAY_SECONDS: f64 = 86_400.0;
 const SECURITY_WORDS: &str = r"(?i-u)\bcve-|\bghsa-|secur|vulnerab|overflow|after[ -]free|double[ -]free|out[ -]of[ -]bounds|hackerone|/docs/adv_";
 
@@ -32,26 +35,29 @@ pub enum Sign {
     FirstDropped,
     FirstUsed,
     FirstNearby,
+    /// Its code first had a word of the fix's subject, and one that is also in the fix's code.
+    FirstTopic,
+    FirstTopicInCode,
     /// It is one of the file's last edits, and which of those names it added or removed.
     RecentEdit,
-    GainedDropped,
+
     GainedUsed,
     LostUsed,
     GainedNearby,
     LostNearby,
     /// It deleted lines that the fix puts back.
     Restored,
-    /// It changed the same files as the fix, and its subject has the same words.
-    SameFiles,
-    SameWords,
+
+    /// Its subject has words of the fix's subject or message, and its message words of either.
+    SubjectInSubject,
+    SubjectInMessage,
+    MessageInSubject,
     /// How recent it is, on a scale of days, months and years.
     Days,
     Months,
     Years,
     /// `Months`, if the fix's message is about security. Such flaws are older than other bugs.
     MonthsIfSecurity,
-    /// The logarithm of how many files it changed.
-    Size,
 }
 
 static WEIGHTS: LazyLock<BTreeMap<&str, f64>> = LazyLock::new(|| {
@@ -79,13 +85,11 @@ impl Candidate {
     }
 }
 
-fn words_in(message: &str) -> BTreeSet<String> {
-    let words = normalised(message);
-    words.split(' ').filter(|it| it.len() > 3).map(|it| it.chars().take(6).collect()).collect()
-}
-
-fn cosine<T: Ord>(one: &BTreeSet<T>, other: &BTreeSet<T>) -> f64 {
-    one.intersection(other).count() as f64 / ((one.len() * other.len()).max(1) as f64).sqrt()
+/// The starts of the words of a message's subject, and of all of it.
+fn stems(message: &str) -> [BTreeSet<Vec<u8>>; 2] {
+    [message.lines().next().unwrap_or_default(), first_chars(message, MESSAGE_CHARS)].map(|text| {
+        words_in(text.as_bytes()).map(|it| it[..it.len().min(STEM_BYTES)].to_vec()).collect()
+    })
 }
 
 impl Candidates {
@@ -119,33 +123,34 @@ impl Candidates {
         self.mark(Sign::Wrote, -1, Sign::EarliestWriter);
         self.mark(Sign::Touched, 1, Sign::LatestToucher);
         self.mark(Sign::TouchedNeighbour, 1, Sign::LatestNeighbour);
-        let paths = |commit: &Id, objects: &mut Objects| match objects.changes(commit) {
-            Err(Fault::TooLarge(_) | Fault::ShallowBoundary(_)) => Ok(BTreeSet::new()),
-            changes => {
-                changes.map(|all| all.into_iter().map(|it| it.path).collect::<BTreeSet<_>>())
-            }
-        };
-        let (commit, fixed) = (objects.commit(fix)?, paths(fix, objects)?);
-        let (is_security, words) =
-            (SECURITY.is_match(&commit.message()), words_in(&commit.message()));
+        let commit = objects.commit(fix)?;
+        let (is_security, words) = (SECURITY.is_match(&commit.message()), stems(&commit.message()));
         let mut all: Vec<Candidate> = self.0.into_values().collect();
-        for it in &mut all {
+        let messages = all.iter().map(|it| Ok(stems(&objects.commit(&it.id)?.message())));
+        let messages = messages.collect::<Result<Vec<_>, Fault>>()?;
+        // A word that many of the candidates have tells little.
+        let likeness = |one: &BTreeSet<Vec<u8>>, other: &BTreeSet<Vec<u8>>| {
+            let rarity = |word| {
+                1.0 / messages.iter().filter(|it| it[1].contains(word)).count().max(1) as f64
+            };
+            let sizes = ((one.len() + 3) * (other.len() + 3)) as f64;
+            (one.intersection(other).map(rarity).sum::<f64>() / sizes.sqrt()).sqrt()
+        };
+        for (it, own_words) in all.iter_mut().zip(&messages) {
+            it.signs.values_mut().for_each(|it| *it = it.sqrt());
             let days = commit.seconds().unwrap_or_default().saturating_sub(it.seconds).max(0)
                 as f64
                 / DAY_SECONDS;
-            let (own, message) = (paths(&it.id, objects)?, objects.commit(&it.id)?.message());
+
             let recency = |scale: f64| 1.0 / (1.0 + days / scale);
             it.signs.extend([
-                (Sign::SameFiles, cosine(&own, &fixed)),
-                (
-                    Sign::SameWords,
-                    cosine(&words_in(message.lines().next().unwrap_or_default()), &words).sqrt(),
-                ),
+                (Sign::SubjectInSubject, likeness(&own_words[0], &words[0])),
+                (Sign::SubjectInMessage, likeness(&own_words[0], &words[1])),
+                (Sign::MessageInSubject, likeness(&own_words[1], &words[0])),
                 (Sign::Days, recency(5.0)),
                 (Sign::Months, recency(90.0)),
                 (Sign::Years, recency(1000.0)),
                 (Sign::MonthsIfSecurity, if is_security { recency(90.0) } else { 0.0 }),
-                (Sign::Size, (own.len() as f64).ln_1p()),
             ]);
             let weighed =
                 |(name, value): (String, f64)| WEIGHTS.get(&*name).unwrap_or(&0.0) * value;

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet};
 
-use super::code::{Code, is_word};
+use super::code::{Code, is_word, words_in};
 use super::effort::{Edit, Effort};
 use super::ranking::{Candidates, Sign};
 use crate::git::blame::{Ancestry, Version};
@@ -15,8 +15,17 @@ const RECENT_VERSIONS: usize = 12;
 /// How many of the rarest names of each kind are searched for.
 const MAX_NAMES: usize = 8;
 const MIN_NAME_BYTES: usize = 4;
+
 /// Lines this close to a hunk are its context.
 const CONTEXT_LINES: u32 = 4;
+
+const FIRST_SIGNS: [Sign; 5] = [
+    Sign::FirstDropped,
+    Sign::FirstUsed,
+    Sign::FirstNearby,
+    Sign::FirstTopic,
+    Sign::FirstTopicInCode,
+];
 
 type Name = Vec<u8>;
 
@@ -51,29 +60,41 @@ fn lines_of(edit: &Edit) -> [HashSet<Name>; 2] {
     })
 }
 
-/// The names that a fix drops from its lines, that it newly uses there, and that stand around it.
-/// Each has a weight that is higher if the old file has it less often, and each kind sums to 1.
-fn names_of(fix: &Edit) -> [BTreeMap<Name, f64>; 3] {
-    let mut counts = HashMap::<&[u8], f64>::new();
-    names_in(&fix.old, 0..fix.old.line_count())
-        .for_each(|it| *counts.entry(it).or_default() += 1.0);
-    let mut kinds: [BTreeSet<&[u8]>; 3] = Default::default();
+/// The rarest of these names in a file, with weights that sum to 1.
+fn rarest<'a>(
+    names: impl IntoIterator<Item = &'a [u8]>,
+    counts: &HashMap<Name, f64>,
+) -> BTreeMap<Name, f64> {
+    let known = BTreeSet::from_iter(names).into_iter().filter_map(|it| Some((it, counts.get(it)?)));
+    let mut names: Vec<_> = known.map(|(name, count)| (name, 1.0 / count.sqrt())).collect();
+    names.sort_by(|a, b| b.1.total_cmp(&a.1));
+    names.truncate(MAX_NAMES);
+    let sum: f64 = names.iter().map(|it| it.1).sum();
+    names.into_iter().map(|(name, weight)| (name.into(), weight / sum)).collect()
+}
+
+/// What is searched for, in the order of `FIRST_SIGNS`.
+fn names_of(fix: &Edit, subject: &str) -> [BTreeMap<Name, f64>; FIRST_SIGNS.len()] {
+    let mut counts = HashMap::<Name, f64>::new();
+    for name in names_in(&fix.old, 0..fix.old.line_count()) {
+        words_in(name).chain([name.into()]).for_each(|it| *counts.entry(it).or_default() += 1.0);
+    }
+    let [mut dropped, mut used, mut nearby]: [Vec<&[u8]>; 3] = Default::default();
     for hunk in fix.hunks.iter() {
         let before: BTreeSet<_> = names_in(&fix.old, hunk.before.clone()).collect();
         let after: BTreeSet<_> = names_in(&fix.new, hunk.after.clone()).collect();
-        kinds[0].extend(before.difference(&after));
-        kinds[1].extend(after.difference(&before).filter(|it| counts.contains_key(*it)));
+        dropped.extend(before.difference(&after));
+        used.extend(after.difference(&before));
         let around =
             hunk.before.start.saturating_sub(CONTEXT_LINES)..hunk.before.end + CONTEXT_LINES;
-        kinds[2].extend(names_in(&fix.old, around).filter(|_| before != after));
+        nearby.extend(names_in(&fix.old, around).filter(|_| before != after));
     }
-    kinds.map(|names| {
-        let mut names: Vec<_> = names.into_iter().map(|it| (it, 1.0 / counts[it].sqrt())).collect();
-        names.sort_by(|a, b| b.1.total_cmp(&a.1));
-        names.truncate(MAX_NAMES);
-        let sum: f64 = names.iter().map(|it| it.1).sum();
-        names.into_iter().map(|(name, weight)| (name.into(), weight / sum)).collect()
-    })
+    let topics: Vec<Name> = words_in(subject.as_bytes()).collect();
+    let in_code: HashSet<Name> =
+        [&dropped, &used, &nearby].into_iter().flatten().flat_map(|it| words_in(it)).collect();
+    let shared = topics.iter().filter(|it| in_code.contains(*it)).map(Vec::as_slice).collect();
+    [dropped, used, nearby, topics.iter().map(Vec::as_slice).collect(), shared]
+        .map(|it| rarest(it, &counts))
 }
 
 impl Search<'_> {
@@ -107,7 +128,8 @@ impl Search<'_> {
             let code =
                 self.effort.code(version.blob, &version.path, self.objects)?.unwrap_or_default();
             let names: HashSet<&[u8]> = names_in(&code, 0..code.line_count()).collect();
-            self.names.insert(version.blob, names.into_iter().map(Vec::from).collect());
+            let all = names.into_iter().flat_map(|it| words_in(it).chain([it.into()]));
+            self.names.insert(version.blob, all.collect());
         }
         Ok(self.names[&version.blob].contains(name))
     }
@@ -136,14 +158,13 @@ impl Search<'_> {
     pub fn add_file(
         &mut self,
         fix: &Edit,
+        subject: &str,
         share: f64,
         candidates: &mut Candidates,
     ) -> Result<(), Fault> {
         let changes = self.changes(&fix.before)?;
-        let (kinds, [gone, came]) = (names_of(fix), lines_of(fix));
-        for (names, sign) in
-            kinds.iter().zip([Sign::FirstDropped, Sign::FirstUsed, Sign::FirstNearby])
-        {
+        let (kinds, [gone, came]) = (names_of(fix, subject), lines_of(fix));
+        for (names, sign) in kinds.iter().zip(FIRST_SIGNS) {
             for (name, weight) in names.iter().filter(|_| !changes.is_empty()) {
                 candidates.add(self.first_with(name, &changes)?, sign, weight * share);
             }
@@ -177,7 +198,7 @@ impl Search<'_> {
                     .filter(|it| own.contains(&**it.0) && !other.contains(&**it.0));
                 share * found.map(|it| it.1).sum::<f64>()
             };
-            candidates.add(version, Sign::GainedDropped, weight(0, &gained, &lost));
+
             candidates.add(version, Sign::GainedUsed, weight(1, &gained, &lost));
             candidates.add(version, Sign::LostUsed, weight(1, &lost, &gained));
             candidates.add(version, Sign::GainedNearby, weight(2, &gained, &lost));

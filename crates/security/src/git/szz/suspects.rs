@@ -10,7 +10,7 @@ use super::effort::{Edit, Effort};
 use crate::git::blame::{Ancestry, Version};
 use crate::git::edited::Edited;
 use crate::git::objects::{Fault, Id, Objects};
-use crate::git::paths::FileKind;
+use crate::git::paths::{FileKind, language_of};
 
 const MAX_FILES: usize = 100;
 const MAX_LINES: usize = 1000;
@@ -104,6 +104,13 @@ pub fn suspects(
     effort: &mut Effort,
     objects: &mut Objects,
 ) -> Result<(Vec<Suspect>, Vec<Edit>), Fault> {
+    // A fix that changes nothing else mends a test or an example.
+    let rank = |path: &[u8]| {
+        let path_text = String::from_utf8_lossy(path);
+        let is_own_code =
+            language_of(&path_text).is_some() && FileKind::of(&path_text) != FileKind::Generated;
+        rank(path).or(is_own_code.then_some(4))
+    };
     let edited = objects.edited(&fix, |path| rank(path).is_some())?;
     let Some(parent) = objects.commit(&fix)?.parents.first().copied() else {
         return Ok(Default::default());
