@@ -14,7 +14,7 @@ params:
   model_judge: {default: "", doc: "Who decides where they differ. Unset: `model_pro`."}
   fallback_model: {default: "", doc: "Who labels the rows that a model refuses: PROVIDER:MODEL, or `rules`."}
   hosts: {type: list, default: [], doc: "Hosts to fetch from besides the known ones, each a name or *.DOMAIN."}
-  clones: {type: path, doc: "A folder of clones, as HOST/OWNER/NAME, which are read in place of their servers."}
+  clones: {type: path, doc: "A folder of clones, as HOST/OWNER/NAME, read in place of servers and searched for fixes."}
 
 # A price lets `plan` estimate the cost, and `--budget` cap it. docs/models.md lists the settings.
 # models:

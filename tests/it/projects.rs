@@ -186,5 +186,4 @@ fn a_bad_list_is_refused_by_name() {
     project.try_to("run --set eval_share=20").exits(2, &["from 0 to 1", "`eval_share`"]);
     project.try_to("run --set repo=wiki,shoop").exits(2, &["no repository at", "shoop"]);
     project.try_to("run --set repo=wiki,shop --set repo_name=x").exits(2, &["for one repository"]);
-    project.try_to("run attribution --set repo=wiki,shop").exits(2, &["one repository"]);
 }

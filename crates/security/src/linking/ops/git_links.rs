@@ -143,11 +143,11 @@ impl Links {
         advisory: &Advisory,
         listed: &[Arc<Site>],
     ) -> Result<(Place, String), Outcome> {
-        let place = self.sites.place_of(advisory, listed)?;
-        if row[self.commits].is_true() {
-            Err(Outcome::Filtered("cites a commit".into()))
-        } else {
-            Ok(place)
+        match self.sites.place_of(advisory, listed) {
+            // With `repo`, a pipeline can then count the advisories that are its project's.
+            Err(outcome) if !listed.is_empty() => Err(outcome),
+            _ if row[self.commits].is_true() => Err(Outcome::Filtered("cites a commit".into())),
+            place => place,
         }
     }
 
