@@ -9,13 +9,15 @@ define:
   typed_cves: >-
     (fixes_file.cve or '') | upper | regex_findall('CVE[\W_]+\d{4}[\W_]+\d+') | map('regex_replace', '[\W_]+', '-')
     | list
+  # A placeholder such as `n/a` is no id, and must not join its rows.
+  typed_other_ids: (fixes_file.cve or '') | regex_findall('\b[A-Za-z]{2,}-[\w:-]*\d[\w:-]*|GHSA-[\w-]+')
   is_named_flaw: stated._key is not matching('^[0-9a-f]{40,}$')
 
 nodes:
   listed_flaws:
     op: collect
     over: fixes_found
-    by: typed_cves or (fixes_file.cve or '') | trim or fixes_found.sha
+    by: typed_cves or typed_other_ids or fixes_found.sha
     columns: {shas: {set: fixes_found.sha}}
 
   flagged_flaws:
@@ -23,7 +25,8 @@ nodes:
     over: candidates
     where:
       large merge: not commits.is_large_merge
-    by: cited.flaws or twins.group
+    # A link that only the ranker accepted is too unsure to go into an OSV record.
+    by: (cited.flaws if is_cited or is_link_confirmed) or twins.group
     columns: {shas: {set: commits.sha}}
 
   stated:
@@ -53,14 +56,15 @@ nodes:
     columns:
       id: {value: releases.record.id, type: string, doc: "The flaw's id, or else `x_` and its fix."}
       modified: {value: releases.record.modified, type: string, doc: The date of its last fix.}
-      affected: {value: releases.record.affected, doc: The affected tags and ranges.}
-      references: {value: releases.record.references, doc: The fixes.}
+      affected: {value: releases.record.affected, type: json, doc: The affected tags and ranges.}
+      references: {value: releases.record.references, type: json, doc: The fixes.}
 
   affected_disagreements:
     doc: The flaws whose advisories state other versions than were found. Either side may be wrong.
     op: export
     over: releases
     where:
+      no advisory states versions: releases.only_found is not none
       they agree: releases.only_found or releases.only_stated
       not the flaw's first fix: releases.is_first
     file: affected-disagreements

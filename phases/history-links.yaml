@@ -29,7 +29,7 @@ nodes:
     op: check
     over: link_counts
     assert:
-      there are advisories: link_counts.all
+      the param advisories must be set: link_counts.all
 
   advisories_matched:
     doc: >
@@ -38,7 +38,7 @@ nodes:
     op: check
     over: advisories_given
     assert:
-      an advisory is this project's: link_counts.own
+      some advisory should be this project's: link_counts.own
     max_failed: 1
 
   denied_commits:

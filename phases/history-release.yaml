@@ -17,6 +17,7 @@ nodes:
     over: security_commits
     columns:
       gold: {count: security_commits.quality_tier == 'gold' and security_commits.split != 'excluded'}
+      inferred: {count: is_inferred}
       repo: {first: security_commits.repo}
       projects: {set: commits.project}
 
@@ -123,6 +124,10 @@ phases:
           or confirmed from its diff by a model. A weak row is a guess from its wording, or is cited but changes no
           source or looks like a release. Many are wrong. {% if not release_facts.gold %}This release has no gold row,
           so every fix in it is weak.{% endif %}
+        - >-
+          **An inferred link is not a citation.** {{ release_facts.inferred }} of the fixes were matched by a ranker to
+          an advisory that cites no commit, and have its CVE, CWE and score. They are gold only if a model or the
+          author confirmed the match.
         - "**Negatives are unlabelled.** Nobody confirmed that they fix no flaw, and some will."
         - >-
           **CVSS is as of the fix.** A score is the advisory's or a model's view of the flaw then, and not of any
@@ -140,7 +145,8 @@ phases:
           are masked. Names in prose remain, and a commit's id leads to its author.
         collection: >
           Every commit of the repository's branches and tags, or of `revs`, was read. A commit is flagged by its
-          message, by an advisory that cites it, or as a twin of a flagged one. A commit that forks share is one row.
+          message, by an advisory that cites it, as the inferred fix of one that cites none, or as a twin of a flagged
+          one. A commit that forks share is one row.
           Backports and equal diffs form groups, and {% if params.eval_projects or params.eval_share %}a project is in
           one split, with its forks{% else %}a group that starts before {{ params.split_date[:10] }} is in train,
           whole{% endif %}.

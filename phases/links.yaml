@@ -28,6 +28,13 @@ define:
   why_unlinked: >-
     ('no candidate was accepted' if link_search.candidates else 'no commit is a candidate') if link_search.repo
     else link_search._reason if link_search._reason not in ['withdrawn', 'no CVE', 'cites a commit']
+  models_word: >-
+    link_judge._model ~ (' picked it: ' if is_picked else ' picked another: ' if picked_change else ' picked none: ')
+    ~ link_judge.reason[:300] if is_picked is not none
+  reviewers_word: >-
+    ('a review accepted it' if link_reviewed.verdict else 'a review rejected it')
+    ~ (': ' ~ link_reviewed.note if link_reviewed.note else '') if link_reviewed.found
+  candidate_link: (flaws._key ~ '/' ~ link_candidates.item.sha[:7]) | upper
   typed_link: link_reviews_file.link | upper | regex_replace(patterns.typed_link, '$1/$2')
   typed_verdict: link_reviews_file.label is matching(patterns.typed_yes)
 
@@ -74,13 +81,28 @@ nodes:
     unique:
       link: typed_link
 
+  link_verdict_rows:
+    op: lookup
+    over: link_verdicts
+    from: link_candidates
+    "on": typed_link
+    match: candidate_link
+
+  link_verdicts_used:
+    doc: A review names a commit that is no candidate for that advisory. To add such a commit, use corrections.csv.
+    op: check
+    over: link_verdict_rows
+    assert:
+      it names a candidate: link_verdict_rows.found
+    max_failed: 1
+
   link_reviewed: &reviewed
     op: lookup
     over: link_candidates
     from: link_verdicts
-    "on": (flaws._key ~ '/' ~ link_candidates.item.sha[:7]) | upper
+    "on": candidate_link
     match: typed_link
-    columns: {verdict: typed_verdict}
+    columns: {verdict: typed_verdict, note: link_reviews_file.note}
 
   link_reviewed_change:
     <<: *reviewed
@@ -90,7 +112,7 @@ nodes:
     doc: Whether the user accepted another commit for the advisory.
     op: lookup
     over: link_candidates
-    from: link_verdicts
+    from: link_verdicts_used
     "on": flaws._key | upper
     match: typed_link[:-8] if typed_verdict
 
@@ -100,9 +122,7 @@ nodes:
     columns:
       is_accepted: {value: is_link_accepted, type: bool, doc: Whether the datasets use it.}
       link_evidence:
-        value: >-
-          link_candidates.item.evidence + ([] if is_picked is none else [link_judge._model ~ (' picked it: ' if is_picked
-          else ' picked another: ' if picked_change else ' picked none: ') ~ link_judge.reason[:300]])
+        value: link_candidates.item.evidence + ([models_word, reviewers_word] | select | list)
         type: list<string>
         doc: The reasons for it and against it.
       link_decided_by:
@@ -131,7 +151,7 @@ nodes:
     op: export
     over: link_candidates
     file: advisory-links
-    checks: [inferred, "{{ args.checks }}"]
+    checks: [inferred, link_verdicts_used, "{{ args.checks }}"]
     review: {right: "true", wrong: "false", earlier: link_reviews_file, file: link-reviews.csv}
     columns:
       advisory: {value: flaws._key, type: string, doc: "Its CVE if it has one, and else its OSV id."}

@@ -110,7 +110,7 @@ nodes:
     op: select
     over: szz
     where:
-      not traced to source: szz.primary
+      not traced to source: szz.is_in_source
     columns:
       category: >-
         (params.categories | selectattr('cwe', 'containing', fix_cwes.cwe) | map(attribute='name') | list | last)

@@ -72,8 +72,7 @@ nodes:
     columns:
       confidence:
         max: >-
-          none if corrected.is_fix is false
-          else 1.0 if (is_cited or corrected.is_fix) and changes.source_files
+          none if corrected.is_fix is false else 1.0 if (is_cited or corrected.is_fix) and changes.source_files
           else cited.link_confidence if is_inferred and changes.source_files
           else triage.confidence if is_flagged
       flagged:

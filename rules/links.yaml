@@ -63,57 +63,57 @@ kinds:
 
 # `benches/links.py fit` writes the rest of this file.
 weights:
-  adds_checks: 0.23
+  adds_checks: 0.26
   adds_id: 1.41
-  adds_other_id: -1.49
-  after_affected: 1.06
-  base: -5.05
-  chore: -1.0
-  closes_issue: 2.93
-  copies: -0.56
-  credits_reporter: 0.23
-  days_after: -1.24
-  days_before: -0.04
-  dependency: -0.36
-  diff_lead: 1.81
-  diff_words: 0.45
-  feature: -0.37
+  adds_other_id: -1.58
+  after_affected: 1.02
+  base: -5.1
+  chore: -1.05
+  closes_issue: 2.92
+  copies: -0.16
+  credits_reporter: 0.56
+  days_after: -1.34
+  days_before: -0.08
+  dependency: -0.47
+  diff_lead: 1.83
+  diff_words: 0.43
+  feature: -0.34
   file_named: 1.76
-  files: 0.1
-  fixes: 0.05
-  from_release: 1.81
-  function_named: 1.07
-  guards: 0.41
-  has_window: -0.95
-  in_changelog: 2.24
-  in_fixed_release: 1.51
-  in_named_release: 0.62
-  in_repackaged_release: 0.66
-  is_pull: 4.21
-  lines: -0.45
-  merge_names_id: 1.35
-  message_lead: 1.73
-  message_words: 1.04
-  mostly_adds: -0.25
-  named_commit: 2.88
-  names_id: 2.64
-  names_other_id: -0.15
-  near_date: 0.55
-  near_release: 0.31
-  near_untagged: 0.99
-  no_source: -1.9
-  note_words: 2.19
-  on_fixed_branches: 1.04
-  path_words: 1.69
-  private_fork: 2.68
+  files: 0.22
+  fixes: 0.07
+  from_release: 1.8
+  function_named: 1.06
+  guards: 0.32
+  has_window: -0.48
+  in_changelog: 2.29
+  in_fixed_release: 1.46
+  in_named_release: 0.53
+  in_repackaged_release: 1.23
+  is_pull: 4.15
+  lines: -0.49
+  merge_names_id: 1.19
+  message_lead: 1.88
+  message_words: 0.74
+  mostly_adds: -0.14
+  named_commit: 3.06
+  names_id: 2.82
+  names_other_id: 0.0
+  near_date: 0.22
+  near_release: 0.15
+  near_untagged: 1.02
+  no_source: -2.03
+  note_words: 2.08
+  on_fixed_branches: 0.67
+  path_words: 1.74
+  private_fork: 3.18
   refers_to_issue: 1.91
-  release: -1.76
-  same_kind: 0.55
+  release: -1.87
+  same_kind: 0.45
   security_words: 0.0
   small_window: 0.47
-  subject_covered: 3.04
-  test_lead: 0.43
+  subject_covered: 2.85
+  test_lead: 0.46
   test_words: 0.0
-  title_covered: 1.85
-  window_size: 0.13
-  years_off: -2.46
+  title_covered: 1.67
+  window_size: 0.06
+  years_off: -2.65

@@ -43,10 +43,8 @@ label_disagreement:
   doc: Whether the diff was judged to be no security fix, though the message was flagged or the commit is cited.
 signals:
   value: >-
-    (triage.signals or [])
-    + (['flagged-twin'] if candidates.by_twin else ['advisory-cited'] if is_cited
-    else ['advisory-inferred'] if is_inferred else [])
-    + (judged.signals or [])
+    (triage.signals or []) + (['flagged-twin'] if candidates.by_twin else ['advisory-cited'] if is_cited
+    else ['advisory-inferred'] if is_inferred else []) + (judged.signals or [])
   type: list<string>
   role: audit
   doc: The evidence that the labellers found, for and against.

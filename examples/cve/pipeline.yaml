@@ -73,7 +73,7 @@ phases:
     doc: Write a dataset to publish, with its card.
     file: phases/cve-release.yaml
 
-default: [cve_fixes, left_out, links, audit_sample, agreement, slot_preference, model_preference]
+default: [cve_fixes, left_out, audit_sample, agreement, slot_preference, model_preference]
 
 # What `run` counts at its end, and how `why` sums up a CVE.
 funnel:

@@ -101,8 +101,11 @@ impl Arguments {
         let outputs =
             || report.nodes.iter().filter(|it| !it.outputs.is_empty() && !it.is_directory);
         let asked_for = self.targets.iter().find_map(|name| outputs().find(|it| it.name == *name));
-        let last =
-            asked_for.or(outputs().next()).or(report.nodes.iter().rfind(|it| !it.is_directory));
+        let counted = outputs().find(|it| report.funnel.iter().any(|(_, node)| *node == it.name));
+        let last = asked_for
+            .or(counted)
+            .or(outputs().next())
+            .or(report.nodes.iter().rfind(|it| !it.is_directory));
         let (program, node) = (global.program(), last.map_or("NODE", |it| &it.name));
         let which = match (&self.pin, self.limit) {
             (Some(name), _) => format!(" --pin {}", quoted(name)),

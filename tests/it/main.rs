@@ -1,5 +1,6 @@
 //! Runs the program as its users do. One test binary, because each takes long to link.
 
+mod affected;
 mod attribution;
 mod cases;
 mod clones;
@@ -18,6 +19,7 @@ mod invariants;
 mod language;
 mod layout;
 mod limits;
+mod links;
 mod mistakes;
 mod mock;
 mod models;

@@ -24,6 +24,7 @@ nodes:
     where:
       in the corpus: fixes._status != 'ok'
     file: left-out
+    checks: "{{ ['links'] if params.clones or params.clone_unlinked else [] }}"
     formats: [parquet, jsonl]
     columns:
       id: {value: cves._key, doc: "The CVE, or else the record."}
@@ -32,7 +33,7 @@ nodes:
         type: string
         doc: Why it is left out.
       detail:
-        value: "fixes._reason | regex_findall(': (.*)') | first if fixes._reason else why_unlinked"
+        value: "why_unlinked if candidates._reason == 'no commit' else fixes._reason | regex_findall(': (.*)') | first"
         type: string
         doc: "Which commit, repository or host is the cause, or why no fix was inferred."
       repositories:

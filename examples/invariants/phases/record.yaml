@@ -71,7 +71,7 @@ nodes:
       sha: commits.sha
       repo: commits.repo
       subject: commits.subject
-      advisories: cited.flaws or []
+      advisories: cited.flaws if is_cited else []
       cwe: corrected.cwe or labels.advisory_cwes | first or labels.cwe or pack.families[chosen.family].cwes | first
       language: changed.language
       group: fix_groups.group

@@ -229,3 +229,54 @@ fn a_shallow_clone_is_traced_once_it_is_deepened_and_a_partial_one_at_once() {
     clone("partial", "--filter=blob:none");
     assert_has(&row("partial"), traced);
 }
+
+#[test]
+fn a_commit_that_deleted_a_check_is_found_though_it_wrote_no_line() {
+    let (project, repo) = started();
+    let guarded = "  if(name_is_too_long(name))\n    return REFUSED;\n  log_request";
+    replace(&repo, "src/load.c", "  log_request", guarded);
+    repo.clock.set(repo.clock.get() + 400 * 86_400);
+    let introducer = replace(&repo, "src/load.c", guarded, "  log_request");
+    let fix = replace(&repo, "src/load.c", "  log_request", guarded);
+    assert_has(
+        &attributed(&project, &fix),
+        json!({"szz_primary_intro_sha": introducer, "szz_evidence": "search"}),
+    );
+}
+
+#[test]
+fn a_message_that_blames_an_ancestor_is_believed() {
+    let (project, repo) = started();
+    let blamed = repo.write("src/limits.h", "#define LONGEST 99\n").commit("Allow long names");
+    for (named, evidence) in [(&blamed[..8], "message"), ("abcdef12", "blame")] {
+        let fix = repo
+            .write("src/load.c", format!("load_{evidence}();\n"))
+            .commit(&format!("Mend\n\nFixes: {named}"));
+        let row = attributed(&project, &fix);
+        assert_eq!(
+            (&row["szz_evidence"], row["szz_primary_intro_sha"] == blamed),
+            (&json!(evidence), evidence == "message")
+        );
+    }
+}
+
+#[test]
+fn each_repository_of_a_list_has_its_own_mailmap() {
+    let project = Project::history();
+    let fixes = ["one", "two"].map(|name| {
+        let repo = Repo::new(&project, name);
+        repo.write(".mailmap", format!("Mapped {name} <identity@example.invalid>\n"));
+        repo.write("src/load.c", LOADER).commit(name);
+        replace(&repo, "src/load.c", "name_length(name)", "64")
+    });
+    project.write("fixes.csv", format!("sha\n{}\n", fixes.join("\n")));
+    project.run("attribution skill_gap --set repo=one,two --set fixes=fixes.csv");
+    let rows = published(&project);
+    assert_eq!(rows.len(), 2);
+    for row in rows {
+        assert_eq!(
+            row["szz_primary_introducer"],
+            format!("Mapped {}", row["repo"].as_str().unwrap())
+        );
+    }
+}

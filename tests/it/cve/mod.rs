@@ -4,6 +4,7 @@ mod cited;
 mod fetching;
 mod forges;
 mod functions;
+mod inferred;
 mod labels;
 mod reading;
 mod verifying;

@@ -19,7 +19,7 @@ pub fn own_ranges<'a>(ranges: &'a [Range], releases: &[Release]) -> Vec<&'a Rang
         by_package.entry((&range.package, &range.ecosystem)).or_default().push(range);
     }
     let is_tagged = |it: &Option<String>| {
-        parsed(it).is_some_and(|it| releases.iter().any(|own| own.version == it))
+        parsed(it).is_some_and(|it| releases.iter().any(|own| own.version.has_numbers_of(&it)))
     };
     let tagged = |all: &[&Range]| {
         all.iter().filter(|it| is_tagged(&it.fixed) || is_tagged(&it.last_affected)).count()

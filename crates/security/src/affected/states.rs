@@ -38,6 +38,8 @@ struct Facts {
     has_commit: bool,
     /// It is on another branch than the fix, and late enough to have a backport.
     is_beside: bool,
+    /// Its version is above those of all releases with the fix, so its code is newer and not older.
+    is_newer: bool,
     /// The probability that it descends from the flaw's introducer.
     introduced: f64,
     shares: Shares,
@@ -57,6 +59,13 @@ impl Facts {
                 State::Fixed
             }
             () if has_new_lines(NEARLY_ALL) => State::Unaffected,
+            // The flawed code was rewritten or removed.
+            () if self.is_newer
+                && self.is_beside
+                && deleted.map_or(added.is_none(), |it| it == 0.0) =>
+            {
+                State::Unaffected
+            }
             () if self.introduced >= INTRODUCED || has_old_lines && self.is_beside => {
                 State::Affected
             }
@@ -117,7 +126,8 @@ impl History {
         let naming =
             ids.iter().flat_map(|it| index.naming(&it.0).iter().take(MAX_NAMING).map(|it| it.0));
         let names = file_names(fix.signature.paths().into_iter());
-        let mut copies: Vec<Number> = index.copies_of(&commit).into_iter().chain(naming).collect();
+        let alike = own.first().map_or_else(|| index.copies_of(&commit), |it| index.copies(*it));
+        let mut copies: Vec<Number> = alike.into_iter().chain(naming).collect();
         copies.retain(|it| {
             let changed = |objects: &mut Objects| {
                 objects.changes(&index.log.id(*it)).unwrap_or_default().into_iter()
@@ -170,11 +180,18 @@ impl History {
             log.ancestors(commit.parents.iter().take(1).filter_map(|it| log.find(it)).collect());
         let has_commit = log.descendants(&self.copies(fix, flaw, &is_before, objects)?);
         let written = commit.author_seconds().unwrap_or_default().saturating_sub(EMBARGO_SECONDS);
+        let last_fixed = releases.iter().rfind(|it| has_commit[it.commit as usize]);
         let state = |(release, introduced): (&Release, f64)| {
             let at = release.commit as usize;
             let is_beside = !is_before[at] && log.seconds(release.commit) >= written;
-            let shares = fix.signature.shares_at(&log.id(release.commit), objects)?;
-            Ok(Facts { has_commit: has_commit[at], is_beside, introduced, shares }.state())
+            let shares = fix.signature.shares_at(
+                &log.id(release.commit),
+                is_beside && !has_commit[at],
+                objects,
+            )?;
+            let is_newer = last_fixed.is_some_and(|it| it.version < release.version);
+            Ok(Facts { has_commit: has_commit[at], is_beside, is_newer, introduced, shares }
+                .state())
         };
         releases.iter().zip(self.introduced(&fix.attribution, releases)).map(state).collect()
     }
@@ -233,7 +250,10 @@ mod tests {
             (false, false, 0.1, [0.0, 0.0], Unaffected),
         ] {
             let shares = Shares { deleted: Some(deleted), added: Some(added) };
-            assert_eq!(Facts { has_commit, is_beside, introduced, shares }.state(), expected);
+            assert_eq!(
+                Facts { has_commit, is_beside, introduced, shares, is_newer: false }.state(),
+                expected
+            );
         }
     }
 }

@@ -20,6 +20,7 @@ const PULLS: [&str; 5] = [
 
 pub struct Refs {
     pub tips: Tips,
+    /// The default branch's commit. It is one of the tips, so it shows nothing that they leave out.
     pub head: Option<Id>,
     /// Each tag's name and object, which may be an annotated tag.
     pub tags: Vec<(String, Id)>,
@@ -33,6 +34,18 @@ fn pull_number(name: &str) -> Option<u32> {
 }
 
 impl Repository {
+    fn head_among(&self, tips: &Tips) -> Option<Id> {
+        let mut named = ["HEAD", "@{upstream}", "origin/HEAD"]
+            .into_iter()
+            .filter_map(|it| self.commit_named(it));
+        named.find(|it| tips.included.contains(it)).or_else(|| {
+            let mut objects = self.objects();
+            let commits: Vec<Id> =
+                tips.included.iter().filter_map(|it| objects.peel(*it).ok()?).collect();
+            commits.into_iter().max_by_key(|it| objects.commit(it).ok().and_then(|it| it.seconds()))
+        })
+    }
+
     pub fn refs(&self, revs: &[String]) -> Result<Refs> {
         let listing = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
         let listed = output(git(&self.folder).args(listing).args(PULLS))?;
@@ -48,7 +61,7 @@ impl Repository {
         state
             .bytes(&listed)
             .bytes(format!("{:?}", (&tips.included, &tips.excluded, self.boundary)));
-        let head = self.head();
+        let head = self.head_among(&tips);
         state.bytes(format!("{head:?}"));
         Ok(Refs { tips, head, tags, pulls, digest: state.finish() })
     }

@@ -83,7 +83,11 @@ impl Repository {
     }
 
     pub fn head(&self) -> Option<Id> {
-        self.resolve("HEAD").ok().and_then(parse_id)
+        self.commit_named("HEAD")
+    }
+
+    pub(super) fn commit_named(&self, rev: &str) -> Option<Id> {
+        self.resolve(rev).ok().and_then(parse_id)
     }
 
     /// HEAD, the branches, the tags and the remote-tracking branches, which is where a clone has

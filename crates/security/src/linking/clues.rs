@@ -84,6 +84,8 @@ pub struct Clues {
     pub words: BTreeMap<Term, Word>,
     pub text: String,
     pub published: Option<i64>,
+    /// How many other CVEs its records name. Their words and ids may be about any of them.
+    pub other_flaws: usize,
     /// The year in its CVE id.
     pub year: Option<i64>,
 }
@@ -158,6 +160,8 @@ impl Clues {
             commits: commits_in(details).take(MAX_CLUES).collect(),
             ..Self::default()
         };
+        clues.other_flaws =
+            clues.ids.iter().filter(|it| it.starts_with("CVE-") && **it != advisory.name).count();
         clues.read_ranges(&advisory.extent.ranges, identity);
         let linked = advisory.extent.references.iter().map(|it| &*it.url);
         for url in linked.chain(PATTERNS.url.find_iter(details).map(|it| it.as_str())) {

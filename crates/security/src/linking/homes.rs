@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use crate::advisories::links::CommitLink;
-use crate::advisories::osv::{Extent, Reference};
+use crate::advisories::osv::{Extent, Range, Reference};
+use crate::releases::slug;
 
 /// Hosts whose addresses are `HOST/OWNER/NAME/PAGE`.
 const FORGES: [&str; 5] = ["github.com", "bitbucket.org", "codeberg.org", "gitee.com", "git.sr.ht"];
@@ -43,6 +44,13 @@ pub fn repository_of(url: &str) -> Option<(String, String)> {
     (!own.iter().any(is_other)).then(|| (url, rest.join("/").trim_start_matches("-/").to_owned()))
 }
 
+/// A package's name without its scope or group, and without what a repackager adds.
+pub fn bare(name: &str) -> String {
+    let last = slug(name.rsplit(['/', ':']).next().unwrap_or_default());
+    let last = ["-jll", "-git"].iter().find_map(|it| last.strip_suffix(it)).unwrap_or(&last);
+    last.strip_prefix("lib").unwrap_or(last).into()
+}
+
 /// The likeliest first.
 pub fn homes(extent: &Extent) -> Vec<Home> {
     let of_reference = |Reference { kind, url }: &Reference| match repository_of(url) {
@@ -72,6 +80,18 @@ pub fn homes(extent: &Extent) -> Vec<Home> {
     homes.sort_by_key(|it| std::cmp::Reverse(it.weight));
     let least = homes.first().map_or(0, |it| it.weight.min(DECISIVE));
     homes.retain(|it| it.weight >= least);
+    // A record may link another project's advisory by mistake, so a package's namesake wins.
+    let names: Vec<String> =
+        extent.ranges.iter().filter_map(|it| it.package.as_deref()).map(bare).collect();
+    let is_named = |home: &Home| {
+        let path = format!("{}/", home.url.trim_start_matches("https://"));
+        let is_module =
+            |it: &Range| it.package.as_ref().is_some_and(|it| format!("{it}/").starts_with(&path));
+        names.contains(&bare(&home.url)) || extent.ranges.iter().any(is_module)
+    };
+    if homes.iter().any(is_named) {
+        homes.retain(is_named);
+    }
     homes
 }
 
@@ -93,6 +113,16 @@ mod tests {
         assert_eq!(found(&[report, issue]), ["https://github.com/Acme/Shop"]);
         let own = "gitlab.com/acme/tools/cart/-/security/advisories/1";
         assert_eq!(found(&[issue, issue, own]), ["https://gitlab.com/acme/tools/cart"]);
+    }
+
+    #[test]
+    fn a_stray_link_to_another_projects_advisory_is_passed_over() {
+        let urls = ["a/other", "a/shop"]
+            .map(|it| format!("https://github.com/{it}/security/advisories/1"));
+        let references = urls.map(|url| Reference { kind: "WEB".into(), url }).into();
+        let ranges = vec![Range { package: Some("shop".into()), ..Range::default() }];
+        let found = homes(&Extent { references, ranges, ..Extent::default() });
+        assert_eq!(Vec::from_iter(found.iter().map(|it| &*it.url)), ["https://github.com/a/shop"]);
     }
 
     #[test]

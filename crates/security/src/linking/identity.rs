@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::homes::{DECISIVE, Home, repository_of};
+use super::homes::{DECISIVE, Home, bare, repository_of};
 use crate::advisories::osv::{Extent, Range};
 use crate::git::{FileKind, Id};
 use crate::releases::slug;
@@ -68,13 +68,6 @@ fn package_in(path: &str, text: &str) -> Option<(&'static str, String)> {
     Some((MANIFESTS[kind].1, groups.collect::<Vec<_>>().join(":")))
 }
 
-/// A package's name without its scope or group, and without what a repackager adds.
-fn bare(name: &str) -> String {
-    let last = slug(name.rsplit(['/', ':']).next().unwrap_or_default());
-    let last = ["-jll", "-git"].iter().find_map(|it| last.strip_suffix(it)).unwrap_or(&last);
-    last.strip_prefix("lib").unwrap_or(last).into()
-}
-
 /// Whether `package` is the Go module, or one of its packages, in any major version.
 fn is_within(package: &str, module: &str) -> bool {
     let is_major = |it: &str| it.strip_prefix('v').is_some_and(|it| it.parse::<u32>().is_ok());
@@ -128,38 +121,38 @@ impl Identity {
             || self.is_namesake(ecosystem, package)
     }
 
-    /// Why the advisory is this project's, in words. `None` if it is not.
+    /// Why the advisory is this project's: the reason's rank, the best being 0, and its words.
     pub fn claim(
         &self,
         homes: &[Home],
         Extent { ranges, references, .. }: &Extent,
-    ) -> Option<String> {
+    ) -> Option<(usize, String)> {
         let packages =
             || ranges.iter().filter_map(|it| it.ecosystem.as_deref().zip(it.package.as_deref()));
         if let Some((_, package)) =
             packages().find(|it| !self.claimed.is_empty() && self.claimed.contains(&slug(it.1)))
         {
-            return Some(format!("`packages` names {package}"));
+            return Some((0, format!("`packages` names {package}")));
         }
         if let Some(home) = homes.iter().find(|it| self.is_at(&it.url)) {
-            return Some(format!("it points to {}", home.url));
+            return Some((1, format!("it points to {}", home.url)));
         }
         if let Some((_, package)) = packages().find(|it| self.declares(it.0, it.1)) {
-            return Some(format!("a manifest declares {package}"));
+            return Some((2, format!("a manifest declares {package}")));
         }
         let is_linked = || {
             references.iter().any(|it| repository_of(&it.url).is_some_and(|it| self.is_at(&it.0)))
         };
         if let Some(home) = homes.iter().find(|it| bare(&it.url) == bare(&self.name) && is_linked())
         {
-            return Some(format!(
-                "it links this repository, which seems to have been {}",
-                home.url
+            return Some((
+                3,
+                format!("it links this repository, which seems to have been {}", home.url),
             ));
         }
         let is_elsewhere = || homes.iter().any(|it| it.weight >= DECISIVE) && !is_linked();
         let (_, package) = packages().find(|it| self.is_namesake(it.0, it.1) && !is_elsewhere())?;
-        Some(format!("its package {package} has the repository's name"))
+        Some((4, format!("its package {package} has the repository's name")))
     }
 }
 

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::mentions::{Role, mentions};
 use super::terms::{Term, Terms};
-use crate::git::{Commit, Log, Number, Objects, Tips};
+use crate::git::{Commit, Id, Log, Number, Objects, Refs};
 use oraclebuild_core::error::{Result, first_chars};
 use oraclebuild_engine::stop_if_interrupted;
 
@@ -17,6 +17,8 @@ const MAX_MESSAGE_CHARS: usize = 4000;
 /// A subject with fewer words, or one that more commits share, does not identify a change.
 const MIN_TELLING_WORDS: usize = 3;
 const MAX_COPIES: usize = 12;
+/// A backport that was written anew comes within this time of its original.
+const BACKPORT_SECONDS: u64 = 180 * 86_400;
 /// A merge that brings more commits says nothing about any one of them.
 pub const MAX_BROUGHT: usize = 40;
 
@@ -24,7 +26,8 @@ pub const MAX_BROUGHT: usize = 40;
 pub struct Entry {
     /// How many terms the subject has, and the whole message.
     pub lengths: [u16; 2],
-    pub names_advisory: bool,
+    /// A hash of the advisory ids that the message names, if it names any.
+    pub advisories: Option<u64>,
     subject: u64,
     is_telling: bool,
     author_seconds: i64,
@@ -33,6 +36,8 @@ pub struct Entry {
 
 pub struct Index {
     pub log: Log,
+    /// Whether each commit is on the default branch.
+    is_on_head: Vec<bool>,
     entries: Vec<Entry>,
     /// The commits whose messages have each term, and whether it is in the subject.
     postings: HashMap<Term, Vec<(Number, bool)>>,
@@ -41,7 +46,7 @@ pub struct Index {
 }
 
 /// The first line, or the next one if GitHub wrote the first for an advisory's private fork.
-pub fn subject_of(message: &str) -> &str {
+fn subject_of(message: &str) -> &str {
     let is_stock = |it: &&str| {
         it.starts_with("Merge commit from fork") || it.starts_with("Merge pull request from GHSA")
     };
@@ -62,12 +67,26 @@ fn subject_key(subject: &str) -> (u64, bool) {
     (foldhash::quality::FixedState::default().hash_one(words), is_telling)
 }
 
+/// Each id and issue once, in its strongest role.
+fn distinct_mentions(message: &str) -> Vec<(String, Role)> {
+    let mut found: Vec<_> = mentions(message).collect();
+    found.sort();
+    found.dedup_by(|a, b| a.0 == b.0);
+    found
+}
+
+fn advisories_in(found: &[(String, Role)]) -> Option<u64> {
+    let ids: Vec<&String> =
+        found.iter().filter(|it| it.1 == Role::Advisory).map(|it| &it.0).collect();
+    (!ids.is_empty()).then(|| foldhash::quality::FixedState::default().hash_one(ids))
+}
+
 impl Index {
-    pub fn read(objects: &mut Objects, tips: &Tips) -> Result<Self> {
+    pub fn read(objects: &mut Objects, refs: &Refs) -> Result<Self> {
         let (mut entries, mut postings) = (Vec::new(), HashMap::<Term, Vec<_>>::default());
         let (mut named, mut by_subject) =
             (HashMap::<String, Vec<_>>::default(), HashMap::<u64, Vec<_>>::default());
-        let log = Log::read(objects, tips, |number, commit| {
+        let log = Log::read(objects, &refs.tips, |number, commit| {
             let whole = commit.message();
             let message = first_chars(&whole, MAX_MESSAGE_CHARS);
             let subject = subject_of(message);
@@ -75,10 +94,8 @@ impl Index {
             for term in all.all() {
                 postings.entry(*term).or_default().push((number, in_subject.has(*term)));
             }
-            let mut found: Vec<_> = mentions(&whole).collect();
-            found.sort();
-            found.dedup_by(|a, b| a.0 == b.0);
-            let names_advisory = found.iter().any(|it| it.1 == Role::Advisory);
+            let found = distinct_mentions(&whole);
+            let advisories = advisories_in(&found);
             found
                 .into_iter()
                 .for_each(|(name, role)| named.entry(name).or_default().push((number, role)));
@@ -87,7 +104,7 @@ impl Index {
             entries.resize(number as usize, Entry::default());
             entries.push(Entry {
                 lengths: [in_subject, all].map(|it| it.all().len() as u16),
-                names_advisory,
+                advisories,
                 subject: key,
                 is_telling,
                 author_seconds: commit.author_seconds().unwrap_or_default(),
@@ -96,7 +113,8 @@ impl Index {
             stop_if_interrupted()
         })?;
         entries.resize(log.count(), Entry::default());
-        Ok(Self { log, entries, postings, mentions: named, by_subject })
+        let is_on_head = log.ancestors(Vec::from_iter(refs.head.and_then(|it| log.find(&it))));
+        Ok(Self { log, is_on_head, entries, postings, mentions: named, by_subject })
     }
 
     pub fn entry(&self, commit: Number) -> &Entry {
@@ -132,11 +150,19 @@ impl Index {
         })
     }
 
-    fn alike(&self, subject: u64, is_telling: bool, author_seconds: i64) -> Vec<Number> {
-        let all = self.by_subject.get(&subject).map_or(&[][..], Vec::as_slice);
+    /// The commits with the subject of `entry` that have its author date too, or that look like a
+    /// backport of it or like its original.
+    fn alike(&self, entry: &Entry, is_on_head: bool) -> Vec<Number> {
+        let all = self.by_subject.get(&entry.subject).map_or(&[][..], Vec::as_slice);
         let is_copy = |it: &Number| {
-            is_telling && all.len() <= MAX_COPIES
-                || self.entry(*it).author_seconds == author_seconds
+            let other = self.entry(*it);
+            let apart = other.author_seconds.abs_diff(entry.author_seconds);
+            let is_backport = entry.is_telling
+                && all.len() <= MAX_COPIES
+                && apart <= BACKPORT_SECONDS
+                && !(is_on_head && self.is_on_head[*it as usize]);
+            (apart == 0 || is_backport)
+                && entry.advisories.zip(other.advisories).is_none_or(|(a, b)| a == b)
         };
         all.iter()
             .copied()
@@ -148,10 +174,15 @@ impl Index {
 
     /// The commits that seem, by subject and date, to be the same change, with this one.
     pub fn copies(&self, commit: Number) -> Vec<Number> {
-        let Entry { subject, is_telling, author_seconds, .. } = *self.entry(commit);
-        Some(self.alike(subject, is_telling, author_seconds))
-            .filter(|it| it.contains(&commit))
-            .unwrap_or(vec![commit])
+        let mut copies = self.alike(self.entry(commit), self.is_on_head[commit as usize]);
+        // Two commits on the default branch are two changes, though both are like this one.
+        let original = copies.iter().copied().filter(|it| self.is_on_head[*it as usize]);
+        let apart = |it: &Number| {
+            self.entry(*it).author_seconds.abs_diff(self.entry(commit).author_seconds)
+        };
+        let nearest = original.map(|it| apart(&it)).min();
+        copies.retain(|it| !self.is_on_head[*it as usize] || Some(apart(it)) == nearest);
+        if copies.contains(&commit) { copies } else { vec![commit] }
     }
 
     /// The copies that also have the commit's author date, with the commit itself.
@@ -161,10 +192,23 @@ impl Index {
         copies
     }
 
-    /// Like `copies`, for a commit outside the history, such as one of a rebased pull request.
+    /// Like `copies`, for a commit that may be outside the history, as in a rebased pull request.
     pub fn copies_of(&self, commit: &Commit) -> Vec<Number> {
-        let (subject, is_telling) = subject_key(subject_of(&commit.message()));
-        self.alike(subject, is_telling, commit.author_seconds().unwrap_or_default())
+        let message = commit.message();
+        let (subject, is_telling) = subject_key(subject_of(&message));
+        let (advisories, author_seconds) = (
+            advisories_in(&distinct_mentions(&message)),
+            commit.author_seconds().unwrap_or_default(),
+        );
+        self.alike(
+            &Entry { subject, is_telling, advisories, author_seconds, ..Entry::default() },
+            false,
+        )
+    }
+
+    /// Sorts the copies of a change so that the likely original comes first.
+    pub fn originality(&self, commit: Number) -> (bool, i64, Id) {
+        (!self.is_on_head[commit as usize], self.log.seconds(commit), self.log.id(commit))
     }
 }
 

@@ -19,6 +19,9 @@ const MAX_NAMING: usize = 200;
 const MAX_PULLED: usize = 250;
 const DAY: f64 = 86_400.0;
 const YEAR: f64 = 365.25 * DAY;
+/// Dates can be wrong, so beyond these a commit loses no more by its date.
+const MAX_DAYS_AFTER: f64 = 120.0;
+const MAX_YEARS_OFF: f64 = 4.0;
 /// What a merge passes on to its commits, and the name that it then has.
 const INHERITED: [(Feature, Feature); 10] = [
     (Feature::NamedCommit, Feature::NamedCommit),
@@ -184,6 +187,10 @@ impl<'a> Pool<'a> {
         let (index, kinds) = (&project.index, matching(&rules.kinds, &clues.text));
         let in_title = clues.words.iter().filter(|it| it.1.is_in_title);
         let title: f64 = in_title.map(|it| index.rarity(*it.0)).sum();
+        // The year in an id says nothing if it is later than the advisory, as a made-up one is.
+        let last = index.log.listed().last().map(|it| index.log.seconds(it) as f64 + 10.0 * YEAR);
+        let latest = clues.published.map(|it| it as f64).or(last).unwrap_or_default();
+        let year = clues.year.filter(|it| (it - 1971) as f64 * YEAR <= latest);
         for (commit, evidence) in &mut found {
             let (sum, entry) = (shared[*commit as usize], index.entry(*commit));
             evidence.set(Feature::MessageWords, self.likeness(*commit, shared).ln_1p());
@@ -191,7 +198,7 @@ impl<'a> Pool<'a> {
                 .set(Feature::SubjectCovered, sum.in_subject / (f32::from(entry.lengths[0]) + 2.0));
             evidence.set(Feature::TitleCovered, f64::from(sum.of_title) / (title + 1.0));
             let is_named = evidence.value(Feature::NamesId) > 0.0;
-            evidence.set(Feature::NamesOtherId, entry.names_advisory && !is_named);
+            evidence.set(Feature::NamesOtherId, entry.advisories.is_some() && !is_named);
             let [patterns, own_kinds] = project.matches(*commit, rules, objects);
             evidence.set(Feature::SameKind, kinds & own_kinds != 0);
             (0..rules.messages.len())
@@ -200,10 +207,14 @@ impl<'a> Pool<'a> {
             if let Some(published) = clues.published {
                 let days = (published as f64 - seconds) / DAY;
                 evidence.set(Feature::DaysBefore, (days.max(0.0) / 30.0).ln_1p());
-                evidence.set(Feature::DaysAfter, (-days.min(0.0) / 7.0).ln_1p());
+                evidence
+                    .set(Feature::DaysAfter, ((-days).clamp(0.0, MAX_DAYS_AFTER) / 7.0).ln_1p());
             }
             let off = |year: i64| (1970.0 + seconds / YEAR - year as f64 - 0.5).abs() - 0.5;
-            evidence.set(Feature::YearsOff, clues.year.map_or(0.0, |it| off(it).max(0.0).ln_1p()));
+            evidence.set(
+                Feature::YearsOff,
+                year.map_or(0.0, |it| off(it).clamp(0.0, MAX_YEARS_OFF).ln_1p()),
+            );
         }
         self.found = found;
     }
@@ -278,7 +289,8 @@ impl<'a> Pool<'a> {
             if evidence.value(Feature::InFixedRelease) > 0.0 {
                 evidence.0.entry(Feature::InNamedRelease).and_modify(|it| it.1.clear());
             }
-            let original = copies.iter().copied().min_by_key(|it| self.project.originality(*it));
+            let original =
+                copies.iter().copied().min_by_key(|it| self.project.index.originality(*it));
             let commit = original.unwrap_or(first);
             let branches =
                 fixed.iter().filter(|it| copies.iter().any(|copy| it.contains(copy))).count();

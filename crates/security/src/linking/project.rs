@@ -31,8 +31,7 @@ struct Known {
 pub struct Project {
     pub index: Index,
     pub tips: Vec<Number>,
-    /// Whether each commit is on the default branch.
-    pub is_on_head: Vec<bool>,
+
     pub releases: Releases,
     pub changelog: Changelog,
     pub pulls: BTreeMap<u32, Id>,
@@ -113,7 +112,7 @@ impl Project {
         objects: &mut Objects,
         access: &Access<'_>,
     ) -> Result<Self> {
-        let index = Index::read(objects, &refs.tips)?;
+        let index = Index::read(objects, refs)?;
         let mut changelog = Changelog::default();
         texts_at(repository, refs.head, changelogs_in, objects, access)?
             .iter()
@@ -128,21 +127,9 @@ impl Project {
             releases: Releases::read(&refs.tags, name, &index.log, objects),
             known: std::iter::repeat_with(Known::default).take(index.log.count()).collect(),
             pulls: refs.pulls.clone(),
-            is_on_head: index
-                .log
-                .ancestors(Vec::from_iter(refs.head.and_then(|it| index.log.find(&it)))),
             changelog,
             index,
         })
-    }
-
-    /// Sorts the copies of a change so that the likely original comes first.
-    pub fn originality(&self, commit: Number) -> (bool, i64, Id) {
-        (
-            !self.is_on_head[commit as usize],
-            self.index.log.seconds(commit),
-            self.index.log.id(commit),
-        )
     }
 
     pub fn message(&self, commit: Number, objects: &mut Objects) -> String {

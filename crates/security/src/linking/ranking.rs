@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::clues::{Clues, Word};
 use super::content::Diff;
 use super::features::{Evidence, Feature, Rules};
-use super::index::subject_of;
+
 use super::pool::{Candidate, Pool, by_score};
 use super::project::Project;
 use super::terms::{Term, Terms};
@@ -191,8 +191,8 @@ impl Ranking<'_> {
                 Some(same) => {
                     same.evidence.absorb(&candidate.evidence);
                     same.copies.extend(candidate.copies);
-                    if self.project.originality(candidate.commit)
-                        < self.project.originality(same.commit)
+                    if self.project.index.originality(candidate.commit)
+                        < self.project.index.originality(same.commit)
                     {
                         (same.commit, same.merge) = (candidate.commit, candidate.merge);
                     }
@@ -208,7 +208,7 @@ impl Ranking<'_> {
     fn confidences(&self, changes: &[Candidate]) -> Vec<f64> {
         let odds: Vec<f64> =
             changes.iter().map(|it| self.rules.score(&it.evidence).min(500.0).exp()).collect();
-        let all = 1.0 + odds.iter().sum::<f64>();
+        let all = (1.0 + odds.iter().sum::<f64>()) * (1 + self.clues.other_flaws) as f64;
         let is_small = |merge: &Number| self.project.index.brought(*merge).len() <= ONE_FIX;
         let confidence = |(at, change): (usize, &Candidate)| {
             let kin = || changes.iter().zip(&odds).filter(|it| it.0.merge == change.merge);
@@ -246,6 +246,10 @@ impl Ranking<'_> {
         reasons.extend(
             reasons.is_empty().then(|| "little but its date or a few words speak for it".into()),
         );
+        reasons.extend(
+            (self.clues.other_flaws > 0)
+                .then(|| "but the records name other CVEs too, and may describe those".into()),
+        );
         let view = (self.view_chars > 0 && commit == change.commit).then(|| {
             let diff =
                 Patch::with_view(objects, &[self.id(commit)], self.view_chars).map(|it| it.1.text);
@@ -254,7 +258,7 @@ impl Ranking<'_> {
         });
         Link {
             view,
-            subject: first_chars(subject_of(&format!("{subject}\n{body}")), SUBJECT_CHARS).into(),
+            subject: first_chars(&subject, SUBJECT_CHARS).into(),
             // No evidence makes a link certain.
             confidence: ((confidence * 1000.0).round() / 1000.0).min(0.999),
             features: if sha == original { self.rules.values(&evidence) } else { BTreeMap::new() },
@@ -284,7 +288,7 @@ impl Ranking<'_> {
             copies.retain(|it| {
                 *it != best.commit && self.overlap([*it, best.commit], objects) >= SAME_CHANGE[1]
             });
-            copies.sort_by_key(|it| self.project.originality(*it));
+            copies.sort_by_key(|it| self.project.index.originality(*it));
             copies.dedup();
             places.splice(1..1, copies.into_iter().map(|it| (it, best, confidence)));
         }

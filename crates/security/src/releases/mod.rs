@@ -33,6 +33,23 @@ fn series_of(prefix: &str) -> String {
     slug(prefix).split('-').filter(|it| !PLAIN_WORDS.contains(it)).collect::<Vec<_>>().join("-")
 }
 
+/// A tag such as `v1.2-1` or `v1.2b` follows `v1.2` in some projects and precedes it in others, so
+/// their dates decide.
+fn mark_candidates(releases: &mut [Release], seconds: impl Fn(Number) -> i64) {
+    let by_tag: BTreeMap<String, Release> =
+        releases.iter().map(|it| (it.tag.clone(), it.clone())).collect();
+    for Release { tag, version, commit } in
+        releases.iter_mut().filter(|it| !it.version.is_prerelease())
+    {
+        let numbered =
+            tag.rsplit_once('-').and_then(|(base, number)| Some((base, number.parse().ok()?)));
+        let (base, number) = numbered.unwrap_or((tag.trim_end_matches(char::is_alphabetic), 0));
+        if let Some(base) = by_tag.get(base).filter(|it| seconds(*commit) < seconds(it.commit)) {
+            *version = base.version.as_candidate(number);
+        }
+    }
+}
+
 impl Releases {
     pub fn read(tags: &[(String, Id)], project: &str, log: &Log, objects: &mut Objects) -> Self {
         let commits = tags.iter().filter_map(|(tag, id)| Some((&**tag, log.tagged(*id, objects)?)));
@@ -73,9 +90,10 @@ impl Releases {
             series.insert(name, releases);
         }
         series.insert(String::new(), own);
-        series
-            .values_mut()
-            .for_each(|it| it.sort_by(|a, b| (&a.version, &a.tag).cmp(&(&b.version, &b.tag))));
+        for releases in series.values_mut() {
+            mark_candidates(releases, &seconds);
+            releases.sort_by(|a, b| (&a.version, &a.tag).cmp(&(&b.version, &b.tag)));
+        }
         Self(series)
     }
 
@@ -124,6 +142,12 @@ mod tests {
         assert_eq!(tags(all.own()), "store-0.1 store-0.2 shop-0.9 rel-1.9 v1.10 1.11");
         assert_eq!(all.of_package("example.org/shop/api").map(tags).unwrap(), "api/v1.0 api/v2.0");
         assert!(all.of_package("example.org/other").is_none());
+    }
+
+    #[test]
+    fn a_suffix_comes_before_its_release_or_after_it_as_the_dates_say() {
+        let all = releases("v1.0 v1.0-1 v1.0a v1.1-1 v1.2b v1.1 v1.2");
+        assert_eq!(tags(all.own()), "v1.0 v1.0a v1.0-1 v1.1-1 v1.1 v1.2b v1.2");
     }
 
     #[test]

@@ -43,8 +43,16 @@ impl Version {
             Regex::new(&format!("{dotted}|^(?:.*[/_@-])?[vVrR]?([0-9]+)$"))
                 .expect("a valid pattern")
         });
+        static PSEUDO: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"-(?:0\.)?[0-9]{14}-[0-9a-f]{12}$").expect("a valid pattern")
+        });
         // What follows a `+` describes the build.
         let tag = tag.trim().split('+').next()?;
+        // A Go pseudo-version is a commit on the way to the release with its numbers.
+        if let Some(found) = PSEUDO.find(tag) {
+            let (prefix, release) = Self::in_tag(&tag[..found.start()])?;
+            return Some((prefix, release.as_candidate(0)));
+        }
         let found = NUMBERS.captures(tag)?.iter().skip(1).flatten().next()?;
         let mut numbers = numbers_in(found.as_str());
         numbers.truncate(numbers.iter().rposition(|it| *it > 0).map_or(0, |it| it + 1));
@@ -62,6 +70,15 @@ impl Version {
             &tag[..found.start()],
             Self { numbers, stage, rest: (word.into(), numbers_in(after)) },
         ))
+    }
+
+    /// The version of this release's candidate with that number.
+    pub fn as_candidate(&self, number: u64) -> Self {
+        Self {
+            numbers: self.numbers.clone(),
+            stage: STAGES.len(),
+            rest: (String::new(), vec![number]),
+        }
     }
 
     pub fn is_prerelease(&self) -> bool {
@@ -109,10 +126,9 @@ mod tests {
 
     #[test]
     fn versions_are_in_the_order_of_their_release() {
-        let order =
-            "0 1.0.x 1.0-dev 1.0a1 1.0-M2 1.0-M10 1.0rc1 1.0 1.0.post1 1.0a 1.0k 1.0.1 1.9 1.10";
+        let order = "0 1.0.x 1.0-dev 1.0a1 1.0-M2 1.0-M10 v1.0.0-0.20990101000000-0123456789ab 1.0rc1 1.0 1.0.post1 1.0a 1.0k 1.0.1 1.9 1.10";
         let versions: Vec<_> = order.split(' ').map(|it| Version::parse(it).unwrap()).collect();
         assert!(versions.is_sorted_by(|a, b| a < b));
-        assert_eq!(versions.iter().filter(|it| it.is_prerelease()).count(), 6);
+        assert_eq!(versions.iter().filter(|it| it.is_prerelease()).count(), 7);
     }
 }

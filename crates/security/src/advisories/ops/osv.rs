@@ -11,7 +11,7 @@ use crate::advisories::osv::Advisory;
 use oraclebuild_core::error::{Error, OnFile, Result, counted};
 use oraclebuild_core::input::{self, Archive, bounded_text, has_extension};
 use oraclebuild_core::net::{Url, beneath};
-use oraclebuild_core::table::{Column, Digest, Encoder, Sorter, Text, Value, time, typed};
+use oraclebuild_core::table::{Column, Digest, Encoder, Link, Sorter, Text, Value, time, typed};
 use oraclebuild_engine::{
     Cutter, Cx, Op, OpKind, Outcome, Pieces, Source, SourceSnapshot, stop_if_interrupted,
 };
@@ -70,10 +70,16 @@ pub const EXTENT_COLUMNS: [(&str, &str, &str); 4] = [
 ];
 
 /// Declares `EXTENT_COLUMNS` if the node asks for them, and returns those that it declared.
-pub fn declare_extent(settings: &mut Settings<'_>) -> Result<Vec<&'static str>> {
+/// `aliases` is the link of the column of that name.
+pub fn declare_extent(
+    settings: &mut Settings<'_>,
+    aliases: Option<Link>,
+) -> Result<Vec<&'static str>> {
     let is_asked = settings.get(RANGES.name, Yaml::flag)? == Some(true);
     let columns = EXTENT_COLUMNS.into_iter().filter(|_| is_asked);
-    settings.declare(columns.clone().map(typed))?;
+    let mut declared: Vec<Column> = columns.clone().map(typed).collect();
+    declared.iter_mut().take(1).for_each(|it| it.link = aliases.clone());
+    settings.declare(declared)?;
     Ok(columns.map(|it| it.0).collect())
 }
 
@@ -101,7 +107,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.require_key("path")?;
     settings.declare(COLUMNS.map(with_links))?;
     settings.revise(2, &["links"]);
-    let extent = declare_extent(settings)?;
+    let extent = declare_extent(settings, None)?;
     let mut ecosystems = settings.get("ecosystems", Yaml::texts)?.unwrap_or_default();
     ecosystems.iter_mut().for_each(|it| it.truncate(it.find(':').unwrap_or(it.len())));
     Ok(Op::Source(Box::new(Osv { places: settings.places("path")?, ecosystems, extent })))

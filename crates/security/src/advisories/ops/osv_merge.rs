@@ -61,7 +61,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let mut columns = COLUMNS.map(with_links);
     columns[2].link = Some(Link::RowsOf(settings.over_name().into()));
     settings.declare(columns)?;
-    let extent = osv::declare_extent(settings)?;
+    let extent = osv::declare_extent(settings, Some(Link::Aliases))?;
     settings.declare_keys(Keys::New);
     // Revision 2: if a CVE's own record is withdrawn, all text comes from its active records.
     settings.revise(2, &COLUMNS.map(|it| it.0)[1..]);

@@ -227,7 +227,7 @@ impl Affected {
 
     fn history(&self, repository: &Repository) -> Result<History> {
         let (refs, mut objects) = (repository.refs(&self.revs)?, repository.objects());
-        let index = Index::read(&mut objects, &refs.tips)?;
+        let index = Index::read(&mut objects, &refs)?;
         Ok(History {
             releases: Releases::read(&refs.tags, &repository.name, &index.log, &mut objects),
             index,

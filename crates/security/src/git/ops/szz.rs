@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::repo;
 use super::row_commits::{self, CommitOp, RowCommits};
+use crate::git::paths::FileKind;
 use crate::git::{Attribution, Fault, Id, Objects, listed_commits};
 use oraclebuild_core::error::{Result, counted};
 use oraclebuild_core::table::{Digest, Encoder, Value, typed};
@@ -32,7 +33,7 @@ pub const KIND: OpKind = OpKind {
     build,
 };
 
-const COLUMNS: [(&str, &str, &str); 11] = [
+const COLUMNS: [(&str, &str, &str); 12] = [
     (
         "introducers",
         "list<struct<commit: string, lines: int, cosmetic: bool>>",
@@ -58,6 +59,7 @@ const COLUMNS: [(&str, &str, &str); 11] = [
         "string",
         "ok; partial if a limit or a missing file left some lines out; or no-lines if the fix touches no earlier code.",
     ),
+    ("is_in_source", "bool", "Whether `path` is a source file, and not a test or a manifest."),
     (
         "evidence",
         "string",
@@ -159,6 +161,7 @@ fn row(Attribution { introducers, primary, is_partial, candidates }: Attribution
         (_, None) => "no-lines",
         _ => "ok",
     };
+    let is_in_source = primary.as_ref().map(|it| FileKind::of(&it.path) == FileKind::Source);
     let evidence = primary.as_ref().map(|it| it.evidence.clone());
     let primary = primary.map_or_else(Default::default, |it| -> [Value; 6] {
         [
@@ -175,7 +178,12 @@ fn row(Attribution { introducers, primary, is_partial, candidates }: Attribution
     listed
         .into_iter()
         .chain(primary)
-        .chain([status.into(), evidence.into(), json!(candidates).to_string().into()])
+        .chain([
+            status.into(),
+            is_in_source.into(),
+            evidence.into(),
+            json!(candidates).to_string().into(),
+        ])
         .collect()
 }
 

@@ -27,7 +27,7 @@ const MIN_DIGITS: usize = 7;
 const DAY_SECONDS: i64 = 86_400;
 const STEPS_PER_VERSION: u64 = 200_000;
 /// The chance that the primary commit needs for a high confidence, and for a medium one.
-const CHANCES: [f64; 2] = [0.75, 0.4];
+const CHANCES: [f64; 2] = [0.6, 0.35];
 
 #[derive(Serialize, Deserialize)]
 pub struct Introducer {

@@ -31,9 +31,15 @@ impl Ancestry {
         let (mut open, mut seen, mut found) =
             (std::collections::VecDeque::from([fix]), HashSet::new(), Vec::new());
         while let Some(commit) = open.pop_front().filter(|_| !wanted.is_empty()) {
-            for parent in
-                self.parents(&commit, objects)?.into_iter().filter(|it| seen.insert(it.id))
-            {
+            let parents = match self.parents(&commit, objects) {
+                // The commit may lie beyond the end of a shallow clone, so look again once it is deeper.
+                Err(Fault::ShallowBoundary(id)) => {
+                    objects.overlooked.push(id);
+                    continue;
+                }
+                parents => parents?,
+            };
+            for parent in parents.into_iter().filter(|it| seen.insert(it.id)) {
                 let id = parent.id.to_string();
                 found
                     .extend(wanted.extract_if(.., |it| id.starts_with(it)).map(|_| parent.clone()));

@@ -21,7 +21,7 @@ const RENAMED_IN_HUNKS: usize = 3;
 pub struct Origin {
     pub file: Version,
     pub line: u32,
-    /// Whether the commit left its tokens as they were, or is to be ignored.
+    /// Whether the commit only laid it out anew or renamed things in it, or is to be ignored.
     pub is_same: bool,
 }
 
@@ -209,6 +209,13 @@ impl<'a> Rewrite<'a> {
         best.map(|it| it.1)
     }
 
+    /// Whether the commit adds (`true`) or removes each of these words in many places.
+    fn recur(&self, came: bool, tokens: &[Token<'_>]) -> bool {
+        let count =
+            |word: &Token<'_>| self.replaced.get(&(came, word.to_vec())).copied().unwrap_or(0);
+        tokens.iter().filter(|it| is_word(&it[0])).all(|it| count(it) >= RENAMED_IN_HUNKS)
+    }
+
     fn keeps_meaning(&self, line: u32, found: &Match<'_>, suspect: &Suspect) -> bool {
         let (new, old) =
             (self.code.line(line), self.edits[found.deleted.edit].old.line(found.deleted.line));
@@ -224,13 +231,8 @@ impl<'a> Rewrite<'a> {
             return true;
         }
         let (came, gone) = (surplus(&new, &old), surplus(&old, &new));
-        let recur = |came: bool, tokens: &[Token<'_>]| {
-            let count =
-                |word: &Token<'_>| self.replaced.get(&(came, word.to_vec())).copied().unwrap_or(0);
-            tokens.iter().filter(|it| is_word(&it[0])).all(|it| count(it) >= RENAMED_IN_HUNKS)
-        };
-        let is_renaming = recur(true, &came)
-            && recur(false, &gone)
+        let is_renaming = self.recur(true, &came)
+            && self.recur(false, &gone)
             && came.iter().chain(&gone).any(|it| is_word(&it[0]));
         let is_restored =
             |token: &Token<'_>| suspect.brought.binary_search_by(|it| (**it).cmp(token)).is_ok();
@@ -243,6 +245,18 @@ impl<'a> Rewrite<'a> {
                 && gone.iter().all(|it| is_operator(it) && is_restored(it))
             || suspect.result.contains(&old.concat());
         !is_undone && found.similarity >= if is_renaming { 0.5 } else { 0.7 }
+    }
+
+    /// Whether names alone differ, and are either alike or replaced in many places.
+    fn only_renames(&self, line: u32, found: &Match<'_>) -> bool {
+        let (new, old) =
+            (self.code.line(line), self.edits[found.deleted.edit].old.line(found.deleted.line));
+        let (came, gone) = (surplus(&new, &old), surplus(&old, &new));
+        let is_name = |it: &Token<'_>| is_word(&it[0]) && !it[0].is_ascii_digit();
+        came.len() == gone.len()
+            && came.iter().chain(&gone).all(is_name)
+            && (Parts::of(&came).similarity(&Parts::of(&gone)) >= 0.7
+                || !came.is_empty() && self.recur(true, &came) && self.recur(false, &gone))
     }
 
     /// The line's file and position before this commit. `None` if this commit wrote what the fix
@@ -269,7 +283,8 @@ impl<'a> Rewrite<'a> {
                 (it.line - it.hunk.before.start).abs_diff(line - it.hunk.after.start)
             })
         };
-        let is_same = is_ignored || found.as_ref().is_some_and(|it| it.is_same);
+        let is_same = is_ignored
+            || found.as_ref().is_some_and(|it| it.is_same || self.only_renames(line, it));
         let deleted = found.map(|it| it.deleted).or_else(|| is_ignored.then(replaced).flatten());
         Ok(deleted.map(|it| Origin {
             file: self.edits[it.edit].before.clone(),

@@ -11,11 +11,17 @@ use crate::git::objects::{Fault, Id, Objects};
 /// Shorter lines, such as `break;`, are found everywhere.
 const MIN_LINE_BYTES: usize = 8;
 
+/// A file that so many revisions lack is sought in no more of them.
+const MAX_FAILED_SEARCHES: usize = 12;
+
 /// How many of a signature's lines a file has: of those that the fix deletes, and that it adds.
 type Counts = [usize; 2];
 
 struct File {
     path: Vec<u8>,
+    /// Where other revisions were found to have it.
+    other_paths: Vec<Vec<u8>>,
+    failed_searches: usize,
     /// The lines that only the old version has, and those that only the new one has.
     lines: [HashSet<Vec<u8>>; 2],
 }
@@ -38,12 +44,46 @@ fn lines_of(code: &Code) -> HashSet<Vec<u8>> {
     lines.filter(|it| it.len() >= MIN_LINE_BYTES && it.iter().any(is_word)).collect()
 }
 
+impl File {
+    /// With `may_search`, a file that is not in its place is sought under its name elsewhere.
+    fn blob_at(
+        &mut self,
+        commit: &Id,
+        may_search: bool,
+        objects: &mut Objects,
+    ) -> Result<Option<Id>, Fault> {
+        for path in [&self.path].into_iter().chain(&self.other_paths) {
+            if let Some(blob) = objects.file_at(commit, path)? {
+                return Ok(Some(blob));
+            }
+        }
+        if !may_search || self.failed_searches >= MAX_FAILED_SEARCHES {
+            return Ok(None);
+        }
+        let own: Vec<&[u8]> = self.path.split(|it| *it == b'/').collect();
+        let shared =
+            |path: &[u8]| path.split(|it| *it == b'/').filter(|it| own.contains(it)).count();
+        let files = objects.files(commit)?.into_iter();
+        let namesakes =
+            files.filter(|it| it.0.rsplit(|it| *it == b'/').next() == own.last().copied());
+        let found = namesakes.max_by_key(|it| (shared(&it.0), usize::MAX - it.0.len()));
+        self.failed_searches += usize::from(found.is_none());
+        self.other_paths.extend(found.as_ref().map(|it| it.0.clone()));
+        Ok(found.map(|it| it.1.id))
+    }
+}
+
 impl Signature {
     pub fn of(fix: Id, ancestry: &Ancestry, objects: &mut Objects) -> Result<Self, Fault> {
         let (_, edits) = suspects(fix, ancestry, &mut Effort::default(), objects)?;
         let files = edits.iter().map(|edit| {
             let [old, new] = [&edit.old, &edit.new].map(lines_of);
-            File { path: edit.before.path.to_vec(), lines: [&old - &new, &new - &old] }
+            File {
+                path: edit.before.path.to_vec(),
+                other_paths: Vec::new(),
+                failed_searches: 0,
+                lines: [&old - &new, &new - &old],
+            }
         });
         Ok(Self { files: files.collect(), counted: HashMap::new() })
     }
@@ -52,10 +92,15 @@ impl Signature {
         self.files.iter().map(|it| it.path.clone()).collect()
     }
 
-    pub fn shares_at(&mut self, commit: &Id, objects: &mut Objects) -> Result<Shares, Fault> {
+    pub fn shares_at(
+        &mut self,
+        commit: &Id,
+        may_search: bool,
+        objects: &mut Objects,
+    ) -> Result<Shares, Fault> {
         let (mut found, mut all) = ([0, 0], [0, 0]);
-        for (at, file) in self.files.iter().enumerate() {
-            let Some(blob) = objects.file_at(commit, &file.path)? else { continue };
+        for (at, file) in self.files.iter_mut().enumerate() {
+            let Some(blob) = file.blob_at(commit, may_search, objects)? else { continue };
             if !self.counted.contains_key(&(at, blob)) {
                 let Some(code) = Effort::default().code(blob, &file.path, objects)? else {
                     continue;

@@ -1,13 +1,12 @@
 //! `git_links`: the commits that most likely fix a flaw whose advisories link none.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::sites::{Place, Site, Sites};
+use super::sites::{Place, Site, Sites, Visit};
 use crate::advisories::ops::git_linked::HOSTS;
 use crate::git::ops::repo::{REPO, with_access};
 use crate::git::ops::row_commits::still_lacks;
@@ -74,7 +73,6 @@ const COLUMNS: [(&str, &str, &str); 4] = [
 ];
 
 struct Links {
-    node: String,
     sites: Sites,
     rules: Rules,
     count: usize,
@@ -92,12 +90,18 @@ struct Found {
     missing: BTreeSet<String>,
 }
 
-/// A shard's validity: the state of each repository that its rows depend on, by address or by place
-/// in `repo`, and the objects that each lacked.
+/// A repository's state, and the objects that it lacked. It is `None` if it could not be read.
+type State = Option<(Digest, BTreeSet<String>)>;
+
+/// A shard's validity: the state of each repository that its rows depend on.
 #[derive(Default, Serialize, Deserialize)]
 struct Seen {
-    listed: Vec<(Digest, BTreeSet<String>)>,
-    at: BTreeMap<String, Option<(Digest, BTreeSet<String>)>>,
+    local: Vec<State>,
+    remote: BTreeMap<String, State>,
+}
+
+fn state_of(visit: &Visit) -> State {
+    visit.as_ref().ok().map(|it| (it.state, it.missing.iter().map(Id::to_string).collect()))
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -106,7 +110,6 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let rules = settings.tree("rules", &settings.required("rules", place)?)?;
     let (sites, count) = (Sites::read(settings)?, settings.get("candidates", Yaml::positive)?);
     Ok(Op::Row(Box::new(Links {
-        node: settings.name().into(),
         rules: Rules::read(&rules)?,
         count: count.unwrap_or(5),
         view_chars: settings.get("view_chars", Yaml::count)?.unwrap_or_default(),
@@ -132,22 +135,22 @@ impl Links {
         Ok((advisory, fields.digest()))
     }
 
-    fn listed(&self, cx: &Cx) -> Result<Vec<Arc<Site>>> {
-        let site = |it: &Place| self.sites.site(it, &self.node, cx)?.map_err(Error::failed);
-        self.sites.listed(cx)?.iter().map(site).collect()
+    fn local(&self, cx: &Cx) -> Result<Vec<(Place, Visit)>> {
+        self.sites.local(cx)?.iter().map(|it| Ok((it.clone(), self.sites.visit(it, cx)?))).collect()
     }
 
     fn place_of(
         &self,
         row: &Row,
         advisory: &Advisory,
-        listed: &[Arc<Site>],
+        local: &[(Place, Visit)],
     ) -> Result<(Place, String), Outcome> {
-        match self.sites.place_of(advisory, listed) {
-            // With `repo`, a pipeline can then count the advisories that are its project's.
-            Err(outcome) if !listed.is_empty() => Err(outcome),
-            _ if row[self.commits].is_true() => Err(Outcome::Filtered("cites a commit".into())),
-            place => place,
+        let cites = || Outcome::Filtered("cites a commit".into());
+        match (row[self.commits].is_true(), self.sites.has_repo()) {
+            (false, _) => self.sites.place_of(advisory, local),
+            // With `repo`, a pipeline can count all the advisories that are its project's.
+            (true, true) => self.sites.place_of(advisory, local).and(Err(cites())),
+            (true, false) => Err(cites()),
         }
     }
 
@@ -221,16 +224,16 @@ impl Links {
         stale: StaleRows<'_>,
         cx: &Cx,
     ) -> Result<BTreeMap<Place, Vec<(Advisory, Digest)>>> {
-        let (mut sorted, mut listed) = (BTreeMap::<Place, Vec<_>>::new(), None);
+        let (mut sorted, mut local) = (BTreeMap::<Place, Vec<_>>::new(), None);
         stale(&mut |row| {
-            let (advisory, listed) = (
+            let (advisory, local) = (
                 self.advisory(row)?,
-                match &mut listed {
+                match &mut local {
                     Some(known) => known,
-                    empty => empty.insert(self.listed(cx)?),
+                    empty => empty.insert(self.local(cx)?),
                 },
             );
-            if let Ok((place, _)) = self.place_of(row, &advisory.0, listed) {
+            if let Ok((place, _)) = self.place_of(row, &advisory.0, local) {
                 sorted.entry(place).or_default().push(advisory);
             }
             Ok(())
@@ -241,27 +244,26 @@ impl Links {
     fn outcome(
         &self,
         row: &Row,
-        listed: &[Arc<Site>],
+        local: &[(Place, Visit)],
         seen: &mut Seen,
         cx: &Cx,
     ) -> Result<Outcome> {
         let advisory = self.advisory(row)?;
-        if listed.is_empty() && !row[self.commits].is_true() {
-            let unread =
-                homes(&advisory.0.extent).into_iter().filter(|it| !self.sites.can_read(&it.url));
-            seen.at.extend(unread.map(|it| (it.url, None)));
-        }
-        let (place, claim) = match self.place_of(row, &advisory.0, listed) {
+        let (place, claim) = match self.place_of(row, &advisory.0, local) {
             Ok(found) => found,
             Err(outcome) => return Ok(outcome),
         };
-        let url = if let Place::At(url) = &place { Some(url.clone()) } else { None };
-        let site = match self.sites.site(&place, &self.node, cx)? {
+        let visit = self.sites.visit(&place, cx)?;
+        let state = match local.iter().position(|it| it.0 == place) {
+            Some(at) => &mut seen.local[at],
+            None => seen
+                .remote
+                .entry(place.url().unwrap_or_default().into())
+                .or_insert(state_of(&visit)),
+        };
+        let site = match visit {
             Ok(site) => site,
-            Err(cause) => {
-                seen.at.extend(url.map(|it| (it, None)));
-                return Ok(Outcome::Failed(format!("unreadable: {cause}")));
-            }
+            Err(cause) => return Ok(Outcome::Failed(format!("unreadable: {cause}"))),
         };
         let found = match cx.store.recall_json::<Found>(&self.key(&site, &advisory.1))? {
             Some(found) => found,
@@ -270,18 +272,14 @@ impl Links {
                 .with_repository(&place, cx, |it| self.link(it, &site, &[advisory], cx))?
                 .remove(0),
         };
-        match place {
-            Place::Listed(at) => seen.listed[at].1.extend(found.missing),
-            Place::At(url) => seen
-                .at
-                .entry(url)
-                .or_default()
-                .get_or_insert((site.state, BTreeSet::new()))
-                .1
-                .extend(found.missing),
-        }
+        state.iter_mut().for_each(|it| it.1.extend(found.missing.iter().cloned()));
         let candidates = Value::list(found.links.iter().map(candidate));
-        Ok(Outcome::Row(vec![site.name.as_str().into(), url.into(), claim.into(), candidates]))
+        Ok(Outcome::Row(vec![
+            site.name.as_str().into(),
+            place.url().into(),
+            claim.into(),
+            candidates,
+        ]))
     }
 }
 
@@ -290,12 +288,12 @@ impl RowOp for Links {
         if rows.is_empty() {
             return Ok(Answers::default());
         }
-        let listed = self.listed(cx)?;
-        let state = |it: &Arc<Site>| (it.state, it.missing.iter().map(Id::to_string).collect());
-        let mut seen = Seen { listed: listed.iter().map(state).collect(), ..Seen::default() };
+        let local = self.local(cx)?;
+        let mut seen =
+            Seen { local: local.iter().map(|it| state_of(&it.1)).collect(), ..Seen::default() };
         let outcomes = rows
             .iter()
-            .map(|row| self.outcome(row, &listed, &mut seen, cx))
+            .map(|row| self.outcome(row, &local, &mut seen, cx))
             .collect::<Result<_>>()?;
         Ok(Answers { outcomes, validity: Validity::of(&seen), ..Answers::default() })
     }
@@ -312,7 +310,7 @@ impl ExternalOp for Links {
 
     fn prepare(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         for (place, advisories) in self.sorted(stale, cx)? {
-            let Ok(site) = self.sites.site(&place, &self.node, cx)? else { continue };
+            let Ok(site) = self.sites.visit(&place, cx)? else { continue };
             let mut unlinked = Vec::new();
             for advisory in advisories {
                 let found = cx.store.recall_json::<Found>(&self.key(&site, &advisory.1))?;
@@ -329,21 +327,19 @@ impl ExternalOp for Links {
     }
 
     fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> Result<bool> {
-        let (Some(seen), listed) = (validity.read::<Seen>(), self.sites.listed(cx)?) else {
+        let (Some(seen), local) = (validity.read::<Seen>(), self.sites.local(cx)?) else {
             return Ok(false);
         };
-        let mut holds = listed.len() == seen.listed.len();
-        let at = seen.at.into_iter().map(|(url, state)| (Place::At(url), state));
-        for (place, state) in listed.into_iter().zip(seen.listed.into_iter().map(Some)).chain(at) {
+        let mut holds = local.len() == seen.local.len();
+        let remote = seen.remote.into_iter().map(|(url, state)| (Place::Remote(url), state));
+        for (place, state) in local.iter().cloned().zip(seen.local).chain(remote) {
             holds = holds
-                && match (&place, state) {
-                    (Place::At(url), state) if !self.sites.can_read(url) => state.is_none(),
-                    (Place::At(url), _) if self.sites.must_clone(url, cx) => false,
-                    (_, None) => false,
-                    (_, Some((state, missing))) => {
-                        self.sites.site(&place, &self.node, cx)?.is_ok_and(|it| it.state == state)
-                            && self.are_missing(&place, &missing, cx)?
+                && !self.sites.must_clone(&place, cx)
+                && match (self.sites.visit(&place, cx)?, state) {
+                    (Ok(site), Some((state, missing))) => {
+                        site.state == state && self.are_missing(&place, &missing, cx)?
                     }
+                    (visit, state) => visit.is_err() && state.is_none(),
                 };
         }
         Ok(holds)
@@ -354,7 +350,7 @@ impl ExternalOp for Links {
     }
 
     fn downloads(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<Option<String>> {
-        let is_new = |it: &&Place| matches!(it, Place::At(url) if self.sites.must_clone(url, cx));
+        let is_new = |it: &&Place| self.sites.must_clone(it, cx);
         Ok(match self.sorted(stale, cx)?.keys().filter(is_new).count() {
             0 => None,
             1 => Some("clone 1 repository".into()),

@@ -1,11 +1,12 @@
-//! Finds the repository that an advisory's fix is to be sought in: among those of `repo`, or at the
-//! address that the advisory gives.
+//! Finds the repository that an advisory's fix is to be sought in: among those of `repo`, among
+//! those under `clones`, or at the address that the advisory gives.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::advisories::hosts::Hosts;
+use crate::advisories::links::CommitLink;
 use crate::git::ops::repo::{RepoSetting, with_access};
 use crate::git::{Id, Repository, host_of, is_cloned};
 use crate::linking::clues::Advisory;
@@ -16,11 +17,16 @@ use oraclebuild_core::table::{Digest, Encoder};
 use oraclebuild_engine::{Cx, Outcome};
 use oraclebuild_lang::{Settings, Yaml, existing};
 
-/// Where a repository is found: its place in `repo`, or its address.
+/// How far below `clones` a clone may be. GitLab has groups within groups.
+const MAX_DEPTH: usize = 6;
+
+/// Where a repository is found: at a place in `repo`, in a folder under `clones`, or only at its
+/// address.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
     Listed(usize),
-    At(String),
+    Folder(String, PathBuf),
+    Remote(String),
 }
 
 /// A repository with what is known of it before its history is read.
@@ -33,7 +39,11 @@ pub struct Site {
     pub missing: Vec<Id>,
 }
 
+/// A site, or why the repository at an address could not be read. That fails only its advisories.
+pub type Visit = Result<Arc<Site>, String>;
+
 pub struct Sites {
+    node: String,
     repo: Option<RepoSetting>,
     pub revs: Vec<String>,
     name: Option<String>,
@@ -43,9 +53,34 @@ pub struct Sites {
     pub hosts: Option<Hosts>,
 }
 
-/// The sites that one build has looked at. An address that could not be cloned has the cause.
+/// What one build has looked at.
 #[derive(Default)]
-struct Visited(Mutex<BTreeMap<Place, Result<Arc<Site>, String>>>);
+struct Visited {
+    sites: Mutex<BTreeMap<Place, Visit>>,
+    local: Mutex<Option<Arc<[Place]>>>,
+}
+
+impl Place {
+    pub fn url(&self) -> Option<&str> {
+        if let Self::Folder(url, _) | Self::Remote(url) = self { Some(url) } else { None }
+    }
+}
+
+fn clones_in(folder: &Path) -> Vec<Place> {
+    let walk = walkdir::WalkDir::new(folder).follow_links(true).max_depth(MAX_DEPTH);
+    let (mut entries, mut found) = (walk.min_depth(2).sort_by_file_name().into_iter(), Vec::new());
+    while let Some(entry) = entries.next() {
+        let is_clone = |it: &walkdir::DirEntry| {
+            [".git", "HEAD"].iter().any(|name| it.path().join(name).exists())
+        };
+        let Some(entry) = entry.ok().filter(is_clone) else { continue };
+        entries.skip_current_dir();
+        let address = entry.path().strip_prefix(folder).unwrap_or(folder).to_string_lossy();
+        let url = CommitLink::address_of(&format!("https://{address}"));
+        found.extend(url.map(|it| Place::Folder(it, entry.path().into())));
+    }
+    found
+}
 
 impl Sites {
     pub fn read(settings: &mut Settings<'_>) -> Result<Self> {
@@ -54,6 +89,7 @@ impl Sites {
         // A pin has this node's rows, so it needs no clones.
         let clones = settings.place("clones")?.filter(|_| !settings.files.is_pinned());
         Ok(Self {
+            node: settings.name().into(),
             repo: settings
                 .has("repo")
                 .then(|| RepoSetting::read(settings))
@@ -67,19 +103,13 @@ impl Sites {
         })
     }
 
-    fn folder_of(&self, url: &str) -> Option<PathBuf> {
-        let (clones, path) = (self.clones.as_ref()?, url.strip_prefix("https://")?);
-        let spellings = [path.into(), format!("{path}.git")];
-        spellings.iter().map(|it| clones.join(it)).find(|it| it.exists())
+    pub fn has_repo(&self) -> bool {
+        self.repo.is_some()
     }
 
-    /// Whether the repository at this address is to be cloned, and has not been.
-    pub fn must_clone(&self, url: &str, cx: &Cx) -> bool {
-        self.folder_of(url).is_none() && self.may_clone(url) && !is_cloned(url, cx.store.root())
-    }
-
-    fn may_clone(&self, url: &str) -> bool {
-        self.hosts.as_ref().is_some_and(|it| it.allow(host_of(url)))
+    /// Whether the repository is to be cloned, and has not been.
+    pub fn must_clone(&self, place: &Place, cx: &Cx) -> bool {
+        matches!(place, Place::Remote(url) if !is_cloned(url, cx.store.root()))
     }
 
     pub fn with_repository<T>(
@@ -88,40 +118,53 @@ impl Sites {
         cx: &Cx,
         act: impl FnOnce(&Repository) -> Result<T>,
     ) -> Result<T> {
+        let open = |url: &str, folder: &Path| {
+            with_access(cx, |access| Repository::open(url, folder, access))
+        };
         match (place, &self.repo) {
             (Place::Listed(at), Some(repo)) => act(&repo.open(cx)?.all()[*at]),
-            (Place::At(url), _) => {
-                let folder = self.folder_of(url).unwrap_or_default();
-                act(&with_access(cx, |access| Repository::open(url, &folder, access))?)
-            }
             (Place::Listed(_), None) => Err(Error::usage("`repo` is not set")),
+            (Place::Folder(url, folder), _) => act(&open(url, folder)?),
+            (Place::Remote(url), _) => act(&open(url, Path::new(""))?),
         }
     }
 
-    fn visit(&self, place: &Place, repository: &Repository, cx: &Cx) -> Result<Site> {
-        let name = match place {
-            Place::Listed(_) => self.name.as_ref().unwrap_or(&repository.name),
-            Place::At(url) => url.splitn(4, '/').last().unwrap_or_default(),
-        };
+    fn read_site(&self, place: &Place, repository: &Repository, cx: &Cx) -> Result<Site> {
+        // A name and packages cannot say which of several repositories they are for.
+        let is_alone = self.has_repo() && self.local(cx)?.len() == 1;
+        let (given, packages) =
+            if is_alone { (self.name.as_deref(), &self.packages[..]) } else { (None, &[][..]) };
+        let name = place
+            .url()
+            .and_then(|it| it.splitn(4, '/').last())
+            .or(given)
+            .unwrap_or(&repository.name);
         let (refs, mut objects) = (repository.refs(&self.revs)?, repository.objects());
         let identity = with_access(cx, |access| {
-            Identity::read(repository, &refs, name, &self.packages, &mut objects, access)
+            Identity::read(repository, &refs, name, packages, &mut objects, access)
         })?;
-        let state = Encoder::default().bytes(name).digest(&refs.digest).finish();
+        let state = Encoder::default()
+            .bytes(name)
+            .count(is_alone.into())
+            .bytes(place.url().unwrap_or_default())
+            .digest(&refs.digest)
+            .finish();
         Ok(Site { name: name.into(), identity, state, missing: objects.overlooked })
     }
 
-    /// The inner error says why an address could not be read. That fails only its advisories.
-    pub fn site(&self, place: &Place, node: &str, cx: &Cx) -> Result<Result<Arc<Site>, String>> {
-        let visited = cx.shared(&format!("sites of {node}"), || Ok(Visited::default()))?;
-        let known = || visited.0.lock().unwrap_or_else(PoisonError::into_inner);
+    fn visited(&self, cx: &Cx) -> Result<Arc<Visited>> {
+        cx.shared(&format!("sites of {}", self.node), || Ok(Visited::default()))
+    }
+
+    pub fn visit(&self, place: &Place, cx: &Cx) -> Result<Visit> {
+        let visited = self.visited(cx)?;
+        let known = || visited.sites.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(site) = known().get(place) {
             return Ok(site.clone());
         }
-        let site = match self.with_repository(place, cx, |it| self.visit(place, it, cx)) {
+        let site = match self.with_repository(place, cx, |it| self.read_site(place, it, cx)) {
             Err(error)
-                if matches!(place, Place::At(_))
-                    && matches!(error.kind, Kind::Failed | Kind::Usage) =>
+                if place.url().is_some() && matches!(error.kind, Kind::Failed | Kind::Usage) =>
             {
                 Err(error.message)
             }
@@ -131,42 +174,45 @@ impl Sites {
         Ok(site)
     }
 
-    /// The places of `repo`. It is empty if repositories are found by address.
-    pub fn listed(&self, cx: &Cx) -> Result<Vec<Place>> {
-        let count =
-            self.repo.as_ref().map(|it| it.open(cx)).transpose()?.map_or(0, |it| it.all().len());
-        Ok((0..count).map(Place::Listed).collect())
+    /// The repositories of `repo`, or else those under `clones`.
+    pub fn local(&self, cx: &Cx) -> Result<Arc<[Place]>> {
+        if let Some(repo) = &self.repo {
+            return Ok((0..repo.open(cx)?.all().len()).map(Place::Listed).collect());
+        }
+        let visited = self.visited(cx)?;
+        let mut known = visited.local.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(known
+            .get_or_insert_with(|| self.clones.as_deref().map(clones_in).unwrap_or_default().into())
+            .clone())
     }
 
-    /// Whether the repository at an address can be read, here or by cloning it.
-    pub fn can_read(&self, url: &str) -> bool {
-        self.folder_of(url).is_some() || self.may_clone(url)
-    }
-
-    /// The advisory's repository and why it is taken to be that, given the sites of `listed`.
+    /// The advisory's repository, and why it is taken to be that. The best reason wins, and then the
+    /// first repository.
     pub fn place_of(
         &self,
         advisory: &Advisory,
-        listed: &[Arc<Site>],
+        local: &[(Place, Visit)],
     ) -> Result<(Place, String), Outcome> {
         let homes = homes(&advisory.extent);
-        if self.repo.is_some() {
-            let claim = |(at, site): (usize, &Arc<Site>)| {
-                Some((Place::Listed(at), site.identity.claim(&homes, &advisory.extent)?))
-            };
-            return listed
+        let claim = |(place, site): &(Place, Visit)| match site {
+            Ok(site) => site.identity.claim(&homes, &advisory.extent),
+            Err(_) => homes
                 .iter()
-                .enumerate()
-                .find_map(claim)
-                .ok_or(Outcome::Filtered("another project".into()));
-        }
-        let here = homes.iter().find(|it| self.folder_of(&it.url).is_some());
-        match (here.or(homes.iter().find(|it| self.may_clone(&it.url))), homes.first()) {
-            (Some(home), _) => {
-                Ok((Place::At(home.url.clone()), format!("it points to {}", home.url)))
+                .find(|it| place.url().is_some_and(|url| it.url.eq_ignore_ascii_case(url)))
+                .map(|_| (0, String::new())),
+        };
+        let claims = local.iter().filter_map(|it| Some((&it.0, claim(it)?)));
+        let allowed = homes
+            .iter()
+            .find(|it| self.hosts.as_ref().is_some_and(|all| all.allow(host_of(&it.url))));
+        match (claims.min_by_key(|it| it.1.0), allowed, homes.first()) {
+            (Some((place, (_, reason))), ..) => Ok((place.clone(), reason)),
+            _ if self.has_repo() => Err(Outcome::Filtered("another project".into())),
+            (_, Some(home), _) => {
+                Ok((Place::Remote(home.url.clone()), format!("it points to {}", home.url)))
             }
-            (None, Some(home)) => Err(Outcome::Dropped("no clone".into(), home.url.clone())),
-            (None, None) => Err(Outcome::Filtered("no repository".into())),
+            (.., Some(home)) => Err(Outcome::Dropped("no clone".into(), home.url.clone())),
+            _ => Err(Outcome::Filtered("no repository".into())),
         }
     }
 }

@@ -1,0 +1,154 @@
+//! The target `affected`.
+
+use serde_json::{Value, json};
+
+use crate::repo::Repo;
+use crate::support::{Project, assert_has, everything_in, executed};
+
+const SAFE: &str = "int load(char *name)\n{\n  log_request(name);\n  return open_file(name);\n}\n";
+const COPY: &str = "  memcpy(buffer, name, name_length(name));\n";
+const BOUNDED: &str = "  memcpy(buffer, name, sizeof(buffer));\n";
+
+fn load(repo: &Repo, lines: &str, message: &str) -> String {
+    repo.write("src/load.c", SAFE.replace("  return", &format!("{lines}  return"))).commit(message)
+}
+
+fn release(repo: &Repo, tag: &str) {
+    repo.write("VERSION", tag).commit(tag);
+    repo.git(&["tag", tag]);
+}
+
+/// The flaw comes in 1.1 and is fixed in 2.0. The fix is written anew for 1.2.2, and 1.1 gets none.
+fn started() -> (Project, Repo, String) {
+    let project = Project::history();
+    let repo = Repo::new(&project, "repo");
+    repo.git(&["remote", "add", "origin", "https://user:secret@github.com/acme/shop.git"]);
+    load(&repo, "", "Start");
+    release(&repo, "v1.0");
+    load(&repo, COPY, "Copy the name");
+    ["v1.1", "v1.2-rc1", "v1.2", "nightly"].into_iter().for_each(|it| release(&repo, it));
+    let fix = load(&repo, BOUNDED, "Bound the copy");
+    release(&repo, "v2.0");
+    repo.git(&["switch", "--quiet", "--create", "old", "v1.1"]);
+    release(&repo, "v1.1.1");
+    repo.git(&["switch", "--quiet", "--create", "stable", "v1.2"]);
+    release(&repo, "v1.2.1");
+    load(&repo, BOUNDED, "Catch up");
+    release(&repo, "v1.2.2");
+    repo.git(&["switch", "--quiet", "main"]);
+    project.write("fixes.csv", format!("sha,cve\n{fix},cve 2099-0001\n"));
+    project.ok("set repo=repo fixes=fixes.csv");
+    (project, repo, fix)
+}
+
+fn found(project: &Project) -> Vec<Value> {
+    project.run("affected");
+    project.rows("affected")
+}
+
+#[test]
+fn a_release_is_judged_by_its_content_as_well_as_its_ancestry() {
+    let (project, repo, fix) = started();
+    let expected = json!({
+        "sha": fix, "cve": "CVE-2099-0001", "status": "ok", "first_affected_tag": "v1.1",
+        "affected_tags": ["v1.1", "v1.1.1", "v1.2", "v1.2.1"], "fixed_tags": ["v1.2.2", "v2.0"],
+    });
+    assert_has(&found(&project)[0], expected);
+    let written = everything_in(&project.path("out"));
+    assert!(!written.contains("Test Identity") && !written.contains("secret"));
+    assert_eq!(executed(&project.run("affected")), json!({}));
+
+    load(&repo, COPY, "Revert the bound");
+    release(&repo, "v2.1");
+    project.ok("set prereleases=true");
+    assert_eq!(
+        found(&project)[0]["affected_tags"],
+        json!(["v1.1", "v1.1.1", "v1.2-rc1", "v1.2", "v1.2.1", "v2.1"])
+    );
+}
+
+#[test]
+fn a_flaw_with_two_fixes_is_there_until_the_second() {
+    let (project, repo, first) = started();
+    let second = load(&repo, "  memcpy(buffer, name, sizeof(buffer) - 1);\n", "Leave room");
+    release(&repo, "v2.1");
+    project.write("fixes.csv", format!("sha,cve\n{first},CVE-2099-0001\n{second},CVE-2099-0001\n"));
+    let rows = found(&project);
+    assert_eq!(rows.len(), 2);
+    for row in rows {
+        assert!(row["affected_tags"].as_array().unwrap().contains(&json!("v2.0")), "{row}");
+        assert!(row["fixed_tags"].as_array().unwrap().contains(&json!("v2.1")), "{row}");
+    }
+    project.write("fixes.csv", format!("sha\n{first}\n{}\n", "1".repeat(40)));
+    project.run("affected");
+    assert_eq!(
+        project
+            .column("affected", "status")
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| *it == "missing-object")
+            .count(),
+        1
+    );
+}
+
+#[test]
+fn the_ranges_are_written_as_osv_and_compared_with_the_advisorys() {
+    let (project, repo, fix) = started();
+    let events = json!([{"introduced": "0"}, {"fixed": "1.2.1"}]);
+    let package = json!({"ecosystem": "PyPI", "name": "shop"});
+    let affected =
+        json!([{"package": package, "ranges": [{"type": "ECOSYSTEM", "events": events}]}]);
+    project.write("osv.json", json!({"id": "CVE-2099-0001", "affected": affected}).to_string());
+    project.run("affected --set advisories=osv.json");
+    assert_has(
+        &project.rows("affected_disagreements")[0],
+        json!({"only_found": ["v1.2.1"], "only_stated": ["v1.0"]}),
+    );
+
+    let record: Value =
+        serde_json::from_str(&project.read("out/affected-versions-osv.jsonl")).unwrap();
+    assert_eq!(record["id"], "CVE-2099-0001");
+    assert_eq!(
+        record["affected"][0]["ranges"][0]["events"][0]["introduced"],
+        repo.git(&["rev-parse", "v1.1"])
+    );
+    let ranges =
+        json!([{"type": "ECOSYSTEM", "events": [{"introduced": "1.1"}, {"fixed": "1.2.2"}]}]);
+    assert_eq!(record["affected"][1], json!({"package": package, "ranges": ranges}));
+    assert_eq!(
+        record["references"][0]["url"],
+        format!("https://github.com/acme/shop/commit/{fix}")
+    );
+
+    project.write("osv.json", record.to_string());
+    project.run("affected --set advisories=osv.json");
+    assert!(project.rows("affected_disagreements").is_empty());
+}
+
+#[test]
+fn a_backport_is_recognised_where_the_file_has_another_path() {
+    let (project, repo, _) = started();
+    repo.git(&["switch", "--quiet", "old"]);
+    repo.git(&["mv", "src", "lib"]);
+    release(&repo, "v1.1.2");
+    repo.write("lib/load.c", SAFE.replace("  return", &format!("{BOUNDED}  return")))
+        .commit("Catch up");
+    release(&repo, "v1.1.3");
+    let row = &found(&project)[0];
+    assert_eq!(row["affected_tags"], json!(["v1.1", "v1.1.1", "v1.1.2", "v1.2", "v1.2.1"]));
+    assert_eq!(row["fixed_tags"][0], "v1.1.3");
+}
+
+#[test]
+fn a_placeholder_for_an_id_joins_no_rows() {
+    let (project, repo, fix) = started();
+    let other = repo.write("VERSION", "next").commit("Other");
+    project.write("fixes.csv", format!("sha,cve\n{fix},n/a\n{other},n/a\n"));
+    project.run("affected");
+    assert_eq!(
+        (project.column("affected", "cve"), project.rows("listed_flaws").len()),
+        (json!([null, null]), 2)
+    );
+}
