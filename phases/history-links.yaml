@@ -5,6 +5,15 @@ params:
   packages: {type: list, doc: "The project's names in advisories, if its manifests and their links do not tell."}
 
 nodes:
+  citations:
+    doc: A clone that has a cited commit is the repository of that link, whatever its folder is called.
+    op: collect
+    over: advisory_flaws
+    where:
+      cites no commit: advisory_flaws.commits
+    columns:
+      links: {list: "advisory_flaws.commits[0].links[0]"}
+
   link_search:
     op: git_links
     over: advisory_flaws
@@ -14,6 +23,7 @@ nodes:
     revs: "{{ params.revs }}"
     name: "{{ params.repo_name }}"
     packages: "{{ params.packages }}"
+    cited: citations.links
     rules: ../rules/links.yaml
     view_chars: "{{ 0 if params.model == 'rules' else 3000 }}"
 

@@ -38,11 +38,8 @@ patterns: patterns.yaml
 
 phases:
   read:
-    doc: Merge OSV's records by CVE, and fetch each fix that they link.
+    doc: Merge OSV's records by CVE, and fetch each fix that they link or that a clone shows.
     file: phases/read.yaml
-  link:
-    doc: Find the fixes that no record links, in the repositories under `clones`.
-    file: phases/cve-links.yaml
   split:
     doc: Group the CVEs that share a fix, and split the groups by a hash.
     file: phases/split.yaml

@@ -173,6 +173,14 @@ fn another_projects_advisory_is_linked_only_if_the_user_claims_it() {
         project.run(&format!("links --set {claim}"));
         assert_eq!(project.column("links", "sha")[0], shop.fix);
     }
+    let url =
+        format!("https://github.com/acme/store/commit/{}", shop.repo.git(&["rev-parse", "HEAD"]));
+    project.write(
+        "cited.json",
+        json!({"id": "TEST-2", "references": [{"type": "FIX", "url": url}]}).to_string(),
+    );
+    project.run("links --set advisories=osv.json,cited.json");
+    assert_eq!(project.column("links", "sha")[0], shop.fix);
     project.try_to("run links --set advisories=").exits(1, &["set advisories=PATH"]);
 }
 

@@ -1,6 +1,8 @@
 # The sources. cases/read.yaml tests this file.
 version: 1
 
+include: [cve-links.yaml]
+
 params:
   max_commits: {default: 3, doc: "The most commits that a fix may have, once backports are folded."}
   max_unreachable: {type: float, default: 0.9, doc: The share of fixes whose servers may be unreachable.}

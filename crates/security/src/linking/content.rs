@@ -59,7 +59,7 @@ pub struct Diff {
     /// The advisories that added lines name.
     pub ids: BTreeSet<String>,
 
-    /// A hash of each changed line of source, without its white space.
+    /// A hash of each changed line of source, without its white space, and of its file's name.
     lines: BTreeSet<u64>,
     pub deleted: usize,
     pub added: usize,
@@ -95,7 +95,8 @@ impl Diff {
         files.sort_by_key(|it| it.0);
         let mut diff = Self::default();
         for (place, change) in files.into_iter().take(MAX_FILES) {
-            let mut room = MAX_LINES_PER_FILE;
+            let (mut room, name) =
+                (MAX_LINES_PER_FILE, change.path.rsplit(|it| *it == b'/').next());
             objects.each_hunk(sides(change), MAX_FILE_BYTES, |[above, gone, came]| {
                 let [came, gone] = [came, gone].map(|lines| {
                     let kept =
@@ -104,7 +105,7 @@ impl Diff {
                     room -= kept.len();
                     kept
                 });
-                diff.add_hunk(order[place], [above, &gone, &came]);
+                diff.add_hunk(order[place], name, [above, &gone, &came]);
             })?;
         }
         let [source, functions, tests, notes] =
@@ -112,7 +113,7 @@ impl Diff {
         Ok(Self { source, functions, tests, notes, ..diff })
     }
 
-    fn add_hunk(&mut self, kind: FileKind, [above, gone, came]: [&[&str]; 3]) {
+    fn add_hunk(&mut self, kind: FileKind, file: Option<&[u8]>, [above, gone, came]: [&[&str]; 3]) {
         let ([definition, check, _], added) = (&*PATTERNS, came.concat());
         self.ids.extend(mentions(&added).filter(|it| it.1 == Role::Advisory).map(|it| it.0));
 
@@ -128,7 +129,7 @@ impl Diff {
             self.source.add(line);
 
             let words: String = line.split_whitespace().collect();
-            let hash = foldhash::quality::FixedState::default().hash_one(&words);
+            let hash = foldhash::quality::FixedState::default().hash_one((file, &words));
             self.lines.extend(words.contains(char::is_alphabetic).then_some(hash));
         }
         (self.deleted, self.added) = (self.deleted + gone.len(), self.added + came.len());

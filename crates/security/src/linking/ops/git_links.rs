@@ -10,7 +10,7 @@ use super::sites::{Place, Site, Sites, Visit};
 use crate::advisories::ops::git_linked::HOSTS;
 use crate::git::ops::repo::{REPO, with_access};
 use crate::git::ops::row_commits::still_lacks;
-use crate::git::{Id, Repository};
+use crate::git::{Id, Repository, parse_id};
 use crate::linking::clues::{Advisory, Clues};
 use crate::linking::features::Rules;
 use crate::linking::homes::homes;
@@ -22,7 +22,7 @@ use oraclebuild_engine::{
     Answers, Capture, Cx, ExternalOp, Op, OpKind, Outcome, RowOp, StaleRows, Validity,
     stop_if_interrupted,
 };
-use oraclebuild_lang::{Key, Row, Settings, Takes, Yaml};
+use oraclebuild_lang::{Expr, Key, Row, Settings, Takes, Yaml};
 
 pub const KIND: OpKind = OpKind {
     name: "git_links",
@@ -39,6 +39,11 @@ pub const KIND: OpKind = OpKind {
         Key::new("revs", Takes::TEXTS, "Branches, tags or ranges, as for `git_commits`."),
         Key::new("name", Takes::Text, "The repository's name, as OWNER/NAME."),
         Key::new("packages", Takes::TEXTS, "Packages whose advisories are the repository's."),
+        Key::new(
+            "cited",
+            Takes::Expr,
+            "Links to commits, the same for each row, which tell its addresses.",
+        ),
         Key::new("clones", Takes::Text, "Without `repo`: a folder of clones, as HOST/OWNER/NAME."),
         Key::new(
             "clone",
@@ -74,6 +79,7 @@ const COLUMNS: [(&str, &str, &str); 4] = [
 
 struct Links {
     sites: Sites,
+    cited: Option<Expr>,
     rules: Rules,
     count: usize,
     view_chars: usize,
@@ -111,6 +117,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let (sites, count) = (Sites::read(settings)?, settings.get("candidates", Yaml::positive)?);
     Ok(Op::Row(Box::new(Links {
         rules: Rules::read(&rules)?,
+        cited: settings.expr("cited")?,
         count: count.unwrap_or(5),
         view_chars: settings.get("view_chars", Yaml::count)?.unwrap_or_default(),
         settings: settings.digest_without_conditions(),
@@ -135,8 +142,26 @@ impl Links {
         Ok((advisory, fields.digest()))
     }
 
-    fn local(&self, cx: &Cx) -> Result<Vec<(Place, Visit)>> {
-        self.sites.local(cx)?.iter().map(|it| Ok((it.clone(), self.sites.visit(it, cx)?))).collect()
+    /// The repositories that are at hand. Any row will do.
+    fn local(&self, row: &Row, cx: &Cx) -> Result<Vec<(Place, Visit)>> {
+        let cited = Expr::eval_if_any(&self.cited, row).map_err(Error::failed)?;
+        let visit = |place: &Place| {
+            let visit = self.sites.visit(place, cx)?;
+            if let Some(site) =
+                visit.as_ref().ok().filter(|it| cited.is_true() && it.addresses.get().is_none())
+            {
+                let objects = self.sites.with_repository(place, cx, |it| Ok(it.objects()))?;
+                let is_own = |link: &&Value| {
+                    parse_id(&*link.field("sha").to_text()).is_some_and(|it| objects.has(&it))
+                };
+                let own = cited.items().iter().filter(is_own);
+                site.addresses.get_or_init(|| {
+                    own.map(|it| it.field("repo").to_text().to_lowercase()).collect()
+                });
+            }
+            Ok((place.clone(), visit))
+        };
+        self.sites.local(cx)?.iter().map(visit).collect()
     }
 
     fn place_of(
@@ -145,12 +170,17 @@ impl Links {
         advisory: &Advisory,
         local: &[(Place, Visit)],
     ) -> Result<(Place, String), Outcome> {
+        let is_cited = |it: &(Place, Visit)| {
+            it.1.as_ref().is_ok_and(|it| it.addresses.get().is_some_and(|it| !it.is_empty()))
+        };
         let cites = || Outcome::Filtered("cites a commit".into());
         match (row[self.commits].is_true(), self.sites.has_repo()) {
             (false, _) => self.sites.place_of(advisory, local),
-            // With `repo`, a pipeline can count all the advisories that are its project's.
-            (true, true) => self.sites.place_of(advisory, local).and(Err(cites())),
-            (true, false) => Err(cites()),
+            // With `repo`, a pipeline can then tell whether the project is known to the advisories.
+            (true, true) if !local.iter().any(is_cited) => {
+                self.sites.place_of(advisory, local).and(Err(cites()))
+            }
+            (true, _) => Err(cites()),
         }
     }
 
@@ -230,7 +260,7 @@ impl Links {
                 self.advisory(row)?,
                 match &mut local {
                     Some(known) => known,
-                    empty => empty.insert(self.local(cx)?),
+                    empty => empty.insert(self.local(row, cx)?),
                 },
             );
             if let Ok((place, _)) = self.place_of(row, &advisory.0, local) {
@@ -288,7 +318,7 @@ impl RowOp for Links {
         if rows.is_empty() {
             return Ok(Answers::default());
         }
-        let local = self.local(cx)?;
+        let local = self.local(&rows[0], cx)?;
         let mut seen =
             Seen { local: local.iter().map(|it| state_of(&it.1)).collect(), ..Seen::default() };
         let outcomes = rows

@@ -1,16 +1,16 @@
 //! Finds the repository that an advisory's fix is to be sought in: among those of `repo`, among
 //! those under `clones`, or at the address that the advisory gives.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::advisories::hosts::Hosts;
 use crate::advisories::links::CommitLink;
 use crate::git::ops::repo::{RepoSetting, with_access};
 use crate::git::{Id, Repository, host_of, is_cloned};
 use crate::linking::clues::Advisory;
-use crate::linking::homes::homes;
+use crate::linking::homes::{Home, homes};
 use crate::linking::identity::Identity;
 use oraclebuild_core::error::{Error, Kind, Result};
 use oraclebuild_core::table::{Digest, Encoder};
@@ -37,6 +37,8 @@ pub struct Site {
     pub state: Digest,
     /// The manifests that could not be read.
     pub missing: Vec<Id>,
+    /// The addresses, in lower case, under which advisories cite its commits.
+    pub addresses: OnceLock<BTreeSet<String>>,
 }
 
 /// A site, or why the repository at an address could not be read. That fails only its advisories.
@@ -63,6 +65,15 @@ struct Visited {
 impl Place {
     pub fn url(&self) -> Option<&str> {
         if let Self::Folder(url, _) | Self::Remote(url) = self { Some(url) } else { None }
+    }
+}
+
+impl Site {
+    /// The weakest claim, since a fork has the commits of the project that it came from.
+    fn claim_by_commits(&self, homes: &[Home]) -> Option<(usize, String)> {
+        let addresses = self.addresses.get()?;
+        let home = homes.iter().find(|it| addresses.contains(&it.url.to_lowercase()))?;
+        Some((usize::MAX, format!("it points to {}, whose commits this repository has", home.url)))
     }
 }
 
@@ -149,7 +160,13 @@ impl Sites {
             .bytes(place.url().unwrap_or_default())
             .digest(&refs.digest)
             .finish();
-        Ok(Site { name: name.into(), identity, state, missing: objects.overlooked })
+        Ok(Site {
+            name: name.into(),
+            identity,
+            state,
+            missing: objects.overlooked,
+            addresses: OnceLock::new(),
+        })
     }
 
     fn visited(&self, cx: &Cx) -> Result<Arc<Visited>> {
@@ -195,7 +212,10 @@ impl Sites {
     ) -> Result<(Place, String), Outcome> {
         let homes = homes(&advisory.extent);
         let claim = |(place, site): &(Place, Visit)| match site {
-            Ok(site) => site.identity.claim(&homes, &advisory.extent),
+            Ok(site) => site
+                .identity
+                .claim(&homes, &advisory.extent)
+                .or_else(|| site.claim_by_commits(&homes)),
             Err(_) => homes
                 .iter()
                 .find(|it| place.url().is_some_and(|url| it.url.eq_ignore_ascii_case(url)))
