@@ -9,15 +9,21 @@ define:
   typed_cves: >-
     (fixes_file.cve or '') | upper | regex_findall('CVE[\W_]+\d{4}[\W_]+\d+') | map('regex_replace', '[\W_]+', '-')
     | list
-  # A placeholder such as `n/a` is no id, and must not join its rows.
-  typed_other_ids: (fixes_file.cve or '') | regex_findall('\b[A-Za-z]{2,}-[\w:-]*\d[\w:-]*|GHSA-[\w-]+')
+  typed_other_id: (fixes_file.cve or '') | trim | regex_replace(patterns.no_id, '')
   is_named_flaw: stated._key is not matching('^[0-9a-f]{40,}$')
+
+patterns:
+  no_id:
+    doc: What people write for a flaw that has no id. It must not join its rows.
+    any: '(?i)^(\W*|n\W?a\W?|none|null|nan|no\b.*|not\b.*|unknown|unassigned|tb[ad]|pending|todo|0|false)$'
+    matches: [n/a, "-", No CVE, TBD]
+    does_not_match: ["VU#123456", NOKIA-7]
 
 nodes:
   listed_flaws:
     op: collect
     over: fixes_found
-    by: typed_cves or typed_other_ids or fixes_found.sha
+    by: typed_cves or typed_other_id or fixes_found.sha
     columns: {shas: {set: fixes_found.sha}}
 
   flagged_flaws:
@@ -26,7 +32,7 @@ nodes:
     where:
       large merge: not commits.is_large_merge
     # A link that only the ranker accepted is too unsure to go into an OSV record.
-    by: (cited.flaws if is_cited or is_link_confirmed) or twins.group
+    by: (cited.flaws if is_cited else cited.confirmed_flaws) or twins.group
     columns: {shas: {set: commits.sha}}
 
   stated:

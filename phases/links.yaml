@@ -120,6 +120,13 @@ nodes:
     op: select
     over: link_candidates
     columns:
+      advisory: {value: flaws._key, type: string, doc: "Its CVE if it has one, and else its OSV id."}
+      sha: {value: link_candidates.item.sha, type: string, doc: The candidate.}
+      rank: {value: link_candidates.item.rank, type: int, doc: "Its place, from 1."}
+      link_confidence:
+        value: link_candidates.item.confidence
+        type: float
+        doc: "The probability that it is the fix or a backport of it, by the ranker alone."
       is_accepted: {value: is_link_accepted, type: bool, doc: Whether the datasets use it.}
       link_evidence:
         value: link_candidates.item.evidence + ([models_word, reviewers_word] | select | list)
@@ -154,13 +161,10 @@ nodes:
     checks: [inferred, link_verdicts_used, "{{ args.checks }}"]
     review: {right: "true", wrong: "false", earlier: link_reviews_file, file: link-reviews.csv}
     columns:
-      advisory: {value: flaws._key, type: string, doc: "Its CVE if it has one, and else its OSV id."}
-      sha: {value: link_candidates.item.sha, type: string, doc: The candidate.}
-      rank: {value: link_candidates.item.rank, type: int, doc: "Its place, from 1."}
-      link_confidence:
-        value: link_candidates.item.confidence
-        type: float
-        doc: "The probability that it is the fix or a backport of it, by the ranker alone."
+      advisory: link_decisions.advisory
+      sha: link_decisions.sha
+      rank: link_decisions.rank
+      link_confidence: link_decisions.link_confidence
       is_accepted: link_decisions.is_accepted
       link_evidence: link_decisions.link_evidence
       link_decided_by: link_decisions.link_decided_by

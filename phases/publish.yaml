@@ -9,7 +9,7 @@ nodes:
     op: export
     over: candidates
     file: security-commits
-    checks: [leakage]
+    checks: "{{ ['leakage'] + (['links'] if params.advisories else []) }}"
     columns: [../schema/commit-columns.yaml, ../schema/label-columns.yaml]
     review: {right: "true", wrong: "false", earlier: corrections_file, labels: catalogue}
 

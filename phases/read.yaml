@@ -59,7 +59,7 @@ nodes:
     over: commits
     from: advisory_flaws
     repo: commits.repo
-    inferred: "{{ ['links'] if params.advisories else [] }}"
+    inferred: "{{ ['link_decisions'] if params.advisories else [] }}"
 
   catalogue:
     op: cwe_catalogue

@@ -152,3 +152,21 @@ fn a_placeholder_for_an_id_joins_no_rows() {
         (json!([null, null]), 2)
     );
 }
+
+#[test]
+fn a_newer_line_that_never_got_the_fix_stays_affected_and_a_namesake_is_not_its_file() {
+    let (project, repo, _) = started();
+    repo.git(&["switch", "--quiet", "old"]);
+    repo.write("other/load.c", BOUNDED).commit("Add another loader");
+    repo.git(&["branch", "next"]);
+    let fix = load(&repo, BOUNDED, "Limit the name");
+    release(&repo, "v1.1.2");
+    repo.git(&["switch", "--quiet", "next"]);
+    load(&repo, &COPY.replace("buffer", "target"), "Rename a variable");
+    release(&repo, "v3.0");
+    repo.git(&["mv", "src/load.c", "src/files.c"]);
+    release(&repo, "v3.1");
+    project.write("fixes.csv", format!("sha\n{fix}\n"));
+    let tags = found(&project)[0]["affected_tags"].as_array().unwrap().clone();
+    assert!(tags.ends_with(&[json!("v3.0"), json!("v3.1")]), "{tags:?}");
+}

@@ -48,3 +48,24 @@ fn a_clone_that_appears_later_is_searched_and_one_that_fails_fails_only_its_rows
     corpus.run("");
     assert_eq!(corpus.rows("cve_fixes").len(), 1);
 }
+
+#[test]
+fn a_fork_does_not_stand_in_and_a_broken_clone_is_named_by_its_address() {
+    let corpus = Corpus::new();
+    corpus.write("advisories/a.json", telling().to_string());
+    Shop::new(&corpus, "clones/github.com/stranger/fork");
+    corpus.ok("set clones=clones");
+    let detail = || {
+        corpus.run("");
+        corpus.rows("left_out")[0]["detail"].clone()
+    };
+    assert_eq!(detail(), "no clone: https://github.com/acme/shop");
+    corpus.write("clones/github.com/acme/shop/.git", "");
+    assert_eq!(detail(), "unreadable: https://github.com/acme/shop");
+    std::fs::rename(
+        corpus.path("clones/github.com/acme/shop"),
+        corpus.path("clones/github.com/acme/a"),
+    )
+    .unwrap();
+    assert_eq!(detail(), "no clone: https://github.com/acme/shop");
+}

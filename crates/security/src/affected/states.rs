@@ -14,6 +14,8 @@ const LEAST_CHANCE: f64 = 0.002;
 /// written, and the share that shows that a release needs no fix.
 const BACKPORTED: f64 = 0.4;
 const NEARLY_ALL: f64 = 0.8;
+/// A file with less of the code around the fix has had that code rewritten.
+const REWRITTEN: f64 = 0.2;
 /// A backport may be released a little before its original is committed.
 const EMBARGO_SECONDS: i64 = 60 * 86_400;
 const MAX_NAMING: usize = 50;
@@ -47,7 +49,7 @@ struct Facts {
 
 impl Facts {
     fn state(self) -> State {
-        let Shares { deleted, added } = self.shares;
+        let Shares { deleted, added, context } = self.shares;
         let has_old_lines = deleted.is_some_and(|it| it >= NEARLY_ALL);
         let has_new_lines = |least: f64| added.is_some_and(|it| it >= least) && !has_old_lines;
         match () {
@@ -62,7 +64,8 @@ impl Facts {
             // The flawed code was rewritten or removed.
             () if self.is_newer
                 && self.is_beside
-                && deleted.map_or(added.is_none(), |it| it == 0.0) =>
+                && context.is_some_and(|it| it < REWRITTEN)
+                && !has_old_lines =>
             {
                 State::Unaffected
             }
@@ -126,7 +129,7 @@ impl History {
         let naming =
             ids.iter().flat_map(|it| index.naming(&it.0).iter().take(MAX_NAMING).map(|it| it.0));
         let names = file_names(fix.signature.paths().into_iter());
-        let alike = own.first().map_or_else(|| index.copies_of(&commit), |it| index.copies(*it));
+        let alike = [index.copies_of(&commit), index.later_namesakes(&commit)].concat();
         let mut copies: Vec<Number> = alike.into_iter().chain(naming).collect();
         copies.retain(|it| {
             let changed = |objects: &mut Objects| {
@@ -249,7 +252,7 @@ mod tests {
             (false, false, 1.0, [0.0, 1.0], Unaffected),
             (false, false, 0.1, [0.0, 0.0], Unaffected),
         ] {
-            let shares = Shares { deleted: Some(deleted), added: Some(added) };
+            let shares = Shares { deleted: Some(deleted), added: Some(added), context: None };
             assert_eq!(
                 Facts { has_commit, is_beside, introduced, shares, is_newer: false }.state(),
                 expected

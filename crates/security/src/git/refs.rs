@@ -35,9 +35,12 @@ fn pull_number(name: &str) -> Option<u32> {
 
 impl Repository {
     fn head_among(&self, tips: &Tips) -> Option<Id> {
-        let mut named = ["HEAD", "@{upstream}", "origin/HEAD"]
-            .into_iter()
-            .filter_map(|it| self.commit_named(it));
+        let branch = output(git(&self.folder).args(["symbolic-ref", "--quiet", "--short", "HEAD"]));
+        let pushed = format!("origin/{}", branch.unwrap_or_default().trim());
+        let mut named =
+            ["HEAD", "@{upstream}", &pushed, "origin/HEAD", "origin/main", "origin/master"]
+                .into_iter()
+                .filter_map(|it| self.commit_named(it));
         named.find(|it| tips.included.contains(it)).or_else(|| {
             let mut objects = self.objects();
             let commits: Vec<Id> =

@@ -30,6 +30,9 @@ const MANIFESTS: [(&str, &str, &str); 11] = [
 /// have builds that are not read here.
 const NEEDS_MANIFEST: [&str; 6] = ["Go", "npm", "Packagist", "crates.io", "PyPI", "RubyGems"];
 
+/// The rank of the claim that an advisory points to the repository.
+pub const BY_ADDRESS: usize = 1;
+
 pub struct Identity {
     /// `OWNER/NAME` or `NAME`, in lower case.
     name: String,
@@ -135,7 +138,7 @@ impl Identity {
             return Some((0, format!("`packages` names {package}")));
         }
         if let Some(home) = homes.iter().find(|it| self.is_at(&it.url)) {
-            return Some((1, format!("it points to {}", home.url)));
+            return Some((BY_ADDRESS, format!("it points to {}", home.url)));
         }
         if let Some((_, package)) = packages().find(|it| self.declares(it.0, it.1)) {
             return Some((2, format!("a manifest declares {package}")));

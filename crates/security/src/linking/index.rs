@@ -206,6 +206,18 @@ impl Index {
         )
     }
 
+    /// The commits that were written after this one with its subject, if that identifies a change.
+    pub fn later_namesakes(&self, commit: &Commit) -> Vec<Number> {
+        let (subject, is_telling) = subject_key(subject_of(&commit.message()));
+        let advisories = advisories_in(&distinct_mentions(&commit.message()));
+        let all = self.by_subject.get(&subject).filter(|it| is_telling && it.len() <= MAX_COPIES);
+        let is_later = |it: &Number| {
+            Some(self.entry(*it).author_seconds) > commit.author_seconds()
+                && self.entry(*it).advisories == advisories
+        };
+        all.into_iter().flatten().copied().filter(is_later).collect()
+    }
+
     /// Sorts the copies of a change so that the likely original comes first.
     pub fn originality(&self, commit: Number) -> (bool, i64, Id) {
         (!self.is_on_head[commit as usize], self.log.seconds(commit), self.log.id(commit))

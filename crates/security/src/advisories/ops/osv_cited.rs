@@ -38,8 +38,13 @@ const LINKS: usize = 2;
 /// The columns of the node in `inferred`.
 const LINK_READS: [&str; 6] =
     ["advisory", "sha", "is_accepted", "link_confidence", "link_decided_by", "link_evidence"];
-const LINK_COLUMNS: [(&str, &str, &str); 4] = [
+const LINK_COLUMNS: [(&str, &str, &str); 5] = [
     ("is_link_candidate", "bool", "Whether it may be the fix of an advisory that cites none."),
+    (
+        "confirmed_flaws",
+        "list<string>",
+        "The flaws of its links that a model or the user accepted.",
+    ),
     ("link_confidence", "float", "For an inferred link, the probability that it is right."),
     ("link_decided_by", "string", "Who accepted that link."),
     ("link_evidence", "list<string>", "The reasons for that link."),
@@ -52,6 +57,7 @@ struct Inferred {
     citations: Vec<Citation>,
     /// The confidence, decider and evidence of the weakest, since the row has the facts of all.
     weakest: [Value; 3],
+    confirmed: Vec<Value>,
 }
 
 struct Cited {
@@ -174,6 +180,7 @@ impl Cited {
                 let known = inferred.entry(sha.to_text()).or_default();
                 if is_accepted.is_true() {
                     accepted.entry(flaw.to_text()).or_default().push(sha.to_text());
+                    known.confirmed.extend((link[1].as_str() != Some("rules")).then_some(flaw));
                     let strength =
                         |it: &[Value; 3]| (it[1].as_str() != Some("rules"), it[0].as_f64());
                     if known.weakest[0].is_null() || strength(&link) < strength(&known.weakest) {
@@ -209,6 +216,7 @@ impl Cited {
         columns[0] = (!found.is_empty()).into();
         if self.has_link_columns {
             columns.push(inferred.is_some().into());
+            columns.push(used.map(|it| Value::list(it.confirmed.clone())).into());
             columns.extend(used.map(|it| it.weakest.clone()).unwrap_or_default());
         }
         columns

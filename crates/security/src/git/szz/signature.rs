@@ -10,23 +10,25 @@ use crate::git::objects::{Fault, Id, Objects};
 
 /// Shorter lines, such as `break;`, are found everywhere.
 const MIN_LINE_BYTES: usize = 8;
+const CONTEXT_LINES: u32 = 6;
 
 /// A file that so many revisions lack is sought in no more of them.
 const MAX_FAILED_SEARCHES: usize = 12;
 
-/// How many of a signature's lines a file has: of those that the fix deletes, and that it adds.
-type Counts = [usize; 2];
+/// How many of a signature's lines a file has: of each kind in `Shares`.
+type Counts = [usize; 3];
 
 struct File {
     path: Vec<u8>,
     /// Where other revisions were found to have it.
     other_paths: Vec<Vec<u8>>,
     failed_searches: usize,
-    /// The lines that only the old version has, and those that only the new one has.
-    lines: [HashSet<Vec<u8>>; 2],
+    /// The lines of each kind in `Shares`.
+    lines: [HashSet<Vec<u8>>; 3],
 }
 
 pub struct Signature {
+    parent: Option<Id>,
     files: Vec<File>,
     counted: HashMap<(usize, Id), Counts>,
 }
@@ -37,19 +39,27 @@ pub struct Signature {
 pub struct Shares {
     pub deleted: Option<f64>,
     pub added: Option<f64>,
+    /// The share of the old lines in and around the fix.
+    pub context: Option<f64>,
+}
+
+fn lines_in(code: &Code, lines: impl Iterator<Item = u32>) -> HashSet<Vec<u8>> {
+    lines
+        .map(|it| code.line(it).concat())
+        .filter(|it| it.len() >= MIN_LINE_BYTES && it.iter().any(is_word))
+        .collect()
 }
 
 fn lines_of(code: &Code) -> HashSet<Vec<u8>> {
-    let lines = (0..code.line_count()).map(|it| code.line(it).concat());
-    lines.filter(|it| it.len() >= MIN_LINE_BYTES && it.iter().any(is_word)).collect()
+    lines_in(code, 0..code.line_count())
 }
 
 impl File {
-    /// With `may_search`, a file that is not in its place is sought under its name elsewhere.
+    /// Given the fix's `parent`, a file that is not in its place is sought under its name elsewhere.
     fn blob_at(
         &mut self,
         commit: &Id,
-        may_search: bool,
+        parent: Option<Id>,
         objects: &mut Objects,
     ) -> Result<Option<Id>, Fault> {
         for path in [&self.path].into_iter().chain(&self.other_paths) {
@@ -57,16 +67,19 @@ impl File {
                 return Ok(Some(blob));
             }
         }
-        if !may_search || self.failed_searches >= MAX_FAILED_SEARCHES {
+        let Some(parent) = parent.filter(|_| self.failed_searches < MAX_FAILED_SEARCHES) else {
             return Ok(None);
-        }
+        };
         let own: Vec<&[u8]> = self.path.split(|it| *it == b'/').collect();
         let shared =
             |path: &[u8]| path.split(|it| *it == b'/').filter(|it| own.contains(it)).count();
         let files = objects.files(commit)?.into_iter();
-        let namesakes =
-            files.filter(|it| it.0.rsplit(|it| *it == b'/').next() == own.last().copied());
-        let found = namesakes.max_by_key(|it| (shared(&it.0), usize::MAX - it.0.len()));
+        let mut namesakes: Vec<_> = files
+            .filter(|it| it.0.rsplit(|it| *it == b'/').next() == own.last().copied())
+            .collect();
+        // One that stood beside the fixed file is another file.
+        namesakes.retain(|it| matches!(objects.file_at(&parent, &it.0), Ok(None)));
+        let found = namesakes.into_iter().max_by_key(|it| (shared(&it.0), usize::MAX - it.0.len()));
         self.failed_searches += usize::from(found.is_none());
         self.other_paths.extend(found.as_ref().map(|it| it.0.clone()));
         Ok(found.map(|it| it.1.id))
@@ -78,14 +91,21 @@ impl Signature {
         let (_, edits) = suspects(fix, ancestry, &mut Effort::default(), objects)?;
         let files = edits.iter().map(|edit| {
             let [old, new] = [&edit.old, &edit.new].map(lines_of);
+            let around = edit.hunks.iter().flat_map(|it| {
+                it.before.start.saturating_sub(CONTEXT_LINES)..it.before.end + CONTEXT_LINES
+            });
             File {
                 path: edit.before.path.to_vec(),
                 other_paths: Vec::new(),
                 failed_searches: 0,
-                lines: [&old - &new, &new - &old],
+                lines: [&old - &new, &new - &old, lines_in(&edit.old, around)],
             }
         });
-        Ok(Self { files: files.collect(), counted: HashMap::new() })
+        Ok(Self {
+            parent: edits.first().map(|it| it.before.commit.id),
+            files: files.collect(),
+            counted: HashMap::new(),
+        })
     }
 
     pub fn paths(&self) -> BTreeSet<Vec<u8>> {
@@ -98,9 +118,12 @@ impl Signature {
         may_search: bool,
         objects: &mut Objects,
     ) -> Result<Shares, Fault> {
-        let (mut found, mut all) = ([0, 0], [0, 0]);
+        let (mut found, mut all) = ([0; 3], [0; 3]);
         for (at, file) in self.files.iter_mut().enumerate() {
-            let Some(blob) = file.blob_at(commit, may_search, objects)? else { continue };
+            let Some(blob) = file.blob_at(commit, self.parent.filter(|_| may_search), objects)?
+            else {
+                continue;
+            };
             if !self.counted.contains_key(&(at, blob)) {
                 let Some(code) = Effort::default().code(blob, &file.path, objects)? else {
                     continue;
@@ -111,13 +134,13 @@ impl Signature {
                     file.lines.each_ref().map(|it| it.intersection(&own).count()),
                 );
             }
-            for side in [0, 1] {
+            for side in 0..3 {
                 found[side] += self.counted[&(at, blob)][side];
                 all[side] += file.lines[side].len();
             }
         }
-        let [deleted, added] =
-            [0, 1].map(|it| (all[it] > 0).then(|| found[it] as f64 / all[it] as f64));
-        Ok(Shares { deleted, added })
+        let [deleted, added, context] =
+            [0, 1, 2].map(|it| (all[it] > 0).then(|| found[it] as f64 / all[it] as f64));
+        Ok(Shares { deleted, added, context })
     }
 }

@@ -96,8 +96,8 @@ struct Found {
     missing: BTreeSet<String>,
 }
 
-/// A repository's state, and the objects that it lacked. It is `None` if it could not be read.
-type State = Option<(Digest, BTreeSet<String>)>;
+/// A repository's state, and the objects that it lacked. If it could not be read, its address.
+type State = Result<(Digest, BTreeSet<String>), String>;
 
 /// A shard's validity: the state of each repository that its rows depend on.
 #[derive(Default, Serialize, Deserialize)]
@@ -107,7 +107,7 @@ struct Seen {
 }
 
 fn state_of(visit: &Visit) -> State {
-    visit.as_ref().ok().map(|it| (it.state, it.missing.iter().map(Id::to_string).collect()))
+    visit.clone().map(|it| (it.state, it.missing.iter().map(Id::to_string).collect()))
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -366,10 +366,10 @@ impl ExternalOp for Links {
             holds = holds
                 && !self.sites.must_clone(&place, cx)
                 && match (self.sites.visit(&place, cx)?, state) {
-                    (Ok(site), Some((state, missing))) => {
+                    (Ok(site), Ok((state, missing))) => {
                         site.state == state && self.are_missing(&place, &missing, cx)?
                     }
-                    (visit, state) => visit.is_err() && state.is_none(),
+                    (visit, state) => visit.err() == state.err(),
                 };
         }
         Ok(holds)

@@ -10,8 +10,8 @@ use crate::advisories::links::CommitLink;
 use crate::git::ops::repo::{RepoSetting, with_access};
 use crate::git::{Id, Repository, host_of, is_cloned};
 use crate::linking::clues::Advisory;
-use crate::linking::homes::{Home, homes};
-use crate::linking::identity::Identity;
+use crate::linking::homes::{DECISIVE, Home, homes};
+use crate::linking::identity::{BY_ADDRESS, Identity};
 use oraclebuild_core::error::{Error, Kind, Result};
 use oraclebuild_core::table::{Digest, Encoder};
 use oraclebuild_engine::{Cx, Outcome};
@@ -41,7 +41,7 @@ pub struct Site {
     pub addresses: OnceLock<BTreeSet<String>>,
 }
 
-/// A site, or why the repository at an address could not be read. That fails only its advisories.
+/// A site, or the address of a repository that could not be read. That fails only its advisories.
 pub type Visit = Result<Arc<Site>, String>;
 
 pub struct Sites {
@@ -183,7 +183,9 @@ impl Sites {
             Err(error)
                 if place.url().is_some() && matches!(error.kind, Kind::Failed | Kind::Usage) =>
             {
-                Err(error.message)
+                // The cause may name a folder of this machine, which no row may hold.
+                cx.observer.warn(&error);
+                Err(place.url().unwrap_or_default().into())
             }
             site => Ok(Arc::new(site?)),
         };
@@ -221,7 +223,13 @@ impl Sites {
                 .find(|it| place.url().is_some_and(|url| it.url.eq_ignore_ascii_case(url)))
                 .map(|_| (0, String::new())),
         };
-        let claims = local.iter().filter_map(|it| Some((&it.0, claim(it)?)));
+        // Among clones that the user did not name, a fork or a namesake must not stand in for the
+        // repository that the advisory calls its own.
+        let is_decided = !self.has_repo() && homes.iter().any(|it| it.weight >= DECISIVE);
+        let claims = local
+            .iter()
+            .filter_map(|it| Some((&it.0, claim(it)?)))
+            .filter(|it| !is_decided || it.1.0 <= BY_ADDRESS);
         let allowed = homes
             .iter()
             .find(|it| self.hosts.as_ref().is_some_and(|all| all.allow(host_of(&it.url))));
