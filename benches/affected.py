@@ -22,7 +22,9 @@ def found_for(clone: Path, known: list[dict[str, str]]) -> dict[str, set[str]]:
         folder = history_project(Path(name) / "project")
         lines = [f"{sha},{it['advisory']}" for it in known for sha in it["fix_shas"].split(";")]
         (folder / "fixes.csv").write_text("\n".join(["sha,cve", *lines]))
-        measure([PROGRAM, "run", "affected", f"--set=repo={clone}", "--set=fixes=fixes.csv"], folder)
+        measure(
+            [PROGRAM, "run", "affected", f"--set=repo={clone}", "--set=fixes=fixes.csv"], folder
+        )
         lines = (folder / "out/affected-versions-osv.jsonl").read_text().splitlines()
         return {it["id"]: set(it["affected"][0]["versions"]) for it in map(json.loads, lines)}
 
@@ -33,7 +35,9 @@ def report(title: str, pairs: list[Pair]) -> None:
     mean = sum(2 * len(a & b) / (len(a) + len(b)) for a, b in pairs) / len(pairs)
     exact = sum(a == b for a, b in pairs)
     shares = [right / max(found, 1), right / stated, 2 * right / (found + stated), mean]
-    print("|", title, "|", len(pairs), "|", " | ".join(f"{it:.2f}" for it in shares), "|", exact, "|")
+    print(
+        "|", title, "|", len(pairs), "|", " | ".join(f"{it:.2f}" for it in shares), "|", exact, "|"
+    )
 
 
 def main() -> None:
@@ -51,7 +55,10 @@ def main() -> None:
         if own and (arguments.clones / name).exists():
             found = found_for((arguments.clones / name).resolve(), own)
             stated = [set(it["affected_tags"].split(";")) for it in own]
-            new = [(found.get(it["advisory"], set()), tags) for it, tags in zip(own, stated, strict=True)]
+            new = [
+                (found.get(it["advisory"], set()), tags)
+                for it, tags in zip(own, stated, strict=True)
+            ]
             report(name, new)
             pairs += new
     report("All", pairs)

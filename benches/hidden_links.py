@@ -66,7 +66,9 @@ def cited_by(record: Record) -> set[str]:
     """The commits that a record links, and those that end its ranges if it links none."""
     references = [it for it in record.get("references") or [] if it.get("type") != "INTRODUCED"]
     linked = {sha for it in references for sha in COMMIT_URL.findall(it.get("url") or "")}
-    ranges = [it for affected in record.get("affected") or [] for it in affected.get("ranges") or []]
+    ranges = [
+        it for affected in record.get("affected") or [] for it in affected.get("ranges") or []
+    ]
     events = [event for it in ranges if it.get("type") == "GIT" for event in it["events"]]
     # Only curl's ranges end at the fix. Others end at a release.
     return linked or {it["fixed"] for it in events if "fixed" in it and "CURL" in record["id"]}
@@ -117,7 +119,11 @@ def hidden(record: Record, variant: str) -> Record:
 
     def without_pseudo_versions(value: Any) -> Any:
         if isinstance(value, dict):
-            kept = {name: it for name, it in value.items() if not PSEUDO_VERSION.search(str(it)) or not isinstance(it, str)}
+            kept = {
+                name: it
+                for name, it in value.items()
+                if not PSEUDO_VERSION.search(str(it)) or not isinstance(it, str)
+            }
             return {name: without_pseudo_versions(it) for name, it in kept.items()}
         return [without_pseudo_versions(it) for it in value] if isinstance(value, list) else value
 
@@ -149,7 +155,9 @@ def change_of(clone: Path, sha: str) -> Change:
 def is_backport(one: Change, other: Change) -> bool:
     """One names the other, or they share half of their lines, or a fifth and their subject."""
     shared = len(one.lines & other.lines) / max(len(one.lines), len(other.lines), 1)
-    return bool(one.origins & other.origins) or shared >= (0.2 if one.subject == other.subject else 0.5)
+    return bool(one.origins & other.origins) or shared >= (
+        0.2 if one.subject == other.subject else 0.5
+    )
 
 
 def is_right(clone: Path, case: Case, sha: str) -> bool:

@@ -16,7 +16,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import logit
-from hidden_links import VARIANTS, Case, cases_of, flaws_in, hidden, is_right, known_fixes_in, unfixed_cases_of
+from hidden_links import (
+    VARIANTS,
+    Case,
+    cases_of,
+    flaws_in,
+    hidden,
+    is_right,
+    known_fixes_in,
+    unfixed_cases_of,
+)
 from measuring import PROGRAM, ROOT, measure
 
 RULES = ROOT / "rules/links.yaml"
@@ -73,16 +82,29 @@ def linked(name: str, clone: Path, cases: list[Case], variant: str, count: int) 
         rows = map(json.loads, (folder / "out/result.jsonl").read_bytes().splitlines())
         found = {row["_key"]: row["candidates"] for row in rows}
     return [
-        Result(name, variant, case.name, case.was_linked, [
-            Candidate(it["sha"], it["confidence"], json.loads(it["features"]), is_right(clone, case, it["sha"]))
-            for it in found.get(case.name, [])
-        ])
+        Result(
+            name,
+            variant,
+            case.name,
+            case.was_linked,
+            [
+                Candidate(
+                    it["sha"],
+                    it["confidence"],
+                    json.loads(it["features"]),
+                    is_right(clone, case, it["sha"]),
+                )
+                for it in found.get(case.name, [])
+            ],
+        )
         for case in cases
     ]
 
 
 def fitted(results: list[Result], penalty: float = PENALTY) -> dict[str, float]:
-    cases = [[(it.features, it.is_right) for it in each.candidates if it.features] for each in results]
+    cases = [
+        [(it.features, it.is_right) for it in each.candidates if it.features] for each in results
+    ]
     cases = [[*case, ({}, not any(is_right for _, is_right in case))] for case in cases]
     # An advisory counts once however many variants it has, and a large project counts for less.
     sizes = Counter(it.project for it in results)

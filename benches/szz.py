@@ -34,19 +34,21 @@ nodes:
     repo: "{{ params.repo }}"
     ignore: "[files.ignored]"
     messages: false
+    is_vulnerability: fixes.told == 1
     max_failed: 1
   result: {op: export, over: szz, file: private/result.jsonl}
 """
-EITHER_WAY = "MonthsIfSecurity Days Months Years LatestWriter EarliestWriter RecentEdit"
+EITHER_WAY = re.compile("If|Days|Months|Years|Writer|RecentEdit|Tidies")
 SOURCE = re.compile(r"\.(c|h|cc|cpp|hpp|cs|go|java|js|ts|php|py|rb|rs|pl|sh)$")
 NO_CODE = re.compile(r"\s*($|//|/\*|\*[\s/]|\*$|# )")
 
 
-def attributed(repository: str, fixes: list[str]) -> dict[str, dict[str, Any]]:
+def attributed(repository: str, fixes: dict[str, bool]) -> dict[str, dict[str, Any]]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "pipeline.yaml").write_text(PIPELINE)
-        (folder / "fixes.csv").write_text("\n".join(["sha", *set(fixes)]))
+        lines = [f"{sha},{int(is_told)}" for sha, is_told in fixes.items()]
+        (folder / "fixes.csv").write_text("\n".join(["sha,told", *lines]))
         command = [str(PROGRAM), f"--file={folder}/pipeline.yaml"]
         command += ["run", "result", f"--set=repo={repository}"]
         subprocess.run(command, check=True, capture_output=True)
@@ -75,16 +77,33 @@ def latest_by_git(repository: str, fix: str) -> str | None:
     return max(blamed)[1] if blamed else None
 
 
+def is_vulnerability(case: dict[str, Any]) -> bool:
+    return bool(case["kind"].startswith("vulnerability"))
+
+
+def answered(known: list[dict[str, Any]], clones: Path) -> list[dict[str, Any]]:
+    """Each case with its answer, and each vulnerability again, with the op told that it is one."""
+    told = [{**it, "kind": f"{it['kind']}, told so"} for it in known if is_vulnerability(it)]
+    for cases in (known, told):
+        for name in {it["repo"] for it in cases}:
+            own = [case for case in cases if case["repo"] == name]
+            fixes = {it["fix_sha"]: cases is told for it in own}
+            rows = attributed(str((clones / name).resolve()), fixes)
+            for case in own:
+                case.update(rows.get(case["fix_sha"], {}))
+    return known + told
+
+
 def fitted(known: list[dict[str, Any]]) -> dict[str, float]:
-    """A vulnerability counts three times, since few are known."""
+    """A vulnerability is given twice, and counts for more, since few are known."""
     cases, counts = [], []
     for case in known:
         weighed = json.loads(case.get("candidates") or "[]")
         choices = [(signs, sha in case["introducer_shas"]) for sha, _, signs in weighed[:60]]
         if any(is_right for _, is_right in choices):
             cases.append(choices)
-            counts.append(3 if case["kind"].startswith("vulnerability") else 1)
-    return logit.fit(cases, counts, lambda _: 2.0, lambda name: int(name not in EITHER_WAY.split()))
+            counts.append(1.5 if is_vulnerability(case) else 1)
+    return logit.fit(cases, counts, lambda _: 2.0, lambda name: int(not EITHER_WAY.search(name)))
 
 
 def main() -> None:
@@ -96,11 +115,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with arguments.known.open(newline="") as file:
         known = [it for it in csv.DictReader(file) if (arguments.clones / it["repo"]).exists()]
-    for name in {it["repo"] for it in known}:
-        own = [case for case in known if case["repo"] == name]
-        rows = attributed(str((arguments.clones / name).resolve()), [it["fix_sha"] for it in own])
-        for case in own:
-            case.update(rows.get(case["fix_sha"], {}))
+    known = answered(known, arguments.clones)
     if arguments.fit:
         WEIGHTS.write_text("".join(f"{name} {it}\n" for name, it in fitted(known).items()))
         return

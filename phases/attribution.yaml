@@ -44,6 +44,13 @@ nodes:
     by: fixes_found.sha
     columns:
       cwe: {min: "fixes_file.cwe | regex_findall('\\d+') | first"}
+      has_id: {any: "((fixes_file.cwe or '') ~ (fixes_file.cve or '')) is matching('\\d')"}
+
+  fix_kinds:
+    op: lookup
+    over: "{{ 'listed_fixes' if params.fixes else 'candidates' }}"
+    from: listed_fixes
+    columns: {has_id: listed_fixes.has_id}
 
   ignore_revs_named:
     doc: Give each of `ignore_revs` as 7 or more digits of a commit's id.
@@ -58,6 +65,8 @@ nodes:
     over: "{{ 'listed_fixes' if params.fixes else 'candidates' }}"
     repo: "{{ params.repo }}"
     ignore: "[blame_files.ignored] + params.ignore_revs"
+    # A listed fix may be of an ordinary bug, unless it has a CVE or a CWE.
+    is_vulnerability: fix_kinds.has_id or not fix_kinds.found
     # A row whose history is incomplete is still published, and `szz_status` says why.
     max_failed: 1
 

@@ -7,7 +7,7 @@ use crate::linking::{Index, Role, mentions};
 use crate::releases::{Release, Releases};
 
 /// A release has the flaw if it descends from introducers with this much of the probability.
-const INTRODUCED: f64 = 0.2;
+const INTRODUCED: f64 = 0.35;
 /// Less likely introducers are not worth a walk over the history.
 const LEAST_CHANCE: f64 = 0.002;
 /// The share of a fix's added lines that shows a backport, in a release from after the fix was

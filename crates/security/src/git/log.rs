@@ -1,6 +1,7 @@
 //! A whole history in memory, for questions such as which commits lie between two releases.
 
 use std::collections::BinaryHeap;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
@@ -15,6 +16,8 @@ pub struct Log {
     seconds: Vec<i64>,
     /// Whether the commit could be read, and is one of those that the tips select.
     is_listed: Vec<bool>,
+    /// The listed commits, by id.
+    by_id: OnceLock<Vec<Number>>,
 }
 
 impl Log {
@@ -39,7 +42,7 @@ impl Log {
         }
         graph.settle();
         is_listed.iter_mut().zip(graph.reach(excluded)).for_each(|(it, is_out)| *it &= !is_out);
-        Ok(Self { graph, seconds, is_listed })
+        Ok(Self { graph, seconds, is_listed, by_id: OnceLock::new() })
     }
 
     pub fn count(&self) -> usize {
@@ -62,7 +65,14 @@ impl Log {
     /// The commit whose id starts with these digits, if there is only one.
     pub fn starting_with(&self, digits: &str) -> Option<Number> {
         let prefix = gix_hash::Prefix::from_hex(digits).ok()?;
-        let mut found = self.listed().filter(|it| prefix.cmp_oid(&self.id(*it)).is_eq());
+        let by_id = self.by_id.get_or_init(|| {
+            let mut all: Vec<Number> = self.listed().collect();
+            all.sort_by_cached_key(|it| self.id(*it));
+            all
+        });
+        let order = |it: &Number| prefix.cmp_oid(&self.id(*it));
+        let after = by_id[by_id.partition_point(|it| order(it).is_gt())..].iter().copied();
+        let mut found = after.take_while(|it| order(it).is_eq());
         found.next().filter(|_| found.next().is_none())
     }
 

@@ -58,6 +58,6 @@ pub use remote::is_cloned;
 pub use repositories::{Address, Reader, Repositories, addresses_in};
 pub use repository::Repository;
 pub use revisions::Tips;
-pub use szz::{Attribution, Shares, Signature, listed_commits};
+pub use szz::{Attribution, Options, Shares, Signature, listed_commits};
 pub use tree_diff::Change;
 pub use view::{View, added_notes, without_notes};

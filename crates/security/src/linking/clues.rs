@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::Deserialize;
 
 use super::changelog::Changelog;
 use super::homes::{Home, repository_of};
@@ -32,15 +31,13 @@ const LEADS: &str = concat!(
 const FIX_FOLLOWS: &str = r"(?i-u)^(?u:[^.]){0,12}\b(contains?|includes?|ha(s|ve)) (a |the )?(patch|fix)|^[ ,`*)]{1,3}(fix|patch|resolv|address|(and|or) (later|newer|above))";
 
 /// The columns of `osv_merge` that are read.
-#[derive(Deserialize)]
 pub struct Advisory {
-    #[serde(rename = "_key")]
     pub name: String,
     pub records: Vec<String>,
     pub summary: Option<String>,
     pub details: Option<String>,
     pub published: Option<String>,
-    #[serde(flatten)]
+
     pub extent: Extent,
 }
 

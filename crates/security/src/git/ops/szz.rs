@@ -1,7 +1,6 @@
 //! `git_szz`: finds the commit that probably introduced the flaw that a commit fixes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::json;
@@ -9,7 +8,7 @@ use serde_json::json;
 use super::repo;
 use super::row_commits::{self, CommitOp, RowCommits};
 use crate::git::paths::FileKind;
-use crate::git::{Attribution, Fault, Id, Objects, listed_commits};
+use crate::git::{Attribution, Fault, Id, Objects, Options, listed_commits};
 use oraclebuild_core::error::{Result, counted};
 use oraclebuild_core::table::{Digest, Encoder, Value, typed};
 use oraclebuild_engine::{Answers, Cx, Op, OpKind, Outcome, StaleRows, stop_if_interrupted};
@@ -24,6 +23,7 @@ pub const KIND: OpKind = OpKind {
         repo::REPO,
         row_commits::COMMIT,
         Key::new("ignore", Takes::Expr, "Commits to see through."),
+        Key::new("is_vulnerability", Takes::Expr, "Whether the flaw is known to be one."),
         Key::new(
             "messages",
             Takes::Flag,
@@ -72,12 +72,7 @@ struct Szz {
     commit: RowCommits,
     ignore: Option<Expr>,
     reads_messages: bool,
-}
-
-struct Options {
-    ignored: BTreeSet<String>,
-    reads_messages: bool,
-    digest: Digest,
+    is_vulnerability: Option<Expr>,
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -86,6 +81,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     Ok(Szz {
         commit: RowCommits::read(settings, "commit")?,
         ignore: settings.expr("ignore")?,
+        is_vulnerability: settings.expr("is_vulnerability")?,
         reads_messages: settings.get("messages", Yaml::flag)? != Some(false),
     }
     .into_op())
@@ -94,12 +90,10 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 /// Cache key for one fix's attribution. A fix's history never changes, so it is traced only once,
 /// even if its shard is recomputed.
 fn memo_key(fix: &Id, options: &Options) -> Digest {
-    Encoder::default()
-        .bytes(KIND.name)
-        .count(KIND.version as usize)
-        .bytes(fix.as_bytes())
-        .digest(&options.digest)
-        .finish()
+    let mut key = Encoder::default();
+    key.bytes(KIND.name).count(KIND.version as usize).bytes(fix.as_bytes());
+    key.count(options.reads_message.into()).count(options.is_vulnerability.into());
+    options.ignored.iter().fold(&mut key, Encoder::bytes).finish()
 }
 
 /// False when a pin is being checked, since that must read the repository and not cached results.
@@ -121,8 +115,7 @@ fn attribute(
     if let Some(known) = recall(&key, cx)? {
         return Ok(Ok(known));
     }
-    let found =
-        repo::ancestry(cx)?.attribute(fix, (&options.ignored, options.reads_messages), objects);
+    let found = repo::ancestry(cx)?.attribute(fix, options, objects);
     if let Ok(found) = &found
         && objects.overlooked.len() == overlooked
     {
@@ -131,27 +124,23 @@ fn attribute(
     Ok(found)
 }
 
-/// What `git_szz` finds for a fix by default.
+/// What `git_szz` finds for the fix of a vulnerability.
 pub fn attribution(fix: Id, objects: &mut Objects, cx: &Cx) -> Result<Result<Attribution, Fault>> {
-    attribute(fix, &Options::new(BTreeSet::new(), true), objects, cx)
-}
-
-impl Options {
-    fn new(ignored: BTreeSet<String>, reads_messages: bool) -> Arc<Self> {
-        let digest = ignored
-            .iter()
-            .fold(Encoder::default().count(reads_messages.into()), |all, id| all.bytes(id))
-            .finish();
-        Arc::new(Self { ignored, reads_messages, digest })
-    }
+    attribute(
+        fix,
+        &Options { ignored: BTreeSet::new(), reads_message: true, is_vulnerability: true },
+        objects,
+        cx,
+    )
 }
 
 impl Szz {
-    fn options(&self, row: &Row) -> Result<Arc<Options>, String> {
+    fn options(&self, row: &Row) -> Result<Options, String> {
         let lists = Expr::eval_if_any(&self.ignore, row)?;
         let ids: BTreeSet<String> =
             lists.items().iter().flat_map(|it| listed_commits(&it.to_text())).collect();
-        Ok(Options::new(ids, self.reads_messages))
+        let is_vulnerability = Expr::eval_if_any(&self.is_vulnerability, row)?.is_true();
+        Ok(Options { ignored: ids, reads_message: self.reads_messages, is_vulnerability })
     }
 }
 

@@ -61,6 +61,15 @@ pub struct Attribution {
     pub candidates: Vec<(String, f64, BTreeMap<String, f64>)>,
 }
 
+pub struct Options {
+    /// The first digits of commits to see through.
+    pub ignored: BTreeSet<String>,
+    /// Whether a commit that the fix's message blames is taken to be the introducer.
+    pub reads_message: bool,
+    /// If not, the fix's message decides whether the flaw is one.
+    pub is_vulnerability: bool,
+}
+
 #[derive(Default)]
 struct Tally {
     seconds: i64,
@@ -152,11 +161,10 @@ impl Ancestry {
         Ok((tallies, candidates))
     }
 
-    /// With `reads_message`, a commit that the fix's message blames is taken to be the introducer.
     pub fn attribute(
         &self,
         fix: Id,
-        (ignored, reads_message): (&BTreeSet<String>, bool),
+        Options { ignored, reads_message, is_vulnerability }: &Options,
         objects: &mut Objects,
     ) -> Result<Attribution, Fault> {
         let mut effort = Effort::default();
@@ -175,8 +183,9 @@ impl Ancestry {
                 && !it.signs.keys().any(|it| *it <= Sign::Reworded || *it == Sign::Restored)
         };
         candidates.0.retain(|id, it| !is_listed(id, ignored) && !is_cosmetic(id, it));
-        let (ranked, fixed) = (candidates.ranked(&fix, objects)?, self.node(fix, objects)?);
-        let named = if reads_message { self.named_by(fixed.clone(), objects)? } else { None };
+        let (ranked, fixed) =
+            (candidates.ranked(&fix, *is_vulnerability, objects)?, self.node(fix, objects)?);
+        let named = if *reads_message { self.named_by(fixed.clone(), objects)? } else { None };
         let named = named.filter(|it| !is_listed(&it.id, ignored));
 
         let best = named
@@ -221,7 +230,7 @@ impl Ancestry {
             introducers: introducers(tallies, best.map(|it| it.0), &ranked),
             candidates: ranked
                 .iter()
-                .map(|it| (it.id.to_string(), it.chance, it.named_signs()))
+                .map(|it| (it.id.to_string(), it.chance, it.features.clone()))
                 .collect(),
             primary,
             is_partial: effort.is_cut,

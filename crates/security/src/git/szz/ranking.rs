@@ -13,6 +13,10 @@ use oraclebuild_core::error::first_chars;
 const MESSAGE_CHARS: usize = 1000;
 const STEM_BYTES: usize = 6;
 const DAY_SECONDS: f64 = 86_400.0;
+const ADDING_WORDS: &str =
+    r"(?i-u)\b(add|support|implement|introduc|initial|new\b|feat|allow|enabl)";
+const TIDYING_WORDS: &str =
+    r"(?i-u)refactor|renam|clean|\bmov|convert|replac|\bremov|simplif|warning|style|\buse\b|tidy";
 const SECURITY_WORDS: &str = r"(?i-u)\bcve-|\bghsa-|secur|vulnerab|overflow|after[ -]free|double[ -]free|out[ -]of[ -]bounds|hackerone|/docs/adv_";
 
 /// Each value is a share from 0 to 1, unless it says otherwise.
@@ -56,9 +60,26 @@ pub enum Sign {
     Days,
     Months,
     Years,
-    /// `Months`, if the fix's message is about security. Such flaws are older than other bugs.
-    MonthsIfSecurity,
+    /// Its subject is that of a new feature, or of tidying.
+    Adds,
+    Tidies,
 }
+
+/// These signs count differently for an old commit, and for a vulnerability, which tends to have
+/// come with its feature. Each has a further weight for either case.
+const VARYING: [Sign; 11] = [
+    Sign::Wrote,
+    Sign::Touched,
+    Sign::FirstDropped,
+    Sign::FirstUsed,
+    Sign::FirstNearby,
+    Sign::FirstTopic,
+    Sign::RecentEdit,
+    Sign::Months,
+    Sign::Years,
+    Sign::Adds,
+    Sign::Tidies,
+];
 
 static WEIGHTS: LazyLock<BTreeMap<&str, f64>> = LazyLock::new(|| {
     let weight =
@@ -72,6 +93,8 @@ pub struct Candidate {
     /// The file in which it has its first sign.
     pub path: Arc<[u8]>,
     pub signs: BTreeMap<Sign, f64>,
+    /// The values that are weighed, by their names in weights.txt.
+    pub features: BTreeMap<String, f64>,
     /// The probability that it is the introducer, if one of the candidates is.
     pub chance: f64,
 }
@@ -80,8 +103,21 @@ pub struct Candidate {
 pub struct Candidates(pub BTreeMap<Id, Candidate>);
 
 impl Candidate {
-    pub fn named_signs(&self) -> BTreeMap<String, f64> {
-        self.signs.iter().map(|(sign, value)| (format!("{sign:?}"), *value)).collect()
+    fn weigh(&mut self, is_vulnerability: bool) {
+        let age = 1.0 - self.signs[&Sign::Years];
+        for (sign, value) in &self.signs {
+            self.features.insert(format!("{sign:?}"), *value);
+            if VARYING.contains(sign) {
+                self.features.extend(
+                    (![Sign::Months, Sign::Years].contains(sign))
+                        .then(|| (format!("{sign:?}IfOld"), value * age)),
+                );
+                self.features
+                    .extend(is_vulnerability.then(|| (format!("{sign:?}IfVulnerability"), *value)));
+            }
+        }
+        let weighed = |(name, value): (&String, &f64)| WEIGHTS.get(&**name).unwrap_or(&0.0) * value;
+        self.chance = self.features.iter().map(weighed).sum::<f64>().exp();
     }
 }
 
@@ -100,6 +136,7 @@ impl Candidates {
             seconds: commit.seconds,
             path: path.clone(),
             signs: BTreeMap::new(),
+            features: BTreeMap::new(),
             chance: 0.0,
         };
         if value > 0.0 {
@@ -116,15 +153,24 @@ impl Candidates {
     }
 
     /// The likeliest first. Of two equals the earlier wins.
-    pub fn ranked(mut self, fix: &Id, objects: &mut Objects) -> Result<Vec<Candidate>, Fault> {
-        static SECURITY: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(SECURITY_WORDS).expect("a valid pattern"));
+    pub fn ranked(
+        mut self,
+        fix: &Id,
+        is_vulnerability: bool,
+        objects: &mut Objects,
+    ) -> Result<Vec<Candidate>, Fault> {
+        static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+            [SECURITY_WORDS, ADDING_WORDS, TIDYING_WORDS]
+                .map(|it| Regex::new(it).expect("a valid pattern"))
+        });
+        let [security, adding, tidying] = &*PATTERNS;
         self.mark(Sign::Wrote, 1, Sign::LatestWriter);
         self.mark(Sign::Wrote, -1, Sign::EarliestWriter);
         self.mark(Sign::Touched, 1, Sign::LatestToucher);
         self.mark(Sign::TouchedNeighbour, 1, Sign::LatestNeighbour);
         let commit = objects.commit(fix)?;
-        let (is_security, words) = (SECURITY.is_match(&commit.message()), stems(&commit.message()));
+        let (is_vulnerability, words) =
+            (is_vulnerability || security.is_match(&commit.message()), stems(&commit.message()));
         let mut all: Vec<Candidate> = self.0.into_values().collect();
         let messages = all.iter().map(|it| Ok(stems(&objects.commit(&it.id)?.message())));
         let messages = messages.collect::<Result<Vec<_>, Fault>>()?;
@@ -142,6 +188,8 @@ impl Candidates {
                 as f64
                 / DAY_SECONDS;
 
+            let message = objects.commit(&it.id)?.message();
+            let subject = message.lines().next().unwrap_or_default();
             let recency = |scale: f64| 1.0 / (1.0 + days / scale);
             it.signs.extend([
                 (Sign::SubjectInSubject, likeness(&own_words[0], &words[0])),
@@ -150,11 +198,10 @@ impl Candidates {
                 (Sign::Days, recency(5.0)),
                 (Sign::Months, recency(90.0)),
                 (Sign::Years, recency(1000.0)),
-                (Sign::MonthsIfSecurity, if is_security { recency(90.0) } else { 0.0 }),
+                (Sign::Adds, adding.is_match(subject).into()),
+                (Sign::Tidies, tidying.is_match(subject).into()),
             ]);
-            let weighed =
-                |(name, value): (String, f64)| WEIGHTS.get(&*name).unwrap_or(&0.0) * value;
-            it.chance = it.named_signs().into_iter().map(weighed).sum::<f64>().exp();
+            it.weigh(is_vulnerability);
         }
         let sum: f64 = all.iter().map(|it| it.chance).sum();
         all.iter_mut().for_each(|it| it.chance /= sum);

@@ -1,5 +1,6 @@
 //! The lines by which a fix, and the flaw that it mends, are recognised in another revision.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::code::{Code, is_word};
@@ -124,15 +125,12 @@ impl Signature {
             else {
                 continue;
             };
-            if !self.counted.contains_key(&(at, blob)) {
+            if let Entry::Vacant(entry) = self.counted.entry((at, blob)) {
                 let Some(code) = Effort::default().code(blob, &file.path, objects)? else {
                     continue;
                 };
                 let own = lines_of(&code);
-                self.counted.insert(
-                    (at, blob),
-                    file.lines.each_ref().map(|it| it.intersection(&own).count()),
-                );
+                entry.insert(file.lines.each_ref().map(|it| it.intersection(&own).count()));
             }
             for side in 0..3 {
                 found[side] += self.counted[&(at, blob)][side];

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::sites::{Place, Site, Sites, Visit};
 use crate::advisories::ops::git_linked::HOSTS;
+use crate::advisories::osv::{Extent, Range, Reference};
 use crate::git::ops::repo::{REPO, with_access};
 use crate::git::ops::row_commits::still_lacks;
 use crate::git::{Id, Repository, parse_id};
@@ -68,6 +69,7 @@ const READS: [&str; 9] = [
     "ranges",
     "symbols",
 ];
+const RANGE_FIELDS: [&str; 5] = ["ecosystem", "package", "introduced", "fixed", "last_affected"];
 const CANDIDATES: &str = "list<struct<sha: string, rank: int, confidence: float, evidence: list<string>, \
     subject: string, view: string, change: string, features: string>>";
 const COLUMNS: [(&str, &str, &str); 4] = [
@@ -134,12 +136,33 @@ fn candidate(link: &Link) -> Value {
 }
 
 impl Links {
-    fn advisory(&self, row: &Row) -> Result<(Advisory, Digest)> {
-        let fields = Value::map(READS.into_iter().zip(self.slots.map(|it| row[it].clone())));
-        let advisory = serde_json::from_value(json!(fields)).map_err(|cause| {
-            Error::usage(format!("it must go over an `osv_merge` node: {cause}"))
-        })?;
-        Ok((advisory, fields.digest()))
+    /// This runs for every flaw of every project, so it does without a general deserialiser.
+    fn advisory(&self, row: &Row) -> Advisory {
+        let [name, records, summary, details, published, aliases, references, ranges, symbols] =
+            self.slots.map(|it| &row[it]);
+        let text = |it: &Value| it.as_str().map(String::from);
+        let texts = |it: &Value| it.items().iter().filter_map(text).collect();
+        let reference = |it: &Value| {
+            Some(Reference { kind: text(it.field("kind"))?, url: text(it.field("url"))? })
+        };
+        let range = |it: &Value| {
+            let [ecosystem, package, introduced, fixed, last_affected] =
+                RANGE_FIELDS.map(|name| text(it.field(name)));
+            Range { ecosystem, package, introduced, fixed, last_affected }
+        };
+        Advisory {
+            name: name.to_string(),
+            records: texts(records),
+            summary: text(summary),
+            details: text(details),
+            published: text(published),
+            extent: Extent {
+                aliases: texts(aliases),
+                references: references.items().iter().filter_map(reference).collect(),
+                ranges: ranges.items().iter().map(range).collect(),
+                symbols: texts(symbols),
+            },
+        }
     }
 
     /// The repositories that are at hand. Any row will do.
@@ -164,24 +187,24 @@ impl Links {
         self.sites.local(cx)?.iter().map(visit).collect()
     }
 
-    fn place_of(
-        &self,
-        row: &Row,
-        advisory: &Advisory,
-        local: &[(Place, Visit)],
-    ) -> Result<(Place, String), Outcome> {
+    fn place_of(&self, row: &Row, local: &[(Place, Visit)]) -> Result<(Place, String), Outcome> {
         let is_cited = |it: &(Place, Visit)| {
             it.1.as_ref().is_ok_and(|it| it.addresses.get().is_some_and(|it| !it.is_empty()))
         };
         let cites = || Outcome::Filtered("cites a commit".into());
         match (row[self.commits].is_true(), self.sites.has_repo()) {
-            (false, _) => self.sites.place_of(advisory, local),
+            (false, _) => self.sites.place_of(&self.advisory(row), local),
             // With `repo`, a pipeline can then tell whether the project is known to the advisories.
             (true, true) if !local.iter().any(is_cited) => {
-                self.sites.place_of(advisory, local).and(Err(cites()))
+                self.sites.place_of(&self.advisory(row), local).and(Err(cites()))
             }
             (true, _) => Err(cites()),
         }
+    }
+
+    /// The advisory with a digest of it.
+    fn keyed(&self, row: &Row) -> (Advisory, Digest) {
+        (self.advisory(row), Value::list(self.slots.map(|it| row[it].clone())).digest())
     }
 
     fn key(&self, site: &Site, advisory: &Digest) -> Digest {
@@ -256,15 +279,14 @@ impl Links {
     ) -> Result<BTreeMap<Place, Vec<(Advisory, Digest)>>> {
         let (mut sorted, mut local) = (BTreeMap::<Place, Vec<_>>::new(), None);
         stale(&mut |row| {
-            let (advisory, local) = (
-                self.advisory(row)?,
-                match &mut local {
-                    Some(known) => known,
-                    empty => empty.insert(self.local(row, cx)?),
-                },
-            );
-            if let Ok((place, _)) = self.place_of(row, &advisory.0, local) {
-                sorted.entry(place).or_default().push(advisory);
+            let local = match &mut local {
+                Some(known) => known,
+                empty => empty.insert(self.local(row, cx)?),
+            };
+            if !row[self.commits].is_true()
+                && let Ok((place, _)) = self.place_of(row, local)
+            {
+                sorted.entry(place).or_default().push(self.keyed(row));
             }
             Ok(())
         })?;
@@ -278,8 +300,7 @@ impl Links {
         seen: &mut Seen,
         cx: &Cx,
     ) -> Result<Outcome> {
-        let advisory = self.advisory(row)?;
-        let (place, claim) = match self.place_of(row, &advisory.0, local) {
+        let (place, claim) = match self.place_of(row, local) {
             Ok(found) => found,
             Err(outcome) => return Ok(outcome),
         };
@@ -295,6 +316,7 @@ impl Links {
             Ok(site) => site,
             Err(cause) => return Ok(Outcome::Failed(format!("unreadable: {cause}"))),
         };
+        let advisory = self.keyed(row);
         let found = match cx.store.recall_json::<Found>(&self.key(&site, &advisory.1))? {
             Some(found) => found,
             None => self
