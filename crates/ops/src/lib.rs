@@ -2,6 +2,7 @@
 
 mod command;
 pub mod formats;
+mod learn;
 mod publish;
 mod read;
 mod rowwise;
@@ -25,6 +26,7 @@ pub const EXTENSION: Extension = Extension {
         tablewise::projects::KIND,
         tablewise::union::KIND,
         tablewise::check::KIND,
+        learn::fit::KIND,
         command::KIND,
         publish::export::KIND,
         publish::release::KIND,

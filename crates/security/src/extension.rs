@@ -10,6 +10,7 @@ pub const EXTENSION: Extension = Extension {
     ops: &[
         git::ops::commits::KIND,
         git::ops::changes::KIND,
+        git::ops::lines::KIND,
         git::ops::patch::KIND,
         git::ops::blame::KIND,
         git::ops::szz::KIND,

@@ -75,10 +75,12 @@ impl Objects {
     /// that it adds. It skips a file that is binary, missing or over `max_bytes`.
     pub fn each_hunk(
         &mut self,
-        [old, new]: [Option<Id>; 2],
+        change: &Change,
         max_bytes: usize,
         mut visit: impl FnMut([&[&str]; 3]),
     ) -> Result<(), Fault> {
+        let [old, new] = [change.old, change.new]
+            .map(|side| side.filter(|it| !it.is_submodule()).map(|it| it.id));
         let mut text = |id: Option<Id>| id.map_or(Ok(Some(Vec::new())), |it| self.blob_if_any(&it));
         let (Some(old), Some(new)) = (text(old)?, text(new)?) else { return Ok(()) };
         if [&old, &new].iter().any(|it| it.len() > max_bytes || super::section::is_binary(it)) {

@@ -35,27 +35,40 @@ fn is_bundle(path: &Path) -> bool {
         && start.ends_with(b" git bundle\n")
 }
 
+/// A repository's address, and the name that a list gives it.
+type Entry = (Address, Option<String>);
+
+/// A line of a list: an address, perhaps after `NAME =`.
+fn entry_in(line: &str, folder: &Path) -> Entry {
+    let named = line.split_once(" = ").filter(|_| !join(folder, line).exists());
+    let address = named.map_or(line, |it| it.1.trim());
+    ((address.into(), join(folder, address)), named.map(|it| it.0.trim().into()))
+}
+
 /// Expands a `.txt` file to the repositories that it lists, one per line. Any other address is
 /// returned unchanged.
-fn listed_in(address: &Address) -> Result<Vec<Address>> {
+fn listed_in(address: &Address) -> Result<Vec<Entry>> {
     let (_, path) = address;
     if !path.is_file() || !has_extension(path, "txt") || is_bundle(path) {
-        return Ok(vec![address.clone()]);
+        return Ok(vec![(address.clone(), None)]);
     }
     let (text, folder) = (read_definition(path)?, path.parent().unwrap_or(Path::new("")));
     let lines =
         text.split(['\n', '\r']).map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
-    Ok(lines.map(|it| (it.into(), join(folder, it))).collect())
+    Ok(lines.map(|it| entry_in(it, folder)).collect())
 }
 
 impl Repositories {
     pub fn open(addresses: &[Address], access: &Access<'_>) -> Result<Self> {
         let (mut all, mut seen) =
             (addresses.iter().map(listed_in).collect::<Result<Vec<_>>>()?.concat(), HashSet::new());
-        all.retain(|(_, path)| seen.insert(path.canonicalize().unwrap_or(path.clone())));
-        let open = |some: &[Address]| -> Result<Vec<Repository>> {
-            some.iter().map(|(written, path)| Repository::open(written, path, access)).collect()
+        all.retain(|((_, path), _)| seen.insert(path.canonicalize().unwrap_or(path.clone())));
+        let open_one = |((written, path), name): &Entry| {
+            let mut repository = Repository::open(written, path, access)?;
+            name.iter().for_each(|it| repository.name.clone_from(it));
+            Ok(repository)
         };
+        let open = |some: &[Entry]| some.iter().map(open_one).collect::<Result<Vec<_>>>();
         let opened: Vec<_> = match all.len() {
             0 => {
                 return Err(Error::usage("the list of repositories is empty")

@@ -66,10 +66,6 @@ pub struct Diff {
     pub checks: usize,
 }
 
-fn sides(change: &Change) -> [Option<Id>; 2] {
-    [change.old, change.new].map(|side| side.filter(|it| !it.is_submodule()).map(|it| it.id))
-}
-
 impl Paths {
     pub fn read(commit: &Id, objects: &mut Objects) -> Result<Self, Fault> {
         let changes = objects.changes(commit)?;
@@ -97,7 +93,7 @@ impl Diff {
         for (place, change) in files.into_iter().take(MAX_FILES) {
             let (mut room, name) =
                 (MAX_LINES_PER_FILE, change.path.rsplit(|it| *it == b'/').next());
-            objects.each_hunk(sides(change), MAX_FILE_BYTES, |[above, gone, came]| {
+            objects.each_hunk(change, MAX_FILE_BYTES, |[above, gone, came]| {
                 let [came, gone] = [came, gone].map(|lines| {
                     let kept =
                         lines.iter().copied().filter(|it| it.len() <= MAX_LINE_BYTES).take(room);
@@ -155,7 +151,7 @@ pub fn declared_version(commit: &Id, objects: &mut Objects) -> Result<Option<Ver
     changes.sort_by_key(|it| it.path.len());
     let mut found = None;
     for change in changes.iter().take(3) {
-        objects.each_hunk(sides(change), MAX_FILE_BYTES, |[_, _, came]| {
+        objects.each_hunk(change, MAX_FILE_BYTES, |[_, _, came]| {
             let in_line = |line: &&str| {
                 let is_alone = line.trim().starts_with(|it: char| it.is_ascii_digit());
                 Version::parse(

@@ -6,6 +6,7 @@ pub mod changes;
 pub mod churn;
 pub mod commits;
 pub mod files;
+pub mod lines;
 pub mod mailmap;
 pub mod patch;
 pub mod repo;

@@ -1,0 +1,110 @@
+# yaml-language-server: $schema=../../schema/pipeline.schema.json
+# Trains the ranker that the history pipeline ships. docs/ranker.md says how to run it.
+version: 1
+
+params:
+  repo:
+    type: path
+    default: ../sample-history/made-up-history.bundle
+    doc: Clones, or a .txt file that lists them. The default is a small history that is made up.
+  known_fixes: {type: path, doc: "A file with a `sha` column, and perhaps `repo` and `cwe`."}
+  advisories: {type: path, doc: "OSV's zip files, a folder of them or of records. Cited commits are known fixes."}
+  others: {default: 1000, doc: How many commits of each project stand for those that are no fix.}
+  min_projects: {default: 8, doc: "A word of fewer projects is not used, so that none of their own names is learnt."}
+  penalty: {type: float, default: 12, doc: How strongly the weights are kept small.}
+  threshold: {type: float, default: 3, doc: The score at which the rules flag a message.}
+  categories: {type: data, default: ../../rules/categories.yaml, doc: The categories and their CWEs.}
+
+define:
+  is_known: known.found or cited.found
+  known_cwe: "'CWE-' ~ ((known.cwes + (cited.cwes or [])) | join(' ') | regex_findall('\\d+') | first)"
+  # Of two categories that list a CWE, the later is the broader.
+  known_category: params.categories | selectattr('cwe', 'containing', known_cwe) | map(attribute='name') | list | last
+
+defaults:
+  fit:
+    gives: weights
+    group: commits.project
+    min_groups: "{{ params.min_projects }}"
+    penalty: "{{ params.penalty }}"
+    # A project with many known fixes must not outweigh the others.
+    weight: "[3, 90 / (projects.fixes + 10)] | min if is_known else 1"
+  export: {formats: jsonl}
+
+nodes:
+  commits: {op: git_commits, repo: "{{ params.repo }}", projects: true}
+
+  known_file:
+    op: read
+    path: "{{ params.known_fixes }}"
+    key: sha
+    types: {sha: string, repo: string, cwe: string}
+    optional: [repo, cwe]
+    repeats: true
+
+  known_found:
+    op: git_resolve
+    over: known_file
+    from: commits
+    commit: known_file.sha
+    project: known_file.repo
+    max_failed: 0.999
+
+  known:
+    op: lookup
+    over: commits
+    from: known_found
+    match: known_found.sha
+    columns: {cwes: {set: known_file.cwe}}
+
+  records: {op: osv, path: "{{ params.advisories }}", max_failed: 0.99}
+  flaws: {op: osv_merge, over: records}
+  cited: {op: osv_cited, over: commits, from: flaws, repo: commits.repo}
+
+  projects:
+    op: projects
+    over: commits
+    by: commits.project
+    columns: {fixes: {count: is_known}}
+
+  drawn:
+    doc: The commits that are not known to be fixes are unlabelled, and a few of them are fixes.
+    op: sample
+    over: commits
+    per: commits.project
+    size: "{{ params.others }}"
+    always: is_known
+
+  changes: {op: git_changes, over: drawn, repo: "{{ params.repo }}", max_failed: 1}
+
+  message_weights:
+    op: export
+    over: message_scores
+    file: ranker-message
+    columns: {feature: message_scores.feature, label: message_scores.label, weight: message_scores.weight}
+
+  diff_weights:
+    op: export
+    over: diff_scores
+    file: ranker-diff
+    columns: {feature: diff_scores.feature, label: diff_scores.label, weight: diff_scores.weight}
+
+  category_weights:
+    op: export
+    over: category_scores
+    file: ranker-category
+    columns: {feature: category_scores.feature, label: category_scores.label, weight: category_scores.weight}
+
+phases:
+  train:
+    doc: Fit the three models.
+    file: ../../phases/ranker.yaml
+    with:
+      rows: drawn
+      # Half of the commits lose their ids, so that the ranker learns to do without them.
+      is_masked: commits.sha < '8'
+      needs_category: is_known
+      label: is_known
+      category: known_category
+
+default: [message_weights, diff_weights, category_weights]

@@ -1,0 +1,95 @@
+# What the learned ranker sees of a commit. The target `scores` and the pipeline that trains the ranker share this
+# file, so that both use the same features. See docs/ranker.md.
+version: 1
+
+args:
+  rows: {doc: The node that has the commits to look at.}
+  needs_diff: {default: true, doc: Which of them are also judged by their diffs.}
+  is_masked: {default: false, doc: Whether the ids of advisories are hidden from the ranker.}
+  needs_category: {doc: Which of those are given a category.}
+  label: {default: null, doc: "To train, whether a commit is a known fix."}
+  category: {default: null, doc: "To train, a known fix's category."}
+  message_weights: {default: null, doc: "To score, the weights of the model that sees no diff."}
+  diff_weights: {default: null, doc: Those of the model that sees the diff too.}
+  category_weights: {default: null, doc: Those of the model that gives the category.}
+
+patterns:
+  advisory_id:
+    doc: An advisory's id or address, and GitHub's subject for its private fork.
+    any:
+      - '(?i)https?://\S*(advisor|cve|hackerone|huntr)\S*'
+      - '(?i)\b(CVE[-_ ]?\d{4}[-_]\d+|GHSA(-\w{4}){3}|(RUSTSEC|PYSEC|OSV|GO|ZDI)-\d+-\d+|CWE-\d+)'
+      - '^Merge (commit from fork|pull request from)'
+    matches: [Fix CVE-2099-0001, Merge commit from fork]
+    does_not_match: ["Merge pull request #12 from someone/fix"]
+
+define:
+  # A contributor's name is no evidence.
+  plain_subject: commits.subject[:300] | regex_replace('^(Merge pull request .\d+ from )[^/ ]+/', '$1')
+  ranked_subject: plain_subject | regex_replace(patterns.advisory_id, '') if is_masked else plain_subject
+  ranked_body: commits.body[:1500] | regex_replace(patterns.advisory_id, '') if is_masked else commits.body[:1500]
+  ranked_notes: (changes.notes or '')[:600] | regex_replace(patterns.advisory_id, '') if changes.source_files
+  id_signals: "['advisory-id', 'private-fork-merge', 'security-report', 'many-advisories']"
+
+nodes:
+  rule_signals:
+    op: model
+    over: rows
+    model: rules
+    system: ../prompts/triage.md
+    prompt: ../prompts/message.j2
+    schema: ../schema/triage.json
+    rules: ../rules/triage.yaml
+
+  message_scores:
+    op: fit
+    over: rows
+    features: &message_features
+      subject: ranked_subject
+      body: ranked_body
+      notes: ranked_notes
+      paths: changes.paths[:8] | join(' ') | regex_replace('\.\w+', '') if changes.paths
+      signal: rule_signals.signals | reject('in', id_signals) | list if is_masked else rule_signals.signals
+      rules_flag: >-
+        rule_signals.is_security_fix and not (is_masked and rule_signals.signals | select('in', id_signals) | list)
+      files: changes.files
+      source_files: "[[changes.source_files or 0, 4] | min]"
+      has_tests: (changes.test_files and changes.source_files) | bool
+      is_merge: commits.is_merge
+    label: "{{ args.label }}"
+    weights: "{{ args.message_weights }}"
+
+  changed_lines:
+    op: git_lines
+    over: rows
+    where:
+      its message and paths rule it out: needs_diff
+    repo: "{{ params.repo }}"
+    max_failed: 1
+
+  diff_scores:
+    op: fit
+    over: changed_lines
+    features: &all_features
+      <<: *message_features
+      added: changed_lines.added | regex_replace(patterns.advisory_id, '')
+      deleted: changed_lines.deleted
+      lines_added: changed_lines.lines_added
+      lines_deleted: changed_lines.lines_deleted
+      hunks: changed_lines.hunks
+      adds_source: changed_lines.lines_added > 0
+      grows: changed_lines.lines_added > changed_lines.lines_deleted
+    label: "{{ args.label }}"
+    weights: "{{ args.diff_weights }}"
+
+  category_scores:
+    op: fit
+    over: changed_lines
+    where:
+      it needs no category: needs_category
+    features:
+      <<: *all_features
+      rules_category: "[rule_signals.category]"
+      language: "[changes.language]"
+    label: "{{ args.category }}"
+    weights: "{{ args.category_weights }}"
