@@ -7,10 +7,10 @@ use std::{env, fs, io};
 
 const ROOTS: [&str; 7] =
     ["pipeline.yaml", "cases", "phases", "prompts", "rules", "schema", "examples"];
-const EXTENSIONS: [&str; 6] = ["yaml", "json", "md", "j2", "csv", "bundle"];
+const EXTENSIONS: [&str; 7] = ["yaml", "json", "jsonl", "md", "j2", "csv", "bundle"];
 /// What running an example leaves beside it.
-const LEFT_BY_RUNS: [&str; 6] =
-    ["cache", "out", "pins", ".oraclebuild", "params.yaml", "corrections.csv"];
+const LEFT_BY_RUNS: [&str; 7] =
+    ["cache", "out", "pins", ".oraclebuild", "params.yaml", "corrections.csv", "link-reviews.csv"];
 
 fn list(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     // Cargo watches a folder with all that is below it, and a run must not cause a rebuild.
@@ -34,7 +34,7 @@ fn list(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 }
 
 fn hash_source(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
-    if path.extension().is_some_and(|it| it == "rs") {
+    if path.extension().is_some_and(|it| it == "rs" || it == "txt") {
         return fs::read(path).map(|bytes| hasher.write(&bytes));
     }
     let mut within: Vec<_> =

@@ -31,6 +31,7 @@ nodes:
     op: sample
     over: commits
     where:
+      outside `since`, `until` or `paths`: is_in_period and is_in_paths
       flagged, or kin of a flagged commit: >-
         corrected.found or is_candidate or not (triage.is_security_fix or kin.has_flagged)
       may be an advisory's fix: corrected.found or is_candidate or not kin.has_link_candidate

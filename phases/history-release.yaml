@@ -17,6 +17,7 @@ nodes:
     over: security_commits
     columns:
       gold: {count: security_commits.quality_tier == 'gold' and security_commits.split != 'excluded'}
+      cwe_sources: {list: security_commits.cwe_source}
       inferred: {count: is_inferred}
       repo: {first: security_commits.repo}
       projects: {set: commits.project}
@@ -128,6 +129,12 @@ phases:
           **An inferred link is not a citation.** {{ release_facts.inferred }} of the fixes were matched by a ranker to
           an advisory that cites no commit, and have its CVE, CWE and score. They are gold only if a model or the
           author confirmed the match.
+        - >-
+          **A CWE may be only its category's usual one.** Of the CWEs of all flagged commits,
+          {{ release_facts.cwe_sources | select('eq', 'category') | list | length }} are that,
+          {{ release_facts.cwe_sources | select('eq', 'advisory') | list | length }} come from an advisory,
+          {{ release_facts.cwe_sources | select('eq', 'labeller') | list | length }} from a labeller and
+          {{ release_facts.cwe_sources | select('eq', 'user') | list | length }} from the author, as `cwe_source` says.
         - "**Negatives are unlabelled.** Nobody confirmed that they fix no flaw, and some will."
         - >-
           **CVSS is as of the fix.** A score is the advisory's or a model's view of the flaw then, and not of any

@@ -4,6 +4,9 @@ version: 1
 define:
   is_by_model: judged._model != 'rules'
   is_diff_verified: judged.is_security_fix is true
+  verified_how: >-
+    'diff-pattern' if not is_by_model
+    else 'diff-verified-cross-language' if cross_language._status == 'ok' else 'diff-verified'
 
   # An id that names no weakness in the catalogue is dropped, since models invent ids.
   cited_cwes: >-
@@ -72,12 +75,12 @@ nodes:
         value: >-
           'corrected' if corrected.is_fix else 'advisory-cited' if is_cited
           else 'advisory-inferred' if is_inferred else 'message-only' if not is_diff_verified
-          else 'diff-verified-cross-language' if cross_language._status == 'ok' else 'diff-verified'
+          else verified_how
         type: string
         doc: >
           corrected, by the user's file; advisory-cited; advisory-inferred, if it was found to be the fix of an
-          advisory that cites none; message-only; or diff-verified or diff-verified-cross-language where
-          the labeller also confirmed the diff.
+          advisory that cites none; message-only; diff-pattern, if rules saw something like a guard in the diff; or
+          diff-verified or diff-verified-cross-language, if a model confirmed the diff.
       quality_tier:
         value: >-
           'gold' if corrected.is_fix or (candidates.is_cited_fix if is_cited else is_link_confirmed if is_inferred

@@ -3,6 +3,9 @@ version: 1
 
 params:
   revs: {type: list, doc: "Branches, tags or ranges to read. Unset: all but unpushed branches."}
+  since: {type: date, doc: Leaves out the commits from before this date.}
+  until: {type: date, doc: Leaves out the commits from this date on.}
+  paths: {type: list, doc: "Keeps only the commits that change these files or folders. `*` stands for any text."}
   repo_name: {type: string, doc: "The value of the `repo` column. Unset: from the origin's URL or the folder."}
   ecosystems: {type: list, doc: "The ecosystems of `advisories` to read. Unset: all."}
   corrections: {type: path, doc: "A file with the columns `sha`, `label` and `note`."}
@@ -15,6 +18,14 @@ params:
   eval_share: {type: float, default: 0, doc: "Splits by project, not by date: about this share of them is eval."}
 
 define:
+  is_in_period: >-
+    (not params.since or (commits.date or '') >= params.since[:19])
+    and (not params.until or (commits.date or '9') < params.until[:19])
+  paths_as_pattern: >-
+    params.paths | map('regex_replace', '^\.?/|/+$', '') | map('regex_replace', '[^\w/*]', '[\\$0]')
+    | map('replace', '*', '.*') | join('|')
+  is_in_paths: >-
+    not params.paths or (changes.paths or []) | select('matching', '^(' ~ paths_as_pattern ~ ')(/|$)') | list
   is_cited: cited.found is true
   is_inferred: cited.link_confidence is not none
   has_advisory: is_cited or is_inferred
@@ -27,6 +38,7 @@ nodes:
     revs: "{{ params.revs }}"
     name: "{{ params.repo_name }}"
     projects: true
+    bots: true
 
   changes:
     op: git_changes

@@ -22,6 +22,9 @@ nodes:
   triage:
     op: model
     over: commits
+    where: &in_scope
+      outside `since` and `until`: is_in_period
+      outside `paths`: is_in_paths
     system: ../prompts/triage.md
     prompt: ../prompts/message.j2
     schema: ../schema/triage.json
@@ -85,6 +88,7 @@ nodes:
     op: select
     over: commits
     where:
+      <<: *in_scope
       corrected to no fix: corrected.is_fix is not false
       not flagged by triage: corrected.is_fix or has_advisory or triage.is_security_fix or is_flagged_by_twin
       denied by the re-gate: corrected.is_fix or has_advisory or not is_denied

@@ -23,6 +23,7 @@ diff_status:
     shallow-boundary, missing-object, unreadable-object or too-large.
 language: {value: changes.language, role: feature}
 is_merge: {value: commits.is_merge, role: feature}
+is_bot: {value: commits.is_bot, role: metadata}
 cve:
   value: (commits.cve + (cited.cves or [])) | unique | sort
   type: list<string>

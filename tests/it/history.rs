@@ -24,7 +24,7 @@ fn the_sample_history_gives_a_labelled_dataset() {
         "repo": "made-up-history", "date": "2023-05-15T12:00:00Z", "cve": ["CVE-2099-0001"], "language": "Python",
         "body": "A crafted name allowed path traversal. This is CVE-2099-0001.", "diff_status": "ok",
         "category": "path-traversal", "cwe": "CWE-22", "cwe_source": "category", "labeller": "rules",
-        "provenance": "diff-verified", "quality_tier": "weak", "split": "train", "is_canonical": true,
+        "provenance": "diff-pattern", "quality_tier": "weak", "split": "train", "is_canonical": true,
         "vuln_summary": null, "sink": null, "is_security_fix_regate": null, "label_disagreement": false,
     });
     expected
@@ -46,10 +46,7 @@ fn the_sample_history_gives_a_labelled_dataset() {
         (&merge["group"], &merge["is_canonical"], &merge["split"]),
         (&merged["sha"], &json!(false), &json!("eval"))
     );
-    assert_eq!(
-        row(&rows, "subject", "Escape titles")["provenance"],
-        "diff-verified-cross-language"
-    );
+    assert_eq!(row(&rows, "subject", "Escape titles")["provenance"], "diff-pattern");
     assert!(rows.len() == 11 && rows.iter().all(|row| row["quality_tier"] == "weak"));
 
     let negatives = project.rows("negatives");
@@ -337,4 +334,29 @@ fn a_drawn_copy_of_a_fix_is_no_negative_and_leaves_its_group_alone() {
         json!({"twin of a flagged commit": 1})
     );
     assert_eq!(project.column("security_commits", "group"), json!([fix]));
+}
+
+#[test]
+fn since_until_and_paths_choose_the_commits() {
+    let project = Project::history();
+    let repo = crate::repo::Repo::new(&project, "repo");
+    let fixes = ["web-app/a.py", "web-app2/b.py", "lib/c.py"].map(|path| {
+        repo.clock.set(repo.clock.get() + 40 * 86_400);
+        repo.write(path, path).commit("Fix XSS in the page")
+    });
+    project.write("list.txt", "acme/shop = repo\n");
+    for (setting, kept) in [
+        ("since=2023-03-01", 1..3),
+        ("until=2023-03-01", 0..1),
+        ("paths=./web-app/", 0..1),
+        ("paths=*/b.py,lib", 1..3),
+    ] {
+        project.run(&format!("--set repo=list.txt --set {setting}"));
+        assert_eq!(project.column("security_commits", "sha"), json!(fixes[kept]), "{setting}");
+    }
+    crate::support::assert_has(
+        &project.rows("security_commits")[0],
+        json!({"repo": "acme/shop", "is_bot": false}),
+    );
+    project.ok(&format!("why {}", fixes[0])).prints(&["outside `paths`"]);
 }

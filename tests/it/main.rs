@@ -11,6 +11,7 @@ mod errors;
 mod executor;
 mod faults;
 mod first_minutes;
+mod fit;
 mod formats;
 mod functions;
 mod history;

@@ -5,6 +5,7 @@ osv_id: {value: cves.osv_id, role: metadata}
 ecosystem: {value: cves.ecosystem, role: metadata}
 packages: {value: cves.packages, role: metadata}
 summary: {value: cves.summary, role: audit}
+details: {value: cves.details, role: audit}
 cvss: {value: cves.cvss, role: metadata}
 advisory_cwe: {value: cves.cwes, role: audit}
 published: {value: cves.published, type: string, role: metadata}

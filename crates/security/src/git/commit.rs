@@ -8,6 +8,9 @@ use oraclebuild_core::table::time;
 /// Limits how many nested tags are followed. It also stops a tag cycle in a damaged repository.
 const MAX_TAG_CHAIN: usize = 100;
 
+const BOTS: &str = "dependabot renovate renovatebot greenkeeper greenkeeperio weblate crowdin transifex \
+    bors mergify actions";
+
 pub struct Commit {
     bytes: Vec<u8>,
     pub(super) tree: Id,
@@ -31,6 +34,13 @@ fn headers<'a>(object: &'a [u8], name: &'a str) -> impl Iterator<Item = &'a [u8]
 fn seconds_in(signature: &[u8]) -> Option<i64> {
     let after = signature.rsplit(|&byte| byte == b'>').next()?;
     str::from_utf8(after).ok()?.split_whitespace().next()?.parse().ok()
+}
+
+/// Only the name counts, since people use the addresses of bots' hosts too.
+fn is_bot(signature: &str) -> bool {
+    let name = signature.split('<').next().unwrap_or_default().to_lowercase();
+    let words = || name.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
+    words().next_back() == Some("bot") || words().any(|word| BOTS.split(' ').any(|it| it == word))
 }
 
 impl Commit {
@@ -57,6 +67,10 @@ impl Commit {
     pub fn message(&self) -> String {
         memchr::memmem::find(&self.bytes, b"\n\n")
             .map_or(String::new(), |end| self.decode(&self.bytes[end + 2..]))
+    }
+
+    pub fn is_by_bot(&self) -> bool {
+        is_bot(&self.decode(headers(&self.bytes, "author").next().unwrap_or_default()))
     }
 
     /// `role` is the header to read: `author` or `committer`.
@@ -97,5 +111,19 @@ impl Objects {
             }
         }
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_bot;
+
+    #[test]
+    fn a_bot_is_known_by_its_name_alone() {
+        let bots = ["dependabot[bot] <a@b>", "semantic-release-bot <a@b>", "GitHub Actions <a@b>"];
+        assert!(bots.into_iter().all(is_bot));
+        assert!(
+            !["Ann Talbot <a@b>", "Bot Lee <a@b>", "Ann <bot@weblate.org>"].into_iter().any(is_bot)
+        );
     }
 }

@@ -39,7 +39,7 @@ impl Version {
     pub fn in_tag(tag: &str) -> Option<(&str, Self)> {
         static NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
             // The digit that ends a name, as in krb5-1.21, is not part of the version.
-            let dotted = r"^(?:.*/)?.*?(?:[A-Za-z]{2}[0-9]{1,2}-v?([0-9]+(?:[._][0-9]+)+(?:-[0-9]+)*)|([0-9]+(?:[._-][0-9]+)+))";
+            let dotted = r"^(?:.*[/@])?.*?(?:[A-Za-z]{2}[0-9]{1,2}-v?([0-9]+(?:[._][0-9]+)+(?:-[0-9]+)*)|([0-9]+(?:[._-][0-9]+)+))";
             Regex::new(&format!("{dotted}|^(?:.*[/_@-])?[vVrR]?([0-9]+)$"))
                 .expect("a valid pattern")
         });

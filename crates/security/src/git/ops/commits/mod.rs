@@ -36,6 +36,7 @@ pub const KIND: OpKind = OpKind {
             "A merge that brings more commits is large. Default 5.",
         ),
         Key::new("projects", Takes::Flag, "Adds the column `project`."),
+        Key::new("bots", Takes::Flag, "Adds the column `is_bot`."),
     ],
     build,
 };
@@ -46,6 +47,7 @@ struct Commits {
     name: Option<String>,
     max_brought: usize,
     has_projects: bool,
+    has_bots: bool,
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -98,10 +100,14 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         "The first listed repository that shares commits with this one, so the same for forks.",
     );
     settings.declare(has_projects.then_some(project))?;
+    let has_bots = settings.get("bots", Yaml::flag)? == Some(true);
+    let is_bot = Column::new("is_bot", Type::Bool, "Whether its author's name is that of a bot.");
+    settings.declare(has_bots.then_some(is_bot))?;
     // Revision 1 removes the continuation lines of an identity trailer together with the trailer.
     settings.revise(1, &["subject", "body", "trailers"]);
     Ok(Op::Source(Box::new(Commits {
         has_projects,
+        has_bots,
         repo: RepoSetting::read(settings)?,
         revs: settings.unkeyed(|it| it.get("revs", Yaml::texts))?.unwrap_or_default(),
         name: settings.unkeyed(|it| it.get("name", Yaml::text))?.filter(|it| !it.is_empty()),
@@ -248,7 +254,9 @@ impl Commits {
                 (&*reading.name, self.has_projects.then(|| &*readings[project as usize].name));
             let stretches: Vec<_> =
                 commits.split_inclusive(|it| ends_shard(it.id.hex_to_buf(&mut [0; 64]))).collect();
-            let read = stretches.par_iter().map(|it| read_stretch(it, names, repository, pieces));
+            let read = stretches
+                .par_iter()
+                .map(|it| read_stretch(it, names, self.has_bots, repository, pieces));
             shards.extend(read.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         }
         Ok(shards)
@@ -258,6 +266,7 @@ impl Commits {
 fn read_stretch(
     stretch: &[Visited],
     (name, project): (&str, Option<&str>),
+    has_bots: bool,
     repository: &Repository,
     pieces: &Pieces<'_>,
 ) -> Result<Vec<Shard>> {
@@ -274,6 +283,7 @@ fn read_stretch(
                 objects.commit(&visited.id).map_err(|fault: Fault| Error::failed(fault))?;
             let mut row = row(visited, &commit, name);
             row.extend(project.map(Value::from));
+            row.extend(has_bots.then(|| commit.is_by_bot().into()));
             cutter.push(visited.id.to_string().into(), Outcome::Row(row))
         })
     })
