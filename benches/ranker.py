@@ -71,7 +71,10 @@ def main() -> None:
         own = [it for it in known if it["repo"].lower() == name.lower()]
         cwes = {it["sha"][:7]: it["cwe"].split(";")[0] for it in own}
         with tempfile.TemporaryDirectory() as temporary:
-            folder, clone = history_project(Path(temporary) / "p"), (arguments.clones / name).resolve()
+            folder, clone = (
+                history_project(Path(temporary) / "p"),
+                (arguments.clones / name).resolve(),
+            )
             every.append(figures(scored(folder, clone, False), scored(folder, clone, True), cwes))
         print(name, ", ".join(f"{it:.0%}" for it in every[-1].values()), flush=True)
     for figure in max(every, key=len):
