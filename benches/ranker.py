@@ -43,7 +43,7 @@ def figures(rows: list[Row], masked: list[Row], cwes: dict[str, str]) -> dict[st
     def recall(some: list[Row]) -> float:
         return len(known_in(some)) / len(known_in(rows))
 
-    found = {}
+    found: dict[str, float] = {}
     for cut in [2.0, *CUTS]:
         name = "rules" if cut > 1 else f"rules or {cut}"
         flagged = [it for it in rows if it["is_flagged_by_rules"] or it["score"] >= cut]
