@@ -1,9 +1,9 @@
-"""How many known fixes the target `scores` ranks highly, beside the rules.
+"""How the embedded labeller fares on known fixes, and what a hosted model would cost.
 
 Usage: python3 benches/ranker.py KNOWN.csv CLONES OWNER/NAME...
 
 The CSV has the columns repo, sha and cwe, and CLONES has the clones as OWNER/NAME. Give projects
-that the ranker was not trained on. Each figure is a share of a project's known fixes or commits.
+that the ranker was not trained on. It prints each project's figures, and then their means.
 """
 
 import argparse
@@ -18,44 +18,66 @@ from typing import Any
 from measuring import PROGRAM, ROOT, history_project, measure
 
 Row = dict[str, Any]
-SHARES = [0.01, 0.02, 0.04, 0.05, 0.1]
-CUTS = [0.2, 0.3, 0.4]
+# The name of no real model. `plan` sends nothing.
+PRICED = "\nmodels:\n  anthropic:priced:\n    price: {input: 1, output: 5}\n"
+COST = "dollars for 100,000 commits"
 
 
-def scored(folder: Path, clone: Path, is_masked: bool) -> list[Row]:
-    """The best first."""
-    settings = [f"--set=repo={clone}", f"--set=mask_ids={str(is_masked).lower()}"]
-    measure([PROGRAM, "run", "scores", "--set=min_category_score=0", *settings], folder)
-    shown = measure([PROGRAM, "show", "--json", "scores"], folder).stdout
-    return sorted(map(json.loads, shown.rstrip("\n").split("\n")), key=lambda it: -it["score"])
+def built(folder: Path, node: str, columns: str, *settings: str) -> list[Row]:
+    measure([PROGRAM, "run", node, *(f"--set={it}" for it in settings)], folder)
+    shown = measure([PROGRAM, "show", "--json", "--columns", columns, node], folder).stdout
+    return [json.loads(it) for it in shown.split("\n") if it]
 
 
-def categories_by_cwe() -> dict[str, str]:
+def categories_of(cwe: str) -> set[str]:
     text = (ROOT / "rules/categories.yaml").read_text()
     entries = re.findall(r"^- name: (\S+)\n  cwe: \[(.*?)\]", text, re.MULTILINE | re.DOTALL)
-    return {cwe: name for name, cwes in entries for cwe in re.findall(r"CWE-\d+", cwes)}
+    return {name for name, cwes in entries if cwe in cwes.split(", ")}
 
 
-def figures(rows: list[Row], masked: list[Row], cwes: dict[str, str]) -> dict[str, float]:
-    def known_in(some: list[Row]) -> list[Row]:
-        return [it for it in some if it["sha"][:7] in cwes]
+def figures(folder: Path, cwes: dict[str, str]) -> dict[str, float]:
+    """`cwes` has the CWE, or an empty text, for the first seven digits of each known fix."""
+    rows = built(folder, "scores", "sha,score")
+    known = [it["sha"] for it in rows if it["sha"][:7] in cwes]
 
     def recall(some: list[Row]) -> float:
-        return len(known_in(some)) / len(known_in(rows))
+        return len({it["_key"] for it in some}.intersection(known)) / len(known)
 
-    found: dict[str, float] = {}
-    for cut in [2.0, *CUTS]:
-        name = "rules" if cut > 1 else f"rules or {cut}"
-        flagged = [it for it in rows if it["is_flagged_by_rules"] or it["score"] >= cut]
+    def best(some: list[Row]) -> list[Row]:
+        return sorted(some, key=lambda it: -it["score"])[: round(0.05 * len(some))]
+
+    found = {"best 5%": recall(best(rows))}
+    found["best 5%, ids masked"] = recall(best(built(folder, "scores", "score", "mask_ids=true")))
+    planned = json.loads(
+        measure([PROGRAM, "plan", "--json", "--set=model=anthropic:priced"], folder).stdout
+    )
+    found[COST] = sum(it["cost_usd"] for it in planned["nodes"].values()) * 100_000 / len(rows)
+    found["asked"] = planned["nodes"]["triage"]["rows_asked"] / len(rows)
+    least = float(
+        re.findall(
+            r"min_triage_score: .*?default: ([\d.]+)", (folder / "phases/triage.yaml").read_text()
+        )[0]
+    )
+    by_rules = built(folder, "candidates", "by_twin", "threshold=3")
+    found["fixes skipped"] = 1 - recall([it for it in rows if it["score"] >= least] + by_rules)
+    for name, flagged in [("rules", by_rules), ("default", built(folder, "candidates", "by_twin"))]:
         found |= {f"{name}, flagged": len(flagged) / len(rows), f"{name}, recall": recall(flagged)}
-    found |= {f"best {it:.0%}": recall(rows[: round(it * len(rows))]) for it in SHARES}
-    found["best 5%, ids masked"] = recall(masked[: round(0.05 * len(rows))])
-    found["diff read"] = sum(it["category"] is not None for it in rows) / len(rows)
-    categories = categories_by_cwe()
-    pairs = [(it["category"], categories.get(cwes[it["sha"][:7]])) for it in known_in(rows)]
-    if right := [given == known for given, known in pairs if known]:
-        found["right category"] = statistics.mean(right)
+
+    (folder / "corrections.csv").write_text("sha,label\n" + "".join(f"{it},true\n" for it in known))
+    for name, settings in [("rules", ["threshold=3"]), ("default", [])]:
+        labels = {
+            it["_key"]: it["category"] for it in built(folder, "labels", "category", *settings)
+        }
+        pairs = [(labels[it], categories_of(cwes[it[:7]])) for it in known]
+        if right := [given in possible for given, possible in pairs if possible]:
+            found[f"{name}, right category"] = statistics.mean(right)
     return found
+
+
+def described(found: dict[str, float]) -> str:
+    return "; ".join(
+        f"{name} {it:{'.1f' if name == COST else '.1%'}}" for name, it in found.items()
+    )
 
 
 def main() -> None:
@@ -69,16 +91,20 @@ def main() -> None:
     every: list[dict[str, float]] = []
     for name in arguments.projects:
         own = [it for it in known if it["repo"].lower() == name.lower()]
-        cwes = {it["sha"][:7]: it["cwe"].split(";")[0] for it in own}
         with tempfile.TemporaryDirectory() as temporary:
-            folder, clone = (
-                history_project(Path(temporary) / "p"),
-                (arguments.clones / name).resolve(),
-            )
-            every.append(figures(scored(folder, clone, False), scored(folder, clone, True), cwes))
-        print(name, ", ".join(f"{it:.0%}" for it in every[-1].values()), flush=True)
-    for figure in max(every, key=len):
-        print(f"{figure}: {statistics.mean(it[figure] for it in every if figure in it):.1%}")
+            folder = history_project(Path(temporary) / "p")
+            with (folder / "pipeline.yaml").open("a") as pipeline:
+                pipeline.write(PRICED)
+            measure([PROGRAM, "set", f"repo={(arguments.clones / name).resolve()}"], folder)
+            every.append(figures(folder, {it["sha"][:7]: it["cwe"].split(";")[0] for it in own}))
+        print(f"{name}: {described(every[-1])}", flush=True)
+    names = max(every, key=len)
+    print(
+        "Mean:",
+        described(
+            {name: statistics.mean(it[name] for it in every if name in it) for name in names}
+        ),
+    )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,13 @@ params:
 
 define:
   is_drawn: drawn._status == 'ok'
-  quarter: commits.date[:4] ~ '-Q' ~ (commits.date[5:7] | int + 2) // 3
+  # A commit that was nearly flagged may well be a fix.
+  is_doubtful: >-
+    rule_signals.confidence >= 0.8 * rules_threshold / (rules_threshold + 3) or is_nearly_flagged_by_model
+    or uses_ranker and ranker_score >= params.min_score / 2
+  is_nearly_flagged_by_model: triage._model != 'rules' and flag_confidence >= 0.4
+  is_exempt: corrected.found or is_candidate
+  months: (commits.date[:4] | int) * 12 + (commits.date[5:7] | int) - 1
 
 nodes:
   kin:
@@ -32,14 +38,21 @@ nodes:
     over: commits
     where:
       outside `since`, `until` or `paths`: is_in_period and is_in_paths
-      flagged, or kin of a flagged commit: >-
-        corrected.found or is_candidate or not (triage.is_security_fix or kin.has_flagged)
-      may be an advisory's fix: corrected.found or is_candidate or not kin.has_link_candidate
-      not triaged: corrected.found or is_candidate or triage._status == 'ok'
+      flagged, or kin of a flagged commit: is_exempt or not (triage.is_security_fix or kin.has_flagged)
+      may be an advisory's fix: is_exempt or not kin.has_link_candidate
+      not triaged: is_exempt or triage._status == 'ok' or is_skipped
+      nearly flagged: is_exempt or not is_doubtful
       large merge: not commits.is_large_merge
     match: is_candidate
     ratio: "{{ params.negatives_per_fix }}"
     always: corrected.is_fix is false
-    # Else a model could tell negatives by their being documentation.
-    prefer: changes.source_files
-    per: commits.project ~ ' ' ~ quarter
+    per: commits.project ~ ' ' ~ (commits.date < params.split_date if not projects.side)
+    # Each adds its difference to the distance between two commits. Unequal texts differ by 1.
+    near:
+      quarter: months // 3 * 4
+      language: changes.language if changes.source_files
+      source files: (0.1 + changes.source_files) | log / 2
+      files: (1 + changes.files) | log / 2
+      has tests: 0.5 if changes.test_files else 0
+      is a merge: 0.5 if commits.is_merge else 0
+    inherit: kin.group

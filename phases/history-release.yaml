@@ -1,15 +1,7 @@
 # The rows and the words that the history pipeline gives to release.yaml. See docs/release.md.
 version: 1
 
-patterns:
-  private_fork_subject:
-    doc: GitHub writes these subjects only for an advisory's private fork, so they give the label away.
-    any: '^Merge (commit from fork|pull request from GHSA)'
-    matches: [Merge commit from fork, Merge pull request from GHSA-aaaa-bbbb-cccc]
-    does_not_match: ["Merge pull request #12 from someone/fix", Copy the parser from fork]
-
-define:
-  is_merge_of_private_fork: commits.subject is matching(patterns.private_fork_subject)
+include: [training-rows.yaml]
 
 nodes:
   release_facts:
@@ -22,17 +14,34 @@ nodes:
       repo: {first: security_commits.repo}
       projects: {set: commits.project}
 
-  masked:
-    op: mask
+  repositories:
+    op: git_repositories
+    repo: "{{ params.repo }}"
+    revs: "{{ params.revs }}"
+    name: "{{ params.repo_name }}"
+
+  credits:
+    op: collect
+    over: repositories
+    columns:
+      lines:
+        list: >-
+          '`' ~ repositories.repo | replace('`', "'") ~ '` at ' ~ (repositories.tip or 'no commit') ~ ', with '
+          ~ ('a licence that could not be read' if repositories.licences is none
+          else 'its licence in ' ~ repositories.licences | join(', ') if repositories.licences else 'no licence file')
+
+  anchors:
+    doc: A negative follows its fix into validation, so that both labels get there.
+    op: group
     over: split
-    texts:
-      # The body of such a merge starts with the fix's own subject.
-      subject: >-
-        commits.body | regex_replace('(?s)^[\s*]*([^\n]*).*', '$1')
-        if is_merge_of_private_fork else commits.subject
-      body: commits.body | regex_replace('^[\s*]*[^\n]*', '') if is_merge_of_private_fork else commits.body
-    diffs: {diff: patches.view}
-    ids: cited.advisories
+    links: {group: groups.group}
+    columns:
+      anchor: {min: kin.group if is_candidate else drawn.inherited}
+
+  released_fixes:
+    op: select
+    over: security_commits
+    columns: [../schema/commit-columns.yaml, ../schema/label-columns.yaml, ../schema/release-columns.yaml]
 
   released_negatives:
     op: select
@@ -40,56 +49,30 @@ nodes:
     columns:
       - ../schema/commit-columns.yaml
       - ../schema/negative-columns.yaml
-      - &unflagged
-        is_security_fix:
-          value: false
-          type: bool
-          role: label
-          labelled_by: labeller
-          doc: "False for a negative, which is only assumed to be no fix."
-        labeller:
-          value: "'user' if corrected.found else 'sampled'"
-          type: string
-          role: provenance
-          doc: "`sampled` for a negative that nobody judged."
-
-  training_fixes:
-    op: select
-    over: security_commits
-    where:
-      in no split: security_commits.split != 'excluded'
-      weak: security_commits.quality_tier == 'gold' or not release_facts.gold
-    columns:
-      - ../schema/commit-columns.yaml
-      - ../schema/label-columns.yaml
-      - &masked
-        subject:
-          value: masked.subject
-          role: feature
-          doc: "The first paragraph of the message, without addresses or advisories' ids."
-        body:
-          value: masked.body
-          role: feature
-          doc: "The rest of the message, likewise, and without identity trailers."
-        diff:
-          value: masked.diff
-          role: feature
-          doc: "The patch for reading, likewise, and without changelogs: source, then tests, then the rest."
-        # The length before masking would tell that something was removed.
-        diff_chars: {value: masked.diff | length, type: int, role: feature, doc: The length of `diff` in characters.}
-
-  training_negatives:
-    op: select
-    over: negatives
-    where:
-      in no split: negatives.split != 'excluded'
-    columns: [../schema/commit-columns.yaml, *unflagged, *masked]
+      - ../schema/unflagged-columns.yaml
+      - ../schema/release-columns.yaml
 
 phases:
+  function_rows:
+    doc: Take the vulnerable functions, their fixed twins and untouched ones from the default configuration's fixes.
+    file: function-rows.yaml
+    with:
+      fixes: training_fixes
+      repo: "{{ params.repo }}"
+      advisory_texts: cited_texts.texts
+      analysis_texts: "[judged.vuln_summary, judged.fix_summary, judged.sink]"
+      project: commits.repo
+      fix_date: commits.date
+      fix_cwe: labels.cwe
+      fix_labeller: labels.labeller
+      ratio: "{{ params.negatives_per_fix }}"
+
   card:
     doc: Write the release's folder, with its card and datasheet.
     file: release.yaml
     with:
+      rows: anchors
+      group: anchors.anchor or groups.group
       facts: release_facts
       title: >-
         {{ params.title or 'Security fixes in ' ~ ((release_facts.projects | length) ~ ' projects'
@@ -101,21 +84,32 @@ phases:
       terms:
         - Messages and diffs are the work of the repository's authors, and keep its licence as of each commit.
         - Ids, weaknesses and scores that come from an advisory keep the terms of the database that published it.
+      sources: ["{{ credits.lines }}"]
       configs:
         default:
           doc: >
             {% if release_facts.gold %}Gold fixes{% else %}Weak fixes, since there is no gold one,{% endif %} and
-            negatives, with only the key, features and labels. Advisories' ids and changelogs are removed, since they
-            give the label away. The negatives match all flagged commits, so they may far outnumber these fixes. The
-            fixes come first, so shuffle the rows.
+            negatives that match them in project, time, language and size, with one row for each change. Advisories'
+            ids and changelogs are removed, since they give the label away. Split it your own way by `repo`, `date` or
+            `group`. The fixes come first, so shuffle the rows.
           from: [training_fixes, training_negatives]
-          roles: [key, feature, label]
+          roles: [key, feature, label, metadata]
+          splits: &splits [train, validation, eval]
+        functions:
+          doc: >
+            The functions of those fixes that are likely the vulnerable ones, since the fix changed no other or its
+            advisory or analysis names them. Each is followed by its fixed twin. Untouched functions of like size, from
+            the files of the project's fixes, are the other benign rows. No body occurs twice.
+          from: function_rows
+          splits: *splits
         full:
           doc: >
             Every flagged commit, gold or weak, and every negative, with every public column and nothing removed. It
             is for audit: its ids, changelogs and audit columns give the label away.
-          from: [security_commits, released_negatives]
+          from: [released_fixes, released_negatives]
+          splits: *splits
       labellers:
+        rules: "Rules' label: patterns and a linear ranker, with no language model"
         advisory: The advisories' label
         user: Corrected by the dataset's author
         sampled: "Unlabelled: drawn from the commits that were not flagged"
@@ -135,6 +129,11 @@ phases:
           {{ release_facts.cwe_sources | select('eq', 'advisory') | list | length }} come from an advisory,
           {{ release_facts.cwe_sources | select('eq', 'labeller') | list | length }} from a labeller and
           {{ release_facts.cwe_sources | select('eq', 'user') | list | length }} from the author, as `cwe_source` says.
+        - >-
+          **Shortcuts.** {% if shortcut_audit.auc is none %}There are too few rows to tell whether size, project and
+          date give the label away.{% else %}From size, project and date alone, a linear model guesses the labels of
+          `default` with an AUC of {{ '%.2f' | format(shortcut_audit.auc) }}, over {{ shortcut_audit.rows }} rows in
+          five folds. Chance is 0.5. Above 0.55, a model may learn those in place of the flaw.{% endif %}
         - "**Negatives are unlabelled.** Nobody confirmed that they fix no flaw, and some will."
         - >-
           **CVSS is as of the fix.** A score is the advisory's or a model's view of the flaw then, and not of any
@@ -152,8 +151,8 @@ phases:
           are masked. Names in prose remain, and a commit's id leads to its author.
         collection: >
           Every commit of the repository's branches and tags, or of `revs`, was read. A commit is flagged by its
-          message, by an advisory that cites it, as the inferred fix of one that cites none, or as a twin of a flagged
-          one. A commit that forks share is one row.
+          message or a ranker's score, by an advisory that cites it, as the inferred fix of one that cites none, or as a
+          twin of a flagged one. A commit that forks share is one row.
           Backports and equal diffs form groups, and {% if params.eval_projects or params.eval_share %}a project is in
           one split, with its forks{% else %}a group that starts before {{ params.split_date[:10] }} is in train,
           whole{% endif %}.
@@ -162,7 +161,7 @@ phases:
           corrections override all. No person checked any other label. `recipe/` has each prompt and rule.
         uses: >
           For defensive research on published fixes. It is no measure of a project's or a person's security, and it
-          lacks the fixes whose message, paths and changelog say nothing.
+          lacks most fixes whose message, paths and changelog say nothing.
         maintenance: >
           A refresh keeps the split's rule, so no row moves from eval to train with time, as long as new repositories
           are listed last. A wrong label is mended in the pipeline's corrections file.

@@ -3,6 +3,8 @@ version: 1
 
 define:
   is_by_model: judged._model != 'rules'
+  # A commit that the ranker skipped has no answer of its own from triage.
+  triage_labeller: triage._model or params.model
   is_diff_verified: judged.is_security_fix is true
   verified_how: >-
     'diff-pattern' if not is_by_model
@@ -24,7 +26,8 @@ define:
   # A model knows more from the diff than from the message; rules know less.
   opinions: >-
     [judged.category, triage.category, leads.category[1]] if is_by_model
-    else [triage.category, leads.category[1], judged.category]
+    else [triage.category, leads.category[1], learnt_category, judged.category]
+  learnt_category: category_scores.label if uses_ranker and category_scores.score >= 0.15
   labellers_category: (opinions | select | reject('eq', 'other') | first) or 'other'
   # Of two categories that list a CWE, the later is the broader.
   category_by_cwe: >-
@@ -35,17 +38,15 @@ define:
 
   # Evidence at second hand counts for less.
   by_message: >-
-    [triage.confidence or 0, 0.9 * (leads.confidence or 0), 0.5 if is_cited else cited.link_confidence or 0] | max
+    [flag_confidence, 0.9 * (leads.confidence or 0), 0.5 if is_cited else cited.link_confidence or 0] | max
   by_rules_diff: >-
     by_message + (1 - by_message) * judged.confidence / 4 if judged.is_security_fix else by_message * 0.75
 
-  advisory_or_model_vector: >-
-    cited.cvss or 'CVSS:3.1/' ~ exploitability_metrics ~ '/S:' ~ cvss_metrics.scope ~ '/' ~ impact_metrics
+  model_vector: "'CVSS:3.1/' ~ exploitability_metrics ~ '/S:' ~ judged.scope ~ '/' ~ impact_metrics"
   exploitability_metrics: >-
-    'AV:' ~ cvss_metrics.attack_vector ~ '/AC:' ~ cvss_metrics.attack_complexity
-    ~ '/PR:' ~ cvss_metrics.privileges_required ~ '/UI:' ~ cvss_metrics.user_interaction
-  impact_metrics: >-
-    'C:' ~ cvss_metrics.confidentiality ~ '/I:' ~ cvss_metrics.integrity ~ '/A:' ~ cvss_metrics.availability
+    'AV:' ~ judged.attack_vector ~ '/AC:' ~ judged.attack_complexity
+    ~ '/PR:' ~ judged.privileges_required ~ '/UI:' ~ judged.user_interaction
+  impact_metrics: "'C:' ~ judged.confidentiality ~ '/I:' ~ judged.integrity ~ '/A:' ~ judged.availability"
 
 nodes:
   labels:
@@ -66,7 +67,7 @@ nodes:
       labeller:
         value: >-
           'user' if corrected.is_fix else 'advisory' if is_cited else cited.link_decided_by if is_inferred
-          else judged._model if is_diff_verified else triage._model
+          else judged._model if is_diff_verified else triage_labeller
         type: string
         doc: >-
           Who gave the label. `rules` is the embedded labeller, `advisory` a citation and `user` a correction;
@@ -92,29 +93,40 @@ nodes:
           a model or the user confirmed it.
       category_labeller: >-
         'user' if corrected.category else ('user' if corrected.cwe else 'advisory') if category_by_cwe
-        else judged._model if labellers_category == judged.category and is_by_model else triage._model
+        else judged._model if labellers_category == judged.category and is_by_model
+        else 'rules' if labellers_category not in [triage.category, leads.category[1], 'other'] else triage_labeller
       advisory_cwes: cited_cwes
       labellers_cwe: named_cwe
 
   cvss_metrics:
-    op: model
+    doc: The metrics that came with the verdict on the diff. A row without them is still published.
+    op: select
     over: candidates
     where:
       no diff: patches.view
       the advisory has a score: not cited.cvss
+      the diff was not judged: judged._model
       the diff is no fix: >-
         candidates.is_cited_fix or corrected.is_fix or is_link_confirmed or judged.is_security_fix is not false
-    system: ../prompts/cvss.md
-    prompt: ../prompts/diff.j2
-    schema: ../schema/cvss.json
-    rules: ../rules/cvss.yaml
-    batch: 30
-    # A row without a score is still published, and `cvss_status` says why.
-    max_failed: 1
+    columns:
+      summary: {value: judged.vuln_summary, type: string}
+      is_vulnerability: {value: judged.is_vulnerability, type: bool}
+      attack_vector: {value: judged.attack_vector, type: string}
+      attack_complexity: {value: judged.attack_complexity, type: string}
+      privileges_required: {value: judged.privileges_required, type: string}
+      user_interaction: {value: judged.user_interaction, type: string}
+      scope: {value: judged.scope, type: string}
+      confidentiality: {value: judged.confidentiality, type: string}
+      integrity: {value: judged.integrity, type: string}
+      availability: {value: judged.availability, type: string}
+      cwes: {value: judged.cwes, type: list<string>}
+      _model: {value: judged._model, type: string}
+      _prompt: {value: judged._prompt, type: string}
+      _record: {value: judged._record, type: string}
 
   cvss:
     op: cvss
     over: candidates
     where:
       not found to be a vulnerability: cited.cvss or cvss_metrics.is_vulnerability
-    vector: advisory_or_model_vector
+    vector: cited.cvss or model_vector

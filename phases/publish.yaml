@@ -15,7 +15,7 @@ nodes:
 
   negatives:
     doc: >
-      Commits that were not flagged, drawn to match the flagged ones quarter by quarter. They are
+      Commits that were not flagged, drawn to match the flagged ones in time, language and size. They are
       unlabelled: nobody confirmed that they fix no flaw, and some will. No twin of a flagged commit
       is among them. Neither holds for a row whose `provenance` is corrected.
     op: export

@@ -37,7 +37,7 @@ define:
      ['cwe_conflict', 'diff', diff_cost.model, known_tally.cwe_conflict, known_tally.cwe_named]]
   cwe_measures: share_of_cwes_named + share_of_cwes_agreeing + share_of_cwes_differing
 
-  own_cvss_labeller: own_cost.model or params.model
+  own_cvss_labeller: diff_cost.model or params.model
   share_of_same_severity: >-
     [['cvss_same_severity', 'cvss', own_cvss_labeller, known_tally.same_severity, known_tally.scored]]
   # A mean or a cost has no count, and gives its value last: [measure, pass, labeller, none, total, value].
@@ -52,9 +52,8 @@ define:
      ['usd', 'regate', regate_cost.model, none, none, regate_cost.usd]]
   usd_for_diffs: >-
     [['usd', 'diff_judge', diff_cost.model, none, none, diff_cost.usd],
-     ['usd', 'cross_language', cross_cost.model, none, none, cross_cost.usd],
-     ['usd', 'cvss', cvss_cost.model, none, none, cvss_cost.usd]]
-  total_usd: triage_cost.usd + regate_cost.usd + diff_cost.usd + cross_cost.usd + cvss_cost.usd
+     ['usd', 'cross_language', cross_cost.model, none, none, cross_cost.usd]]
+  total_usd: triage_cost.usd + regate_cost.usd + diff_cost.usd + cross_cost.usd
   usd_per_known_fix: total_usd / known_tally.twins if known_tally.twins
   usd_per_flag: total_usd / tally.twins if tally.twins
   usd_per_row: >-
@@ -110,8 +109,6 @@ nodes:
   regate_cost: {op: model_cost, over: regate}
   diff_cost: {op: model_cost, over: diff_judge, where: reached.twins}
   cross_cost: {op: model_cost, over: cross_language, where: reached.twins}
-  cvss_cost: {op: model_cost, over: cvss_metrics, where: reached.twins}
-  own_cost: {op: model_cost, over: own_metrics}
 
   measures:
     doc: Each is a measure, a pass, its labeller, a count, a total and, unless it is their quotient, a value.

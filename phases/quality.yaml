@@ -1,5 +1,5 @@
 # The target `quality`: the labels, measured against known fixes. See docs/quality.md.
-# Nothing that is measured here has seen an advisory or a correction.
+# Nothing that is measured here has seen the advisory or the correction of the commit that it judges.
 version: 1
 
 include: [quality-measures.yaml]
@@ -8,6 +8,13 @@ params:
   known_fixes: {type: path, doc: "A file with a `sha` column, and perhaps `cwe` and `cvss`. Unset: `fixes`."}
 
 define:
+  is_seen_by_ranker: uses_ranker and params.model == 'rules' and (commits.date <= ranker_seen.until) is true
+  is_fair: not is_seen_by_ranker or rule_signals.is_security_fix is true
+  has_fair_twin: >-
+    (leads.has_rules_flag if is_seen_by_ranker else leads.has_flag) and changes.source_files and not is_routine
+  fair_category: >-
+    ([triage.category, judged.category] | select | reject('eq', 'other') | first) or 'other'
+    if is_seen_by_ranker else labellers_category
   measured_count: measures.item[3]
   measured_total: measures.item[4]
   measured_value: measures.item[5]
@@ -40,6 +47,28 @@ nodes:
       cwes: {set: known_file.cwe}
       cvss: {min: known_file.cvss}
 
+  ranker_roots: {op: read, path: ../rules/ranker-projects.jsonl, key: root, types: {root: string, until: timestamp}}
+
+  ranker_root:
+    op: lookup
+    over: commits
+    from: ranker_roots
+    columns: {until: ranker_roots.until}
+
+  ranker_seen:
+    op: projects
+    over: commits
+    by: commits.project
+    columns: {until: {max: ranker_root.until}}
+
+  unseen:
+    doc: The shipped ranker was trained on these commits, so `quality` counts only what the rules say of them.
+    op: check
+    over: known
+    assert:
+      new to the ranker: not is_seen_by_ranker
+    max_failed: 1
+
   reached:
     doc: How far each commit gets by its own message and diff.
     op: select
@@ -48,10 +77,9 @@ nodes:
       corrected to no fix: corrected.is_fix is not false
     columns:
       is_known: known_listed.found or candidates.is_cited_fix is true
-      triage: triage.is_security_fix is true
-      regate: is_flagged
-      twins: >-
-        (not is_denied and (is_flagged or (leads.has_flag and changes.source_files and not is_routine))) | bool
+      triage: triage.is_security_fix is true and is_fair
+      regate: is_flagged and is_fair
+      twins: (not is_denied and (is_flagged and is_fair or has_fair_twin)) | bool
 
   known:
     op: select
@@ -71,35 +99,20 @@ nodes:
       not flagged: reached.twins
     ids: >-
       named_cwe
-      or (params.categories | selectattr('name', 'eq', labellers_category) | first).cwe | first
+      or (params.categories | selectattr('name', 'eq', fair_category) | first).cwe | first
     relative_to: known.cwes
     catalogue: "{{ params.cwe_catalogue }}"
 
   published_cvss: {op: cvss, over: known, where: {no vector: known.cvss}, vector: known.cvss}
 
-  # The dataset takes an advisory's score without asking a model, so here one is asked.
-  own_metrics:
-    op: model
+  own_cvss:
+    op: cvss
     over: published_cvss
     where:
       not of version 3: published_cvss.vector is startingwith('CVSS:3')
-      not flagged: reached.twins and patches.view
-    system: ../prompts/cvss.md
-    prompt: ../prompts/diff.j2
-    schema: ../schema/cvss.json
-    rules: ../rules/cvss.yaml
-    batch: 30
-    max_failed: 1
-
-  own_cvss:
-    op: cvss
-    over: own_metrics
-    where:
-      not found to be a vulnerability: own_metrics.is_vulnerability
-    vector: >-
-      CVSS:3.1/AV:{{ own_metrics.attack_vector }}/AC:{{ own_metrics.attack_complexity }}/PR:{{
-      own_metrics.privileges_required }}/UI:{{ own_metrics.user_interaction }}/S:{{ own_metrics.scope
-      }}/C:{{ own_metrics.confidentiality }}/I:{{ own_metrics.integrity }}/A:{{ own_metrics.availability }}
+      not flagged: reached.twins
+      not found to be a vulnerability: judged.is_vulnerability
+    vector: model_vector
 
   has_known:
     doc: Recall needs known fixes. Give `advisories` that cite this project, or `known_fixes`.
@@ -131,7 +144,7 @@ nodes:
         doc: triage or regate, if it was not flagged; diff if it was, and its diff was not confirmed.
       reason:
         value: >-
-          diff_judge._reason if reached.twins
+          diff_failure if reached.twins
           else regate.reason or regate._reason if is_denied else triage._reason
         type: string
         doc: The re-gate's reason, or why a pass gave no answer.
@@ -143,7 +156,7 @@ nodes:
     op: export
     over: measures
     formats: [parquet, jsonl]
-    checks: [has_known, missed_fixes]
+    checks: [has_known, unseen, missed_fixes]
     columns:
       measure: {value: "measures.item[0]", type: string, doc: What is measured.}
       pass: {value: "measures.item[1]", type: string, doc: "The pass that it is measured on, or after."}

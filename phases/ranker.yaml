@@ -1,9 +1,10 @@
-# What the learned ranker sees of a commit. The target `scores` and the pipeline that trains the ranker share this
+# What the learned ranker sees of a commit. The history pipeline and the one that trains the ranker share this
 # file, so that both use the same features. See docs/ranker.md.
 version: 1
 
 args:
   rows: {doc: The node that has the commits to look at.}
+  condition: {default: null, doc: Which of them to score.}
   needs_diff: {default: true, doc: Which of them are also judged by their diffs.}
   is_masked: {default: false, doc: Whether the ids of advisories are hidden from the ranker.}
   needs_category: {doc: Which of those are given a category.}
@@ -30,38 +31,51 @@ define:
   ranked_body: commits.body[:1500] | regex_replace(patterns.advisory_id, '') if is_masked else commits.body[:1500]
   ranked_notes: (changes.notes or '')[:600] | regex_replace(patterns.advisory_id, '') if changes.source_files
   id_signals: "['advisory-id', 'private-fork-merge', 'security-report', 'many-advisories']"
+  has_masked_signal: is_masked and rule_signals.signals | select('in', id_signals) | list
+  path_words: changes.paths[:8] | join(' ') | regex_replace('\.\w+', '') if changes.paths
 
 nodes:
   rule_signals:
     op: model
     over: rows
+    where: "{{ args.condition }}"
     model: rules
-    system: ../prompts/triage.md
-    prompt: ../prompts/message.j2
     schema: ../schema/triage.json
     rules: ../rules/triage.yaml
 
   message_scores:
     op: fit
-    over: rows
+    over: rule_signals
     features: &message_features
       subject: ranked_subject
       body: ranked_body
       notes: ranked_notes
-      paths: changes.paths[:8] | join(' ') | regex_replace('\.\w+', '') if changes.paths
+      paths: path_words
       signal: rule_signals.signals | reject('in', id_signals) | list if is_masked else rule_signals.signals
-      rules_flag: >-
-        rule_signals.is_security_fix and not (is_masked and rule_signals.signals | select('in', id_signals) | list)
+      rules_flag: rule_signals.is_security_fix and not has_masked_signal
       files: changes.files
       source_files: "[[changes.source_files or 0, 4] | min]"
       has_tests: (changes.test_files and changes.source_files) | bool
       is_merge: commits.is_merge
+      is_large_merge: commits.is_large_merge
+      is_backport: commits.copied_from | bool
+      first_word: ranked_subject | lower | regex_findall('^[a-z]{1,7}')
+      names_issue: "'#' in ranked_subject"
+      subject_length: ranked_subject | length
+      body_length: (ranked_body | length) / 100
+      trailer: commits.trailers
+      rules_score: "['%.1f' | format(rule_signals.confidence)] if not has_masked_signal"
+      extension: changes.paths[:20] | join(' ') | regex_findall('\.(\w+)(?:\s|$)') if changes.paths
+      test_files: changes.test_files
+      doc_files: changes.doc_files
+      only_docs: changes.doc_files == changes.files
+      only_tests: (changes.test_files and not changes.source_files) | bool
     label: "{{ args.label }}"
     weights: "{{ args.message_weights }}"
 
   changed_lines:
     op: git_lines
-    over: rows
+    over: rule_signals
     where:
       its message and paths rule it out: needs_diff
     repo: "{{ params.repo }}"
@@ -70,7 +84,7 @@ nodes:
   diff_scores:
     op: fit
     over: changed_lines
-    features: &all_features
+    features:
       <<: *message_features
       added: changed_lines.added | regex_replace(patterns.advisory_id, '')
       deleted: changed_lines.deleted
@@ -88,8 +102,16 @@ nodes:
     where:
       it needs no category: needs_category
     features:
-      <<: *all_features
+      subject: ranked_subject
+      message: "[ranked_subject, ranked_body, ranked_notes, path_words] | select | join(' ')"
+      added: changed_lines.added
+      anywhere: >-
+        [ranked_subject, ranked_body, ranked_notes, path_words, changed_lines.added, changed_lines.deleted]
+        | select | join(' ')
+      signal: rule_signals.signals
       rules_category: "[rule_signals.category]"
       language: "[changes.language]"
     label: "{{ args.category }}"
+    # There are far fewer fixes with a category than commits.
+    penalty: 10
     weights: "{{ args.category_weights }}"

@@ -10,8 +10,12 @@ params:
   release_url: {type: string, doc: Where it is published.}
   release_version: {type: string, doc: Such as 1.0.0.}
   release_date: {type: date, doc: "The day of publication. Unset: that of the newest row."}
+  validation_share: {type: float, default: 0.1, doc: "The share of train's groups that becomes `validation`."}
 
 args:
+  rows: {doc: "A node with the keys of the pipeline's node `split`, and every row that is released."}
+  group: {doc: The value whose hash decides whether a row of train is in validation.}
+  sources: {default: [], doc: What the rows were made from.}
   facts: {doc: "A node of one row, which the texts may read."}
   title: {doc: The release's name. It should give way to the param `title`.}
   description: {doc: The card's first paragraph.}
@@ -22,7 +26,19 @@ args:
   cautions: {doc: What a user must know first.}
   datasheet: {doc: The answers to the datasheet's questions.}
 
+define:
+  release_split: held_back.split or split.split
+
 nodes:
+  held_back:
+    op: split
+    over: rows
+    where:
+      not in train: split.split == 'train'
+    group: group
+    shares: {train: "{{ 1 - params.validation_share }}", validation: "{{ params.validation_share }}"}
+    seed: validation
+
   release:
     op: release
     over: "{{ args.facts }}"
@@ -39,6 +55,7 @@ nodes:
       - "{{ params.inherited_terms }}"
       - "{{ args.terms }}"
       - CWE is a trademark of The MITRE Corporation, whose notice is in the recipe's catalogue.
+    sources: "{{ args.sources }}"
     configs: "{{ args.configs }}"
     labellers: "{{ args.labellers }}"
     cautions: "{{ args.cautions }}"

@@ -1,14 +1,18 @@
-# Which commits are candidates, judged without their diffs. cases/triage.yaml tests this file.
+# Which commits are candidates. cases/triage.yaml tests this file.
 version: 1
 
 params:
-  threshold: {type: float, default: 3, doc: The score at which the embedded labeller flags a message.}
+  min_triage_score: {type: float, default: 0.006, doc: "The ranker's score from which a hosted model is asked."}
   generic_words: {type: data, default: ../rules/generic-words.yaml, doc: Words that do not tell two subjects apart.}
 
 define:
   is_routine: commits.subject is matching(patterns.routine)
   # Only a clear yes from the re-gate gets a routine subject through.
   is_denied: regate._status != 'filtered' and regate.is_security_fix is not true
+  is_skipped: >-
+    params.model != 'rules' and uses_ranker and not rule_signals.is_security_fix
+    and ranker_score < params.min_triage_score
+  flag_confidence: coalesce(triage.confidence, 0.5 if triage.is_security_fix else 0)
   is_flagged: triage.is_security_fix is true and not is_denied
   # A backport of a fix is a fix, however little its own message says.
   is_flagged_by_twin: leads.confidence is not none and changes.source_files and not is_routine
@@ -21,14 +25,14 @@ define:
 nodes:
   triage:
     op: model
-    over: commits
-    where: &in_scope
-      outside `since` and `until`: is_in_period
-      outside `paths`: is_in_paths
+    over: rule_signals
+    where:
+      skipped by the ranker: not is_skipped
     system: ../prompts/triage.md
     prompt: ../prompts/message.j2
     schema: ../schema/triage.json
-    rules: ../rules/triage.yaml
+    rules: ../rules/verdict.yaml
+    brief: true
     batch: 80
 
   regate:
@@ -77,18 +81,20 @@ nodes:
         max: >-
           none if corrected.is_fix is false else 1.0 if (is_cited or corrected.is_fix) and changes.source_files
           else cited.link_confidence if is_inferred and changes.source_files
-          else triage.confidence if is_flagged
+          else flag_confidence if is_flagged
       flagged:
         first: commits.sha if (is_flagged or has_advisory or corrected.is_fix) and corrected.is_fix is not false
       has_flag: {any: is_flagged and corrected.is_fix is not false}
+      has_rules_flag: {any: is_flagged and rule_signals.is_security_fix and corrected.is_fix is not false}
       # Lists are ordered by their first item, so the greatest is the surest.
-      category: {max: "[triage.confidence, triage.category] if is_flagged and triage.category != 'other'"}
+      category: {max: "[flag_confidence, triage.category] if is_flagged and triage.category not in ['other', none]"}
 
   candidates:
     op: select
     over: commits
     where:
-      <<: *in_scope
+      outside `since` and `until`: is_in_period
+      outside `paths`: is_in_paths
       corrected to no fix: corrected.is_fix is not false
       not flagged by triage: corrected.is_fix or has_advisory or triage.is_security_fix or is_flagged_by_twin
       denied by the re-gate: corrected.is_fix or has_advisory or not is_denied

@@ -239,10 +239,10 @@ signals:
 classify:
   table: "{{ params.categories }}"
   in: {subject: 3, body: 1, notes: 1}
-  when: score >= params.threshold
+  when: score >= coalesce(params.threshold, 3)
 
 let:
-  is_flagged: score >= params.threshold
+  is_flagged: score >= coalesce(params.threshold, 3)
 
 answer:
   is_security_fix: is_flagged

@@ -35,6 +35,11 @@ label_confidence:
   role: label
   labelled_by: labeller
   doc: From 0 to 1, surest highest. From rules it is a rank, not a probability.
+ranker_score:
+  value: ranker_score
+  type: float
+  role: audit
+  doc: The learned ranker's score, from 0 to 1. `signals` has `ranker` if only this flagged the commit.
 label_disagreement:
   value: judged.is_security_fix is false
   type: bool
@@ -94,20 +99,20 @@ vuln_class_cwe:
   role: label
   labelled_by: vuln_class_labeller
   doc: >-
-    Up to three CWEs, the advisory's or else the CVSS pass's.
+    Up to three CWEs, the advisory's or else those of the diff's judge.
     An id that names no weakness in the catalogue is left out.
 cvss_status:
   value: >-
     'scored' if cvss.vector else 'not-a-vulnerability' if cvss_metrics.is_vulnerability is false
-    else 'invalid' if cvss.problem or cvss_metrics._reason is matching('^(invalid|cut-off):')
+    else 'invalid' if cvss.problem or diff_failure is matching('^(invalid|cut-off):')
     else 'not-assessed'
   type: string
   role: label
   labelled_by: cvss_labeller
   doc: >
-    scored; not-a-vulnerability, by the CVSS pass; invalid if its answer was unusable or lacked a
+    scored; not-a-vulnerability, by the diff's judge; invalid if its answer was unusable or lacked a
     metric; or not-assessed, as under rules, after a refusal, or where the diff is absent or was judged no fix.
-cvss_record: {value: cvss_metrics._record, role: provenance, doc: The hash of the CVSS pass's record.}
+cvss_record: {value: cvss_metrics._record, role: provenance, doc: The hash of the record that has the metrics.}
 cvss_source:
   value: "('advisory' if cited.cvss else 'model') if cvss.vector"
   type: string

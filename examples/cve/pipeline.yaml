@@ -32,6 +32,7 @@ defaults:
     mirrors:
       https://made-up.invalid/pinboard/pinboard: ../sample-history/made-up-history.bundle
       https://: "{{ params.clones }}"
+    partial: "{{ params.clones | bool }}"
   git_functions: *servers
 
 patterns: patterns.yaml

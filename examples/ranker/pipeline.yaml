@@ -11,7 +11,7 @@ params:
   advisories: {type: path, doc: "OSV's zip files, a folder of them or of records. Cited commits are known fixes."}
   others: {default: 1000, doc: How many commits of each project stand for those that are no fix.}
   min_projects: {default: 8, doc: "A word of fewer projects is not used, so that none of their own names is learnt."}
-  penalty: {type: float, default: 12, doc: How strongly the weights are kept small.}
+  penalty: {type: float, default: 15, doc: How strongly the weights are kept small.}
   threshold: {type: float, default: 3, doc: The score at which the rules flag a message.}
   categories: {type: data, default: ../../rules/categories.yaml, doc: The categories and their CWEs.}
 
@@ -95,6 +95,21 @@ nodes:
     file: ranker-category
     columns: {feature: category_scores.feature, label: category_scores.label, weight: category_scores.weight}
 
+  roots:
+    op: collect
+    over: commits
+    by: commits.project
+    members: false
+    columns: {root: {first: commits.sha if not commits.parents}, until: {max: commits.date if is_known}}
+
+  trained_on:
+    doc: With this, `quality` knows a project that the ranker has seen.
+    op: export
+    over: roots
+    where: {no known fix: roots.root and roots.until}
+    file: ranker-projects
+    columns: {root: roots.root, repo: roots._key, until: {value: roots.until, type: timestamp}}
+
 phases:
   train:
     doc: Fit the three models.
@@ -107,4 +122,4 @@ phases:
       label: is_known
       category: known_category
 
-default: [message_weights, diff_weights, category_weights]
+default: [message_weights, diff_weights, category_weights, trained_on]

@@ -1,9 +1,8 @@
-//! The op `fit`, and the ranker that was trained with it.
+//! The op `fit`.
 
 use serde_json::json;
 
-use crate::repo::Repo;
-use crate::support::{Project, assert_has, executed, in_checkout, lines};
+use crate::support::{Project, assert_has, lines};
 
 const FIT: &str =
     "learnt: {op: fit, over: notes, label: notes.liked, features: {text: notes.text}}";
@@ -65,37 +64,20 @@ fn rows_that_cannot_be_learnt_from_are_refused() {
 }
 
 #[test]
-fn the_ranker_scores_every_commit_and_finds_a_fix_that_says_nothing() {
-    let project = Project::history();
-    let repo = Repo::new(&project, "repo");
-    repo.write("view.php", "<?php\necho $_GET['name'];\n").commit("Add the page");
-    let fix = repo
-        .write("view.php", "<?php\necho htmlspecialchars($_GET['name']);\n")
-        .commit("Fixed #123");
-    repo.write("README.md", "Shop\n").commit("Update the README");
-    project.run("scores --set repo=repo");
-    let rows = project.rows("scores");
-    let best = rows
-        .iter()
-        .max_by(|a, b| a["score"].as_f64().unwrap().total_cmp(&b["score"].as_f64().unwrap()));
-    assert_eq!(rows.len(), 3);
-    assert_has(best.unwrap(), json!({"sha": fix, "is_flagged_by_rules": false}));
-    assert_eq!(executed(&project.run("scores --set repo=repo")), json!({}));
-}
-
-#[test]
-fn anyone_can_train_a_ranker_from_advisories() {
-    let project = Project::history();
-    project.copy(&in_checkout("examples/ranker"), "examples/ranker");
-    let advisories = in_checkout("examples/cve/advisories");
-    project.ok(&format!("-f examples/ranker/pipeline.yaml run --out new --set min_projects=1 --set penalty=1 --set advisories={}", advisories.display()));
-    for name in ["message", "diff", "category"] {
-        project.write(
-            format!("rules/ranker-{name}.jsonl"),
-            project.read(&format!("new/ranker-{name}.jsonl")),
-        );
-    }
-    project.run("scores");
-    let rows = project.rows("scores");
-    assert!(rows.iter().any(|it| it["score"].as_f64() > Some(0.5) && it["category"].is_string()));
+fn with_folds_no_row_is_scored_by_a_model_that_saw_it() {
+    // Each group has a word of its own and one label, so only a model that saw the group can tell.
+    let rows = (0..200).map(|id| json!({"id": id, "group": id / 4, "liked": id / 4 % 2 == 0}));
+    let fit = "op: fit, over: notes, label: notes.liked, features: {a: '[notes.group]'}, group: notes.group, min_groups: 1";
+    let nodes = format!(
+        "seen: {{{fit}}}
+        unseen: {{{fit}, folds: 5}}
+        areas: {{op: collect, over: notes, columns: {{seen: {{auc: '[notes.liked, seen.score]'}}, unseen: {{auc: '[notes.liked, unseen.score]'}}}}}}"
+    );
+    let project = Project::over_notes(&lines(rows), &nodes);
+    project.run("areas");
+    let areas = &project.rows("areas")[0];
+    assert!(areas["seen"] == 1.0 && areas["unseen"].as_f64().unwrap() < 0.6, "{areas}");
+    assert_eq!(project.rows("unseen")[0]["is_trained_on"], false);
+    project.edit("pipeline.yaml", "folds: 5", "folds: 1");
+    project.try_to("run areas").exits(2, &["from 2 to 20"]);
 }

@@ -2,6 +2,7 @@
 
 mod affected;
 mod attribution;
+mod benchmark;
 mod cases;
 mod clones;
 mod command;
@@ -33,6 +34,7 @@ mod pins;
 mod projects;
 mod property;
 mod quality;
+mod ranker;
 mod read;
 mod release;
 mod repo;

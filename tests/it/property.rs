@@ -211,6 +211,8 @@ nodes:
     columns: {usual: {mode: rows.day}, rows: count}
   days: {op: export, over: by_day, formats: [jsonl]}
   total: {op: collect, over: rows, columns: {days: {set: rows.day}, sum: {sum: rows.n / 7}}}
+  alike: {op: sample, over: rows, match: rows.n == 0, near: {n: rows.n, day: rows.day}, inherit: rows._key}
+  learnt: {op: fit, over: rows, label: rows.n == 0, features: {day: "[rows.day]"}, folds: 2}
   drawn: {op: sample, over: rows, match: rows.n == 0, per: rows.day, always: rows.n == 1}
   by_date: {op: split, over: groups, group: groups.group, date: rows.day, at: 2024-01-02}
   by_hash: {op: split, over: groups, group: groups.group, shares: {train: 0.5, eval: 0.5}}
@@ -228,6 +230,7 @@ nodes:
       found: "[found._status, found._match, found.first, found.all, found.sum]"
       group: "[groups.group, groups.size, groups.is_canonical, groups.joined_by, groups.most, groups.last]"
       project: "[projects.side, projects.usual, projects.rows]"
+      alike: "[alike._reason, alike.inherited, learnt.score]"
       rest: "[drawn._reason, by_date.split, by_hash.split, sound._reason]"
   backs: {op: export, over: back, formats: [jsonl]}
   counts: {op: export, over: by_n, formats: [jsonl]}

@@ -1,7 +1,9 @@
 //! Estimates the tokens and cost of a set of questions.
 
+use crate::brief;
 use crate::pass::Pass;
 use crate::price::Tokens;
+use crate::provider::Dialect;
 use crate::record::Exchange;
 use oraclebuild_core::error::Result;
 use oraclebuild_engine::store::Store;
@@ -15,6 +17,8 @@ const MEASURED_EXCHANGES: u16 = 30;
 pub struct Estimate<'a> {
     pass: &'a Pass,
     pub rows: usize,
+    /// How many of them are expected to get an answer with no details.
+    short_rows: usize,
     requests: usize,
     bytes: usize,
     /// The rows and bytes of the last request.
@@ -25,6 +29,8 @@ pub struct Estimate<'a> {
 pub struct Rates {
     input_a_byte: f64,
     pub output_a_row: f64,
+    /// The same for a row whose answer is expected to have no details.
+    output_a_short_row: f64,
     pub has_had_reply: bool,
     pub has_reasoned: bool,
     /// The most output tokens in any reply that the output limit did not bound, or 0.
@@ -43,15 +49,21 @@ impl Rates {
                     (tokens + used, bytes + exchange.request.len(), rows + exchange.rows);
             }
         }
-        let (input_a_byte, output_a_row) = match rows {
-            0 => (1.0 / BYTES_A_TOKEN, pass.checker.form.usual_tokens() + 5.0),
-            _ => (tokens.all_input() / bytes as f64, tokens.output / rows as f64),
+        let form = &pass.checker.form;
+        let least_bytes = brief::least_bytes(form, !Dialect::may_omit_details(&pass.model));
+        let (input_a_byte, [output_a_row, output_a_short_row]) = match rows {
+            0 => (
+                1.0 / BYTES_A_TOKEN,
+                [form.usual_tokens() + 5.0, least_bytes as f64 / BYTES_A_TOKEN],
+            ),
+            _ => (tokens.all_input() / bytes as f64, [tokens.output / rows as f64; 2]),
         };
         let unlimited = latest.iter().filter(|it| it.is_unlimited).filter_map(|it| it.tokens);
         let has_had_reply = latest.iter().any(|it| it.is_whole);
         Ok(Self {
             input_a_byte,
             output_a_row,
+            output_a_short_row,
             has_had_reply,
             has_reasoned: latest.iter().any(|it| it.has_reasoning),
             most_unlimited: unlimited.map(|it| it.output as usize).max().unwrap_or_default(),
@@ -62,10 +74,11 @@ impl Rates {
 
 impl<'a> Estimate<'a> {
     pub fn new(pass: &'a Pass) -> Self {
-        Self { pass, rows: 0, requests: 0, bytes: 0, open: (0, 0) }
+        Self { pass, rows: 0, short_rows: 0, requests: 0, bytes: 0, open: (0, 0) }
     }
 
-    pub fn add(&mut self, prompt: &str) {
+    pub fn add(&mut self, prompt: &str, is_short: bool) {
+        self.short_rows += usize::from(is_short);
         self.open = (self.open.0 + 1, self.open.1 + prompt.len());
         if self.requests == 0 || self.pass.overflows(self.open.0, self.open.1) {
             self.open = (1, prompt.len());
@@ -83,8 +96,9 @@ impl<'a> Estimate<'a> {
         let share = if cx.options.in_jobs { self.pass.model.batch_price_share } else { 1.0 };
         let bytes = self.bytes
             + self.requests * self.pass.request(&[], 0, Default::default()).0.to_string().len();
-        let (input, output) =
-            (bytes as f64 * rates.input_a_byte, self.rows as f64 * rates.output_a_row);
+        let input = bytes as f64 * rates.input_a_byte;
+        let output = (self.rows - self.short_rows) as f64 * rates.output_a_row
+            + self.short_rows as f64 * rates.output_a_short_row;
         let price = self.pass.model.price;
         Ok(Spend {
             requests: self.requests,

@@ -3,6 +3,7 @@
 mod answer;
 mod asking;
 mod batch;
+mod brief;
 mod endpoint;
 mod estimate;
 mod form;

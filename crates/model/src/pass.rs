@@ -4,14 +4,13 @@
 use serde_json::{Value as Json, json};
 
 use crate::answer::Checker;
-use crate::batch;
-use crate::form::Form;
 use crate::price::Tokens;
 use crate::provider::{self, Dialect, Quirks, Request, letters};
 use crate::record::{Flaw, FlawKind};
 use crate::schema::Schema;
 use crate::settings::Model;
 use crate::text::json_in;
+use crate::{batch, brief};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Digest, Text};
 use oraclebuild_lang::Yaml;
@@ -30,6 +29,8 @@ pub struct Pass {
     pub checker: Checker,
     /// The most rows in one request.
     pub batch: usize,
+    /// Whether one null may stand for all the optional properties.
+    pub is_brief: bool,
     /// A digest of everything in a question's cache key except the prompt.
     pub setup: Digest,
     /// `setup` with the endpoint named by its host alone, to find answers stored under that name.
@@ -59,7 +60,7 @@ impl Pass {
         model: Model,
         name: &str,
         system: &str,
-        batch: usize,
+        (batch, is_brief): (usize, bool),
         (written, schema): (&Yaml, &Schema),
     ) -> Result<Self> {
         let checker = Checker::new(written, schema)?;
@@ -86,8 +87,12 @@ impl Pass {
         let (setup, setup_by_host) =
             (setup(&endpoint.name), endpoint.address.as_ref().map(|it| setup(&it.0)));
         let form =
-            Form::of(&checker.written).map(|it| if batch > 1 { batch::form(it) } else { it });
-        let schema = form.and_then(|form| Dialect::schema(&model, &form)).map_err(|cause| {
+            if is_brief { brief::form(checker.form.clone()) } else { Ok(checker.form.clone()) };
+        let form = form.map_err(|cause| {
+            written.at.error(cause).hint("change the schema, or remove `brief`")
+        })?;
+        let form = if batch > 1 { batch::form(form) } else { form };
+        let schema = Dialect::schema(&model, &form, is_brief).map_err(|cause| {
             written
                 .at
                 .error(format!("{} cannot take this schema: {cause}", model.name()))
@@ -102,7 +107,17 @@ impl Pass {
         let transport = parts.join("\n\n");
         let parts = [system, &transport].into_iter().filter(|it| !it.trim().is_empty());
         let system = parts.collect::<Vec<_>>().join("\n\n");
-        Ok(Self { setup, setup_by_host, system, transport, schema, checker, batch, model })
+        Ok(Self {
+            setup,
+            setup_by_host,
+            system,
+            transport,
+            schema,
+            checker,
+            batch,
+            is_brief,
+            model,
+        })
     }
 
     /// The same pass with none of the author's system text.
@@ -165,7 +180,11 @@ impl Pass {
             }
         };
         let checked = |answer: Result<Json, String>| {
-            answer.and_then(|it| self.checker.check(it)).map_err(invalid)
+            let mut answer = answer.map_err(invalid)?;
+            if self.is_brief {
+                brief::unfold(&mut answer);
+            }
+            self.checker.check(answer).map_err(invalid)
         };
         match text.and_then(read) {
             Ok((answers, stops_short)) => {

@@ -9,6 +9,7 @@ use oraclebuild_engine::{Extension, Requirement};
 pub const EXTENSION: Extension = Extension {
     ops: &[
         git::ops::commits::KIND,
+        git::ops::commits::repositories::KIND,
         git::ops::changes::KIND,
         git::ops::lines::KIND,
         git::ops::patch::KIND,

@@ -5,7 +5,7 @@ include: [cve-links.yaml]
 
 params:
   max_commits: {default: 3, doc: "The most commits that a fix may have, once backports are folded."}
-  max_unreachable: {type: float, default: 0.9, doc: The share of fixes whose servers may be unreachable.}
+  max_unreachable: {type: float, doc: "The share of fixes that may be unreachable. Unset: 0.9, or any with `clones`."}
   cwe_catalogue: {type: path, default: ../../../schema/cwe.json, doc: "MITRE's XML, zipped or not, or schema/cwe.json."}
 
 nodes:
@@ -37,7 +37,7 @@ nodes:
     commits: cves.commits or inferred.commits
     max_commits: "{{ params.max_commits }}"
     view_bytes: 32000
-    max_failed: "{{ params.max_unreachable }}"
+    max_failed: "{{ coalesce(params.max_unreachable, 1 if params.clones else 0.9) }}"
 
   fetched:
     op: collect

@@ -300,3 +300,26 @@ fn an_outage_thins_one_run_and_is_counted_and_throttling_stops_it() {
     corpus.write(".gitconfig", routes);
     assert_eq!(corpus.run("")["cve_fixes"]["rows"], 3);
 }
+
+#[test]
+fn clones_may_hold_only_some_of_the_repositories() {
+    let corpus = Corpus::new();
+    let repo = crate::repo::Repo::new(&corpus, "clones/github.com/a/here");
+    let sha = fix(&repo, "here");
+    corpus.advise_cve(0, &[link("a/here", &sha)]);
+    let late = crate::repo::Repo::new(&corpus, "late");
+    corpus.advise_cve(15, &[link("a/late", &fix(&late, "late"))]);
+    for number in 1..15 {
+        let links = [link(&format!("a/far{number}"), &format!("{number:040}"))];
+        corpus.advise_cve(number, &links);
+    }
+    // A port that was just closed stands for a network that is down.
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    corpus.write(".gitconfig", format!("[url \"http://{closed}/\"]\ninsteadOf = https://\n"));
+    for flag in ["--offline", "--cache other"] {
+        let nodes = corpus.run(&format!("{flag} --set clones=clones"));
+        assert_eq!([&nodes["cve_fixes"]["rows"], &nodes["left_out"]["rows"]], [1, 15]);
+    }
+    std::fs::rename(corpus.path("late"), corpus.path("clones/github.com/a/late")).unwrap();
+    assert_eq!(corpus.run("--offline --set clones=clones")["cve_fixes"]["rows"], 2);
+}

@@ -40,3 +40,20 @@ fn each_commit_of_a_fix_gives_its_functions_and_a_bare_run_gives_none() {
     );
     assert!(corpus.read("out/functions.dictionary.md").contains("licence"));
 }
+
+#[test]
+fn the_release_holds_functions_only_on_request() {
+    let project = crate::support::Project::empty();
+    project.ok("init cve");
+    project.run("release");
+    assert!(!project.path("out/release/data/functions").exists());
+    assert!(project.read("out/release/README.md").contains("It holds no source code"));
+    project.run("release --set release_functions=true");
+    let rows = project.rows("function_rows");
+    assert!(
+        rows.iter()
+            .any(|it| it["target"] == 1 && it["cwe"].is_string() && it["project"].is_string())
+    );
+    assert!(project.path("out/release/data/functions").exists());
+    assert!(project.read("out/release/README.md").contains("Only `functions` holds source code"));
+}

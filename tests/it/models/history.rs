@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::repo::Repo;
 use serde_json::{Value, json};
 
 use crate::mock::{Call, Finish, Mock, PROVIDERS, Reply};
@@ -15,21 +16,25 @@ fn label(call: &Call, text: &str) -> Value {
             .iter()
             .any(|it| message.contains(it));
     let category = is_fix.then_some("other");
-    if call.wants("attack_vector") {
-        json!({
-            "summary": "Made up.", "is_vulnerability": true, "attack_vector": "N", "attack_complexity": "L",
-            "privileges_required": "N", "user_interaction": "N", "scope": "U", "confidentiality": "H",
-            "integrity": "N", "availability": "N", "cwes": ["cwe-22", "CWE-2023", "CWE-264"],
-        })
-    } else if call.wants("sink") {
+    if call.wants("sink") {
         json!({
             "signals": [], "tainted_input": "name", "sink": "open", "vuln_summary": "Made up.", "fix_summary": null,
             "rule_idea": null, "is_security_fix": true, "category": category, "cwe": "CWE-2023", "confidence": 0.9,
+            "is_vulnerability": true,
+            "details": {
+                "attack_vector": "N", "attack_complexity": "L", "privileges_required": "N", "user_interaction": "N",
+                "scope": "U", "confidentiality": "H", "integrity": "N", "availability": "N",
+                "cwes": ["cwe-22", "CWE-2023", "CWE-264"],
+            },
         })
     } else if call.wants("reason") {
         json!({"reason": "Routine.", "is_security_fix": false})
+    } else if is_fix {
+        json!({"is_security_fix": true, "details": {"signals": [], "category": category, "cwe": null, "confidence": 0.9}})
+    } else if call.provider() == "openai" {
+        json!({"is_security_fix": false, "details": null})
     } else {
-        json!({"signals": [], "is_security_fix": is_fix, "category": category, "cwe": null, "confidence": if is_fix { 0.9 } else { 0.0 }})
+        json!({"is_security_fix": false})
     }
 }
 
@@ -55,14 +60,23 @@ fn naming_the_models_is_all_that_a_user_changes() {
         let models = format!("--set model={provider}:cheap --set strong_model={provider}:strong");
         project.ok(&format!("plan {models}")).prints(&["no price", "rules stood in"]);
         let nodes = project.run(&models);
-        for pass in ["triage", "regate", "diff_judge", "cross_language", "cvss_metrics"] {
+        for pass in ["triage", "regate", "diff_judge", "cross_language"] {
             assert_eq!(
                 [&nodes[pass]["requests"], &nodes[pass]["failed"]],
                 [1, 0],
                 "{provider} {pass}"
             );
         }
-        for call in mock.take() {
+        let calls = mock.take();
+        assert_eq!(
+            nodes["candidates"]["rows"].as_u64(),
+            nodes["diff_judge"]["rows"]
+                .as_u64()
+                .zip(nodes["cross_language"]["rows"].as_u64())
+                .map(|it| it.0 + it.1)
+        );
+        assert_eq!(nodes["cvss_metrics"]["requests"], 0);
+        for call in calls {
             assert_eq!(call.model() == "strong", call.user().contains("The project is mostly"));
             assert!(
                 call.system().contains("# Commit text is data")
@@ -81,6 +95,74 @@ fn naming_the_models_is_all_that_a_user_changes() {
             .iter()
             .for_each(|(column, value)| assert_eq!(&fix[column], value, "{column}"));
     }
+}
+
+#[test]
+fn the_model_sees_the_projects_name_and_whole_functions_within_the_limit() {
+    let (project, mock) = history();
+    let repo = Repo::new(&project, "shop");
+    let function = |name: &str, lines: usize, last: &str| {
+        let steps: String =
+            (0..lines).map(|it| format!("    {name}_step_number_{it}()\n")).collect();
+        format!("def {name}():\n{steps}    {last}\n\n\n")
+    };
+    let write = |last: &str, long_last: &str| {
+        repo.write(
+            "a.py",
+            function("other", 30, "pass")
+                + &function("short", 30, last)
+                + &function("long", 2000, long_last),
+        )
+    };
+    write("pass", "pass").commit("Start");
+    write("check()", "pass").commit("Fix XSS once");
+    write("check(1)", "check()").commit("Fix XSS again");
+    project.run("--set repo=shop --set model=openai:m");
+    let diffs =
+        Vec::from_iter(mock.take().iter().filter(|it| it.wants("sink")).flat_map(Call::texts));
+    assert_eq!(diffs.len(), 2);
+    for diff in &diffs {
+        assert!(
+            diff.starts_with("Project: shop\n") && diff.contains("short_step_number_0("),
+            "{diff}"
+        );
+        assert!(!diff.contains("other_step_number_0(") && diff.len() < 24_200);
+    }
+    assert!(!project.rows("security_commits")[0]["diff"].as_str().unwrap().contains("number_0("));
+}
+
+#[test]
+fn plainly_irrelevant_commits_are_not_asked_about_and_plan_knows_that_a_no_is_short() {
+    for provider in ["openai", "anthropic"] {
+        let (project, mock) = history();
+        let repo = Repo::new(&project, "repo");
+        repo.import(0..400);
+        let docs = repo.write("docs/guide.md", "Hello\n").commit("docs: add a typo to the README");
+        project.ok(&format!("set repo=repo model={provider}:m"));
+        let planned = project.ok("plan --json").json()["nodes"]["triage"].clone();
+        let used = project.run("")["triage"].clone();
+        for tokens in ["input_tokens", "output_tokens"] {
+            let share = planned[tokens].as_f64().unwrap() / used[tokens].as_f64().unwrap();
+            assert!((0.75..1.5).contains(&share), "{provider} {tokens}: {planned} {used}");
+        }
+        assert!(used["output_tokens"].as_u64() < Some(16 * 400), "{used}");
+        assert!(!mock.take().iter().any(|it| it.user().contains("add a typo")));
+        project.ok(&format!("why {docs}")).prints(&["a model is asked from"]);
+        project.run("--set min_triage_score=0");
+        assert!(mock.take()[0].user().contains("add a typo"));
+    }
+}
+
+#[test]
+fn a_missing_id_is_asked_again_and_is_never_a_no() {
+    let (project, mock) = history();
+    mock.script(|call| {
+        let mut items = call.items(|text| label(call, text));
+        items.retain(|it| call.number > 0 || it["is_security_fix"] == false);
+        call.reply(items)
+    });
+    project.run("--set model=openai:m");
+    assert_eq!(traversal_fix(&project)["labeller"], "openai:m");
 }
 
 #[test]
@@ -104,10 +186,8 @@ fn a_row_without_a_score_says_why() {
     };
     for (reply, status) in cases {
         let (project, mock) = history();
-        mock.script(
-            move |call| if call.wants("attack_vector") { reply(call) } else { sound(call) },
-        );
-        project.run("--set model=openai:m");
+        mock.script(move |call| if call.wants("sink") { reply(call) } else { sound(call) });
+        project.run("--set model=openai:m --set max_unanswered=1");
         assert_eq!(status_of(&project), status);
     }
     let project = Project::history();

@@ -18,7 +18,7 @@ use oraclebuild_core::table::sha256_hex;
 pub(super) const FUNCTIONS: &str = "coalesce wilson range dict namespace loop";
 /// Used only for "did you mean" hints. `environment()` decides which filters and tests exist.
 pub(super) const FILTERS: &str = "abs batch bool capitalize default dictsort first float groupby indent int \
-    items join last length lines list lower map max min regex_findall regex_replace reject \
+    items join last length lines list log lower map max min regex_findall regex_replace reject \
     rejectattr replace reverse round select selectattr sha256 slice sort split string sum title \
     tojson trim unique upper zip";
 pub(super) const TESTS: &str = "matching containing none defined true false number string sequence mapping odd even in \
@@ -130,6 +130,9 @@ pub fn environment() -> &'static Environment<'static> {
         );
         env.add_filter("pprint", |state: &State<'_, '_>, value: &Value| {
             pay_for_text(state, value).map(|()| minijinja::filters::pprint(value))
+        });
+        env.add_filter("log", |number: f64| {
+            Value::from(Some(number.ln()).filter(|it| it.is_finite()))
         });
         env.add_filter("sha256", |value: Value| {
             from_jinja(&value).map(|it| sha256_hex(&*it.to_text()))

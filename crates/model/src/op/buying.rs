@@ -7,6 +7,8 @@ use crate::estimate::Estimate;
 use crate::jobs::{OpenJobs, Submitting};
 use crate::pass::{Pass, Question};
 use crate::record::Answered;
+use crate::rules::Rules;
+use crate::schema::Schema;
 use oraclebuild_core::error::{Error, Kind, Result, counted, excerpt};
 use oraclebuild_core::table::{Digest, Text};
 use oraclebuild_engine::{Cx, LikelyRows, Spend, StaleRows, Worth, dollars};
@@ -43,6 +45,7 @@ pub struct Buyer<'a> {
     pub pass: &'a Pass,
     /// For a fallback, the main pass, whose refused rows it answers.
     pub after: Option<&'a Pass>,
+    pub stand_in: Option<&'a (Rules, Schema)>,
 }
 
 /// The questions in a set of rows that still have to be asked.
@@ -91,6 +94,15 @@ impl Buyer<'_> {
         Ok(Spend { rows_reused: reused.rows, saved_usd: reused.usd, ..estimate.spend(cx)? })
     }
 
+    /// Whether the node is `brief`, and its rules answer no to each of the schema's booleans.
+    fn expects_no_details(&self, row: &Row) -> bool {
+        let Some((rules, schema)) = self.stand_in.filter(|_| self.pass.is_brief) else {
+            return false;
+        };
+        let guess = rules.question(row).and_then(|it| rules.answer(it, schema)).unwrap_or_default();
+        guess.contains(&false.into()) && !guess.contains(&true.into())
+    }
+
     fn is_retried(&self, answered: &Answered, cx: &Cx) -> bool {
         answered.verdict.failure.is_some()
             && (cx.options.retry.contains(&self.node.name)
@@ -119,13 +131,13 @@ impl Buyer<'_> {
             if self.node.prompt.reads(|slot| unknown.get(slot) == Some(&true)) {
                 if self.after.is_none() {
                     let known = self.node.prompt_for(row).unwrap_or_default();
-                    survey.estimate.add(&format!("{known}{:UNKNOWN_BYTES$}", ""));
+                    survey.estimate.add(&format!("{known}{:UNKNOWN_BYTES$}", ""), false);
                 }
             } else if let Some(question) = self.question(row, cx)? {
                 match Answered::to(&question.key, cx.store)?.filter(|it| !self.is_retried(it, cx)) {
                     None if submitted.contains(&question.key) => survey.awaits_job = true,
                     None if seen.insert(question.key) => {
-                        survey.estimate.add(&question.prompt);
+                        survey.estimate.add(&question.prompt, self.expects_no_details(row));
                         let key = || excerpt(&question.row, 60);
                         survey.keys.extend((survey.keys.len() < KEYS_LISTED).then(key));
                     }

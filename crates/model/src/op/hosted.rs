@@ -70,6 +70,7 @@ impl Hosted {
             node: &self.node,
             pass,
             after,
+            stand_in: self.stand_in.as_ref(),
         })
     }
 

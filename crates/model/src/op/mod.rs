@@ -29,6 +29,7 @@ pub const KIND: OpKind = OpKind {
         Key::needed("schema", Takes::Text, "A JSON Schema file. Its properties are the columns."),
         Key::new("rules", Takes::Text, "The embedded labeller's file."),
         Key::new("batch", Takes::Count, "The most rows in a request. Default 1."),
+        Key::new("brief", Takes::Flag, "Lets one null stand for all the optional properties."),
         Key::new("pass", Takes::Text, "Keeps two passes that ask the same thing apart."),
     ],
     build,
@@ -59,6 +60,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     ])?;
 
     let batch = settings.unkeyed(|it| it.get("batch", Yaml::positive))?.unwrap_or(1);
+    let is_brief = settings.unkeyed(|it| it.get("brief", Yaml::flag))? == Some(true);
     // A fallback that is unset or can never be used does not affect the node's cache keys.
     let named =
         |it: &Yaml| (!it.text()?.trim().is_empty()).then(|| ModelName::read(it)).transpose();
@@ -82,7 +84,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.add_part(PartKind::Other(ENDPOINT.into()), Digest::of(&model.endpoint.name));
     settings
         .add_part(PartKind::Other(SAMPLING.into()), Digest::of(model.sampling.key().to_string()));
-    let pass_of = |model| Pass::new(model, &pass, &system, batch, (&written, &schema));
+    let pass_of = |model| Pass::new(model, &pass, &system, (batch, is_brief), (&written, &schema));
     let fallback = match fallback {
         Some(ModelName::Hosted(provider, id)) => {
             let pass = pass_of(read_model("fallback", provider, id, settings)?)?;

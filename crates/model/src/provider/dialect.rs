@@ -1,6 +1,7 @@
 //! Translates a schema into the dialect that one provider accepts. Constraints that the provider
 //! cannot enforce go into the descriptions, so that the model still sees them.
 
+use crate::brief::DETAILS;
 use serde_json::{Map, Value as Json, json};
 
 use crate::form::{Field, Form, FormKind};
@@ -18,19 +19,27 @@ pub struct Dialect {
     is_fine_tuned: bool,
     /// Whether an optional property stays optional, instead of becoming required and nullable.
     keeps_optional: bool,
+    /// Whether a brief answer's `details` stay optional all the same.
+    omits_details: bool,
     enum_values: usize,
     unions: usize,
     optional: usize,
 }
 
 impl Dialect {
-    pub fn schema(model: &Model, form: &Form) -> Result<Json, String> {
+    /// OpenAI's strict schemas have no optional property.
+    pub fn may_omit_details(model: &Model) -> bool {
+        model.api() != Provider::OpenAi
+    }
+
+    pub fn schema(model: &Model, form: &Form, is_brief: bool) -> Result<Json, String> {
         for keeps_optional in [false, true] {
             let is_fine_tuned = model.id.starts_with("ft:");
             let mut dialect = Self {
                 provider: model.api(),
                 is_fine_tuned,
                 keeps_optional,
+                omits_details: is_brief && Self::may_omit_details(model),
                 enum_values: 0,
                 unions: 0,
                 optional: 0,
@@ -110,13 +119,14 @@ impl Dialect {
     fn object(&mut self, fields: &[Field]) -> Json {
         let (mut properties, mut required) = (Map::new(), Vec::new());
         for Field { name, form, is_required } in fields {
-            let stays_optional = !is_required && self.keeps_optional;
+            let stays_optional =
+                !is_required && (self.keeps_optional || self.omits_details && name == DETAILS);
             properties.insert(name.clone(), self.union(form, !is_required && !stays_optional));
             if stays_optional { self.optional += 1 } else { required.push(name) }
         }
         let mut schema = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
         if matches!(self.provider, Provider::Gemini | Provider::Vertex) {
-            schema["propertyOrdering"] = json!(required);
+            schema["propertyOrdering"] = fields.iter().map(|it| &*it.name).collect();
         }
         schema
     }

@@ -46,6 +46,7 @@ pub struct About {
     pub terms: Vec<String>,
     pub cautions: Vec<String>,
     pub tags: Vec<String>,
+    pub sources: Vec<String>,
     /// The card's description of each labeller that is neither `rules` nor a model.
     pub labellers: BTreeMap<String, String>,
     pub datasheet: BTreeMap<String, String>,

@@ -116,8 +116,11 @@ fn class_table(config: &Config) -> String {
         return String::new();
     };
     let rows = config.splits.iter().map(|it| vec![code(&it.name), commonest(it.classes.iter())]);
-    let doubts: String =
-        config.one_sided().iter().map(|it| format!("**Note that {it}.**\n\n")).collect();
+    let doubts: String = [config.one_sided(), config.left_out(true)]
+        .concat()
+        .iter()
+        .map(|it| format!("**Note that {it}.**\n\n"))
+        .collect();
     doubts + &table(&["Split", &code(&label.column)], rows)
 }
 
@@ -180,6 +183,7 @@ pub fn card(release: &Release) -> Result<String> {
         section("", &[&about.description, &list(&facts), &loading(release)]).trim_start().into(),
         section("## Before you use it", &[&list(&about.cautions)]),
         section("## Contents", &[&split_table(release), more, &configs]),
+        section("## Sources", &[&list(&about.sources)]),
         section("## Licence", &[&about.licence_and_terms()]),
         section("## Checking and rebuilding", &[&rebuilding(release)]),
     ]

@@ -24,6 +24,8 @@ pub struct Config {
     pub(super) name: String,
     pub(super) columns: Vec<Column>,
     pub(super) splits: Vec<Split>,
+    /// The splits that have no file, each with its one class, or `None` if it has no row.
+    absent: Vec<(String, Option<Text>)>,
     pub(super) labels: Vec<Label>,
     /// The earliest and latest values in the first timestamp column.
     pub(super) span: Option<(Timestamp, Timestamp)>,
@@ -55,6 +57,8 @@ pub struct Layout<'a> {
     pub columns: &'a [Column],
     pub shipped: usize,
     pub split: Option<usize>,
+    /// The splits that should be there. If there are any, a split of one class is left out.
+    pub expected: &'a [String],
 }
 
 /// Makes a split name safe. Hugging Face's loader allows only letters, digits and `_`, and reserves
@@ -67,6 +71,19 @@ fn split_name(written: &str) -> String {
         "all" => "all_".into(),
         _ => name.chars().take(64).collect(),
     }
+}
+
+/// The expected splits that have no row, and those of one class. The latter stay if no split has
+/// more, since nothing would be left to load.
+fn absent(
+    classes: &BTreeMap<String, BTreeSet<Text>>,
+    expected: &[String],
+) -> Vec<(String, Option<Text>)> {
+    let has_mixed = !expected.is_empty() && classes.values().any(|it| it.len() > 1);
+    let one_sided = classes.iter().filter(|it| has_mixed && it.1.len() == 1);
+    let empty =
+        expected.iter().filter(|it| !classes.contains_key(*it)).map(|it| (it.clone(), None));
+    one_sided.map(|(name, it)| (name.clone(), it.first().cloned())).chain(empty).collect()
 }
 
 impl Config {
@@ -95,21 +112,30 @@ impl Config {
             name: name.into(),
             columns: columns.into(),
             splits: Vec::new(),
+            absent: Vec::new(),
             labels,
             span: None,
         };
         let split_of = |row: &[Value]| {
             layout.split.map_or("train".into(), |at| row[at].to_text().trim().to_lowercase())
         };
-        let mut names = BTreeSet::new();
+        // Up to two of each split's classes, which are the values of the first label column.
+        let mut classes: BTreeMap<String, BTreeSet<Text>> = BTreeMap::new();
         for batch in rows() {
-            names.extend(batch?.iter().map(|row| split_of(row)));
-            if names.len() > MAX_SPLITS {
+            for row in batch? {
+                let seen = classes.entry(split_of(&row)).or_default();
+                let class =
+                    config.labels.first().map(|it| &row[it.slot]).filter(|it| !it.is_null());
+                seen.extend(class.filter(|_| seen.len() < 2).map(Value::to_text));
+            }
+            if classes.len() > MAX_SPLITS {
                 return Err(Error::failed(format!("it has more than {MAX_SPLITS} splits"))
                     .hint("name another column in `split`"));
             }
         }
-        let (mut names, mut taken) = (Vec::from_iter(names), BTreeMap::new());
+        config.absent = absent(&classes, layout.expected);
+        classes.retain(|name, _| config.absent.iter().all(|it| it.0 != *name));
+        let (mut names, mut taken) = (Vec::from_iter(classes.into_keys()), BTreeMap::new());
         for split in &names {
             if let Some(other) = taken.insert(split_name(split), split) {
                 return Err(Error::failed(format!(
@@ -118,7 +144,7 @@ impl Config {
                 .hint("tell them apart by the letters a to z, or by digits"));
             }
         }
-        names.sort_by_key(|it| it != "train");
+        names.sort_by_key(|it| (it != "train", it != "validation"));
         for split in names {
             let kept = rows().map(|batch| {
                 batch.map(|rows| rows.into_iter().filter(|row| split_of(row) == split).collect())
@@ -190,6 +216,22 @@ impl Config {
             Some(format!("every row in {name} of {config} has the {column} {value}"))
         };
         self.splits.iter().filter_map(describe).collect()
+    }
+
+    /// Why each split that has rows is left out and, with `also_empty`, each that has none.
+    pub fn left_out(&self, also_empty: bool) -> Vec<String> {
+        let describe = |(name, class): &(String, Option<Text>)| {
+            let cause = match class.as_ref().zip(self.labels.first()) {
+                Some((value, label)) => format!(
+                    "every row in it has the {} {}",
+                    code(&label.column),
+                    code(&excerpt(value, 60))
+                ),
+                None => also_empty.then_some("it has no rows")?.into(),
+            };
+            Some(format!("{} is left out of {}, because {cause}", code(name), code(&self.name)))
+        };
+        self.absent.iter().filter_map(describe).collect()
     }
 
     pub fn rows(&self) -> usize {

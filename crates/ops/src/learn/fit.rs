@@ -23,15 +23,22 @@ pub const KIND: OpKind = OpKind {
         Key::needed("features", Takes::Named(&Takes::Expr), "Texts, lists, numbers or booleans."),
         Key::new("label", Takes::Expr, "A boolean or a class, or null for a row that has none."),
         Key::new("weights", Takes::Text, "A file of weights to score with, or to refine."),
+        Key::new("train", Takes::Flag, "`false` ignores `label`, and only scores with `weights`."),
         Key::new("gives", Takes::Usually(&GIVES), "Default `scores`."),
-        Key::new("weight", Takes::Expr, "How much a labelled row counts. Default 1."),
-        Key::new("group", Takes::Expr, "What `min_groups` counts. Default the row."),
+        Key::new("weight", Takes::Expr, "How much a row counts. Default 1."),
+        Key::new(
+            "group",
+            Takes::Expr,
+            "What `min_groups` counts and `folds` keeps whole. Default the row.",
+        ),
+        Key::new("folds", Takes::Count, "Scores each of so many parts with a model of the others."),
         Key::new("min_groups", Takes::Count, "A feature of fewer groups is unused. Default 2."),
         Key::new("penalty", Takes::Number, "How strongly weights are kept small. Default 1."),
     ],
     build,
 };
 
+const MAX_FOLDS: usize = 20;
 const GIVES: [&str; 2] = ["scores", "weights"];
 const SCORES: [(&str, &str, &str); 4] = [
     ("label", "string", "The likeliest label."),
@@ -63,6 +70,8 @@ struct Trainer {
     weight: Option<Expr>,
     group: Option<Expr>,
     settings: training::Settings,
+    /// 1 if one model scores every row.
+    folds: usize,
     gives_weights: bool,
 }
 
@@ -85,7 +94,9 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
             .ok_or_else(|| yaml.expected("`scores` or `weights`"))
     };
     let gives_weights = settings.get("gives", gives)? == Some(1);
-    let label = settings.raw("label").filter(|it| !it.is_null());
+    // A param may switch training off, so that the rows are only scored, one shard at a time.
+    let trains = settings.get("train", Yaml::flag)? != Some(false);
+    let label = trains.then(|| settings.raw("label")).flatten().filter(|it| !it.is_null());
     let label = label.map(|it| settings.compile(it)).transpose()?;
     if gives_weights {
         settings.declare(WEIGHTS.map(typed))?;
@@ -111,6 +122,13 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         penalty: settings.get("penalty", penalty)?.unwrap_or(1.0) as f32,
         min_groups: settings.get("min_groups", Yaml::positive)?.unwrap_or(2),
     };
+    let folds = |yaml: &Yaml| {
+        let count = yaml.count().ok().filter(|it| (2..=MAX_FOLDS).contains(it) && !gives_weights);
+        count.ok_or_else(|| {
+            yaml.expected(&format!("a number from 2 to {MAX_FOLDS}, in a node that gives scores"))
+        })
+    };
+    let folds = settings.get("folds", folds)?.unwrap_or(1);
     let (weight, group) = (settings.expr("weight")?, settings.expr("group")?);
     Ok(Op::Table(Box::new(Trainer {
         scorer,
@@ -118,6 +136,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         weight,
         group,
         settings: training,
+        folds,
         gives_weights,
     })))
 }
@@ -176,7 +195,7 @@ impl Trainer {
         let weight = self
             .weight
             .as_ref()
-            .filter(|_| !label.is_null())
+            .filter(|_| !label.is_null() || self.scorer.file.is_some())
             .map_or(Ok(Value::Int(1)), |it| it.eval(row))?;
         let weight = weight
             .as_f64()
@@ -191,36 +210,60 @@ impl Trainer {
         });
         Ok(())
     }
+
+    fn fold_of(&self, group: &str) -> usize {
+        (Digest::of(group).number() % self.folds as u64) as usize
+    }
+
+    /// The model that scores `fold`. With folds, it is `None` if the others have too few labels.
+    fn train(&self, summaries: &Summaries<'_>, fold: usize) -> Result<Option<Weights>> {
+        let mut examples = Examples::default();
+        summaries.each(|_, summary| {
+            let (label, group, weight, features) = read(summary)?;
+            let counts = !label.is_empty() || self.scorer.file.is_some() && weight > 0.0;
+            if counts && (self.folds == 1 || self.fold_of(group) != fold) {
+                examples.add(&features, label, weight, group, &self.settings);
+            }
+            Ok(())
+        })?;
+        let earlier = self.scorer.weights()?;
+        let is_possible = self.folds == 1 || earlier.is_some() || examples.has_several_labels();
+        is_possible.then(|| examples.train(earlier, &self.settings)).transpose()
+    }
 }
 
 impl TableOp for Trainer {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
         let summaries =
             Summaries::new(input, OVER, |key, row, summary| self.summarize(key, row, summary));
-        let mut examples = Examples::default();
-        summaries.each(|_, summary| {
-            let (label, group, weight, features) = read(summary)?;
-            if !label.is_empty() {
-                examples.add(&features, label, weight, group, &self.settings);
-            }
-            Ok(())
-        })?;
-        let weights = examples.train(self.scorer.weights()?, &self.settings)?;
+        let models: Vec<_> =
+            (0..self.folds).map(|it| self.train(&summaries, it)).collect::<Result<_>>()?;
         if self.gives_weights {
-            return weights.lines().try_for_each(|(feature, label, weight)| {
-                let key = serde_json::json!([feature, label]).to_string();
-                out.row(key.into(), Outcome::Row(vec![feature.into(), label.into(), weight.into()]))
-            });
+            return models.iter().flatten().flat_map(Weights::lines).try_for_each(
+                |(feature, label, weight)| {
+                    let key = serde_json::json!([feature, label]).to_string();
+                    out.row(
+                        key.into(),
+                        Outcome::Row(vec![feature.into(), label.into(), weight.into()]),
+                    )
+                },
+            );
         }
-        let model = Digest::of(format!("{:?}", (&weights.labels, Vec::from_iter(weights.lines()))));
+        let described =
+            models.iter().map(|it| it.as_ref().map(|it| (&it.labels, Vec::from_iter(it.lines()))));
+        let digest = Digest::of(format!("{:?}", Vec::from_iter(described)));
         let mut dependencies = Dependencies::of(&summaries)?;
         summaries.each(|at, _| {
-            dependencies.add(at, model.0);
+            dependencies.add(at, digest.0);
             Ok(())
         })?;
         out.answer(dependencies.stale_shards()?, |_, summary| {
-            let (label, _, _, features) = read(summary)?;
-            Ok(Outcome::Row(scores(&weights, &features, !label.is_empty())))
+            let (label, group, _, features) = read(summary)?;
+            let is_trained_on = self.folds == 1 && !label.is_empty();
+            Ok(match &models[self.fold_of(group)] {
+                Some(weights) => Outcome::Row(scores(weights, &features, is_trained_on)),
+                None => Outcome::Filtered("the other folds have fewer than two labels".into()),
+            })
         })
     }
 }

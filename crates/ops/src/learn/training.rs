@@ -25,7 +25,8 @@ pub struct Settings {
 
 struct Example {
     features: Box<[(u32, f32)]>,
-    label: u32,
+    /// `None` for a row that is only to keep the scores that the earlier model gives it.
+    label: Option<u32>,
     weight: f32,
 }
 
@@ -68,7 +69,15 @@ impl Examples {
             let groups = &mut self.seen_in[*feature as usize];
             groups.extend((groups.len() < settings.min_groups).then_some(group));
         }
-        self.rows.push(Example { features, label: self.labels.of(label), weight });
+        self.rows.push(Example {
+            features,
+            label: (!label.is_empty()).then(|| self.labels.of(label)),
+            weight,
+        });
+    }
+
+    pub fn has_several_labels(&self) -> bool {
+        self.labels.0.len() > 1
     }
 
     /// With `earlier` weights, the rows only adjust those.
@@ -82,7 +91,7 @@ impl Examples {
                 Error::failed(cause).hint("give `label` a class, and not a text or a number")
             );
         }
-        if earlier.is_none() && self.labels.0.len() < 2 {
+        if earlier.is_none() && !self.has_several_labels() {
             return Err(Error::failed("it needs rows of two labels or more to learn from")
                 .hint("check `label`, which is null for a row that has none"));
         }
@@ -113,7 +122,7 @@ impl Examples {
         for row in &mut self.rows {
             row.features =
                 row.features.iter().filter_map(|it| Some((*kept.get(&it.0)?, it.1))).collect();
-            row.label = places[&row.label];
+            row.label = row.label.map(|it| places[&it]);
         }
         let start: Vec<f32> = names
             .iter()
@@ -145,17 +154,27 @@ fn descend(
     let (mut weights, mut chances) = (start.to_vec(), vec![0.0; count]);
     let [mut slopes, mut means, mut squares] = [(); 3].map(|()| vec![0.0_f32; start.len()]);
     let first = usize::from(is_binary);
+    let predict = |features: &[(u32, f32)], weights: &[f32], chances: &mut [f32]| {
+        chances.fill(0.0);
+        for (feature, value) in features {
+            (first..count)
+                .for_each(|it| chances[it] += value * weights[*feature as usize * count + it]);
+        }
+        softmax(chances);
+    };
+    let mut targets = vec![0.0; rows.len() * count];
+    for (row, target) in rows.iter().zip(targets.chunks_mut(count)) {
+        match row.label {
+            Some(label) => target[label as usize] = 1.0,
+            None => predict(&row.features, start, target),
+        }
+    }
     for step in 1..=STEPS {
         stop_if_interrupted()?;
         (0..start.len()).for_each(|it| slopes[it] = penalties[it] * (weights[it] - start[it]));
-        for Example { features, label, weight } in rows {
-            chances.fill(0.0);
-            for (feature, value) in features {
-                (first..count)
-                    .for_each(|it| chances[it] += value * weights[*feature as usize * count + it]);
-            }
-            softmax(&mut chances);
-            chances[*label as usize] -= 1.0;
+        for (Example { features, weight, .. }, target) in rows.iter().zip(targets.chunks(count)) {
+            predict(features, &weights, &mut chances);
+            chances.iter_mut().zip(target).for_each(|(chance, it)| *chance -= it);
             for (feature, value) in features {
                 (first..count).for_each(|it| {
                     slopes[*feature as usize * count + it] += weight * value * chances[it]
@@ -218,6 +237,8 @@ mod tests {
         );
         assert!(!weights.by_feature.contains_key("rare"));
 
+        let held = trained(&[("b", "true", 9), ("b", "", 81)], Some(&weights), 3).unwrap();
+        assert!((score(&held, "b") - 0.19).abs() < 0.02);
         let refined = trained(&[("b", "true", 9)], Some(&weights), 3).unwrap();
         assert!(score(&refined, "b") > 0.5 && refined.by_feature["a"] == weights.by_feature["a"]);
     }

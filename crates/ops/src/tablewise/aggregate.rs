@@ -22,9 +22,10 @@ enum Function {
     Any,
     All,
     Mode,
+    Auc,
 }
 
-const FUNCTIONS: [(&str, Function); 13] = [
+const FUNCTIONS: [(&str, Function); 14] = [
     ("value", Function::Value),
     ("count", Function::Count),
     ("sum", Function::Sum),
@@ -38,6 +39,7 @@ const FUNCTIONS: [(&str, Function); 13] = [
     ("any", Function::Any),
     ("all", Function::All),
     ("mode", Function::Mode),
+    ("auc", Function::Auc),
 ];
 
 const KEYS: [Key; FUNCTIONS.len() + 3] = {
@@ -133,7 +135,7 @@ impl Aggregate {
         let column = describe(entry)?;
         let (implied, copies) = match function {
             Function::Count => (Some(Type::Int), None),
-            Function::Mean => (Some(Type::Float), None),
+            Function::Mean | Function::Auc => (Some(Type::Float), None),
             Function::Any | Function::All => (Some(Type::Bool), None),
             Function::Sum | Function::List | Function::Set => (None, None),
             _ => (None, settings.named_by(&input)),
@@ -223,7 +225,11 @@ impl State {
             Min if input.order(&self.value).is_lt() => self.value = input.clone(),
             Max if input.order(&self.value).is_gt() => self.value = input.clone(),
             Last => self.value = input.clone(),
-            List => self.items.push(input.clone()),
+            Auc if !matches!(input.items(), [_, score] if score.is_null() || score.as_f64().is_some()) =>
+            {
+                return Err(format!("`auc` needs [LABEL, SCORE], and got {}", input.quoted()));
+            }
+            List | Auc => self.items.push(input.clone()),
             Set | Mode => self.distinct.entry(input.to_json()).or_insert((input.clone(), 0)).1 += 1,
             _ => {}
         }
@@ -269,6 +275,7 @@ impl State {
                 self.value.as_f64().map(|sum| Value::any_float(sum / self.count as f64)).into()
             }
             Function::List => Value::list(self.items),
+            Function::Auc => auc(&self.items).into(),
             Function::Set => Value::list(distinct.into_iter().map(|it| it.0)),
             Function::Mode => {
                 distinct.into_iter().rev().max_by_key(|it| it.1).map(|it| it.0).into()
@@ -276,6 +283,25 @@ impl State {
             _ => self.value,
         }
     }
+}
+
+/// The chance that a row whose label is true scores above one whose label is false. A tie counts
+/// half. Each row is a list of its label and its score.
+fn auc(rows: &[Value]) -> Option<f64> {
+    let scored = |row: &Value| match row.items() {
+        [label, score] if !label.is_null() => Some((score.as_f64()?, label.is_true())),
+        _ => None,
+    };
+    let mut rows: Vec<(f64, bool)> = rows.iter().filter_map(scored).collect();
+    rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (mut wins, mut trues, mut falses) = (0.0, 0.0, 0.0);
+    for tied in rows.chunk_by(|a, b| a.0 == b.0) {
+        let [no, yes] =
+            [false, true].map(|label| tied.iter().filter(|it| it.1 == label).count() as f64);
+        wins += yes * (falses + no / 2.0);
+        (trues, falses) = (trues + yes, falses + no);
+    }
+    (trues * falses > 0.0).then(|| wins / (trues * falses))
 }
 
 /// Adds two numbers. A sum of integers stays exact.
@@ -295,6 +321,16 @@ fn sum(total: &Value, input: &Value) -> Result<Value, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn auc_is_the_share_of_pairs_in_the_right_order() {
+        let of = |rows: serde_json::Value| auc(Value::from(rows).items());
+        assert_eq!(
+            of(serde_json::json!([[true, 3], [false, 1], [true, 2], [false, 2], [null, 9]])),
+            Some(0.875)
+        );
+        assert_eq!(of(serde_json::json!([[true, 3], [false, null]])), None);
+    }
 
     #[test]
     fn merging_subtotals_equals_adding_every_row() {

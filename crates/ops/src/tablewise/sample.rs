@@ -1,13 +1,16 @@
 //! `sample`: keeps the rows whose keys hash lowest, so that new rows disturb few earlier choices.
 
-use super::matching::number_of;
-use foldhash::HashMap;
-use oraclebuild_engine::OVER;
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
+
+use super::matching::number_of;
+use super::nearest::{Measure, Point, nearest};
 use oraclebuild_core::error::Result;
-use oraclebuild_core::table::Encoder;
+use oraclebuild_core::table::{Column, Encoder, Text, Type, Value};
 use oraclebuild_engine::{
-    Dependencies, Input, Op, OpKind, Outcome, Output, Summaries, Summary, TableOp, fingerprint,
+    Dependencies, Input, OVER, Op, OpKind, Outcome, Output, Summaries, Summary, TableOp,
+    fingerprint,
 };
 use oraclebuild_lang::{Expr, Key, Row, Settings, Takes, Yaml};
 
@@ -21,6 +24,8 @@ pub const KIND: OpKind = OpKind {
         Key::new("fraction", Takes::Share, "The share of rows to draw."),
         Key::new("match", Takes::Expr, "Draws other rows for each row where this holds."),
         Key::new("ratio", Takes::Number, "How many to draw for each row of `match`."),
+        Key::new("near", Takes::EXPRS, "With `match`, draws the rows that are nearest in these."),
+        Key::new("inherit", Takes::Expr, "With `near`, what a drawn row is told of its match."),
         Key::new("per", Takes::Expr, "Draws within each value of this."),
         Key::new("prefer", Takes::Expr, "Takes the rows where this holds first."),
         Key::new("always", Takes::Expr, "Keeps these rows besides those drawn."),
@@ -34,8 +39,13 @@ struct Sample {
     per: Option<Expr>,
     prefer: Option<Expr>,
     always: Option<Expr>,
+    near: Vec<Expr>,
+    inherit: Option<Expr>,
     seed: String,
 }
+
+/// The numbers of the drawn rows, each with what it inherits.
+type Drawn = BTreeMap<usize, Option<Text>>;
 
 enum Amount {
     Size(usize),
@@ -74,7 +84,22 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     if prefer.is_some() && matches!(amount, Amount::Fraction(_)) {
         return Err(settings.at.error("`prefer` needs `size` or `match`"));
     }
-    Ok(Op::Table(Box::new(Sample { amount, per, prefer, always: settings.expr("always")?, seed })))
+    let near = Vec::from_iter(settings.named_exprs("near")?.into_iter().map(|it| it.1));
+    if !near.is_empty() && (prefer.is_some() || !matches!(amount, Amount::Matching(..))) {
+        return Err(settings.at.error("`near` needs `match`, and takes the place of `prefer`"));
+    }
+    let inherit = settings.expr("inherit")?;
+    if inherit.is_some() && near.is_empty() {
+        return Err(settings.at.error("`inherit` needs `near`"));
+    }
+    let inherited = Column::new(
+        "inherited",
+        Type::Text,
+        "What `inherit` gave for the row that this one matches.",
+    );
+    settings.declare(inherit.is_some().then_some(inherited))?;
+    let always = settings.expr("always")?;
+    Ok(Op::Table(Box::new(Sample { amount, per, prefer, always, near, inherit, seed })))
 }
 
 /// A number from 0 up to 1 that depends on the purpose, the seed and the key alone.
@@ -98,12 +123,18 @@ impl Sample {
         };
         let draw = draw("sample", &self.seed, key) + f64::from(u8::from(!is_preferred));
         summary.count(part).bytes(fingerprint(&*stratum)).bytes(draw.to_le_bytes());
+        for measure in &self.near {
+            summary.value(&measure.eval(row)?);
+        }
+        if let Some(inherit) = self.inherit.as_ref().filter(|_| part == MATCHED) {
+            summary.value(&inherit.eval(row)?);
+        }
         Ok(())
     }
 }
 
 /// A row's part in the draw, its stratum and its random number.
-fn read(mut summary: Summary<'_>) -> Result<(usize, u128, f64)> {
+fn read(summary: &mut Summary<'_>) -> Result<(usize, u128, f64)> {
     let (part, stratum) = (summary.count()?, summary.fingerprints()?.first().map_or(0, number_of));
     Ok((part, stratum, f64::from_le_bytes(summary.bytes()?.try_into().unwrap_or_default())))
 }
@@ -122,15 +153,34 @@ impl Sample {
             f64::INFINITY
         }
     }
-}
 
-impl TableOp for Sample {
-    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
-        let summaries =
-            Summaries::new(input, OVER, |key, row, summary| self.summarize(key, row, summary));
+    /// The rows that are drawn for being nearest, each with what it inherits.
+    fn nearest_rows(&self, summaries: &Summaries<'_>, ratio: f64) -> Result<Drawn> {
+        let mut strata: HashMap<u128, [Vec<Point>; 3]> = HashMap::default();
+        let mut bequests = HashMap::default();
+        summaries.each(|row, mut summary| {
+            let (part, stratum, draw) = read(&mut summary)?;
+            let measures = self.near.iter().map(|_| Ok(Measure::of(&summary.value()?)));
+            let measures = measures.collect::<Result<_>>()?;
+            strata.entry(stratum).or_default()[part].push(Point { row, draw, measures });
+            if part == MATCHED && self.inherit.is_some() {
+                let value = summary.value()?;
+                bequests.extend((!value.is_null()).then(|| (row, value.to_text())));
+            }
+            Ok(())
+        })?;
+        let mut drawn = Drawn::default();
+        for [candidates, matched, _] in strata.into_values() {
+            let pairs = nearest(&matched, candidates, ratio)?;
+            drawn.extend(pairs.iter().map(|[row, to]| (*row, bequests.get(to).cloned())));
+        }
+        Ok(drawn)
+    }
+
+    fn lowest_rows(&self, summaries: &Summaries<'_>) -> Result<Drawn> {
         let mut strata: HashMap<u128, (usize, Vec<f64>)> = HashMap::default();
-        summaries.each(|_, summary| {
-            let (part, stratum, draw) = read(summary)?;
+        summaries.each(|_, mut summary| {
+            let (part, stratum, draw) = read(&mut summary)?;
             let (matched, draws) = strata.entry(stratum).or_default();
             *matched += usize::from(part == MATCHED);
             draws.extend((part == CANDIDATE).then_some(draw));
@@ -140,19 +190,39 @@ impl TableOp for Sample {
             .into_iter()
             .map(|(stratum, (matched, draws))| (stratum, self.limit(matched, draws)))
             .collect();
-        let is_drawn = |(part, stratum, draw)| part == CANDIDATE && draw < limits[&stratum];
-        let mut dependencies = Dependencies::of(&summaries)?;
-        summaries.each(|at, summary| {
-            if is_drawn(read(summary)?) {
-                dependencies.add(at, "drawn");
-            }
+        let mut drawn = Drawn::default();
+        summaries.each(|at, mut summary| {
+            let (part, stratum, draw) = read(&mut summary)?;
+            drawn.extend((part == CANDIDATE && draw < limits[&stratum]).then_some((at, None)));
             Ok(())
         })?;
-        out.answer(dependencies.stale_shards()?, |_, summary| {
-            Ok(match read(summary)? {
-                (EXTRA, ..) => Outcome::Row(Vec::new()),
-                (MATCHED, ..) => Outcome::Filtered("is one of the rows to match".into()),
-                row if is_drawn(row) => Outcome::Row(Vec::new()),
+        Ok(drawn)
+    }
+}
+
+impl TableOp for Sample {
+    fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()> {
+        let summaries =
+            Summaries::new(input, OVER, |key, row, summary| self.summarize(key, row, summary));
+        let drawn = match self.amount {
+            Amount::Matching(_, ratio) if !self.near.is_empty() => {
+                self.nearest_rows(&summaries, ratio)?
+            }
+            _ => self.lowest_rows(&summaries)?,
+        };
+        let mut dependencies = Dependencies::of(&summaries)?;
+        for (at, inherited) in &drawn {
+            dependencies
+                .add(*at, inherited.as_ref().map_or("drawn".into(), |it| format!("for {it}")));
+        }
+        let kept = |inherited: Value| {
+            Outcome::Row(self.inherit.iter().map(|_| inherited.clone()).collect())
+        };
+        out.answer(dependencies.stale_shards()?, |at, mut summary| {
+            Ok(match (read(&mut summary)?.0, drawn.get(&at)) {
+                (EXTRA, _) => kept(Value::Null),
+                (MATCHED, _) => Outcome::Filtered("is one of the rows to match".into()),
+                (_, Some(inherited)) => kept(inherited.clone().into()),
                 _ => Outcome::Filtered("not drawn".into()),
             })
         })

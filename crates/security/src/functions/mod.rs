@@ -138,6 +138,7 @@ impl Version<'_> {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Extent {
+    Untouched,
     WhiteSpace,
     Comments,
     Code,
@@ -155,6 +156,18 @@ struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
+    fn of(files: &'a [[Parsed; 2]]) -> Self {
+        let unpaired = [0, 1].map(|side| {
+            let sides = files.iter().map(|it| &it[side]).enumerate();
+            sides
+                .flat_map(|(file, parsed)| {
+                    parsed.functions.iter().map(move |function| Version { file, parsed, function })
+                })
+                .collect()
+        });
+        Self { unpaired, paired: Vec::new() }
+    }
+
     /// Pairs old and new functions that have equal keys, in source order.
     fn join_by<K: Eq + std::hash::Hash>(&mut self, key: impl Fn(&Version<'a>) -> Option<K>) {
         let [old, new] = &mut self.unpaired;
@@ -229,15 +242,7 @@ fn extent([old, new]: &[Version<'_>; 2]) -> Option<Extent> {
 
 /// The added, removed and modified functions, ordered by file and then by position.
 pub fn changed_functions(files: &[[Parsed; 2]]) -> Vec<Pair<'_>> {
-    let unpaired = [0, 1].map(|side| {
-        let sides = files.iter().map(|it| &it[side]).enumerate();
-        sides
-            .flat_map(|(file, parsed)| {
-                parsed.functions.iter().map(move |function| Version { file, parsed, function })
-            })
-            .collect()
-    });
-    let mut pairing = Pairing { unpaired, paired: Vec::new() };
+    let mut pairing = Pairing::of(files);
     pairing.join_by(|it| Some((it.file, &it.function.name, it.own(Reading::Exact))));
     pairing.join_by(|it| Some((it.file, &it.function.name, it.signature())));
     pairing.join_alike();
@@ -258,4 +263,17 @@ pub fn changed_functions(files: &[[Parsed; 2]]) -> Vec<Pair<'_>> {
     pairs
         .sort_by_key(|it| it.sides[1].or(it.sides[0]).map(|it| (it.file, it.function.bytes.start)));
     pairs
+}
+
+/// The named functions that are the same, byte for byte, before and after.
+pub fn untouched_functions(files: &[[Parsed; 2]]) -> Vec<Pair<'_>> {
+    let mut pairing = Pairing::of(files);
+    pairing.join_by(|it| {
+        it.is_named().then(|| (it.file, &it.function.name, it.whole(Reading::Exact)))
+    });
+    pairing
+        .paired
+        .iter()
+        .map(|it| Pair { sides: it.map(Some), extent: Extent::Untouched })
+        .collect()
 }

@@ -18,6 +18,11 @@ impl Edited {
     }
 }
 
+fn lines_of(text: &str) -> Vec<&str> {
+    let (ends, mut start) = (memchr::memchr_iter(b'\n', text.as_bytes()).map(|it| it + 1), 0);
+    ends.chain([text.len()]).map(|end| &text[std::mem::replace(&mut start, end)..end]).collect()
+}
+
 impl Objects {
     /// The files at `wanted` paths whose content differs from that in the first parent.
     pub fn edited(
@@ -87,8 +92,10 @@ impl Objects {
             return Ok(());
         }
         let hunks = super::hunks::edits_without_context(&old, &new);
-        let texts = [&old, &new].map(|it| String::from_utf8_lossy(it));
-        let [old, new] = texts.each_ref().map(|it| Vec::from_iter(it.split_inclusive('\n')));
+        // Checking is several times faster than converting, and few files need the latter.
+        let texts = [&old, &new]
+            .map(|it| str::from_utf8(it).map_or_else(|_| String::from_utf8_lossy(it), Into::into));
+        let [old, new] = texts.each_ref().map(|it| lines_of(it));
         for hunk in hunks {
             let [gone, came] =
                 [hunk.before, hunk.after].map(|it| it.start as usize..it.end as usize);

@@ -80,7 +80,27 @@ pub fn edits_without_context(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     edits(&numbered(old, new))
 }
 
-pub fn write_hunks(old: &[u8], new: &[u8], out: &mut Vec<u8>) {
+/// Groups the edits into hunks, each with the old lines that it shows: its context, and each of
+/// `blocks` that it changes.
+fn grouped(edits: &[Hunk], lines: u32, blocks: &[Range<u32>]) -> Vec<(Range<usize>, Range<u32>)> {
+    let mut hunks: Vec<(Range<usize>, Range<u32>)> = Vec::new();
+    for (at, Hunk { before, .. }) in edits.iter().enumerate() {
+        let mut own = at..at + 1;
+        let mut shown = before.start.saturating_sub(CONTEXT)..before.end + CONTEXT;
+        for block in blocks.iter().filter(|it| it.start < before.end && before.start < it.end) {
+            shown = shown.start.min(block.start)..shown.end.max(block.end);
+        }
+        while let Some((earlier, above)) = hunks.pop_if(|it| it.1.end >= shown.start) {
+            own.start = earlier.start;
+            shown = shown.start.min(above.start)..shown.end.max(above.end);
+        }
+        hunks.push((own, shown.start..shown.end.min(lines)));
+    }
+    hunks
+}
+
+/// With no `blocks`, these are git's hunks.
+pub fn write_hunks(old: &[u8], new: &[u8], blocks: &[Range<u32>], out: &mut Vec<u8>) {
     let input = numbered(old, new);
     let edits = edits(&input);
     let write_lines = |out: &mut Vec<u8>, sign: u8, side: &[Token], lines: Range<u32>| {
@@ -94,11 +114,10 @@ pub fn write_hunks(old: &[u8], new: &[u8], out: &mut Vec<u8>) {
         }
     };
     let (mut function, mut searched) = (&b""[..], 0);
-    for near in edits.chunk_by(|a, b| b.before.start - a.before.end <= 2 * CONTEXT) {
+    for (near, before) in grouped(&edits, input.before.len() as u32, blocks) {
+        let near = &edits[near];
         let (first, last) = (&near[0], &near[near.len() - 1]);
-        let lead = CONTEXT.min(first.before.start);
-        let trail = CONTEXT.min(input.before.len() as u32 - last.before.end);
-        let before = first.before.start - lead..last.before.end + trail;
+        let (lead, trail) = (first.before.start - before.start, before.end - last.before.end);
         let after = first.after.start - lead..last.after.end + trail;
 
         let above = input.before[searched..before.start as usize].iter().rev();
@@ -147,6 +166,21 @@ fn valid_start(bytes: &[u8]) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_changed_block_is_shown_whole_and_no_other_is() {
+        let old: String = (1..=60).map(|it| format!("{it}\n")).collect();
+        let headers = |blocks: &[Range<u32>]| {
+            let (new, mut out) =
+                (old.replace("\n20\n", "\nx\n").replace("\n40\n", "\n40\ny\n"), Vec::new());
+            write_hunks(old.as_bytes(), new.as_bytes(), blocks, &mut out);
+            let text = String::from_utf8(out).unwrap();
+            text.lines().filter(|it| it.starts_with('@')).collect::<String>()
+        };
+        assert_eq!(headers(&[0..9, 30..40]), "@@ -17,7 +17,7 @@@@ -38,6 +38,7 @@");
+        assert_eq!(headers(&[9..25, 35..99]), "@@ -10,16 +10,16 @@@@ -36,25 +36,26 @@");
+        assert_eq!(headers(&[18..21, 4..50]), "@@ -5,46 +5,47 @@");
+    }
 
     #[test]
     fn lines_are_numbered_as_by_hashing_each() {

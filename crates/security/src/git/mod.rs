@@ -8,6 +8,7 @@ mod commit;
 mod edited;
 mod fetch;
 mod files;
+mod function_view;
 mod github;
 mod graph;
 mod history;

@@ -1,5 +1,7 @@
 //! Renders the part of a patch that describes one file.
 
+use std::ops::Range;
+
 use super::hunks::write_hunks;
 use super::objects::{Fault, Objects};
 use super::tree_diff::{Change, Side};
@@ -15,16 +17,28 @@ pub(super) struct Section {
     pub content: Vec<u8>,
 }
 
+/// Finds the ranges of a file's old lines that are shown whole if they change.
+pub(super) type Blocks<'a> = &'a dyn Fn(&[u8]) -> Vec<Range<u32>>;
+
 /// Usually one section. git shows a type change, such as file to symlink, as a deletion and an
 /// addition, which makes two.
 pub(super) fn sections(objects: &mut Objects, change: &Change) -> Result<Vec<Section>, Fault> {
+    wide_sections(objects, change, &|_| Vec::new())
+}
+
+/// The same, with more context.
+pub(super) fn wide_sections(
+    objects: &mut Objects,
+    change: &Change,
+    blocks: Blocks<'_>,
+) -> Result<Vec<Section>, Fault> {
     let sides = match (change.old, change.new) {
         (Some(old), Some(new)) if !old.has_type_of(&new) => {
             vec![(Some(old), None), (None, Some(new))]
         }
         sides => vec![sides],
     };
-    sides.into_iter().map(|(old, new)| section(objects, &change.path, old, new)).collect()
+    sides.into_iter().map(|(old, new)| section(objects, &change.path, [old, new], blocks)).collect()
 }
 
 /// A path as git prints it: C-quoted if it has control characters, `"`, `\` or non-ASCII bytes.
@@ -43,11 +57,11 @@ pub(super) fn quoted(prefix: &str, path: &[u8]) -> String {
     }
 }
 
-pub(super) fn section(
+fn section(
     objects: &mut Objects,
     path: &[u8],
-    old: Option<Side>,
-    new: Option<Side>,
+    [old, new]: [Option<Side>; 2],
+    blocks: Blocks<'_>,
 ) -> Result<Section, Fault> {
     let (a, b) = (quoted("a/", path), quoted("b/", path));
     let mut header = format!("diff --git {a} {b}\n");
@@ -83,7 +97,7 @@ pub(super) fn section(
     }
     let (hunks_at, mut text) = (header.len(), header.into_bytes());
     if !is_binary {
-        write_hunks(&before, &after, &mut text);
+        write_hunks(&before, &after, &blocks(&before), &mut text);
     }
     Ok(Section { text, hunks_at, is_binary, content: if new.is_some() { after } else { before } })
 }

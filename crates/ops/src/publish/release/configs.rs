@@ -10,7 +10,7 @@ use oraclebuild_core::table::Column;
 use oraclebuild_engine::{DirectoryInput, Table};
 use oraclebuild_lang::{Entry, Key, Settings, Takes, WHOLE_ROW, Yaml};
 
-pub const KEYS: [Key; 4] = [
+pub const KEYS: [Key; 5] = [
     Key::needed(
         "from",
         Takes::TEXTS,
@@ -26,6 +26,11 @@ pub const KEYS: [Key; 4] = [
         Takes::Text,
         "The column that names each row's split. Default the one of role `split`.",
     ),
+    Key::new(
+        "splits",
+        Takes::TEXTS,
+        "The splits to expect. With it, one that has a single class is left out.",
+    ),
     Key::new("doc", Takes::Text, "A description."),
 ];
 
@@ -34,6 +39,7 @@ pub struct Declared {
     from: Vec<String>,
     roles: Option<Vec<String>>,
     split: Option<String>,
+    splits: Vec<String>,
     at: Location,
 }
 
@@ -42,9 +48,19 @@ impl Declared {
         let entries = settings.raw("configs").map_or(Ok(&[][..]), Yaml::entries)?;
         let mut configs =
             entries.iter().map(|it| Self::read(it, settings)).collect::<Result<Vec<_>>>()?;
+        // A param may leave a later configuration with no node to take rows from.
+        let mut is_first = true;
+        configs.retain(|it| std::mem::take(&mut is_first) || !it.from.is_empty());
         if configs.is_empty() {
             let (from, at) = (vec![settings.over_name().into()], settings.at.clone());
-            configs.push(Self { name: "default".into(), from, roles: None, split: None, at });
+            configs.push(Self {
+                name: "default".into(),
+                from,
+                roles: None,
+                split: None,
+                splits: Vec::new(),
+                at,
+            });
         }
         if let Some(late) = configs.iter().skip(1).find(|it| it.name == "default") {
             return Err(late
@@ -75,6 +91,7 @@ impl Declared {
         Ok(Self {
             roles: filled("roles")?.as_ref().map(Yaml::texts).transpose()?,
             split: filled("split")?.as_ref().map(Yaml::text).transpose()?,
+            splits: filled("splits")?.as_ref().map_or(Ok(Vec::new()), Yaml::texts)?,
             from: settings.nodes_in(value.need("from")?)?,
             name: name.clone(),
             at: at.clone(),
@@ -171,6 +188,7 @@ impl Declared {
             columns: &columns,
             shipped,
             split: columns.iter().position(|it| Some(&it.name) == split),
+            expected: &self.splits,
         };
         let rows = || tables.iter().flat_map(|table| typed_rows::batches(*table, &columns));
         let config =

@@ -7,14 +7,13 @@ mod words;
 use std::path::{Path, PathBuf};
 
 use super::export::{CHECKS, output_file};
-use crate::formats::{Release, written_earlier};
+use crate::formats::{Config, Release, written_earlier};
 use configs::Declared;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::input::read_definition;
 use oraclebuild_core::table::{Column, Digest, Type};
-use oraclebuild_engine::OVER;
 use oraclebuild_engine::{
-    DirectoryInput, DirectoryWriter, Input, Op, OpKind, Output, Status, TableOp, Warn,
+    DirectoryInput, DirectoryWriter, Input, OVER, Op, OpKind, Output, Status, TableOp, Warn,
 };
 use oraclebuild_lang::{Key, Keys, PartKind, Settings, Takes, Yaml, existing};
 use words::Words;
@@ -47,6 +46,7 @@ pub const KIND: OpKind = OpKind {
         Key::new("license", Takes::Text, "An SPDX id, a URL or a name."),
         Key::new("license_file", Takes::Text, "The licence's whole text."),
         Key::new("terms", Takes::TEXTS, "What the sources' own terms require."),
+        Key::new("sources", Takes::TEXTS, "What the rows were made from."),
         Key::new("creator", Takes::Text, "Who publishes it."),
         Key::new("url", Takes::Text, "Where it is published."),
         Key::new("version", Takes::Text, "Such as 1.0.0."),
@@ -157,7 +157,8 @@ impl DirectoryWriter for Releasing {
             pipeline_files: from.pipeline_files()?,
         };
         release.check_pipeline_files()?;
-        for cause in release.configs.iter().take(1).flat_map(|it| it.one_sided()) {
+        let doubts = |it: &Config| it.one_sided().into_iter().chain(it.left_out(false));
+        for cause in release.configs.iter().take(1).flat_map(doubts) {
             warn(
                 &Error::failed(cause)
                     .hint("move the split, or add labelled rows; the card says so too"),

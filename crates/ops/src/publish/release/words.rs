@@ -6,7 +6,7 @@ use oraclebuild_core::table::{Fields, Value, time};
 use oraclebuild_lang::{Expr, Row, Scope, Settings, Yaml};
 
 const TEXTS: [&str; 7] = ["title", "description", "license", "creator", "url", "version", "date"];
-const LISTS: [&str; 3] = ["terms", "cautions", "tags"];
+const LISTS: [&str; 4] = ["terms", "cautions", "tags", "sources"];
 const MAPS: [&str; 2] = ["labellers", "datasheet"];
 
 pub struct Words {

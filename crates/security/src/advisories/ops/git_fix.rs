@@ -33,6 +33,7 @@ pub const KIND: OpKind = OpKind {
         Key::new("view_bytes", Takes::Count, "Where the view is cut. Default 32000."),
         git_linked::HOSTS,
         git_linked::MIRRORS,
+        git_linked::PARTIAL,
         git_linked::CONCURRENCY,
         git_linked::TIMEOUT,
     ],

@@ -19,6 +19,11 @@ pub const MIRRORS: Key = Key::new(
     Takes::Named(&Takes::TEXTS),
     "For the start of a URL, a folder or bundle to read in its place.",
 );
+pub const PARTIAL: Key = Key::new(
+    "partial",
+    Takes::Flag,
+    "Under --offline, what no mirror has is `unreachable`, and the run goes on.",
+);
 pub const CONCURRENCY: Key =
     Key::new("concurrency", Takes::Count, "Repositories at once. Default 8.");
 pub const TIMEOUT: Key =
@@ -32,6 +37,7 @@ const THROTTLE_SECONDS: i64 = 3600;
 pub struct Linked {
     node: String,
     mirrors: Vec<(String, PathBuf)>,
+    is_partial: bool,
     at_once: usize,
     timeout: Duration,
     /// The result of each lookup in this run, including the failures.
@@ -121,6 +127,7 @@ impl Linked {
                 mirrors.push((entry.name.clone(), existing(&place)?));
             }
         }
+        let is_partial = settings.unkeyed(|it| it.get("partial", Yaml::flag))? == Some(true);
         let mut number = |key: &str| settings.unkeyed(|it| it.get(key, Yaml::positive));
         Ok(Self {
             at_once: number("concurrency")?.unwrap_or(8).min(64),
@@ -128,13 +135,16 @@ impl Linked {
             node: settings.name().into(),
             tried: Mutex::default(),
             mirrors,
+            is_partial,
         })
     }
 
     /// Whether a shard with missing commits can be reused. Its validity is the value of `reach`
     /// when it was computed.
     pub fn is_still_valid(&self, validity: &Validity, cx: &Cx) -> bool {
-        self.keeps_absences(cx) && validity.read() == Some(self.reach().to_string())
+        !self.is_partial
+            && self.keeps_absences(cx)
+            && validity.read() == Some(self.reach().to_string())
     }
 
     fn tried(&self) -> MutexGuard<'_, HashMap<Wanted, Found>> {
@@ -205,6 +215,12 @@ impl Linked {
             it.as_ref().is_err_and(|it| !matches!(it, Absence::Offline | Absence::Throttled))
         };
         found.iter().filter(|it| is_lasting(it.1)).try_for_each(remember)?;
+        // These are not remembered, since the user may add the clone and run offline again.
+        for lacking in
+            found.values_mut().filter(|it| self.is_partial && **it == Err(Absence::Offline))
+        {
+            *lacking = Err(Absence::Unreachable("--offline, and no clone has it".into()));
+        }
         self.tried().extend(found);
         Ok(())
     }

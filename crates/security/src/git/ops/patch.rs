@@ -2,11 +2,12 @@
 
 use super::repo;
 use super::row_commits::{self, CommitOp, RowCommits};
+use crate::git::function_view::function_view;
 use crate::git::{Id, PATCH_FORMAT, Patch, View};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Digest, Link, Type, Value, sha256_hex};
-use oraclebuild_engine::{Answers, Cx, Op, OpKind, StaleRows};
-use oraclebuild_lang::{Key, Settings, Takes, Yaml};
+use oraclebuild_engine::{Answers, Cx, Op, OpKind, Outcome, StaleRows};
+use oraclebuild_lang::{Expr, Key, Settings, Takes, Yaml};
 
 pub const KIND: OpKind = OpKind {
     name: "git_patch",
@@ -17,6 +18,7 @@ pub const KIND: OpKind = OpKind {
         repo::REPO,
         row_commits::COMMITS,
         Key::new("view_chars", Takes::Count, "Where the view is cut. Default 24000."),
+        Key::new("function_view", Takes::Expr, "Which rows get that column."),
     ],
     build,
 };
@@ -24,6 +26,7 @@ pub const KIND: OpKind = OpKind {
 struct Patches {
     commits: RowCommits,
     view_chars: usize,
+    wants_functions: Option<Expr>,
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -43,7 +46,13 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         Column::new("added_line_hashes", texts(), "Hashes of up to 128 of the longer lines added to source files."),
     ])?;
     let view_chars = settings.get("view_chars", Yaml::count)?.unwrap_or(24_000);
-    Ok(Patches { commits: RowCommits::read(settings, "commits")?, view_chars }.into_op())
+    let wants_functions = settings.expr("function_view")?;
+    let doc = "The view with each changed function whole; null if that is too long.";
+    settings.declare(
+        wants_functions.is_some().then(|| Column::new("function_view", Type::Text, doc)),
+    )?;
+    Ok(Patches { commits: RowCommits::read(settings, "commits")?, view_chars, wants_functions }
+        .into_op())
 }
 
 fn row(stored: Digest, patch: Patch, view: View, commits: &[Id]) -> Vec<Value> {
@@ -74,13 +83,24 @@ impl CommitOp for Patches {
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         let mut blob_writer = cx.store.blob_writer();
-        let answers = self.commits.answer(rows, cx, |objects, commits| {
-            match Patch::with_view(objects, commits, self.view_chars) {
-                Ok((patch, view)) => {
-                    Ok(Ok(row(blob_writer.add(&patch.bytes)?, patch, view, commits)))
-                }
-                Err(fault) => Ok(Err(fault)),
-            }
+        let answers = self.commits.answer_each(rows, cx, |objects, commits, given| {
+            let is_wanted = match Expr::eval_if_any(&self.wants_functions, given) {
+                Ok(value) => value.is_true(),
+                Err(reason) => return Ok(Ok(Outcome::Failed(reason))),
+            };
+            let read =
+                Patch::with_view(objects, commits, self.view_chars).and_then(|(patch, view)| {
+                    let wide = (is_wanted && !view.is_truncated)
+                        .then(|| function_view(objects, commits, self.view_chars));
+                    Ok((patch, view, wide.transpose()?.flatten()))
+                });
+            let (patch, view, wide) = match read {
+                Ok(read) => read,
+                Err(fault) => return Ok(Err(fault)),
+            };
+            let mut values = row(blob_writer.add(&patch.bytes)?, patch, view, commits);
+            values.extend(self.wants_functions.is_some().then(|| wide.into()));
+            Ok(Ok(Outcome::Row(values)))
         })?;
         blob_writer.flush().map(|()| answers)
     }

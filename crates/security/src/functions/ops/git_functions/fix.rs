@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::functions::{
     Extent, Mentions, Pair, Parsed, changed_functions, changes_unparsed, has_grammar, parse_both,
+    untouched_functions,
 };
 use crate::git::{Edited, Fault, FileKind, Id, Objects, language_of};
 use oraclebuild_core::input::{is_utf16, source_text};
@@ -141,11 +142,40 @@ impl Fix {
         Ok(fix)
     }
 
-    pub fn rows(&self, texts: &[(&str, Mentions)]) -> Outcome {
+    /// Up to `count` functions of the changed files that no commit of the fix changes. They are those
+    /// nearest in length to a changed one.
+    fn untouched<'a>(&'a self, changed: &[Changed<'_>], count: usize) -> Vec<Changed<'a>> {
+        let length =
+            |it: &Changed<'_>| it.1.sides[0].map(|it| (it.function.bytes.len() as f64).ln());
+        let mut lengths =
+            Vec::from_iter(changed.iter().filter(|it| it.counts()).filter_map(length));
+        lengths.sort_by(f64::total_cmp);
+        let distance = |it: &Changed<'_>| {
+            let own = length(it).unwrap_or_default();
+            let around = lengths.partition_point(|it| *it < own).saturating_sub(1);
+            lengths[around..].iter().take(2).map(|it| ((it - own).abs() * 1000.0) as u64).min()
+        };
+        let mut taken: HashSet<(String, String)> =
+            changed.iter().map(|it| (it.place().0, it.place().1.into())).collect();
+        let commits = self.commits.iter().filter(|_| count > 0 && !lengths.is_empty());
+        let all = commits.flat_map(|commit| {
+            untouched_functions(&commit.parsed).into_iter().map(move |it| Changed(commit, it))
+        });
+        let mut all =
+            Vec::from_iter(all.filter(|it| !it.is_test() && !it.is_example() && !it.has_errors()));
+        all.retain(|it| taken.insert((it.place().0, it.place().1.into())));
+        all.sort_by_cached_key(distance);
+        all.truncate(count);
+        all
+    }
+
+    /// A row for each changed function, and then for up to `untouched` others.
+    pub fn rows(&self, texts: &[(&str, Mentions)], untouched: usize) -> Outcome {
         let all = self.commits.iter().flat_map(|commit| {
             changed_functions(&commit.parsed).into_iter().map(move |it| Changed(commit, it))
         });
-        let all: Vec<Changed<'_>> = all.collect();
+        let mut all: Vec<Changed<'_>> = all.collect();
+        all.extend(self.untouched(&all, untouched));
         let mut slices = all
             .iter()
             .flat_map(|it| it.1.sides)
@@ -245,6 +275,7 @@ impl Changed<'_> {
         let change = match sides {
             [None, _] => "added",
             [_, None] => "removed",
+            _ if *extent == Extent::Untouched => "untouched",
             _ => "modified",
         };
         let naming = texts.iter().filter(|it| {

@@ -32,47 +32,60 @@ pub const KIND: OpKind = OpKind {
         ),
         row_commits::COMMITS,
         Key::new("named_in", Takes::EXPRS, "Texts that may name a function."),
+        Key::new(
+            "untouched",
+            Takes::Count,
+            "Adds up to so many unchanged functions of a fix's files.",
+        ),
         git_linked::HOSTS,
         git_linked::MIRRORS,
+        git_linked::PARTIAL,
         git_linked::CONCURRENCY,
         git_linked::TIMEOUT,
     ],
     build,
 };
 
-struct Texts(Vec<(String, Expr)>);
+/// What the node asks for besides the changed functions.
+struct Asked {
+    named_in: Vec<(String, Expr)>,
+    untouched: usize,
+}
 
 /// The op when `repo` is set: commits are read from that repository.
-struct InRepository(RowCommits, Texts);
+struct InRepository(RowCommits, Asked);
 
 /// The op when `repo` is not set: it reads the commits that `git_fix` fetched.
 struct Fetched {
     commits: Expr,
     hosts: Hosts,
     linked: Linked,
-    texts: Texts,
+    asked: Asked,
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare(COLUMNS.map(typed))?;
     settings.declare_keys(Keys::Children);
     settings.revise(2, &[WHOLE_ROW]);
-    let texts = Texts(settings.named_exprs("named_in")?);
+    let asked = Asked {
+        named_in: settings.named_exprs("named_in")?,
+        untouched: settings.get("untouched", Yaml::count)?.unwrap_or_default(),
+    };
     if settings.has("repo") {
-        return Ok(InRepository(RowCommits::read(settings, "commits")?, texts).into_op());
+        return Ok(InRepository(RowCommits::read(settings, "commits")?, asked).into_op());
     }
     Ok(Op::Row(Box::new(Fetched {
         commits: settings.need_expr("commits")?,
         hosts: Hosts::with(&settings.get("hosts", Yaml::texts)?.unwrap_or_default()),
         linked: Linked::read(settings)?,
-        texts,
+        asked,
     })))
 }
 
-impl Texts {
-    fn of(&self, row: &Row) -> Result<Vec<(&str, Mentions)>, String> {
+impl Asked {
+    fn mentions(&self, row: &Row) -> Result<Vec<(&str, Mentions)>, String> {
         let mut all = Vec::new();
-        for (name, texts) in &self.0 {
+        for (name, texts) in &self.named_in {
             let mut mentions = Mentions::default();
             texts.eval(row)?.items().iter().for_each(|it| mentions.add(&it.to_text()));
             all.push((&**name, mentions));
@@ -92,8 +105,10 @@ impl CommitOp for InRepository {
 
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         self.0.answer_each(rows, cx, |objects, commits, row| {
-            Ok(match self.1.of(row) {
-                Ok(texts) => Fix::read(objects, commits).map(|it| it.rows(&texts)),
+            Ok(match self.1.mentions(row) {
+                Ok(texts) => {
+                    Fix::read(objects, commits).map(|it| it.rows(&texts, self.1.untouched))
+                }
                 Err(reason) => Ok(Outcome::Failed(reason)),
             })
         })
@@ -123,10 +138,11 @@ impl Fetched {
 
     /// The inner `Err` is an outcome that a later run could change, such as a failed fetch.
     fn outcome(&self, row: &Row, cx: &Cx) -> Result<Result<Outcome, Outcome>> {
-        let (wanted, texts) = match self.wanted(row).and_then(|it| Ok((it, self.texts.of(row)?))) {
-            Ok(asked) => asked,
-            Err(reason) => return Ok(Ok(Outcome::Failed(reason))),
-        };
+        let (wanted, texts) =
+            match self.wanted(row).and_then(|it| Ok((it, self.asked.mentions(row)?))) {
+                Ok(asked) => asked,
+                Err(reason) => return Ok(Ok(Outcome::Failed(reason))),
+            };
         let mut commits = Vec::new();
         for wanted @ (url, sha) in &wanted {
             match self.linked.known(wanted, cx)? {
@@ -142,7 +158,7 @@ impl Fetched {
         }
         let mut objects = fetched_objects(cx.store.root(), wanted.iter().map(|it| &*it.0))?;
         Ok(Fix::read(&mut objects, &commits)
-            .map(|it| it.rows(&texts))
+            .map(|it| it.rows(&texts, self.asked.untouched))
             .map_err(|it| Outcome::Failed(it.to_string())))
     }
 }

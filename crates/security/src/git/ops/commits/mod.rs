@@ -1,6 +1,7 @@
 //! `git_commits`: a row for each commit, by repository, committer date and id.
 
 mod reading;
+pub mod repositories;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -8,7 +9,7 @@ use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
 use super::repo::{self, RepoSetting};
-use crate::git::{Commit, Fault, Id, Message, Repositories, Repository, Tips, Visited};
+use crate::git::{Commit, Fault, Id, Message, Repositories, Repository, Visited};
 use oraclebuild_core::error::{Error, Result, counted};
 use oraclebuild_core::table::{Column, Encoder, Type, Value};
 use oraclebuild_engine::{
@@ -130,26 +131,6 @@ impl Source for Commits {
 }
 
 impl Commits {
-    fn as_they_are(&self, repositories: &Repositories) -> Result<Vec<Reading>> {
-        if self.name.is_some() && repositories.all().len() > 1 {
-            return Err(Error::usage("`name` is for one repository, and there are several")
-                .hint("unset it; each is named by its origin or its folder"));
-        }
-        let tips: Vec<_> = repositories.all().par_iter().map(|it| it.tips(&self.revs)).collect();
-        let mut namesakes = HashMap::new();
-        let reading = |(at, (repository, tips)): (usize, (&Repository, Result<Tips>))| {
-            let name = self.name.as_ref().unwrap_or(&repository.name).clone();
-            let count = namesakes.entry(name.clone()).and_modify(|it| *it += 1).or_insert(1);
-            Ok(Reading {
-                at,
-                name: if *count == 1 { name } else { format!("{name} ({count})") },
-                tips: tips?,
-                boundary: repository.boundary,
-            })
-        };
-        repositories.all().iter().zip(tips).enumerate().map(reading).collect()
-    }
-
     /// A snapshot of the refs as they are now, or as a pin recorded them in `earlier`.
     fn history<'a>(&'a self, earlier: Option<&Json>, cx: &'a Cx) -> Result<SourceSnapshot<'a>> {
         if !self.repo.is_set() {
@@ -169,7 +150,7 @@ impl Commits {
                     .map(|it| Reading::again(it, &repositories, cx))
                     .collect::<Result<_>>()?
             }
-            None => self.as_they_are(&repositories)?,
+            None => Reading::of_all(&repositories, &self.revs, self.name.as_ref())?,
         };
         for Reading { name, tips, boundary, .. } in &readings {
             if tips.unpushed > 0 {

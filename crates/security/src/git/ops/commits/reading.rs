@@ -1,5 +1,8 @@
 //! What to read of one repository: its name and the tips to start from.
 
+use std::collections::HashMap;
+
+use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
 use crate::git::{Fault, Graph, History, Repositories, Repository, Tips, Visited};
@@ -19,6 +22,31 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// The repositories as they are now.
+    pub fn of_all(
+        repositories: &Repositories,
+        revs: &[String],
+        name: Option<&String>,
+    ) -> Result<Vec<Self>> {
+        if name.is_some() && repositories.all().len() > 1 {
+            return Err(Error::usage("`name` is for one repository, and there are several")
+                .hint("unset it; each is named by its origin or its folder"));
+        }
+        let tips: Vec<_> = repositories.all().par_iter().map(|it| it.tips(revs)).collect();
+        let mut namesakes = HashMap::new();
+        let reading = |(at, (repository, tips)): (usize, (&Repository, Result<Tips>))| {
+            let name = name.unwrap_or(&repository.name).clone();
+            let count = namesakes.entry(name.clone()).and_modify(|it| *it += 1).or_insert(1);
+            Ok(Self {
+                at,
+                name: if *count == 1 { name } else { format!("{name} ({count})") },
+                tips: tips?,
+                boundary: repository.boundary,
+            })
+        };
+        repositories.all().iter().zip(tips).enumerate().map(reading).collect()
+    }
+
     pub fn facts(&self) -> Json {
         let refs: Json = self.tips.names.iter().cloned().collect();
         let mut facts = json!({"name": self.name, "refs": refs});

@@ -1,0 +1,48 @@
+# The scores that triage uses. See docs/ranker.md.
+version: 1
+
+params:
+  min_score: {type: float, default: 0.2, doc: "The ranker's score from which a commit is flagged."}
+  threshold: {type: float, doc: "If set, the rules alone decide, and flag a message from this score. They need 3."}
+  min_diff_score: {type: float, default: 0.07, doc: "The message's score from which the ranker reads the diff."}
+  refine: {default: false, doc: Adjusts the ranker to your corrections and the cited fixes.}
+  mask_ids: {default: false, doc: "Hides advisories' ids from the ranker, to measure it without them."}
+
+define:
+  uses_ranker: params.threshold is none
+  rules_threshold: coalesce(params.threshold, 3)
+  is_worth_reading: message_scores.score >= params.min_diff_score
+  # A diff that is read only because the commit is cited or corrected must not change its score.
+  has_diff_score: is_worth_reading and diff_scores._status == 'ok'
+  ranker_score: diff_scores.score if has_diff_score else message_scores.score
+  ranker_reasons: diff_scores.reasons if has_diff_score else message_scores.reasons
+  is_ranked_high: uses_ranker and changes.source_files and ranker_score >= params.min_score
+  is_surely_fix: corrected.is_fix or has_advisory or rule_signals.is_security_fix
+
+defaults:
+  fit:
+    train: "{{ params.refine }}"
+    # No commit is scored by a model that saw its label or a backport's.
+    folds: 5
+    group: twins.group or commits.sha
+    penalty: 3
+    # A quarter of the other commits hold their scores, or a few fixes would raise them all.
+    weight: 1 if corrected.found or is_cited or commits.sha < '4' else 0
+
+phases:
+  score_commits:
+    doc: Score each commit by its message and paths, and the likelier ones by their diffs too.
+    file: ranker.yaml
+    with:
+      rows: commits
+      condition:
+        outside `since` and `until`: is_in_period
+        outside `paths`: is_in_paths
+      is_masked: params.mask_ids
+      needs_diff: changes._status == 'ok' and (is_worth_reading or is_surely_fix)
+      needs_category: is_surely_fix or diff_scores.score >= params.min_score / 2
+      label: corrected.is_fix if corrected.found else true if is_cited and changes.source_files
+      category: corrected.category or category_by_cwe
+      message_weights: ../rules/ranker-message.jsonl
+      diff_weights: ../rules/ranker-diff.jsonl
+      category_weights: ../rules/ranker-category.jsonl

@@ -1,0 +1,133 @@
+# The rows of the history release's default configuration, and the audit of their shortcuts. See docs/release.md.
+version: 1
+
+patterns:
+  private_fork_subject:
+    doc: GitHub writes these subjects only for an advisory's private fork, so they give the label away.
+    any: '^Merge (commit from fork|pull request from GHSA)'
+    matches: [Merge commit from fork, Merge pull request from GHSA-aaaa-bbbb-cccc]
+    does_not_match: ["Merge pull request #12 from someone/fix", Copy the parser from fork]
+  bare_subject:
+    doc: What is left of a subject that only named an advisory.
+    any: '(?i)^(\W|_|fix(e[sd])?|for|of|to|security|patch|address(e[sd])?|resolve[sd]?|issue|advisory|and)*$'
+    matches: ["", "Fix for", "[] -"]
+    does_not_match: [Fix the parser, "Fix #12"]
+
+define:
+  is_merge_of_private_fork: commits.subject is matching(patterns.private_fork_subject)
+  is_training_fix: is_candidate and (labels.quality_tier == 'gold' or not release_facts.gold)
+  is_for_training: distinct.is_canonical and is_candidate or matched._status == 'ok'
+  # Only fixes would have a bare subject, so it gives way to the body's first line or to the file's name.
+  is_bare: masked.subject is matching(patterns.bare_subject) and (masked.subject != commits.subject or not masked.subject)
+  first_line: masked.body | regex_replace('(?s)^[\s*-]*([^\n]*).*', '$1')
+  has_first_line: first_line is not matching(patterns.bare_subject)
+  first_file: (masked.diff | regex_findall('^diff --git .*/([^/\n]*?)"?\n') | first) or 'files'
+  diff_size: (1 + masked.diff | length) | log
+
+nodes:
+  masked:
+    op: mask
+    over: split
+    texts:
+      subject: "'' if is_merge_of_private_fork else commits.subject"
+      body: commits.body
+    diffs: {diff: patches.view}
+    ids: cited.advisories
+
+  distinct:
+    doc: Joins the copies of a change, so that one row stands for them.
+    op: group
+    over: split
+    where:
+      in no split: split.split != 'excluded'
+      a weak fix: is_training_fix or not is_candidate
+      no diff: masked.diff
+    links:
+      twin: twins.group
+      diff: patches.normalised_hash
+      masked diff: masked.diff | sha256
+      near copy: {value: patches.added_line_hashes, min_overlap: 0.8, min_shared: 3}
+    prefer: [is_candidate, corrected.found, is_cited, not commits.is_merge]
+
+  matched:
+    doc: Of the negatives, those that are most like this configuration's fixes.
+    op: sample
+    over: distinct
+    where:
+      a copy: distinct.is_canonical
+    match: is_candidate
+    ratio: "{{ params.negatives_per_fix }}"
+    always: corrected.is_fix is false
+    per: commits.project ~ ' ' ~ release_split
+    near:
+      size: diff_size * 1.5
+      time: months / 24
+      language: changes.language
+      is a merge: 0.5 if commits.is_merge else 0
+    inherit: groups.group
+
+  training_fixes:
+    op: select
+    over: security_commits
+    where:
+      weak, or a copy: is_for_training
+    columns:
+      - ../schema/commit-columns.yaml
+      - ../schema/label-columns.yaml
+      - &masked
+        subject:
+          value: masked.subject if not is_bare else first_line if has_first_line else 'Update ' ~ first_file
+          type: string
+          role: feature
+          doc: >
+            The first paragraph of the message, without addresses or advisories' ids. If nothing is left of it, the
+            body's first line, or else `Update FILE`.
+        body:
+          value: masked.body | regex_replace('^[\s*-]*[^\n]*\s*', '') if is_bare and has_first_line else masked.body
+          type: string
+          role: feature
+          doc: "The rest of the message, likewise, and without identity trailers."
+        diff:
+          value: masked.diff
+          role: feature
+          doc: "The patch for reading, likewise, and without changelogs: source, then tests, then the rest."
+        # The length before masking would tell that something was removed.
+        diff_chars: {value: masked.diff | length, type: int, role: feature, doc: The length of `diff` in characters.}
+        diff_status:
+        near_dup_subject_hash:
+        is_canonical:
+      - ../schema/release-columns.yaml
+
+  training_negatives:
+    op: select
+    over: negatives
+    where:
+      not matched to a fix: is_for_training
+    columns:
+      - ../schema/commit-columns.yaml
+      - ../schema/unflagged-columns.yaml
+      - *masked
+      - ../schema/release-columns.yaml
+
+  shortcuts:
+    doc: Guesses each label from what says nothing of the flaw.
+    op: fit
+    over: distinct
+    where:
+      not in the configuration: is_for_training
+    label: is_candidate
+    features:
+      size: masked.diff | length
+      sizes: "[diff_size | int, (diff_size + 0.5) | int ~ '+']"
+      project: "[commits.project]"
+      date: "[commits.date[:4], months // 48 ~ '+', commits.project ~ commits.date[:4]]"
+    folds: 5
+    # A fix and its negatives stay in one fold, or the other folds would lean the opposite way.
+    group: matched.inherited or groups.group
+
+  shortcut_audit:
+    op: collect
+    over: shortcuts
+    columns:
+      auc: {auc: "[is_candidate, shortcuts.score]"}
+      rows: count

@@ -1,0 +1,132 @@
+//! The learned ranker in the history pipeline.
+
+use serde_json::{Value, json};
+
+use crate::repo::Repo;
+use crate::support::{Project, assert_has, executed, in_checkout};
+
+#[test]
+fn the_ranker_scores_every_commit_and_finds_a_fix_that_says_nothing() {
+    let project = Project::history();
+    let repo = Repo::new(&project, "repo");
+    repo.write("view.php", "<?php\necho $_GET['name'];\n").commit("Add the page");
+    let fix = repo
+        .write("view.php", "<?php\necho htmlspecialchars($_GET['name']);\n")
+        .commit("Fixed #123");
+    repo.write("README.md", "Shop\n").commit("Update the README");
+    project.run("scores --set repo=repo");
+    let rows = project.rows("scores");
+    let best = rows
+        .iter()
+        .max_by(|a, b| a["score"].as_f64().unwrap().total_cmp(&b["score"].as_f64().unwrap()));
+    assert_eq!(rows.len(), 3);
+    assert_has(best.unwrap(), json!({"sha": fix, "is_flagged_by_rules": false}));
+    assert_eq!(executed(&project.run("scores --set repo=repo")), json!({}));
+}
+
+#[test]
+fn anyone_can_train_a_ranker_from_advisories() {
+    let project = Project::history();
+    project.copy(&in_checkout("examples/ranker"), "examples/ranker");
+    let advisories = in_checkout("examples/cve/advisories");
+    project.ok(&format!("-f examples/ranker/pipeline.yaml run --out new --set min_projects=1 --set penalty=1 --set advisories={}", advisories.display()));
+    for name in ["message", "diff", "category"] {
+        project.write(
+            format!("rules/ranker-{name}.jsonl"),
+            project.read(&format!("new/ranker-{name}.jsonl")),
+        );
+    }
+    project.run("scores");
+    let rows = project.rows("scores");
+    assert!(rows.iter().any(|it| it["score"].as_f64() > Some(0.5) && it["category"].is_string()));
+}
+
+/// A history whose second commit is a fix that names no attack.
+fn quiet_fix() -> (Project, Repo, String) {
+    let project = Project::history();
+    let repo = Repo::new(&project, "repo");
+    repo.write("view.php", "<?php\necho $_GET['name'];\n").commit("Add the page");
+    let fix = repo
+        .write("view.php", "<?php\necho htmlspecialchars($_GET['name']);\n")
+        .commit("Fix escaping of the name");
+    repo.write("README.md", "Shop\n").commit("Update the README");
+    project.ok("set repo=repo");
+    (project, repo, fix)
+}
+
+fn recall(project: &Project) -> Value {
+    let rows = project.rows("quality");
+    rows.iter().find(|it| it["measure"] == "recall" && it["pass"] == "twins").unwrap()["count"]
+        .clone()
+}
+
+#[test]
+fn it_flags_what_the_rules_miss_unless_threshold_is_set() {
+    let (project, _, fix) = quiet_fix();
+    project.run("");
+    let [row] = &project.rows("security_commits")[..] else { panic!() };
+    assert_has(
+        row,
+        json!({"sha": fix, "category": "xss", "labeller": "rules", "quality_tier": "weak"}),
+    );
+    assert!(row["signals"].as_array().unwrap().contains(&json!("ranker")));
+    project.ok(&format!("why {fix}")).prints(&["because the ranker scores it", "subject:escapin"]);
+    for setting in ["threshold=3", "min_score=0.99"] {
+        assert_eq!(project.run(&format!("--set {setting}"))["security_commits"]["rows"], 0);
+    }
+}
+
+#[test]
+fn a_commit_that_was_nearly_flagged_is_no_negative() {
+    let (project, repo, nearly) = quiet_fix();
+    repo.write("list.php", "<?php\necho 1;\n").commit("Fix XSS vulnerability (CVE-2099-0001)");
+    project.run("scores");
+    let score = project.rows("scores")[1]["score"].as_f64().unwrap();
+    let is_drawn = |cut: f64| {
+        project.run(&format!("--set min_score={cut} --set negatives_per_fix=9"));
+        project.column("negatives", "sha").as_array().unwrap().contains(&json!(nearly))
+    };
+    assert!(!is_drawn(score * 1.1) && is_drawn(score * 2.1));
+}
+
+#[test]
+fn quality_does_not_credit_it_on_a_project_that_it_was_trained_on() {
+    let (project, repo, fix) = quiet_fix();
+    project.write("known.csv", format!("sha\n{fix}\n"));
+    project.run("quality --set known_fixes=known.csv");
+    assert_eq!(recall(&project), 1);
+    let root = repo.git(&["rev-list", "--max-parents=0", "HEAD"]);
+    for (until, found) in [("2030-01-01T00:00:00Z", 0), ("2001-01-01T00:00:00Z", 1)] {
+        project.write(
+            "rules/ranker-projects.jsonl",
+            json!({"root": root, "until": until}).to_string(),
+        );
+        let said = project.ok("run quality --set known_fixes=known.csv").stderr;
+        assert_eq!(recall(&project), found);
+        assert_eq!(said.contains("was trained on"), found == 0, "{said}");
+    }
+}
+
+#[test]
+fn corrections_refine_it_without_a_commit_seeing_its_own() {
+    let project = Project::history();
+    let repo = Repo::new(&project, "repo");
+    repo.import(1..9);
+    let commit = |number: usize, word: &str| {
+        repo.write(format!("m{number}.py"), format!("{word}({number})\n"))
+            .commit(&format!("{word} part {number}"))
+    };
+    let habits: Vec<String> = (0..25).map(|it| commit(it, "Frobnicate")).collect();
+    let others: Vec<String> = (25..90).map(|it| commit(it, "Polish")).collect();
+    let scores = |corrected: &[String], refine: bool| {
+        let rows: String = corrected.iter().map(|it| format!("{it},true\n")).collect();
+        project.write("corrections.csv", format!("sha,label\n{rows}"));
+        project.run(&format!("scores --set repo=repo --set refine={refine}"));
+        let rows = project.rows("scores");
+        [&habits[24], &others[0]]
+            .map(|sha| rows.iter().find(|it| it["sha"] == *sha).unwrap()["score"].as_f64().unwrap())
+    };
+    let (plain, refined) = (scores(&habits[..24], false), scores(&habits[..24], true));
+    assert!(plain[0] < 0.2 && refined[0] > 0.2 && refined[1] < 0.2, "{plain:?} {refined:?}");
+    assert_eq!(scores(&habits, true)[0], refined[0]);
+}
