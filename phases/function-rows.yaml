@@ -15,15 +15,15 @@ args:
   ratio: {default: 1, doc: How many untouched functions to draw for each vulnerable one.}
 
 define:
-  is_plain_code: not (fix_functions.is_test or fix_functions.is_example or fix_functions.has_syntax_error)
+  is_plain_code: not (pieces.is_test or pieces.is_example or pieces.has_syntax_error)
   # Without such evidence, most of the functions that a fix changes are not the vulnerable one.
   is_vulnerable: >-
-    fix_functions.change == 'modified' and fix_functions.before_hash != fix_functions.after_hash and is_plain_code
-    and (fix_functions.is_only_function or fix_functions.named_by | length > 0)
-  is_untouched: fix_functions.change == 'untouched'
+    pieces.change == 'modified' and pieces.before_hash != pieces.after_hash and is_plain_code
+    and (pieces.is_only_function or pieces.named_by | length > 0)
+  is_untouched: pieces.change == 'untouched'
 
 nodes:
-  fix_functions:
+  pieces:
     op: git_functions
     over: "{{ args.fixes }}"
     where: "{{ args.condition }}"
@@ -38,9 +38,9 @@ nodes:
   bodies:
     doc: A body is used once, so that it has one label and one split. Of a function's several fixes, the last counts.
     op: group
-    over: fix_functions
+    over: pieces
     links:
-      body: "[fix_functions.before_hash, fix_functions.after_hash] | select | list"
+      body: "[pieces.before_hash, pieces.after_hash] | select | list"
     prefer: [is_vulnerable, not is_untouched, fix_date]
 
   benign:
@@ -53,9 +53,9 @@ nodes:
     ratio: "{{ args.ratio }}"
     per: project ~ ' ' ~ release_split
     near:
-      size: fix_functions.before | length | log * 2
-      fix: fix_functions.commit
-      language: fix_functions.language
+      size: pieces.before | length | log * 2
+      fix: pieces.commit
+      language: pieces.language
 
   function_kinds:
     op: explode
@@ -69,7 +69,7 @@ nodes:
     op: mask
     over: function_kinds
     texts:
-      func: fix_functions.after if function_kinds.kind == 'fixed' else fix_functions.before
+      func: pieces.after if function_kinds.kind == 'fixed' else pieces.before
 
   function_rows:
     op: select
@@ -89,10 +89,10 @@ nodes:
         role: audit
         doc: The weakness of a vulnerable function.
       project: {value: project, type: string, role: metadata, doc: The repository whose code this is.}
-      commit_id: {value: fix_functions.commit, role: metadata, doc: The fix that the function was taken from.}
-      path: {value: fix_functions.path, role: metadata}
-      name: {value: fix_functions.name, role: metadata}
-      language: {value: fix_functions.language, role: feature}
+      commit_id: {value: pieces.commit, role: metadata, doc: The fix that the function was taken from.}
+      path: {value: pieces.path, role: metadata}
+      name: {value: pieces.name, role: metadata}
+      language: {value: pieces.language, role: feature}
       kind:
         value: function_kinds.kind
         type: string

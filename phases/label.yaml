@@ -48,6 +48,9 @@ define:
     ~ '/PR:' ~ judged.privileges_required ~ '/UI:' ~ judged.user_interaction
   impact_metrics: "'C:' ~ judged.confidentiality ~ '/I:' ~ judged.integrity ~ '/A:' ~ judged.availability"
 
+defaults:
+  fit: {train: "{{ params.refine }}", folds: 5, group: twins.group or commits.sha}
+
 nodes:
   labels:
     op: select
@@ -130,3 +133,12 @@ nodes:
     where:
       not found to be a vulnerability: cited.cvss or cvss_metrics.is_vulnerability
     vector: cited.cvss or model_vector
+
+phases:
+  guess_category:
+    doc: Give each fix the category that the ranker finds likeliest.
+    file: category.yaml
+    with:
+      rows: candidates
+      label: corrected.category or category_by_cwe
+      weights: ../rules/ranker-category.jsonl

@@ -11,13 +11,9 @@ params:
 define:
   uses_ranker: params.threshold is none
   rules_threshold: coalesce(params.threshold, 3)
-  is_worth_reading: message_scores.score >= params.min_diff_score
-  # A diff that is read only because the commit is cited or corrected must not change its score.
-  has_diff_score: is_worth_reading and diff_scores._status == 'ok'
-  ranker_score: diff_scores.score if has_diff_score else message_scores.score
-  ranker_reasons: diff_scores.reasons if has_diff_score else message_scores.reasons
+  ranker_score: first_of(diff_scores, message_scores).score
+  ranker_reasons: first_of(diff_scores, message_scores).reasons
   is_ranked_high: uses_ranker and changes.source_files and ranker_score >= params.min_score
-  is_surely_fix: corrected.is_fix or has_advisory or rule_signals.is_security_fix
 
 defaults:
   fit:
@@ -39,10 +35,7 @@ phases:
         outside `since` and `until`: is_in_period
         outside `paths`: is_in_paths
       is_masked: params.mask_ids
-      needs_diff: changes._status == 'ok' and (is_worth_reading or is_surely_fix)
-      needs_category: is_surely_fix or diff_scores.score >= params.min_score / 2
+      needs_diff: changes._status == 'ok' and message_scores.score >= params.min_diff_score
       label: corrected.is_fix if corrected.found else true if is_cited and changes.source_files
-      category: corrected.category or category_by_cwe
       message_weights: ../rules/ranker-message.jsonl
       diff_weights: ../rules/ranker-diff.jsonl
-      category_weights: ../rules/ranker-category.jsonl

@@ -7,12 +7,9 @@ args:
   condition: {default: null, doc: Which of them to score.}
   needs_diff: {default: true, doc: Which of them are also judged by their diffs.}
   is_masked: {default: false, doc: Whether the ids of advisories are hidden from the ranker.}
-  needs_category: {doc: Which of those are given a category.}
   label: {default: null, doc: "To train, whether a commit is a known fix."}
-  category: {default: null, doc: "To train, a known fix's category."}
   message_weights: {default: null, doc: "To score, the weights of the model that sees no diff."}
   diff_weights: {default: null, doc: Those of the model that sees the diff too.}
-  category_weights: {default: null, doc: Those of the model that gives the category.}
 
 patterns:
   advisory_id:
@@ -95,23 +92,3 @@ nodes:
       grows: changed_lines.lines_added > changed_lines.lines_deleted
     label: "{{ args.label }}"
     weights: "{{ args.diff_weights }}"
-
-  category_scores:
-    op: fit
-    over: changed_lines
-    where:
-      it needs no category: needs_category
-    features:
-      subject: ranked_subject
-      message: "[ranked_subject, ranked_body, ranked_notes, path_words] | select | join(' ')"
-      added: changed_lines.added
-      anywhere: >-
-        [ranked_subject, ranked_body, ranked_notes, path_words, changed_lines.added, changed_lines.deleted]
-        | select | join(' ')
-      signal: rule_signals.signals
-      rules_category: "[rule_signals.category]"
-      language: "[changes.language]"
-    label: "{{ args.category }}"
-    # There are far fewer fixes with a category than commits.
-    penalty: 10
-    weights: "{{ args.category_weights }}"

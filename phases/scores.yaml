@@ -10,7 +10,6 @@ nodes:
     columns:
       sha: {value: commits.sha, role: key}
       score: {value: ranker_score, type: float, doc: "From 0 to 1. It ranks commits, and is not a probability."}
-      category: {value: category_scores.label, type: string, doc: "For a likely fix, its likeliest kind of flaw."}
       reasons:
         value: ranker_reasons
         type: "list<struct<feature: string, weight: float>>"

@@ -18,10 +18,11 @@ define:
   is_training_fix: is_candidate and (labels.quality_tier == 'gold' or not release_facts.gold)
   is_for_training: distinct.is_canonical and is_candidate or matched._status == 'ok'
   # Only fixes would have a bare subject, so it gives way to the body's first line or to the file's name.
-  is_bare: masked.subject is matching(patterns.bare_subject) and (masked.subject != commits.subject or not masked.subject)
+  is_bare: >-
+    masked.subject is matching(patterns.bare_subject) and (masked.subject != commits.subject or not masked.subject)
   first_line: masked.body | regex_replace('(?s)^[\s*-]*([^\n]*).*', '$1')
   has_first_line: first_line is not matching(patterns.bare_subject)
-  first_file: (masked.diff | regex_findall('^diff --git .*/([^/\n]*?)"?\n') | first) or 'files'
+  first_file: (masked.diff | regex_findall('^diff --git .*/([A-Za-z_.-]+)\n') | first) or 'files'
   diff_size: (1 + masked.diff | length) | log
 
 nodes:

@@ -77,6 +77,8 @@ nodes:
 
   changes: {op: git_changes, over: drawn, repo: "{{ params.repo }}", max_failed: 1}
 
+  patches: {op: git_patch, over: drawn, where: is_known, repo: "{{ params.repo }}", max_failed: 1}
+
   message_weights:
     op: export
     over: message_scores
@@ -112,14 +114,16 @@ nodes:
 
 phases:
   train:
-    doc: Fit the three models.
+    doc: Fit the two models that give a commit its score.
     file: ../../phases/ranker.yaml
     with:
       rows: drawn
       # Half of the commits lose their ids, so that the ranker learns to do without them.
       is_masked: commits.sha < '8'
-      needs_category: is_known
       label: is_known
-      category: known_category
+  train_category:
+    doc: Fit the model that gives a fix its category.
+    file: ../../phases/category.yaml
+    with: {rows: patches, label: known_category}
 
 default: [message_weights, diff_weights, category_weights, trained_on]

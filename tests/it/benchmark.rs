@@ -150,6 +150,9 @@ fn a_change_has_one_row_and_no_subject_is_left_bare() {
         [r#""Check the length" "It was not.""#, r#""Update a.py" """#, r#""Update c.py" """#]
     );
     assert_eq!(rows.len(), 6);
+    for name in files_in(&project.path("out/release/data/default")).keys() {
+        project.ok(&format!("verify out/release/data/default/{} --repo repo", name.display()));
+    }
 }
 
 #[test]

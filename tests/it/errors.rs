@@ -52,7 +52,7 @@ fn a_mistake_in_another_file_names_that_file() {
             "prompts/message.j2",
             "commits.body",
             "commits.bdy",
-            "prompts/message.j2:3: `commits` has no column `bdy`",
+            "prompts/message.j2:5: `commits` has no column `bdy`",
         ),
         ("rules/regate.yaml", "in: {subject: 0}", "in: {subjct: 0}", "did you mean `subject`"),
         (

@@ -51,10 +51,10 @@ fn the_default_holds_gold_rows_and_nothing_that_gives_the_label_away() {
     assert!(diff.contains("+check(path)") && !diff.contains("CHANGES"), "{diff}");
     assert_eq!(fix["diff_chars"], diff.chars().count());
     let everything = json!(shipped(&project, "default")).to_string();
-    for word in ["CVE-", "GHSA-", "\"signals\"", "\"quality_tier\"", "\"date\"", &weak] {
+    for word in ["CVE-", "GHSA-", "\"signals\"", "\"quality_tier\"", "\"is_canonical\"", &weak] {
         assert!(!everything.contains(word), "{word}");
     }
-    assert_eq!(shipped(&project, "default").len(), 1 + project.rows("negatives").len());
+    assert_eq!(shipped(&project, "default").len(), 2);
     assert_eq!(fixes("full").len(), 2);
     assert!(json!(fixes("full")).to_string().contains("CHANGES.md"));
     assert!(!card().contains("No row is gold") && card().contains("license: cc-by-4.0"));

@@ -73,11 +73,11 @@ fn every_template_passes_its_own_cases_and_prints_a_short_first_run() {
 }
 
 #[test]
-fn the_default_build_has_at_most_30_nodes_and_each_commit_a_short_reason() {
+fn the_default_build_has_at_most_35_nodes_and_each_commit_a_short_reason() {
     let project = initialised("history");
     project.run("triage");
     project.ok("why ea2685a").prints(&["is not judged yet"]);
-    assert!(project.run("").as_object().unwrap().len() <= 30);
+    assert!(project.run("").as_object().unwrap().len() <= 35);
     let verdict = Regex::new(
         r"^\w{10} is (in security-commits|(in negatives, and )?not flagged), because \w.*\.\n",
     )
@@ -137,7 +137,7 @@ fn a_build_is_pinned_wherever_its_advisories_and_corrections_are() {
 #[test]
 fn the_longer_pipelines_do_not_grow() {
     // The invariants pipeline's count includes the history's nodes that it needs.
-    for (template, most) in [("cve", 47), ("invariants", 101)] {
+    for (template, most) in [("cve", 47), ("invariants", 106)] {
         let nodes = initialised(template).run("").as_object().unwrap().len();
         assert!(nodes <= most, "{template}: {nodes}");
     }

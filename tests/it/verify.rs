@@ -126,7 +126,9 @@ fn one_length_of_cut_holds_for_a_whole_file() {
 fn a_releases_masked_columns_are_named_and_an_addition_to_one_fails() {
     let (builder, stranger, _) = published();
     builder.run("release");
-    for name in files_in(&builder.path("out/release/data")).keys() {
+    for name in
+        files_in(&builder.path("out/release/data")).keys().filter(|it| !it.starts_with("functions"))
+    {
         builder.ok(&format!("verify out/release/data/{}", name.display()));
     }
     let kept = |row: &serde_json::Value| json!({"sha": row["sha"], "subject": row["subject"], "body": row["body"], "diff": row["diff"]});

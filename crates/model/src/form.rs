@@ -12,6 +12,8 @@ pub struct Form {
     pub description: String,
     /// The schema's other constraints on the value, by keyword.
     pub limits: Map<String, Json>,
+    /// The length of the first of the schema's `examples`, as JSON.
+    pub example_bytes: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -57,7 +59,7 @@ impl Form {
     }
 
     pub fn plain(kind: FormKind) -> Self {
-        Self { kind, description: String::new(), limits: Map::new() }
+        Self { kind, description: String::new(), limits: Map::new(), example_bytes: None }
     }
 
     pub fn choices(&self) -> &[Self] {
@@ -117,6 +119,9 @@ impl Form {
     pub fn usual_tokens(&self) -> f64 {
         let limit =
             |keyword: &str| self.limits.get(keyword).and_then(Json::as_f64).unwrap_or(f64::MAX);
+        if let Some(bytes) = self.example_bytes {
+            return bytes as f64 / 3.0;
+        }
         match &self.kind {
             FormKind::Scalar("string", values) if values.is_empty() => {
                 (limit("maxLength") / 3.0).min(25.0)
@@ -200,6 +205,7 @@ impl Reader<'_> {
             .shift_remove("description")
             .or(title)
             .and_then(|it| it.as_str().map(str::to_owned));
+        let example = flat.shift_remove("examples");
         let branches = [listed(&flat, "anyOf"), listed(&flat, "oneOf")].concat();
         flat.retain(|keyword, _| !matches!(&**keyword, "anyOf" | "oneOf"));
         let mut choices = Vec::new();
@@ -221,6 +227,7 @@ impl Reader<'_> {
             Err(choices) => Form::plain(FormKind::Either(choices)),
         };
         form.description = description.unwrap_or(form.description);
+        form.example_bytes = example.and_then(|it| Some(it.get(0)?.to_string().len()));
         Ok(form)
     }
 

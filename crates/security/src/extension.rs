@@ -12,7 +12,7 @@ pub const EXTENSION: Extension = Extension {
         git::ops::commits::repositories::KIND,
         git::ops::changes::KIND,
         git::ops::lines::KIND,
-        git::ops::patch::KIND,
+        functions::ops::git_patch::KIND,
         git::ops::blame::KIND,
         git::ops::szz::KIND,
         git::ops::churn::KIND,

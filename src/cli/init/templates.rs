@@ -49,6 +49,8 @@ pub const TEMPLATES: [Template; 5] = [
         moves: &[
             ("examples/cve", ""),
             ("phases/functions.yaml", "phases/functions.yaml"),
+            ("phases/function-rows.yaml", "phases/function-rows.yaml"),
+            ("schema/release-columns.yaml", "schema/release-columns.yaml"),
             ("phases/links.yaml", "phases/links.yaml"),
             ("phases/release.yaml", "phases/release.yaml"),
             ("prompts/link.j2", "prompts/link.j2"),

@@ -19,6 +19,7 @@ pub use parsed::Parsed;
 pub(super) use parsed::tree;
 
 use crate::functions::c::is_word;
+use crate::git::FileKind;
 use grammar::FLOW;
 use oraclebuild_core::table::sha256_hex;
 use parsed::{ANONYMOUS, Function, Reading};
@@ -276,4 +277,12 @@ pub fn untouched_functions(files: &[[Parsed; 2]]) -> Vec<Pair<'_>> {
         .iter()
         .map(|it| Pair { sides: it.map(Some), extent: Extent::Untouched })
         .collect()
+}
+
+/// The lines of each function in a file of source, counted from 0. A huge file gives none.
+pub fn function_lines(path: &str, text: &[u8]) -> Vec<Range<u32>> {
+    let is_read = FileKind::of(path) == FileKind::Source && text.len() <= 1 << 20;
+    let parsed = is_read.then(|| parse_both(path, [text.into(), Vec::new()])).flatten();
+    let lines = parsed.iter().flat_map(|it| &it[0].functions).map(|it| it.lines);
+    lines.map(|[first, last]| first as u32 - 1..last as u32).collect()
 }

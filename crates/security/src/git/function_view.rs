@@ -6,32 +6,29 @@ use super::objects::{Fault, Id, Objects};
 use super::paths::FileKind;
 use super::section::wide_sections;
 use super::view::Viewer;
-use crate::functions::parse_both;
 
 /// The most lines of a function that is shown whole, in each try at fitting the limit.
 const MAX_LINES: [usize; 3] = [usize::MAX, 200, 50];
-const MAX_FILE_BYTES: usize = 1 << 20;
 
-fn functions_in(path: &str, text: &[u8], max_lines: usize) -> Vec<Range<u32>> {
-    let is_read = FileKind::of(path) == FileKind::Source && text.len() <= MAX_FILE_BYTES;
-    let parsed = is_read.then(|| parse_both(path, [text.into(), Vec::new()])).flatten();
-    let lines = parsed.iter().flat_map(|it| &it[0].functions).map(|it| it.lines);
-    let short = lines.filter(|[first, last]| last - first < max_lines);
-    short.map(|[first, last]| first as u32 - 1..last as u32).collect()
-}
+/// Finds the lines of each function, counted from 0, given a file's path and its text.
+pub type FunctionLines = fn(&str, &[u8]) -> Vec<Range<u32>>;
 
 /// `None` if it would be longer than `limit` characters even with only the short functions whole.
 pub fn function_view(
     objects: &mut Objects,
     commits: &[Id],
     limit: usize,
+    functions_in: FunctionLines,
 ) -> Result<Option<String>, Fault> {
     for max_lines in MAX_LINES {
         let mut viewer = Viewer::new(limit);
         for commit in commits {
             for change in objects.changes(commit)? {
                 if viewer.wants(&change) {
-                    let blocks = |text: &[u8]| functions_in(&change.path_text(), text, max_lines);
+                    let blocks = |text: &[u8]| {
+                        let all = functions_in(&change.path_text(), text).into_iter();
+                        all.filter(|it| it.len() <= max_lines).collect()
+                    };
                     wide_sections(objects, &change, &blocks)?
                         .iter()
                         .for_each(|it| viewer.add(&change, it));

@@ -44,6 +44,7 @@ pub use commit::Commit;
 pub use edited::Edited;
 pub use fetch::{Absence, Fetcher, Found, Wanted, fetched_objects, host_of};
 pub use files::Files;
+pub use function_view::function_view;
 pub use github::{GITHUB_FORMAT, GitHub};
 pub use graph::{Graph, Number};
 pub use history::{History, Visited};

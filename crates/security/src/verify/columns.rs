@@ -233,6 +233,12 @@ impl Truth {
         Some(claimed == expected || has_more_of_a_credit)
     }
 
+    fn names_a_file(&self, subject: &str) -> bool {
+        let Some(name) = subject.strip_prefix("Update ") else { return false };
+        let mut paths = self.patch.iter().flat_map(|it| &it.2).map(Change::path_text);
+        name == "files" || paths.any(|it| it.rsplit('/').next() == Some(name))
+    }
+
     /// Whether the claimed text is git's text without the parts that the `mask` op removes.
     fn is_masked(&self, name: &str, claim: &Claim) -> bool {
         let (claimed, view) = (claim.text(name), self.patch.as_ref().map_or("", |it| &it.1.text));
@@ -243,6 +249,8 @@ impl Truth {
                 let chars = claim.text("diff").chars().count();
                 return same(&claimed.into(), &chars.into()) && self.is_masked("diff", claim);
             }
+            // A release names a changed file in place of a subject that masking left bare.
+            ("subject", _) if !claim.has_hash && self.names_a_file(&claimed) => return true,
             ("diff", _) => without_notes(view).to_string(),
             ("subject", Some((_, message))) => message.subject.clone(),
             (_, Some((_, message))) => message.body.clone(),

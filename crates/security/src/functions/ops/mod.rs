@@ -1,4 +1,5 @@
-//! The ops that extract and compare changed functions.
+//! The ops that need to know where functions are.
 
 pub mod function_delta;
 pub mod git_functions;
+pub mod git_patch;

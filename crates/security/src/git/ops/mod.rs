@@ -8,7 +8,7 @@ pub mod commits;
 pub mod files;
 pub mod lines;
 pub mod mailmap;
-pub mod patch;
+
 pub mod repo;
 pub mod resolve;
 pub mod row_commits;

@@ -1,9 +1,9 @@
 //! `git_patch`: a row's patch as the patch recipe defines it, and a readable view of it.
 
-use super::repo;
-use super::row_commits::{self, CommitOp, RowCommits};
-use crate::git::function_view::function_view;
-use crate::git::{Id, PATCH_FORMAT, Patch, View};
+use crate::functions::function_lines;
+use crate::git::ops::repo;
+use crate::git::ops::row_commits::{self, CommitOp, RowCommits};
+use crate::git::{Id, PATCH_FORMAT, Patch, View, function_view};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Digest, Link, Type, Value, sha256_hex};
 use oraclebuild_engine::{Answers, Cx, Op, OpKind, Outcome, StaleRows};
@@ -91,7 +91,7 @@ impl CommitOp for Patches {
             let read =
                 Patch::with_view(objects, commits, self.view_chars).and_then(|(patch, view)| {
                     let wide = (is_wanted && !view.is_truncated)
-                        .then(|| function_view(objects, commits, self.view_chars));
+                        .then(|| function_view(objects, commits, self.view_chars, function_lines));
                     Ok((patch, view, wide.transpose()?.flatten()))
                 });
             let (patch, view, wide) = match read {
