@@ -34,6 +34,9 @@ define:
     params.categories | selectattr('cwe', 'containing', corrected.cwe or cited_cwe)
     | map(attribute='name') | list | last
   final_category: corrected.category or category_by_cwe or labellers_category
+  is_category_guessed: >-
+    not (corrected.category or category_by_cwe) and labellers_category == learnt_category
+    and learnt_category not in [triage.category, leads.category[1], judged.category]
   cwes_of_category: (params.categories | selectattr('name', 'eq', final_category) | first).cwe
 
   # Evidence at second hand counts for less.
@@ -97,7 +100,7 @@ nodes:
       category_labeller: >-
         'user' if corrected.category else ('user' if corrected.cwe else 'advisory') if category_by_cwe
         else judged._model if labellers_category == judged.category and is_by_model
-        else 'rules' if labellers_category not in [triage.category, leads.category[1], 'other'] else triage_labeller
+        else 'rules' if is_category_guessed else triage_labeller
       advisory_cwes: cited_cwes
       labellers_cwe: named_cwe
 

@@ -50,6 +50,7 @@ signals:
   value: >-
     (triage.signals or []) + (['flagged-twin'] if candidates.by_twin else ['advisory-cited'] if is_cited
     else ['advisory-inferred'] if is_inferred else []) + (judged.signals or [])
+    + (['guessed-category'] if is_category_guessed else [])
   type: list<string>
   role: audit
   doc: The evidence that the labellers found, for and against.

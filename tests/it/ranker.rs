@@ -70,7 +70,7 @@ fn it_flags_what_the_rules_miss_unless_threshold_is_set() {
         json!({"sha": fix, "category": "xss", "labeller": "rules", "quality_tier": "weak"}),
     );
     assert!(row["signals"].as_array().unwrap().contains(&json!("ranker")));
-    project.ok(&format!("why {fix}")).prints(&["because the ranker scores it", "subject:"]);
+    project.ok(&format!("why {fix}")).prints(&["because the ranker scores it", "added:htmlspe"]);
     for setting in ["threshold=3", "min_score=0.99"] {
         assert_eq!(project.run(&format!("--set {setting}"))["security_commits"]["rows"], 0);
     }

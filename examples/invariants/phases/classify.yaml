@@ -53,7 +53,7 @@ nodes:
     over: suspected
     columns:
       has_cited_cwe: ((cited.cwes or []) + [corrected.cwe]) | select('in', suspected.family.cwes) | list | length > 0
-      has_labelled_cwe: labels.cwe in suspected.family.cwes
+      has_labelled_cwe: labels.cwe in suspected.family.cwes and not is_category_guessed
       has_message: suspected.family.message is not none and fix_message is matching('(?i)' ~ suspected.family.message)
       invariants: >-
         {% for id, it in pack.invariants | dictsort
@@ -76,7 +76,8 @@ nodes:
     over: fixes
     columns:
       family: (leading_families | first) if ranking.top >= 2 and leading_families | length == 1
-      is_another_kind: not ranking.top and (cited.cwes or labels.category not in [none, 'other'])
+      is_another_kind: >-
+        not ranking.top and (cited.cwes or labels.category not in [none, 'other'] and not is_category_guessed)
 
   brief:
     doc: What a model is shown of a fix.

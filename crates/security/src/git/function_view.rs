@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::objects::{Fault, Id, Objects};
-use super::paths::FileKind;
 use super::section::wide_sections;
 use super::view::Viewer;
 
