@@ -32,7 +32,7 @@ def built(folder: Path, node: str, columns: str, *settings: str) -> list[Row]:
 def categories_of(cwe: str) -> set[str]:
     text = (ROOT / "rules/categories.yaml").read_text()
     entries = re.findall(r"^- name: (\S+)\n  cwe: \[(.*?)\]", text, re.MULTILINE | re.DOTALL)
-    return {name for name, cwes in entries if cwe in cwes.split(", ")}
+    return {name for name, cwes in entries if cwe in re.findall(r"CWE-\d+", cwes)}
 
 
 def figures(folder: Path, cwes: dict[str, str]) -> dict[str, float]:

@@ -6,6 +6,8 @@ params:
   language: {type: string, doc: "The project's primary language. Unset: that of most commits."}
 
 define:
+  # The owner is left out, so that naming it or using a fork asks nothing again.
+  project_name: commits.repo[:200] | regex_replace('^.*/| \(\d+\)$', '') | lower
   primary_language: params.language or projects.language
   is_cross_language: changes.language and primary_language and changes.language | lower != primary_language | lower
   # A diff is sent once, to one of the two passes.

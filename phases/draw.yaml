@@ -9,9 +9,8 @@ define:
   is_drawn: drawn._status == 'ok'
   # A commit that was nearly flagged may well be a fix.
   is_doubtful: >-
-    rule_signals.confidence >= 0.8 * rules_threshold / (rules_threshold + 3) or is_nearly_flagged_by_model
+    rule_signals.confidence >= 0.8 * rules_threshold / (rules_threshold + 3)
     or uses_ranker and ranker_score >= params.min_score / 2
-  is_nearly_flagged_by_model: triage._model != 'rules' and flag_confidence >= 0.4
   is_exempt: corrected.found or is_candidate
   months: (commits.date[:4] | int) * 12 + (commits.date[5:7] | int) - 1
 
@@ -54,5 +53,6 @@ nodes:
       source files: (0.1 + changes.source_files) | log / 2
       files: (1 + changes.files) | log / 2
       has tests: 0.5 if changes.test_files else 0
+      by a bot: 1 if commits.is_bot else 0
       is a merge: 0.5 if commits.is_merge else 0
     inherit: kin.group

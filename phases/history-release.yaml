@@ -10,6 +10,7 @@ nodes:
     columns:
       gold: {count: security_commits.quality_tier == 'gold' and security_commits.split != 'excluded'}
       cwe_sources: {list: security_commits.cwe_source}
+      guessed: {count: is_category_guessed}
       inferred: {count: is_inferred}
       repo: {first: security_commits.repo}
       projects: {set: commits.project}
@@ -104,7 +105,7 @@ phases:
           splits: *splits
         full:
           doc: >
-            Every flagged commit, gold or weak, and every negative, with every public column and nothing removed. It
+            The flagged commits, gold or weak, and their negatives, with every public column and nothing removed. It
             is for audit: its ids, changelogs and audit columns give the label away.
           from: [released_fixes, released_negatives]
           splits: *splits
@@ -112,7 +113,7 @@ phases:
         rules: "Rules' label: patterns and a linear ranker, with no language model"
         advisory: The advisories' label
         user: Corrected by the dataset's author
-        sampled: "Unlabelled: drawn from the commits that were not flagged"
+        sampled: "Unlabelled: a commit that was not flagged, or a function that a fix left alone"
       cautions:
         - >
           **Train on gold.** A gold row is a change of source that an advisory cites, or was corrected by the author,
@@ -129,6 +130,9 @@ phases:
           {{ release_facts.cwe_sources | select('eq', 'advisory') | list | length }} come from an advisory,
           {{ release_facts.cwe_sources | select('eq', 'labeller') | list | length }} from a labeller and
           {{ release_facts.cwe_sources | select('eq', 'user') | list | length }} from the author, as `cwe_source` says.
+        - >-
+          **A category may be a guess.** For {{ release_facts.guessed }} of all flagged commits nothing named the kind
+          of flaw, and a linear model guessed it. `is_category_guessed` marks them, and many are wrong.
         - >-
           **Shortcuts.** {% if shortcut_audit.auc is none %}There are too few rows to tell whether size, project and
           date give the label away.{% else %}From size, project and date alone, a linear model guesses the labels of

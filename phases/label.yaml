@@ -2,7 +2,7 @@
 version: 1
 
 define:
-  is_by_model: judged._model != 'rules'
+  is_by_model: judged._model not in ['rules', none]
   # A commit that the ranker skipped has no answer of its own from triage.
   triage_labeller: triage._model or params.model
   is_diff_verified: judged.is_security_fix is true
@@ -26,18 +26,23 @@ define:
   # A model knows more from the diff than from the message; rules know less.
   opinions: >-
     [judged.category, triage.category, leads.category[1]] if is_by_model
-    else [triage.category, leads.category[1], learnt_category, judged.category]
-  learnt_category: category_scores.label if uses_ranker and category_scores.score >= 0.15
-  labellers_category: (opinions | select | reject('eq', 'other') | first) or 'other'
+    else [triage.category, leads.category[1]]
+  named_category: opinions | select | reject('eq', 'other') | first
+  learnt_category: >-
+    category_scores.label if uses_ranker and not is_by_model and category_scores.score >= 0.15
+    and category_scores.label in params.categories | map(attribute='name') | list
+  labellers_category: named_category or learnt_category or judged.category or 'other'
   # Of two categories that list a CWE, the later is the broader.
   category_by_cwe: >-
     params.categories | selectattr('cwe', 'containing', corrected.cwe or cited_cwe)
     | map(attribute='name') | list | last
   final_category: corrected.category or category_by_cwe or labellers_category
-  is_category_guessed: >-
-    not (corrected.category or category_by_cwe) and labellers_category == learnt_category
-    and learnt_category not in [triage.category, leads.category[1], judged.category]
-  cwes_of_category: (params.categories | selectattr('name', 'eq', final_category) | first).cwe
+  is_category_guessed: learnt_category is not none and not unguessed_category
+  # A guess is too often wrong to give a CWE.
+  unguessed_category: >-
+    corrected.category or category_by_cwe or named_category
+    or (judged.category if learnt_category in [none, judged.category])
+  cwes_of_category: (params.categories | selectattr('name', 'eq', unguessed_category) | first).cwe
 
   # Evidence at second hand counts for less.
   by_message: >-
@@ -52,7 +57,7 @@ define:
   impact_metrics: "'C:' ~ judged.confidentiality ~ '/I:' ~ judged.integrity ~ '/A:' ~ judged.availability"
 
 defaults:
-  fit: {train: "{{ params.refine }}", folds: 5, group: twins.group or commits.sha}
+  fit: {train: "{{ params.refine }}", folds: 5, group: fold_group}
 
 nodes:
   labels:

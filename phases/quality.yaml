@@ -47,12 +47,19 @@ nodes:
       cwes: {set: known_file.cwe}
       cvss: {min: known_file.cvss}
 
-  ranker_roots: {op: read, path: ../rules/ranker-projects.jsonl, key: root, types: {root: string, until: timestamp}}
+  ranker_roots:
+    op: read
+    path: ../rules/ranker-projects.jsonl
+    key: root
+    types: {root: string, repo: string, until: timestamp}
 
   ranker_root:
     op: lookup
     over: commits
     from: ranker_roots
+    # A shallow clone or a range of commits lacks the root, and is known by its name.
+    "on": "[commits.sha, commits.repo | lower]"
+    match: "[ranker_roots.root, ranker_roots.repo | lower]"
     columns: {until: ranker_roots.until}
 
   ranker_seen:
@@ -74,6 +81,7 @@ nodes:
     op: select
     over: commits
     where:
+      outside `since`, `until` or `paths`: is_in_period and is_in_paths
       corrected to no fix: corrected.is_fix is not false
     columns:
       is_known: known_listed.found or candidates.is_cited_fix is true

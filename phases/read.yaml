@@ -22,8 +22,8 @@ define:
     (not params.since or (commits.date or '') >= params.since[:19])
     and (not params.until or (commits.date or '9') < params.until[:19])
   paths_as_pattern: >-
-    params.paths | map('regex_replace', '^\.?/|/+$', '') | map('regex_replace', '[^\w/*]', '[\\$0]')
-    | map('replace', '*', '.*') | join('|')
+    params.paths | map('regex_replace', '^\.?/|/+$', '') | map('regex_replace', '^\.?$', '*')
+    | map('regex_replace', '[[:punct:]&&[^<>*/]]', '\\$0') | map('replace', '*', '.*') | join('|')
   is_in_paths: >-
     not params.paths or (changes.paths or []) | select('matching', '^(' ~ paths_as_pattern ~ ')(/|$)') | list
   is_cited: cited.found is true

@@ -10,7 +10,7 @@ params:
   release_url: {type: string, doc: Where it is published.}
   release_version: {type: string, doc: Such as 1.0.0.}
   release_date: {type: date, doc: "The day of publication. Unset: that of the newest row."}
-  validation_share: {type: float, default: 0.1, doc: "The share of train's groups that becomes `validation`."}
+  validation_share: {type: share, default: 0.1, doc: "The share of train's groups that becomes `validation`."}
 
 args:
   rows: {doc: "A node with the keys of the pipeline's node `split`, and every row that is released."}

@@ -2,9 +2,9 @@
 version: 1
 
 params:
-  min_score: {type: float, default: 0.2, doc: "The ranker's score from which a commit is flagged."}
+  min_score: {type: share, default: 0.2, doc: "The ranker's score from which a commit is flagged."}
   threshold: {type: float, doc: "If set, the rules alone decide, and flag a message from this score. They need 3."}
-  min_diff_score: {type: float, default: 0.07, doc: "The message's score from which the ranker reads the diff."}
+  min_diff_score: {type: share, default: 0.07, doc: "The message's score from which the ranker reads the diff."}
   refine: {default: false, doc: Adjusts the ranker to your corrections and the cited fixes.}
   mask_ids: {default: false, doc: "Hides advisories' ids from the ranker, to measure it without them."}
 
@@ -14,16 +14,20 @@ define:
   ranker_score: first_of(diff_scores, message_scores).score
   ranker_reasons: first_of(diff_scores, message_scores).reasons
   is_ranked_high: uses_ranker and changes.source_files and ranker_score >= params.min_score
+  # With `refine`, no commit is scored by a model that saw its label, or that of the same change.
+  fold_group: (commits.brings | first) or twins.group or commits.sha
+  # A merge repeats the changes that it brings, which may be in other folds.
+  refining_label: >-
+    none if commits.is_merge else corrected.is_fix if corrected.found else true if is_cited and changes.source_files
 
 defaults:
   fit:
     train: "{{ params.refine }}"
-    # No commit is scored by a model that saw its label or a backport's.
     folds: 5
-    group: twins.group or commits.sha
+    group: fold_group
     penalty: 3
     # A quarter of the other commits hold their scores, or a few fixes would raise them all.
-    weight: 1 if corrected.found or is_cited or commits.sha < '4' else 0
+    weight: 1 if refining_label is not none else 8 if commits.sha < '4' else 0
 
 phases:
   score_commits:
@@ -36,6 +40,6 @@ phases:
         outside `paths`: is_in_paths
       is_masked: params.mask_ids
       needs_diff: changes._status == 'ok' and message_scores.score >= params.min_diff_score
-      label: corrected.is_fix if corrected.found else true if is_cited and changes.source_files
+      label: refining_label
       message_weights: ../rules/ranker-message.jsonl
       diff_weights: ../rules/ranker-diff.jsonl

@@ -2,11 +2,16 @@
 version: 1
 
 patterns:
-  private_fork_subject:
-    doc: GitHub writes these subjects only for an advisory's private fork, so they give the label away.
-    any: '^Merge (commit from fork|pull request from GHSA)'
-    matches: [Merge commit from fork, Merge pull request from GHSA-aaaa-bbbb-cccc]
-    does_not_match: ["Merge pull request #12 from someone/fix", Copy the parser from fork]
+  stock_subject:
+    doc: The subject that git or a forge gives a merge. Some are written only for an advisory's private fork.
+    any: '^Merge (commit|pull request|(remote-tracking )?branch|tag) '
+    matches: [Merge commit from fork, "Merge pull request #12 from someone/fix"]
+    does_not_match: [Merge the two parsers]
+  security_tag:
+    doc: A tag before a subject, which only fixes have.
+    any: '(?i)^(\[security\]:?|(\w+\()?security\)?!?:) *'
+    matches: ["security: escape it", "[Security] Escape it", "fix(security): escape it"]
+    does_not_match: [Security is documented]
   bare_subject:
     doc: What is left of a subject that only named an advisory.
     any: '(?i)^(\W|_|fix(e[sd])?|for|of|to|security|patch|address(e[sd])?|resolve[sd]?|issue|advisory|and)*$'
@@ -14,14 +19,14 @@ patterns:
     does_not_match: [Fix the parser, "Fix #12"]
 
 define:
-  is_merge_of_private_fork: commits.subject is matching(patterns.private_fork_subject)
   is_training_fix: is_candidate and (labels.quality_tier == 'gold' or not release_facts.gold)
   is_for_training: distinct.is_canonical and is_candidate or matched._status == 'ok'
   # Only fixes would have a bare subject, so it gives way to the body's first line or to the file's name.
   is_bare: >-
     masked.subject is matching(patterns.bare_subject) and (masked.subject != commits.subject or not masked.subject)
-  first_line: masked.body | regex_replace('(?s)^[\s*-]*([^\n]*).*', '$1')
+  first_line: masked.body | regex_replace('(?s)^[\s*-]*([^\n]*).*', '$1') | regex_replace(patterns.security_tag, '')
   has_first_line: first_line is not matching(patterns.bare_subject)
+  has_no_subject: is_bare and not has_first_line
   first_file: (masked.diff | regex_findall('^diff --git .*/([A-Za-z_.-]+)\n') | first) or 'files'
   diff_size: (1 + masked.diff | length) | log
 
@@ -30,7 +35,9 @@ nodes:
     op: mask
     over: split
     texts:
-      subject: "'' if is_merge_of_private_fork else commits.subject"
+      subject: >-
+        '' if commits.subject is matching(patterns.stock_subject)
+        else commits.subject | regex_replace(patterns.security_tag, '')
       body: commits.body
     diffs: {diff: patches.view}
     ids: cited.advisories
@@ -64,8 +71,16 @@ nodes:
       size: diff_size * 1.5
       time: months / 24
       language: changes.language
+      by a bot: 1 if commits.is_bot else 0
       is a merge: 0.5 if commits.is_merge else 0
-    inherit: groups.group
+    inherit: commits.sha
+
+  own_fix:
+    op: lookup
+    over: distinct
+    from: masked
+    "on": matched.inherited
+    columns: {group: groups.group, has_no_subject: has_no_subject}
 
   training_fixes:
     op: select
@@ -77,12 +92,14 @@ nodes:
       - ../schema/label-columns.yaml
       - &masked
         subject:
-          value: masked.subject if not is_bare else first_line if has_first_line else 'Update ' ~ first_file
+          value: >-
+            'Update ' ~ first_file if has_no_subject or own_fix.has_no_subject
+            else first_line if is_bare else masked.subject
           type: string
           role: feature
           doc: >
-            The first paragraph of the message, without addresses or advisories' ids. If nothing is left of it, the
-            body's first line, or else `Update FILE`.
+            The first paragraph of the message, without addresses or advisories' ids. If that leaves nothing, the
+            body's first line. A fix with neither has `Update FILE`, and so do its negatives.
         body:
           value: masked.body | regex_replace('^[\s*-]*[^\n]*\s*', '') if is_bare and has_first_line else masked.body
           type: string
@@ -124,7 +141,7 @@ nodes:
       date: "[commits.date[:4], months // 48 ~ '+', commits.project ~ commits.date[:4]]"
     folds: 5
     # A fix and its negatives stay in one fold, or the other folds would lean the opposite way.
-    group: matched.inherited or groups.group
+    group: own_fix.group or groups.group
 
   shortcut_audit:
     op: collect

@@ -65,4 +65,7 @@ patch_sha256: {value: patches.patch_sha256, role: provenance}
 change_id: {value: patches.change_id, role: provenance}
 patch_format: {value: patches.patch_format, role: provenance}
 patch_commits: {value: patches.patch_commits, role: provenance}
-triage_record: {value: triage._record, role: provenance, doc: The hash of the triage pass's record.}
+triage_record:
+  value: triage._record
+  role: provenance
+  doc: The hash of the triage pass's record; null if a hosted model was not asked, since the ranker skipped the commit.

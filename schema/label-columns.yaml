@@ -21,6 +21,12 @@ is_security_fix_diff:
   labelled_by: diff_labeller
   doc: The verdict on the diff; null if it could not be told.
 category: {value: labels.category, type: string, role: label, labelled_by: category_labeller, doc: The kind of flaw.}
+is_category_guessed:
+  value: is_category_guessed
+  type: bool
+  role: label
+  labelled_by: category_labeller
+  doc: Whether nothing named the category, so that the ranker guessed it. Many guesses are wrong, so none gives a CWE.
 cwe: {value: labels.cwe, role: label, labelled_by: cwe_labeller}
 cwe_source:
   value: >-
@@ -50,7 +56,6 @@ signals:
   value: >-
     (triage.signals or []) + (['flagged-twin'] if candidates.by_twin else ['advisory-cited'] if is_cited
     else ['advisory-inferred'] if is_inferred else []) + (judged.signals or [])
-    + (['guessed-category'] if is_category_guessed else [])
   type: list<string>
   role: audit
   doc: The evidence that the labellers found, for and against.

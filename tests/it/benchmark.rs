@@ -150,9 +150,34 @@ fn a_change_has_one_row_and_no_subject_is_left_bare() {
         [r#""Check the length" "It was not.""#, r#""Update a.py" """#, r#""Update c.py" """#]
     );
     assert_eq!(rows.len(), 6);
+    assert_eq!(
+        rows.iter().filter(|it| it["subject"].as_str().unwrap().starts_with("Update ")).count(),
+        4
+    );
     for name in files_in(&project.path("out/release/data/default")).keys() {
         project.ok(&format!("verify out/release/data/default/{} --repo repo", name.display()));
     }
+}
+
+#[test]
+fn the_subject_of_a_merge_does_not_tell_its_label() {
+    let project = Project::history();
+    let repo = Repo::new(&project, "repo");
+    repo.import(1..2);
+    let merge = |name: &str, subject: &str| {
+        repo.git(&["switch", "--quiet", "--create", name]);
+        repo.write(format!("{name}.py"), lines_of(name, 3)).commit(&format!("Begin {name}"));
+        repo.write(format!("{name}_too.py"), lines_of(&format!("{name}_too"), 3))
+            .commit(&format!("End {name}"));
+        repo.merge(name, &format!("{subject}\n\nsecurity: add {name}"))
+    };
+    let other = merge("b", "Merge pull request #2 from someone/b");
+    let fix = merge("a", "Merge commit from fork");
+    project.write("corrections.csv", format!("sha,label\n{fix},true\n{other},false\n"));
+    project.run("release --set repo=repo --set validation_share=0");
+    let rows = all(&project, "default");
+    let subject = |sha: &str| rows.iter().find(|it| it["sha"] == sha).unwrap()["subject"].clone();
+    assert_eq!([subject(&fix), subject(&other)], ["add a", "add b"]);
 }
 
 #[test]

@@ -96,11 +96,11 @@ fn quality_does_not_credit_it_on_a_project_that_it_was_trained_on() {
     project.run("quality --set known_fixes=known.csv");
     assert_eq!(recall(&project), 1);
     let root = repo.git(&["rev-list", "--max-parents=0", "HEAD"]);
-    for (until, found) in [("2030-01-01T00:00:00Z", 0), ("2001-01-01T00:00:00Z", 1)] {
-        project.write(
-            "rules/ranker-projects.jsonl",
-            json!({"root": root, "until": until}).to_string(),
-        );
+    for (root, name, until, found) in
+        [(&*root, "a/b", 2030, 0), (&*root, "a/b", 2001, 1), ("0", "Repo", 2030, 0)]
+    {
+        let row = json!({"root": root, "repo": name, "until": format!("{until}-01-01T00:00:00Z")});
+        project.write("rules/ranker-projects.jsonl", row.to_string());
         let said = project.ok("run quality --set known_fixes=known.csv").stderr;
         assert_eq!(recall(&project), found);
         assert_eq!(said.contains("was trained on"), found == 0, "{said}");
@@ -129,4 +129,36 @@ fn corrections_refine_it_without_a_commit_seeing_its_own() {
     let (plain, refined) = (scores(&habits[..24], false), scores(&habits[..24], true));
     assert!(plain[0] < 0.2 && refined[0] > 0.2 && refined[1] < 0.2, "{plain:?} {refined:?}");
     assert_eq!(scores(&habits, true)[0], refined[0]);
+}
+
+#[test]
+fn a_guessed_category_is_marked_gives_no_cwe_and_is_one_of_the_users() {
+    let (project, _, fix) = quiet_fix();
+    project.run("");
+    assert_has(
+        &project.rows("security_commits")[0],
+        json!({"sha": fix, "category": "xss", "is_category_guessed": true, "cwe": null}),
+    );
+    project.edit("rules/categories.yaml", "name: xss", "name: scripting");
+    project.run("");
+    assert_has(
+        &project.rows("security_commits")[0],
+        json!({"category": "other", "is_category_guessed": false}),
+    );
+}
+
+#[test]
+fn quality_keeps_to_the_period_and_a_score_must_be_a_share() {
+    let (project, _, fix) = quiet_fix();
+    project.write("known.csv", format!("sha\n{fix}\n"));
+    project.run("quality --set known_fixes=known.csv --set since=2030-01-01");
+    assert!(project.rows("missed_fixes").is_empty());
+    project.try_to("run --set min_score=20").exits(2, &["min_score", "from 0 to 1"]);
+    for (paths, rows) in [(".", 1), ("./", 1), ("view.*", 1), ("a<b€[\\", 0), ("view+php", 0)] {
+        assert_eq!(
+            project.run(&format!("--set paths={paths}"))["candidates"]["rows"],
+            rows,
+            "{paths}"
+        );
+    }
 }

@@ -12,7 +12,8 @@ use oraclebuild_core::error::collect_all;
 use oraclebuild_core::error::{Error, Location, Result};
 use oraclebuild_core::table::{Type, Value, time};
 
-const TYPES: [&str; 8] = ["string", "int", "float", "bool", "date", "path", "list", "data"];
+const TYPES: [&str; 9] =
+    ["string", "int", "float", "share", "bool", "date", "path", "list", "data"];
 
 pub(super) const KEYS: [Key; 4] = [
     Key::new("type", Takes::Usually(&TYPES), "Default: that of the default."),
@@ -326,6 +327,12 @@ impl Param {
             {
                 Type::list(item).fit(&split_list(text))
             }
+            ("share", _) => fit("float", &written).and_then(|it| match it.as_f64() {
+                Some(number) if !(0.0..=1.0).contains(&number) => {
+                    Err(format!("{written} is not a number from 0 to 1"))
+                }
+                _ => Ok(it),
+            }),
             ("path", Value::Text(text)) => Ok(paths_in(text, folder)),
             ("path", Value::List(_)) => Type::list(Type::Text).fit(&written),
             _ => fit(ty, &written),

@@ -31,7 +31,7 @@ nodes:
       no commit: cves.commits or is_inferred
 
   fixes:
-    doc: A server could not be reached. The next run tries it again.
+    doc: A server could not be reached, or the run is --offline and no clone has the fix. The next run tries again.
     op: git_fix
     over: candidates
     commits: cves.commits or inferred.commits

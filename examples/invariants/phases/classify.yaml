@@ -53,7 +53,7 @@ nodes:
     over: suspected
     columns:
       has_cited_cwe: ((cited.cwes or []) + [corrected.cwe]) | select('in', suspected.family.cwes) | list | length > 0
-      has_labelled_cwe: labels.cwe in suspected.family.cwes and not is_category_guessed
+      has_labelled_cwe: labels.cwe in suspected.family.cwes
       has_message: suspected.family.message is not none and fix_message is matching('(?i)' ~ suspected.family.message)
       invariants: >-
         {% for id, it in pack.invariants | dictsort

@@ -72,9 +72,7 @@ nodes:
       repo: commits.repo
       subject: commits.subject
       advisories: cited.flaws if is_cited else []
-      cwe: >-
-        corrected.cwe or labels.advisory_cwes | first or (labels.cwe if not is_category_guessed)
-        or pack.families[chosen.family].cwes | first
+      cwe: corrected.cwe or labels.advisory_cwes | first or labels.cwe or pack.families[chosen.family].cwes | first
       language: changed.language
       group: fix_groups.group
       is_canonical: fix_groups.is_canonical

@@ -195,10 +195,20 @@ impl Declared {
             Config::write(&self.name, &layout, rows, folder).map_err(|it| it.within(&self.name))?;
         // If the default configuration were empty, a loader would silently use the next one.
         if is_default && config.rows() == 0 {
-            let hint = format!(
-                "`oraclebuild show {} --status filtered` says what dropped them",
-                self.from.first().map_or("NODE", |it| it)
-            );
+            let dropped = tables.iter().flat_map(|it| it.tally().filtered);
+            let dropped =
+                Vec::from_iter(dropped.map(|(name, rows)| format!("`{name}` dropped {rows}")));
+            let hint = match &dropped[..] {
+                [] => format!(
+                    "`oraclebuild run -v {}` says where the rows were lost",
+                    self.from.join(" ")
+                ),
+                _ => format!(
+                    "of the conditions in {}, {}",
+                    self.from.join(" and "),
+                    dropped.join(", ")
+                ),
+            };
             return Err(Error::failed(format!(
                 "the configuration `{}` has no rows, and nothing could load it",
                 self.name

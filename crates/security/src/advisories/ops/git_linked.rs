@@ -185,8 +185,9 @@ impl Linked {
             wanted.iter().map(|it| it.0.to_lowercase()).collect::<BTreeSet<_>>().len();
         let noun = if repositories == 1 { "repository" } else { "repositories" };
         cx.observer.note(&format!(
-            "{}: fetching {} from {repositories} {noun}",
+            "{}: {} {} from {repositories} {noun}",
             self.node,
+            if cx.options.offline { "looking offline for" } else { "fetching" },
             counted(wanted.len(), "commit")
         ));
         cx.observer.expect(wanted.len(), "commits");
