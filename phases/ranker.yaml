@@ -74,7 +74,7 @@ nodes:
     op: git_lines
     over: rule_signals
     where:
-      its message and paths rule it out: needs_diff
+      its message and paths decide: needs_diff
     repo: "{{ params.repo }}"
     max_failed: 1
 

@@ -4,13 +4,16 @@ version: 1
 params:
   min_score: {type: share, default: 0.2, doc: "The ranker's score from which a commit is flagged."}
   threshold: {type: float, doc: "If set, the rules alone decide, and flag a message from this score. They need 3."}
-  min_diff_score: {type: share, default: 0.07, doc: "The message's score from which the ranker reads the diff."}
   refine: {default: false, doc: Adjusts the ranker to your corrections and the cited fixes.}
   mask_ids: {default: false, doc: "Hides advisories' ids from the ranker, to measure it without them."}
 
 define:
   uses_ranker: params.threshold is none
   rules_threshold: coalesce(params.threshold, 3)
+  # A diff seldom moves a score by more than a factor of two, and reading it is the dearest step.
+  is_undecided: >-
+    changes.source_files and not rule_signals.is_security_fix
+    and message_scores.score >= params.min_score / 2 and message_scores.score <= params.min_score * 2
   ranker_score: first_of(diff_scores, message_scores).score
   ranker_reasons: first_of(diff_scores, message_scores).reasons
   is_ranked_high: uses_ranker and changes.source_files and ranker_score >= params.min_score
@@ -31,7 +34,7 @@ defaults:
 
 phases:
   score_commits:
-    doc: Score each commit by its message and paths, and the likelier ones by their diffs too.
+    doc: Score each commit by its message and paths, and the doubtful ones by their diffs too.
     file: ranker.yaml
     with:
       rows: commits
@@ -39,7 +42,7 @@ phases:
         outside `since` and `until`: is_in_period
         outside `paths`: is_in_paths
       is_masked: params.mask_ids
-      needs_diff: changes._status == 'ok' and message_scores.score >= params.min_diff_score
+      needs_diff: is_undecided
       label: refining_label
       message_weights: ../rules/ranker-message.jsonl
       diff_weights: ../rules/ranker-diff.jsonl
