@@ -34,7 +34,7 @@ fn list(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 }
 
 fn hash_source(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
-    if path.extension().is_some_and(|it| it == "rs" || it == "txt") {
+    if path.extension().is_some_and(|it| it == "rs" || it == "txt" || it == "py") {
         return fs::read(path).map(|bytes| hasher.write(&bytes));
     }
     let mut within: Vec<_> =

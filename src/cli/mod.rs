@@ -2,6 +2,7 @@
 
 mod answers;
 mod builds;
+mod condition;
 mod dask;
 mod diff;
 mod doctor;

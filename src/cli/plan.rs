@@ -12,11 +12,12 @@ const MAX_CAUSES: usize = 4;
 pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
     let mut report = Report::default();
     arguments.perform(global, engine::plan, false, &mut report)?;
-    let json = report_json(&report, |node, fields| {
+    let mut json = report_json(&report, |node, fields| {
         fields["causes"] = node.causes.clone().into();
         fields["upper_bound"] = node.is_upper_bound.into();
         fields["guesses"] = serde_json::json!(node.guesses);
     });
+    json["is_guess"] = report.is_guess().into();
     if global.json {
         return print_json(&json);
     }
@@ -49,6 +50,15 @@ pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
         |it: &NodeReport| Some(format!("{} would {}\n", it.name, it.downloads.as_ref()?));
     let downloads: String = report.nodes.iter().filter_map(download).collect();
     let about = if report.total(|it| it.requests) > 0 { "about " } else { "" };
+    let unrun =
+        report.nodes.iter().flat_map(|it| &it.guesses).find(|it| it.is_program && !it.has_stand_in);
+    let doubt = match unrun {
+        Some(it) => {
+            format!(", which is a guess, since {} has not run (`plan --sample` tries it)", it.node)
+        }
+        None if report.is_guess() => ", which is a guess".into(),
+        None => String::new(),
+    };
     let budget =
         arguments.budget().filter(|it| *it < report.committed_usd + report.total(|it| it.cost_usd));
     let budget = budget.map(|it| {
@@ -61,7 +71,7 @@ pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
         )
     });
     print(&format!(
-        "{table}{costs}{downloads}{} of {} stale; {about}{}{}{}",
+        "{table}{costs}{downloads}{} of {} stale; {about}{}{doubt}{}{}",
         stale.len(),
         counted(report.nodes.len(), "node"),
         spend::total(&report),

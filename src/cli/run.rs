@@ -44,6 +44,12 @@ pub struct Arguments {
     /// Try this node's failed rows again
     #[arg(long, value_name = "NODE")]
     retry: Vec<String>,
+    /// Build this node again, whatever is cached; a model's stored answers are still used
+    #[arg(long, value_name = "NODE")]
+    force: Vec<String>,
+    /// For `plan`: run your own steps on N source rows, to estimate the models that follow them
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "100", value_parser = clap::value_parser!(u32).range(1..))]
+    sample: Option<u32>,
     /// Read every cached result, and rebuild the damaged ones
     #[arg(long)]
     recheck: bool,
@@ -75,7 +81,7 @@ pub struct Arguments {
     #[arg(long, requires = "remote")]
     instance_credentials: bool,
     /// Write this pin's outputs, with no source, key or network
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["values", "refresh", "retry", "limit", "batch_api", "wait", "forget_job"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["values", "refresh", "retry", "force", "sample", "limit", "batch_api", "wait", "forget_job"])]
     pin: Option<String>,
 }
 
@@ -184,9 +190,16 @@ impl Arguments {
         }
         let pipeline = global.pipeline(&self.overrides)?;
         pipeline.needed_for(&self.targets)?;
-        self.retry.iter().try_for_each(|name| {
-            pipeline.node(name).map(drop).map_err(|it| it.within("--retry"))
-        })?;
+        for (flag, names) in [("--retry", &self.retry), ("--force", &self.force)] {
+            names
+                .iter()
+                .try_for_each(|it| pipeline.node(it).map(drop).map_err(|it| it.within(flag)))?;
+        }
+        if is_run && self.sample.is_some() {
+            return Err(
+                Error::usage("--sample is for `plan`").hint("to run on a sample, give --limit N")
+            );
+        }
 
         let cluster = self.executor.as_ref().zip(self.remote.as_ref()).filter(|_| is_run);
         let dask = cluster
@@ -216,6 +229,8 @@ impl Arguments {
             offline: self.offline,
             refresh: self.refresh,
             retry: self.retry.clone(),
+            force: self.force.clone(),
+            sample: self.sample.map(|it| it as usize),
             recheck: self.recheck,
             in_jobs: self.batch_api,
             wait: self.wait,

@@ -2,7 +2,7 @@
 
 use super::terminal::aligned;
 use oraclebuild_core::error::counted;
-use oraclebuild_engine::{NodeReport, Report, Spend, dollars};
+use oraclebuild_engine::{Guess, NodeReport, Report, Spend, dollars};
 
 pub fn money(usd: f64, unpriced: bool) -> String {
     if unpriced { "no price".into() } else { dollars(usd) }
@@ -47,15 +47,16 @@ pub fn table(report: &Report) -> String {
 }
 
 fn guess(node: &NodeReport) -> String {
-    let names = |has_stand_in: bool| {
-        let guesses = node.guesses.iter().filter(|it| it.has_stand_in == has_stand_in);
+    let names = |is_meant: fn(&Guess) -> bool| {
+        let guesses = node.guesses.iter().filter(|it| is_meant(it));
         Some(guesses.map(|it| &*it.node).collect::<Vec<_>>().join(", ")).filter(|it| !it.is_empty())
     };
-    match (names(false), names(true)) {
-        (Some(unrun), _) => {
+    match (names(|it| !it.has_stand_in), names(|it| !it.is_program), names(|_| true)) {
+        (Some(unrun), ..) => {
             format!("a guess: {unrun} has not run, so every row is taken to pass it")
         }
-        (_, Some(unrun)) => format!("a guess: {unrun} not run yet, so rules stood in"),
+        (_, Some(unrun), _) => format!("a guess: {unrun} not run yet, so rules stood in"),
+        (.., Some(tried)) => format!("a guess: {tried} ran on a sample"),
         _ => String::new(),
     }
 }

@@ -167,7 +167,12 @@ impl Shapes {
                 .error(format!("`{what}` is private, so `{}` cannot read it", node.shape.name))
                 .hint(because));
         }
-        node.shape.private |= private.is_some();
+        node.shape.declassified.take_if(|_| private.is_none());
+        if node.shape.declassified.is_some() {
+            self.declassify(node)?;
+        } else {
+            node.shape.private |= private.is_some();
+        }
         if let Some(over) = node.shape.over().filter(|_| node.copies_over) {
             let copied = self.0[over].columns.iter().filter(|it| !is_reserved(&it.name));
             let copied = copied.filter(|it| node.shape.private || !it.private);
@@ -175,6 +180,20 @@ impl Shapes {
         }
         node.shape.columns.iter_mut().for_each(|column| self.inherit(column));
         columns
+    }
+
+    /// A key may be an address or a name, so the node must not take the keys of private rows.
+    fn declassify<Op>(&self, node: &mut Node<Op>) -> Result<()> {
+        let Shape { name, keys, space, columns, feeds, .. } = &mut node.shape;
+        let own = std::iter::once(&**space).filter(|it| it != name);
+        let parent = feeds.first().filter(|_| *keys == Keys::Children);
+        let sources = own.chain(parent.map(|it| &*self.0[&it.over].space));
+        if let Some(source) = sources.into_iter().find(|it| self.0[*it].private) {
+            return Err(node.at.error(format!("`{name}` cannot be declassified, since it has the keys of the private `{source}`"))
+            .hint("declassify a node that makes its own keys, such as a `collect`"));
+        }
+        columns.iter_mut().filter(|it| it.link.is_some()).for_each(|it| it.private = true);
+        Ok(())
     }
 
     fn space_of<Op>(&self, node: &Node<Op>) -> Result<String> {

@@ -23,9 +23,10 @@ const NODE_KEYS: [Key; 3] = [
     Key::new("doc", Takes::Text, "A description, for dictionaries, reports and errors."),
     Key::new("max_failed", Takes::Share, "The share of rows that may fail before the run does."),
 ];
-const FEED_KEYS: [Key; 2] = [
+const FEED_KEYS: [Key; 3] = [
     Key::needed("over", Takes::Text, "The node whose rows this one goes over."),
     Key::new("where", Takes::EXPRS, "Conditions that a row must meet, perhaps named."),
+    Key::new("declassify", Takes::Text, "Why its rows are public, though it reads private ones."),
 ];
 
 /// An op's entry in the registry.
@@ -107,6 +108,11 @@ impl<Op> Node<Op> {
         };
         settings.add_part(PartKind::Op, Digest::of(format!("{} {}", kind.name, kind.version)));
         settings.shape.doc = yaml.get("doc").map(Yaml::text).transpose()?;
+        let reason = |it: &Yaml| {
+            let text = it.text().ok().filter(|it| it.split_whitespace().count() > 1);
+            text.ok_or_else(|| it.expected("a sentence that says why the rows are safe to publish"))
+        };
+        settings.shape.declassified = yaml.get("declassify").map(reason).transpose()?;
         let mut conditions = Vec::new();
         if !kind.is_source {
             conditions = settings.feed("over", |it| it.named_exprs("where"))?;

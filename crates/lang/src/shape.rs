@@ -90,6 +90,9 @@ pub struct Shape {
     /// Whether the data adds columns to the declared ones.
     pub open: bool,
     pub private: bool,
+    /// Why the rows are public, though the node reads private ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declassified: Option<String>,
     /// Each named condition of `where`, as written.
     pub conditions: Vec<(String, String)>,
     pub parts: Vec<Part>,

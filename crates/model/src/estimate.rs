@@ -1,7 +1,7 @@
 //! Estimates the tokens and cost of a set of questions.
 
 use crate::brief;
-use crate::pass::Pass;
+use crate::pass::{Pass, Wants};
 use crate::price::Tokens;
 use crate::provider::Dialect;
 use crate::record::Exchange;
@@ -12,6 +12,8 @@ use oraclebuild_engine::{Cx, Spend};
 /// The default until the model has been measured. Prose has about 4 bytes a token, and diffs 3.
 const BYTES_A_TOKEN: f64 = 3.5;
 const LINE_BYTES: usize = r#"{"id":10,"text":""}"#.len();
+/// A guess at a free-text answer, until one has been measured.
+const USUAL_TEXT_TOKENS: usize = 300;
 const MEASURED_EXCHANGES: u16 = 30;
 
 pub struct Estimate<'a> {
@@ -52,6 +54,14 @@ impl Rates {
         let form = &pass.checker.form;
         let least_bytes = brief::least_bytes(form, !Dialect::may_omit_details(&pass.model));
         let (input_a_byte, [output_a_row, output_a_short_row]) = match rows {
+            0 if pass.wants == Wants::Embedding => (1.0 / BYTES_A_TOKEN, [0.0; 2]),
+            0 if pass.wants == Wants::Text => (
+                1.0 / BYTES_A_TOKEN,
+                [pass.model
+                    .max_output_tokens
+                    .map_or(USUAL_TEXT_TOKENS, |it| it.min(USUAL_TEXT_TOKENS))
+                    as f64; 2],
+            ),
             0 => (
                 1.0 / BYTES_A_TOKEN,
                 [form.usual_tokens() + 5.0, least_bytes as f64 / BYTES_A_TOKEN],
@@ -86,14 +96,19 @@ impl<'a> Estimate<'a> {
         }
         let escapes =
             prompt.bytes().filter(|it| matches!(it, b'\n' | b'\t' | b'"' | b'\\')).count();
-        self.bytes +=
-            prompt.len() + if self.pass.batch > 1 { LINE_BYTES + 8 + 2 * escapes } else { escapes };
+        self.bytes += prompt.len()
+            + if self.pass.batch > 1 && self.pass.wants != Wants::Embedding {
+                LINE_BYTES + 8 + 2 * escapes
+            } else {
+                escapes
+            };
         self.rows += 1;
     }
 
     pub fn spend(&self, cx: &Cx) -> Result<Spend> {
         let rates = Rates::of(self.pass, cx.store)?;
-        let share = if cx.options.in_jobs { self.pass.model.batch_price_share } else { 1.0 };
+        let share =
+            if self.pass.goes_in_jobs(cx) { self.pass.model.batch_price_share } else { 1.0 };
         let bytes = self.bytes
             + self.requests * self.pass.request(&[], 0, Default::default()).0.to_string().len();
         let input = bytes as f64 * rates.input_a_byte;

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use crate::estimate::Rates;
-use crate::pass::Pass;
+use crate::pass::{Pass, Wants};
 use crate::price::Tokens;
 use crate::provider::{self, Credentials, Fault, Reply};
 use crate::record::{self, Exchange, Flaw, FlawKind, Metadata, Verdict};
@@ -76,6 +76,9 @@ impl<'a> Keeper<'a> {
         let holds_answers =
             response.status == 200 && !response.body.trim_start().starts_with("{\"error\"");
         response.body = self.credentials.mask(&response.body, holds_answers);
+        if self.pass.wants == Wants::Embedding {
+            return provider::embeddings::read(response);
+        }
         let mut reply =
             provider::read(&self.pass.model, response, sent.prompt_letters, self.ollama_context)?;
         if let Ok(text) = &mut reply.text

@@ -1,4 +1,4 @@
-//! The `model` and `model_cost` ops. Rows are labelled by a hosted model or by embedded rules.
+//! The ops `model`, `embed` and `model_cost`. Rows are labelled by a hosted model or by embedded rules.
 
 mod answer;
 mod asking;
@@ -10,6 +10,7 @@ mod form;
 mod headers;
 mod jobs;
 mod keeper;
+mod messages;
 mod name;
 mod op;
 mod pass;
@@ -28,4 +29,5 @@ pub use settings::KEYS as MODEL_KEYS;
 
 use oraclebuild_engine::Extension;
 
-pub const EXTENSION: Extension = Extension { ops: &[op::KIND, op::cost::KIND], ..Extension::EMPTY };
+pub const EXTENSION: Extension =
+    Extension { ops: &[op::KIND, op::embed::KIND, op::cost::KIND], ..Extension::EMPTY };

@@ -8,7 +8,7 @@ use crate::name::{ModelName, Provider};
 use crate::price::Price;
 use crate::provider::{Endpoint, Header};
 use oraclebuild_core::error::{Error, Location, Result};
-use oraclebuild_lang::{Entry, Key, Settings, Takes, Yaml};
+use oraclebuild_lang::{Body, Entry, Key, Settings, Takes, Yaml};
 
 pub const KEYS: [Key; 21] = [
     Key::new("price", Takes::Record(&Price::KEYS), "Dollars for a million tokens."),
@@ -41,8 +41,13 @@ pub const KEYS: [Key; 21] = [
     Key::new("thinking_budget", Takes::Number, "For Gemini and Vertex."),
     Key::new("extra", Takes::Named(&Takes::Any), "Fields merged into each request's body."),
 ];
+/// Those that a node may also set, for itself alone.
+pub const NODE_KEYS: [Key; 7] =
+    [KEYS[6], KEYS[15], KEYS[16], KEYS[17], KEYS[18], KEYS[19], KEYS[20]];
 /// Request fields that `extra` cannot set, because the question and the budget depend on them.
-const OWN_FIELDS: [&str; 19] = [
+const OWN_FIELDS: [&str; 21] = [
+    "input",
+    "encoding_format",
     "thinkingConfig",
     "model",
     "messages",
@@ -126,6 +131,14 @@ impl Model {
                 .hint("put it in a variable, and name that with `api_key_env`"));
         }
         yaml.allow_keys(&KEYS, "a model")?;
+        let mut entries_in_force = yaml.entries().map_or(Vec::new(), <[Entry]>::to_vec);
+        for Key { name, .. } in NODE_KEYS {
+            if let Some(value) = settings.unkeyed(|it| it.get(name, |it| Ok(it.clone())))? {
+                entries_in_force.retain(|it| it.name != name);
+                entries_in_force.push(Entry { name: name.into(), at: value.at.clone(), value });
+            }
+        }
+        let yaml = Yaml { body: Body::Map(entries_in_force.into()), ..yaml };
         let whole = |key: &str, least: usize, most: usize| {
             let within = |it: &Yaml| {
                 let count = it.count().ok().filter(|it| (least..=most).contains(it));

@@ -1,4 +1,4 @@
-//! Finds the JSON in a reply's text. A server that enforces no schema leaves the model free to
+//! Finds the answer in a reply's text. A server that enforces no schema leaves the model free to
 //! reason first, to fence its answer, or to decline in prose.
 
 use std::sync::LazyLock;
@@ -43,6 +43,16 @@ fn starts(text: &str) -> impl Iterator<Item = usize> {
 /// The text after any reasoning.
 pub fn after_reasoning(text: &str) -> &str {
     starts(text).last().map_or("", |start| &text[start..])
+}
+
+/// A free-text answer, without the reasoning that it opens with. It may itself quote a closing tag.
+pub fn prose_in(text: &str) -> Result<&str, Flaw> {
+    let rest = starts(text).next().map_or("", |start| text[start..].trim());
+    if rest.is_empty() {
+        Err(Flaw::new(FlawKind::Invalid, "the reply has no text after its reasoning"))
+    } else {
+        Ok(rest)
+    }
 }
 
 /// The only fenced block, unless the prose around it declines, reasons, or has another answer.

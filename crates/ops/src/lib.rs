@@ -4,11 +4,14 @@ mod command;
 pub mod formats;
 mod learn;
 mod publish;
+mod python;
 mod read;
 mod rowwise;
 mod tablewise;
+mod text;
 
 pub use publish::export;
+pub use publish::typed_rows::typed_row;
 pub use read::files_read;
 
 use oraclebuild_engine::Extension;
@@ -27,7 +30,10 @@ pub const EXTENSION: Extension = Extension {
         tablewise::union::KIND,
         tablewise::check::KIND,
         learn::fit::KIND,
+        text::chunk::KIND,
+        text::near_duplicates::KIND,
         command::KIND,
+        python::KIND,
         publish::export::KIND,
         publish::release::KIND,
     ],

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
+use crate::text::documents;
 use rayon::prelude::*;
 
 use oraclebuild_core::error::{Error, Location, Result};
@@ -19,16 +20,20 @@ use oraclebuild_lang::{
 
 pub const KIND: OpKind = OpKind {
     name: "read",
-    doc: "Rows from CSV, TSV, JSON, JSONL or Parquet files.",
+    doc: "Rows from CSV, TSV, JSON, JSONL or Parquet files, or a row for each text file.",
     version: 1,
     is_source: true,
     keys: &[
         Key::needed("path", Takes::TEXTS, "Files, folders or globs."),
-        Key::needed("key", Takes::TEXTS, "The column, or columns, that tell rows apart."),
+        Key::new(
+            "key",
+            Takes::TEXTS,
+            "The columns that tell a table's rows apart. Without it, each file is a row.",
+        ),
         Key::new(
             "format",
             Takes::Usually(&Format::NAMES),
-            "The format, where the name does not tell.",
+            "The format, where the name does not tell, or `text`.",
         ),
         Key::new(
             "types",
@@ -74,6 +79,12 @@ struct Surveyed<'a> {
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.require_key("path")?;
+
+    let is_text = settings.unkeyed(|it| it.get("format", Yaml::text))?.map(|it| it == "text");
+    if is_text.unwrap_or(!settings.has("key")) {
+        declare_privacy(settings)?;
+        return documents::build(settings, is_text.is_some());
+    }
     let key = settings.need("key", Yaml::texts)?;
     settings.required("key", key.first())?;
     let format = settings.get("format", |yaml| {
@@ -90,9 +101,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         ..Column::default()
     }))?;
     settings.declare_open();
-    if settings.get("private", Yaml::flag)? == Some(true) {
-        settings.declare_private();
-    }
+    declare_privacy(settings)?;
     Ok(Op::Source(Box::new(Read {
         places: settings.places("path")?,
         optional: settings.get("optional", Yaml::texts)?.unwrap_or_default(),
@@ -102,6 +111,13 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         types,
         at: settings.at.clone(),
     })))
+}
+
+fn declare_privacy(settings: &mut Settings<'_>) -> Result<()> {
+    if settings.get("private", Yaml::flag)? == Some(true) {
+        settings.declare_private();
+    }
+    Ok(())
 }
 
 impl Source for Read {

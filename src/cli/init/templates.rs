@@ -25,7 +25,7 @@ pub struct Template {
 const SCHEMA: (&str, &str) = ("schema/pipeline.schema.json", "schema/pipeline.schema.json");
 const SAMPLE: (&str, &str) = ("examples/sample-history", "sample-history");
 
-pub const TEMPLATES: [Template; 5] = [
+pub const TEMPLATES: [Template; 6] = [
     Template {
         name: "history",
         about: "A dataset of the security fixes in a git history.",
@@ -83,7 +83,13 @@ pub const TEMPLATES: [Template; 5] = [
         ],
     },
     Template {
-        name: "reviews",
+    name: "sft",
+    about: "Question and answer pairs for fine-tuning, from a folder of documents.",
+    next: "oraclebuild set documents=FOLDER model=PROVIDER:MODEL",
+    for_sample_repo: None,
+    moves: &[("examples/sft", ""), SCHEMA],
+},
+Template { name: "reviews",
         about: "Labelled book reviews: an example that has nothing to do with security.",
         next: "oraclebuild set reviews=FILE",
         for_sample_repo: None,
@@ -99,8 +105,7 @@ pub const TEMPLATES: [Template; 5] = [
 ];
 
 /// Path prefixes of the shipped sample data.
-const SAMPLE_DATA: [&str; 3] =
-    ["examples/sample-history/", "examples/cve/advisories/", "examples/reviews/reviews.csv"];
+const SAMPLE_DATA: [&str; 4] = ["examples/sft/documents/", "examples/sample-history/", "examples/cve/advisories/", "examples/reviews/reviews.csv"];
 
 /// Whether `path` is an unmodified sample file, or a folder whose data files all are. It compares
 /// content, so it works however old the project is, and rejects a sample that the user overwrote.
@@ -117,14 +122,13 @@ pub fn is_sample(path: &Path) -> bool {
     // Ignore READMEs and hidden files such as `.DS_Store`, which are not the user's data.
     let is_data = |path: &std::path::PathBuf| {
         let is_hidden = path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
-        !is_hidden
-            && (path.is_dir()
-                || ["json", "jsonl", "zip", "csv", "gz", "parquet", "bundle"]
+        let is_readme = path.file_stem().is_some_and(|it| it.eq_ignore_ascii_case("readme"));
+!is_hidden && !is_readme && (path.is_dir() || ["json", "jsonl", "zip", "csv", "gz", "parquet", "bundle", "md", "rst"]
                     .iter()
                     .any(|it| has_extension(path, it)))
     };
     let mut files = entries.flatten().map(|it| it.path()).filter(is_data).peekable();
-    files.peek().is_some() && files.all(|it| is_shipped(&it))
+    files.peek().is_some() && files.all(|it| is_sample(&it))
 }
 
 impl Template {

@@ -11,6 +11,7 @@ use crate::table::shard::{Shard, Tally};
 use crate::table::tables::{BuiltTable, Tables};
 use crate::table::validity::PaidUsage;
 use crate::workers::dispatcher::Dispatcher;
+use oraclebuild_core::error::{Error, Kind, Result};
 use oraclebuild_core::table::Digest;
 use oraclebuild_lang::Part;
 
@@ -40,6 +41,19 @@ impl<'a> NodeContext<'a> {
     }
 
     /// The name of the node that this one goes over.
+    /// Whether the policy lets this node's stale shards be built.
+    pub fn may_build(&self) -> bool {
+        let policy = self.cache.policy;
+        policy.builds && (policy.runs_programs || !self.node.op.runs_program())
+    }
+
+    pub fn refuse_unasked_program(&self) -> Result<()> {
+        match self.cache.cx.options.is_unasked && self.node.op.runs_program() {
+            true => Err(Error::new(Kind::Stopped, "it would run a program")),
+            false => Ok(()),
+        }
+    }
+
     pub fn over(&self) -> &'a str {
         self.node.shape.over().unwrap_or_default()
     }

@@ -82,10 +82,11 @@ pub(super) fn build(context: NodeContext<'_>) -> Result<NodeResult> {
         result.downloads =
             op.downloads(&|visit| work.visit(&stale, &mut |row, _| visit(row)), cache.cx)?;
     }
-    let may_build = policy.builds && (policy.runs_programs || !node.op.runs_program());
-    if may_build && result.downloads.is_none() && !stale.is_empty() {
+    if context.may_build() && result.downloads.is_none() && !stale.is_empty() {
         cache.distrust_table(&result.parts)?;
-        work.build_stale(stale, &mut result.shards)?;
+        let built = work.build_stale(stale, &mut result.shards);
+        node.op.external().inspect(|it| it.finish());
+        built?;
     }
     if is_repeatable {
         cache.offer_for_reuse(&work.own, &fingerprints, &result.shards)?;
@@ -116,6 +117,7 @@ impl Rowwise<'_> {
             result.rows_run += upstream.likely_ok();
             result.shards.push(Shard::pending(match &node.shape.keys {
                 Keys::Into(ancestor) => tables.shard(ancestor, index)?.rows,
+                Keys::Children => upstream.rows.saturating_mul(node.op.likely_children()),
                 _ => upstream.rows,
             }));
         }
@@ -165,9 +167,7 @@ impl Rowwise<'_> {
     fn build_stale(&self, mut stale: Vec<Stale>, shards: &mut [Shard]) -> Result<()> {
         let NodeContext { node, cache: NodeCache { cx, policy, .. }, dispatcher, .. } =
             self.context;
-        if cx.options.is_unasked && node.op.runs_program() {
-            return Err(Error::new(Kind::Stopped, "it would run a program"));
-        }
+        self.context.refuse_unasked_program()?;
         if let Some((dispatcher, op)) = dispatcher.zip(node.op.remote()) {
             let built = self.send_to_workers(&stale, dispatcher, op)?;
             stale.retain(|it| !built.contains_key(&it.index));

@@ -18,23 +18,29 @@ pub(super) struct ShardBuilder<'a>(pub NodeContext<'a>);
 
 impl ShardBuilder<'_> {
     pub fn write(&self, answers: Answers, filtered: FilteredRows, index: usize) -> Result<Shard> {
-        let records = answers.records.into_iter().chain(std::iter::repeat(Vec::new()));
-        let mut answered = answers.outcomes.into_iter().zip(records);
-        let unanswered = || (Outcome::Failed("the op gave no answer".into()), Vec::new());
-        let outcomes = filtered.stops.into_iter().map(|stop| {
-            stop.map(|it| (it, Vec::new())).or_else(|| answered.next()).unwrap_or_else(unanswered)
+        let (mut answered, mut records) =
+            (answers.outcomes.into_iter(), answers.records.into_iter());
+        let unanswered = || Outcome::Failed("the op gave no answer".into());
+        let outcomes = filtered.stops.into_iter().map(|stop| match stop {
+            Some(stop) => (stop, false),
+            None => (answered.next().unwrap_or_else(unanswered), true),
         });
+        let mut push = |writer: &mut ShardWriter, outcome: Outcome, is_answer: bool| {
+            if let Some(used) =
+                is_answer.then(|| records.next()).flatten().filter(|it| !it.is_empty())
+            {
+                let ids: Vec<String> = used.iter().map(Digest::to_string).collect();
+                writer.set(RECORD_USED, &ids.join(" ").into());
+            }
+            writer.push(outcome)
+        };
         let mut writer = ShardWriter::new(&self.0.node.shape);
         if self.0.node.shape.keys == Keys::Children {
-            self.write_children(&mut writer, outcomes.map(|it| it.0), index)?;
+            self.write_children(&mut writer, outcomes, &mut push, index)?;
         } else {
-            for (outcome, records) in outcomes {
-                if !records.is_empty() {
-                    let ids: Vec<String> = records.iter().map(Digest::to_string).collect();
-                    writer.set(RECORD_USED, &ids.join(" ").into());
-                }
-                writer.push(outcome)?;
-            }
+            outcomes
+                .into_iter()
+                .try_for_each(|(it, is_answer)| push(&mut writer, it, is_answer))?;
         }
         Ok(Shard {
             validity: answers.validity,
@@ -46,12 +52,13 @@ impl ShardBuilder<'_> {
     fn write_children(
         &self,
         writer: &mut ShardWriter,
-        outcomes: impl Iterator<Item = Outcome>,
+        outcomes: impl Iterator<Item = (Outcome, bool)>,
+        mut push: impl FnMut(&mut ShardWriter, Outcome, bool) -> Result<()>,
         index: usize,
     ) -> Result<()> {
         let root = self.0.tables.root(self.0.over())?;
         let keys = self.0.tables.shard(&root.name, index)?.keys(self.0.tables.store)?;
-        for (at, (key, outcome)) in keys.iter().zip(outcomes).enumerate() {
+        for (at, (key, (outcome, is_answer))) in keys.iter().zip(outcomes).enumerate() {
             let children = match outcome {
                 Outcome::Children(children) => children,
                 Outcome::Filtered(reason) if *reason == *DROPPED_UPSTREAM => continue,
@@ -61,7 +68,7 @@ impl ShardBuilder<'_> {
             for (name, child) in children {
                 writer.set(KEY, &format!("{key}/{name}").into());
                 writer.set(PARENT, &at.into());
-                writer.push(child)?;
+                push(writer, child, is_answer)?;
             }
         }
         Ok(())

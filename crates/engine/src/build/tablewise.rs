@@ -16,7 +16,13 @@ pub(super) fn build(op: &dyn TableOp, context: NodeContext<'_>) -> Result<NodeRe
     let NodeContext { node, tables, cache, .. } = context;
     let feeds = (0..node.shape.feeds.len()).map(|it| FeedInputs::of(&node.shape, it, tables, true));
     let feeds = feeds.collect::<Result<Vec<_>>>()?;
-    let parts = node.shape.parts.iter().cloned().chain(feeds.iter().flat_map(FeedInputs::parts));
+    let parts = node
+        .shape
+        .parts
+        .iter()
+        .cloned()
+        .chain(op.parts(cache.cx)?)
+        .chain(feeds.iter().flat_map(FeedInputs::parts));
     let mut result = NodeResult { parts: parts.collect(), is_whole: true, ..NodeResult::default() };
     for name in feeds.iter().flat_map(|it| &it.pending) {
         result.pending.extend((!result.pending.contains(name)).then(|| name.clone()));
@@ -36,7 +42,8 @@ pub(super) fn build(op: &dyn TableOp, context: NodeContext<'_>) -> Result<NodeRe
     }
     let upstream = &tables.get(context.over())?.shards;
     let rows_run = upstream.iter().map(Shard::likely_ok).sum();
-    let shards = if cache.policy.builds && result.pending.is_empty() {
+    let shards = if context.may_build() && result.pending.is_empty() {
+        context.refuse_unasked_program()?;
         cache.distrust_table(&result.parts)?;
         let (filter, is_abridged) =
             (RowFilter::new(node, tables), node.declared.abridged.is_some());

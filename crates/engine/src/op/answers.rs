@@ -16,8 +16,8 @@ pub struct Answers {
     pub outcomes: Vec<Outcome>,
     pub validity: Validity,
     pub usage: Option<PaidUsage>,
-    /// For a paid op, the records behind each outcome, with the deciding one last. The shard is
-    /// stale once any of them is replaced.
+    /// For a paid op, the records behind each outcome, or each child, with the deciding one last.
+    /// The shard is stale once any of them is replaced.
     pub records: Vec<Vec<Digest>>,
 }
 

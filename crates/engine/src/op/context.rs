@@ -43,6 +43,10 @@ pub struct Options {
     pub refresh: bool,
     /// Nodes whose failed rows are tried again.
     pub retry: Vec<String>,
+    /// Nodes that are built again, whatever is stored. Paid answers are still not bought again.
+    pub force: Vec<String>,
+    /// For a plan: run programs on this many rows of each source, to estimate what follows them.
+    pub sample: Option<usize>,
     /// Read each stored result before trusting it.
     pub recheck: bool,
     /// Makes the build a trial, on this many rows of each source.

@@ -1,5 +1,6 @@
 //! The interface for ops that write an output directory, whose file names depend on the data.
 
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use serde_json::Value as Json;
@@ -53,6 +54,18 @@ impl<'a> DirectoryInput<'a> {
 
     pub fn table(&self, node: &str) -> Result<Table<'a>> {
         self.tables.table(node)
+    }
+
+    /// Each node that this one rests on and that declares private rows to be public, with its reason.
+    pub fn declassified(&self) -> Result<BTreeMap<String, String>> {
+        let (mut open, mut seen, mut found) = (vec![self.shape], HashSet::new(), BTreeMap::new());
+        while let Some(shape) = open.pop() {
+            found.extend(shape.declassified.clone().map(|it| (shape.name.clone(), it)));
+            for name in shape.needs().into_iter().filter(|it| seen.insert(*it)) {
+                open.push(&self.tables.get(name)?.shape);
+            }
+        }
+        Ok(found)
     }
 
     /// `pipeline`, `params` and `set`, without secrets or local folder paths.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::context::stop_if_interrupted;
+use super::context::{Cx, stop_if_interrupted};
 use super::node_cache::NodeCache;
 use crate::store::Store;
 use crate::table::keys::FeedInputs;
@@ -39,6 +39,10 @@ impl Input<'_> {
         Ok(self.shards(feed)?.iter().map(|it| it.ok).sum())
     }
 
+    pub fn cx(&self) -> &Cx<'_> {
+        self.cache.cx
+    }
+
     pub fn store(&self) -> &Store {
         self.tables.store
     }
@@ -53,7 +57,7 @@ impl Input<'_> {
     }
 
     /// The error for an input row that failed and has no output row to hold the failure.
-    pub(crate) fn failure(&self, key: &str, reason: &str) -> Error {
+    pub fn failure(&self, key: &str, reason: &str) -> Error {
         match self.cache.shape.private {
             true => Error::failed("a row failed: (private)")
                 .hint("check its expressions with `show --private`"),

@@ -32,6 +32,10 @@ impl Op {
         self.row()?.paid()
     }
 
+    pub(crate) fn likely_children(&self) -> usize {
+        self.row().map_or(1, |it| it.likely_children())
+    }
+
     pub(crate) fn external(&self) -> Option<&dyn ExternalOp> {
         self.row()?.external()
     }

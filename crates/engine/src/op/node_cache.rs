@@ -10,7 +10,7 @@ use oraclebuild_core::error::{Kind, Result};
 use oraclebuild_core::table::{Digest, Encoder};
 use oraclebuild_lang::{Part, Shape};
 
-/// How a build uses the cache. A command chooses one of the four below, once.
+/// How a build uses the cache. A command chooses one of those below, once.
 #[derive(Clone, Copy)]
 pub struct CachePolicy {
     /// Whether stored results and derived entries are used at all.
@@ -62,6 +62,8 @@ impl CachePolicy {
         paid_answers: PaidAnswers::Guess,
         ..Self::RUN
     };
+    /// For the estimates of `plan --sample`.
+    pub const SAMPLED_RUN: Self = Self { runs_programs: true, ..Self::DRY_RUN };
     /// For `verify` and `replay`, which must not trust the cache.
     pub const REDERIVE: Self = Self {
         uses_cache: false,
@@ -90,6 +92,9 @@ impl<'a> NodeCache<'a> {
     /// have a failed row, or if a recheck finds them damaged.
     pub fn recall(&self, key: &Digest) -> Result<Option<Vec<Shard>>> {
         let (store, options) = (self.cx.store, self.cx.options);
+        if self.is_forced() {
+            return Ok(None);
+        }
         let stored = match self.policy.uses_cache.then(|| store.recall(key)).transpose()?.flatten()
         {
             None if self.policy.writes == Writes::DryRunResults => {
@@ -121,7 +126,7 @@ impl<'a> NodeCache<'a> {
     /// The derived entry under each key. A derived entry only saves time, and can be computed
     /// again.
     pub fn recall_derived_all(&self, keys: &[Digest]) -> Result<Vec<Option<Vec<u8>>>> {
-        let is_trusted = self.policy.uses_cache && !self.cx.options.recheck;
+        let is_trusted = self.policy.uses_cache && !self.cx.options.recheck && !self.is_forced();
         if is_trusted { self.cx.store.recall_derived_all(keys) } else { Ok(vec![None; keys.len()]) }
     }
 
@@ -191,7 +196,11 @@ impl<'a> NodeCache<'a> {
     }
 
     fn is_retried(&self) -> bool {
-        self.cx.options.retry.contains(&self.shape.name)
+        self.cx.options.retry.contains(&self.shape.name) || self.is_forced()
+    }
+
+    fn is_forced(&self) -> bool {
+        self.cx.options.force.contains(&self.shape.name)
     }
 
     fn read_whole(&self, shard: &Shard) -> Result<()> {

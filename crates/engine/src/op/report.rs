@@ -25,6 +25,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// Whether a cost in a plan rests on a node that has not run.
+    pub fn is_guess(&self) -> bool {
+        self.nodes.iter().any(|it| !it.guesses.is_empty())
+    }
+
     pub(crate) fn node_mut(&mut self, name: &str) -> Option<&mut NodeReport> {
         self.nodes.iter_mut().find(|node| node.name == name)
     }
@@ -84,4 +89,6 @@ pub struct Guess {
     /// Whether a stand-in supplied the node's answers. If not, every row is assumed to pass any
     /// condition on them.
     pub has_stand_in: bool,
+    /// Whether the node is a program. `plan --sample` can run it on some rows.
+    pub is_program: bool,
 }

@@ -27,6 +27,11 @@ pub trait RowOp: Send + Sync {
         Value::Null
     }
 
+    /// For an op that makes child rows, how many a plan should expect for each row.
+    fn likely_children(&self) -> usize {
+        1
+    }
+
     fn external(&self) -> Option<&dyn ExternalOp> {
         None
     }
@@ -60,6 +65,9 @@ pub trait ExternalOp: Sync {
     fn prepare(&self, _stale: StaleRows<'_>, _cx: &Cx) -> Result<()> {
         Ok(())
     }
+
+    /// Called once the stale shards are answered, or have failed, to let go of what they needed.
+    fn finish(&self) {}
 
     /// Whether the op may start large downloads, which a plan announces and never starts.
     fn may_download(&self) -> bool {

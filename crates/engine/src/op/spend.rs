@@ -34,6 +34,23 @@ pub struct Spend {
     pub in_flight_usd: f64,
 }
 
+impl Spend {
+    /// The estimate for `factor` times as many rows.
+    pub(crate) fn times(self, factor: f64) -> Self {
+        let scaled = |count: usize| (count as f64 * factor).round() as usize;
+        Self {
+            requests: scaled(self.requests),
+            input_tokens: scaled(self.input_tokens as usize) as u64,
+            output_tokens: scaled(self.output_tokens as usize) as u64,
+            cost_usd: self.cost_usd * factor,
+            rows_asked: scaled(self.rows_asked),
+            rows_reused: scaled(self.rows_reused),
+            saved_usd: self.saved_usd * factor,
+            ..self
+        }
+    }
+}
+
 impl std::ops::Add for Spend {
     type Output = Self;
 

@@ -6,6 +6,7 @@
 //! 2. It adds to `Dependencies` what each row takes from other rows.
 //! 3. It calls `Output::answer`, which rebuilds only the shards whose rows or dependencies changed.
 
+use super::context::Cx;
 use super::directory::DirectoryWriter;
 use super::input::Input;
 use super::row::Capture;
@@ -17,9 +18,15 @@ use crate::table::reader::Table;
 use crate::table::shard::Shard;
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::table::Text;
+use oraclebuild_lang::Part;
 
 pub trait TableOp: Send + Sync {
     fn run(&self, input: &Input<'_>, out: &mut Output<'_>) -> Result<()>;
+
+    /// Key parts that are known only at run time, such as the digest of a program.
+    fn parts(&self, _cx: &Cx) -> Result<Vec<Part>> {
+        Ok(Vec::new())
+    }
 
     fn directory_writer(&self) -> Option<&dyn DirectoryWriter> {
         None

@@ -83,6 +83,14 @@ impl Expr {
         }
     }
 
+    /// The text in a value that this expression gave, or `None` for null.
+    pub fn text_in<'a>(&self, value: &'a Value) -> Result<Option<&'a str>, String> {
+        match value {
+            Value::Null | Value::Text(_) => Ok(value.as_str()),
+            _ => Err(format!("`{}` is {}, and not a text", self.text, value.quoted())),
+        }
+    }
+
     pub fn is_template(&self) -> bool {
         matches!(&self.program, Program::Code(code) if code.is_template)
     }

@@ -18,7 +18,7 @@ pub(super) use probe::probe;
 
 use crate::estimate::Rates;
 use crate::keeper::{Keeper, Sent, out_of_budget};
-use crate::pass::{Pass, Question};
+use crate::pass::{Pass, Question, Wants};
 use crate::provider::Quirks;
 use crate::sizes::{HIGHEST_LIMIT, Sizes};
 use failure::Failure;
@@ -124,7 +124,10 @@ impl<'a> Asking<'a> {
         health.counts_refusals = true;
         Ok(Self {
             client: Client::new(model.timeout)?,
-            url: model.endpoint.url(&model.id, keeper.credentials.project.as_deref()),
+            url: match pass.wants {
+                Wants::Embedding => model.endpoint.route(&model.id, &["embeddings"]),
+                _ => model.endpoint.url(&model.id, keeper.credentials.project.as_deref()),
+            },
 
             sizes: Sizes::new(pass, &rates),
             taken: HashSet::new(),

@@ -63,7 +63,7 @@ pub fn check(node: &str, pass: &Pass, cx: &Cx<'_>) -> Result<Vec<String>> {
     let mut asking = Asking::new(node, pass, usize::MAX, cx)?;
     (asking.is_check, asking.health.has_worked_before) = (true, false);
     asking.expect_refusals();
-    let questions = vec![pass.question(TEST_PROMPT.into(), "of the test".into())];
+    let questions = vec![pass.question(TEST_PROMPT.into(), "of the test".into(), 0)];
     asking.ready.push_back(Batch { questions, lone_tries: 1, ..Batch::default() });
     asking.finish(Ok(()))?;
     if let Some(flaw) = asking.health.last_flaw.filter(|_| asking.health.most_rows_answered == 0) {

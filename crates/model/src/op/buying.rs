@@ -2,17 +2,18 @@
 
 use std::collections::HashSet;
 
+use super::prompt::Prompt;
 use crate::asking::Asking;
 use crate::estimate::Estimate;
 use crate::jobs::{OpenJobs, Submitting};
-use crate::pass::{Pass, Question};
+use crate::pass::{Pass, Question, Wants};
 use crate::record::Answered;
 use crate::rules::Rules;
 use crate::schema::Schema;
 use oraclebuild_core::error::{Error, Kind, Result, counted, excerpt};
-use oraclebuild_core::table::{Digest, Text};
+use oraclebuild_core::table::Digest;
 use oraclebuild_engine::{Cx, LikelyRows, Spend, StaleRows, Worth, dollars};
-use oraclebuild_lang::{Expr, Row};
+use oraclebuild_lang::Row;
 
 const KEYS_LISTED: usize = 3;
 const MOST_FAILURES_IN_A_ROW: usize = 50;
@@ -22,22 +23,12 @@ const UNKNOWN_BYTES: usize = 400;
 /// What a model node's passes share.
 pub struct ModelNode {
     pub name: String,
-    pub prompt: Expr,
+    pub prompt: Prompt,
+    /// How many answers each row gets, as child rows.
+    pub samples: Option<usize>,
     pub key_slot: usize,
     pub tolerates_failure: bool,
     pub has_fallback: bool,
-}
-
-impl ModelNode {
-    pub fn prompt_for(&self, row: &Row) -> Result<Text, String> {
-        let prompt = self.prompt.eval(row)?.to_text();
-        if prompt.trim().is_empty() {
-            return Err(
-                "empty-prompt: the prompt renders as nothing; drop such rows with `where`".into()
-            );
-        }
-        Ok(prompt)
-    }
 }
 
 pub struct Buyer<'a> {
@@ -59,24 +50,31 @@ struct Survey<'a> {
 }
 
 impl Buyer<'_> {
-    /// The row's question. `None` if the prompt does not render, or if this is a fallback and the
-    /// main model has not refused the row.
-    fn question(&self, row: &Row, cx: &Cx) -> Result<Option<Question>> {
-        let Ok(prompt) = self.node.prompt_for(row) else { return Ok(None) };
-        let question =
-            |pass: &Pass| pass.question(prompt.clone(), row[self.node.key_slot].to_text());
-        let is_refused = |pass| {
-            Ok::<_, Error>(
-                Answered::to(&question(pass).key, cx.store)?.is_some_and(|it| it.is_refusal()),
-            )
+    /// The row's questions. It has none if the prompt does not render, and a fallback has only those
+    /// that the main model refused.
+    fn questions(&self, row: &Row, cx: &Cx) -> Result<Vec<Question>> {
+        let (Ok(prompt), mut found) = (self.node.prompt.for_row(row), Vec::new()) else {
+            return Ok(Vec::new());
         };
-        Ok(self.after.map_or(Ok(true), is_refused)?.then(|| question(self.pass)))
+        for sample in 0..self.node.samples.unwrap_or(1) {
+            let question = |pass: &Pass| {
+                pass.question(prompt.clone(), row[self.node.key_slot].to_text(), sample)
+            };
+            let earlier =
+                self.after.map(|it| Answered::to(&question(it).key, cx.store)).transpose()?;
+            found.extend(
+                earlier
+                    .is_none_or(|it| it.is_some_and(|it| it.is_refusal()))
+                    .then(|| question(self.pass)),
+            );
+        }
+        Ok(found)
     }
 
     pub fn buy_missing(&self, stale: StaleRows<'_>, cx: &Cx) -> Result<()> {
         let survey = self.survey(&|visit| stale(&mut |row| visit(row, &[])), cx)?;
         let asked = if survey.estimate.rows > 0 { self.buy(&survey, stale, cx) } else { Ok(()) };
-        let has_submitted = survey.estimate.rows > 0 && cx.options.in_jobs;
+        let has_submitted = survey.estimate.rows > 0 && self.pass.goes_in_jobs(cx);
         let pending = OpenJobs::of(self.pass, cx.store)?.pending(self.pass);
         match (asked, pending.filter(|_| survey.awaits_job || has_submitted)) {
             (Ok(()), Some(pending)) => Err(pending),
@@ -96,7 +94,9 @@ impl Buyer<'_> {
 
     /// Whether the node is `brief`, and its rules answer no to each of the schema's booleans.
     fn expects_no_details(&self, row: &Row) -> bool {
-        let Some((rules, schema)) = self.stand_in.filter(|_| self.pass.is_brief) else {
+        let Some((rules, schema)) =
+            self.stand_in.filter(|_| self.pass.wants == Wants::Json { is_brief: true })
+        else {
             return false;
         };
         let guess = rules.question(row).and_then(|it| rules.answer(it, schema)).unwrap_or_default();
@@ -129,11 +129,17 @@ impl Buyer<'_> {
             (HashSet::new(), OpenJobs::of(self.pass, cx.store)?.questions());
         rows(&mut |row, unknown| {
             if self.node.prompt.reads(|slot| unknown.get(slot) == Some(&true)) {
-                if self.after.is_none() {
-                    let known = self.node.prompt_for(row).unwrap_or_default();
-                    survey.estimate.add(&format!("{known}{:UNKNOWN_BYTES$}", ""), false);
+                let known = format!(
+                    "{}{:UNKNOWN_BYTES$}",
+                    self.node.prompt.for_row(row).unwrap_or_default(),
+                    ""
+                );
+                for _ in (0..self.node.samples.unwrap_or(1)).filter(|_| self.after.is_none()) {
+                    survey.estimate.add(&known, false);
                 }
-            } else if let Some(question) = self.question(row, cx)? {
+                return Ok(());
+            }
+            for question in self.questions(row, cx)? {
                 match Answered::to(&question.key, cx.store)?.filter(|it| !self.is_retried(it, cx)) {
                     None if submitted.contains(&question.key) => survey.awaits_job = true,
                     None if seen.insert(question.key) => {
@@ -188,9 +194,9 @@ impl Buyer<'_> {
                 && Answered::to(key, cx.store)?.is_none_or(|it| self.is_retried(&it, cx)))
         };
         let each = |ask: &mut dyn FnMut(Question) -> Result<()>| {
-            stale(&mut |row| self.question(row, cx)?.map_or(Ok(()), &mut *ask))
+            stale(&mut |row| self.questions(row, cx)?.into_iter().try_for_each(&mut *ask))
         };
-        if cx.options.in_jobs {
+        if self.pass.goes_in_jobs(cx) {
             let mut jobs = Submitting::new(&self.node.name, self.pass, likely.requests, cx)
                 .inspect(|_| announce())?;
             let asked = each(&mut |it| if is_wanted(&it.key)? { jobs.ask(it) } else { Ok(()) });

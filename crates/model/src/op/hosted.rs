@@ -56,6 +56,18 @@ pub fn endpoint_fact(node: &str) -> String {
     format!("endpoint of the node {node}")
 }
 
+/// With `samples`, makes the outcomes of each row's samples its children.
+pub fn by_sample(outcomes: Vec<Outcome>, samples: Option<usize>) -> Vec<Outcome> {
+    let Some(samples) = samples else { return outcomes };
+    let children = |own: &[Outcome]| {
+        own.iter()
+            .zip(0..)
+            .map(|(it, at): (_, usize)| (at.to_string().into(), it.clone()))
+            .collect()
+    };
+    outcomes.chunks(samples).map(|it| Outcome::Children(children(it))).collect()
+}
+
 impl Hosted {
     fn passes(&self) -> impl Iterator<Item = &Pass> {
         let fallback = match &self.fallback {
@@ -79,15 +91,16 @@ impl Hosted {
     fn read_row(
         &self,
         row: &Row,
+        sample: usize,
         stored: impl Fn(&Digest) -> Result<Option<Answered>>,
     ) -> Result<(Vec<Answered>, Option<Outcome>)> {
         let (mut records, mut outcome) = (Vec::new(), None);
-        let prompt = match self.node.prompt_for(row) {
+        let prompt = match self.node.prompt.for_row(row) {
             Ok(prompt) => prompt,
             Err(reason) => return Ok((records, Some(Outcome::Failed(reason)))),
         };
         for pass in self.passes() {
-            let question = pass.question(prompt.clone(), Text::default()).key;
+            let question = pass.question(prompt.clone(), Text::default(), sample).key;
             let Some(answered) = stored(&question)? else { return Ok((records, None)) };
             let own = [pass.model.name(), question.into(), answered.id.into()].map(Value::from);
             let failure = answered.verdict.failure.clone();
@@ -116,8 +129,9 @@ impl Hosted {
         let (mut answers, mut may_pass) = (Answers::default(), false);
         let mut by_pass: Vec<(Tokens, Vec<usize>)> =
             self.passes().map(|_| Default::default()).collect();
-        for row in rows {
-            let (records, outcome) = self.read_row(row, &stored)?;
+        let samples = self.node.samples.unwrap_or(1);
+        for (row, sample) in rows.iter().flat_map(|row| (0..samples).map(move |it| (row, it))) {
+            let (records, outcome) = self.read_row(row, sample, &stored)?;
             let Some(outcome) = outcome.or_else(|| unanswered(row)) else { return Ok(None) };
             for (Answered { metadata, .. }, (tokens, cut_offs)) in records.iter().zip(&mut by_pass)
             {
@@ -128,6 +142,7 @@ impl Hosted {
             answers.outcomes.push(outcome);
             answers.records.push(records.iter().map(|it| it.id).collect());
         }
+        answers.outcomes = by_sample(answers.outcomes, self.node.samples);
         let mut usage =
             PaidUsage::of_rows(answers.records.iter().filter(|it| !it.is_empty()).count());
         TOKENS.iter().zip(&by_pass).for_each(|(name, used)| usage.set(name, &used.0));
@@ -142,6 +157,10 @@ impl RowOp for Hosted {
     fn answer(&self, rows: &[Vec<Value>], cx: &Cx) -> Result<Answers> {
         let later = |_: &Row| Some(Outcome::Later("a row has no stored answer".into()));
         Ok(self.read_records(rows, |it| Answered::to(it, cx.store), later)?.unwrap_or_default())
+    }
+
+    fn likely_children(&self) -> usize {
+        self.node.samples.unwrap_or(1)
     }
 
     fn paid(&self) -> Option<&dyn PaidOp> {

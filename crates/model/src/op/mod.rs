@@ -2,19 +2,24 @@
 
 mod buying;
 pub mod cost;
+pub mod embed;
 mod hosted;
+mod prompt;
+
+use serde_json::{Value as Json, json};
 
 use crate::name::{ModelName, Provider, RULES};
-use crate::pass::Pass;
+use crate::pass::{Manner, Pass, TEXT, Wants};
 use crate::rules::Rules;
 use crate::schema::Schema;
-use crate::settings::Model;
+use crate::settings::{Model, NODE_KEYS};
 use buying::ModelNode;
-use hosted::{Fallback, Hosted};
+use hosted::{Fallback, Hosted, by_sample};
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Digest, Encoder, Type, Value, sha256_hex};
 use oraclebuild_engine::{Answers, Cx, Op, OpKind, RowOp};
-use oraclebuild_lang::{KEY, Key, PartKind, Row, Settings, Takes, Yaml};
+use oraclebuild_lang::{KEY, Key, Keys, PartKind, Row, Settings, Takes, Yaml};
+use prompt::Prompt;
 
 pub const KIND: OpKind = OpKind {
     name: "model",
@@ -26,15 +31,33 @@ pub const KIND: OpKind = OpKind {
         Key::new("fallback", Takes::Text, "Who answers the rows that `model` refuses."),
         Key::new("system", Takes::Text, "A template file, sent once a request."),
         Key::new("prompt", Takes::Text, "A template file, rendered for each row."),
-        Key::needed("schema", Takes::Text, "A JSON Schema file. Its properties are the columns."),
+        Key::new(
+            "messages",
+            Takes::Either(&[Takes::Expr, Takes::List(&Takes::Record(&prompt::MESSAGE_KEYS))]),
+            "A conversation, in place of `prompt`.",
+        ),
+        Key::new(
+            "schema",
+            Takes::Text,
+            "A JSON Schema file, whose properties are the columns. Default free `text`.",
+        ),
+        Key::new("samples", Takes::Count, "Draws so many answers for each row, as child rows."),
         Key::new("rules", Takes::Text, "The embedded labeller's file."),
         Key::new("batch", Takes::Count, "The most rows in a request. Default 1."),
         Key::new("brief", Takes::Flag, "Lets one null stand for all the optional properties."),
         Key::new("pass", Takes::Text, "Keeps two passes that ask the same thing apart."),
+        NODE_KEYS[0],
+        NODE_KEYS[1],
+        NODE_KEYS[2],
+        NODE_KEYS[3],
+        NODE_KEYS[4],
+        NODE_KEYS[5],
+        NODE_KEYS[6],
     ],
     build,
 };
 
+const MAX_SAMPLES: usize = 1000;
 const ENDPOINT: &str = "the model's endpoint";
 const SAMPLING: &str = "the model's sampling";
 const FALLBACK: &str = "the fallback";
@@ -44,23 +67,41 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     settings.declare_causes(cause_of);
     let model = settings.need("model", ModelName::read)?;
     let pass = settings.get("pass", Yaml::text)?.unwrap_or_default();
-    let place = settings.required("schema", settings.place("schema")?)?;
-    let schema = settings.unkeyed(|it| it.tree("schema", &place))?;
-    let written = settings.filled_as(PartKind::File("schema".into()), &schema)?;
-    let schema = Schema::read(&written)?;
-    settings.declare(schema.properties.iter().map(|it| it.column.clone()))?;
-    settings.declare([
-        Column::new("_model", Type::Text, "Who answered: a model's name, or `rules`."),
-        Column::new("_prompt", Type::Text, "The sha256 of what the labeller was asked."),
-        Column::new(
-            "_record",
-            Type::Text,
-            "The sha256 of the labeller, the question and the answer.",
-        ),
-    ])?;
+    let written = match settings.place("schema")? {
+        Some(place) => {
+            let schema = settings.unkeyed(|it| it.tree("schema", &place))?;
+            Some(settings.filled_as(PartKind::File("schema".into()), &schema)?)
+        }
+        None => None,
+    };
+    let is_text = written.is_none();
+    let text = json!({"type": "string", "description": "What the model wrote."});
+    let written = written.unwrap_or_else(|| schema_of(TEXT, text, settings));
+    let schema = declare_columns(&written, settings)?;
+    let count = |it: &Yaml| {
+        it.positive()
+            .ok()
+            .filter(|it| *it <= MAX_SAMPLES)
+            .ok_or_else(|| it.expected(&format!("a number from 1 to {MAX_SAMPLES}")))
+    };
+    let samples = settings.get("samples", count)?;
+    if samples.is_some() {
+        settings.declare_keys(Keys::Children);
+    }
 
     let batch = settings.unkeyed(|it| it.get("batch", Yaml::positive))?.unwrap_or(1);
     let is_brief = settings.unkeyed(|it| it.get("brief", Yaml::flag))? == Some(true);
+    let alone = [
+        ("free text", is_text),
+        ("`messages`", settings.has("messages")),
+        ("`samples`", samples.is_some()),
+    ];
+    if let Some((what, _)) = alone.iter().find(|it| it.1 && batch > 1) {
+        return Err(settings
+            .at
+            .error(format!("with {what}, each row needs a request of its own"))
+            .hint("remove `batch`"));
+    }
     // A fallback that is unset or can never be used does not affect the node's cache keys.
     let named =
         |it: &Yaml| (!it.text()?.trim().is_empty()).then(|| ModelName::read(it)).transpose();
@@ -69,22 +110,21 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let ModelName::Hosted(provider, id) = model else {
         // Check the prompts even when rules answer, so that mistakes show before anything is paid.
         settings.unkeyed(|it| it.template_file("system").and(it.template_file("prompt")))?;
-        let by_rules = ByRules::read("model", schema, settings)?;
+        settings.spare(|it| it.has("messages").then(|| Prompt::read(it)).transpose())?;
+        let by_rules = ByRules { samples, ..ByRules::read("model", schema, settings)? };
         if settings.has("where") {
             settings.revise(1, &["_record"]);
         }
         return Ok(Op::Row(Box::new(by_rules)));
     };
-    let (mut model, system) =
-        (read_model("model", provider, id, settings)?, read_system(settings)?);
-    let of_node = settings.files.known_fact(&hosted::endpoint_fact(settings.name()));
-    model.endpoint.name = of_node.unwrap_or(model.endpoint.name);
-    let prompt = settings.row_template_file("prompt")?;
+    let (model, system) = (read_model("model", provider, id, settings)?, read_system(settings)?);
+    let prompt = Prompt::read(settings)?;
     let prompt = settings.required("prompt", prompt)?;
-    settings.add_part(PartKind::Other(ENDPOINT.into()), Digest::of(&model.endpoint.name));
-    settings
-        .add_part(PartKind::Other(SAMPLING.into()), Digest::of(model.sampling.key().to_string()));
-    let pass_of = |model| Pass::new(model, &pass, &system, (batch, is_brief), (&written, &schema));
+    let model = key_by(model, settings);
+    let wants = if is_text { Wants::Text } else { Wants::Json { is_brief } };
+    let manner =
+        Manner { name: &pass, system: &system, batch, wants, has_messages: prompt.has_messages() };
+    let pass_of = |model| Pass::new(model, manner, (&written, &schema));
     let fallback = match fallback {
         Some(ModelName::Hosted(provider, id)) => {
             let pass = pass_of(read_model("fallback", provider, id, settings)?)?;
@@ -100,13 +140,8 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         None => None,
     };
     let pass = pass_of(model)?;
-    let node = ModelNode {
-        name: settings.name().into(),
-        prompt,
-        tolerates_failure: settings.unkeyed(|it| it.get("max_failed", Yaml::share))? == Some(1.0),
-        key_slot: settings.spare(|it| Ok(it.own_slot(KEY)))?,
-        has_fallback: fallback.is_some(),
-    };
+    let node =
+        ModelNode { samples, has_fallback: fallback.is_some(), ..node_of(prompt, settings)? };
     Ok(Op::Row(Box::new(Hosted {
         node,
         pass,
@@ -118,6 +153,48 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
             .filter(|it| !it.answers_nothing())
             .map(|rules| (rules, schema)),
     })))
+}
+
+/// The schema of an answer that has one property.
+fn schema_of(name: &str, property: Json, settings: &Settings<'_>) -> Yaml {
+    let schema = json!({"type": "object", "properties": {name: property}, "required": [name]});
+    Yaml::from_value(&schema.into(), &settings.at)
+}
+
+fn declare_columns(written: &Yaml, settings: &mut Settings<'_>) -> Result<Schema> {
+    let schema = Schema::read(written)?;
+    settings.declare(schema.properties.iter().map(|it| it.column.clone()))?;
+    settings.declare([
+        Column::new("_model", Type::Text, "Who answered: a model's name, or `rules`."),
+        Column::new("_prompt", Type::Text, "The sha256 of what the labeller was asked."),
+        Column::new(
+            "_record",
+            Type::Text,
+            "The sha256 of the labeller, the question and the answer.",
+        ),
+    ])?;
+    Ok(schema)
+}
+
+/// Adds the endpoint and the sampling of the node's own model to its key.
+fn key_by(mut model: Model, settings: &mut Settings<'_>) -> Model {
+    let of_node = settings.files.known_fact(&hosted::endpoint_fact(settings.name()));
+    model.endpoint.name = of_node.unwrap_or(model.endpoint.name);
+    settings.add_part(PartKind::Other(ENDPOINT.into()), Digest::of(&model.endpoint.name));
+    settings
+        .add_part(PartKind::Other(SAMPLING.into()), Digest::of(model.sampling.key().to_string()));
+    model
+}
+
+fn node_of(prompt: Prompt, settings: &mut Settings<'_>) -> Result<ModelNode> {
+    Ok(ModelNode {
+        name: settings.name().into(),
+        prompt,
+        samples: None,
+        tolerates_failure: settings.unkeyed(|it| it.get("max_failed", Yaml::share))? == Some(1.0),
+        key_slot: settings.spare(|it| Ok(it.own_slot(KEY)))?,
+        has_fallback: false,
+    })
 }
 
 fn read_model(
@@ -153,6 +230,7 @@ pub struct ByRules {
     schema: Schema,
     /// A digest of the rules, the schema and the params that they use.
     labeller: Digest,
+    samples: Option<usize>,
 }
 
 impl ByRules {
@@ -161,7 +239,7 @@ impl ByRules {
         let rules = read_rules(settings, &schema)?;
         settings.note_model(key, RULES.into(), None);
         // Leave out `where`: it selects the rows, but does not affect a row's label.
-        Ok(Self { rules, schema, labeller: settings.digest_without_conditions() })
+        Ok(Self { rules, schema, labeller: settings.digest_without_conditions(), samples: None })
     }
 
     fn label(&self, row: &Row) -> Result<Vec<Value>, String> {
@@ -194,14 +272,17 @@ fn cause_of(part: Option<&PartKind>, changed: &[&PartKind]) -> &'static str {
         _ if is_other_model => "model",
         Other(name) if name == FALLBACK || name == ENDPOINT => "model",
         Other(name) if name == SAMPLING => "settings",
-        Setting(name) if name == "pass" => "settings",
+        Setting(name) if name == "pass" || name == "samples" => "settings",
         _ => "prompt",
     }
 }
 
 impl RowOp for ByRules {
     fn answer(&self, rows: &[Vec<Value>], _: &Cx) -> Result<Answers> {
-        Ok(rows.iter().map(|row| self.label(row)).collect())
+        let copies = |row: &Vec<Value>| {
+            std::iter::repeat_n(self.label(row).into(), self.samples.unwrap_or(1))
+        };
+        Ok(by_sample(rows.iter().flat_map(copies).collect(), self.samples).into_iter().collect())
     }
 
     fn evidence(&self, row: &Row) -> Value {

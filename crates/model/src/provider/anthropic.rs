@@ -13,16 +13,15 @@ const VERSION_WITH_SAMPLING: &str = "2023-06-01";
 
 pub fn body(model: &Model, request: &Request<'_>) -> Json {
     let is_on_vertex = model.provider == Provider::Vertex;
+    let format = request.schema.map(|it| json!({"type": "json_schema", "schema": it}));
+    let effort = &model.sampling.reasoning_effort;
     json!({
         "model": (!is_on_vertex).then_some(&model.id),
         "anthropic_version": is_on_vertex.then(|| version(model)),
         "max_tokens": request.output_limit,
         "system": (!request.system.is_empty()).then_some(request.system),
-        "messages": [{"role": "user", "content": request.user}],
-        "output_config": {
-            "format": {"type": "json_schema", "schema": request.schema},
-            "effort": model.sampling.reasoning_effort,
-        },
+        "messages": request.messages,
+        "output_config": (format.is_some() || effort.is_some()).then(|| json!({"format": format, "effort": effort})),
         "temperature": model.sampling.temperature,
         "top_p": model.sampling.top_p,
     })

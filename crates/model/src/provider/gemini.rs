@@ -3,6 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::{Output, Request, items, text_of, usage};
+use crate::messages::Message;
 use crate::record::{Flaw, FlawKind};
 use crate::settings::Model;
 
@@ -25,16 +26,17 @@ pub fn body(model: &Model, request: &Request<'_>) -> Json {
         (Some(level), _) => Some(json!({"thinkingLevel": level.to_uppercase()})),
         _ => None,
     };
+    let content = |it: &Message| json!({"role": if it.role == "user" { "user" } else { "model" }, "parts": [{"text": it.content}]});
     json!({
-        "systemInstruction": (!request.system.is_empty()).then(|| json!({"parts": [{"text": request.system}]})),
-        "contents": [{"role": "user", "parts": [{"text": request.user}]}],
+    "systemInstruction": (!request.system.is_empty()).then(|| json!({"parts": [{"text": request.system}]})),
+        "contents": Json::from_iter(request.messages.iter().map(content)),
         "generationConfig": {
-            "responseMimeType": "application/json",
+            "responseMimeType": request.schema.map(|_| "application/json"),
             "responseJsonSchema": request.schema,
             "maxOutputTokens": request.output_limit,
             "temperature": sampling.temperature,
             "topP": sampling.top_p,
-            "seed": sampling.seed,
+            "seed": request.seed,
             "thinkingConfig": thinking,
         },
     })

@@ -3,6 +3,7 @@
 mod anthropic;
 mod credentials;
 mod dialect;
+pub mod embeddings;
 
 mod faults;
 mod gemini;
@@ -12,6 +13,7 @@ mod openai;
 mod truncation;
 mod usage;
 
+use crate::messages::Message;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -53,8 +55,10 @@ pub struct Quirks {
 
 pub struct Request<'a> {
     pub system: &'a str,
-    pub user: &'a str,
-    pub schema: &'a Json,
+    pub messages: &'a [Message],
+    /// `None` for free text.
+    pub schema: Option<&'a Json>,
+    pub seed: Option<i64>,
     pub output_limit: usize,
     pub quirks: Quirks,
 }

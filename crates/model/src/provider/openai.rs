@@ -8,18 +8,18 @@ use crate::record::{Flaw, FlawKind};
 use crate::settings::Model;
 
 pub fn body(model: &Model, request: &Request<'_>) -> Json {
-    let message = |role: &str, content: &str| json!({"role": role, "content": content});
-    let system = (!request.system.is_empty()).then(|| message("system", request.system));
-    let messages: Vec<Json> = system.into_iter().chain([message("user", request.user)]).collect();
+    let system =
+        (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));
+    let messages: Vec<Json> =
+        system.into_iter().chain(request.messages.iter().map(|it| json!(it))).collect();
     let (sampling, is_openai) = (&model.sampling, model.endpoint.is_providers_own);
     let limit = |name| (request.quirks.refused_limit != Some(name)).then_some(request.output_limit);
-    let format = match request.quirks.refuses_schema {
+    let format = request.schema.map(|schema| match request.quirks.refuses_schema {
         true => json!({"type": "json_object"}),
         false => json!({
             "type": "json_schema",
-            "json_schema": {"name": "answer", "strict": true, "schema": request.schema},
-        }),
-    };
+            "json_schema": {"name": "answer", "strict": true, "schema": schema}, }),
+    });
     json!({
         "model": model.id,
         "messages": messages,
@@ -29,7 +29,7 @@ pub fn body(model: &Model, request: &Request<'_>) -> Json {
         "max_tokens": limit(LimitName::MaxTokens).filter(|_| !is_openai),
         "temperature": sampling.temperature,
         "top_p": sampling.top_p,
-        "seed": sampling.seed,
+        "seed": request.seed,
         "reasoning_effort": sampling.reasoning_effort,
         "safety_identifier": model.safety_identifier,
         "store": is_openai.then_some(false),

@@ -84,9 +84,6 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     for (name, value) in &env {
         settings.add_part(PartKind::Variable(name.clone()), Digest::of(value.as_encoded_bytes()));
     }
-    let seconds = |it: &Yaml| {
-        Duration::try_from_secs_f64(it.number()?).map_err(|_| it.expected("a number of seconds"))
-    };
     let timeout = settings.unkeyed(|it| it.get("timeout", seconds))?;
     let with_private = settings.get("private", Yaml::flag)? == Some(true);
     let row = settings.own_slot(if with_private { WHOLE_PRIVATE_ROW } else { WHOLE_ROW });
@@ -105,7 +102,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 }
 
 /// Parses `env`: a map of names to values, or a list of variables to inherit from this process.
-fn environment(yaml: &Yaml) -> Result<Vec<(String, OsString)>> {
+pub(crate) fn environment(yaml: &Yaml) -> Result<Vec<(String, OsString)>> {
     if yaml.is_map() {
         return yaml
             .entries()?
@@ -118,6 +115,10 @@ fn environment(yaml: &Yaml) -> Result<Vec<(String, OsString)>> {
         .into_iter()
         .filter_map(|name| Some((name.clone(), std::env::var_os(name)?)))
         .collect())
+}
+
+pub(crate) fn seconds(yaml: &Yaml) -> Result<Duration> {
+    Duration::try_from_secs_f64(yaml.number()?).map_err(|_| yaml.expected("a number of seconds"))
 }
 
 fn is_program(path: &Path) -> bool {

@@ -27,8 +27,7 @@ pub fn infer_types(columns: &mut [Column], tables: &[Table<'_>]) -> Result<()> {
     Ok(())
 }
 
-/// The rows with status ok, converted to the columns' types. A column that the table lacks is null.
-pub fn batches<'a>(table: Table<'a>, columns: &'a [Column]) -> impl Batches + use<'a> {
+pub fn typed_row(columns: &[Column], row: Vec<Value>) -> Result<Vec<Value>> {
     let fit = |(column, value): (&Column, Value)| {
         let misfit = |cause| {
             Error::failed(format!("column `{}`: {cause}", column.name))
@@ -36,9 +35,14 @@ pub fn batches<'a>(table: Table<'a>, columns: &'a [Column]) -> impl Batches + us
         };
         column.ty.as_ref().map_or(Ok(Value::Null), |ty| ty.fit(&value)).map_err(misfit)
     };
+    columns.iter().zip(row).map(fit).collect()
+}
+
+/// The rows with status ok, converted to the columns' types. A column that the table lacks is null.
+pub fn batches<'a>(table: Table<'a>, columns: &'a [Column]) -> impl Batches + use<'a> {
     let names: Vec<&str> = columns.iter().map(|it| &*it.name).collect();
     table.rows(&names, &[Status::Ok]).map(move |rows| {
         stop_if_interrupted()?;
-        rows?.into_iter().map(|row| columns.iter().zip(row).map(fit).collect()).collect()
+        rows?.into_iter().map(|row| typed_row(columns, row)).collect()
     })
 }

@@ -1,7 +1,7 @@
 //! Union-find over row numbers.
 
 /// Each set is known by its first element.
-pub(super) struct DisjointSets(Vec<u32>);
+pub struct DisjointSets(Vec<u32>);
 
 impl DisjointSets {
     /// Each number below `count` starts in a set of its own.

@@ -147,6 +147,9 @@ impl DirectoryWriter for Releasing {
         if about.license.is_empty() && self.licence_text.is_some() {
             about.license = "the licence in LICENSE.md".into();
         }
+        about.cautions.extend(from.declassified()?.iter().map(|(node, reason)| {
+    format!("**Made from private data.** The node `{node}` reads private rows, and the author declassified it: {reason}")
+}));
         let configs =
             self.configs.iter().enumerate().map(|(at, it)| it.write(at == 0, from, folder));
         let release = Release {
