@@ -212,6 +212,7 @@ nodes:
   days: {op: export, over: by_day, formats: [jsonl]}
   total: {op: collect, over: rows, columns: {days: {set: rows.day}, sum: {sum: rows.n / 7}}}
   alike: {op: sample, over: rows, match: rows.n == 0, near: {n: rows.n, day: rows.day}, inherit: rows._key}
+  unique: {op: near_duplicates, over: rows, text: "rows.lines | join(' ')", words: 1, keep: all, against: by_day, against_text: by_day._key}
   learnt: {op: fit, over: rows, label: rows.n == 0, features: {day: "[rows.day]"}, folds: 2}
   drawn: {op: sample, over: rows, match: rows.n == 0, per: rows.day, always: rows.n == 1}
   by_date: {op: split, over: groups, group: groups.group, date: rows.day, at: 2024-01-02}
@@ -230,7 +231,7 @@ nodes:
       found: "[found._status, found._match, found.first, found.all, found.sum]"
       group: "[groups.group, groups.size, groups.is_canonical, groups.joined_by, groups.most, groups.last]"
       project: "[projects.side, projects.usual, projects.rows]"
-      alike: "[alike._reason, alike.inherited, learnt.score]"
+      alike: "[alike._reason, alike.inherited, learnt.score, unique.group, unique.overlaps]"
       rest: "[drawn._reason, by_date.split, by_hash.split, sound._reason]"
   backs: {op: export, over: back, formats: [jsonl]}
   counts: {op: export, over: by_n, formats: [jsonl]}

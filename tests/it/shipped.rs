@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::support::{Project, files_in};
 
-const TEMPLATES: [&str; 5] = ["history", "cve", "invariants", "reviews", "blank"];
+const TEMPLATES: [&str; 6] = ["history", "cve", "invariants", "sft", "reviews", "blank"];
 
 fn initialised(template: &str) -> Project {
     let project = Project::empty();

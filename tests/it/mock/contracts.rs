@@ -10,7 +10,12 @@ fn require(holds: bool, fault: &str) -> Result<(), String> {
 
 pub fn check(call: &Call) -> Result<(), String> {
     let body = &call.body;
-    match call.provider() {
+let config = &body["generationConfig"];
+let formats = [&body["response_format"], &body["output_config"]["format"], &config["responseMimeType"]];
+if formats.iter().all(|it| it.is_null()) {
+    return require(call.schema().is_null(), "a MIME type with a schema");
+}
+match call.provider() {
         "openai" => {
             let format = &body["response_format"];
             if format["type"] == "json_object" {
@@ -48,7 +53,6 @@ pub fn check(call: &Call) -> Result<(), String> {
             require(call.schema().to_string().matches("\"anyOf\"").count() <= 16, "16 unions")?;
         }
         "gemini" | "vertex" => {
-            let config = &body["generationConfig"];
             require(config["responseMimeType"] == "application/json", "MIME type")?;
             if let Some(schema) = config.get("responseSchema") {
                 require(config.get("responseJsonSchema").is_none(), "one schema")?;

@@ -5,6 +5,7 @@ mod certificates;
 mod doctor;
 mod fallback;
 mod faults;
+mod generation;
 mod headers;
 pub mod history;
 mod jobs;
