@@ -3,19 +3,17 @@
 Usage: python3 benches/model_requests.py [--curator]
 """
 
-import asyncio
 import json
 import re
 import sys
 import tempfile
-import threading
 from pathlib import Path
 
 from measuring import PROGRAM, Cost, compare, measure, require
+from mock_openai import MODEL, Mock
 
 ROWS = 2000
 LATENCY, AT_ONCE, SLOW_ROWS = 0.2, 64, 6400
-MODEL = "gpt-4o-mini"
 PIPELINE = f"""
 models: {{"openai:{MODEL}": {{concurrency: {AT_ONCE}}}}}
 nodes:
@@ -37,47 +35,13 @@ labelled.dataset.to_json("out/all.jsonl")
 """
 
 
-class Mock:
-    """Answers each prompt with the number in it."""
-
-    def __init__(self, latency: float) -> None:
-        self.latency, self.requests = latency, 0
-        loop = asyncio.new_event_loop()
-        server = loop.run_until_complete(
-            asyncio.start_server(self.serve, "127.0.0.1", 0, backlog=4096)
-        )
-        self.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
-        threading.Thread(target=loop.run_forever, daemon=True).start()
-
-    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        while (await reader.readline()).startswith(b"POST"):
-            length = re.findall(
-                rb"content-length: *(\d+)", (await reader.readuntil(b"\r\n\r\n")).lower()
-            )
-            asked = re.findall(rb"note (\d+)", await reader.readexactly(int(length[0])))
-            self.requests += len(asked)
-            await asyncio.sleep(self.latency)
-            message = {
-                "role": "assistant",
-                "content": json.dumps({"number": int(asked[0]) if asked else 0}),
-            }
-            reply = {
-                "id": "mock",
-                "object": "chat.completion",
-                "model": MODEL,
-                "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-                "usage": {"prompt_tokens": 20, "completion_tokens": 5, "total_tokens": 25},
-            }
-            body = json.dumps(reply).encode()
-            writer.write(
-                b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n"
-                + b"content-length: %d\r\n\r\n%s" % (len(body), body)
-            )
-        writer.close()
+def number_in(request: str) -> object:
+    asked = re.findall(r"note (\d+)", request)
+    return {"number": int(asked[0])} if asked else None
 
 
 def label(command: list[str | Path], rows: int, latency: float) -> Cost:
-    mock = Mock(latency)
+    mock = Mock(number_in, latency)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         notes = (json.dumps({"id": it, "text": f"note {it}"}) + "\n" for it in range(rows))
@@ -86,17 +50,7 @@ def label(command: list[str | Path], rows: int, latency: float) -> Cost:
             files | {"pipeline.yaml": PIPELINE, "schema.json": json.dumps(SCHEMA)}
         ).items():
             (folder / file).write_text(text)
-        variables = {"OPENAI_BASE_URL": mock.url, "OPENAI_API_KEY": "not-a-secret", "HOME": name}
-        # Curator would otherwise report its use, and fetch a list of prices.
-        variables |= {
-            "TELEMETRY_ENABLED": "false",
-            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-            "HF_HUB_OFFLINE": "1",
-            # Whatever else it asks for ends at the mock.
-            "HTTPS_PROXY": mock.url.removesuffix("/v1"),
-            "NO_PROXY": "127.0.0.1",
-        }
-        cost = measure(command, folder, variables)
+        cost = measure(command, folder, mock.variables(folder))
         answers = map(json.loads, (folder / "out/all.jsonl").read_text().splitlines())
         right = sum(it["id"] == it["number"] for it in answers)
         require(

@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 from measuring import PROGRAM, compare, measure, require
-from model_requests import SCHEMA, Mock
+from mock_openai import Mock
+from model_requests import SCHEMA, number_in
 
 ROWS, LATENCY = 160, 0.25
 NODES = ("first", "second")
@@ -16,7 +17,7 @@ NODES = ("first", "second")
 
 def build(runs: list[list[str]]) -> tuple[float, list[str]]:
     """The wall time of these runs in a new project, and the files that they wrote."""
-    mocks = {it: Mock(LATENCY) for it in NODES}
+    mocks = {it: Mock(number_in, LATENCY) for it in NODES}
     nodes: dict[str, object] = {"notes": {"op": "read", "path": "in.jsonl", "key": "id"}}
     for node in NODES:
         asking = {"model": f"openai:{node}", "prompt": "prompt.j2", "schema": "schema.json"}

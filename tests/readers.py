@@ -54,6 +54,15 @@ class ReadersTest(ProjectTest):
             for column in table.column_names:
                 self.assertIn(f"| `{column}` |", dictionary)
 
+    def test_sft(self):
+        self.check_documents(self.release("sft", "license=CC-BY-4.0"))
+        data = self.load()
+        self.assertEqual(list(data), ["train", "test"])
+        self.assertFalse(set(data["train"]["document"]) & set(data["test"]["document"]))
+        for messages in data["train"]["messages"]:
+            self.assertEqual([it["role"] for it in messages], ["user", "assistant"])
+            self.assertTrue(all(it["content"] for it in messages))
+
     def test_history(self):
         release = self.release("history", "license=CC-BY-4.0", "creator=A lab")
         self.check_documents(release)

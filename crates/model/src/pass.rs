@@ -2,6 +2,7 @@
 //! keys and requests, and parses the replies.
 
 use crate::name::Provider;
+use crate::provider::embeddings::EMBEDDING;
 use serde_json::{Value as Json, json};
 
 use crate::answer::Checker;
@@ -24,7 +25,6 @@ const KEY_FORMAT: &str = "oraclebuild question 1";
 const HIDDEN_INPUT_TOKENS: usize = 500;
 
 pub const TEXT: &str = "text";
-pub const EMBEDDING: &str = "embedding";
 /// A property in which a reply may repeat its request's id. No column can have this name.
 pub const ECHO: &str = "_request";
 

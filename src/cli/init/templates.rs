@@ -83,13 +83,14 @@ pub const TEMPLATES: [Template; 6] = [
         ],
     },
     Template {
-    name: "sft",
-    about: "Question and answer pairs for fine-tuning, from a folder of documents.",
-    next: "oraclebuild set documents=FOLDER model=PROVIDER:MODEL",
-    for_sample_repo: None,
-    moves: &[("examples/sft", ""), SCHEMA],
-},
-Template { name: "reviews",
+        name: "sft",
+        about: "Question and answer pairs for fine-tuning, from a folder of documents.",
+        next: "oraclebuild set documents=FOLDER model=PROVIDER:MODEL",
+        for_sample_repo: None,
+        moves: &[("examples/sft", ""), SCHEMA],
+    },
+    Template {
+        name: "reviews",
         about: "Labelled book reviews: an example that has nothing to do with security.",
         next: "oraclebuild set reviews=FILE",
         for_sample_repo: None,
@@ -105,7 +106,12 @@ Template { name: "reviews",
 ];
 
 /// Path prefixes of the shipped sample data.
-const SAMPLE_DATA: [&str; 4] = ["examples/sft/documents/", "examples/sample-history/", "examples/cve/advisories/", "examples/reviews/reviews.csv"];
+const SAMPLE_DATA: [&str; 4] = [
+    "examples/sft/documents/",
+    "examples/sample-history/",
+    "examples/cve/advisories/",
+    "examples/reviews/reviews.csv",
+];
 
 /// Whether `path` is an unmodified sample file, or a folder whose data files all are. It compares
 /// content, so it works however old the project is, and rejects a sample that the user overwrote.
@@ -123,7 +129,10 @@ pub fn is_sample(path: &Path) -> bool {
     let is_data = |path: &std::path::PathBuf| {
         let is_hidden = path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
         let is_readme = path.file_stem().is_some_and(|it| it.eq_ignore_ascii_case("readme"));
-!is_hidden && !is_readme && (path.is_dir() || ["json", "jsonl", "zip", "csv", "gz", "parquet", "bundle", "md", "rst"]
+        !is_hidden
+            && !is_readme
+            && (path.is_dir()
+                || ["json", "jsonl", "zip", "csv", "gz", "parquet", "bundle", "md", "rst"]
                     .iter()
                     .any(|it| has_extension(path, it)))
     };

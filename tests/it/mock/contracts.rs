@@ -10,12 +10,13 @@ fn require(holds: bool, fault: &str) -> Result<(), String> {
 
 pub fn check(call: &Call) -> Result<(), String> {
     let body = &call.body;
-let config = &body["generationConfig"];
-let formats = [&body["response_format"], &body["output_config"]["format"], &config["responseMimeType"]];
-if formats.iter().all(|it| it.is_null()) {
-    return require(call.schema().is_null(), "a MIME type with a schema");
-}
-match call.provider() {
+    let config = &body["generationConfig"];
+    let formats =
+        [&body["response_format"], &body["output_config"]["format"], &config["responseMimeType"]];
+    if formats.iter().all(|it| it.is_null()) {
+        return require(call.schema().is_null(), "a MIME type with a schema");
+    }
+    match call.provider() {
         "openai" => {
             let format = &body["response_format"];
             if format["type"] == "json_object" {

@@ -114,8 +114,16 @@ fn llama_takes_each_shipped_schema() {
 #[ignore = "needs the server that .ci/with-llama starts"]
 fn llama_embeds_texts_and_writes_samples_of_free_text() {
     let job = against_llama(1, 1, "");
-    let texts = ["The cat sat on the mat.", "A cat sat on a mat.", "for i in range(10): print(i)", &"many words ".repeat(5000)];
-    job.write("in.jsonl", lines(texts.iter().zip(0..).map(|(text, id)| json!({"id": id, "text": text}))));
+    let texts = [
+        "The cat sat on the mat.",
+        "A cat sat on a mat.",
+        "for i in range(10): print(i)",
+        &"many words ".repeat(5000),
+    ];
+    job.write(
+        "in.jsonl",
+        lines(texts.iter().zip(0..).map(|(text, id)| json!({"id": id, "text": text}))),
+    );
     job.add_nodes(
         "  vectors: {op: embed, over: notes, model: 'openai:m', text: notes.text, max_failed: 0.3}
   written:
@@ -131,10 +139,14 @@ fn llama_embeds_texts_and_writes_samples_of_free_text() {
     max_failed: 0.5\n",
     );
     let nodes = job.run("vectors written --budget 1");
-    assert!(nodes["vectors"]["input_tokens"].as_u64() > Some(15) && nodes["vectors"]["failed"] == 1);
+    assert!(
+        nodes["vectors"]["input_tokens"].as_u64() > Some(15) && nodes["vectors"]["failed"] == 1
+    );
     job.ok("show vectors --status failed").prints(&["too-large"]);
-    let vectors: Vec<Vec<f64>> = serde_json::from_value(job.column("vectors", "embedding")).unwrap();
-    let likeness = |other: usize| vectors[0].iter().zip(&vectors[other]).map(|(a, b)| a * b).sum::<f64>();
+    let vectors: Vec<Vec<f64>> =
+        serde_json::from_value(job.column("vectors", "embedding")).unwrap();
+    let likeness =
+        |other: usize| vectors[0].iter().zip(&vectors[other]).map(|(a, b)| a * b).sum::<f64>();
     assert!(vectors[0].len() == 576 && likeness(1) > likeness(2));
     let written = job.rows("written");
     assert!(written.iter().any(|it| it["text"] != written[0]["text"]), "{written:?}");

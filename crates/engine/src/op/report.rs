@@ -90,5 +90,6 @@ pub struct Guess {
     /// condition on them.
     pub has_stand_in: bool,
     /// Whether the node is a program. `plan --sample` can run it on some rows.
+    #[serde(skip)]
     pub is_program: bool,
 }

@@ -3,7 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use super::{Fault, Reply, faults, items, merge, text_of};
-use crate::pass::EMBEDDING;
+
+pub const EMBEDDING: &str = "embedding";
 use crate::price::Tokens;
 use crate::settings::Model;
 use oraclebuild_core::net::Response;
