@@ -138,7 +138,7 @@ impl Model {
                 entries_in_force.push(Entry { name: name.into(), at: value.at.clone(), value });
             }
         }
-        let yaml = Yaml { body: Body::Map(entries_in_force.into()), ..yaml };
+        let yaml = Yaml { body: Body::Map(entries_in_force), ..yaml };
         let whole = |key: &str, least: usize, most: usize| {
             let within = |it: &Yaml| {
                 let count = it.count().ok().filter(|it| (least..=most).contains(it));

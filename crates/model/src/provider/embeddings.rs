@@ -3,11 +3,11 @@
 use serde_json::{Value as Json, json};
 
 use super::{Fault, Reply, faults, items, merge, text_of};
-
-pub const EMBEDDING: &str = "embedding";
 use crate::price::Tokens;
 use crate::settings::Model;
 use oraclebuild_core::net::Response;
+
+pub const EMBEDDING: &str = "embedding";
 
 pub fn body<'a>(model: &Model, texts: impl Iterator<Item = &'a str>) -> Json {
     let mut body =
