@@ -90,7 +90,7 @@ def require(holds: bool, otherwise: str) -> None:
 
 
 def compare(work: str, ours: float, peer: str, theirs: float, most: float) -> None:
-    """Prints a row of the table in docs/performance.md. `most` is the ratio aimed at."""
+    """Prints a row of the table in docs/reference/performance.md. `most` is the ratio aimed at."""
     ratio = ours / theirs
     cells = [work, f"{ours:.3g}", f"{peer} {theirs:.3g}", f"{ratio:.2g}", f"{most:.2g}"]
     print("|", " | ".join(cells), "|", "met" if ratio <= most else "**missed**", "|", flush=True)

@@ -1,5 +1,5 @@
 # Refreshes a dataset every week. Copy it to .github/workflows/ in the project that `init` wrote.
-# docs/refresh.md lists the variables and secrets that it reads.
+# docs/how-to/refresh.md lists the variables and secrets that it reads.
 name: Refresh the dataset
 
 on:

@@ -1,4 +1,4 @@
-# The target `affected`: the releases that each flaw affects. docs/affected.md explains the method.
+# The target `affected`: the releases that each flaw affects. docs/how-to/affected.md explains the method.
 # attribution.yaml reads the param `fixes`.
 version: 1
 
@@ -82,7 +82,7 @@ nodes:
       only_stated: releases.only_stated
 
   affected:
-    doc: For each fix, the releases that its flaw affects, by a heuristic. docs/measurements.md gives its accuracy.
+    doc: For each fix, the releases that its flaw affects, by a heuristic. The manual gives its accuracy.
     op: export
     over: releases
     file: affected-versions

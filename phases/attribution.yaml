@@ -1,5 +1,5 @@
 # The target `attribution`: who introduced each flaw, and where training would help. All of it is
-# private. docs/attribution.md explains the method.
+# private. docs/how-to/attribution.md explains the method.
 version: 1
 
 include: [skill-gap.yaml]
@@ -86,7 +86,7 @@ nodes:
   attribution:
     doc: >
       The commit that likely introduced each flaw, by a heuristic that is often wrong, as
-      docs/measurements.md shows. It names people: keep it private, and judge nobody by it.
+      docs/reference/measurements.md shows. It names people: keep it private, and judge nobody by it.
     op: export
     over: "{{ 'listed_fixes' if params.fixes else 'candidates' }}"
     file: private/attribution

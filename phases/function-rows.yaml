@@ -1,4 +1,5 @@
-# The rows of a release's configuration `functions`, which the history and CVE pipelines share. See docs/release.md.
+# The rows of a release's configuration `functions`, which the history and CVE pipelines share.
+# See docs/how-to/release.md.
 version: 1
 
 args:

@@ -1,4 +1,4 @@
-# The target `functions`, which the history and CVE pipelines share. See docs/functions.md.
+# The target `functions`, which the history and CVE pipelines share. See docs/how-to/functions.md.
 # The pipeline must have a node `split` with the keys of `fixes`.
 version: 1
 

@@ -1,4 +1,4 @@
-# What the history pipeline gives to functions.yaml. See docs/functions.md.
+# What the history pipeline gives to functions.yaml. See docs/how-to/functions.md.
 version: 1
 
 nodes:

@@ -1,4 +1,4 @@
-# What the history pipeline gives to links.yaml. See docs/links.md.
+# What the history pipeline gives to links.yaml. See docs/how-to/links.md.
 version: 1
 
 params:

@@ -1,4 +1,4 @@
-# The rows and the words that the history pipeline gives to release.yaml. See docs/release.md.
+# The rows and the words that the history pipeline gives to release.yaml. See docs/how-to/release.md.
 version: 1
 
 include: [training-rows.yaml]

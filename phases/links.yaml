@@ -1,4 +1,4 @@
-# Which candidates for an advisory's fix are accepted. The history and CVE pipelines share it. See docs/links.md.
+# Which candidates for an advisory's fix are accepted. The history and CVE pipelines share it. See docs/how-to/links.md.
 # The pipeline must have a `git_links` node named `link_search`.
 version: 1
 

@@ -1,4 +1,4 @@
-# The rows of `quality`, and the counts and costs behind them. docs/quality.md defines each measure.
+# The rows of `quality`, and the counts and costs behind them. docs/how-to/quality.md defines each measure.
 version: 1
 
 define:

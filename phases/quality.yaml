@@ -1,4 +1,4 @@
-# The target `quality`: the labels, measured against known fixes. See docs/quality.md.
+# The target `quality`: the labels, measured against known fixes. See docs/how-to/quality.md.
 # Nothing that is measured here has seen the advisory or the correction of the commit that it judges.
 version: 1
 
@@ -160,7 +160,7 @@ nodes:
   quality:
     doc: >
       How the labellers fare on this project's known fixes. Those are mostly the ones with an advisory,
-      so silent fixes fare worse. docs/quality.md defines each measure.
+      so silent fixes fare worse. docs/how-to/quality.md defines each measure.
     op: export
     over: measures
     formats: [parquet, jsonl]

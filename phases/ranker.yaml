@@ -1,5 +1,5 @@
 # What the learned ranker sees of a commit. The history pipeline and the one that trains the ranker share this
-# file, so that both use the same features. See docs/ranker.md.
+# file, so that both use the same features. See docs/reference/ranker.md.
 version: 1
 
 args:

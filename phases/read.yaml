@@ -1,4 +1,5 @@
-# The sources. No labeller reads the advisories or the corrections. See docs/history.md and docs/quality.md.
+# The sources. No labeller reads the advisories or the corrections.
+# See docs/reference/history.md and docs/how-to/quality.md.
 version: 1
 
 params:

@@ -1,4 +1,4 @@
-# The target `release`, which the history and CVE pipelines share. See docs/release.md.
+# The target `release`, which the history and CVE pipelines share. See docs/how-to/release.md.
 version: 1
 
 params:

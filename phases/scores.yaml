@@ -1,4 +1,4 @@
-# The target `scores`: the learned ranker's score for every commit. See docs/ranker.md.
+# The target `scores`: the learned ranker's score for every commit. See docs/reference/ranker.md.
 version: 1
 
 nodes:

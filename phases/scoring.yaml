@@ -1,4 +1,4 @@
-# The scores that triage uses. See docs/ranker.md.
+# The scores that triage uses. See docs/reference/ranker.md.
 version: 1
 
 params:

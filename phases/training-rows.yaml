@@ -1,4 +1,4 @@
-# The rows of the history release's default configuration, and the audit of their shortcuts. See docs/release.md.
+# The rows of the history release's default configuration, and the audit of their shortcuts. See docs/how-to/release.md.
 version: 1
 
 patterns:

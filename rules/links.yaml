@@ -1,4 +1,4 @@
-# How `git_links` tells an advisory's fix from the other commits. docs/links.md explains it.
+# How `git_links` tells an advisory's fix from the other commits. docs/how-to/links.md explains it.
 # Patterns ignore case. `^` is the start of the message.
 
 # What a commit's message says, whatever the advisory. Each is a feature, with a weight below.

@@ -54,7 +54,7 @@ class ManualTest(ProjectTest):
         self.shell(script, folder, REPO=str(self.project), C=FIX, P=f"{FIX}^")
 
     def test_each_page(self):
-        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
             blocks = re.findall(
                 r"^```sh( online)?\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
             )
@@ -67,7 +67,7 @@ class ManualTest(ProjectTest):
                     self.skipTest("its blocks that are marked `online`")
 
     def test_each_link_leads_somewhere(self):
-        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
             for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
                 target = page.parent / file if file else page
                 self.assertTrue(target.exists(), f"{page.name}: {file}")

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schema/pipeline.schema.json
-# From OSV advisories to cross-checked CWE labels. docs/cve.md explains each phase.
+# From OSV advisories to cross-checked CWE labels. docs/how-to/cve.md explains each phase.
 version: 1
 
 # The params that most users set. Each phase's file declares its own.
@@ -16,7 +16,7 @@ params:
   hosts: {type: list, default: [], doc: "Hosts to fetch from besides the known ones, each a name or *.DOMAIN."}
   clones: {type: path, doc: "A folder of clones, as HOST/OWNER/NAME, read in place of servers and searched for fixes."}
 
-# A price lets `plan` estimate the cost, and `--budget` cap it. docs/models.md lists the settings.
+# A price lets `plan` estimate the cost, and `--budget` cap it. docs/reference/models.md lists the settings.
 # models:
 #   PROVIDER:MODEL:
 #     price: {input: USD, output: USD}    # for a million tokens

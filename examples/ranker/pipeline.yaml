@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schema/pipeline.schema.json
-# Trains the ranker that the history pipeline ships. docs/ranker.md says how to run it.
+# Trains the ranker that the history pipeline ships. docs/reference/ranker.md says how to run it.
 version: 1
 
 params:

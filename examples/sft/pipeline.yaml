@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schema/pipeline.schema.json
-# From a folder of documents to question and answer pairs for fine-tuning. See docs/sft.md.
+# From a folder of documents to question and answer pairs for fine-tuning. See docs/how-to/sft.md.
 version: 1
 
 params:

@@ -22,7 +22,7 @@ pub const TRUST_HINT: &str = "check the address and this machine's clock; to tru
 
 /// Installs the crypto provider for all TLS connections, including those to storage buckets. Call
 /// it before making any connection.
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange; see docs/dependencies.md")]
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange; see dependencies.md in docs")]
 pub fn choose_tls() {
     rustls::crypto::ring::default_provider().install_default().ok();
 }

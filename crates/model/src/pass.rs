@@ -19,7 +19,7 @@ use oraclebuild_core::table::{Digest, Text};
 use oraclebuild_engine::Cx;
 use oraclebuild_lang::Yaml;
 
-/// The format tag of a question's cache key. See docs/formats.md.
+/// The format tag of a question's cache key. See docs/reference/formats.md.
 const KEY_FORMAT: &str = "oraclebuild question 1";
 /// An allowance for what a provider adds to a prompt, such as role markers and schema instructions.
 const HIDDEN_INPUT_TOKENS: usize = 500;

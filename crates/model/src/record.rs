@@ -1,5 +1,5 @@
 //! The stored form of paid answers: a record for each row, and the exchange (request and reply)
-//! that it came from. docs/formats.md describes both. Their stored bytes never change.
+//! that it came from. docs/reference/formats.md describes both. Their stored bytes never change.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-# The corpus's columns, by Patchwork's names. docs/cve.md says where the values differ from Patchwork's.
+# The corpus's columns, by Patchwork's names. docs/how-to/cve.md says where the values differ from Patchwork's.
 
 cve: {value: cves.cve, role: key, doc: The CVE's id.}
 osv_id: {value: cves.osv_id, role: metadata}

@@ -1,5 +1,5 @@
 //! The canonical binary encoding of values, format 1. Digests and cache keys are computed over
-//! these bytes, so the encoding must never change. See docs/formats.md.
+//! these bytes, so the encoding must never change. See docs/reference/formats.md.
 
 use super::digest::Digest;
 use super::value::{Fields, Value};

@@ -1,5 +1,5 @@
 //! Reads pack indexes from a remote and writes packs to it. Files there are immutable and named by
-//! content, so concurrent pushes cannot undo each other. docs/formats.md has the layout.
+//! content, so concurrent pushes cannot undo each other. docs/reference/formats.md has the layout.
 
 use std::collections::HashSet;
 

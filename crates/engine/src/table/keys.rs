@@ -10,7 +10,7 @@ use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Digest, Encoder};
 use oraclebuild_lang::{KEY, Keys, Part, PartKind, Read, STATUS, Shape};
 
-/// Names the format of keys and of the results stored under them. See docs/formats.md.
+/// Names the format of keys and of the results stored under them. See docs/reference/formats.md.
 const KEY_FORMAT: &str = "oraclebuild key 1";
 
 pub fn key<'a>(parts: impl IntoIterator<Item = &'a Part>) -> Digest {

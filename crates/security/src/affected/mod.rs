@@ -1,4 +1,4 @@
-//! Finds the releases that a flaw affects. docs/affected.md describes the method.
+//! Finds the releases that a flaw affects. docs/how-to/affected.md describes the method.
 
 pub mod ops;
 mod ranges;

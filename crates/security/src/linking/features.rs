@@ -1,4 +1,5 @@
-//! The evidence that a commit can have, and the rules file that weighs it. docs/links.md lists both.
+//! The evidence that a commit can have, and the rules file that weighs it.
+//! docs/how-to/links.md lists both.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Finds the fix for an advisory that links none. docs/links.md describes the method.
+//! Finds the fix for an advisory that links none. docs/how-to/links.md describes the method.
 //!
 //! `identity` says whose advisory it is, `clues` reads it, `windows` and `pool` gather candidates,
 //! and `ranking` weighs their `features`.

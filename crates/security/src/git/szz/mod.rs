@@ -1,5 +1,5 @@
 //! SZZ: finds the commit that introduced the flaw that a given commit fixes. It is a heuristic.
-//! docs/attribution.md describes the method, and docs/measurements.md gives its accuracy.
+//! docs/how-to/attribution.md describes the method.
 
 mod code;
 mod effort;
