@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 MODEL = "gpt-4o-mini"
+# Curator first asks for this object, to learn whether the server follows a schema.
+PROBED = {"name": "Jason", "age": 25}
 
 
 class Mock:
@@ -45,7 +47,7 @@ class Mock:
             answer = self.answer((await reader.readexactly(int(length[0]))).decode())
             self.requests += answer is not None
             await asyncio.sleep(self.latency)
-            message = {"role": "assistant", "content": json.dumps(answer or {})}
+            message = {"role": "assistant", "content": json.dumps(answer or PROBED)}
             reply = {
                 "id": "mock",
                 "object": "chat.completion",
