@@ -1,4 +1,17 @@
-//! `read`: keyed rows from JSON, CSV and Parquet files.
+//! `read`: reads rows from CSV, TSV, JSON, JSONL or Parquet files, as docs/reference/files.md
+//! describes.
+//!
+//! ```yaml
+//! notes: {op: read, path: notes.csv, key: id, types: {day: timestamp, zip: string}}
+//! ```
+//!
+//! Each file's rows are sorted by key, so their order in the file does not matter. An empty or
+//! repeated key is an error. With `repeats`, the later rows of a key are named `KEY (2)` and so on.
+//! A field with a reserved name, such as `_status`, is read as `data_status`.
+//!
+//! With `format: text`, or with no `key`, each file is one row with the columns `path` and `text`.
+//! Its key is its path within the folder, or below a glob's first wildcard. A binary file is
+//! filtered out, and a file that is neither UTF-8 nor UTF-16 fails its row.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};

@@ -1,4 +1,7 @@
-//! `model_cost`: the cost of a model node's answers, whichever run bought them.
+//! `model_cost`: goes over a `model` node, and gives one row with what its answers cost, whichever
+//! run bought them. The columns are `model`, `input_tokens`, `output_tokens` and `usd`. An answer
+//! that several rows share counts once. A fallback's answers have its own price, and refusals are
+//! not counted.
 
 use std::collections::{BTreeMap, BTreeSet};
 

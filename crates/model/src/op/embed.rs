@@ -1,4 +1,10 @@
-//! `embed`: a vector for each row's text, bought and kept as any model's answer is.
+//! `embed`: asks an embeddings endpoint for each text's vector, and puts it in the column
+//! `embedding`. It has the records, retries and budget of any hosted model. Give the model's
+//! `price` an `output` of 0. A text that is too long fails its row, so `chunk` it first.
+//!
+//! ```yaml
+//! vectors: {op: embed, over: notes, model: "openai:NAME", text: notes.text}
+//! ```
 
 use serde_json::json;
 

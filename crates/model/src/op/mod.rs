@@ -1,4 +1,41 @@
-//! `model`: a labeller answers each row in the node's schema.
+//! `model`: asks a hosted model, or a file of rules, about each row. docs/reference/models.md
+//! covers providers and their settings, which a node may override.
+//!
+//! ```yaml
+//! judged: {op: model, over: notes, model: "openai:NAME", prompt: judge.j2, schema: judge.json}
+//! ```
+//!
+//! Besides the schema's columns, it adds `_model`, `_prompt` (a hash of the question) and `_record`
+//! (a hash of the labeller, question and answer).
+//!
+//! The templates are checked even when the model is `rules`. `system` and the schema's strings can
+//! read only params. A row whose prompt is empty fails without being asked. `messages` is either a
+//! list or an expression that gives one, and it must end with the user's message.
+//!
+//! `samples` gives child rows keyed `PARENT/0` and so on, and adds one to `seed` for each. Raising
+//! it buys only the new answers. Free text, `messages` and `samples` all need a `batch` of 1.
+//! `brief` asks for the optional properties as one object, `details`, which the model may leave
+//! out. A "no" then costs few tokens.
+//!
+//! # The rules file
+//!
+//! ```yaml
+//! inputs:                          # the only place that names node columns
+//!   text: notes.text
+//! signals:
+//!   praise: {match: [good, great], unless: not good, in: {text: 2}}
+//!   long: {when: text | length > 500, weight: -1}
+//! answer:                          # a property that is left out is null
+//!   positive: score > 1
+//! ```
+//!
+//! Each signal fires at most once. `in` gives the weight of a match in each input, and the first
+//! input that matches counts. `when` is a further condition. The signals define `score`, the sum of
+//! their weights, and `signals`, their names. A pattern ignores case, and its `\w` and `\b` know
+//! only ASCII.
+//!
+//! Two more sections are optional. `classify: {table, in, when}` defines `class` as the entry of
+//! the table whose `match` is found most often, or null. `let` names expressions, in order.
 
 mod buying;
 pub mod cost;

@@ -1,4 +1,20 @@
-//! `command`: runs a user's program once per stale shard, with JSON lines as input and output.
+//! `command`: runs your program once for each stale shard. The program reads one JSON line for each
+//! row, with `_key` and the columns of `over`. It prints one JSON object for each, which must
+//! depend on that line alone.
+//!
+//! ```yaml
+//! scored: {op: command, over: notes, run: [python3, score.py], files: score.py}
+//! ```
+//!
+//! To fail or filter a row, print a `_status` of `failed` or `filtered`, and a `_reason`. The
+//! status `later` stops the run with exit status 3. If the program fails, or prints too few, too
+//! many or reordered lines, the run fails and nothing of that shard is stored. The order can be
+//! checked only if a line repeats its row's `_key`, or a text that tells the rows apart.
+//!
+//! The program runs again when its own file, PATH or a setting changes, other than `publish` and
+//! `timeout`. The contents of `files` count too, as do those of any file that an argument names by
+//! its absolute path. Releases name the unpublished files by digest. A param that is used only in
+//! `env` is secret: see docs/reference/pipeline.md#secrets.
 
 mod order;
 mod publishing;

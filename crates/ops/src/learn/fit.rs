@@ -1,4 +1,25 @@
-//! `fit`: trains a small model on the rows that have a label, and scores every row.
+//! `fit`: trains a logistic regression on the rows that have a label, and scores every row. The
+//! same rows always give the same model. This example learns from a hosted model's answers on a
+//! sample, and labels the other rows at no cost:
+//!
+//! ```yaml
+//! asked: {op: sample, over: notes, size: 500}
+//! judged: {op: model, over: asked, model: "openai:NAME", prompt: judge.j2, schema: judge.json}
+//! learnt: {op: fit, over: notes, label: judged.is_praise, features: {text: notes.text}}
+//! ```
+//!
+//! A text's features are its words, cut to seven letters, and a list's are its items. Up to 400 of
+//! either are used. A number counts by its logarithm, and `true` counts as 1. There may be up to
+//! 200 classes. The training rows are held in memory.
+//!
+//! It adds `label` (the likeliest one), `score` (the probability of `true`, or else of that label),
+//! `reasons` (up to eight features, each with the `weight` that it added) and `is_trained_on`.
+//! Scores are too optimistic for the rows that the model was trained on. Set `folds`, from 2 to 20,
+//! to avoid that.
+//!
+//! To keep a model, set `gives: weights` and export the columns `feature`, `label` and `weight` as
+//! JSONL. Another node can name that file in `weights`. If that node has labels, they adjust the
+//! model, while the penalty and the unlabelled rows keep it near what it was.
 
 use std::sync::OnceLock;
 

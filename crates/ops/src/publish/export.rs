@@ -1,4 +1,13 @@
-//! `export`: a node's rows as files in the output folder, with a data dictionary.
+//! `export`: writes the ok rows to the output folder, with a data dictionary in
+//! `FILE.dictionary.md`. The formats are `parquet`, `jsonl` and `jsonl.gz`.
+//!
+//! ```yaml
+//! dataset: {op: export, over: notes, formats: [parquet, jsonl]}
+//! ```
+//!
+//! `columns` works as in `select`, and defaults to `_key` and all columns of `over`. The dictionary
+//! warns that a column of role `audit` leaks the label. For `review`, see
+//! docs/how-to/report.md#marking-rows.
 
 use std::fs::File;
 use std::io::Write;

@@ -1,4 +1,32 @@
-//! `python`: calls a user's function on each row, on batches of rows, or on the whole table.
+//! `python`: calls a function of yours, in Python 3.10 or later. The function takes a row as a
+//! dict. It returns a dict of columns, or `None` to drop the row.
+//!
+//! ```yaml
+//! scored: {op: python, over: notes, function: "steps.py:score", with: {language: en}}
+//! ```
+//!
+//! With `takes: batch` it gets a list of rows. With `takes: table` it gets an iterable of all rows,
+//! which has a length and can be read more than once. In both cases, return or yield one result for
+//! each row, in order. With `gives: rows`, each result is a list of dicts, which become child rows.
+//! With both `table` and `rows`, the dicts are the rows of a new table. A dict's `_key` names its
+//! row.
+//!
+//! The function runs again when its file, the local modules that it imports, `lock`, `files`,
+//! `with` or `env` change. List in `files` any module that it imports by a computed name. The
+//! interpreter, installed packages and PATH do not count, so two people with the same code share
+//! results. With `inputs`, a change to another column reruns nothing. `run --force NODE` reruns it
+//! regardless.
+//!
+//! It runs among copies of those files, and only the function's own file is published by default.
+//! It sees `env` and a few variables that say where things are, such as PATH, HOME and `HF_HOME`.
+//! The default interpreter is `ORACLEBUILD_PYTHON`, or else that of the active virtual environment,
+//! that of the environment that holds oraclebuild, or `python3`. Each process lives from shard to
+//! shard, so load a model at the top of the file.
+//!
+//! An exception fails its row, and `show NODE --status failed` prints the traceback. A batch that
+//! raises is halved until the row is found. The next run retries a row that raised
+//! `ConnectionError`, `TimeoutError` or `MemoryError`. If the file cannot be imported, Python dies
+//! or a `table` function raises, the run fails and keeps its finished shards.
 
 mod code;
 mod imports;

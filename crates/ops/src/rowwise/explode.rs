@@ -1,4 +1,9 @@
-//! `explode`: a child row for each item of a list.
+//! `explode`: makes a child row for each item of a list, with the columns `item` and `index`. The
+//! child's key is `PARENT/INDEX`. Two children with the same key are an error.
+//!
+//! ```yaml
+//! tags: {op: explode, over: notes, items: notes.tags, as: tag}
+//! ```
 
 use std::collections::HashSet;
 

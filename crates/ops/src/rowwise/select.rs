@@ -1,4 +1,11 @@
-//! `select`: computed columns, and filtering by `where`.
+//! `select`: computes columns. With `where`, it also filters rows.
+//!
+//! ```yaml
+//! long: {op: select, over: notes, where: notes.stars > 3, columns: {size: notes.text | length}}
+//! ```
+//!
+//! A column that only names another column inherits its type, doc and role. If `columns` is a list
+//! of maps and files, a later entry replaces an earlier one, and a null removes it.
 
 use super::columns::{self, Computed};
 use oraclebuild_core::error::Result;

@@ -1,4 +1,12 @@
 //! `check`: fails the rows that break a rule, and with them the run.
+//!
+//! ```yaml
+//! valid: {op: check, over: notes, assert: {rated: notes.stars > 0}, unique: {text: notes.text}}
+//! ```
+//!
+//! `apart` finds leaks across a split. Two rows are alike if they reach both `min_shared` and
+//! `min_overlap`, which default to 1. The comparison is exact. It refuses features so common that
+//! it would need over 5,000 comparisons for each row.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,15 @@
-//! `collect`: many rows into one, `by` a value, `into` an ancestor, or all together.
+//! `collect`: gathers many rows into one.
+//!
+//! ```yaml
+//! teams: {op: collect, over: notes, by: notes.team, columns: {n: count, top: {max: notes.stars}}}
+//! ```
+//!
+//! With `by`, the value is the new row's key. A row whose value is a list counts under each item,
+//! and one whose value is null is left out. With neither `by` nor `into`, the result is one row,
+//! `all`, which any node can read.
+//!
+//! The functions skip nulls. `count` counts true values, and `auc` takes `[LABEL, SCORE]` and gives
+//! the area under the ROC curve. A bare expression gives its value in the first row.
 
 use foldhash::HashMap;
 

@@ -1,4 +1,12 @@
-//! `group`: labels the rows that any shared value connects.
+//! `group`: finds the rows that shared values connect, directly or through other rows.
+//!
+//! ```yaml
+//! copies: {op: group, over: notes, links: {text: notes.text}, prefer: notes.stars}
+//! ```
+//!
+//! It adds `group` (the key of the group's first row), `size`, `is_canonical` and `joined_by`. One
+//! row of each group is canonical, and the first row wins a tie. `columns` are computed over the
+//! group, as in `collect`.
 
 use std::collections::BTreeMap;
 

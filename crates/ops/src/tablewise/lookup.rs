@@ -1,4 +1,12 @@
-//! `lookup`: columns from the rows of another node that share a value.
+//! `lookup`: joins each row to the rows of another node that have the same value. A list matches by
+//! any of its items.
+//!
+//! ```yaml
+//! owner: {op: lookup, over: notes, from: teams, on: notes.team, columns: {name: teams.name}}
+//! ```
+//!
+//! `columns` are computed over the matching rows, as in `collect`. It also adds `found`, and
+//! `_match`, which lists their keys. `_match` stops at 100 keys unless a node reads it.
 
 use foldhash::{HashMap, HashMapExt};
 use oraclebuild_engine::OVER;

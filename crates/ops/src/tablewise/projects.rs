@@ -1,4 +1,15 @@
-//! `projects`: gives each row its project's side of a split, and totals over that project.
+//! `projects`: assigns whole projects to `train` or `eval`, and computes `columns` over each
+//! project.
+//!
+//! ```yaml
+//! sides: {op: projects, over: notes, by: notes.team, eval_share: 0.2}
+//! ```
+//!
+//! Names in `eval` ignore letter case, and `shop` also names `owner/shop`. A name that no project
+//! has fails the run. `eval_share` goes by a hash of `by`, so a new project moves no other.
+//!
+//! It adds `side`, which you can pass to `split`. That is null unless `eval` or `eval_share` is
+//! set. If all projects fall on one side, `is_one_sided` is true and the run warns.
 
 use std::collections::{BTreeMap, BTreeSet};
 

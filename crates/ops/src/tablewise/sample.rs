@@ -1,4 +1,14 @@
-//! `sample`: keeps the rows whose keys hash lowest, so that new rows disturb few earlier choices.
+//! `sample`: keeps the rows whose keys have the lowest hashes, so new rows disturb few earlier
+//! choices. Give one of `size`, `fraction`, or `match` with `ratio`.
+//!
+//! ```yaml
+//! some: {op: sample, over: notes, size: 100, per: notes.team}
+//! ```
+//!
+//! With `near`, the distance between two rows is the sum of their differences in each expression.
+//! Unequal texts differ by 1, so scale a number to weigh it. Only the 1,000 rows that are nearest
+//! in the first expression are compared. `inherit` is evaluated on the row that was matched, and
+//! its text goes in the drawn row's column `inherited`.
 
 use std::collections::BTreeMap;
 

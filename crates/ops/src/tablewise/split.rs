@@ -1,5 +1,20 @@
-//! `split`: assigns rows to splits, a whole group at a time, by date or by shares. Neither way
-//! depends on the number of rows, so a refresh moves no row.
+//! `split`: adds the column `split`, by date or by a hash. Neither way depends on the number of
+//! rows.
+//!
+//! ```yaml
+//! by_date: {op: split, over: notes, date: notes.day, at: 2024-01-01}
+//! by_hash: {op: split, over: notes, shares: {train: 0.8, eval: 0.2}, group: notes.team}
+//! ```
+//!
+//! By date, the earlier rows are `train`. A group takes its earliest date, and is `excluded` if it
+//! has none. With `side`, a group takes the first side that its rows give, and its rows that give
+//! another are `excluded`.
+//!
+//! When the groups come from a `group` node, the hash is of the group's least value in the first
+//! link that has one. Adding a copy therefore moves no row. A group can still move if a new row
+//! joins it to another group, brings a lesser value, or takes a value past `max_rows`. For any
+//! other expression, or a link that names another node's groups, the hash follows the groups'
+//! names.
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use jiff::Timestamp;

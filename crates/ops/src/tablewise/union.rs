@@ -1,4 +1,9 @@
-//! `union`: the rows of two nodes that are keyed differently, in one table.
+//! `union`: puts the ok rows of two nodes in one table, keyed `over:KEY` and `with:KEY`. The column
+//! `row` holds a row's public columns, and `_over` or `_with` holds its old key.
+//!
+//! ```yaml
+//! both: {op: union, over: notes, with: teams}
+//! ```
 
 use oraclebuild_core::error::Result;
 use oraclebuild_core::table::{Column, Link, Type, Value};

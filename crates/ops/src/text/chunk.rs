@@ -1,4 +1,14 @@
-//! `chunk`: a child row for each section of a text, or for each piece of a long one.
+//! `chunk`: makes a child row for each section of a text. It knows the headings of Markdown and
+//! reStructuredText, so set `headings: false` for source code. A long section is cut between
+//! paragraphs, or else between lines, sentences or words.
+//!
+//! ```yaml
+//! chunks: {op: chunk, over: notes, text: notes.text, max_chars: 1000}
+//! ```
+//!
+//! The columns are `text`, `headings` (the titles above it, outermost first), `index` and `line`. A
+//! chunk's key ends in a hash of its text, and each cut depends only on the text near it. An edit
+//! therefore changes only the chunks beside it.
 
 use std::collections::HashMap;
 

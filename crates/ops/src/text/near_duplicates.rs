@@ -1,5 +1,16 @@
-//! `near_duplicates`: drops or marks the rows whose text is nearly that of an earlier row, and those
-//! that overlap a benchmark.
+//! `near_duplicates`: filters out each row whose text is nearly that of an earlier row, or overlaps
+//! a benchmark. Letter case and punctuation do not count.
+//!
+//! ```yaml
+//! distinct: {op: near_duplicates, over: notes, text: notes.text}
+//! ```
+//!
+//! It compares runs of consecutive words, so lower `words` for texts of one sentence. `threshold`
+//! may be from 0.5 to 1. MinHash estimates the share, so a pair near the threshold may fall on
+//! either side. A benchmark is held in memory.
+//!
+//! It adds `group` (the key of the first row like this one), `is_duplicate`, and `overlaps` (the
+//! key of the benchmark's row).
 
 use std::collections::BTreeMap;
 

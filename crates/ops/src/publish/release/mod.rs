@@ -1,5 +1,9 @@
-//! `release`: writes a dataset folder that Hugging Face `datasets`, pandas and similar tools can
-//! load, along with its documentation.
+//! `release`: writes a dataset folder to publish, as docs/how-to/release.md describes. Its texts
+//! are templates, filled in from the first row of `over`. It cannot read a private node.
+//!
+//! The run fails if the default configuration has no rows. A later configuration with an empty
+//! `from` is skipped. With `splits`, the card says which splits are empty. A split whose first
+//! label has only one value is then left out, unless that is true of every split.
 
 mod configs;
 mod words;

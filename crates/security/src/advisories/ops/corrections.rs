@@ -1,4 +1,9 @@
-//! `git_corrections`: gives each commit the label that a user typed for it.
+//! `git_corrections`: gives each commit the label that a user typed for it: see
+//! docs/how-to/quality.md#corrections. An unknown label fails the run, and so do two that disagree.
+//! `label` and `note` are evaluated on the user's rows.
+//!
+//! The columns are `found`, `is_fix`, `category`, `cwe`, `note`, and `_match` (the keys of the
+//! user's rows).
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;

@@ -1,4 +1,8 @@
-//! `cvss`: the base score and severity of a CVSS vector.
+//! `cvss`: scores the base metrics of a CVSS 2.0, 3.0, 3.1 or 4.0 vector, in any letter case and
+//! order. A vector that names no version is read as 2.0 if it has `Au`, and otherwise as 3.1.
+//!
+//! The columns are `vector` (the base metrics, in order), `score`, `severity` (`none`, `low`,
+//! `medium`, `high` or `critical`), and `problem`, which says why a text is not a vector.
 
 use crate::advisories::cvss::Cvss;
 use oraclebuild_core::error::Result;

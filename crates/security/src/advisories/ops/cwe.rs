@@ -1,5 +1,10 @@
-//! `cwe`: checks CWE ids against MITRE's catalogue, because models invent ids. It also reports how
-//! two weaknesses are related.
+//! `cwe`: checks CWE ids against MITRE's catalogue, because models invent ids. It sorts them into
+//! the columns `weaknesses` and `rejected`. Categories, views and deprecated entries are rejected.
+//!
+//! `relation` compares the first weakness with the closest of `relative_to`, in CWE's view 1000. It
+//! is `exact`, `more_specific`, `more_general`, `sibling` (they share an ancestor) or `conflict`.
+//!
+//! The XML may be zipped. `schema/cwe.json` is CWE 4.14, converted by `scripts/cwe_catalogue.py`.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,5 @@
-//! `cwe_catalogue`: one row that lists the weaknesses of MITRE's catalogue, for any node to read.
+//! `cwe_catalogue`: gives one row, which any node can read. `weaknesses` lists each weakness as
+//! `CWE-NUMBER`. `labels` is meant for `git_corrections` and for an export's `review`.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,9 @@
-//! `git_fix`: the patch of the commits that advisories link, each fetched from its own server.
+//! `git_fix`: fetches the commits that advisories link, folds their backports together, and makes
+//! the patch. See docs/how-to/cve.md#patches.
+//!
+//! The columns are `patch`, `patch_sha256`, `patch_bytes`, `change_id`, `patch_format`,
+//! `patch_commits`, `patch_truncated`, `shas`, `normalised_hashes`, `messages`, `language`, `view`,
+//! `view_truncated` and `added_line_hashes`.
 
 use std::collections::BTreeSet;
 

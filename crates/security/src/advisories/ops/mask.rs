@@ -1,4 +1,6 @@
-//! `mask`: removes advisory ids and changelogs, which would leak the label, from texts and diffs.
+//! `mask`: removes from texts and diffs what would give the label away: the ids of advisories and
+//! weaknesses, and links to advisories. Diffs also lose their changelogs. It leaves no placeholder,
+//! since that would give the label away too.
 
 use crate::advisories::ids::without_ids;
 use crate::git::without_notes;

@@ -1,4 +1,11 @@
-//! `osv`: reads OSV advisories from zip files, folders or URLs, one row for each.
+//! `osv`: gives a row for each OSV advisory, keyed by its id. A JSON file holds one record or a
+//! list of them. A URL names a zip file, or a bulk export that holds `all.zip` and
+//! `ECOSYSTEM/all.zip`. From a bulk export, only the chosen `ecosystems` are downloaded. The
+//! ecosystem `GIT` means any record with a range of commits.
+//!
+//! The columns are `id`, `cves`, `is_withdrawn`, `ecosystems`, `packages`, `summary`, `details`,
+//! `published`, `modified`, `vectors`, `cwes`, `links` and `copies`. A record that is unreadable or
+//! over 64 MiB becomes a failed row, keyed `FILE:MEMBER`. A download may be up to 16 GiB.
 
 use std::collections::BTreeSet;
 use std::fs::File;

@@ -1,4 +1,14 @@
-//! `osv_cited`: finds the advisories that cite each commit of a history.
+//! `osv_cited`: goes over commits, and finds the advisories that cite each one and are not
+//! withdrawn. A cited id of under 12 digits counts only if the link names the same repository.
+//!
+//! The columns are `found`, `flaws` (the keys of rows of `from`), `cves`, `advisories`, `cwes`,
+//! `cvss` and `is_linked`. `cwes` and `cvss` each come from the first flaw that has any.
+//! `is_linked` is false if the commit is only the end of a range.
+//!
+//! With `inferred`, a commit that nothing cites takes its flaws from its accepted links, though
+//! `found` stays false. That node has the columns of `advisory-links` in docs/how-to/links.md. The
+//! added columns are `is_link_candidate`, `confirmed_flaws`, `link_confidence`, `link_decided_by`
+//! and `link_evidence`.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,9 @@
-//! `osv_merge`: merges all the OSV records of each CVE into one row.
+//! `osv_merge`: goes over an `osv` node. It gives a row for each CVE, and one for each record that
+//! names no CVE. See docs/how-to/cve.md#candidates.
+//!
+//! The columns are `cve`, `osv_id`, `records`, `is_withdrawn`, `ecosystem`, `ecosystems`,
+//! `packages`, `summary`, `details`, `published`, `cvss`, `cvss_version`, `cwes`, `links` and
+//! `commits`.
 
 use oraclebuild_engine::OVER;
 use serde_json::json;

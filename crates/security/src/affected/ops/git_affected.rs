@@ -1,4 +1,8 @@
-//! `git_affected`: the releases that have a flaw, and those that have its fix.
+//! `git_affected`: finds the releases that a flaw affects: see docs/how-to/affected.md. It goes
+//! over flaws whose column `shas` lists their fixes, and gives a child row for each fix.
+//!
+//! The columns are `sha`, `flaw`, `is_first`, `status`, `affected_tags`, `fixed_tags`,
+//! `only_found`, `only_stated`, and the OSV `record`.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,5 @@
-//! `function_delta`: the guards, bounds and calls in which two versions of a function differ.
+//! `function_delta`: finds the guards, bounds and calls in which two versions of a function differ.
+//! The column `changes` lists them, and `lines` has the same as text.
 
 use crate::functions::delta::Delta;
 use oraclebuild_core::error::Result;

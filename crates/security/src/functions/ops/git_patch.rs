@@ -1,4 +1,14 @@
-//! `git_patch`: a row's patch as the patch recipe defines it, and a readable view of it.
+//! `git_patch`: makes each row's patch, as docs/reference/formats.md#the-patch-recipe defines it,
+//! and a view of it to read.
+//!
+//! The columns are `patch`, `patch_sha256`, `change_id`, `patch_format`, `patch_commits`, `view`,
+//! `view_chars`, `view_truncated`, `lines_added`, `lines_deleted`, `normalised_hash` and
+//! `added_line_hashes`.
+//!
+//! The view has source files first, then tests, then the rest. It ends by naming the lock,
+//! vendored, generated and binary files that it leaves out. The column `function_view` is a view
+//! that shows each changed function whole. If that is too long, only functions of up to 200 lines
+//! are whole, and then of up to 50. If it is still too long, it is null.
 
 use crate::functions::function_lines;
 use crate::git::ops::repo;

@@ -1,4 +1,6 @@
-//! `git_backports`: groups each commit with its backports and cherry-picks.
+//! `git_backports`: groups each commit with its backports and cherry-picks. The column `group` is
+//! the group's first commit. An id in `copied_from` needs at least 7 digits. Two copies of one
+//! original are joined even if the history lacks the original.
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 use petgraph::unionfind::UnionFind;

@@ -1,4 +1,5 @@
-//! `git_blame`: the commit that last wrote each line of a file.
+//! `git_blame`: gives the column `commits`, which has the commit that plain `git blame` names for
+//! each line.
 
 use super::repo;
 use super::row_commits::{self, CommitOp, RowCommits};

@@ -1,5 +1,15 @@
-//! `git_changes`: the paths that a commit changes. It diffs only changelogs, so it is fast enough
-//! to run on every commit.
+//! `git_changes`: lists the paths that a commit changes. It diffs only changelogs, so it is fast
+//! enough to run on every commit. The columns are `paths` (the first 100), `files`, `source_files`,
+//! `test_files`, `doc_files`, `language`, and `notes` (the lines added to changelogs).
+//!
+//! # Why a commit fails
+//!
+//! In this and the other ops that read commits, a failed row's reason starts with one of these:
+//!
+//! - `shallow-boundary`: a shallow clone lacks the parent. The row is retried once it is there.
+//! - `missing-object`, `unreadable-object`: an object is absent or damaged. The next run retries.
+//! - `too-large`: a file is over 128 MiB, or the list of changed paths is over 64 MiB.
+//! - `bad-commit`: the expression gave no full commit id.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,5 @@
-//! `git_churn`: how many lines of source a commit changes, by folder.
+//! `git_churn`: counts the `lines` of source that a commit adds or deletes, and the same by
+//! `folders`.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,5 @@
-//! `git_files`: one row with the text of the given files at a repository's HEAD.
+//! `git_files`: gives one row with the texts of some files at HEAD. The texts of several
+//! repositories are joined.
 
 use serde_json::{Value as Json, json};
 

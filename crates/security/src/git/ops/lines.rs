@@ -1,4 +1,6 @@
-//! `git_lines`: the lines of source that a commit adds and deletes. It costs less than a patch.
+//! `git_lines`: gives the first 2,000 bytes of the source lines that a commit `added` and
+//! `deleted`, and the counts `lines_added`, `lines_deleted` and `hunks`. It reads only the first
+//! six source files, so it costs less than a patch.
 
 use super::repo;
 use super::row_commits::{self, CommitOp, RowCommits};

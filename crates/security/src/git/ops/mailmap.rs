@@ -1,4 +1,5 @@
-//! `mailmap`: maps a name and an email address through a `.mailmap`.
+//! `mailmap`: gives `name` and `email` as git would map them through a `.mailmap`. The node is
+//! private.
 
 use crate::git::Mailmap;
 use oraclebuild_core::error::Result;

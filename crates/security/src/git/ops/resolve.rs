@@ -1,4 +1,6 @@
-//! `git_resolve`: resolves the commit ids and links in a user's list to commits in a history.
+//! `git_resolve`: finds the full `sha` for each row of a list of commits: see
+//! docs/how-to/attribution.md#lists-of-commits. A row fails as `bad-commit`, `unknown-commit` or
+//! `ambiguous-commit`.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;

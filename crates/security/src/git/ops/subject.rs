@@ -1,4 +1,7 @@
-//! `git_subject`: what a commit's subject says of the change that it belongs to.
+//! `git_subject`: normalises a commit's subject, so that its backports can be found. `hash` ignores
+//! case, punctuation, branch tags and the pull request's number. `is_telling` says whether commits
+//! with that hash are likely to be one change. `issues` lists the project's issues that the subject
+//! names.
 
 use crate::git::subject::{GenericWords, issues, normalised};
 use oraclebuild_core::error::Result;

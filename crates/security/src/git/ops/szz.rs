@@ -1,4 +1,9 @@
-//! `git_szz`: finds the commit that probably introduced the flaw that a commit fixes.
+//! `git_szz`: finds the commit that probably introduced the flaw that a commit fixes. See
+//! docs/how-to/attribution.md#the-method. `ignore` gives ids, or texts that list them.
+//!
+//! The node is private. Its columns are `introducers`, `n_introducers`, `primary`, `author_name`,
+//! `author_email`, `path`, `days_lived`, `confidence`, `status`, `is_in_source`, `evidence` and
+//! `candidates`.
 
 use std::collections::{BTreeMap, BTreeSet};
 

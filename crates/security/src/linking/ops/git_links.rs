@@ -1,4 +1,10 @@
-//! `git_links`: the commits that most likely fix a flaw whose advisories link none.
+//! `git_links`: ranks the commits that may fix each flaw whose advisories link none. It goes over
+//! an `osv_merge` node with `ranges: true`. See docs/how-to/links.md#the-method.
+//!
+//! The columns are `repo`, `repo_url`, `claim` (why the advisory belongs to that repository) and
+//! `candidates`. Each candidate has `sha`, `rank`, `confidence`, `evidence`, `subject`, `view`,
+//! `features`, and `change` (the original of a backport). A row may be filtered as
+//! `another project`, `cites a commit`, `no repository` or `no clone`.
 
 use std::collections::{BTreeMap, BTreeSet};
 

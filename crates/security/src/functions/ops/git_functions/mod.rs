@@ -1,4 +1,10 @@
-//! `git_functions`: a child row for each function that a row's commits change.
+//! `git_functions`: makes a child row for each function that a row's commits change, keyed
+//! `PARENT/PATH:NAME`. See docs/how-to/functions.md. It has the columns of
+//! `schema/function-columns.yaml`, and `named_by`. An unchanged function has the `change`
+//! `untouched`.
+//!
+//! Without `repo`, pass a `git_fix` node's `patch_commits` as `commits`. Repeat that node's
+//! settings for fetching, so that what the cache has lost can be fetched again.
 
 mod fix;
 

@@ -1,4 +1,10 @@
-//! `git_commits`: a row for each commit, by repository, committer date and id.
+//! `git_commits`: gives a row for each commit, keyed by its id. In every git op, `repo` may be a
+//! list: see docs/how-to/scale-out.md#a-list-of-repositories.
+//!
+//! The columns are `sha`, `repo`, `date`, `subject`, `body`, `trailers`, `cve`, `copied_from`,
+//! `parents`, `is_merge`, `is_large_merge` and `brings`. The private ones are `author_name`,
+//! `author_email`, `author_date`, `committer_name` and `committer_email`. `project` is the same for
+//! forks, and `is_bot` goes by the author's name.
 
 mod reading;
 pub mod repositories;

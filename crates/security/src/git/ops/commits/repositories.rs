@@ -1,4 +1,5 @@
-//! `git_repositories`: a row for each repository that `git_commits` reads, for a dataset's credits.
+//! `git_repositories`: gives a row for each repository, with `repo`, `tip`, and the `licences` in
+//! the top folder of that commit.
 
 use serde_json::{Value as Json, json};
 
