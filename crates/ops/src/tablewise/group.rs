@@ -6,7 +6,8 @@
 //!
 //! It adds `group` (the key of the group's first row), `size`, `is_canonical` and `joined_by`. One
 //! row of each group is canonical, and the first row wins a tie. `columns` are computed over the
-//! group, as in `collect`.
+//! group, as in `collect`. A link with `min_overlap` or `min_shared` joins near copies, which are
+//! compared as `check` compares them for `apart`.
 
 use std::collections::BTreeMap;
 
