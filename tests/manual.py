@@ -1,80 +1,188 @@
-"""Runs the manual's commands. Usage: manual.py
+"""Runs the manual's commands, and checks its links and generated pages. Usage: manual.py [-k PAGE]
 
-Each page's `sh` blocks run in order, in one folder, with the sample in place of a real project.
-A block that needs a key, a server or a compiler is marked `sh online`, and is listed as skipped.
+Each page's `sh` and `python` blocks run in order, in one folder. Nothing leaves this machine:
+- The sample history stands in for a real project, and a folder for a bucket.
+- mock_providers.py stands in for the hosted models. A `yaml` block of `models:` is added to the
+  pipeline, as its reader would add it.
+- manual_stand_ins.sh has the stand-ins for `cargo`, `pip` and `dask`.
 """
 
+import contextlib
 import os
 import re
+import shutil
+import signal
+import socket
 import subprocess
 import sys
+import textwrap
 import unittest
 from pathlib import Path
 
 from harness import BUNDLE, PROGRAM, ROOT, ProjectTest
+from mock_providers import Providers
+
+sys.path.append(str(ROOT / "scripts"))
+import reference
 
 FIX = "c5b0c75"
 OSV = "https://storage.googleapis.com/osv-vulnerabilities"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# What a command may read when it is run in a checkout.
+CHECKOUT = ["cases", "examples", "phases", "prompts", "rules", "schema"]
 
 
-class ManualTest(ProjectTest):
+def blocks_of(page):
+    found = re.findall(r"^( *)```(\w*).*\n((?:.*\n)*?)\1```", page.read_text(), re.MULTILINE)
+    return [(language, textwrap.dedent(text)) for _, language, text in found]
+
+
+def as_shell(language, text):
+    if language == "python":
+        return f"python - <<'PYTHON'\n{text}PYTHON\n"
+    if language == "yaml" and text.startswith("models:"):
+        return f"cat >> pipeline.yaml <<'YAML'\n{text.replace('USD', '1')}YAML\n"
+    if language != "sh":
+        return ""
+    # `set -e` overlooks a failure before `&&`.
+    text = re.sub(
+        r"^((?:oraclebuild|git|mkdir|cd) [^#\n]*?) && ", r"\1; ", text, flags=re.MULTILINE
+    )
+    # A run that leaves batch jobs open stops with status 3.
+    submits = r"^oraclebuild run (?![^#\n]*--wait)[^#\n]*--batch-api[^#\n]*"
+    return re.sub(submits, r"\g<0> || [ $? = 3 ] ", text, flags=re.MULTILINE)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class PagesTest(ProjectTest):
     def setUp(self):
         super().setUp()
-        self.project = self.folder / "project"
+        self.project, self.work = self.folder / "project", self.folder / "work"
         subprocess.run(["git", "clone", BUNDLE, self.project], capture_output=True, check=True)
-        (self.folder / ".gitconfig").write_text(
-            f'[url "{self.project}"]\ninsteadOf = https://github.com/pallets/werkzeug\n'
-        )
+        self.work.mkdir()
+        self.port = free_port()
 
-    def shell(self, script, folder, **variables):
-        path = f"{PROGRAM.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-        variables |= {"PATH": path, "HOME": str(self.folder), "GIT_ALLOW_PROTOCOL": "file"}
-        command = ["bash", "-euxc", script]
-        ran = subprocess.run(
-            command, cwd=folder, env=variables, capture_output=True, text=True, check=False
-        )
-        self.assertEqual(ran.returncode, 0, ran.stderr[-3000:])
+    def install_module(self):
+        """The Python module finds the program in the list of its package's files."""
+        record = self.folder / "site/oraclebuild-0.dist-info/RECORD"
+        record.parent.mkdir(parents=True)
+        record.write_text(f"{PROGRAM},,\n")
+        return f"{ROOT / 'python'}:{self.folder / 'site'}"
 
-    def run_page(self, page, blocks):
+    def variables(self):
+        programs = [PROGRAM.parent, Path(sys.executable).parent, ROOT / "target/semgrep/bin"]
+        return self.enterContext(Providers()).variables() | {
+            "PATH": ":".join([*map(str, programs), os.environ["PATH"]]),
+            "HOME": str(self.folder),
+            "GIT_ALLOW_PROTOCOL": "file",
+            "HF_HUB_OFFLINE": "1",
+            "SEMGREP_SEND_METRICS": "off",
+            "SEMGREP_ENABLE_VERSION_CHECK": "0",
+            "PYTHONPATH": self.install_module(),
+            "SOURCE": str(ROOT),
+            "LOGS": str(self.folder),
+            "DASK_PORT": str(self.port),
+            "REPO": str(self.project),
+            "C": FIX,
+            "P": f"{FIX}^",
+        }
+
+    def with_stand_ins(self, script):
         stand_ins = {
             r"(?<![$\w])PATH(?![=\w])|OTHER_CODE": self.project,
             r"\bSHA\b|\b[0-9a-f]{8}\b": FIX,
             rf"\bOSV\b|{OSV}": ROOT / "examples/cve/advisories",
+            r"(?<=ecosystems=)[\w.,]+": "PyPI",
             "s3://BUCKET/FOLDER": (self.folder / "remote").as_uri(),
+            "SCHEDULER:8786": f"127.0.0.1:{self.port}",
+            r"(?<=_API_KEY=)\.\.\.": "not-a-secret",
         }
-        script = "".join(blocks)
         for pattern, value in stand_ins.items():
             script = re.sub(pattern, str(value), script)
-        folder = self.folder / "work"
-        folder.mkdir()
-        if "oraclebuild init" not in script:
-            self.ok("init", "history", "work")
-        (folder / "fixes.csv").write_text(f"sha\n{FIX}\n")
-        (folder / "teams.csv").write_text("email,team\nnobody@made-up.invalid,none\n")
-        self.shell(script, folder, REPO=str(self.project), C=FIX, P=f"{FIX}^")
+        return script
 
-    def test_each_page(self):
-        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
-            blocks = re.findall(
-                r"^```sh( online)?\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
+    def write_inputs(self, script):
+        """Writes the files that a page takes its reader to have."""
+        if "examples/" in script:
+            for name in CHECKOUT:
+                left_by_runs = shutil.ignore_patterns("cache", "out", "params.yaml")
+                shutil.copytree(ROOT / name, self.work / name, ignore=left_by_runs)
+            shutil.copy(ROOT / "pipeline.yaml", self.work)
+        elif "oraclebuild init" not in script or "cargo run" in script:
+            self.ok("init", "history", "work")
+        shutil.copytree(ROOT / "examples/sft/documents", self.work / "my-project/docs")
+        (self.work / "fixes.csv").write_text(f"sha\n{FIX}\n")
+        (self.work / "teams.csv").write_text("email,team\nnobody@made-up.invalid,none\n")
+        (self.work / "repos.txt").write_text(f"{self.project}\n")
+        urls = dict.fromkeys(re.findall(r"https://github\.com/[\w.-]+/[\w.-]+", script))
+        with (self.folder / ".gitconfig").open("w") as config:
+            for number, url in enumerate(urls):
+                clone = self.another_project(number) if number else self.project
+                config.write(f'[url "{clone}"]\ninsteadOf = {url}\n')
+
+    def another_project(self, number):
+        """A second copy of the sample would count as a fork, and have no rows of its own."""
+        folder = self.folder / f"project-{number}"
+        folder.mkdir()
+        git = ["git", "-c", "user.name=Nobody", "-c", "user.email=nobody@made-up.invalid"]
+        (folder / "page.py").write_text(f"TITLE = 'Project {number}'\n")
+        for command in [["init"], ["add", "."], ["commit", "-m", "Add a page"]]:
+            subprocess.run([*git, *command], cwd=folder, capture_output=True, check=True)
+        return folder
+
+    def run_page(self, page):
+        script = "".join(as_shell(*it) for it in blocks_of(page))
+        self.write_inputs(script)
+        script = (ROOT / "tests/manual_stand_ins.sh").read_text() + self.with_stand_ins(script)
+        log = self.folder / "log"
+        with log.open("w") as output:
+            shell = subprocess.Popen(
+                ["bash", "-euxc", script],
+                cwd=self.work,
+                env=self.variables(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
             )
-            if offline := [text for mark, text in blocks if not mark]:
-                with self.subTest(page.name):
-                    self.setUp()
-                    self.run_page(page, offline)
-            if any(mark for mark, _ in blocks):
-                with self.subTest(page.name):
-                    self.skipTest("its blocks that are marked `online`")
+        try:
+            self.assertEqual(shell.wait(timeout=600), 0, log.read_text()[-3000:])
+        finally:
+            # Ends what the page left running.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+
+
+for page in PAGES:
+    if any(language in ("sh", "python") for language, _ in blocks_of(page)):
+        name = re.sub(r"\W", "_", str(page.relative_to(ROOT).with_suffix("")))
+        setattr(PagesTest, f"test_{name}", lambda self, page=page: self.run_page(page))
+
+
+class TextTest(unittest.TestCase):
+    def test_the_generated_pages_are_current(self):
+        for page, text in reference.pages().items():
+            self.assertEqual(page.read_text(), text, "run scripts/reference.py")
+
+    def test_no_command_is_in_a_block_that_does_not_run(self):
+        for page in PAGES:
+            for language, _ in blocks_of(page):
+                self.assertNotIn(language, ["bash", "shell", "console", "py"], page.name)
 
     def test_each_link_leads_somewhere(self):
         for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
             for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
-                target = page.parent / file if file else page
-                self.assertTrue(target.exists(), f"{page.name}: {file}")
-                if anchor:
-                    headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-                    anchors = [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
-                    self.assertIn(anchor, anchors, page.name)
+                with self.subTest(f"{page.name}: {file}#{anchor}"):
+                    target = page.parent / file if file else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                        anchors = [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+                        self.assertIn(anchor, anchors)
 
 
 if __name__ == "__main__":
