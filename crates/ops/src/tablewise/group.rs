@@ -1,4 +1,13 @@
-//! `group`: labels the rows that any shared value connects.
+//! `group`: finds the rows that shared values connect, directly or through other rows.
+//!
+//! ```yaml
+//! copies: {op: group, over: notes, links: {text: notes.text}, prefer: notes.stars}
+//! ```
+//!
+//! It adds `group` (the key of the group's first row), `size`, `is_canonical` and `joined_by`. One
+//! row of each group is canonical, and the first row wins a tie. `columns` are computed over the
+//! group, as in `collect`. A link with `min_overlap` or `min_shared` joins near copies, which are
+//! compared as `check` compares them for `apart`.
 
 use std::collections::BTreeMap;
 
