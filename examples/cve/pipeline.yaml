@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schema/pipeline.schema.json
-# From OSV advisories to cross-checked CWE labels. docs/how-to/cve.md explains each phase.
+# From OSV advisories to cross-checked CWE labels. See docs/how-to/cve.md.
 version: 1
 
 # The params that most users set. Each phase's file declares its own.

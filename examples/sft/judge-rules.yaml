@@ -6,3 +6,5 @@ inputs:
 
 answer:
   is_good: answer is not matching('\bTODO\b')
+  reason: >-
+    'It is a note to the authors.' if answer is matching('\bTODO\b') else 'No model has judged it.'

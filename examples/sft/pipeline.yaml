@@ -50,3 +50,4 @@ nodes:
     title: Questions and answers from documents
     description: "`{{ params.model }}` wrote and judged each pair from one passage. No person checked them."
     license: "{{ params.license }}"
+    configs: {default: {from: chats, splits: [train, test]}}

@@ -115,7 +115,7 @@ fn the_sft_template_asks_again_only_about_what_changed() {
     let mut project = Project::empty();
     project.variables = mock.variables();
     project.ok("init sft");
-    assert!(project.read("pipeline.yaml").lines().count() <= 52);
+    assert!(project.read("pipeline.yaml").lines().count() <= 55);
     let offline = project.run("");
     assert_eq!(
         offline["distinct"]["filtered"],
@@ -135,4 +135,8 @@ fn the_sft_template_asks_again_only_about_what_changed() {
     project.edit("judge.j2", "Judge this", "Weigh this");
     assert_eq!(asked(""), [0, chunks]);
     assert_eq!(asked("--set samples=3"), [2 * chunks; 2]);
+
+    project.remove(&["documents/setup.md"]);
+    project.run("release");
+    assert!(project.read("out/release/README.md").contains("`test` is left out"));
 }

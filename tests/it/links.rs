@@ -227,6 +227,8 @@ fn a_model_picks_one_or_none_and_is_not_asked_again_after_a_new_commit() {
     });
     project.variables = mock.variables();
     project.ok("set model=openai:picks");
+    let planned = project.ok("plan").stdout;
+    assert!(planned.contains("link_judge") && !planned.contains("every row is taken"), "{planned}");
     let rows = linked(&project);
     let picked: Vec<_> = rows.iter().filter(|it| it["is_accepted"] == true).collect();
     assert_eq!(picked.len(), 1);

@@ -69,15 +69,16 @@ fn an_exception_fails_its_row_alone_and_shows_where() {
 
 #[test]
 #[ignore = "needs python3"]
-fn a_lost_connection_is_tried_again_by_the_next_run() {
-    let project = with_step(
-        3,
-        "max_failed: 1",
-        "import os\ndef step(row):\n    if not os.path.exists(os.environ['HOME'] + '/up'):\n        raise ConnectionResetError()\n    return {}\n",
-    );
-    assert_eq!(project.run("")["step"]["failed"], 3);
-    project.write("up", "");
-    assert_eq!(project.run("")["step"]["rows"], 3);
+fn a_lost_connection_or_a_missing_package_is_tried_again_by_the_next_run() {
+    for fault in ["raise ConnectionResetError()", "import absent_package"] {
+        let source = format!(
+            "import os\ndef step(row):\n    if not os.path.exists(os.environ['HOME'] + '/up'):\n        {fault}\n    return {{}}\n"
+        );
+        let project = with_step(3, "max_failed: 1", &source);
+        assert_eq!(project.run("")["step"]["failed"], 3);
+        project.write("up", "");
+        assert_eq!(project.run("")["step"]["rows"], 3);
+    }
 }
 
 #[test]
@@ -214,7 +215,7 @@ fn a_plan_marks_its_guess_and_can_try_the_step_on_a_sample() {
     project.write("ask.j2", "{{ step.text }}");
     let more = "  asked: {op: model, over: step, model: 'openai:m', prompt: ask.j2, max_output_tokens: 400}\nmodels: {openai:m: {price: {input: 1000, output: 0}}}\n";
     project.write("pipeline.yaml", project.read("pipeline.yaml") + more);
-    project.ok("plan").prints(&["which is a guess, since step has not run"]);
+    project.ok("plan").prints(&["the total is a guess, since step has not run"]);
     let [blind, sampled] =
         ["", "--sample 20"].map(|it| project.ok(&format!("plan --json {it}")).json());
     assert!(mock.take().is_empty() && blind["is_guess"] == true && sampled["is_guess"] == true);

@@ -191,8 +191,7 @@ impl Model {
         };
         self.price.ok_or_else(|| {
             Error::usage(format!("{name} has no price")).hint(format!(
-                "under `models:` in {}, write `{name}: {{price: {{input: USD, output: USD}}}}`, for a million tokens{others}",
-                self.at.file.display()
+                "under the pipeline's `models:`, write `{name}: {{price: {{input: USD, output: USD}}}}`, for a million tokens{others}"
             ))
         })
     }

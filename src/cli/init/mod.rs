@@ -21,7 +21,7 @@ const MAX_SLIP: usize = 2;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// history, cve, invariants, reviews or blank [default: history]
+    /// history, cve, invariants, sft, reviews or blank [default: history]
     template: Option<String>,
     /// The folder to write into [default: the current one]
     #[arg(value_hint = ValueHint::DirPath)]

@@ -110,17 +110,17 @@ fn commonest<'a>(values: impl Iterator<Item = (&'a Text, &'a usize)>) -> String 
     listed.join(", ")
 }
 
-/// A table of the first label column's value counts in each split.
+/// What is amiss with the splits, and a table of the first label column's value counts in each.
 fn class_table(config: &Config) -> String {
-    let Some(label) = config.labels.first().filter(|it| it.values.is_some()) else {
-        return String::new();
-    };
-    let rows = config.splits.iter().map(|it| vec![code(&it.name), commonest(it.classes.iter())]);
     let doubts: String = [config.one_sided(), config.left_out(true)]
         .concat()
         .iter()
         .map(|it| format!("**Note that {it}.**\n\n"))
         .collect();
+    let Some(label) = config.labels.first().filter(|it| it.values.is_some()) else {
+        return doubts;
+    };
+    let rows = config.splits.iter().map(|it| vec![code(&it.name), commonest(it.classes.iter())]);
     doubts + &table(&["Split", &code(&label.column)], rows)
 }
 

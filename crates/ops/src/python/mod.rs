@@ -25,7 +25,8 @@
 //!
 //! An exception fails its row, and `show NODE --status failed` prints the traceback. A batch that
 //! raises is halved until the row is found. The next run retries a row that raised
-//! `ConnectionError`, `TimeoutError` or `MemoryError`. If the file cannot be imported, Python dies
+//! `ConnectionError`, `TimeoutError`, `MemoryError` or `ImportError`, and `run --retry NODE` tries
+//! the others again. If the file cannot be imported, Python dies
 //! or a `table` function raises, the run fails and keeps its finished shards.
 
 mod code;

@@ -16,7 +16,7 @@ from typing import Any
 
 Row = dict[str, Any]
 # The row may be sound, so the next run tries it again.
-PASSING = (MemoryError, ConnectionError, TimeoutError)
+PASSING = (MemoryError, ConnectionError, TimeoutError, ImportError)
 # Whatever the user's code raises, even by `sys.exit`, is its result.
 CAUGHT = (Exception, SystemExit)
 MAX_FRAMES = 5

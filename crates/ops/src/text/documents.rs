@@ -37,7 +37,7 @@ pub fn build(settings: &mut Settings<'_>, is_meant: bool) -> Result<Op> {
 
 fn outcome(name: &Text, path: &Path) -> Result<Outcome> {
     if fs::metadata(path).on_file("read", path)?.len() > MAX_FILE_MIB << 20 {
-        return Ok(Outcome::Failed(format!("too-large: the file is over {MAX_FILE_MIB} MiB")));
+        return Ok(Outcome::Failed(format!("too-large: {name} is over {MAX_FILE_MIB} MiB")));
     }
     let bytes = input::source_text(fs::read(path).on_file("read", path)?);
     Ok(match str::from_utf8(&bytes) {
@@ -46,7 +46,7 @@ fn outcome(name: &Text, path: &Path) -> Result<Outcome> {
             let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
             Outcome::Row(vec![name.clone().into(), text.into()])
         }
-        Err(_) => Outcome::Failed("it is neither UTF-8 nor UTF-16; save it as UTF-8".into()),
+        Err(_) => Outcome::Failed(format!("{name} is neither UTF-8 nor UTF-16; save it as UTF-8")),
     })
 }
 

@@ -7,7 +7,8 @@
 //!
 //! It compares runs of consecutive words, so lower `words` for texts of one sentence. `threshold`
 //! may be from 0.5 to 1. MinHash estimates the share, so a pair near the threshold may fall on
-//! either side. A benchmark is held in memory.
+//! either side. A benchmark is held in memory. A text in it of one or two words overlaps only
+//! a row that has no other word.
 //!
 //! It adds `group` (the key of the first row like this one), `is_duplicate`, and `overlaps` (the
 //! key of the benchmark's row).

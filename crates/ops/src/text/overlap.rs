@@ -10,6 +10,8 @@ use oraclebuild_core::table::Text;
 
 /// A run that more of the benchmark's rows have is its boilerplate, and is not counted.
 const MAX_ROWS_OF_A_RUN: usize = 20;
+/// Fewer words are a common phrase, and count only as the whole of a text.
+const MIN_WORDS_WITHIN: usize = 3;
 
 pub struct Benchmark {
     length: usize,
@@ -56,7 +58,8 @@ impl Benchmark {
         hits.sort_unstable();
         let is_enough =
             |hits: &&[&u32]| hits.len() as f64 >= share * self.rows[*hits[0] as usize].1 as f64;
-        let row = whole(&words).and_then(|it| self.by_whole.get(&it));
+        let short = (MIN_WORDS_WITHIN..self.length).flat_map(|length| shingles(&words, length));
+        let row = whole(&words).into_iter().chain(short).find_map(|it| self.by_whole.get(&it));
         let row = row.or_else(|| hits.chunk_by(|a, b| a == b).find(is_enough).map(|it| it[0]));
         row.map(|it| &self.rows[*it as usize].0)
     }
@@ -73,7 +76,7 @@ mod tests {
             |n: usize| format!("{lead}: how many a{n} do b{n} and c{n} have left on day{n}?");
         let rows = (0..30)
             .map(|n| (n.to_string(), question(n)))
-            .chain([("short".into(), "Why not?".into())]);
+            .chain([("short".into(), "Why not?".into()), ("play".into(), "Who wrote Hamlet?".into())]);
         let benchmark = Benchmark::new(rows.map(|it| (it.0.into(), it.1.into())).collect(), 5);
         let found = |text: &str| benchmark.overlapped_by(text, 0.5).map(|it| it.to_string());
         let filler = "Other words come first. ".repeat(50);
@@ -83,6 +86,7 @@ mod tests {
             "7"
         );
         assert_eq!(found("why not").unwrap(), "short");
+        assert_eq!(found("So who wrote Hamlet? Shakespeare did.").unwrap(), "play");
         assert_eq!(
             [found(&question(99)), found("I asked why not do so"), found("")],
             [None, None, None]

@@ -199,10 +199,7 @@ impl Declared {
             let dropped =
                 Vec::from_iter(dropped.map(|(name, rows)| format!("`{name}` dropped {rows}")));
             let hint = match &dropped[..] {
-                [] => format!(
-                    "`oraclebuild run -v {}` says where the rows were lost",
-                    self.from.join(" ")
-                ),
+                [] => "run it again with `-v`, to see where the rows were lost".into(),
                 _ => format!(
                     "of the conditions in {}, {}",
                     self.from.join(" and "),
