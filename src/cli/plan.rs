@@ -54,7 +54,10 @@ pub fn plan(global: &Global, arguments: &Arguments) -> Result<()> {
         report.nodes.iter().flat_map(|it| &it.guesses).find(|it| it.is_program && !it.has_stand_in);
     let doubt = match unrun {
         Some(it) => {
-            format!("; the total is a guess, since {} has not run (`plan --sample` tries it)", it.node)
+            format!(
+                "; the total is a guess, since {} has not run (`plan --sample` tries it)",
+                it.node
+            )
         }
         None if report.is_guess() => "; the total is a guess".into(),
         None => String::new(),

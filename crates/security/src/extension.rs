@@ -1,7 +1,7 @@
 //! Registers this crate's ops, cache folders and `doctor` checks with the engine.
 
 use crate::witness::{self, Sandbox};
-use crate::{advisories, affected, functions, git, linking, rules};
+use crate::{advisories, affected, functions, git, linking, mining, rules};
 use oraclebuild_core::error::{Error, OnFile, Result};
 use oraclebuild_engine::store::{CacheFolder, Contents, is_hex};
 use oraclebuild_engine::{Extension, Requirement};
@@ -36,6 +36,7 @@ pub const EXTENSION: Extension = Extension {
         functions::ops::function_delta::KIND,
         rules::ops::families::KIND,
         rules::ops::git_gates::KIND,
+        mining::git_mine::KIND,
         rules::ops::rule_file::KIND,
         rules::ops::source_files::KIND,
         rules::ops::scan::KIND,

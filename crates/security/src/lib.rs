@@ -7,6 +7,7 @@ mod extension;
 mod functions;
 mod git;
 mod linking;
+mod mining;
 mod pattern;
 mod releases;
 mod rules;

@@ -74,9 +74,10 @@ mod tests {
         let lead = "Answer the following question with a single number";
         let question =
             |n: usize| format!("{lead}: how many a{n} do b{n} and c{n} have left on day{n}?");
-        let rows = (0..30)
-            .map(|n| (n.to_string(), question(n)))
-            .chain([("short".into(), "Why not?".into()), ("play".into(), "Who wrote Hamlet?".into())]);
+        let rows = (0..30).map(|n| (n.to_string(), question(n))).chain([
+            ("short".into(), "Why not?".into()),
+            ("play".into(), "Who wrote Hamlet?".into()),
+        ]);
         let benchmark = Benchmark::new(rows.map(|it| (it.0.into(), it.1.into())).collect(), 5);
         let found = |text: &str| benchmark.overlapped_by(text, 0.5).map(|it| it.to_string());
         let filler = "Other words come first. ".repeat(50);

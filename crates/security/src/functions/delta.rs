@@ -17,7 +17,7 @@ const MIN_SIMILARITY: f64 = 0.5;
 /// class or an object.
 const SURROUNDINGS: [(&str, &str); 4] =
     [("", ""), ("class X {\n", "\n}"), ("({\n", "\n})"), ("<?php class X {\n", "\n}")];
-const CALLS: &str = "call call_expression method_invocation invocation_expression new_expression \
+pub const CALLS: &str = "call call_expression method_invocation invocation_expression new_expression \
     object_creation_expression function_call_expression member_call_expression scoped_call_expression macro_invocation";
 const HANDLERS: &str = "except_clause rescue catch_clause";
 /// Node kinds whose first child is a condition, although they have no `condition` field.

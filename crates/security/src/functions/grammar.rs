@@ -168,6 +168,12 @@ impl Grammar {
         GRAMMARS.iter()
     }
 
+    pub fn function_kinds(&self) -> impl Iterator<Item = &'static str> {
+        let declared =
+            if self.functions.is_empty() { "function_definition" } else { self.functions };
+        declared.split_whitespace().chain(self.literals.split_whitespace())
+    }
+
     /// The language's most common file extension.
     pub fn extension(&self) -> &'static str {
         self.extensions.split(' ').next().unwrap_or_default()

@@ -13,7 +13,8 @@ mod tests;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::ops::Range;
 
-pub(super) use grammar::Grammar;
+pub(super) use delta::CALLS;
+pub(super) use grammar::{Grammar, listed};
 pub use mentions::Mentions;
 pub use parsed::Parsed;
 pub(super) use parsed::tree;

@@ -51,6 +51,7 @@ pub use history::{History, Visited};
 pub use log::Log;
 pub use mailmap::Mailmap;
 pub use message::{Message, mask_addresses};
+pub use myers::changed_lines;
 pub use objects::{Fault, Id, Objects, parse_id};
 pub use patch::{BYTES_PER_COMMIT, PATCH_FORMAT, Patch};
 pub use paths::{FileKind, language_of};

@@ -5,9 +5,11 @@ use std::ops::RangeInclusive;
 use regex::RegexBuilder;
 
 use super::{Predicate, Source};
+use crate::git::Id;
+use oraclebuild_core::error::counted;
 use oraclebuild_core::table::Value;
 
-pub const GATES: [&str; 7] = [
+const GATES: [&str; 9] = [
     "compiles",
     "fires-on-vulnerable",
     "silent-on-fixed",
@@ -15,13 +17,42 @@ pub const GATES: [&str; 7] = [
     "fires-on-fixture",
     "silent-on-repaired",
     "silent-on-negatives",
+    "survives-edits",
+    "quiet",
 ];
+const PACKAGE_FREE: usize = 3;
+const SURVIVES_EDITS: usize = 7;
+const QUIET: usize = 8;
 const MAX_FIXTURE_LINES: usize = 80;
+
+/// The limits that a pipeline sets.
+pub struct Policy {
+    /// The other hits that a rule may have for each thousand lines.
+    pub max_noise: Option<f64>,
+    /// The other hits that it may have however small the project is.
+    pub free_hits: usize,
+    pub allows_project_rules: bool,
+}
+
+impl Policy {
+    pub fn allowed_hits(&self, noise: &Noise) -> usize {
+        let by_size = |rate: f64| (rate * noise.lines as f64 / 1000.0) as usize;
+        self.max_noise.map_or(usize::MAX, by_size).max(self.free_hits)
+    }
+}
+
+/// A rule's hits outside the changed functions, and the size of the code in its language.
+pub struct Noise {
+    pub hits: usize,
+    pub files: usize,
+    pub lines: usize,
+}
 
 /// A changed function, either before or after the fix, with the rule's hits in its whole file.
 pub struct Site {
     pub path: String,
     pub name: String,
+    pub blob: Id,
     pub lines: RangeInclusive<usize>,
     pub hits: Result<Vec<usize>, String>,
 }
@@ -36,13 +67,24 @@ impl Site {
     }
 }
 
-/// The result of each gate, in the order of `GATES`. If the rule compiles, every gate is tried, so
-/// that a model can be told of all failures at once.
-pub struct Gated(Vec<Result<(), String>>);
+/// The result of each gate that was tried, in the order of `GATES`. A failure does not end the
+/// trial, so that a model can be told of all failures at once.
+pub struct Gated(Vec<Option<Result<(), String>>>);
 
 impl Gated {
+    fn starting_with(results: Vec<Result<(), String>>) -> Self {
+        Self(
+            results
+                .into_iter()
+                .map(Some)
+                .chain(std::iter::repeat(None))
+                .take(GATES.len())
+                .collect(),
+        )
+    }
+
     pub fn uncompiled(cause: String) -> Self {
-        Self(vec![Err(cause)])
+        Self::starting_with(vec![Err(cause)])
     }
 
     /// Runs the gates. `before` holds the functions that the fix modified, as they were before it.
@@ -60,7 +102,7 @@ impl Gated {
             None => Ok(()),
         };
         let negatives = fixtures.field("negatives").items();
-        Self(vec![
+        Self::starting_with(vec![
             Ok(()),
             fires_in(before),
             after.iter().try_for_each(|site| match site.first_hit()? {
@@ -83,20 +125,50 @@ impl Gated {
         ])
     }
 
-    /// `None` for a gate that was not tried.
-    pub fn passed(&self, gate: usize) -> Option<bool> {
-        self.0.get(gate).map(Result::is_ok)
+    pub fn judge_edits(&mut self, has_survived: bool) {
+        let cause =
+            "it no longer fires once local names are changed and unrelated statements are added";
+        self.0[SURVIVES_EDITS] = Some(has_survived.then_some(()).ok_or(cause.into()));
     }
 
-    pub fn first_failed(&self) -> Option<usize> {
-        self.0.iter().position(Result::is_err)
+    pub fn judge_noise(&mut self, noise: &Noise, policy: &Policy) {
+        let (hits, most) = (counted(noise.hits, "other hit"), policy.allowed_hits(noise));
+        let cause =
+            || format!("it has {hits} in {}, and may have {most}", counted(noise.lines, "line"));
+        self.0[QUIET] =
+            policy.max_noise.map(|_| (noise.hits <= most).then_some(()).ok_or_else(cause));
     }
 
-    pub fn problems(&self) -> impl Iterator<Item = String> {
-        GATES
+    /// Records that the rule needs one of the project's own names.
+    pub fn deny_package_free(&mut self, name: &str) {
+        self.0[PACKAGE_FREE] = Some(Err(format!("`{name}` is the project's own")));
+    }
+
+    /// The gates that keep the rule from qualifying, each with its cause.
+    pub fn failures(&self, policy: &Policy) -> impl Iterator<Item = (usize, &String)> {
+        let failed = self
+            .0
             .iter()
-            .zip(&self.0)
-            .filter_map(|(gate, it)| Some(format!("{gate}: {}", it.as_ref().err()?)))
+            .enumerate()
+            .filter_map(|(at, it)| Some((at, it.as_ref()?.as_ref().err()?)));
+        failed.filter(|it| it.0 != PACKAGE_FREE || !policy.allows_project_rules)
+    }
+
+    pub fn fields(&self, policy: &Policy) -> [(&str, Value); 6] {
+        let first = self.failures(policy).next().map(|it| it.0);
+        let passed = |at: usize| self.0[at].as_ref().map(Result::is_ok);
+        let problems = self.failures(policy).map(|(at, cause)| format!("{}: {cause}", GATES[at]));
+        [
+            (
+                "gates",
+                Value::map(GATES.iter().zip(0..).map(|(gate, at)| (*gate, passed(at).into()))),
+            ),
+            ("passed", first.unwrap_or(GATES.len()).into()),
+            ("is_qualified", first.is_none().into()),
+            ("is_project_rule", passed(PACKAGE_FREE).map(|it| !it).into()),
+            ("failed_gate", first.map(|it| GATES[it]).into()),
+            ("problems", Value::list(problems)),
+        ]
     }
 }
 

@@ -1,5 +1,7 @@
 //! Compiles and runs detection rules. A `Predicate` is an ast-grep rule that runs in this process.
 
+mod code;
+mod edits;
 mod gates;
 mod metered;
 pub mod ops;
@@ -7,17 +9,22 @@ mod sarif;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod trial;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use ast_grep_config::{DeserializeEnv, RuleCore, SerializableRuleCore};
-use ast_grep_core::{AstGrep, Matcher};
+use ast_grep_core::matcher::PatternNode;
+use ast_grep_core::{AstGrep, Matcher, Pattern};
 use serde_json::Value as Json;
 
-pub use gates::{GATES, Gated, Site};
+pub use code::{At, Code};
+pub use edits::disguised;
+pub use gates::Policy;
 pub use sarif::sarif;
 pub use syntax::Syntax;
+pub use trial::{File, Parsed, Rule, Scanned, Trial, is_source, place_of};
 
 use crate::functions::tree;
 use metered::Document;
@@ -51,6 +58,10 @@ impl Source {
         let tree =
             tree(text.as_bytes(), syntax.0).ok_or("the parser cannot get through the file")?;
         Ok(Self(AstGrep::doc(Document { text, syntax, tree })))
+    }
+
+    pub fn has_syntax_error(&self) -> bool {
+        self.document().tree.root_node().has_error()
     }
 
     fn document(&self) -> &Document {
@@ -88,6 +99,8 @@ pub struct Predicate {
     /// `rule`, with any `constraints` and `utils`.
     pub matcher: Value,
     compiled: RuleCore,
+    /// Texts that every match holds. A file without one of them need not be parsed.
+    words: BTreeSet<String>,
 }
 
 impl Predicate {
@@ -104,7 +117,10 @@ impl Predicate {
         let compiled = metered::within(0, compile).unwrap_or(Err("ast-grep cannot read it".into()));
         let compiled = compiled.map_err(|it| excerpt(&it, MAX_PROBLEM_CHARS))?;
         match compiled.potential_kinds() {
-            Some(_) => Ok(Self { syntax, matcher: matcher.into(), compiled }),
+            Some(_) => {
+                let words = words_of(&matcher["rule"], syntax);
+                Ok(Self { syntax, matcher: matcher.into(), compiled, words })
+            }
             None => Err("it could match any kind of node; give it a `kind` or a `pattern`".into()),
         }
     }
@@ -119,7 +135,18 @@ impl Predicate {
         )
     }
 
+    pub fn may_fire(&self, text: &[u8]) -> bool {
+        self.words.iter().all(|it| memchr::memmem::find(text, it.as_bytes()).is_some())
+    }
+
+    pub fn lines(&self, source: &Source) -> Result<Vec<usize>, String> {
+        Ok(self.hits(source)?.iter().map(|it| it.line).collect())
+    }
+
     pub fn hits(&self, source: &Source) -> Result<Vec<Hit>, String> {
+        if !self.may_fire(source.document().text.as_bytes()) {
+            return Ok(Vec::new());
+        }
         let find = || {
             let root = source.0.root();
             let found = root.find_all(&self.compiled);
@@ -128,6 +155,31 @@ impl Predicate {
         metered::within(LEAST_STEPS + STEPS_PER_BYTE * source.document().text.len(), find)
             .ok_or_else(|| "the rule takes too many steps".into())
     }
+}
+
+/// The names in a rule's own pattern, or those that all of its alternatives share.
+fn words_of(rule: &Json, syntax: Syntax) -> BTreeSet<String> {
+    let given = &rule["pattern"];
+    let pattern = match [given, &given["context"], &given["selector"]].map(Json::as_str) {
+        [Some(text), ..] => Pattern::try_new(text, syntax).ok(),
+        [_, Some(context), Some(kind)] if given["strictness"].is_null() => {
+            Pattern::contextual(context, kind, syntax).ok()
+        }
+        _ => None,
+    };
+    let alternatives = rule["any"].as_array().into_iter().flatten().map(|it| words_of(it, syntax));
+    let mut words = alternatives.reduce(|shared, next| &shared & &next).unwrap_or_default();
+    let mut open = Vec::from_iter(pattern.map(|it| it.node));
+    while let Some(node) = open.pop() {
+        match node {
+            PatternNode::Terminal { text, is_named: true, .. } if text.is_ascii() => {
+                _ = words.insert(text)
+            }
+            PatternNode::Internal { children, .. } => open.extend(children),
+            _ => {}
+        }
+    }
+    words
 }
 
 /// Converts the matcher to JSON that has only `MATCHER_KEYS`, and rejects one that is too large.

@@ -49,6 +49,15 @@ impl Syntax {
         }
     }
 
+    pub fn needs_semicolons(self) -> bool {
+        !matches!(self.0.name, "Python" | "Ruby" | "Go")
+    }
+
+    /// The node kinds of functions and closures.
+    pub fn function_kinds(self) -> impl Iterator<Item = &'static str> {
+        self.0.function_kinds()
+    }
+
     pub fn extension(self) -> &'static str {
         self.0.extension()
     }

@@ -2,6 +2,7 @@
 
 pub mod families;
 pub mod git_gates;
+pub mod on_fix;
 pub mod rule_file;
 pub mod scan;
 pub mod source_files;

@@ -79,8 +79,8 @@ fn compile(rules: &Value) -> Result<Compiled, String> {
 /// Runs the rules on one file. Returns the findings and the last error, if there was one.
 fn findings(bytes: &[u8], path: &str, rules: &Compiled) -> (Vec<Value>, Option<String>) {
     let (mut findings, mut problem) = (Vec::new(), None);
-    for syntax in
-        Syntax::for_path(path).filter(|syntax| rules.iter().any(|it| it.0.syntax == *syntax))
+    for syntax in Syntax::for_path(path)
+        .filter(|syntax| rules.iter().any(|it| it.0.syntax == *syntax && it.0.may_fire(bytes)))
     {
         let Ok(source) = Source::parse(bytes, syntax).map_err(|it| problem = Some(it)) else {
             continue;

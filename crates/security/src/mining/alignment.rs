@@ -1,0 +1,83 @@
+//! Lines up the two versions of a function, token by token.
+
+use std::collections::HashMap;
+
+use crate::git::changed_lines;
+use crate::rules::{At, Code};
+
+pub const BEFORE: usize = 0;
+pub const AFTER: usize = 1;
+
+pub struct Alignment<'a> {
+    pub sides: [Code<'a>; 2],
+    /// For each side, the counterpart of each token that the fix kept.
+    kept: [HashMap<At, At>; 2],
+    /// For each side, its calls, indexes and other operations, by their anchors.
+    operations: [HashMap<At, At>; 2],
+}
+
+/// The token that stands for an operation which a rule can point at. `None` for any other node.
+fn anchor(code: &Code<'_>, at: At) -> Option<At> {
+    let token = |text: &str| {
+        let is_own =
+            |it: &At| code.ancestors(*it).take(2).any(|it| it == at) && code.text(*it) == text;
+        code.within(at).take(200).filter(is_own).last()
+    };
+    match code.assignment(at) {
+        Some([target, _]) => token("=").filter(|_| code.is_member(target)),
+        None if code.is(at, "macro_invocation") => None,
+        None if code.is_index(at) => token("["),
+        None if code.is(at, "echo_statement") => Some(at + 1),
+        None => code.call(at).map(|it| it.name),
+    }
+}
+
+impl<'a> Alignment<'a> {
+    pub fn of(sides: [Code<'a>; 2]) -> Self {
+        let leaves =
+            sides.each_ref().map(|code| Vec::from_iter(code.all().filter(|it| code.is_leaf(*it))));
+        let mut numbers = HashMap::new();
+        let tokens = [BEFORE, AFTER].map(|side| {
+            let number = |at: &At| {
+                let next = numbers.len() as u32;
+                *numbers.entry(sides[side].text(*at)).or_insert(next)
+            };
+            Vec::from_iter(leaves[side].iter().map(number))
+        });
+        let changed = changed_lines([&tokens[BEFORE], &tokens[AFTER]], numbers.len());
+        let unchanged = |side: usize| {
+            leaves[side].iter().zip(&changed[side]).filter(|it| !it.1).map(|it| *it.0)
+        };
+        let kept = [BEFORE, AFTER].map(|side| unchanged(side).zip(unchanged(1 - side)).collect());
+        let operations = sides
+            .each_ref()
+            .map(|code| code.all().filter_map(|at| Some((anchor(code, at)?, at))).collect());
+        Self { sides, kept, operations }
+    }
+
+    /// Each operation of a side, in order, with its counterpart if the fix kept it.
+    pub fn operations(&self, side: usize) -> Vec<(At, Option<At>)> {
+        let paired = |(anchor, at): (&At, &At)| {
+            (
+                *at,
+                self.kept[side]
+                    .get(anchor)
+                    .and_then(|it| self.operations[1 - side].get(it))
+                    .copied(),
+            )
+        };
+        let mut all = Vec::from_iter(self.operations[side].iter().map(paired));
+        all.sort_unstable();
+        all
+    }
+
+    pub fn is_touched(&self, side: usize, at: At) -> bool {
+        let code = &self.sides[side];
+        code.within(at).any(|it| code.is_leaf(it) && !self.kept[side].contains_key(&it))
+    }
+
+    /// Where a node that the fix removed would stand in the fixed function.
+    pub fn place_after(&self, at: At) -> At {
+        (0..=at).rev().find_map(|it| self.kept[BEFORE].get(&it)).copied().unwrap_or_default()
+    }
+}

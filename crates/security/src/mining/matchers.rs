@@ -1,0 +1,175 @@
+//! Writes a candidate as a rule for ast-grep, and as one for Semgrep.
+
+use serde_json::{Value as Json, json};
+
+use super::alignment::{AFTER, BEFORE};
+use super::candidates::{Candidate, Unless};
+use super::pattern::{ANY_ARGUMENTS, Pattern, VALUE, is_superglobal};
+use super::repairs::Shape;
+use crate::rules::{At, Code, Syntax};
+
+/// A literal or a constant, which no attacker chooses.
+const CONSTANT: &str = r#"^("[^"$#]*"|'[^']*'|-?[0-9][0-9A-Za-z_.]*|[A-Z][A-Z0-9_]+|sizeof\b[^+*]*|true|false|null|nil|None|True|False)$"#;
+const IFS: &str = "if_statement if_expression if unless if_modifier unless_modifier";
+
+fn superglobals(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it: char| !it.is_alphabetic() && it != '$' && it != '_')
+        .filter(|it| is_superglobal(it))
+}
+
+/// A regular expression for the values that the rule passes over.
+fn harmless(candidate: &Candidate) -> String {
+    let called = candidate.wrapper.as_ref().and_then(|it| {
+        let callee = it.text.split('(').next()?;
+        let name = callee
+            .rsplit(|it: char| !it.is_alphanumeric() && it != '_')
+            .find(|it| !it.is_empty())?;
+        Some(format!(r"|\b{name}\b"))
+    });
+    let computed = (candidate.unless == Unless::Computed).then_some(r"|[( +*&]");
+    [CONSTANT, &called.unwrap_or_default(), computed.unwrap_or_default()].concat()
+}
+
+fn ast_grep_pattern(pattern: &Pattern, syntax: Syntax) -> Json {
+    // To ast-grep, `$_GET` is a metavariable that no constraint can name.
+    let text = superglobals(&pattern.text)
+        .fold(pattern.text.clone(), |text, it| text.replace(it, &it.replace('_', "")));
+    let statement =
+        if pattern.kind.contains("assignment") { text.clone() } else { format!("return {text}") };
+    // In these languages an expression does not parse alone, or parses as a declaration.
+    let context = match syntax.name() {
+        "C" | "Cpp" => format!("void f() {{ {statement}; }}"),
+        "Java" | "CSharp" => format!("class A {{ void f() {{ {statement}; }} }}"),
+        "Go" => format!("func f() {{ {statement} }}"),
+        "Php" => format!("<?php {};", text.trim_end_matches(';')),
+        "Ruby" if pattern.kind == "call" => {
+            let bare = text.strip_suffix(')').and_then(|it| it.split_once('('));
+            return match bare.filter(|it| !it.1.is_empty() && !it.1.contains('(')) {
+                Some((callee, arguments)) => {
+                    json!({"any": [{"pattern": text}, {"pattern": format!("{callee} {arguments}")}]})
+                }
+                None => json!({"pattern": text}),
+            };
+        }
+        _ => return json!({"pattern": text}),
+    };
+    json!({"pattern": {"context": context, "selector": pattern.kind}})
+}
+
+/// Adds the utility rule `after-NAME`, which holds where `what` comes earlier in the function.
+fn define_after(name: &str, what: Json, syntax: Syntax, utils: &mut Json) -> Json {
+    let [is, holds, after] = ["is", "holds", "after"].map(|it| format!("{it}-{name}"));
+    let function = json!({"matches": "function"});
+    let follows = json!({"follows": {"matches": holds, "stopBy": "end"}});
+    let mut within = follows.clone();
+    within["stopBy"] = "end".into();
+    let mut places = vec![follows, json!({"inside": within})];
+    let postfix: &[&str] = match syntax.name() {
+        "Ruby" => &["if_modifier", "unless_modifier"],
+        "Python" => &["conditional_expression"],
+        _ => &[],
+    };
+    places.extend(
+        postfix
+            .iter()
+            .map(|kind| json!({"inside": {"kind": kind, "matches": holds, "stopBy": "end"}})),
+    );
+    utils["function"] =
+        json!({"any": Vec::from_iter(syntax.function_kinds().map(|it| json!({"kind": it})))});
+    utils[&holds] = json!({"any": [{"matches": is}, {"not": function, "has": {"matches": is, "stopBy": function}}]});
+    utils[&is] = what;
+    utils[&after] = json!({"any": places});
+    json!({"matches": after})
+}
+
+pub fn ast_grep(candidate: &Candidate, syntax: Syntax) -> Json {
+    let pattern = |it: &Pattern| ast_grep_pattern(it, syntax);
+    let (mut rule, mut utils, mut constraints) = (pattern(&candidate.sink), Json::Null, Json::Null);
+    let guard = match &candidate.unless {
+        Unless::Tested => Some(
+            json!({"pattern": VALUE, "inside": {"field": "condition", "regex": ".", "stopBy": "end"}}),
+        ),
+        Unless::Follows(all) => Some(json!({"any": Vec::from_iter(all.iter().map(pattern))})),
+        _ => None,
+    };
+    if let Some(guard) = guard {
+        rule["not"] = define_after("guard", guard, syntax, &mut utils);
+    }
+    if let Unless::Inside(wrapper) = &candidate.unless {
+        rule["not"] = json!({"inside": {"all": [pattern(wrapper)], "stopBy": "end"}});
+    }
+    if let Some((_, origin)) = &candidate.origin {
+        rule["matches"] =
+            define_after("source", pattern(origin), syntax, &mut utils)["matches"].take();
+    }
+    // ast-grep tries `any` after `not`, which needs the metavariable that the sink binds.
+    if let Some(any) =
+        rule.as_object_mut().filter(|it| it.contains_key("not")).and_then(|it| it.remove("any"))
+    {
+        let with_guard = |it: &Json| json!({"pattern": it["pattern"], "not": rule["not"]});
+        rule["any"] = any.as_array().into_iter().flatten().map(with_guard).collect();
+        rule["not"] = Json::Null;
+    }
+    if candidate.value.is_some() {
+        constraints[&VALUE[1..]] = json!({"not": {"regex": harmless(candidate)}});
+    }
+    for name in superglobals(&candidate.sink.text) {
+        constraints[&name[2..]] = json!({"regex": format!("^{}$", regex::escape(name))});
+    }
+    rule.as_object_mut().into_iter().for_each(|it| it.retain(|_, it| !it.is_null()));
+    json!({"rule": rule, "utils": utils, "constraints": constraints})
+}
+
+/// Whether the statement that holds `first` is in a block that also holds `then`, and is not an
+/// `else if`.
+fn leads_to(code: &Code<'_>, first: At, then: At) -> bool {
+    let mut line = code.ancestors(first);
+    let statement = line.find(|it| code.is_statement(*it) || code.has_field(*it, "alternative"));
+    let block = statement.filter(|it| code.is_statement(*it)).and_then(|it| code.nodes[it].parent);
+    code.is_statement(first)
+        && code.nodes[first].parent.is_some_and(|it| code.within(it).contains(&then))
+        || block.is_some_and(|it| code.within(it).contains(&then))
+}
+
+/// The `patterns` of a Semgrep rule. `None` if Semgrep cannot say it.
+pub fn semgrep(candidate: &Candidate, sides: &[Code<'_>; 2]) -> Option<Json> {
+    let (syntax, sink) = (sides[AFTER].syntax, candidate.repair.sink);
+    let text = |it: &Pattern| it.text.replace(ANY_ARGUMENTS, "...");
+    let end = if syntax.needs_semicolons() { ";" } else { "" };
+    // A statement is found in a nested block only after `...`, at the price of its order.
+    let after = |statement: String, is_leading: bool| {
+        format!("{}{statement}\n...\n", if is_leading { "" } else { "...\n" })
+    };
+    let holding = |it: &Pattern| format!("<... {} ...>{end}", text(it));
+    let (code, mut patterns) = (&sides[AFTER], vec![json!({"pattern": text(&candidate.sink)})]);
+    let check =
+        if let Shape::Guarded { check, .. } = candidate.repair.shape { Some(check) } else { None };
+    let is_leading = check.is_none_or(|it| leads_to(code, it, sink[AFTER]));
+    let unless = match &candidate.unless {
+        Unless::Tested => {
+            let condition = check
+                .into_iter()
+                .chain(code.ancestors(check?))
+                .find(|it| code.has_field(*it, "condition"))?;
+            code.is(code.nodes[condition].parent?, IFS).then_some(())?;
+            let statement = match syntax.name() {
+                "Python" => format!("if <... {VALUE} ...>:\n    ..."),
+                "Ruby" => format!("if <... {VALUE} ...>\n  ...\nend"),
+                "Go" | "Rust" => format!("if <... {VALUE} ...> {{ ... }}"),
+                _ => format!("if (<... {VALUE} ...>) {{ ... }}"),
+            };
+            vec![after(statement, is_leading)]
+        }
+        Unless::Follows(all) => all.iter().map(|it| after(holding(it), is_leading)).collect(),
+        Unless::Inside(wrapper) => vec![text(wrapper)],
+        Unless::Never | Unless::Computed => Vec::new(),
+    };
+    patterns.extend(unless.into_iter().map(|it| json!({"pattern-not-inside": it})));
+    patterns.extend(candidate.origin.iter().map(|(at, origin)| {
+        json!({"pattern-inside": after(holding(origin), leads_to(&sides[BEFORE], *at, sink[BEFORE]))})
+    }));
+    patterns.extend(candidate.value.map(|_| {
+        json!({"metavariable-regex": {"metavariable": VALUE, "regex": format!("(?s)(?!.*(?:{}))", harmless(candidate))}})
+    }));
+    Some(patterns.into())
+}
