@@ -2,8 +2,7 @@
 
 Each page's `sh` and `python` blocks run in order, in one folder. Nothing leaves this machine:
 - The sample history stands in for a real project, and a folder for a bucket.
-- mock_providers.py stands in for the hosted models. A `yaml` block of `models:` is added to the
-  pipeline, as its reader would add it.
+- mock_providers.py stands in for the hosted models.
 - manual_stand_ins.sh has the stand-ins for `cargo`, `pip` and `dask`.
 """
 
@@ -40,17 +39,15 @@ def blocks_of(page):
 def as_shell(language, text):
     if language == "python":
         return f"python - <<'PYTHON'\n{text}PYTHON\n"
-    if language == "yaml" and text.startswith("models:"):
-        return f"cat >> pipeline.yaml <<'YAML'\n{text.replace('USD', '1')}YAML\n"
     if language != "sh":
         return ""
+    if "--executor" in text:
+        # Otherwise the page's earlier runs would leave the cluster nothing to do.
+        text = f"rm -rf cache\n{text}"
     # `set -e` overlooks a failure before `&&`.
-    text = re.sub(
+    return re.sub(
         r"^((?:oraclebuild|git|mkdir|cd) [^#\n]*?) && ", r"\1; ", text, flags=re.MULTILINE
     )
-    # A run that leaves batch jobs open stops with status 3.
-    submits = r"^oraclebuild run (?![^#\n]*--wait)[^#\n]*--batch-api[^#\n]*"
-    return re.sub(submits, r"\g<0> || [ $? = 3 ] ", text, flags=re.MULTILINE)
 
 
 def free_port():

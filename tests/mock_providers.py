@@ -1,21 +1,15 @@
-"""OpenAI, Anthropic and Gemini on loopback, with their batch services, for the manual's commands.
+"""OpenAI, Anthropic and Anthropic's batch service on loopback, for the manual's commands.
 
 Each answer is made from the request's JSON Schema. tests/it/mock is the strict mock.
 """
 
 import json
-import re
 import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TEXT = "A made-up answer, from a mock."
-SCHEMAS = [
-    "response_format/json_schema/schema",
-    "output_config/format/schema",
-    "generationConfig/responseJsonSchema",
-    "generationConfig/responseSchema",
-]
+SCHEMAS = ["response_format/json_schema/schema", "output_config/format/schema"]
 
 
 def at(value, path):
@@ -31,7 +25,7 @@ def example(schema):
     if "enum" in schema:
         return schema["enum"][0]
     kind = schema["type"] if isinstance(schema["type"], str) else schema["type"][0]
-    match kind.lower():
+    match kind:
         case "object":
             return {name: example(it) for name, it in schema["properties"].items()}
         case "array":
@@ -41,7 +35,7 @@ def example(schema):
         case "string":
             # A provider that enforces no pattern is given it in the description.
             return "CWE-79" if "CWE-" in json.dumps(schema) else TEXT
-    return {"boolean": True, "null": None}[kind.lower()]
+    return {"boolean": True, "null": None}[kind]
 
 
 def answer(request, prompt):
@@ -72,14 +66,6 @@ def anthropic(request):
     }
 
 
-def gemini(request):
-    text = answer(request, request["contents"][-1]["parts"][0]["text"])
-    return {
-        "candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}],
-        "usageMetadata": {"promptTokenCount": 400, "candidatesTokenCount": 20},
-    }
-
-
 def lines(values):
     return "".join(f"{json.dumps(it)}\n" for it in values)
 
@@ -97,28 +83,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def post(self, raw, stored):
         name = f"n{len(stored)}"
-        if self.path == "/v1/files":
-            stored[name] = [json.loads(it) for it in re.findall(r"^\{.*", raw, re.MULTILINE)]
-            return {"id": name}
         request = json.loads(raw)
-        match self.path.split(":")[-1]:
+        match self.path:
             case "/v1/chat/completions":
                 return openai(request)
             case "/v1/messages":
                 return anthropic(request)
-            case "generateContent":
-                return gemini(request)
-            case "/v1/embeddings":
-                data = [{"index": n, "embedding": [0.6, 0.8]} for n in range(len(request["input"]))]
-                return {"data": data, "usage": {"prompt_tokens": 400}}
-            case "/v1/batches":
-                stored[f"/v1/files/{name}/content"] = lines(
-                    it | {"response": {"status_code": 200, "body": openai(it["body"])}}
-                    for it in stored[request["input_file_id"]]
-                )
-                job = {"id": name, "status": "completed", "output_file_id": name}
-                stored[f"/v1/batches/{name}"] = job
-                return {"id": name, "status": "in_progress"}
             case "/v1/messages/batches":
                 stored[f"{self.path}/{name}/results"] = lines(
                     it | {"result": {"type": "succeeded", "message": anthropic(it["params"])}}
@@ -127,15 +97,6 @@ class Handler(BaseHTTPRequestHandler):
                 job = {"id": name, "created_at": datetime.now(UTC).isoformat()}
                 stored[f"{self.path}/{name}"] = job | {"processing_status": "ended"}
                 return job | {"processing_status": "in_progress"}
-            case "batchGenerateContent":
-                asked = at(request, "batch/inputConfig/requests/requests")
-                results = [it | {"response": gemini(it["request"])} for it in asked]
-                output = {"inlinedResponses": {"inlinedResponses": results}}
-                job, version = {"name": f"batches/{name}"}, self.path.split("/")[1]
-                stored[f"/{version}/batches/{name}"] = job | {
-                    "metadata": {"state": "BATCH_STATE_SUCCEEDED", "output": output}
-                }
-                return job | {"metadata": {"state": "BATCH_STATE_RUNNING"}}
         return None
 
     def reply(self, body):
