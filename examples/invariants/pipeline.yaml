@@ -14,6 +14,8 @@ params:
     type: list
     doc: "The project's names in advisories, besides the repository's and those of advisories that cite it."
   families: {type: list, doc: "Files or folders of your own families and rules, besides families/."}
+  max_noise: {type: float, default: 0.05, doc: How many other hits a rule may have for each thousand lines.}
+  free_hits: {default: 3, doc: How many other hits it may have in a project of any size.}
   witnesses:
     type: path
     default: witnesses.yaml
@@ -38,17 +40,17 @@ phases:
     doc: Give each fix a family and the invariant that it establishes.
     file: phases/classify.yaml
   qualify:
-    doc: Put rules through the gates, and run a witness on both sides of the fix.
+    doc: Mine a rule from each fix, put rules through the gates, and run a witness on both sides of the fix.
     file: phases/qualify.yaml
   record:
     doc: Bind the evidence in a record, write the rules, and scan other code.
     file: phases/record.yaml
 
-default: [qualifications, rule_candidates, qualified_rules, counts, rule_feed, findings]
+default: [qualifications, rule_candidates, qualified_rules, rule_index, counts, rule_feed, findings]
 
 # What `run` counts at its end, and how `why` sums up a commit.
 funnel:
   commits read: commits
   fixes: fixes
-  rules qualified: qualified_rules
+  rules qualified: backed
 why: phases/why.j2

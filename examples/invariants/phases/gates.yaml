@@ -1,4 +1,4 @@
-# The pack's rules, then up to three drafts by a model, each put through the gates.
+# The pack's rules, up to three drafts by a model, and a rule mined from the fix, each put through the gates.
 version: 1
 
 defaults:
@@ -7,11 +7,15 @@ defaults:
     schema: ../schema/draft.json
     rules: ../../cve/no-answer.yaml
     max_failed: 1
-  git_gates:
+  git_gates: &gates
     repo: "{{ params.repo }}"
     functions: changed.functions
     packages: known_as.names
+    max_noise: "{{ params.max_noise }}"
+    free_hits: "{{ params.free_hits }}"
+    project_rules: true
     max_failed: 1
+  git_mine: *gates
 
 define:
   # The rules' family is a guess, so the gates also get the others of which there is a sign.
@@ -24,8 +28,12 @@ define:
     | rejectattr('invariant', 'eq', proposed.invariant.id) | list
   # The sort keeps the order among equals.
   ranked_results: >-
-    ((pack_gates.results or []) + (gates_3.results or []) + (gates_2.results or []) + (gates_1.results or []))
-    | sort(attribute='passed', reverse=true)
+    ((pack_gates.results or []) + (gates_3.results or []) + (gates_2.results or []) + (gates_1.results or [])
+    + (mined.results or [])) | sort(attribute='passed', reverse=true)
+  mined_invariant: >-
+    dict(mined.best.words, id=mined.best.id,
+    applicability='library-author-analyzable' if mined.best.is_project_rule else 'consumer-analyzable')
+  is_mined_rule_best: mined.best.is_qualified and (ranked_results | first).id == mined.best.id
 
 nodes:
   pack_gates:
@@ -36,6 +44,12 @@ nodes:
       of no family: tried_families | select('in', pack.families) | list
     # Among equals, the rules of the fix's invariant come first.
     rules: rules_of_invariant + other_rules_of_families
+
+  mined:
+    op: git_mine
+    over: fixes
+    where:
+      the delta is not clear: delta.status == 'clear'
 
   drafting:
     op: select
@@ -110,11 +124,13 @@ nodes:
        'repaired': draft_3.repaired, 'negatives': draft_3.negatives + drafting.negatives}}
 
   chosen:
-    doc: A rule of the pack that qualifies settles the family and the invariant.
+    doc: A rule of the pack that qualifies settles the family and the invariant, and a mined one the invariant.
     op: select
     over: fixes
     columns:
       results: ranked_results
       predicate: ranked_results | first
       family: pack_gates.best.family if pack_gates.best.is_qualified else proposed.family
-      invariant: pack.invariants[pack_gates.best.invariant] if pack_gates.best.is_qualified else proposed.invariant
+      invariant: >-
+        pack.invariants[pack_gates.best.invariant] if pack_gates.best.is_qualified
+        else mined_invariant if is_mined_rule_best else proposed.invariant

@@ -1,15 +1,7 @@
-# The files in out/.
+# The tables in out/.
 version: 1
 
 define:
-  is_rule_promoted: backed.invariant.id in (promoted.ids or [])
-  rule_note: >-
-    'Source: ' ~ backed.invariant.source ~ '. Sink: ' ~ backed.invariant.sink
-    ~ '. Required guard: ' ~ backed.invariant.guard ~ '.'
-  rule_metadata: >-
-    {'family': backed.rule.family, 'invariant': backed.invariant.id, 'is_promoted': is_rule_promoted,
-     'origin': backed.rule.origin, 'sha256': backed.rule.sha256, 'cwes': backed.cwes, 'fixes': backed.fixes}
-
   gate_reached: >-
     'qualified' if all_records.row.is_qualified else all_records.row.predicate.failed_gate or 'no-predicate'
 
@@ -36,7 +28,9 @@ nodes:
     as: rule
 
   rule_candidates:
-    doc: Each rule that failed a gate on a fix. It is in rules/ only if it passed them all on another fix.
+    doc: >
+      Each rule that failed a gate on a fix. It is in rules/ only if it passed them all on another fix. A mined rule's
+      fixtures are the project's source code.
     op: export
     over: attempts
     where:
@@ -45,7 +39,7 @@ nodes:
     columns:
       sha: {value: commits.sha, role: key}
       rule: {value: attempts.rule.id, type: string, role: key, doc: The rule's id.}
-      origin: {value: attempts.rule.origin, type: string, doc: "pack, or the model that drafted it."}
+      origin: {value: attempts.rule.origin, type: string, doc: "mined, pack, or the model that drafted it."}
       language: {value: attempts.rule.language, type: string, doc: As ast-grep names it.}
       invariant: {value: attempts.rule.invariant, type: string, doc: The id of what it checks.}
       failed_gate: {value: attempts.rule.failed_gate, type: string, doc: The first gate that it failed.}
@@ -56,31 +50,6 @@ nodes:
         doc: "Its hits in the rest of the project, if it fires on the vulnerable revision."
       matcher: {value: attempts.rule.matcher, type: json, doc: "The rule, or the draft's text if it does not compile."}
       fixtures: {value: attempts.rule.fixtures, type: json, doc: "`vulnerable`, `repaired` and `negatives`."}
-
-  backed:
-    op: collect
-    over: attempts
-    where:
-      failed a gate: attempts.rule.is_qualified
-    by: attempts.rule.id
-    columns:
-      rule: attempts.rule
-      invariant: pack.invariants[attempts.rule.invariant] or proposed.invariant
-      cwes: {set: records.cwe}
-      fixes:
-        list: >-
-          {'repo': commits.repo, 'sha': commits.sha, 'advisories': records.advisories, 'state': records.state,
-           'noise': attempts.rule.noise, 'record_sha256': records.record | sha256}
-
-  qualified_rules:
-    op: rule_file
-    over: backed
-    file: rules/qualified.yml
-    checks: [sound_plans]
-    rule: >-
-      {'id': backed._key, 'language': backed.rule.language, 'matcher': backed.rule.matcher,
-       'severity': 'warning' if is_rule_promoted else 'info', 'message': backed.invariant.statement,
-       'note': rule_note, 'metadata': rule_metadata}
 
   tallies:
     op: collect
@@ -159,20 +128,3 @@ nodes:
       sha: {value: shelved.pair.sha, type: string, doc: The fix.}
       path: {value: shelved.pair.path, type: string, doc: The function's file.}
       name: {value: shelved.pair.name, type: string, doc: The function's name.}
-
-  rule_set:
-    op: collect
-    over: qualified_rules
-    columns:
-      rules: {list: qualified_rules.rule}
-
-  scanned:
-    op: source_files
-    path: "{{ params.scan }}"
-
-  findings:
-    op: scan
-    over: scanned
-    path: "{{ params.scan }}"
-    rules: rule_set.rules
-    file: findings.sarif

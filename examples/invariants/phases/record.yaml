@@ -1,17 +1,29 @@
 # Correlation, promotion, and the record that binds them. cases/record.yaml tests this file.
 version: 1
 
-include: [outputs.yaml]
+include: [outputs.yaml, rule-files.yaml]
 
 define:
-  is_witnessed: heard.witness.verdict == 'discriminates'
+  # A fixture runs none of the project's code, so only the project's own test confirms a fix.
+  is_discriminated: heard.witness.verdict == 'discriminates'
+  is_witnessed: is_discriminated and heard.witness.kind != 'fixture'
   fix_state: >-
-    ('confirmed' if is_witnessed else 'static-only') if chosen.predicate.is_qualified
-    else 'runtime-only' if is_witnessed else 'inconclusive'
+    ('confirmed' if is_witnessed else 'fixture-only' if is_discriminated else 'static-only')
+    if chosen.predicate.is_qualified else 'runtime-only' if is_witnessed else 'inconclusive'
   fix_applicability: >-
-    chosen.invariant.applicability if classified.applicability in [none, 'unknown'] and pack_gates.best.is_qualified
-    else classified.applicability or 'unknown'
+    (chosen.invariant.applicability if classified.applicability in [none, 'unknown'] and chosen.predicate.is_qualified)
+    or classified.applicability or 'unknown'
   is_promoted: chosen.invariant.id in (promoted.ids or [])
+
+  # A mined rule is made from the repair. Any other needs a guard in the delta, or a witness, to tie it to the fix.
+  is_tied: is_witnessed or chosen.predicate.is_qualified and shows_guard
+  portable_results: >-
+    chosen.results | selectattr('is_qualified') | rejectattr('is_project_rule') | list
+  is_portable: not (chosen.predicate.is_qualified and chosen.predicate.is_project_rule)
+  supported_invariants: >-
+    ([chosen.invariant.id] if is_tied and is_portable else [])
+    + (portable_results if is_tied else portable_results | selectattr('origin', 'eq', 'mined'))
+    | map(attribute='invariant') | list
 
   # A change to any of these moves `record_sha256`.
   fix_record: >-
@@ -48,8 +60,8 @@ nodes:
     op: collect
     over: heard
     where:
-      nothing but a label ties it to the invariant: is_witnessed or chosen.predicate.is_qualified and shows_guard
-    by: "[chosen.invariant.id] + chosen.results | selectattr('is_qualified') | map(attribute='invariant') | list"
+      nothing but a label ties it to the invariant: supported_invariants
+    by: supported_invariants
     columns:
       fixes: {set: fix_groups.group}
       witnessed: {set: chosen.invariant.id if is_witnessed}
@@ -88,6 +100,7 @@ nodes:
       is_promoted: is_promoted
       predicate: "predicate_summary if is_predicate_relevant else {'failed_gate': chosen.predicate.failed_gate}"
       is_qualified: chosen.predicate.is_qualified is true
+      is_project_rule: not is_portable
       witness: heard.witness
       state: fix_state
       record: fix_record
@@ -131,6 +144,7 @@ nodes:
       family: advisory_family
       is_promoted: false
       is_qualified: false
+      is_project_rule: false
       witness: "{'verdict': 'not-run', 'reason': 'there is no patch'}"
       state: "'inconclusive'"
       record: >-

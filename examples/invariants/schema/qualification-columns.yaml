@@ -74,7 +74,7 @@ is_promoted:
   value: all_records.row.is_promoted
   type: bool
   role: label
-  doc: "Whether the invariant has two independent fixes, or one with a discriminating witness."
+  doc: "Whether the invariant has two independent fixes, or one whose own test discriminates."
 predicate:
   value: all_records.row.predicate.id
   type: string
@@ -84,13 +84,18 @@ predicate_origin:
   value: all_records.row.predicate.origin
   type: string
   role: provenance
-  doc: "pack, or the model that drafted it."
+  doc: "mined, pack, or the model that drafted it."
 predicate_sha256:
   value: all_records.row.predicate.sha256
   type: string
   role: provenance
   doc: The hash of its language and matcher.
 is_qualified: {value: all_records.row.is_qualified, type: bool, role: label, doc: Whether it passed every gate.}
+is_project_rule:
+  value: all_records.row.is_project_rule
+  type: bool
+  role: label
+  doc: "Whether it qualified but needs the project's own names, so that it is in rules/project.yml."
 failed_gate: {value: all_records.row.predicate.failed_gate, type: string, role: label, doc: The first that it did not.}
 sites:
   value: all_records.row.predicate.sites
@@ -117,7 +122,9 @@ state:
   value: all_records.row.state
   type: string
   role: label
-  doc: "confirmed (a qualified rule and a discriminating witness), static-only, runtime-only or inconclusive."
+  doc: >-
+    confirmed (a rule qualified, and the project's own test discriminates), fixture-only, static-only, runtime-only
+    or inconclusive.
 record:
   value: all_records.row.record | string
   type: string

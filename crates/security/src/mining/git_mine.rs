@@ -1,7 +1,7 @@
-//! `git_mine`: [derives a rule](rules.md#mined-rules) from a fix, with no model.
+//! `git_mine`: derives a rule from a fix, with no model. See docs/reference/rules.md.
 //!
 //! It tries candidates from the most general to the most specific, and gives the first that passes
-//! [the gates](rules.md#gates), or else the one that got furthest. Its columns are those of
+//! the gates, or else the one that got furthest. Its columns are those of
 //! `git_gates`. The rule also has `shape`, `words` (the four texts of an invariant), and `semgrep`,
 //! which is null if Semgrep cannot say it. A fix that gives no candidate is filtered.
 
@@ -147,7 +147,7 @@ fn mine(trial: &mut Trial<'_>) -> Result<Outcome, Fault> {
     // A specific rule for the point of the fix is worth more than a general one for an aside.
     all.sort_by_key(|(it, _)| (it.repair.doubt / 2, it.level, it.repair.doubt));
 
-    let (mut seen, mut searches, mut furthest) = (HashSet::new(), 0, None);
+    let (mut seen, mut searches, mut most, mut furthest) = (HashSet::new(), 0, 0, None);
     for (candidate, sides) in
         all.iter().take(MAX_CANDIDATES).take_while(|_| stop_if_interrupted().is_ok())
     {
@@ -173,14 +173,14 @@ fn mine(trial: &mut Trial<'_>) -> Result<Outcome, Fault> {
                 .all(|it| it.hits <= trial.policy.allowed_hits(it));
         }
         let progress = failed.unwrap_or(usize::MAX);
-        if furthest.as_ref().is_none_or(|(best, ..)| progress >= *best) {
-            furthest = Some((progress, candidate, rule, tried));
+        if progress >= most {
+            (most, furthest) = (progress, Some((candidate, rule, tried)));
         }
         if is_qualified {
             break;
         }
     }
-    let Some((_, candidate, rule, mut tried)) = furthest else {
+    let Some((candidate, rule, mut tried)) = furthest else {
         return Ok(Outcome::Filtered("no candidate tells its two sides apart".into()));
     };
     let files = trial.files()?;

@@ -6,6 +6,7 @@ mod gates;
 mod metered;
 pub mod ops;
 mod sarif;
+mod semgrep;
 mod syntax;
 #[cfg(test)]
 mod tests;

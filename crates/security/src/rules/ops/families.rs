@@ -1,4 +1,5 @@
-//! `families`: reads YAML files of flaw families, invariants and rules into a single row.
+//! `families`: reads YAML files of flaw families into one row, with the columns `families`,
+//! `invariants` and `rules`. docs/reference/families.md describes the files.
 
 use std::collections::BTreeMap;
 

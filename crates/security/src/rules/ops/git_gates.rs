@@ -1,4 +1,4 @@
-//! `git_gates`: puts each of a list of rules through [the gates](rules.md#gates) on a fix.
+//! `git_gates`: puts each of a list of rules through the gates on a fix.
 //!
 //! A rule is a map with `language`, `matcher` and `fixtures`, and its other fields are kept. Only
 //! the rules in the language of a changed function are tried. The op adds `results`, with the rule

@@ -1,4 +1,8 @@
-//! `rule_file`: writes rules as an ast-grep rule file, with an `sgconfig.yml` that points to it.
+//! `rule_file`: writes rules as a file for ast-grep or for Semgrep.
+//!
+//! `rule` is a map with `id`, `language`, `matcher`, `severity`, `message`, `note` and `metadata`.
+//! The op adds the column `rule`, with the texts made safe to print. For Semgrep, the map's `semgrep`
+//! has the rule's `patterns`. A rule without it is filtered, unless its matcher is one plain pattern.
 
 use std::fs::File;
 use std::io::Write;
@@ -6,21 +10,31 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::rules::{MATCHER_KEYS, Predicate};
+use crate::rules::{MATCHER_KEYS, Predicate, semgrep};
 use oraclebuild_core::error::{Error, OnFile, Result, steers};
 use oraclebuild_core::table::{Column, Type, Value};
-use oraclebuild_engine::{Answers, Cx, Op, OpKind, Publisher, RowOp, Status, Table};
-use oraclebuild_lang::{Expr, Key, Row, Settings, Takes};
+use oraclebuild_engine::{Answers, Cx, Op, OpKind, Outcome, Publisher, RowOp, Status, Table};
+use oraclebuild_lang::{Expr, Key, Row, Settings, Takes, Yaml};
 use oraclebuild_ops::export::{self, output_file};
 
 pub const KIND: OpKind = OpKind {
     name: "rule_file",
-    doc: "Writes rules as a file for ast-grep.",
+    doc: "Writes rules as a file for ast-grep or Semgrep.",
     version: 1,
     is_source: false,
     keys: &[
         Key::needed("rule", Takes::Expr, "The rule."),
         Key::needed("file", Takes::Text, "A YAML file in a folder of the output folder."),
+        Key::new(
+            "format",
+            Takes::Usually(&["ast-grep", "semgrep"]),
+            "The scanner. Default ast-grep.",
+        ),
+        Key::new(
+            "sgconfig",
+            Takes::Flag,
+            "Whether to write ast-grep's `sgconfig.yml` too. Default true.",
+        ),
         export::CHECKS,
     ],
     build,
@@ -32,6 +46,8 @@ const SEVERITIES: [&str; 4] = ["hint", "info", "warning", "error"];
 struct RuleFile {
     rule: Expr,
     file: PathBuf,
+    is_for_semgrep: bool,
+    writes_project_file: bool,
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
@@ -54,10 +70,22 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
     let checks = settings.nodes("checks")?;
     settings.run_after(checks);
     settings.tolerate_no_failure();
-    Ok(Op::Row(Box::new(RuleFile { rule: settings.need_expr("rule")?, file })))
+    let format = |it: &Yaml| match &*it.text()? {
+        name @ ("ast-grep" | "semgrep") => Ok(name == "semgrep"),
+        _ => Err(it.expected("`ast-grep` or `semgrep`")),
+    };
+    let is_for_semgrep = settings.get("format", format)? == Some(true);
+    let writes_project_file =
+        !is_for_semgrep && settings.get("sgconfig", Yaml::flag)? != Some(false);
+    Ok(Op::Row(Box::new(RuleFile {
+        rule: settings.need_expr("rule")?,
+        file,
+        is_for_semgrep,
+        writes_project_file,
+    })))
 }
 
-/// Makes the text a single safe line. ast-grep prints it unescaped and expands `$NAME` in it, so
+/// Makes the text a single safe line. A scanner prints it unescaped and expands `$NAME` in it, so
 /// control characters become spaces and `$` becomes a full-width dollar sign.
 fn one_line(text: &Value) -> Value {
     let text = text.to_text().replace(steers, " ").replace('$', "\u{ff04}");
@@ -65,7 +93,7 @@ fn one_line(text: &Value) -> Value {
 }
 
 impl RuleFile {
-    fn checked(&self, row: &Row) -> Result<Vec<Value>, String> {
+    fn checked(&self, row: &Row) -> Result<Outcome, String> {
         let rule = self.rule.eval(row)?;
         let predicate =
             Predicate::compile(&rule.field("language").to_text(), rule.field("matcher"))?;
@@ -76,21 +104,26 @@ impl RuleFile {
                 SEVERITIES.join(", ")
             ));
         }
-        Ok(vec![Value::map([
+        let matcher = match self.is_for_semgrep.then(|| semgrep::patterns(&rule, &predicate)) {
+            Some(Some(patterns)) => patterns,
+            Some(None) => return Ok(Outcome::Filtered("Semgrep cannot say it".into())),
+            None => predicate.matcher,
+        };
+        Ok(Outcome::Row(vec![Value::map([
             ("id", one_line(rule.field("id"))),
             ("language", predicate.syntax.name().into()),
             ("severity", severity.into()),
             ("message", one_line(rule.field("message"))),
             ("note", one_line(rule.field("note"))),
             ("metadata", rule.field("metadata").clone()),
-            ("matcher", predicate.matcher),
-        ])])
+            ("matcher", matcher),
+        ])]))
     }
 }
 
 impl RowOp for RuleFile {
     fn answer(&self, rows: &[Vec<Value>], _: &Cx) -> Result<Answers> {
-        Ok(rows.iter().map(|row| self.checked(row)).collect())
+        Ok(rows.iter().map(|row| self.checked(row).unwrap_or_else(Outcome::Failed)).collect())
     }
 
     fn publisher(&self) -> Option<&dyn Publisher> {
@@ -111,7 +144,10 @@ fn document(rule: &Value) -> Json {
 
 impl Publisher for RuleFile {
     fn files(&self) -> Vec<PathBuf> {
-        vec![self.file.clone(), PROJECT_FILE.into()]
+        [self.file.clone()]
+            .into_iter()
+            .chain(self.writes_project_file.then(|| PROJECT_FILE.into()))
+            .collect()
     }
 
     fn write(&self, file: &Path, table: Table<'_>, out: &mut File) -> Result<()> {
@@ -122,8 +158,15 @@ impl Publisher for RuleFile {
         if file != self.file {
             return write("", json!({"ruleDirs": [self.file.parent().map(Path::to_string_lossy)]}));
         }
-        table
-            .rows(&["rule"], &[Status::Ok])
+        let mut batches = table.rows(&["rule"], &[Status::Ok]);
+        if self.is_for_semgrep {
+            let rows = batches.collect::<Result<Vec<_>>>()?.concat();
+            return write(
+                "",
+                json!({"rules": Vec::from_iter(rows.iter().map(|it| semgrep::document(&it[0])))}),
+            );
+        }
+        batches
             .try_for_each(|rows| rows?.iter().try_for_each(|row| write("---\n", document(&row[0]))))
     }
 }

@@ -1,4 +1,5 @@
-//! `scan`: runs rules on the rows of a `source_files` node, and writes the findings as SARIF.
+//! `scan`: runs rules on the rows of a `source_files` node. The columns are `path`, `findings` and
+//! `problem`. If the setting `path` has a value, it also writes the findings to `file` as SARIF.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};

@@ -1,4 +1,5 @@
-//! `source_files`: a row for each file under a folder whose language has a grammar.
+//! `source_files`: gives a row for each file under a folder whose language has a grammar. The
+//! columns are `path`, `digest` and `problem`.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,5 @@
-//! `fixture_witness`: runs a rule's checked-in script on its vulnerable and repaired fixtures.
+//! `fixture_witness`: runs a rule's checked-in script on its vulnerable and repaired fixtures, in a
+//! sandbox. It has the same columns as `git_witness`.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};

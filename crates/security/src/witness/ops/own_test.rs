@@ -1,4 +1,6 @@
 //! `git_witness`: runs a fix's own tests on the fix, and on its parent with those tests copied in.
+//! Both run in a sandbox. The columns are `verdict`, `reason`, `vulnerable_runs`, `fixed_runs`,
+//! `sandbox`, `limits` and `sha256`.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,5 @@
-//! `witness_plans`: reads the user's file that says how to run the tests of a project's fixes.
+//! `witness_plans`: reads the file that says how to run the tests of a project's fixes: see
+//! docs/how-to/witnesses.md. The columns are `commit`, `repo`, `family` and `plan`.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
