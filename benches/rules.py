@@ -85,6 +85,8 @@ def semgrep_disagreements(project: Project) -> list[str]:
         command = [os.environ["SEMGREP"], "scan", "--metrics=off", "--disable-version-check", "--json"]
         command += ["--no-rewrite-rule-ids", "--config", str(project.folder / "out/semgrep"), name]
         report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    if report["errors"]:
+        print(*(it.get("message", it)[:200] for it in report["errors"][:3]), sep="\n")
     fired = defaultdict(set)
     for result in report["results"]:
         rule_id, fixture, _ = Path(result["path"]).name.split(".")

@@ -69,6 +69,23 @@ nodes:
 
   semgrep_project_rules: {<<: *own, format: semgrep, file: semgrep/project.yml}
 
+  rule_set:
+    op: collect
+    over: backed
+    columns:
+      rules: {list: qualified_rules.rule or project_rules.rule}
+
+  scanned:
+    op: source_files
+    path: "{{ params.scan }}"
+
+  findings:
+    op: scan
+    over: scanned
+    path: "{{ params.scan }}"
+    rules: rule_set.rules
+    file: findings.sarif
+
   rule_index:
     doc: >
       Each qualified rule, with its fixtures. A mined rule's fixtures are source code, under the licence of the
@@ -93,20 +110,3 @@ nodes:
       fixes: {value: backed.fixes | map(attribute='sha') | list, type: list<string>, doc: The fixes that gave it.}
       noise: {value: backed.noise, type: int, doc: The most other hits that it has at any of those.}
       fixtures: {value: backed.rule.fixtures, type: json, doc: "`vulnerable`, `repaired` and `negatives`."}
-
-  rule_set:
-    op: collect
-    over: backed
-    columns:
-      rules: {list: qualified_rules.rule or project_rules.rule}
-
-  scanned:
-    op: source_files
-    path: "{{ params.scan }}"
-
-  findings:
-    op: scan
-    over: scanned
-    path: "{{ params.scan }}"
-    rules: rule_set.rules
-    file: findings.sarif

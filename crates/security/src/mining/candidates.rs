@@ -1,14 +1,15 @@
 //! Says each repair as rules, from the most general to the most specific.
 
 use super::alignment::{AFTER, BEFORE};
-use super::pattern::{ANY, Focus, Pattern, Patterns, Role, VALUE};
-use super::repairs::{Repair, Shape, arguments, is_in_condition};
+use super::guards::is_in_condition;
+use super::pattern::{ANY, Focus, Pattern, Patterns, Role, VALUE, superglobals};
+use super::repairs::{Repair, Shape, arguments};
 use super::vocabulary::{is_incidental, is_protective};
 use crate::rules::{At, Code};
 
 /// How many levels of a sink's operands are spelt out, in the order that they are tried.
-const DEPTHS: [usize; 3] = [0, 1, 3];
-const ORDERS: [&str; 4] = ["<", "<=", ">", ">="];
+const DEPTHS: [usize; 3] = [0, 1, 2];
+const ORDERS: &str = "< <= > >=";
 
 /// What silences a rule where its sink matches.
 #[derive(Clone, PartialEq, Debug)]
@@ -88,24 +89,24 @@ fn unguarded(
     let code = new.code;
     let whole = value.map_or(Focus::None, |it| Focus::Value(whole_operand(old.code, sink, it)));
     let follows = |focus: Focus, it: Pattern| (focus, Unless::Follows(vec![it]), None);
-    let calls =
-        code.within(check).filter(|it| code.callee(*it).is_some_and(|it| !is_incidental(it)));
-    let call = calls.min_by_key(|it| !code.callee(*it).is_some_and(is_protective));
+    // A call that tests the value, or whose name says that it protects, counts with any arguments.
+    let takes_value = value.is_some_and(|value| {
+        arguments(code, check).iter().any(|it| code.tokens(*it) == old.code.tokens(value))
+    });
+    let call = code.within(check).find(|it| code.callee(*it).is_some_and(is_protective));
+    let call = call
+        .or(Some(check).filter(|it| takes_value && !code.callee(*it).is_some_and(is_incidental)));
     let mut forms =
         Vec::from_iter(call.and_then(|it| new.at(it, Focus::None, 0)).map(|it| follows(whole, it)));
     let checked = value.filter(|_| is_direct).and_then(|value| {
         let tokens = old.code.tokens(value);
         Some((Focus::Value(value), code.within(check).find(|it| code.tokens(*it) == tokens)?))
     });
-    let Some((focus, checked)) = checked else {
-        let named = new.at(check, Focus::None, 2).filter(|it| !it.names.is_empty());
-        forms.extend(named.map(|it| follows(whole, it)));
-        return forms;
-    };
+    let Some((focus, checked)) = checked else { return forms };
     forms.extend(is_in_condition(code, check).then_some((focus, Unless::Tested, None)));
-    if code.has_token(check, &ORDERS.join(" ")) && code.nodes[checked].parent == Some(check) {
+    if code.has_token(check, ORDERS) && code.nodes[checked].parent == Some(check) {
         let texts = ORDERS
-            .iter()
+            .split(' ')
             .flat_map(|it| [format!("{VALUE} {it} {ANY}"), format!("{ANY} {it} {VALUE}")]);
         let compared =
             |text| Pattern { text, kind: code.nodes[check].kind.into(), names: Vec::new() };
@@ -133,7 +134,16 @@ pub fn candidates(patterns: &[Patterns<'_>; 2], repair: Repair) -> Vec<Candidate
     let plain = |focus: Focus| vec![(focus, Unless::Never, None)];
     let (forms, value) = match repair.shape {
         Shape::Replaced => (plain(Focus::None), None),
-        Shape::Arity => (plain(Focus::Arity), None),
+        Shape::Arity => {
+            // With the last argument as the value, a call that passes only constants is let be.
+            let last = arguments(old.code, at)
+                .pop()
+                .filter(|it| !old.code.is(*it, "keyword_argument pair"));
+            (
+                last.map(Focus::Value).into_iter().chain([Focus::Arity]).flat_map(plain).collect(),
+                None,
+            )
+        }
         Shape::Argument(value) if old.code.is_local(value) => {
             (vec![(Focus::Value(value), Unless::Computed, None)], Some(value))
         }
@@ -144,6 +154,7 @@ pub fn candidates(patterns: &[Patterns<'_>; 2], repair: Repair) -> Vec<Candidate
         }
     };
     let origin = value.filter(|it| *it != at).and_then(|it| origin_of(old, at, it));
+    let is_bound = matches!(repair.shape, Shape::Guarded { check, .. } if patterns[AFTER].code.has_token(check, ORDERS));
     let mut found = Vec::new();
     for (depth, level) in DEPTHS.into_iter().zip((0..).step_by(2)) {
         for (focus, unless, wrapper) in forms.iter().cloned() {
@@ -157,7 +168,16 @@ pub fn candidates(patterns: &[Patterns<'_>; 2], repair: Repair) -> Vec<Candidate
             let general = Candidate { repair, sink, value, unless, wrapper, origin: None, level };
             let narrower =
                 Candidate { origin: origin.clone(), level: level + 1, ..general.clone() };
-            found.extend([general].into_iter().chain(origin.is_some().then_some(narrower)));
+            // A rule with no name in it is about every index, which only a new bound can justify.
+            let is_told = |it: &Candidate| {
+                is_bound
+                    || it.names().next().is_some()
+                    || old.code.is(at, "echo_statement")
+                    || superglobals(&it.sink.text).next().is_some()
+            };
+            found.extend(
+                [general].into_iter().chain(origin.is_some().then_some(narrower)).filter(is_told),
+            );
         }
     }
     found

@@ -12,10 +12,11 @@ use serde_json::json;
 use super::alignment::{Alignment, BEFORE};
 use super::candidates::{Candidate, candidates};
 use super::fixtures::fixtures;
+use super::guards::guarded_sinks;
 use super::matchers::{ast_grep, semgrep};
-use super::own_names::is_own;
+use super::own_names::{defines, is_own};
 use super::pattern::Patterns;
-use super::repairs::{Repair, Shape, repairs};
+use super::repairs::{Repair, Shape, changed_calls};
 use super::wording::{invariant, shape_name};
 use crate::git::Fault;
 use crate::git::ops::repo;
@@ -74,11 +75,12 @@ fn aligned<'a>(function: &Value, sources: &'a [Parsed; 2]) -> Option<Alignment<'
 
 /// Whether a call changed only because the fix changed the function that it calls. The old call
 /// would then no longer work, so a rule for it could find nothing.
-fn follows_its_callee(repair: &Repair, old: &Code<'_>, functions: &[Value]) -> bool {
+fn follows_its_callee(repair: &Repair, [old, new]: &[Code<'_>; 2], functions: &[Value]) -> bool {
     let is_changed = |callee: &str| {
         functions
             .iter()
             .any(|it| it.field("name").to_text().rsplit(['.', ':']).next() == Some(callee))
+            || defines(old.file.as_bytes(), callee) && !defines(new.file.as_bytes(), callee)
     };
     matches!(repair.shape, Shape::Replaced | Shape::Arity)
         && old.callee(repair.sink[BEFORE]).is_some_and(is_changed)
@@ -134,9 +136,10 @@ fn mine(trial: &mut Trial<'_>) -> Result<Outcome, Fault> {
     let mut all = Vec::new();
     for pair in &pairs {
         let patterns = pair.sides.each_ref().map(Patterns::of);
-        let found = repairs(pair)
+        let found = changed_calls(pair)
             .into_iter()
-            .filter(|it| !follows_its_callee(it, &pair.sides[BEFORE], functions));
+            .filter(|it| !follows_its_callee(it, &pair.sides, functions));
+        let found = found.chain(guarded_sinks(pair));
         all.extend(found.flat_map(|it| candidates(&patterns, it)).map(|it| (it, &pair.sides)));
     }
     if all.is_empty() {

@@ -4,18 +4,13 @@ use serde_json::{Value as Json, json};
 
 use super::alignment::{AFTER, BEFORE};
 use super::candidates::{Candidate, Unless};
-use super::pattern::{ANY_ARGUMENTS, Pattern, VALUE, is_superglobal};
+use super::pattern::{ANY_ARGUMENTS, Pattern, VALUE, superglobals};
 use super::repairs::Shape;
 use crate::rules::{At, Code, Syntax};
 
 /// A literal or a constant, which no attacker chooses.
 const CONSTANT: &str = r#"^("[^"$#]*"|'[^']*'|-?[0-9][0-9A-Za-z_.]*|[A-Z][A-Z0-9_]+|sizeof\b[^+*]*|true|false|null|nil|None|True|False)$"#;
 const IFS: &str = "if_statement if_expression if unless if_modifier unless_modifier";
-
-fn superglobals(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|it: char| !it.is_alphabetic() && it != '$' && it != '_')
-        .filter(|it| is_superglobal(it))
-}
 
 /// A regular expression for the values that the rule passes over.
 fn harmless(candidate: &Candidate) -> String {

@@ -29,7 +29,7 @@ fn is_definition(line: &[u8]) -> bool {
     DEFINES[0].is_match(line) && !DEFINES[1].is_match(line)
 }
 
-fn defines(text: &[u8], name: &str) -> bool {
+pub fn defines(text: &[u8], name: &str) -> bool {
     let is_word = |it: &u8| it.is_ascii_alphanumeric() || *it == b'_';
     memchr::memmem::find_iter(text, name).any(|start| {
         let end = start + name.len();

@@ -103,7 +103,12 @@ impl<'a> Patterns<'a> {
     }
 }
 
-pub fn is_superglobal(text: &str) -> bool {
+pub fn superglobals(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it: char| !it.is_alphabetic() && it != '$' && it != '_')
+        .filter(|it| is_superglobal(it))
+}
+
+fn is_superglobal(text: &str) -> bool {
     listed("$_GET $_POST $_REQUEST $_COOKIE $_SERVER $_FILES", text)
 }
 
@@ -222,7 +227,12 @@ impl Writer<'_> {
                 self.arguments(part, at == self.root && self.focus == Focus::Arity, depth)?;
             } else if is_access && is_name {
                 let is_called = call.is_some() || code.has_field(at, "function constructor");
-                let role = if is_called && !is_of_self { Role::Declared } else { Role::Private };
+                let is_local = code.has_local(code.text(part)) && Some(part) == first;
+                let role = if is_called && !is_of_self && !is_local {
+                    Role::Declared
+                } else {
+                    Role::Private
+                };
                 self.copy(part, (!is_qualified).then_some(role))?;
             } else if code.has_field(part, "type type_arguments")
                 || code.is(part, "cast_type generic_name")

@@ -1,4 +1,4 @@
-//! What the name of a call suggests. This mostly orders the candidates, and the gates decide.
+//! What the name of a call suggests. It tells the point of a fix from the edits beside it.
 
 use std::sync::LazyLock;
 
@@ -17,7 +17,7 @@ pub fn is_risky(name: &str) -> bool {
             "(?i-u)alloc|mem(cpy|move|set|cmp)|strn?(cpy|cat|dup)|sn?printf|copy|^make$|capacity|resize|reserve|exec|\
              system|spawn|shell|command|eval|query|sql|where|open|read|write|file|path|join|unlink|remove|mkdir|\
              rename|chmod|chown|link|extract|send|redirect|header|cookie|render|html|load|parse|serial|decode|\
-             request|fetch|connect|include|instance|forname|invoke|md5|sha1|rand|slice|substr",
+             request|fetch|connect|include|instance|forname|invoke|md5|sha1|rand|slice|substr|append|push|^gets$|delete",
         )
     });
     RISKY.is_match(name)
@@ -25,14 +25,30 @@ pub fn is_risky(name: &str) -> bool {
 
 /// A call that escapes, checks or limits a value.
 pub fn is_protective(name: &str) -> bool {
-    static PROTECTIVE: LazyLock<Regex> = LazyLock::new(|| {
+    static PROTECTIVE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let protective = "(?i-u)escap|(^|_)esc|sanit|clean|quote|encode|valid|safe|secure|check|verif|ensure|assert|\
+            allow|html|strip_?tags|purif|filter_|normal|canonic|realpath|basename|overflow|bound|clamp|within|\
+            ^(min|max|h|(parse|to)?_?int(val)?)$|compare_digest|constant_?time";
+        [protective, "(?i-u)un(escap|quote|safe)|checkout|checksum|clean_?up|close"].map(regex)
+    });
+    (PROTECTIVE[0].is_match(name) || is_authorising(name)) && !PROTECTIVE[1].is_match(name)
+}
+
+/// A call that decides who may act, and so guards what follows whatever values that takes.
+pub fn is_authorising(name: &str) -> bool {
+    static AUTHORISING: LazyLock<Regex> = LazyLock::new(|| {
         regex(
-            "(?i-u)esc|sanit|clean|quote|encode|valid|safe|secure|check|verif|ensure|assert|auth|perm|allow|access|\
-             csrf|html|strip|filter|normal|canonic|realpath|basename|overflow|bound|limit|clamp|^(min|max)|int(val)?$|\
-             ^(is|has|can)|within|starts_?with|prefix|contains|digest|constant",
+            "(?i-u)authori[sz]|authenticat|permi(t|ssion)|csrf|_?admin|check_?(auth|access|token)",
         )
     });
-    PROTECTIVE.is_match(name)
+    AUTHORISING.is_match(name)
+}
+
+/// A call that changes what is stored.
+pub fn is_changing(name: &str) -> bool {
+    static CHANGING: LazyLock<Regex> =
+        LazyLock::new(|| regex("(?i-u)update|delete|remove|save|create|insert|write|exec"));
+    CHANGING.is_match(name)
 }
 
 /// A call that is neither a flaw nor its repair, such as logging, an error or a conversion.

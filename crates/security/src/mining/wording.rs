@@ -4,7 +4,8 @@ use serde_json::{Value as Json, json};
 
 use super::alignment::{AFTER, BEFORE};
 use super::candidates::Candidate;
-use super::repairs::{Shape, is_in_condition};
+use super::guards::is_in_condition;
+use super::repairs::Shape;
 use crate::rules::{At, Code};
 use oraclebuild_core::error::excerpt;
 
@@ -26,6 +27,11 @@ fn named(code: &Code<'_>, at: At) -> String {
     }
 }
 
+fn qualified(code: &Code<'_>, at: At) -> String {
+    let callee = code.text(at).split('(').next().unwrap_or_default();
+    format!("`{}`", excerpt(callee.trim(), MAX_SHOWN_CHARS))
+}
+
 pub fn shape_name(shape: Shape) -> &'static str {
     match shape {
         Shape::Replaced => "replaced",
@@ -43,6 +49,12 @@ pub fn invariant(candidate: &Candidate, [old, new]: &[Code<'_>; 2]) -> Json {
     let (guard, statement) = match candidate.repair.shape {
         Shape::Replaced => {
             let safer = named(new, at[AFTER]);
+            // Only the module differs, as in `pickle.loads` and `json.loads`.
+            let [sink, safer] = if safer == sink {
+                [qualified(old, at[BEFORE]), qualified(new, at[AFTER])]
+            } else {
+                [sink.clone(), safer]
+            };
             (
                 format!("A call of {safer} in its place"),
                 format!("Call {safer} in place of {sink}. {change}"),

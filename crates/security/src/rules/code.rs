@@ -242,7 +242,11 @@ impl<'a> Code<'a> {
     }
 
     pub fn is_local(&self, at: At) -> bool {
-        self.is_variable(at) && self.locals.contains(self.text(at))
+        self.is_variable(at) && self.has_local(self.text(at))
+    }
+
+    pub fn has_local(&self, name: &str) -> bool {
+        self.locals.contains(name)
     }
 
     /// Whether the node is the name of a parameter or a local variable, where it is introduced.

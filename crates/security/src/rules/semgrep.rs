@@ -33,6 +33,7 @@ pub fn document(rule: &Value) -> Json {
     // Semgrep's own tools look for these two.
     metadata["cwe"] = json!(rule.field("metadata").field("cwes").items());
     metadata["category"] = "security".into();
+    drop_nulls(&mut metadata);
     json!({
         "id": rule.field("id"),
         "languages": [language],
@@ -41,4 +42,19 @@ pub fn document(rule: &Value) -> Json {
         "patterns": rule.field("matcher"),
         "metadata": metadata,
     })
+}
+
+/// Semgrep refuses a whole file for one null.
+fn drop_nulls(value: &mut Json) {
+    match value {
+        Json::Object(fields) => {
+            fields.retain(|_, it| !it.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Json::Array(items) => {
+            items.retain(|it| !it.is_null());
+            items.iter_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
 }
