@@ -29,6 +29,24 @@ cases:
         first: {state: confirmed}
         second: {state: static-only}
 
+  a fixture's witness neither confirms a fix nor promotes its invariant:
+    given:
+      fix_groups:
+        second: {group: first}
+      heard:
+        first: {witness: {verdict: discriminates, kind: fixture}}
+    expect:
+      records:
+        first: {state: fixture-only, is_promoted: false}
+
+  a rule that needs the project's names promotes nothing:
+    given:
+      chosen:
+        "*": {predicate: {is_qualified: true, is_project_rule: true}}
+    expect:
+      records:
+        first: {is_project_rule: true, is_promoted: false}
+
   a witness without a rule is runtime-only, and promotes its invariant:
     given:
       chosen:

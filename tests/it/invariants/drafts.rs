@@ -66,7 +66,10 @@ fn a_model_sees_its_failures_and_its_third_draft_qualifies() {
         &row,
         json!({"state": "static-only", "predicate_origin": "openai:m", "family": "unknown", "sink": "A loader", "witness": null}),
     );
-    assert_eq!((prompts.len(), json!(example.exported_ids())), (3, json!([row["predicate"]])));
+    assert_eq!(
+        (prompts.len(), json!(example.exported_ids_from("openai:m"))),
+        (3, json!([row["predicate"]]))
+    );
     assert_eq!(
         example.column("rule_candidates", "failed_gate"),
         json!(["silent-on-fixed", "compiles"])
@@ -84,10 +87,10 @@ fn drafting_stops_at_the_first_success_or_after_three() {
         let mock = with_model(&mut example, "Data is checked.", drafts);
         example.run(ARGUMENTS);
         assert_eq!(
-            (draft_prompts(&mock).len(), example.exported_ids().len()),
+            (draft_prompts(&mock).len(), example.exported_ids_from("openai:m").len()),
             (asked, usize::from(gate.is_null()))
         );
-        assert_has(&example.row("the loader"), json!({"failed_gate": gate}));
+        assert_eq!(example.column("rule_candidates", "failed_gate")[0], gate);
     }
 }
 
@@ -96,9 +99,7 @@ fn an_invariant_that_names_the_package_is_dropped() {
     let mut example = Example::new();
     let mock = with_model(&mut example, "Widgets.load checks its data.", [GOOD; 3]);
     example.run(ARGUMENTS);
-    assert_has(
-        &example.row("the loader"),
-        json!({"invariant": null, "statement": null, "state": "inconclusive"}),
-    );
+    assert_eq!(example.column("proposed", "invariant"), json!([null]));
+    assert_has(&example.row("the loader"), json!({"predicate_origin": "mined"}));
     assert_eq!(draft_prompts(&mock), [""; 0]);
 }

@@ -37,7 +37,7 @@ fn every_rule_of_the_pack_passes_every_gate() {
     let rules = fix_for_each_rule(&example);
     example.run("--set repo=repo --set witnesses=w.json");
     assert_eq!(
-        json!(example.exported_ids()),
+        json!(example.exported_ids_from("pack")),
         rules.iter().map(|it| it["id"].clone()).collect::<Value>()
     );
     let covers = |family: &str, language: &str| {
@@ -63,7 +63,8 @@ language: python
 rules:
   plain-comparison:
     invariant: compared-evenly
-    rule: {pattern: token == $B}
+    rule: {pattern: $A == $B}
+    constraints: {A: {regex: token}}
     vulnerable: token == b
     repaired: compare_digest(token, b)
     negatives: [a == b]
@@ -94,7 +95,7 @@ fn a_user_adds_a_family_in_one_file() {
             "did you mean `compared-evenly`",
         ),
         ("language: python", "language: pyton", "did you mean `Python`"),
-        ("{pattern: token == $B}", "{kind: nothing}", "secrets.yml:10"),
+        ("{pattern: $A == $B}", "{kind: nothing}", "secrets.yml:10"),
         ("constant.time\n", "'['\n", "not a regular expression"),
     ] {
         example.write("mine/secrets.yml", OWN.replace(old, new));

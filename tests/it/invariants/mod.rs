@@ -2,6 +2,7 @@
 
 mod drafts;
 mod families;
+mod mining;
 mod outputs;
 mod sandboxed;
 mod sandboxed_verdicts;
@@ -74,6 +75,11 @@ impl Example {
             .into_iter()
             .find(|it| it["subject"].as_str().unwrap().contains(subject))
             .unwrap()
+    }
+
+    fn exported_ids_from(&self, origin: &str) -> Vec<Value> {
+        let rules = self.rows("rule_index").into_iter().filter(|it| it["origin"] == origin);
+        rules.map(|mut it| it["id"].take()).collect()
     }
 
     fn exported_ids(&self) -> Vec<String> {
@@ -254,7 +260,7 @@ fn a_rule_that_fails_is_a_candidate_and_other_hits_are_noise() {
         &example.row("by a bound"),
         json!({"is_qualified": true, "sites": ["c.py:4"], "noise": 3, "state": "static-only"}),
     );
-    assert_eq!(example.exported_ids(), ["python-unbounded-items"]);
+    assert_eq!(example.exported_ids_from("pack"), ["python-unbounded-items"]);
     example.run("--set repo=repo --set revs=HEAD~1");
     assert_eq!(example.exported_ids(), [""; 0]);
 }

@@ -7,7 +7,7 @@ use super::families::{file_name, fix_for_each_rule};
 use super::{Example, UNBOUNDED, bounded};
 use crate::support::{assert_has, sealed};
 
-fn findings(example: &Example) -> Value {
+pub fn findings(example: &Example) -> Value {
     serde_json::from_str(&example.read("out/findings.sarif")).unwrap()
 }
 
@@ -25,7 +25,8 @@ fn a_finding_names_the_fixes_behind_its_rule() {
     example.write("code/large.py", "\n".repeat(3 << 20));
     example.ok("run --set scan=code").exits(0, &["1 file could not be scanned"]);
     let (run, fix) = (findings(&example)["runs"][0].take(), example.row("number of parts"));
-    let [result] = &run["results"].as_array().unwrap()[..] else { panic!("{run}") };
+    let [mined, result] = &run["results"].as_array().unwrap()[..] else { panic!("{run}") };
+    assert_eq!(mined["locations"], result["locations"]);
     let place = &result["locations"][0]["physicalLocation"];
     assert_eq!(place["artifactLocation"]["uri"], "a%20b/%231.py");
     assert_eq!(
@@ -36,14 +37,14 @@ fn a_finding_names_the_fixes_behind_its_rule() {
         &result["properties"]["fixes"][0],
         json!({"sha": fix["sha"], "record_sha256": fix["record_sha256"], "advisories": ["CVE-2099-0003"]}),
     );
-    assert_eq!(run["tool"]["driver"]["rules"][0]["id"], result["ruleId"]);
+    assert_eq!(run["tool"]["driver"]["rules"][1]["id"], result["ruleId"]);
     assert_eq!(
         run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"],
         "the file is over 2 MiB"
     );
 
     example.write("code/safe.py", UNBOUNDED);
-    for (scan, count) in [("code", 2), ("code/safe.py", 1)] {
+    for (scan, count) in [("code", 4), ("code/safe.py", 2)] {
         example.run(&format!("--set scan={scan}"));
         assert_eq!(findings(&example)["runs"][0]["results"].as_array().unwrap().len(), count);
     }
@@ -71,7 +72,7 @@ fn the_feed_is_in_order_of_cwe_and_has_each_fix_once() {
 }
 
 /// Checks our findings against SARIF's schema and the stock scanner's, and gives those.
-fn assert_stock_agrees(example: &Example) -> Vec<Value> {
+pub fn assert_stock_agrees(example: &Example) -> Vec<Value> {
     let schema = std::fs::read_to_string(std::env::var("SARIF_SCHEMA").unwrap()).unwrap();
     // Its pattern for a language has a stray bracket.
     let schema = serde_json::from_str(&schema.replace("{2}]?$", "{2}$")).unwrap();
@@ -141,13 +142,13 @@ fn sandboxed_a_models_words_stay_text_and_no_rule_is_a_valid_project() {
     let rule = "rule: {kind: call, regex: \"^load|\\n---\\n: #\\t\\e\", not: {inside: {stopBy: end, has: {stopBy: end, pattern: check($A)}}}}";
     let _mock = with_model(&mut example, hostile, [rule; 3]);
     example.write("code/a.py", "load(a)\n");
-    example.run("--set repo=widgets --set scan=code");
+    example.run("--set repo=widgets --set revs=HEAD~1 --set scan=code");
     assert_eq!(assert_stock_agrees(&example).len(), 0);
     example.run("--set repo=widgets --set scan=code --set model=openai:m");
     let stock = assert_stock_agrees(&example);
     assert_eq!(
-        stock[0]["message"],
-        "[a](https://example.invalid) {0} \u{ff04}DATA [2J --- id: other fix: x"
+        stock.iter().find(|it| it["ruleId"].as_str().unwrap().starts_with("draft")).unwrap()["message"],
+        "[a](https://example.invalid) {0} \u{ff04}DATA [2J --- id: other fix: x Add this guard: A check."
     );
     let text = findings(&example)["runs"][0]["results"][0]["message"]["text"].take();
     assert!(text.as_str().unwrap().starts_with(r"\[a\](https://example.invalid) {{0}}"), "{text}");

@@ -1,4 +1,4 @@
-//! When a witness discriminates, and the four states.
+//! When a witness discriminates, and the states.
 
 use serde_json::json;
 
@@ -12,17 +12,17 @@ const TEST: &str = "from lib import accepts\nassert not accepts(10)\n";
 
 #[test]
 #[ignore = "needs bubblewrap and Python: .ci/with-sandbox"]
-fn the_sample_history_shows_all_four_states() {
+fn the_sample_history_shows_every_state() {
     let [example, other] = [Example::sandboxed(), Example::sandboxed()];
     example.run("--offline");
     assert_has(&example.row("depth of an outline"), json!({"state": "static-only"}));
     example.run("--offline --allow-witnesses");
     for (subject, state, witness, is_promoted) in [
         ("depth of an outline", "confirmed", json!("project-test"), true),
-        ("number of parts", "confirmed", json!("fixture"), true),
+        ("number of parts", "fixture-only", json!("fixture"), false),
         ("inside their folder", "static-only", json!("project-test"), false),
         ("circular aliases", "runtime-only", json!("project-test"), false),
-        ("prevent XSS", "inconclusive", json!(null), false),
+        ("constant time", "inconclusive", json!(null), false),
     ] {
         assert_has(
             &example.row(subject),

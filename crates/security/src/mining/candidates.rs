@@ -4,7 +4,7 @@ use super::alignment::{AFTER, BEFORE};
 use super::guards::is_in_condition;
 use super::pattern::{ANY, Focus, Pattern, Patterns, Role, VALUE, superglobals};
 use super::repairs::{Repair, Shape, arguments};
-use super::vocabulary::{is_incidental, is_protective};
+use super::vocabulary::{is_incidental, is_protective, is_well_known};
 use crate::rules::{At, Code};
 
 /// How many levels of a sink's operands are spelt out, in the order that they are tried.
@@ -129,6 +129,15 @@ fn origin_of(old: &Patterns<'_>, sink: At, value: At) -> Option<(At, Pattern)> {
     Some((call, old.at(call, Focus::None, 0)?))
 }
 
+/// Whether a rule is about fewer places than every index. If not, only a new bound justifies it.
+fn narrows_indexes(candidate: &Candidate) -> bool {
+    let Candidate { sink, origin, .. } = candidate;
+    !sink.names.is_empty()
+        || origin.is_some()
+        || superglobals(&sink.text).next().is_some()
+        || candidate.names().any(|it| is_protective(&it.0) || is_well_known(&it.0))
+}
+
 pub fn candidates(patterns: &[Patterns<'_>; 2], repair: Repair) -> Vec<Candidate> {
     let (old, at) = (&patterns[BEFORE], repair.sink[BEFORE]);
     let plain = |focus: Focus| vec![(focus, Unless::Never, None)];
@@ -168,15 +177,11 @@ pub fn candidates(patterns: &[Patterns<'_>; 2], repair: Repair) -> Vec<Candidate
             let general = Candidate { repair, sink, value, unless, wrapper, origin: None, level };
             let narrower =
                 Candidate { origin: origin.clone(), level: level + 1, ..general.clone() };
-            // A rule with no name in it is about every index, which only a new bound can justify.
-            let is_told = |it: &Candidate| {
-                is_bound
-                    || it.names().next().is_some()
-                    || old.code.is(at, "echo_statement")
-                    || superglobals(&it.sink.text).next().is_some()
-            };
             found.extend(
-                [general].into_iter().chain(origin.is_some().then_some(narrower)).filter(is_told),
+                [general]
+                    .into_iter()
+                    .chain(origin.is_some().then_some(narrower))
+                    .filter(|it| is_bound || !old.code.is_index(at) || narrows_indexes(it)),
             );
         }
     }

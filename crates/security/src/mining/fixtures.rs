@@ -48,16 +48,17 @@ fn reduced(code: &Code<'_>, kept: &[At], constant: Option<At>) -> String {
     let mut forms = Vec::from_iter(
         surroundings(code.syntax).iter().map(|[head, tail]| format!("{head}{function}{tail}")),
     );
-    // Macros in the head of a C function, or the call around a callback, may not parse.
+    // The head of a C function may hold macros, and a callback's may be part of a longer statement.
     if let (Some(start), Some(end)) = (function.find('{'), function.rfind('}'))
         && start < end
     {
-        let head = if code.syntax.name().starts_with('C') {
-            "void example(void) "
-        } else {
-            "function example() "
-        };
-        forms.push(format!("{head}{}\n", &function[start..=end]));
+        let is_c = matches!(code.syntax.name(), "C" | "Cpp");
+        let head = if is_c { "void example(void) " } else { "function example() " };
+        let has_macro = is_c && function[..start].matches('(').count() > 1;
+        forms.insert(
+            if has_macro { 0 } else { forms.len() },
+            format!("{head}{}\n", &function[start..=end]),
+        );
     }
     let parses = |it: &String| {
         Source::parse(it.as_bytes(), code.syntax).is_ok_and(|it| !it.has_syntax_error())

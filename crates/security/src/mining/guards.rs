@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::alignment::{AFTER, Alignment};
 use super::repairs::{MAX_CHANGES, MAX_REACH, Repair, Shape, doubt_of_sink, is_sink, values_in};
-use super::vocabulary::{is_authorising, is_changing, is_incidental, is_protective};
+use super::vocabulary::{is_authorising, is_changing, is_incidental, is_protective, is_status};
 use crate::functions::listed;
 use crate::rules::{At, Code};
 
@@ -90,7 +90,10 @@ fn checked_by<'a>(code: &Code<'a>, check: At) -> HashSet<Vec<&'a str>> {
         })
     };
     let whole = Some(check).filter(|it| code.is_member(*it));
-    let values = values_in(code, check).into_iter().chain(whole).filter(|it| !is_only_an_owner(it));
+    let values = values_in(code, check)
+        .into_iter()
+        .chain(whole)
+        .filter(|it| !is_only_an_owner(it) && !is_status(code.text(*it)));
     values.map(|it| code.tokens(it)).collect()
 }
 

@@ -4,7 +4,8 @@ use serde_json::{Value as Json, json};
 
 use super::alignment::{AFTER, BEFORE};
 use super::candidates::{Candidate, Unless};
-use super::pattern::{ANY_ARGUMENTS, Pattern, VALUE, superglobals};
+use super::guards::is_in_condition;
+use super::pattern::{ANY, ANY_ARGUMENTS, Pattern, VALUE, superglobals};
 use super::repairs::Shape;
 use crate::rules::{At, Code, Syntax};
 
@@ -37,14 +38,14 @@ fn ast_grep_pattern(pattern: &Pattern, syntax: Syntax) -> Json {
         "Java" | "CSharp" => format!("class A {{ void f() {{ {statement}; }} }}"),
         "Go" => format!("func f() {{ {statement} }}"),
         "Php" => format!("<?php {};", text.trim_end_matches(';')),
-        "Ruby" if pattern.kind == "call" => {
-            let bare = text.strip_suffix(')').and_then(|it| it.split_once('('));
-            return match bare.filter(|it| !it.1.is_empty() && !it.1.contains('(')) {
-                Some((callee, arguments)) => {
-                    json!({"any": [{"pattern": text}, {"pattern": format!("{callee} {arguments}")}]})
-                }
-                None => json!({"pattern": text}),
-            };
+        // A call may lack its brackets, which `ast` overlooks. It overlooks operators too.
+        "Ruby"
+            if pattern.kind == "call"
+                && text.ends_with(')')
+                && !text.contains(['+', '-', '*', '<', '>', '=', '|']) =>
+        {
+            let loose = json!({"context": text, "selector": "call", "strictness": "ast"});
+            return json!({"any": [{"pattern": text}, {"pattern": loose}]});
         }
         _ => return json!({"pattern": text}),
     };
@@ -77,9 +78,35 @@ fn define_after(name: &str, what: Json, syntax: Syntax, utils: &mut Json) -> Jso
     json!({"matches": after})
 }
 
+/// Whether `$VALUE` would stand for an `argument` node, which is not equal to the variable in it.
+fn has_value_in_wrapper(pattern: &Pattern, syntax: Syntax) -> bool {
+    let is_whole = |(head, tail): (&str, &str)| {
+        head.ends_with(['(', '[']) && tail.starts_with([')', ',', ']'])
+            || head.ends_with(", ") && tail.starts_with([')', ','])
+    };
+    let is_wrapped = |(head, _): &(&str, &str)| {
+        syntax.name() == "CSharp" || syntax.name() == "Php" && !head.ends_with('[')
+    };
+    pattern.text.split_once(VALUE).filter(is_wrapped).is_some_and(is_whole)
+}
+
 pub fn ast_grep(candidate: &Candidate, syntax: Syntax) -> Json {
-    let pattern = |it: &Pattern| ast_grep_pattern(it, syntax);
-    let (mut rule, mut utils, mut constraints) = (pattern(&candidate.sink), Json::Null, Json::Null);
+    let with_value_as = |it: &Pattern, name: &str| {
+        ast_grep_pattern(&Pattern { text: it.text.replace(VALUE, name), ..it.clone() }, syntax)
+    };
+    let pattern = |it: &Pattern| match has_value_in_wrapper(it, syntax) {
+        true => {
+            json!({"all": [with_value_as(it, ANY)], "has": {"pattern": VALUE, "stopBy": "end"}})
+        }
+        false => ast_grep_pattern(it, syntax),
+    };
+    // The sink comes first, since it binds the metavariable that the rest compares with.
+    let mut all = vec![ast_grep_pattern(&candidate.sink, syntax)];
+    if has_value_in_wrapper(&candidate.sink, syntax) {
+        let inner = json!({"kind": "argument", "pattern": "$ARGUMENT", "has": {"pattern": VALUE}, "stopBy": "end"});
+        all = vec![with_value_as(&candidate.sink, "$ARGUMENT"), json!({"has": inner})];
+    }
+    let (mut utils, mut constraints) = (Json::Null, Json::Null);
     let guard = match &candidate.unless {
         Unless::Tested => Some(
             json!({"pattern": VALUE, "inside": {"field": "condition", "regex": ".", "stopBy": "end"}}),
@@ -87,31 +114,23 @@ pub fn ast_grep(candidate: &Candidate, syntax: Syntax) -> Json {
         Unless::Follows(all) => Some(json!({"any": Vec::from_iter(all.iter().map(pattern))})),
         _ => None,
     };
-    if let Some(guard) = guard {
-        rule["not"] = define_after("guard", guard, syntax, &mut utils);
-    }
+    all.extend(guard.map(|it| json!({"not": define_after("guard", it, syntax, &mut utils)})));
     if let Unless::Inside(wrapper) = &candidate.unless {
-        rule["not"] = json!({"inside": {"all": [pattern(wrapper)], "stopBy": "end"}});
+        all.push(json!({"not": {"inside": {"all": [pattern(wrapper)], "stopBy": "end"}}}));
     }
-    if let Some((_, origin)) = &candidate.origin {
-        rule["matches"] =
-            define_after("source", pattern(origin), syntax, &mut utils)["matches"].take();
-    }
-    // ast-grep tries `any` after `not`, which needs the metavariable that the sink binds.
-    if let Some(any) =
-        rule.as_object_mut().filter(|it| it.contains_key("not")).and_then(|it| it.remove("any"))
-    {
-        let with_guard = |it: &Json| json!({"pattern": it["pattern"], "not": rule["not"]});
-        rule["any"] = any.as_array().into_iter().flatten().map(with_guard).collect();
-        rule["not"] = Json::Null;
-    }
+    all.extend(
+        candidate
+            .origin
+            .iter()
+            .map(|it| define_after("source", pattern(&it.1), syntax, &mut utils)),
+    );
     if candidate.value.is_some() {
         constraints[&VALUE[1..]] = json!({"not": {"regex": harmless(candidate)}});
     }
     for name in superglobals(&candidate.sink.text) {
         constraints[&name[2..]] = json!({"regex": format!("^{}$", regex::escape(name))});
     }
-    rule.as_object_mut().into_iter().for_each(|it| it.retain(|_, it| !it.is_null()));
+    let rule = if all.len() == 1 { all.remove(0) } else { json!({"all": all}) };
     json!({"rule": rule, "utils": utils, "constraints": constraints})
 }
 
@@ -129,8 +148,10 @@ fn leads_to(code: &Code<'_>, first: At, then: At) -> bool {
 /// The `patterns` of a Semgrep rule. `None` if Semgrep cannot say it.
 pub fn semgrep(candidate: &Candidate, sides: &[Code<'_>; 2]) -> Option<Json> {
     let (syntax, sink) = (sides[AFTER].syntax, candidate.repair.sink);
+    // To Semgrep, this call is an import.
+    (syntax.name() != "Ruby" || !candidate.sink.text.starts_with("load(")).then_some(())?;
     let text = |it: &Pattern| it.text.replace(ANY_ARGUMENTS, "...");
-    let end = if syntax.needs_semicolons() { ";" } else { "" };
+    let end = if matches!(syntax.name(), "Python" | "Ruby") { "" } else { ";" };
     // A statement is found in a nested block only after `...`, at the price of its order.
     let after = |statement: String, is_leading: bool| {
         format!("{}{statement}\n...\n", if is_leading { "" } else { "...\n" })
@@ -146,7 +167,9 @@ pub fn semgrep(candidate: &Candidate, sides: &[Code<'_>; 2]) -> Option<Json> {
                 .into_iter()
                 .chain(code.ancestors(check?))
                 .find(|it| code.has_field(*it, "condition"))?;
-            code.is(code.nodes[condition].parent?, IFS).then_some(())?;
+            // Semgrep would take a condition that holds the sink for its guard.
+            let is_apart = !is_in_condition(&sides[BEFORE], sink[BEFORE]);
+            (is_apart && code.is(code.nodes[condition].parent?, IFS)).then_some(())?;
             let statement = match syntax.name() {
                 "Python" => format!("if <... {VALUE} ...>:\n    ..."),
                 "Ruby" => format!("if <... {VALUE} ...>\n  ...\nend"),

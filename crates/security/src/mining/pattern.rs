@@ -21,7 +21,8 @@ const LABELLED_ARGUMENTS: &str = "keyword_argument pair";
 const OPERATIONS: &str = "binary_expression binary_operator binary comparison_operator unary_expression unary_operator \
     unary not_operator unary_op_expression parenthesized_expression pointer_expression reference_expression \
     cast_expression sizeof_expression instanceof_expression bracketed_argument_list dimensions_expr slice \
-    range_expression try_expression await_expression await argument generic_function echo_statement expression_list";
+    subscript_argument_list range_expression try_expression await_expression \
+    await argument generic_function echo_statement expression_list";
 const CONSTANTS: &str = "true false null nil none null_literal boolean boolean_literal undefined";
 const GLOBALS: &str = "document window process console location";
 
@@ -122,7 +123,8 @@ impl Writer<'_> {
         let written = &mut self.pattern.text;
         let is_spaced = self.passed.is_some_and(|it| it < bytes.start)
             && !written.ends_with(['(', '[', '.'])
-            && !text.starts_with(['(', ')', '[', ']', '.', ',']);
+            && !text.starts_with([')', '[', ']', '.', ','])
+            && text != "->";
         written.extend([if is_spaced { " " } else { "" }, text]);
         self.passed = Some(bytes.end);
         (written.len() <= MAX_PATTERN_BYTES).then_some(())
@@ -242,9 +244,10 @@ impl Writer<'_> {
                 is_qualified = true;
                 self.copy(part, Some(Role::Qualifier))?;
             } else if call.is_some() && code.has_field(part, "function constructor") {
-                self.is_spellable(part).then_some(())?;
+                (code.is_member(part) || code.is(part, "generic_function")).then_some(())?;
                 self.spell(part, depth)?;
-            } else if code.is(part, "bracketed_argument_list dimensions_expr")
+            } else if code
+                .is(part, "bracketed_argument_list subscript_argument_list dimensions_expr")
                 || code.assignment(at).is_some_and(|it| it[0] == code.unwrapped(part))
             {
                 self.spell(code.unwrapped(part), depth)?;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::alignment::{AFTER, Alignment, BEFORE};
-use super::vocabulary::{is_incidental, is_protective, is_risky};
+use super::vocabulary::{is_harmless, is_incidental, is_protective, is_risky};
 
 use crate::rules::{At, Code};
 
@@ -45,7 +45,7 @@ pub fn changed_calls(pair: &Alignment<'_>) -> Vec<Repair> {
 }
 
 pub fn is_sink(code: &Code<'_>, at: At) -> bool {
-    !code.callee(at).is_some_and(is_incidental)
+    !code.callee(at).is_some_and(is_harmless)
 }
 
 pub fn doubt_of_sink(code: &Code<'_>, at: At) -> u8 {
@@ -80,7 +80,9 @@ fn differences(pair: &Alignment<'_>, roots: [At; 2]) -> Vec<[At; 2]> {
             && old.callee(a) == new.callee(b)
             && these.len() == those.len()
             && these.iter().zip(&those).all(is_same_token)
-            && ([a, b] == roots || wrapper_of(pair, [a, b]).is_none());
+            && ([a, b] == roots
+                || old.nodes[a].kind.contains("argument")
+                || wrapper_of(pair, [a, b]).is_none());
         if is_alike && !these.is_empty() {
             open.extend(these.into_iter().zip(those).rev().map(<[At; 2]>::from));
         } else {

@@ -28,7 +28,7 @@ pub fn is_protective(name: &str) -> bool {
     static PROTECTIVE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let protective = "(?i-u)escap|(^|_)esc|sanit|clean|quote|encode|valid|safe|secure|check|verif|ensure|assert|\
             allow|html|strip_?tags|purif|filter_|normal|canonic|realpath|basename|overflow|bound|clamp|within|\
-            ^(min|max|h|(parse|to)?_?int(val)?)$|compare_digest|constant_?time";
+            ^(min|max|h|(parse|to)_?int|intval)$|compare_digest|constant_?time";
         [protective, "(?i-u)un(escap|quote|safe)|checkout|checksum|clean_?up|close"].map(regex)
     });
     (PROTECTIVE[0].is_match(name) || is_authorising(name)) && !PROTECTIVE[1].is_match(name)
@@ -64,15 +64,27 @@ pub fn is_incidental(name: &str) -> bool {
     INCIDENTAL.is_match(name)
 }
 
+/// A call that only asks about a value or reports an error, and so needs no guard.
+pub fn is_harmless(name: &str) -> bool {
+    static HARMLESS: LazyLock<Regex> =
+        LazyLock::new(|| regex("(?-u)^([Ii]s|[Hh]as)([_A-Z]|$)|Error|_error|\\?$"));
+    is_incidental(name) || HARMLESS.is_match(name)
+}
+
+/// A variable that holds how a call ended.
+pub fn is_status(name: &str) -> bool {
+    listed("err error e ok ret rc result status", name)
+}
+
 /// A name of the language or its standard library, even where a project defines it again.
 pub fn is_well_known(name: &str) -> bool {
     listed(
         "malloc calloc realloc free memcpy memmove memset memcmp strlen strcpy strncpy strcat strcmp strncmp strchr \
          strdup sprintf snprintf sscanf atoi strtol fopen fread fwrite open read write close min max MIN MAX abs NULL \
-         INT_MAX UINT_MAX SIZE_MAX get set put add append push pop insert join split replace match test exec eval \
+         INT_MAX UINT_MAX SIZE_MAX get set put add append push pop insert join split replace match test eval \
          contains includes startsWith startswith indexOf substring slice equals length size len Length Count \
-         innerHTML outerHTML href location __proto__ prototype constructor os path fs re url json JSON Object String \
-         Math File Path strings filepath io http std new",
+         innerHTML outerHTML href location hasOwnProperty __proto__ prototype constructor os path fs re url json JSON Object String \
+         Math File Path strings filepath io http std new make copy exec isset",
         name,
     )
 }

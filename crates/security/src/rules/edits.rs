@@ -1,16 +1,15 @@
 //! Edits that leave a flaw as it is. A rule that they silence only quotes the old code.
 
-use std::collections::HashMap;
-
 use super::code::{At, Code};
 
 /// Node kinds in which a call may be put before any statement.
 const SEQUENCES: &str =
     "compound_statement block statement_block statement_list body_statement then";
 
-/// The function with other local names, and with an unrelated call before each statement.
+/// The function with other local names, and with an unrelated call before each statement. A new
+/// name keeps the old one as a word in it, since a rule may fairly look for a word such as `path`.
 pub fn disguised(code: &Code<'_>) -> String {
-    let (mut names, mut edits) = (HashMap::new(), Vec::new());
+    let mut edits = Vec::new();
     for at in code.all() {
         let bytes = code.nodes[at].bytes.clone();
         if let Some(indent) = indent_of_statement(code, at) {
@@ -18,10 +17,9 @@ pub fn disguised(code: &Code<'_>) -> String {
             edits.push((bytes.start..bytes.start, format!("unrelated(){end}\n{indent}")));
         }
         if code.is_local(at) {
-            let next = names.len() + 1;
-            let number = *names.entry(code.text(at)).or_insert(next);
-            let sigil = if code.is(at, "variable_name") { "$" } else { "" };
-            edits.push((bytes, format!("{sigil}v{number}")));
+            let name = code.text(at);
+            let (sigil, word) = name.split_at(usize::from(name.starts_with('$')));
+            edits.push((bytes, format!("{sigil}other_{word}_2")));
         }
     }
     code.rewritten(edits)

@@ -9,7 +9,7 @@ use crate::git::Id;
 use oraclebuild_core::error::counted;
 use oraclebuild_core::table::Value;
 
-const GATES: [&str; 9] = [
+pub const GATES: [&str; 9] = [
     "compiles",
     "fires-on-vulnerable",
     "silent-on-fixed",

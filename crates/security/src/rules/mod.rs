@@ -158,18 +158,21 @@ impl Predicate {
     }
 }
 
-/// The names in a rule's own pattern, or those that all of its alternatives share.
+/// The names in the patterns that a rule's own node must match.
 fn words_of(rule: &Json, syntax: Syntax) -> BTreeSet<String> {
     let given = &rule["pattern"];
     let pattern = match [given, &given["context"], &given["selector"]].map(Json::as_str) {
         [Some(text), ..] => Pattern::try_new(text, syntax).ok(),
-        [_, Some(context), Some(kind)] if given["strictness"].is_null() => {
+        [_, Some(context), Some(kind)]
+            if given["strictness"].as_str().is_none_or(|it| it == "ast") =>
+        {
             Pattern::contextual(context, kind, syntax).ok()
         }
         _ => None,
     };
     let alternatives = rule["any"].as_array().into_iter().flatten().map(|it| words_of(it, syntax));
     let mut words = alternatives.reduce(|shared, next| &shared & &next).unwrap_or_default();
+    words.extend(rule["all"].as_array().into_iter().flatten().flat_map(|it| words_of(it, syntax)));
     let mut open = Vec::from_iter(pattern.map(|it| it.node));
     while let Some(node) = open.pop() {
         match node {

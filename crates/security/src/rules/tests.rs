@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::gates::{GATES, Gated, Site};
+use super::gates::{GATES, Gated, Policy, Site};
 use super::syntax::Syntax;
 use super::{Predicate, Source};
 
@@ -63,8 +63,15 @@ fn a_rule_that_is_wrong_or_endless_is_refused_with_its_cause() {
 #[test]
 fn each_gate_fails_by_itself() {
     let predicate = Predicate::compile("Python", &"rule: {pattern: load($A)}".into()).unwrap();
-    let site =
-        |line| [Site { path: "a.py".into(), name: "f".into(), lines: 3..=5, hits: Ok(vec![line]) }];
+    let site = |line| {
+        [Site {
+            path: "a.py".into(),
+            name: "f".into(),
+            blob: crate::git::parse_id("0".repeat(40)).unwrap(),
+            lines: 3..=5,
+            hits: Ok(vec![line]),
+        }]
+    };
     let failed = |lines: [usize; 2], edit: serde_json::Value| {
         let mut fixtures =
             json!({"vulnerable": "load(a)", "repaired": "load(a, safe)", "negatives": ["a"]});
@@ -75,8 +82,10 @@ fn each_gate_fails_by_itself() {
             &fixtures.into(),
             &["my-app".into()],
         );
-        assert!(gated.problems().count() <= 1);
-        gated.first_failed().map(|it| GATES[it])
+        let policy = Policy { max_noise: None, free_hits: 0, allows_project_rules: false };
+        let failed = Vec::from_iter(gated.failures(&policy).map(|it| GATES[it.0]));
+        assert!(failed.len() <= 1);
+        failed.first().copied()
     };
     assert_eq!(failed([3, 6], json!({})), None);
     assert_eq!(failed([2, 6], json!({})), Some("fires-on-vulnerable"));

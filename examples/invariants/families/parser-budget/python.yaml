@@ -447,7 +447,7 @@ rules:
         any:
           - {matches: read}
           - {kind: await, has: {matches: read}}
-          - {kind: identifier, regex: '(?i)^(chunk|block|buf|data|piece)'}
+          - {kind: identifier, regex: '(?i)(^|_)(chunk|block|buf|data|piece)'}
       read:
         kind: call
         has:

@@ -68,7 +68,7 @@ rules:
         any:
           - {matches: read}
           - kind: identifier
-            regex: '(?i)^(chunk|block|buf|data|piece|content)'
+            regex: '(?i)(^|_)(chunk|block|buf|data|piece|content)'
       read:
         kind: call
         has:
@@ -233,7 +233,7 @@ rules:
         any:
           - {matches: read}
           - kind: identifier
-            regex: '(?i)^(chunk|block|buf|data|piece|content)'
+            regex: '(?i)(^|_)(chunk|block|buf|data|piece|content)'
       read:
         kind: call
         has:

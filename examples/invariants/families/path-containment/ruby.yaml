@@ -346,7 +346,7 @@ rules:
                   - {has: {field: right, matches: request-path}}
       request-path:
         any: [{kind: element_reference}, {kind: call}]
-        regex: '^(@?env\[["'']?(\w+::)?(PATH_INFO|REQUEST_PATH)["'']?\]|@?(req|request)\.path(_info)?)$'
+        regex: '^(@?\w+\[["'']?(\w+::)?(PATH_INFO|REQUEST_PATH)["'']?\]|@?(\w+_)?(req|request)(_\w+)?\.path(_info)?)$'
       function: {any: [{kind: method}, {kind: singleton_method}]}
       resolution:
         kind: call
