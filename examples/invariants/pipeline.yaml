@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schema/pipeline.schema.json
-# From published fixes to qualified detection rules. docs/how-to/invariants.md explains each phase.
+# From published fixes to qualified detection rules. docs/reference/rules.md explains the method.
 version: 1
 
 # Finds the fixes, and gives `repo`, `revs`, `model`, `corrections` and the rest of its params.

@@ -27,7 +27,7 @@ pub fn is_risky(name: &str) -> bool {
 pub fn is_protective(name: &str) -> bool {
     static PROTECTIVE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let protective = "(?i-u)escap|(^|_)esc|sanit|clean|quote|encode|valid|safe|secure|check|verif|ensure|assert|\
-            allow|html|strip_?tags|purif|filter_|normal|canonic|realpath|basename|overflow|bound|clamp|within|\
+            allow|html|strip_?tags|purif|filter_|normal|normpath|preg_replace|canonic|realpath|basename|overflow|bound|clamp|within|\
             ^(min|max|h|(parse|to)_?int|intval)$|compare_digest|constant_?time";
         [protective, "(?i-u)un(escap|quote|safe)|checkout|checksum|clean_?up|close"].map(regex)
     });
