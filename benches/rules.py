@@ -26,7 +26,9 @@ from measuring import PROGRAM, ROOT, measure
 Row = dict[str, Any]
 EXTENSIONS = {"CSharp": "cs", "Cpp": "cc", "JavaScript": "js", "TypeScript": "ts"}
 EXTENSIONS |= {"Python": "py", "Ruby": "rb", "Rust": "rs"}
-NOT_SOURCE = re.compile(r"(?i)(^|/)(tests?|spec|vendor|node_modules|examples?|docs?)/|[._](test|spec|min)\.")
+NOT_SOURCE = re.compile(
+    r"(?i)(^|/)(tests?|spec|vendor|node_modules|examples?|docs?)/|[._](test|spec|min)\."
+)
 SCAN = """
 nodes:
   rules: {op: read, path: rules.jsonl, key: id, types: {rule: json}}
@@ -46,7 +48,9 @@ class Project:
 
     def git(self, *arguments: str) -> str:
         command = ["git", "-c", "safe.directory=*", "-C", str(self.clone), *arguments]
-        return subprocess.run(command, capture_output=True, check=True).stdout.decode(errors="replace")
+        return subprocess.run(command, capture_output=True, check=True).stdout.decode(
+            errors="replace"
+        )
 
     def date(self, sha: str) -> int:
         return int(self.git("log", "-1", "--format=%ct", sha))
@@ -57,15 +61,26 @@ def mine(name: str, clone: Path, known: set[str], folder: Path) -> Project:
     project = Project(name, clone, folder, [], [])
     shas = [it for it in project.git("rev-list", "--branches", "--tags").split() if it in known]
     (folder / "fixes.csv").write_text("sha,label\n" + "".join(f"{it},true\n" for it in shas))
-    program: list[str | Path] = [PROGRAM, "-f", ROOT / "examples/invariants/pipeline.yaml", "--cache", "cache"]
+    program: list[str | Path] = [
+        PROGRAM,
+        "-f",
+        ROOT / "examples/invariants/pipeline.yaml",
+        "--cache",
+        "cache",
+    ]
     params = [f"repo={clone}", f"corrections={folder}/fixes.csv", "threshold=1000"]
     params += os.environ.get("PARAMS", "").split()
     measure([*program, "run", "--out", "out", *(f"--set={it}" for it in params)], folder)
 
     def rows(node: str) -> list[Row]:
-        return [json.loads(it) for it in measure([*program, "show", "--json", node], folder).stdout.splitlines()]
+        return [
+            json.loads(it)
+            for it in measure([*program, "show", "--json", node], folder).stdout.splitlines()
+        ]
 
-    project.fixes = [it for it in rows("qualifications") if it["sha"] in known and it["is_canonical"]]
+    project.fixes = [
+        it for it in rows("qualifications") if it["sha"] in known and it["is_canonical"]
+    ]
     files = {it["rule"]["id"]: it["rule"] for it in rows("qualified_rules") + rows("project_rules")}
     project.rules = [it | {"rule": files[it["id"]]} for it in rows("rule_index")]
     return project
@@ -78,11 +93,20 @@ def semgrep_disagreements(project: Project) -> list[str]:
         return []
     with tempfile.TemporaryDirectory() as name:
         for rule in rules:
-            fixtures, extension = rule["fixtures"], EXTENSIONS.get(rule["language"], rule["language"].lower())
+            fixtures, extension = (
+                rule["fixtures"],
+                EXTENSIONS.get(rule["language"], rule["language"].lower()),
+            )
             codes = [fixtures["vulnerable"], fixtures["repaired"], *fixtures["negatives"]]
             for number, code in enumerate(codes):
                 Path(name, f"{rule['id']}.{number}.{extension}").write_text(code)
-        command = [os.environ["SEMGREP"], "scan", "--metrics=off", "--disable-version-check", "--json"]
+        command = [
+            os.environ["SEMGREP"],
+            "scan",
+            "--metrics=off",
+            "--disable-version-check",
+            "--json",
+        ]
         command += ["--no-rewrite-rule-ids", "--config", str(project.folder / "out/semgrep"), name]
         report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
     if report["errors"]:
@@ -101,9 +125,17 @@ def findings(project: Project, revision: str, rules: list[Row]) -> list[Row]:
         folder = Path(name)
         (folder / "tree").mkdir()
         index = {**os.environ, "GIT_INDEX_FILE": str(folder / "index")}
-        git = ["git", "-c", "safe.directory=*", f"--git-dir={project.clone}", f"--work-tree={folder}/tree"]
+        git = [
+            "git",
+            "-c",
+            "safe.directory=*",
+            f"--git-dir={project.clone}",
+            f"--work-tree={folder}/tree",
+        ]
         # A copy of a repository may lack its largest files, so git may report an error.
-        subprocess.run([*git, "checkout", revision, "--", "."], env=index, capture_output=True, check=False)
+        subprocess.run(
+            [*git, "checkout", revision, "--", "."], env=index, capture_output=True, check=False
+        )
         lines = (json.dumps({"id": it["id"], "rule": it["rule"]}) + "\n" for it in rules)
         (folder / "rules.jsonl").write_text("".join(lines))
         (folder / "pipeline.yaml").write_text(SCAN)
@@ -113,7 +145,12 @@ def findings(project: Project, revision: str, rules: list[Row]) -> list[Row]:
             place = result["locations"][0]["physicalLocation"]
             path, line = unquote(place["artifactLocation"]["uri"]), place["region"]["startLine"]
             if not NOT_SOURCE.search(path):
-                text = (folder / "tree" / path).read_text(errors="replace").split("\n")[line - 1].strip()
+                text = (
+                    (folder / "tree" / path)
+                    .read_text(errors="replace")
+                    .split("\n")[line - 1]
+                    .strip()
+                )
                 found.append({"rule": result["ruleId"], "path": path, "line": line, "text": text})
         return found
 
@@ -134,10 +171,15 @@ def foresight(project: Project, others: list[Project], log: list[Row]) -> Counte
     dated = sorted((project.date(it["sha"]), it["sha"]) for it in project.fixes)
     cut = dated[len(dated) // 2][0]
     later = [sha for date, sha in dated if date >= cut]
-    revision = project.git("rev-list", "-1", "--first-parent", f"--before={cut - 1}", "HEAD").strip()
+    revision = project.git(
+        "rev-list", "-1", "--first-parent", f"--before={cut - 1}", "HEAD"
+    ).strip()
     own = [it for it in project.rules if min(map(project.date, it["fixes"])) < cut]
     foreign = {
-        it["id"]: it for other in others for it in other.rules if it["origin"] == "mined" and not it["is_project_rule"]
+        it["id"]: it
+        for other in others
+        for it in other.rules
+        if it["origin"] == "mined" and not it["is_project_rule"]
     }
     counts = Counter(later=len(later))
     for kind, rules in [("own", own), ("foreign", list(foreign.values()))]:

@@ -38,7 +38,7 @@ pub struct Arguments {
     /// Use no network: ask no model, and fetch nothing
     #[arg(long, conflicts_with = "refresh")]
     offline: bool,
-    /// Fetch URLs again
+    /// Fetch URLs again, and run inconclusive witnesses again
     #[arg(long)]
     refresh: bool,
     /// Try this node's failed rows again

@@ -2,10 +2,19 @@
 version: 1
 
 define:
-  # The weakness that each shape of repair stands for, where no fix has a CWE.
-  usual_cwe: >-
+  # Where no fix has a CWE, a mined rule takes the first that its sink suggests, or else its shape's.
+  sink_name: backed.invariant.sink | lower if backed.rule.shape else ''
+  cwe_of_injection: >-
+    'CWE-89' if sink_name is matching('sql|query|execute') else 'CWE-78' if sink_name is matching('system|exec')
+    else 'CWE-79' if sink_name is matching('html|render|echo') else 'CWE-601' if sink_name is matching('redirect')
+    else 'CWE-502' if sink_name is matching('yaml|pickle|serial') else 'CWE-78' if sink_name is matching('spawn|proc')
+  cwe_of_misuse: >-
+    'CWE-327' if sink_name is matching('md5|sha1|cipher|hash') else 'CWE-789' if sink_name is matching('alloc')
+    else 'CWE-119' if sink_name is matching('memcpy|memmove|strn?c(py|at)|sprintf|an index')
+    else 'CWE-22' if sink_name is matching('path|file')
+  cwe_of_shape: >-
     {'replaced': 'CWE-676', 'argument': 'CWE-628', 'wrapped': 'CWE-116', 'guarded': 'CWE-20'}[backed.rule.shape or '']
-  rule_cwes: backed.cwes or [usual_cwe] | select | list
+  rule_cwes: backed.cwes or [cwe_of_injection or cwe_of_misuse or cwe_of_shape] | select | list
 
   is_rule_promoted: backed.invariant.id in (promoted.ids or []) and not backed.is_project_rule
   rule_message: >-
@@ -105,8 +114,11 @@ nodes:
         value: semgrep_rules._status == 'ok' or semgrep_project_rules._status == 'ok'
         type: bool
         doc: Whether semgrep/ has it too.
-      cwes: {value: rule_cwes, type: list<string>, doc: "Those of its fixes, or else the usual one for its shape."}
-      message: {value: rule_message, type: string, doc: What to do about a finding.}
+      cwes: {value: rule_cwes, type: list<string>, doc: "Those of its fixes, or else a guess from its sink or shape."}
+      message:
+        value: (qualified_rules.rule or project_rules.rule).message
+        type: string
+        doc: What to do about a finding.
       fixes: {value: backed.fixes | map(attribute='sha') | list, type: list<string>, doc: The fixes that gave it.}
       noise: {value: backed.noise, type: int, doc: The most other hits that it has at any of those.}
       fixtures: {value: backed.rule.fixtures, type: json, doc: "`vulnerable`, `repaired` and `negatives`."}

@@ -163,6 +163,123 @@ fn sandboxed_semgrep_and_ast_grep_agree_on_every_mined_rule() {
     assert_eq!(BTreeSet::from_iter(own), expected);
 }
 
+/// A file's name, its text with `«old¦new»` for the fix, and lines to put in the place of that. The
+/// rule must fire on those that start with `+`, and be silent on those that start with `-`.
+const IDIOMS: [(&str, &str, &[&str]); 10] = [
+    (
+        "keyword.py",
+        "import requests\ndef f(u):\n    «requests.get(u, timeout=5, verify=False)¦requests.get(u, timeout=5, verify=True)»\n",
+        &[
+            "+requests.get(u, verify=False)",
+            "+requests.get(verify=False, url=u)",
+            "-requests.get(u)",
+        ],
+    ),
+    (
+        "namesake.py",
+        "import yaml\ndef load(a):\n    «yaml.load(a)¦yaml.load(a, Loader=Safe)»\n",
+        &["+yaml.load(a, x=1)", "-yaml.load(a, x=1, Loader=Other)"],
+    ),
+    (
+        "constant.py",
+        "def f(db, a):\n    «db.execute('SELECT ' + a)¦db.execute('SELECT ?', [a])»\n",
+        &["+db.execute(f'{a}')", "-db.execute(\"\"\"SELECT 1\"\"\")"],
+    ),
+    (
+        "index.c",
+        "int f(struct t *c, int i) {\n «return c->items[i];¦if (i >= c->count) return -1; return c->items[i];»\n}\n",
+        &["+if (!c) return 0; return c->items[i];", "-return c->items[0];"],
+    ),
+    (
+        "format.c",
+        "void f(char *a) {\n «printf(a);¦printf(\"%s\", a);»\n}\n",
+        &["-printf(\"hello\");"],
+    ),
+    (
+        "allocation.cs",
+        "class A { void F(int n) {\n «Use(new byte[n]);¦if (n > 9) return; Use(new byte[n]);»\n} }\n",
+        &["+var b = new byte[n];", "-var b = new byte[4];"],
+    ),
+    (
+        "option.js",
+        "function f(cp, a) {\n «cp.spawn(a, [], {shell: true})¦cp.spawn(a, [], {shell: false})»\n}\n",
+        &["+cp.spawn(a, a, {cwd: a, shell: true})", "-cp.spawn(a, [], {cwd: a})"],
+    ),
+    (
+        "bare.rb",
+        "def f(a)\n  «system a¦system Shellwords.escape(a)»\nend\n",
+        &["+system(a)", "-system 'ls'"],
+    ),
+    (
+        "request.php",
+        "<?php\nfunction f() {\n «echo $_GET['q'];¦echo htmlspecialchars($_GET['q']);»\n}\n",
+        &["+echo 'a' . $_GET['r'];", "-echo $name;"],
+    ),
+    (
+        "error.go",
+        "package a\nimport \"os\"\nfunc f(p string) {\n «os.Remove(p)¦if err := validate(p); err != nil { return }; os.Remove(p)»\n}\n",
+        &["-validate(p); os.Remove(p)"],
+    ),
+];
+
+/// Mines the idioms, and gives the files in `code` that their rules must flag.
+fn mined_idioms() -> (Example, BTreeSet<String>) {
+    let (example, mut flawed) = (Example::new(), BTreeSet::new());
+    let repo = Repo::new(&example, "repo");
+    for (name, text, variants) in IDIOMS {
+        let [head, old, new, tail] = Vec::from_iter(text.split(['«', '¦', '»']))[..] else {
+            panic!("{name}")
+        };
+        let with = |line: &str| [head, line, tail].concat();
+        fix(
+            &repo,
+            name,
+            &with(old),
+            &with(new),
+            &format!("Fix a security vulnerability in {name}"),
+        );
+        let sides = [format!("+{old}"), format!("-{new}")];
+        for (number, line) in
+            sides.iter().map(String::as_str).chain(variants.iter().copied()).enumerate()
+        {
+            example.write(format!("code/{number}-{name}"), with(&line[1..]));
+            flawed.extend(line.starts_with('+').then(|| format!("{number}-{name}")));
+        }
+    }
+    example.run("--set repo=repo --set scan=code");
+    (example, flawed)
+}
+
+#[test]
+fn the_idioms_of_each_language_give_rules_that_tell_flawed_code_from_safe() {
+    let (example, flawed) = mined_idioms();
+    assert_eq!(files_with_findings(&example), flawed);
+}
+
+#[test]
+#[ignore = "needs Semgrep, ast-grep and SARIF's schema: .ci/with-sandbox"]
+fn sandboxed_semgrep_and_ast_grep_agree_on_those_idioms() {
+    let (example, flawed) = mined_idioms();
+    assert_stock_agrees(&example);
+    assert_eq!(BTreeSet::from_iter(semgrep(&example, "code").into_iter().map(|it| it.1)), flawed);
+}
+
+#[test]
+fn a_name_in_the_projects_own_scope_makes_a_project_rule() {
+    let example = Example::new();
+    let repo = Repo::new(&example, "repo");
+    for (name, text) in [
+        ("a.rs", "fn f(a: &str) {\n    crate::util::run_query(@);\n}\n"),
+        ("a.js", "import * as h from './helpers';\nfunction f(a) {\n  h.runShell(@);\n}\n"),
+        ("a.py", "def f(self, a):\n    self.run_query(@)\n"),
+    ] {
+        let [before, after] = ["a", "quote(a)"].map(|it| text.replace('@', it));
+        fix(&repo, name, &before, &after, &format!("Fix a security vulnerability in {name}"));
+    }
+    example.run("--set repo=repo");
+    assert_eq!(example.column("rule_index", "is_project_rule"), json!([true, true, true]));
+}
+
 fn python(statements: &str) -> String {
     format!("import yaml\n\n{}", source("py", FILES[8].1, statements))
 }
@@ -192,7 +309,10 @@ fn fixes_of_one_shape_give_one_rule_and_promote_it_unless_it_needs_the_projects_
     assert_has(own, json!({"is_project_rule": true, "is_promoted": false, "cwes": ["CWE-79"]}));
     assert!([portable, own].iter().all(|it| it["fixes"].as_array().unwrap().len() == 2));
     assert!(
-        portable["message"].as_str().unwrap().starts_with("Call `safe_load` in place of `load`.")
+        portable["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("Call `yaml.safe_load` in place of `yaml.load`.")
     );
     for (file, [holds, lacks]) in [("qualified", [portable, own]), ("project", [own, portable])] {
         for text in ["rules", "semgrep"].map(|it| example.read(&format!("out/{it}/{file}.yml"))) {
@@ -285,6 +405,10 @@ fn edits_that_repair_nothing_give_no_rule() {
             python("load(text, 'the old, long message')"),
             python("load(text, 'the new, long message')"),
         ],
+        [
+            python("load(text)"),
+            python(&format!("load({}text{})", "(".repeat(5000), ")".repeat(5000))),
+        ],
         [with_helper("read_all", "read_all(text)"), with_helper("read_whole", "read_whole(text)")],
     ]
     .iter()
@@ -301,6 +425,6 @@ fn edits_that_repair_nothing_give_no_rule() {
     example.run("--set repo=repo");
     assert_eq!(
         example.column("qualifications", "is_qualified"),
-        json!([false, false, false, false])
+        json!([false, false, false, false, false])
     );
 }

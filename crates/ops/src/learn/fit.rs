@@ -45,7 +45,11 @@ pub const KIND: OpKind = OpKind {
         Key::new("label", Takes::Expr, "A boolean or a class, or null for a row that has none."),
         Key::new("weights", Takes::Text, "A file of weights to score with, or to refine."),
         Key::new("train", Takes::Flag, "`false` ignores `label`, and only scores with `weights`."),
-        Key::new("gives", Takes::Usually(&GIVES), "Default `scores`."),
+        Key::new(
+            "gives",
+            Takes::Usually(&GIVES),
+            "Whether the node's rows are scores or weights. Default `scores`.",
+        ),
         Key::new("weight", Takes::Expr, "How much a row counts. Default 1."),
         Key::new(
             "group",

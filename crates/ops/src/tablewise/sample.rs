@@ -35,7 +35,11 @@ pub const KIND: OpKind = OpKind {
         Key::new("match", Takes::Expr, "Draws other rows for each row where this holds."),
         Key::new("ratio", Takes::Number, "How many to draw for each row of `match`."),
         Key::new("near", Takes::EXPRS, "With `match`, draws the rows that are nearest in these."),
-        Key::new("inherit", Takes::Expr, "With `near`, what a drawn row is told of its match."),
+        Key::new(
+            "inherit",
+            Takes::Expr,
+            "With `near`, a value that each drawn row takes from its match.",
+        ),
         Key::new("per", Takes::Expr, "Draws within each value of this."),
         Key::new("prefer", Takes::Expr, "Takes the rows where this holds first."),
         Key::new("always", Takes::Expr, "Keeps these rows besides those drawn."),

@@ -25,9 +25,9 @@ fn anchor(code: &Code<'_>, at: At) -> Option<At> {
     };
     match code.assignment(at) {
         Some([target, _]) => token("=").filter(|_| code.is_member(target)),
+        None if code.is_allocation(at) || code.is_keyword_call(at) => Some(at + 1),
         None if code.is(at, "macro_invocation") => None,
         None if code.is_index(at) => token("["),
-        None if code.is(at, "echo_statement") => Some(at + 1),
         None => code.call(at).map(|it| it.name),
     }
 }

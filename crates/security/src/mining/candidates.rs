@@ -21,6 +21,8 @@ pub enum Unless {
     Follows(Vec<Pattern>),
     /// The sink lies within this.
     Inside(Pattern),
+    /// The sink matches this too.
+    Is(Pattern),
     /// The value is more than a variable or a member.
     Computed,
 }
@@ -44,7 +46,7 @@ impl Candidate {
     pub fn names(&self) -> impl Iterator<Item = &(String, Role)> {
         let guards = match &self.unless {
             Unless::Follows(all) => &all[..],
-            Unless::Inside(it) => std::slice::from_ref(it),
+            Unless::Inside(it) | Unless::Is(it) => std::slice::from_ref(it),
             _ => &[],
         };
         let all = [&self.sink].into_iter().chain(guards).chain(&self.wrapper);
@@ -56,7 +58,15 @@ type Form = (Focus, Unless, Option<Pattern>);
 
 /// The argument of `sink` that holds `value`, or else `value` itself.
 fn whole_operand(code: &Code<'_>, sink: At, value: At) -> At {
-    arguments(code, sink).into_iter().find(|it| code.within(*it).contains(&value)).unwrap_or(value)
+    let operands = if code.is_keyword_call(sink) {
+        code.named_children(sink).collect()
+    } else {
+        arguments(code, sink)
+    };
+    operands
+        .into_iter()
+        .find(|it| code.within(*it).contains(&value))
+        .map_or(value, |it| code.labelled(it).map_or(it, |it| it[1]))
 }
 
 /// The ways to say that a value was not wrapped.
@@ -145,13 +155,22 @@ pub fn candidates(patterns: &[Patterns<'_>; 2], repair: Repair) -> Vec<Candidate
         Shape::Replaced => (plain(Focus::None), None),
         Shape::Arity => {
             // With the last argument as the value, a call that passes only constants is let be.
-            let last = arguments(old.code, at)
-                .pop()
-                .filter(|it| !old.code.is(*it, "keyword_argument pair"));
+            let last = arguments(old.code, at).pop().filter(|it| old.code.labelled(*it).is_none());
             (
                 last.map(Focus::Value).into_iter().chain([Focus::Arity]).flat_map(plain).collect(),
                 None,
             )
+        }
+        Shape::Keyword(gained) => {
+            let new = &patterns[AFTER];
+            let with = new
+                .code
+                .labelled(gained)
+                .and_then(|it| new.at(repair.sink[AFTER], Focus::Value(it[1]), 0));
+            let form = |it: Pattern| {
+                (Focus::None, Unless::Is(Pattern { text: it.text.replace(VALUE, ANY), ..it }), None)
+            };
+            (Vec::from_iter(with.map(form)), None)
         }
         Shape::Argument(value) if old.code.is_local(value) => {
             (vec![(Focus::Value(value), Unless::Computed, None)], Some(value))
@@ -177,12 +196,14 @@ pub fn candidates(patterns: &[Patterns<'_>; 2], repair: Repair) -> Vec<Candidate
             let general = Candidate { repair, sink, value, unless, wrapper, origin: None, level };
             let narrower =
                 Candidate { origin: origin.clone(), level: level + 1, ..general.clone() };
-            found.extend(
-                [general]
-                    .into_iter()
-                    .chain(origin.is_some().then_some(narrower))
-                    .filter(|it| is_bound || !old.code.is_index(at) || narrows_indexes(it)),
-            );
+            found.extend([general].into_iter().chain(origin.is_some().then_some(narrower)).filter(
+                |it| {
+                    is_bound
+                        || !old.code.is_index(at)
+                        || old.code.is_allocation(at)
+                        || narrows_indexes(it)
+                },
+            ));
         }
     }
     found

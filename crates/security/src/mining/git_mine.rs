@@ -10,13 +10,14 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use super::alignment::{Alignment, BEFORE};
+use super::ast_grep::ast_grep;
 use super::candidates::{Candidate, candidates};
 use super::fixtures::fixtures;
 use super::guards::guarded_sinks;
-use super::matchers::{ast_grep, semgrep};
 use super::own_names::{defines, is_own};
 use super::pattern::Patterns;
 use super::repairs::{Repair, Shape, changed_calls};
+use super::semgrep::semgrep;
 use super::wording::{invariant, shape_name};
 use crate::git::Fault;
 use crate::git::ops::repo;
@@ -76,14 +77,22 @@ fn aligned<'a>(function: &Value, sources: &'a [Parsed; 2]) -> Option<Alignment<'
 /// Whether a call changed only because the fix changed the function that it calls. The old call
 /// would then no longer work, so a rule for it could find nothing.
 fn follows_its_callee(repair: &Repair, [old, new]: &[Code<'_>; 2], functions: &[Value]) -> bool {
-    let is_changed = |callee: &str| {
-        functions
+    let at = repair.sink[BEFORE];
+    // `def load` may call `yaml.load`, which is another function.
+    let is_qualified = |callee: &str| {
+        !["", "self.", "this.", "$this->"]
             .iter()
-            .any(|it| it.field("name").to_text().rsplit(['.', ':']).next() == Some(callee))
+            .any(|it| old.text(at).starts_with(&format!("{it}{callee}")))
+    };
+    let is_changed = |callee: &str| {
+        let is_namesake =
+            |it: &&Value| it.field("name").to_text().rsplit(['.', ':']).next() == Some(callee);
+        let is_the_caller =
+            |it: &Value| place_of(it, "before").is_some_and(|it| it.1.contains(&old.line(at)));
+        functions.iter().filter(is_namesake).any(|it| !(is_the_caller(it) && is_qualified(callee)))
             || defines(old.file.as_bytes(), callee) && !defines(new.file.as_bytes(), callee)
     };
-    matches!(repair.shape, Shape::Replaced | Shape::Arity)
-        && old.callee(repair.sink[BEFORE]).is_some_and(is_changed)
+    matches!(repair.shape, Shape::Replaced | Shape::Arity) && old.callee(at).is_some_and(is_changed)
 }
 
 fn described(candidate: &Candidate, sides: &[Code<'_>; 2], predicate: &Predicate) -> Value {
@@ -116,8 +125,7 @@ fn telling(
     let Ok(rule) = Predicate::compile(old.syntax.name(), matcher).map(Rule::from) else {
         return Ok(None);
     };
-    let line =
-        1 + old.file[..old.nodes[candidate.repair.sink[BEFORE]].bytes.start].matches('\n').count();
+    let line = old.line(candidate.repair.sink[BEFORE]);
     let fires = trial
         .sites(&rule, "before")?
         .iter()

@@ -122,7 +122,12 @@ fn guarded_by(pair: &Alignment<'_>, check: At) -> Vec<Repair> {
         // A variable that is used all over is the function's context, and not what an attacker gave.
         let likeliest = |all: &HashSet<Vec<&str>>| {
             let used = values.iter().copied().filter(|it| all.contains(&old.tokens(*it)));
-            let is_receiver = |it: At| old.call(before).is_some_and(|call| it < call.name);
+            let array =
+                Some(before + 1).filter(|_| old.is_index(before) && !old.is_allocation(before));
+            let is_receiver = |it: At| {
+                old.call(before).is_some_and(|call| it < call.name)
+                    || array.is_some_and(|array| old.within(array).contains(&it))
+            };
             used.map(|it| (u8::from(is_receiver(it)), uses.get(old.text(it)), it)).min()
         };
         let is_authorised = || {

@@ -4,13 +4,14 @@
 //! general to specific, and `git_mine` keeps the first that passes the gates.
 
 mod alignment;
+mod ast_grep;
 mod candidates;
 mod fixtures;
 pub mod git_mine;
 mod guards;
-mod matchers;
 mod own_names;
 mod pattern;
 mod repairs;
+mod semgrep;
 mod vocabulary;
 mod wording;

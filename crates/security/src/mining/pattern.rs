@@ -1,6 +1,6 @@
 //! Turns an expression into a pattern, in which metavariables stand for the local names.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::functions::listed;
@@ -13,16 +13,19 @@ pub const ANY_ARGUMENTS: &str = "$$$";
 const MAX_PATTERN_BYTES: usize = 200;
 const MAX_NESTING: usize = 24;
 /// A longer string is a message or a query, and a rule that quoted it would find nothing new.
-const MAX_STRING_BYTES: usize = 14;
+const MAX_STRING_BYTES: usize = 28;
 const QUALIFIED_NAMES: &str = "scoped_identifier qualified_identifier qualified_name scope_resolution relative_scope \
     scoped_type_identifier class_constant_access_expression constant";
-const LABELLED_ARGUMENTS: &str = "keyword_argument pair";
+/// Node kinds that hold the operands of an index or an allocation.
+const BRACKETS: &str = "bracketed_argument_list subscript_argument_list dimensions_expr new_declarator array_type \
+    array_rank_specifier token_tree";
+/// What starts a qualified name that is always in the project.
+const OWN_SCOPES: &str = "crate super self Self static parent";
 /// Node kinds that may be spelt out. Any other becomes a metavariable.
 const OPERATIONS: &str = "binary_expression binary_operator binary comparison_operator unary_expression unary_operator \
     unary not_operator unary_op_expression parenthesized_expression pointer_expression reference_expression \
-    cast_expression sizeof_expression instanceof_expression bracketed_argument_list dimensions_expr slice \
-    subscript_argument_list range_expression try_expression await_expression \
-    await argument generic_function echo_statement expression_list";
+    cast_expression sizeof_expression instanceof_expression slice range_expression try_expression await_expression \
+    await expression_list sequence_expression";
 const CONSTANTS: &str = "true false null nil none null_literal boolean boolean_literal undefined";
 const GLOBALS: &str = "document window process console location";
 
@@ -60,13 +63,13 @@ pub enum Focus {
 /// Makes the patterns of one function.
 pub struct Patterns<'a> {
     pub code: &'a Code<'a>,
-    /// The words of the file's imports.
-    imported: HashSet<&'a str>,
+    /// The words of the file's imports, and whether each is in an import of the project's own code.
+    imported: HashMap<&'a str, bool>,
 }
 
 struct Writer<'a> {
     code: &'a Code<'a>,
-    imported: &'a HashSet<&'a str>,
+    imported: &'a HashMap<&'a str, bool>,
     focus: Focus,
     root: At,
     pattern: Pattern,
@@ -85,8 +88,11 @@ impl<'a> Patterns<'a> {
                 || ["import ", "from "].iter().any(|it| line.trim_start().starts_with(it))
         };
         let lines = code.file[..code.span.end].lines().filter(is_import);
-        let words =
-            lines.flat_map(|line| line.split(|it: char| !it.is_alphanumeric() && it != '_'));
+        let words = lines.flat_map(|line| {
+            let is_relative = ["'.", "\".", "from ."].iter().any(|it| line.contains(it));
+            line.split(|it: char| !it.is_alphanumeric() && it != '_')
+                .map(move |it| (it, is_relative))
+        });
         Self { code, imported: words.collect() }
     }
 
@@ -100,7 +106,8 @@ impl<'a> Patterns<'a> {
         writer.spell(root, depth)?;
         let pattern = writer.pattern;
         let has_value = !matches!(focus, Focus::Value(_)) || pattern.text.contains(VALUE);
-        (has_value && pattern.text.len() <= MAX_PATTERN_BYTES).then_some(pattern)
+        let has_callee = code.callee(root).is_none_or(|it| pattern.text.contains(it));
+        (has_value && has_callee && pattern.text.len() <= MAX_PATTERN_BYTES).then_some(pattern)
     }
 }
 
@@ -137,11 +144,15 @@ impl Writer<'_> {
     /// Writes a node as it is. `None` if a scanner would read any of it as a metavariable.
     fn copy(&mut self, at: At, role: Option<Role>) -> Option<()> {
         let text = self.code.text(at);
-        let is_plain =
-            !text.contains(['$', '\n', '\r', '\t']) && text.is_ascii() && !text.contains("...");
+        let is_plain = text.chars().all(|it| matches!(it, ' '..='~') && it != '$')
+            && !text.contains("...")
+            && !text.contains("=~/");
         (is_plain || is_superglobal(text)).then_some(())?;
         let mut words = text.split(|it: char| !it.is_alphanumeric() && it != '_');
         let name = words.find(|it| it.starts_with(|it: char| !it.is_ascii_digit()));
+        let is_own =
+            name.is_some_and(|it| listed(OWN_SCOPES, it) || self.imported.get(it) == Some(&true));
+        let role = role.map(|it| if is_own { Role::Private } else { it });
         self.pattern.names.extend(name.map(String::from).zip(role));
         self.replace(at, text)
     }
@@ -155,6 +166,7 @@ impl Writer<'_> {
         code.call(at).is_some()
             || code.is_index(at)
             || code.is_member(at)
+            || code.is_keyword_call(at)
             || code.is(at, OPERATIONS)
             || at == self.root && code.assignment(at).is_some()
     }
@@ -165,7 +177,7 @@ impl Writer<'_> {
         let first = code.within(at).take(MAX_NESTING).find(|it| !code.is_member(*it)).unwrap_or(at);
         let (name, is_path) = (code.text(first), code.is_leaf(at) || code.is_member(at));
         let is_global = name.starts_with(char::is_uppercase) && code.syntax.name() != "C"
-            || self.imported.contains(name)
+            || self.imported.contains_key(name)
             || listed(GLOBALS, name);
         code.is(at, QUALIFIED_NAMES)
             || is_path && code.is(first, "identifier name") && !code.is_local(first) && is_global
@@ -185,7 +197,10 @@ impl Writer<'_> {
             || code.is_leaf(at) && text.starts_with(|it: char| it.is_ascii_digit());
         if !code.nodes[at].is_named || is_superglobal(text) {
             self.copy(at, None)
-        } else if code.is(at, LABELLED_ARGUMENTS) {
+        } else if code.is(at, "object") && self.is_on_the_way(at) {
+            self.replace(at, "")?;
+            self.arguments(at, false, depth)
+        } else if code.labelled(at).is_some() {
             let mut parts = code.children(at);
             self.copy(parts.next()?, None)?;
             parts.try_for_each(|it| self.operand(it, depth))
@@ -221,12 +236,18 @@ impl Writer<'_> {
         let (call, first) = (code.call(at), code.named_children(at).next());
         let is_access = code.is_member(at) || call.is_some();
         let (mut is_qualified, mut is_of_self) = (false, false);
-        for part in code.children(at).filter(|it| !code.has_field(*it, "block")) {
+        for part in code.children(at).filter(|it| {
+            !code.has_field(*it, "block") && !code.is(*it, "class_body initializer_expression")
+        }) {
             let is_name = code.is_leaf(part)
                 && code.nodes[part].is_named
                 && call.as_ref().map_or(Some(part) != first, |it| it.name == part);
             if call.as_ref().is_some_and(|it| it.arguments == Some(part)) {
                 self.arguments(part, at == self.root && self.focus == Focus::Arity, depth)?;
+            } else if code.is(part, BRACKETS) && (code.is_index(at) || code.is(at, BRACKETS)) {
+                self.spell(part, depth)?;
+            } else if code.has_field(part, "macro") {
+                self.copy(part, None)?;
             } else if is_access && is_name {
                 let is_called = call.is_some() || code.has_field(at, "function constructor");
                 let is_local = code.has_local(code.text(part)) && Some(part) == first;
@@ -243,13 +264,10 @@ impl Writer<'_> {
             } else if is_access && self.is_static(part) && !self.is_on_the_way(part) {
                 is_qualified = true;
                 self.copy(part, Some(Role::Qualifier))?;
-            } else if call.is_some() && code.has_field(part, "function constructor") {
+            } else if code.has_field(part, "function constructor") {
                 (code.is_member(part) || code.is(part, "generic_function")).then_some(())?;
                 self.spell(part, depth)?;
-            } else if code
-                .is(part, "bracketed_argument_list subscript_argument_list dimensions_expr")
-                || code.assignment(at).is_some_and(|it| it[0] == code.unwrapped(part))
-            {
+            } else if code.assignment(at).is_some_and(|it| it[0] == code.unwrapped(part)) {
                 self.spell(code.unwrapped(part), depth)?;
             } else {
                 is_of_self |= listed("self this $this", code.text(part));
@@ -263,21 +281,28 @@ impl Writer<'_> {
     fn arguments(&mut self, list: At, are_counted: bool, depth: usize) -> Option<()> {
         let code = self.code;
         let all = Vec::from_iter(code.named_children(list));
-        let spelt = match all.iter().position(|it| self.is_on_the_way(*it)) {
-            _ if code.is(list, "token_tree generator_expression") => 0,
-            _ if are_counted || depth > 0 => all.len(),
-            found => found.map_or(0, |it| it + 1),
+        let found = all.iter().position(|it| self.is_on_the_way(*it));
+        // A label finds its argument wherever that stands.
+        let labelled = found.filter(|it| code.labelled(all[*it]).is_some() && depth == 0);
+        let spelt = match (labelled, found) {
+            (Some(it), _) => it..it + 1,
+            _ if code.is(list, "token_tree generator_expression") => 0..0,
+            _ if are_counted || depth > 0 => 0..all.len(),
+            (_, found) => 0..found.map_or(0, |it| it + 1),
         };
-        let mut written = Vec::new();
+        let mut written = Vec::from_iter(labelled.map(|_| ANY_ARGUMENTS.into()));
         let head = std::mem::take(&mut self.pattern.text);
-        for argument in &all[..spelt] {
+        for argument in &all[spelt.clone()] {
             self.passed = None;
             self.operand(*argument, depth)?;
             written.push(std::mem::take(&mut self.pattern.text));
         }
-        let is_open = spelt < all.len() || all.is_empty() && !are_counted && depth == 0;
+        let is_open = labelled.is_some()
+            || spelt.end < all.len()
+            || all.is_empty() && !are_counted && depth == 0;
         written.extend(is_open.then(|| ANY_ARGUMENTS.into()));
-        self.pattern.text = format!("{head}({})", written.join(", "));
+        let [open, close] = if code.is(list, "object") { ['{', '}'] } else { ['(', ')'] };
+        self.pattern.text = format!("{head}{open}{}{close}", written.join(", "));
         self.passed = Some(code.nodes[list].bytes.end);
         Some(())
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::alignment::{AFTER, Alignment, BEFORE};
-use super::vocabulary::{is_harmless, is_incidental, is_protective, is_risky};
+use super::vocabulary::{is_harmless, is_incidental, is_output, is_protective, is_risky};
 
 use crate::rules::{At, Code};
 
@@ -23,6 +23,8 @@ pub enum Shape {
     Replaced,
     /// The call has more arguments, or fewer.
     Arity,
+    /// The call now has this keyword argument.
+    Keyword(At),
     /// This part of the old call is now another.
     Argument(At),
     /// This part of the old call now passes through that node of the new one.
@@ -51,6 +53,7 @@ pub fn is_sink(code: &Code<'_>, at: At) -> bool {
 pub fn doubt_of_sink(code: &Code<'_>, at: At) -> u8 {
     match code.callee(at) {
         Some(name) if is_risky(name) => 0,
+        None if code.is_allocation(at) || code.is_keyword_call(at) => 0,
         None if code.is_index(at) => 1,
         _ => 2,
     }
@@ -106,7 +109,7 @@ fn wrapper_of(pair: &Alignment<'_>, [a, b]: [At; 2]) -> Option<At> {
 
 /// Whether an expression is made of constants, as a flag or an option is.
 fn is_setting(code: &Code<'_>, at: At) -> bool {
-    code.is(at, "keyword_argument pair")
+    code.labelled(at).is_some()
         || code.within(at).len() <= MAX_SETTING_NODES
             && code.within(at).all(|it| !code.is_local(it) && code.call(it).is_none())
 }
@@ -116,12 +119,25 @@ fn changed_operand(pair: &Alignment<'_>, sink: [At; 2], [a, b]: [At; 2]) -> Opti
     let ([old, new], before) = (&pair.sides, sink[BEFORE]);
     let (value, doubt) = (old.unwrapped(a), doubt_of_sink(old, before));
     let repair = |shape: Shape, doubt: u8| Some(Repair { shape, sink, doubt });
-    if let Some(wrapper) = wrapper_of(pair, [a, b]) {
+    // A string that was taken apart to escape a piece of it is no longer there as a whole.
+    let escapes_a_piece = |it: &At| {
+        let is_of_old =
+            |it: At| values_in(old, a).into_iter().any(|value| old.text(value) == new.text(it));
+        new.callee(*it).is_some_and(|name| is_protective(name) && !old.text(a).contains(name))
+            && arguments(new, *it).into_iter().any(is_of_old)
+    };
+    let piece = || {
+        new.within(b).take(MAX_REACH).find(escapes_a_piece).filter(|_| old.call(value).is_none())
+    };
+    if let Some(wrapper) = wrapper_of(pair, [a, b]).or_else(piece) {
         let is_plain =
             arguments(new, wrapper).len() == 1 && is_sink(new, wrapper) || new.is(wrapper, CASTS);
         let is_protective = new.callee(wrapper).is_some_and(is_protective);
         (is_protective || is_plain && doubt < 2).then_some(())?;
-        return repair(Shape::Wrapped { value, wrapper }, if is_protective { 0 } else { 2 });
+        return repair(
+            Shape::Wrapped { value, wrapper },
+            if is_protective { u8::from(old.text(value).starts_with("$_")) } else { 2 },
+        );
     }
     let (tokens, b) = (old.tokens(a), new.unwrapped(b));
     // A change within a nested call is that call's own.
@@ -133,7 +149,8 @@ fn changed_operand(pair: &Alignment<'_>, sink: [At; 2], [a, b]: [At; 2]) -> Opti
     if old.call(before).is_some_and(|it| a < it.name) {
         let is_other_module =
             are_settings && !tokens.ends_with(&new.tokens(b)) && !new.tokens(b).ends_with(&tokens);
-        return repair(Shape::Replaced, 0).filter(|_| is_other_module && doubt == 0);
+        return repair(Shape::Replaced, 0)
+            .filter(|_| is_other_module && (doubt == 0 || tokens.iter().any(|it| is_risky(it))));
     }
     let has_grown = new.within(b).take(MAX_REACH).skip(1).any(|it| new.tokens(it) == tokens);
     let was_built = !old.is_leaf(value)
@@ -146,16 +163,57 @@ fn changed_operand(pair: &Alignment<'_>, sink: [At; 2], [a, b]: [At; 2]) -> Opti
     repair(Shape::Argument(value), doubt.max(1))
 }
 
+/// What became of a call that now has more arguments, or fewer.
+fn changed_count(pair: &Alignment<'_>, sink: [At; 2], given: [&[At]; 2]) -> Option<Shape> {
+    let [old, new] = &pair.sides;
+    let [dropped, gained] = [BEFORE, AFTER].map(|side| {
+        let label = |side: usize, at: &At| {
+            pair.sides[side].labelled(*at).map(|it| pair.sides[side].text(it[0]))
+        };
+        let is_alone = |at: &&At| {
+            label(side, at).is_some_and(|own| {
+                given[1 - side].iter().all(|it| label(1 - side, it) != Some(own))
+            })
+        };
+        given[side].iter().find(is_alone).copied()
+    });
+    let flag =
+        dropped.and_then(|it| old.labelled(it)).map(|it| it[1]).filter(|it| is_setting(old, *it));
+    let is_telling = |it: &At| is_setting(new, *it) || new.callee(*it).is_some_and(is_protective);
+    let is_likely = doubt_of_sink(old, sink[BEFORE]) == 0
+        || given[AFTER].iter().skip(given[BEFORE].len()).any(is_telling);
+    flag.map(Shape::Argument).or(gained.map(Shape::Keyword)).or(is_likely.then_some(Shape::Arity))
+}
+
+/// A call such as `printf` matters if it now has a format, or if what it writes is now escaped.
+fn changed_output(pair: &Alignment<'_>, sink: [At; 2]) -> Vec<Repair> {
+    let [these, those] = [BEFORE, AFTER].map(|side| arguments(&pair.sides[side], sink[side]));
+    if those.len() == these.len() + 1
+        && those.iter().any(|it| pair.sides[AFTER].text(*it) == "\"%s\"")
+    {
+        return vec![Repair { shape: Shape::Arity, sink, doubt: 0 }];
+    }
+    let changes = differences(pair, sink).into_iter().filter(|it| it[0] != sink[BEFORE]);
+    let repairs = changes.filter_map(|it| changed_operand(pair, sink, it));
+    repairs.filter(|it| matches!(it.shape, Shape::Wrapped { .. }) && it.doubt == 0).collect()
+}
+
 /// The operations that are still there, but whose operands changed or whose result is now wrapped.
 fn changed_sinks(pair: &Alignment<'_>) -> Vec<Repair> {
     let [old, new] = &pair.sides;
     let (mut found, operations) = (Vec::new(), pair.operations(AFTER));
     let added: HashSet<At> = operations.iter().filter(|it| it.1.is_none()).map(|it| it.0).collect();
     for (after, before) in operations.iter().filter_map(|it| Some((it.0, it.1?))) {
+        let (sink, doubt) = ([before, after], doubt_of_sink(old, before));
+        if found.len() < MAX_CHANGES
+            && !is_sink(old, before)
+            && old.callee(before).is_some_and(is_output)
+        {
+            found.extend(changed_output(pair, sink));
+        }
         if !is_sink(old, before) || found.len() >= MAX_CHANGES {
             continue;
         }
-        let (sink, doubt) = ([before, after], doubt_of_sink(old, before));
         let is_new_wrapper = |it: &At| match new.callee(*it) {
             Some(name) => {
                 added.contains(it)
@@ -170,14 +228,18 @@ fn changed_sinks(pair: &Alignment<'_>) -> Vec<Repair> {
         found.extend(wrapper.map(|wrapper| Repair {
             shape: Shape::Wrapped { value: before, wrapper },
             sink,
-            doubt: 1,
+            doubt: u8::from(!old.text(before).starts_with("$_")),
         }));
         let (these, those) = (arguments(old, before), arguments(new, after));
         if these.len() == those.len() {
             let changes = differences(pair, sink).into_iter().filter(|it| it[0] != before);
             found.extend(changes.filter_map(|it| changed_operand(pair, sink, it)));
-        } else if doubt == 0 || those.iter().skip(these.len()).any(|it| is_setting(new, *it)) {
-            found.push(Repair { shape: Shape::Arity, sink, doubt: doubt.max(1) });
+        } else {
+            found.extend(changed_count(pair, sink, [&these, &those]).map(|shape| Repair {
+                shape,
+                sink,
+                doubt: doubt.max(1),
+            }));
         }
     }
     found

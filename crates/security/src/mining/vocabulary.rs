@@ -17,7 +17,7 @@ pub fn is_risky(name: &str) -> bool {
             "(?i-u)alloc|mem(cpy|move|set|cmp)|strn?(cpy|cat|dup)|sn?printf|copy|^make$|capacity|resize|reserve|exec|\
              system|spawn|shell|command|eval|query|sql|where|open|read|write|file|path|join|unlink|remove|mkdir|\
              rename|chmod|chown|link|extract|send|redirect|header|cookie|render|html|load|parse|serial|decode|\
-             request|fetch|connect|include|instance|forname|invoke|md5|sha1|rand|slice|substr|append|push|^gets$|delete",
+             request|fetch|connect|include|instance|forname|invoke|md5|sha1|rand|slice|substr|append|push|^gets$|delete|temp|cipher|hash|digest|^(run|call)$",
         )
     });
     RISKY.is_match(name)
@@ -27,7 +27,7 @@ pub fn is_risky(name: &str) -> bool {
 pub fn is_protective(name: &str) -> bool {
     static PROTECTIVE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let protective = "(?i-u)escap|(^|_)esc|sanit|clean|quote|encode|valid|safe|secure|check|verif|ensure|assert|\
-            allow|html|strip_?tags|purif|filter_|normal|normpath|preg_replace|canonic|realpath|basename|overflow|bound|clamp|within|\
+            allow|html|get_?file_?name|limit_?reader|strip_?tags|purif|filter_|normal|normpath|preg_replace|canonic|realpath|basename|overflow|bound|clamp|within|\
             ^(min|max|h|(parse|to)_?int|intval)$|compare_digest|constant_?time";
         [protective, "(?i-u)un(escap|quote|safe)|checkout|checksum|clean_?up|close"].map(regex)
     });
@@ -62,6 +62,11 @@ pub fn is_incidental(name: &str) -> bool {
         )
     });
     INCIDENTAL.is_match(name)
+}
+
+/// A call that writes text, which is incidental unless a fix escapes what it writes.
+pub fn is_output(name: &str) -> bool {
+    name.to_lowercase().contains("print") || listed("puts syslog", name)
 }
 
 /// A call that only asks about a value or reports an error, and so needs no guard.

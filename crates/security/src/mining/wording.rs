@@ -7,35 +7,42 @@ use super::candidates::Candidate;
 use super::guards::is_in_condition;
 use super::repairs::Shape;
 use crate::rules::{At, Code};
-use oraclebuild_core::error::excerpt;
+use oraclebuild_core::error::{excerpt, steers};
 
 const MAX_SHOWN_CHARS: usize = 90;
 
+/// Source code as one short line, in backticks.
+fn quoted(text: &str) -> String {
+    let words = text.split(|it: char| it.is_whitespace() || steers(it)).filter(|it| !it.is_empty());
+    let line = Vec::from_iter(words.take(MAX_SHOWN_CHARS)).join(" ");
+    format!("`{}`", excerpt(&line.replace('`', "'"), MAX_SHOWN_CHARS))
+}
+
 fn shown(code: &Code<'_>, at: At) -> String {
-    let words = Vec::from_iter(code.text(at).split_whitespace().take(MAX_SHOWN_CHARS));
-    format!("`{}`", excerpt(&words.join(" ").replace('`', "'"), MAX_SHOWN_CHARS))
+    quoted(code.text(at))
 }
 
 fn named(code: &Code<'_>, at: At) -> String {
-    match (code.callee(at), code.assignment(at)) {
-        (Some(name), _) => format!("`{}`", excerpt(name, MAX_SHOWN_CHARS)),
+    match (code.call(at), code.assignment(at)) {
+        (Some(call), _) => {
+            // A module or a class is part of the name, and a variable or another call is not.
+            let is_static =
+                (at + 1..call.name).all(|it| !code.is_local(it) && code.call(it).is_none());
+            let start = code.nodes[if is_static { at } else { call.name }].bytes.start;
+            quoted(&code.file[start..code.nodes[call.name].bytes.end])
+        }
         (_, Some([target, _])) => shown(code, code.within(target).end - 1),
-        _ if code.is(at, "echo_statement") => "`echo`".into(),
-        _ if code.is(at, "array_creation_expression") => "an allocation".into(),
+        _ if code.is_keyword_call(at) => shown(code, at + 1),
+        _ if code.is_allocation(at) => "an allocation".into(),
         _ if code.is_index(at) => "an index".into(),
         _ => "a cast".into(),
     }
 }
 
-fn qualified(code: &Code<'_>, at: At) -> String {
-    let callee = code.text(at).split('(').next().unwrap_or_default();
-    format!("`{}`", excerpt(callee.trim(), MAX_SHOWN_CHARS))
-}
-
 pub fn shape_name(shape: Shape) -> &'static str {
     match shape {
         Shape::Replaced => "replaced",
-        Shape::Arity | Shape::Argument(_) => "argument",
+        Shape::Arity | Shape::Keyword(_) | Shape::Argument(_) => "argument",
         Shape::Wrapped { .. } => "wrapped",
         Shape::Guarded { .. } => "guarded",
     }
@@ -49,21 +56,25 @@ pub fn invariant(candidate: &Candidate, [old, new]: &[Code<'_>; 2]) -> Json {
     let (guard, statement) = match candidate.repair.shape {
         Shape::Replaced => {
             let safer = named(new, at[AFTER]);
-            // Only the module differs, as in `pickle.loads` and `json.loads`.
-            let [sink, safer] = if safer == sink {
-                [qualified(old, at[BEFORE]), qualified(new, at[AFTER])]
-            } else {
-                [sink.clone(), safer]
-            };
             (
                 format!("A call of {safer} in its place"),
                 format!("Call {safer} in place of {sink}. {change}"),
             )
         }
-        Shape::Arity | Shape::Argument(_) => (
-            format!("Arguments as in {}", shown(new, at[AFTER])),
-            format!("Change what is passed to {sink}. {change}"),
-        ),
+        Shape::Arity | Shape::Keyword(_) | Shape::Argument(_) => {
+            let task = match candidate.repair.shape {
+                Shape::Keyword(gained) => format!("Pass {} to", shown(new, gained)),
+                Shape::Argument(value) => {
+                    let label = old.nodes[value].parent.filter(|it| old.labelled(*it).is_some());
+                    format!("Do not pass {} as it is to", shown(old, label.unwrap_or(value)))
+                }
+                _ => "Change the arguments of".into(),
+            };
+            (
+                format!("Arguments as in {}", shown(new, at[AFTER])),
+                format!("{task} {sink}. {change}"),
+            )
+        }
         Shape::Wrapped { value, wrapper } => {
             let (through, example) = (named(new, wrapper), shown(new, wrapper));
             let statement = if value == at[BEFORE] {

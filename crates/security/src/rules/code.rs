@@ -7,6 +7,7 @@ use super::{Source, Syntax};
 use crate::functions::{CALLS, listed};
 
 const MAX_FUNCTION_BYTES: usize = 128 << 10;
+const MAX_DEPTH: usize = 250;
 /// Of a longer expression, only so many tokens are compared.
 const MAX_TOKENS: usize = 150;
 /// Node kinds whose children without a field are statements.
@@ -18,7 +19,9 @@ const VARIABLES: &str =
 const MEMBERS: &str = "field_expression member_expression attribute selector_expression field_access \
     member_access_expression nullsafe_member_access_expression";
 const INDEXES: &str = "subscript_expression subscript index_expression slice_expression array_access \
-    element_access_expression element_reference array_creation_expression";
+    element_access_expression element_reference";
+const KEYWORD_CALLS: &str = "echo_statement print_intrinsic include_expression include_once_expression \
+    require_expression require_once_expression";
 const ASSIGNMENTS: &str = "assignment assignment_expression assignment_statement short_var_declaration var_spec \
     init_declarator variable_declarator let_declaration let_condition augmented_assignment named_expression";
 /// Other node kinds that bind the names in their `BOUND_FIELDS`.
@@ -60,7 +63,7 @@ pub struct Code<'a> {
 }
 
 impl<'a> Code<'a> {
-    /// `None` if the file lacks those lines, or the function is too long.
+    /// `None` if the file lacks those lines, or the function is too long or nests too deeply.
     pub fn of(source: &'a Source, lines: RangeInclusive<usize>) -> Option<Self> {
         let document = source.document();
         let file = &*document.text;
@@ -73,14 +76,14 @@ impl<'a> Code<'a> {
         (1..=MAX_FUNCTION_BYTES).contains(&span.len()).then_some(())?;
         let (nodes, comments, locals) = Default::default();
         let mut code = Self { syntax: document.syntax, file, span, nodes, comments, locals };
-        code.flatten(&document.tree);
+        code.flatten(&document.tree)?;
         let bound = code.all().filter(|at| code.is_bound(*at));
         code.locals = bound.map(|at| code.text(at)).collect();
         Some(code)
     }
 
-    fn flatten(&mut self, tree: &'a tree_sitter::Tree) {
-        let (mut cursor, mut parent) = (tree.walk(), None);
+    fn flatten(&mut self, tree: &'a tree_sitter::Tree) -> Option<()> {
+        let (mut cursor, mut parent, mut depth) = (tree.walk(), None, 0);
         loop {
             let (node, at) = (cursor.node(), self.nodes.len());
             let (kind, bytes) = (node.kind(), node.byte_range());
@@ -100,14 +103,15 @@ impl<'a> Code<'a> {
                     end: at + 1,
                 });
                 if kind != "variable_name" && cursor.goto_first_child() {
-                    parent = Some(at);
+                    (parent, depth) = (Some(at), depth + 1);
+                    (depth <= MAX_DEPTH).then_some(())?;
                     continue;
                 }
             }
             while !cursor.goto_next_sibling() {
-                let Some(done) = parent.filter(|_| cursor.goto_parent()) else { return };
+                let Some(done) = parent.filter(|_| cursor.goto_parent()) else { return Some(()) };
                 self.nodes[done].end = self.nodes.len();
-                parent = self.nodes[done].parent;
+                (parent, depth) = (self.nodes[done].parent, depth - 1);
             }
         }
     }
@@ -123,6 +127,11 @@ impl<'a> Code<'a> {
 
     pub fn text(&self, at: At) -> &'a str {
         &self.file[self.nodes[at].bytes.clone()]
+    }
+
+    /// The line on which the node starts, from 1.
+    pub fn line(&self, at: At) -> usize {
+        1 + self.file[..self.nodes[at].bytes.start].matches('\n').count()
     }
 
     pub fn is(&self, at: At, kinds: &str) -> bool {
@@ -191,7 +200,7 @@ impl<'a> Code<'a> {
     }
 
     pub fn call(&self, at: At) -> Option<Call> {
-        self.is(at, CALLS).then_some(())?;
+        (self.is(at, CALLS) && !self.is_index(at)).then_some(())?;
         let arguments = self.child(at, "arguments");
         let arguments =
             arguments.or_else(|| self.children(at).find(|it| self.is(*it, "arguments token_tree")));
@@ -214,8 +223,27 @@ impl<'a> Code<'a> {
         self.call(at).map(|it| self.text(it.name))
     }
 
+    /// Whether the node indexes an array or allocates one.
     pub fn is_index(&self, at: At) -> bool {
-        self.is(at, INDEXES)
+        self.is(at, INDEXES) || self.is_allocation(at)
+    }
+
+    pub fn is_allocation(&self, at: At) -> bool {
+        self.is(at, "array_creation_expression")
+            || self.is(at, "new_expression") && self.child(at, "declarator").is_some()
+            || self.is(at, "macro_invocation") && self.text(at).starts_with("vec!")
+    }
+
+    /// Whether the node is one of PHP's keywords that act as a call, such as `echo`.
+    pub fn is_keyword_call(&self, at: At) -> bool {
+        self.is(at, KEYWORD_CALLS)
+    }
+
+    /// The label and the value of a keyword argument, or of an entry in a map of options.
+    pub fn labelled(&self, at: At) -> Option<[At; 2]> {
+        let label =
+            self.child(at, "name key").filter(|_| self.is(at, "keyword_argument pair argument"))?;
+        Some([label, self.named_children(at).last().filter(|it| *it != label)?])
     }
 
     pub fn is_member(&self, at: At) -> bool {

@@ -231,7 +231,10 @@ impl<'a> Trial<'a> {
                     && rule.predicate.syntax.reads(&file.path)
                     && rule.predicate.may_fire(&file.text.bytes)
                 {
-                    let lines = self.lines(rule, file.blob)?.unwrap_or_default();
+                    // A file in which the rule runs out of steps counts as one hit.
+                    let is_parsed = self.lines(rule, file.blob)?.is_ok()
+                        || self.source(file.blob, rule.predicate.syntax)?.is_ok();
+                    let lines = self.lines(rule, file.blob)?.unwrap_or(vec![0; is_parsed.into()]);
                     noise.hits += lines
                         .iter()
                         .filter(|line| !changed.iter().any(|it| it.1.contains(line)))

@@ -28,7 +28,11 @@ pub const KIND: OpKind = OpKind {
         repo::REPO,
         row_commits::COMMITS,
         Key::new("view_chars", Takes::Count, "Where the view is cut. Default 24000."),
-        Key::new("function_view", Takes::Expr, "Which rows get that column."),
+        Key::new(
+            "function_view",
+            Takes::Expr,
+            "A condition for the rows that get the column `function_view`.",
+        ),
     ],
     build,
 };

@@ -27,7 +27,7 @@ pub const KIND: OpKind = OpKind {
     keys: &[
         repo::REPO,
         row_commits::COMMIT,
-        Key::new("ignore", Takes::Expr, "Commits to see through."),
+        Key::new("ignore", Takes::Expr, "Commits that blame passes over, such as reformattings."),
         Key::new("is_vulnerability", Takes::Expr, "Whether the flaw is known to be one."),
         Key::new(
             "messages",

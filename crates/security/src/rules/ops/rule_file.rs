@@ -7,7 +7,9 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::{Map, Value as Json, json};
 
 use crate::rules::{MATCHER_KEYS, Predicate, semgrep};
@@ -57,6 +59,7 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
         Type::Json,
         "`id`, `language`, `severity`, `message`, `note`, `metadata` and `matcher`.",
     )])?;
+    settings.revise(2, &["rule"]);
     let file = settings.unkeyed(|it| {
         it.need("file", |yaml| match output_file(yaml)? {
             file if file.components().count() > 1
@@ -86,9 +89,13 @@ fn build(settings: &mut Settings<'_>) -> Result<Op> {
 }
 
 /// Makes the text a single safe line. A scanner prints it unescaped and expands `$NAME` in it, so
-/// control characters become spaces and `$` becomes a full-width dollar sign.
+/// control characters become spaces and `$` becomes a full-width dollar sign, except before a
+/// small letter.
 fn one_line(text: &Value) -> Value {
-    let text = text.to_text().replace(steers, " ").replace('$', "\u{ff04}");
+    static METAVARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$([^a-z]|$)").expect("a valid pattern"));
+    let text = text.to_text().replace(steers, " ").replace("$$", "\u{ff04}\u{ff04}");
+    let text = METAVARIABLE.replace_all(&text, "\u{ff04}${1}");
     text.split_whitespace().collect::<Vec<_>>().join(" ").into()
 }
 
