@@ -327,7 +327,15 @@ fn tell_outcome(global: &Global, arguments: &Arguments, report: &Report, time: D
         let is_last = report.nodes.last().is_some_and(|last| last.name == it.name);
         is_last || !it.outputs.is_empty() || arguments.targets.contains(&it.name)
     };
-    for node in report.nodes.iter().filter(is_asked_for) {
+    // Where several files share out one node's rows, a summary need not say that one got none.
+    let has_filled_sibling = |node: &NodeReport| {
+        let is_filled =
+            |it: &NodeReport| it.over == node.over && !it.outputs.is_empty() && it.tally.rows > 0;
+        arguments.is_by_phase(report)
+            && !arguments.targets.contains(&node.name)
+            && report.nodes.iter().any(is_filled)
+    };
+    for node in report.nodes.iter().filter(is_asked_for).filter(|it| !has_filled_sibling(it)) {
         summary::why_empty(report, node)
             .inspect(|cause| say(&format!("{} has no rows: {cause}", node.name)));
     }
