@@ -21,7 +21,7 @@ fn anchor(code: &Code<'_>, at: At) -> Option<At> {
     let token = |text: &str| {
         let is_own =
             |it: &At| code.ancestors(*it).take(2).any(|it| it == at) && code.text(*it) == text;
-        code.within(at).take(200).filter(is_own).last()
+        code.within(at).take(200).rfind(is_own)
     };
     match code.assignment(at) {
         Some([target, _]) => token("=").filter(|_| code.is_member(target)),

@@ -198,8 +198,11 @@ impl Writer<'_> {
         if !code.nodes[at].is_named || is_superglobal(text) {
             self.copy(at, None)
         } else if code.is(at, "object") && self.is_on_the_way(at) {
+            code.children(at)
+                .find(|it| self.is_on_the_way(*it))
+                .and_then(|it| code.labelled(it))?;
             self.replace(at, "")?;
-            self.arguments(at, false, depth)
+            self.arguments(at, false, 0)
         } else if code.labelled(at).is_some() {
             let mut parts = code.children(at);
             self.copy(parts.next()?, None)?;
