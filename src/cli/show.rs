@@ -100,7 +100,7 @@ pub fn show(global: &Global, arguments: &Arguments) -> Result<()> {
             }
             if count == limit {
                 say(&format!(
-                    "there are more than these {}; -n 0 shows all",
+                    "there is more than the {} shown; -n 0 shows all",
                     counted(limit, "row")
                 ));
                 break 'shards;

@@ -29,6 +29,10 @@ fn the_sample_history_shows_every_state() {
             json!({"state": state, "witness": witness, "is_promoted": is_promoted}),
         );
     }
+    assert_has(
+        &example.row("inside their folder"),
+        json!({"witness_verdict": "inconclusive", "witness_reason": "the fixed side is broken: no test ran"}),
+    );
     let row = example.row("depth of an outline");
     let limits = r#""limits":{"megabytes":256,"processes":8,"repeats":3,"seconds":10,"seed":0}"#;
     assert!(row["record"].as_str().unwrap().contains(limits));

@@ -69,9 +69,19 @@ fn whole_operand(code: &Code<'_>, sink: At, value: At) -> At {
         .map_or(value, |it| code.labelled(it).map_or(it, |it| it[1]))
 }
 
+/// A pattern for a repair's call, with any arguments and however its module is spelt.
+fn any_call_of(new: &Patterns<'_>, at: At) -> Option<Pattern> {
+    let mut pattern = new.at(at, Focus::None, 0)?;
+    let is_module = |head: &str| head.chars().all(|it| it.is_alphanumeric() || "_.:".contains(it));
+    if let Some((_, call)) = pattern.text.rsplit_once('.').filter(|it| is_module(it.0)) {
+        pattern.text = format!("{ANY}.{call}");
+    }
+    Some(pattern)
+}
+
 /// The ways to say that a value was not wrapped.
 fn unwrapped([old, new]: &[Patterns<'_>; 2], sink: At, value: At, wrapper: At) -> Vec<Form> {
-    let call = new.at(wrapper, Focus::None, 0);
+    let call = any_call_of(new, wrapper);
     if value == sink {
         return Vec::from_iter(call.map(|it| (Focus::None, Unless::Inside(it), None)));
     }
@@ -107,7 +117,7 @@ fn unguarded(
     let call = call
         .or(Some(check).filter(|it| takes_value && !code.callee(*it).is_some_and(is_incidental)));
     let mut forms =
-        Vec::from_iter(call.and_then(|it| new.at(it, Focus::None, 0)).map(|it| follows(whole, it)));
+        Vec::from_iter(call.and_then(|it| any_call_of(new, it)).map(|it| follows(whole, it)));
     let checked = value.filter(|_| is_direct).and_then(|value| {
         let tokens = old.code.tokens(value);
         Some((Focus::Value(value), code.within(check).find(|it| code.tokens(*it) == tokens)?))
@@ -182,6 +192,7 @@ pub fn candidates(patterns: &[Patterns<'_>; 2], repair: Repair) -> Vec<Candidate
         }
     };
     let origin = value.filter(|it| *it != at).and_then(|it| origin_of(old, at, it));
+    let origin = origin.filter(|it| old.code.callee(it.0) != old.code.callee(at));
     let is_bound = matches!(repair.shape, Shape::Guarded { check, .. } if patterns[AFTER].code.has_token(check, ORDERS));
     let mut found = Vec::new();
     for (depth, level) in DEPTHS.into_iter().zip((0..).step_by(2)) {

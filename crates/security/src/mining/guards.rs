@@ -69,9 +69,7 @@ fn new_checks(pair: &Alignment<'_>) -> Vec<At> {
 fn related<'a>(code: &Code<'a>, checked: &HashSet<Vec<&'a str>>) -> HashSet<Vec<&'a str>> {
     let mut related = HashSet::new();
     for sides in code.all().filter_map(|it| code.assignment(it)) {
-        let values = sides.map(|side| {
-            Vec::from_iter(values_in(code, side).into_iter().map(|it| code.tokens(it)))
-        });
+        let values = sides.map(|side| checked_by(code, side));
         for side in
             [0, 1].into_iter().filter(|side| values[*side].iter().any(|it| checked.contains(it)))
         {
@@ -81,7 +79,7 @@ fn related<'a>(code: &Code<'a>, checked: &HashSet<Vec<&'a str>>) -> HashSet<Vec<
     related
 }
 
-/// The values that a check is about. A check of `a.b` says nothing of `a`.
+/// The values that a check, or a side of an assignment, is about. `a.b` says nothing of `a`.
 fn checked_by<'a>(code: &Code<'a>, check: At) -> HashSet<Vec<&'a str>> {
     let is_only_an_owner = |at: &At| {
         let member = code.nodes[*at].parent.filter(|it| *it >= check && code.is_member(*it));
@@ -118,6 +116,8 @@ fn guarded_by(pair: &Alignment<'_>, check: At) -> Vec<Repair> {
     let start = statement.find(|it| new.is(*it, POSTFIX_CONDITIONALS)).unwrap_or(check);
     let repair = |(after, before): (At, Option<At>)| {
         let before = before.filter(|it| is_sink(old, *it) && old.assignment(*it).is_none())?;
+        // A call cannot be its own guard.
+        old.callee(before).is_none_or(|it| !calls.contains(&it)).then_some(())?;
         let (values, doubt) = (values_in(old, before), doubt_of_sink(old, before));
         // A variable that is used all over is the function's context, and not what an attacker gave.
         let likeliest = |all: &HashSet<Vec<&str>>| {

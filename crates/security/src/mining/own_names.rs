@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::pattern::Role;
-use super::vocabulary::is_well_known;
+use super::vocabulary::{is_well_known, is_well_known_field};
 use crate::rules::File;
 
 /// How much of a line is read on each side of a name.
@@ -20,7 +20,7 @@ fn is_definition(line: &[u8]) -> bool {
                 [\s*&]+ (self\.|\([^()]*\)\s*)? @
             | (attr_\w+|alias\w*|define\()\s*.*['\x22:]@
             | ^\s*(\w[\w<>\[\],:?.]*[\s*&]+)+(\w+::)*@\s*[(=;]
-            | ^@\s*\(
+            | ^([A-Z_]+\(.*\)[\s*]*)?@\s*\(
             | ^\s*(async\s+)?@\s*\(.*\)\s*(:.*)?\{\s*$
             | ^\s*([\w.]+\.)?@\s*(=[^=]|:\s*(async|function|\()|,\s*(/.*)?$)";
         let other = r"(?-u)^\s*(return|else|new|throw|raise|await|yield|if|unless|echo|print|case|defer|go|not|and|or|assert|with|for|while|import|from)\b|require\(.[^.]";
@@ -48,9 +48,13 @@ pub fn defines(text: &[u8], name: &str) -> bool {
 pub fn is_own(name: &str, role: Role, files: &[File]) -> bool {
     let is_module =
         |file: &File| role == Role::Qualifier && file.path.split(['/', '.']).any(|it| it == name);
-    !is_well_known(name)
-        && (role == Role::Private
-            || files.iter().any(|it| is_module(it) || defines(&it.text.bytes, name)))
+    match role {
+        Role::Private => !is_well_known_field(name),
+        _ => {
+            !is_well_known(name)
+                && files.iter().any(|it| is_module(it) || defines(&it.text.bytes, name))
+        }
+    }
 }
 
 #[cfg(test)]
@@ -65,6 +69,7 @@ mod tests {
             "static char *scrub(char *text)",
             "scrub(char *text)",
             "#define scrub(x) (x)",
+            "DECLARE(char *) scrub (char *text)",
             "  public static List<String> scrub(String text) {",
             "exports.scrub = function (text) {",
             "  async scrub(text) {",

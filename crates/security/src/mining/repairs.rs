@@ -245,6 +245,13 @@ fn changed_sinks(pair: &Alignment<'_>) -> Vec<Repair> {
     found
 }
 
+/// Whether two names start or end alike, as `run_shell` and `run_argv` do.
+fn are_akin(one: &str, other: &str) -> bool {
+    let head = one.chars().zip(other.chars()).take_while(|it| it.0 == it.1).count();
+    let tail = one.chars().rev().zip(other.chars().rev()).take_while(|it| it.0 == it.1).count();
+    head.max(tail) >= 3
+}
+
 /// The calls that gave way to another, which takes some of the same values.
 fn replaced_calls(pair: &Alignment<'_>) -> Vec<Repair> {
     let [old, new] = &pair.sides;
@@ -255,7 +262,12 @@ fn replaced_calls(pair: &Alignment<'_>) -> Vec<Repair> {
         Vec::from_iter(calls.filter(|it| !is_incidental(it.1)).take(MAX_REACH))
     });
     let variables = |code: &Code<'_>, at: At| -> HashSet<String> {
-        values_in(code, at).into_iter().map(|it| code.tokens(it).concat()).collect()
+        let given =
+            code.call(at).and_then(|it| it.arguments).filter(|_| !arguments(code, at).is_empty());
+        values_in(code, given.unwrap_or(at))
+            .into_iter()
+            .map(|it| code.tokens(it).concat())
+            .collect()
     };
     let given = |code: &Code<'_>, at: At| {
         Vec::from_iter(arguments(code, at).into_iter().map(|it| code.tokens(it).concat()))
@@ -269,7 +281,9 @@ fn replaced_calls(pair: &Alignment<'_>) -> Vec<Repair> {
             let is_likely = is_risky(name)
                 && (shared > 0 || used.is_empty() && after.abs_diff(place) <= MAX_SETTING_NODES)
                 || is_protective(other) && shared > 0;
-            let is_same_call = shared > 0 && given(old, before) == given(new, after);
+            let is_same_call = shared > 0
+                && (are_akin(name, other) || new.text(after).starts_with(name))
+                && given(old, before) == given(new, after);
             let is_alike =
                 2 * shared >= used.len().max(theirs.len()) && (is_likely || is_same_call);
             is_alike.then_some((is_likely, shared, usize::MAX - after.abs_diff(place), after))

@@ -13,7 +13,7 @@ use crate::rules::{At, Code};
 const IFS: &str = "if_statement if_expression if unless if_modifier unless_modifier";
 
 /// Semgrep does not match a pattern with one of these as ast-grep does.
-const UNSAYABLE: [&str; 5] = ["::<", ")[", "static::", "<>", "vec!"];
+const UNSAYABLE: [&str; 6] = ["::<", ")[", "static::", "<>", "vec!", "typeof "];
 
 /// Go's `if err := check(x); err != nil`, if `check` lies in one. `...` does not reach into it.
 fn go_initializer(code: &Code<'_>, check: At, holding: &str) -> Option<String> {
@@ -41,8 +41,14 @@ fn leads_to(code: &Code<'_>, first: At, then: At) -> bool {
 /// The `patterns` of a Semgrep rule. `None` if Semgrep cannot say it.
 pub fn semgrep(candidate: &Candidate, sides: &[Code<'_>; 2]) -> Option<Json> {
     let (syntax, sink) = (sides[AFTER].syntax, candidate.repair.sink);
-    (!candidate.value.is_some_and(|it| sides[BEFORE].is(it, "sequence_expression")))
-        .then_some(())?;
+    // To Semgrep, a Ruby block is part of its call, and `echo a, b` has two operands.
+    let is_misread = |at: At| {
+        let is_inner_block = sides[BEFORE].has_field(at, "block");
+        is_inner_block || sides[BEFORE].is(at, "sequence_expression")
+    };
+    let own = sides[BEFORE].within(sink[BEFORE]);
+    let end = sides[BEFORE].child(sink[BEFORE], "block").unwrap_or(own.end);
+    (!(own.start..end).any(is_misread)).then_some(())?;
     // To Semgrep, this call is an import.
     (syntax.name() != "Ruby" || !candidate.sink.text.starts_with("load(")).then_some(())?;
     let text = |it: &Pattern| it.text.replace(ANY_ARGUMENTS, "...");
@@ -71,7 +77,17 @@ pub fn semgrep(candidate: &Candidate, sides: &[Code<'_>; 2]) -> Option<Json> {
                 "Go" | "Rust" => format!("if <... {VALUE} ...> {{ ... }}"),
                 _ => format!("if (<... {VALUE} ...>) {{ ... }}"),
             };
-            vec![after(statement, is_leading)]
+            let loops = match syntax.name() {
+                "C" | "Cpp" | "Java" | "JavaScript" | "TypeScript" | "Tsx" => &[
+                    "while (<... $VALUE ...>) { ... }",
+                    "for (...; <... $VALUE ...>; ...) { ... }",
+                ][..],
+                _ => &[],
+            };
+            [after(statement, is_leading)]
+                .into_iter()
+                .chain(loops.iter().map(|it| (*it).into()))
+                .collect()
         }
         Unless::Follows(all) => {
             let initializer = check.and_then(|it| go_initializer(code, it, &holding(&all[0])));

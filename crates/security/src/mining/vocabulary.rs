@@ -55,7 +55,7 @@ pub fn is_changing(name: &str) -> bool {
 pub fn is_incidental(name: &str) -> bool {
     static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
         regex(
-            "(?i-u)^(log|debug|dbg|trace|warn|info|fatal|panic|fail)|(log|debug|trace|warn(ing)?|err(or)?|exception)f?$|\
+            "(?i-u)^(log|debug|dbg|trace|warn|info|fatal|panic|fail)|(log|debug|dbg|trace|warn(ing)?|err(or)?|exception)f?$|\
              ^(f?print(ln|f)?|puts|raise|throw|require|import|super|len|length|size|sizeof|count|str|string|bool|type|\
              to_?(s|str|string|owned)|clone|into|ok|some|range|isset|empty|_+|t|gettext|get_?message|wrapf?|close|\
              (un)?lock|(un)?likely)$",
@@ -81,15 +81,20 @@ pub fn is_status(name: &str) -> bool {
     listed("err error e ok ret rc result status", name)
 }
 
-/// A name of the language or its standard library, even where a project defines it again.
-pub fn is_well_known(name: &str) -> bool {
+/// A field or a string that the language or the browser gives a meaning.
+pub fn is_well_known_field(name: &str) -> bool {
     listed(
-        "malloc calloc realloc free memcpy memmove memset memcmp strlen strcpy strncpy strcat strcmp strncmp strchr \
-         strdup sprintf snprintf sscanf atoi strtol fopen fread fwrite open read write close min max MIN MAX abs NULL \
-         INT_MAX UINT_MAX SIZE_MAX get set put add append push pop insert join split replace match test eval \
-         contains includes startsWith startswith indexOf substring slice equals length size len Length Count \
-         innerHTML outerHTML href location hasOwnProperty __proto__ prototype constructor os path fs re url json JSON Object String \
-         Math File Path strings filepath io http std new make copy exec isset",
+        "length size len Length Count innerHTML outerHTML href location __proto__ prototype constructor",
         name,
     )
+}
+
+/// A name of the language or its standard library, even where a project defines it again.
+pub fn is_well_known(name: &str) -> bool {
+    let names = "malloc calloc realloc free memcpy memmove memset memcmp strlen strcpy strncpy strcat strcmp strncmp \
+        strchr strdup sprintf snprintf sscanf atoi strtol fopen fread fwrite open read write close min max MIN MAX abs \
+        NULL INT_MAX UINT_MAX SIZE_MAX get set put add append push pop insert join split replace match test exec eval \
+        contains includes startsWith startswith indexOf substring slice equals hasOwnProperty os path fs re url json \
+        JSON Object String Math File Path strings filepath io http std new make copy isset";
+    is_well_known_field(name) || listed(names, name)
 }

@@ -42,3 +42,9 @@ pub fn skipped_tests(output: &str) -> usize {
 pub fn breakages(output: &str) -> impl Iterator<Item = &str> {
     BROKEN.captures_iter(output).map(|it| it.name("error").unwrap_or(it.get_match()).as_str())
 }
+
+/// What a test runner prints when it found no test, although it may exit with success.
+pub static NO_TESTS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:Ran 0 tests|0 runs, 0 assertions|0 examples,|(?:#|ℹ) tests 0$| +0 passing|testing: warning: no tests)")
+        .expect("a valid pattern")
+});

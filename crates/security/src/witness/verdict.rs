@@ -8,7 +8,7 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::Trial;
-use super::output::{ASSERTION, MEMORY, PROCESSES, breakages, skipped_tests};
+use super::output::{ASSERTION, MEMORY, NO_TESTS, PROCESSES, breakages, skipped_tests};
 use super::sandbox::Sandbox;
 use super::stage::Stage;
 use super::watch::{End, Ran};
@@ -60,6 +60,9 @@ impl Expectation {
         match [vulnerable, fixed].map(|it| self.read(it, time, &harmless)) {
             [Seen::FailedAsExpected, _] if has_passed && skips_more => {
                 [Seen::FailedAsExpected, Seen::PassedFewer]
+            }
+            [Seen::Passed, Seen::Passed] if NO_TESTS.is_match(&fixed.output) => {
+                [Seen::Passed, Seen::Broken("no test ran".into())]
             }
             seen => seen,
         }

@@ -40,6 +40,7 @@ struct OwnTest {
 }
 
 fn build(settings: &mut Settings<'_>) -> Result<Op> {
+    settings.revise(2, &["verdict", "reason", "fixed_runs"]);
     let (bench, commits) = (Bench::read(settings)?, RowCommits::read(settings, "commit")?);
     Ok(Op::Row(Box::new(OwnTest { bench, commits, plan: settings.need_expr("plan")? })))
 }
