@@ -165,7 +165,7 @@ fn sandboxed_semgrep_and_ast_grep_agree_on_every_mined_rule() {
 
 /// A file's name, its text with `«old¦new»` for the fix, and lines to put in the place of that. The
 /// rule must fire on those that start with `+`, and be silent on those that start with `-`.
-const IDIOMS: [(&str, &str, &[&str]); 10] = [
+const IDIOMS: [(&str, &str, &[&str]); 11] = [
     (
         "keyword.py",
         "import requests\ndef f(u):\n    «requests.get(u, timeout=5, verify=False)¦requests.get(u, timeout=5, verify=True)»\n",
@@ -204,6 +204,11 @@ const IDIOMS: [(&str, &str, &[&str]); 10] = [
         "option.js",
         "function f(cp, a) {\n «cp.spawn(a, [], {shell: true})¦cp.spawn(a, [], {shell: false})»\n}\n",
         &["+cp.spawn(a, a, {cwd: a, shell: true})", "-cp.spawn(a, [], {cwd: a})"],
+    ),
+    (
+        "shell.js",
+        "function f(cp, a) {\n «cp.exec('ls ' + a)¦cp.execFile('ls', [a])»\n}\n",
+        &["+cp.exec(a)"],
     ),
     (
         "bare.rb",
@@ -401,6 +406,7 @@ fn edits_that_repair_nothing_give_no_rule() {
     for (number, [before, after]) in [
         [python("load(text)"), python("log_debug(text)\nload(text)")],
         [python("load(text)"), python("load(size)")],
+        [python("memcmp(text, size)"), python("extend(stored, text, size)")],
         [
             python("load(text, 'the old, long message')"),
             python("load(text, 'the new, long message')"),
@@ -423,8 +429,5 @@ fn edits_that_repair_nothing_give_no_rule() {
         );
     }
     example.run("--set repo=repo");
-    assert_eq!(
-        example.column("qualifications", "is_qualified"),
-        json!([false, false, false, false, false])
-    );
+    assert_eq!(example.column("qualifications", "is_qualified"), json!(vec![false; 6]));
 }

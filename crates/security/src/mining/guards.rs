@@ -100,13 +100,16 @@ fn guarded_by(pair: &Alignment<'_>, check: At) -> Vec<Repair> {
     let [old, new] = &pair.sides;
     let calls = Vec::from_iter(new.within(check).take(MAX_REACH).filter_map(|it| new.callee(it)));
     let is_test = new.call(check).is_none() || is_in_condition(new, check);
-    let is_protective =
+    let protects =
         calls.iter().take(if is_test { usize::MAX } else { 1 }).any(|it| is_protective(it));
-    if !is_test && !is_protective {
+    if !is_test && !protects {
         return Vec::new();
     }
     let checked = checked_by(new, check);
-    let related = if is_protective { related(new, &checked) } else { HashSet::new() };
+    let related = if protects { related(new, &checked) } else { HashSet::new() };
+    // To ask an object one thing says nothing of its other methods, unless that is for its size.
+    let vouches_for_receivers =
+        protects || calls.iter().all(|it| listed(MEASURES, it) || it.contains("mpty"));
     let mut uses: HashMap<&str, usize> = HashMap::new();
     old.all()
         .filter(|it| old.is_local(*it))
@@ -117,7 +120,11 @@ fn guarded_by(pair: &Alignment<'_>, check: At) -> Vec<Repair> {
     let repair = |(after, before): (At, Option<At>)| {
         let before = before.filter(|it| is_sink(old, *it) && old.assignment(*it).is_none())?;
         // A call cannot be its own guard.
-        old.callee(before).is_none_or(|it| !calls.contains(&it)).then_some(())?;
+        let mut own = old
+            .within(before)
+            .take(MAX_REACH)
+            .filter(|it| *it == before || old.callee(*it).is_some_and(is_protective));
+        own.all(|it| old.callee(it).is_none_or(|it| !calls.contains(&it))).then_some(())?;
         let (values, doubt) = (values_in(old, before), doubt_of_sink(old, before));
         // A variable that is used all over is the function's context, and not what an attacker gave.
         let likeliest = |all: &HashSet<Vec<&str>>| {
@@ -128,6 +135,7 @@ fn guarded_by(pair: &Alignment<'_>, check: At) -> Vec<Repair> {
                 old.call(before).is_some_and(|call| it < call.name)
                     || array.is_some_and(|array| old.within(array).contains(&it))
             };
+            let used = used.filter(|it| vouches_for_receivers || !is_receiver(*it));
             used.map(|it| (u8::from(is_receiver(it)), uses.get(old.text(it)), it)).min()
         };
         let is_authorised = || {

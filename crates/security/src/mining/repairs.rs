@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::alignment::{AFTER, Alignment, BEFORE};
-use super::vocabulary::{is_harmless, is_incidental, is_output, is_protective, is_risky};
+use super::vocabulary::{is_harmless, is_incidental, is_input, is_output, is_protective, is_risky};
 
 use crate::rules::{At, Code};
 
@@ -179,9 +179,11 @@ fn changed_count(pair: &Alignment<'_>, sink: [At; 2], given: [&[At]; 2]) -> Opti
     });
     let flag =
         dropped.and_then(|it| old.labelled(it)).map(|it| it[1]).filter(|it| is_setting(old, *it));
+    let are_kept =
+        given[BEFORE].iter().zip(given[AFTER]).all(|(a, b)| old.tokens(*a) == new.tokens(*b));
     let is_telling = |it: &At| is_setting(new, *it) || new.callee(*it).is_some_and(is_protective);
     let is_likely = doubt_of_sink(old, sink[BEFORE]) == 0
-        || given[AFTER].iter().skip(given[BEFORE].len()).any(is_telling);
+        || are_kept && given[AFTER].iter().skip(given[BEFORE].len()).any(is_telling);
     flag.map(Shape::Argument).or(gained.map(Shape::Keyword)).or(is_likely.then_some(Shape::Arity))
 }
 
@@ -224,7 +226,11 @@ fn changed_sinks(pair: &Alignment<'_>) -> Vec<Repair> {
                 new.is(*it, CASTS) && new.syntax.name() == "Php" && pair.is_touched(AFTER, it + 1)
             }
         };
-        let wrapper = new.ancestors(after).take(3).find(is_new_wrapper);
+        let wrapper = new
+            .ancestors(after)
+            .take(3)
+            .find(is_new_wrapper)
+            .filter(|_| old.callee(before).is_none_or(is_input));
         found.extend(wrapper.map(|wrapper| Repair {
             shape: Shape::Wrapped { value: before, wrapper },
             sink,
@@ -249,7 +255,7 @@ fn changed_sinks(pair: &Alignment<'_>) -> Vec<Repair> {
 fn are_akin(one: &str, other: &str) -> bool {
     let head = one.chars().zip(other.chars()).take_while(|it| it.0 == it.1).count();
     let tail = one.chars().rev().zip(other.chars().rev()).take_while(|it| it.0 == it.1).count();
-    head.max(tail) >= 3
+    head.max(tail) >= 3 && 2 * head.max(tail) >= one.len().min(other.len())
 }
 
 /// The calls that gave way to another, which takes some of the same values.
@@ -278,8 +284,15 @@ fn replaced_calls(pair: &Alignment<'_>) -> Vec<Repair> {
         let scored = near.filter_map(|&(after, other)| {
             let theirs = variables(new, after);
             let shared = used.intersection(&theirs).count();
+            let firsts = [(old, before), (new, after)]
+                .map(|(code, at)| arguments(code, at).first().map(|it| variables(code, *it)));
+            let has_same_subject = match &firsts {
+                [Some(own), Some(other)] => own.is_empty() || !own.is_disjoint(other),
+                _ => true,
+            };
             let is_likely = is_risky(name)
-                && (shared > 0 || used.is_empty() && after.abs_diff(place) <= MAX_SETTING_NODES)
+                && (shared > 0 && (has_same_subject || are_akin(name, other))
+                    || used.is_empty() && after.abs_diff(place) <= MAX_SETTING_NODES)
                 || is_protective(other) && shared > 0;
             let is_same_call = shared > 0
                 && (are_akin(name, other) || new.text(after).starts_with(name))

@@ -27,7 +27,7 @@ pub fn is_risky(name: &str) -> bool {
 pub fn is_protective(name: &str) -> bool {
     static PROTECTIVE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let protective = "(?i-u)escap|(^|_)esc|sanit|clean|quote|encode|valid|safe|secure|check|verif|ensure|assert|\
-            allow|html|get_?file_?name|limit_?reader|strip_?tags|purif|filter_|normal|normpath|preg_replace|canonic|realpath|basename|overflow|bound|clamp|within|\
+            allow|html|get_?file_?name|limit_?reader|strip_?tags|purif|filter_|normal|normpath|preg_replace|canonic|realpath|basename|overflow|bounds|clamp|within|\
             ^(min|max|h|(parse|to)_?int|intval)$|compare_digest|constant_?time";
         [protective, "(?i-u)un(escap|quote|safe)|checkout|checksum|clean_?up|close"].map(regex)
     });
@@ -42,6 +42,16 @@ pub fn is_authorising(name: &str) -> bool {
         )
     });
     AUTHORISING.is_match(name)
+}
+
+/// A call whose result may come from outside the program.
+pub fn is_input(name: &str) -> bool {
+    static INPUT: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            "(?i-u)get|param|request|input|read|header|cookie|render|markdown|html|query|fetch|decode",
+        )
+    });
+    INPUT.is_match(name)
 }
 
 /// A call that changes what is stored.
@@ -72,7 +82,7 @@ pub fn is_output(name: &str) -> bool {
 /// A call that only asks about a value or reports an error, and so needs no guard.
 pub fn is_harmless(name: &str) -> bool {
     static HARMLESS: LazyLock<Regex> =
-        LazyLock::new(|| regex("(?-u)^([Ii]s|[Hh]as)([_A-Z]|$)|Error|_error|\\?$"));
+        LazyLock::new(|| regex("(?-u)^([Ii]s|[Hh]as)([_A-Z]|$)|Error|_error|Fault|\\?$"));
     is_incidental(name) || HARMLESS.is_match(name)
 }
 
