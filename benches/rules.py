@@ -56,7 +56,7 @@ class Project:
         return int(self.git("log", "-1", "--format=%ct", sha))
 
 
-def mine(name: str, clone: Path, known: set[str], folder: Path) -> Project:
+def mine(name: str, clone: Path, known: set[str], folder: Path, more: list[str]) -> Project:
     folder.mkdir(parents=True, exist_ok=True)
     project = Project(name, clone, folder, [], [])
     shas = [it for it in project.git("rev-list", "--branches", "--tags").split() if it in known]
@@ -69,7 +69,7 @@ def mine(name: str, clone: Path, known: set[str], folder: Path) -> Project:
         "cache",
     ]
     params = [f"repo={clone}", f"corrections={folder}/fixes.csv", "threshold=1000"]
-    params += os.environ.get("PARAMS", "").split()
+    params += more
     measure([*program, "run", "--out", "out", *(f"--set={it}" for it in params)], folder)
 
     def rows(node: str) -> list[Row]:
@@ -207,7 +207,13 @@ def main(folder: Path, arguments: argparse.Namespace) -> None:
     for row in csv.DictReader(arguments.known.open()):
         known[row["repo"].lower()].add(row["sha"])
     projects = [
-        mine(it, (arguments.clones / it).resolve(), known[it.lower()], folder.resolve() / it)
+        mine(
+            it,
+            (arguments.clones / it).resolve(),
+            known[it.lower()],
+            folder.resolve() / it,
+            arguments.set,
+        )
         for it in arguments.projects
     ]
     total: Counter[str] = Counter()
@@ -230,6 +236,7 @@ if __name__ == "__main__":
     parser.add_argument("clones", type=Path)
     parser.add_argument("projects", nargs="+")
     parser.add_argument("--keep", type=Path)
+    parser.add_argument("--set", action="append", default=[], metavar="PARAM=VALUE")
     parser.add_argument("--yield-only", action="store_true", help="do not scan back in time")
     parsed = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -175,7 +175,9 @@ class ViewsTest(ChromiumTest):
         self.assertTrue(ran.returncode == 0 and spent, ran.stdout + ran.stderr)
         page = self.open_report()
         expect(page.locator(".totals")).to_contain_text(f"answers worth {spent[1]}")
-        expect(page.locator(".pass").first).to_have_text(re.compile(r"^triage.*\$\d+\.\d\d$"))
+        expect(page.locator(".pass", has_text="triage")).to_have_text(
+            re.compile(r"^triage.*\$\d+\.\d\d$")
+        )
         self.go_to(page, "Pipeline")
         page.get_by_role("button", name="Rank by cost").click()
         page.reload()

@@ -16,6 +16,9 @@ params:
   families: {type: list, doc: "Files or folders of your own families and rules, besides families/."}
   max_noise: {type: float, default: 0.05, doc: How many other hits a rule may have for each thousand lines.}
   free_hits: {default: 3, doc: How many other hits it may have in a project of any size.}
+  check_semgrep:
+    default: false
+    doc: Try each Semgrep rule on its fixtures with the `semgrep` on PATH, and leave out any that fails.
   witnesses:
     type: path
     default: witnesses.yaml

@@ -37,6 +37,7 @@ pub const EXTENSION: Extension = Extension {
         rules::ops::families::KIND,
         rules::ops::git_gates::KIND,
         mining::git_mine::KIND,
+        rules::ops::semgrep_check::KIND,
         rules::ops::rule_file::KIND,
         rules::ops::source_files::KIND,
         rules::ops::scan::KIND,

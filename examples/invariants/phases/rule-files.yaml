@@ -57,7 +57,7 @@ nodes:
           {'repo': commits.repo, 'sha': commits.sha, 'advisories': records.advisories, 'state': records.state,
            'noise': attempts.rule.noise, 'record_sha256': records.record | sha256}
 
-  qualified_rules: &portable
+  qualified_rules:
     op: rule_file
     over: backed
     where:
@@ -65,7 +65,7 @@ nodes:
     file: rules/qualified.yml
     rule: exported_rule
 
-  project_rules: &own
+  project_rules:
     op: rule_file
     over: backed
     where:
@@ -74,9 +74,29 @@ nodes:
     sgconfig: false
     rule: exported_rule
 
-  semgrep_rules: {<<: *portable, format: semgrep, file: semgrep/qualified.yml}
+  semgrep_checked:
+    op: semgrep_check
+    over: backed
+    where:
+      "`check_semgrep` is off": params.check_semgrep
+    rule: backed.rule
 
-  semgrep_project_rules: {<<: *own, format: semgrep, file: semgrep/project.yml}
+  semgrep_rules: &semgrep
+    op: rule_file
+    over: backed
+    where:
+      a project rule: not backed.is_project_rule
+      Semgrep fails on its fixtures: not semgrep_checked.problem
+    format: semgrep
+    file: semgrep/qualified.yml
+    rule: exported_rule
+
+  semgrep_project_rules:
+    <<: *semgrep
+    where:
+      a portable rule: backed.is_project_rule
+      Semgrep fails on its fixtures: not semgrep_checked.problem
+    file: semgrep/project.yml
 
   rule_set:
     op: collect

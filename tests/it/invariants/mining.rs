@@ -120,13 +120,20 @@ fn each_shape_of_repair_gives_a_rule_in_each_language_that_finds_its_variant() {
     assert_eq!(files_with_findings(&example), every_flawed_file());
 }
 
+fn path_with_semgrep() -> String {
+    let program = std::env::var("SEMGREP").unwrap();
+    format!("{}:{}", program.trim_end_matches("/semgrep"), std::env::var("PATH").unwrap())
+}
+
 /// Each rule and file for which the real Semgrep has a finding in that folder.
 fn semgrep(example: &Example, folder: &str) -> BTreeSet<(String, String)> {
-    let program = std::path::PathBuf::from(std::env::var("SEMGREP").unwrap());
-    let path =
-        format!("{}:{}", program.parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let mut scan = sealed(program.to_str().unwrap(), &example.path(folder));
-    scan.env("PATH", path).args(["scan", "--metrics=off", "--disable-version-check", "--json"]);
+    let mut scan = sealed(&std::env::var("SEMGREP").unwrap(), &example.path(folder));
+    scan.env("PATH", path_with_semgrep()).args([
+        "scan",
+        "--metrics=off",
+        "--disable-version-check",
+        "--json",
+    ]);
     let printed =
         scan.args(["--no-rewrite-rule-ids", "--config", "../out/semgrep"]).output().unwrap();
     let report: Value = serde_json::from_slice(&printed.stdout).unwrap();
@@ -270,6 +277,37 @@ fn sandboxed_semgrep_and_ast_grep_agree_on_those_idioms() {
 }
 
 #[test]
+#[ignore = "needs Semgrep: .ci/with-sandbox"]
+fn sandboxed_a_rule_that_semgrep_gets_wrong_is_left_out_of_its_files() {
+    let mut example = Example::new();
+    let repo = Repo::new(&example, "repo");
+    let [before, after] = ["load", "safe_load"].map(|it| format!("def f(a)\n  {it}(a)\nend\n"));
+    fix(&repo, "a.rb", &before, &after, "Fix a timing attack vulnerability");
+    fix(
+        &repo,
+        "b.py",
+        &python("yaml.load(text)"),
+        &python("yaml.safe_load(text)"),
+        "Fix a security vulnerability",
+    );
+    // To Semgrep, Ruby's `load` is an import.
+    let rule = json!({"rule": {"pattern": "load($A)"}, "vulnerable": "load(a)", "repaired": "safe_load(a)"});
+    example.write("own.yaml", family("Ruby", [("misread", rule)]));
+    let run = "run --set repo=repo --set families=own.yaml";
+    let exported = |example: &Example| {
+        ["misread", "python-load"].map(|it| example.read("out/semgrep/qualified.yml").contains(it))
+    };
+    example.ok(run);
+    assert_eq!(exported(&example), [true, true]);
+
+    example.try_to(&format!("{run} --set check_semgrep=true")).exits(1, &["cannot run semgrep"]);
+    example.variables.push(("PATH".into(), path_with_semgrep()));
+    example.ok(&format!("{run} --set check_semgrep=true"));
+    assert_eq!(exported(&example), [false, true]);
+    assert!(example.exported_ids().contains(&"misread".into()));
+}
+
+#[test]
 fn a_name_in_the_projects_own_scope_makes_a_project_rule() {
     let example = Example::new();
     let repo = Repo::new(&example, "repo");
@@ -283,6 +321,20 @@ fn a_name_in_the_projects_own_scope_makes_a_project_rule() {
     }
     example.run("--set repo=repo");
     assert_eq!(example.column("rule_index", "is_project_rule"), json!([true, true, true]));
+}
+
+/// A family of a user's own, for fixes whose message speaks of a timing attack.
+fn family<const N: usize>(language: &str, rules: [(&str, Value); N]) -> String {
+    let completed = |(id, mut rule): (&str, Value)| {
+        rule["invariant"] = "safely".into();
+        (id.to_owned(), rule)
+    };
+    let invariant = json!({"source": "a", "sink": "b", "guard": "c", "statement": "d", "applicability": "consumer-analyzable"});
+    let family = json!({
+        "family": "own", "title": "Own", "cwes": ["CWE-208"], "message": "timing attack", "language": language,
+        "invariants": {"safely": invariant}, "negatives": ["a"], "rules": Value::from_iter(rules.map(completed)),
+    });
+    family.to_string()
 }
 
 fn python(statements: &str) -> String {
@@ -377,17 +429,14 @@ fn a_rule_that_quotes_the_old_code_does_not_qualify() {
         &python("safe_load(text)"),
         "Fix a timing attack vulnerability",
     );
-    let rule = |matcher: Value| {
-        let fixtures = ["begin_work()\nload(text)", "safe_load(text)"];
-        json!({"invariant": "safely", "rule": matcher, "vulnerable": fixtures[0], "repaired": fixtures[1], "negatives": ["a"]})
-    };
+    let rule = |matcher: Value| json!({"rule": matcher, "vulnerable": "begin_work()\nload(text)", "repaired": "safe_load(text)"});
     let adjacent = json!({"kind": "expression_statement", "has": {"pattern": "load($A)"}, "follows": {"regex": "^begin_work"}});
-    let family = json!({
-        "family": "quoting", "title": "Quoting", "cwes": ["CWE-208"], "message": "timing attack", "language": "Python",
-        "invariants": {"safely": {"source": "a", "sink": "b", "guard": "c", "statement": "d", "applicability": "consumer-analyzable"}},
-        "rules": {"by-name": rule(json!({"pattern": "load(text)"})), "by-place": rule(adjacent), "general": rule(json!({"pattern": "load($$$ALL)"}))},
-    });
-    example.write("own.yaml", family.to_string());
+    let rules = [
+        ("by-name", rule(json!({"pattern": "load(text)"}))),
+        ("by-place", rule(adjacent)),
+        ("general", rule(json!({"pattern": "load($$$ALL)"}))),
+    ];
+    example.write("own.yaml", family("Python", rules));
     example.run("--set repo=repo --set families=own.yaml");
     assert_eq!(example.column("rule_candidates", "rule"), json!(["by-name", "by-place"]));
     assert_eq!(

@@ -38,6 +38,16 @@ fn leads_to(code: &Code<'_>, first: At, then: At) -> bool {
         || block.is_some_and(|it| code.within(it).contains(&then))
 }
 
+/// Whether a check lies where Semgrep's patterns for statements miss it: in Rust's `if let`, in a
+/// case of Go's `switch`, or before Ruby's trailing `if`.
+fn is_hidden(code: &Code<'_>, check: At) -> bool {
+    code.ancestors(check).any(|at| {
+        let is_before_modifier =
+            code.is(at, "if_modifier unless_modifier") && !is_in_condition(code, check);
+        is_before_modifier || code.is(at, "let_chain let_condition type_case expression_case")
+    })
+}
+
 /// The `patterns` of a Semgrep rule. `None` if Semgrep cannot say it.
 pub fn semgrep(candidate: &Candidate, sides: &[Code<'_>; 2]) -> Option<Json> {
     let (syntax, sink) = (sides[AFTER].syntax, candidate.repair.sink);
@@ -61,6 +71,7 @@ pub fn semgrep(candidate: &Candidate, sides: &[Code<'_>; 2]) -> Option<Json> {
     let (code, mut patterns) = (&sides[AFTER], vec![json!({"pattern": text(&candidate.sink)})]);
     let check =
         if let Shape::Guarded { check, .. } = candidate.repair.shape { Some(check) } else { None };
+    (!check.is_some_and(|it| is_hidden(code, it))).then_some(())?;
     let is_leading = check.is_none_or(|it| leads_to(code, it, sink[AFTER]));
     let unless = match &candidate.unless {
         Unless::Tested => {

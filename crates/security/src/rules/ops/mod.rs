@@ -5,4 +5,5 @@ pub mod git_gates;
 pub mod on_fix;
 pub mod rule_file;
 pub mod scan;
+pub mod semgrep_check;
 pub mod source_files;
