@@ -291,7 +291,7 @@ fn sandboxed_a_rule_that_semgrep_gets_wrong_is_left_out_of_its_files() {
         "Fix a security vulnerability",
     );
     // To Semgrep, Ruby's `load` is an import.
-    let rule = json!({"rule": {"pattern": "load($A)"}, "vulnerable": "load(a)", "repaired": "safe_load(a)"});
+    let rule = json!({"rule": {"pattern": "load($$$ALL)"}, "vulnerable": "def f(a)\n  load(a)\nend", "repaired": "safe_load(a)"});
     example.write("own.yaml", family("Ruby", [("misread", rule)]));
     let run = "run --set repo=repo --set families=own.yaml";
     let exported = |example: &Example| {

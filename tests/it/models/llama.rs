@@ -81,7 +81,7 @@ fn llama_faults_are_told_apart() {
 #[test]
 #[ignore = "needs the server that .ci/with-llama starts"]
 fn llama_takes_each_shipped_schema() {
-    for schema in ["triage", "regate", "diff", "cvss"] {
+    for schema in ["triage", "regate", "diff", "link"] {
         let job = against_llama(1, 2, "max_output_tokens: 8");
         job.copy(&crate::support::in_checkout("rules"), "rules");
         job.write(

@@ -211,6 +211,8 @@ pub fn classify(response: &Response, body: &Json) -> Fault {
     let is_too_large = status == 413
         || has(&TOO_LARGE_CODES)
         || is_bad_request && says(&TOO_LARGE, &message)
+        // llama.cpp reports a text that is too long to embed as its own fault.
+        || status == 500 && message.contains("is too large to process")
         // A single request that exceeds the per-minute limit can never succeed.
         || status == 429 && message.starts_with("Request too large");
     if (is_bad_request || is_too_large) && says(&OUTPUT_LIMIT, &message) {
