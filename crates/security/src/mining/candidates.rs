@@ -69,7 +69,7 @@ fn whole_operand(code: &Code<'_>, sink: At, value: At) -> At {
         .map_or(value, |it| code.labelled(it).map_or(it, |it| it[1]))
 }
 
-/// A pattern for a repair's call, with any arguments and however its module is spelt.
+/// A pattern for a repair's call, with any arguments, and with any qualifier if it has one.
 fn any_call_of(new: &Patterns<'_>, at: At) -> Option<Pattern> {
     let mut pattern = new.at(at, Focus::None, 0)?;
     let is_module = |head: &str| head.chars().all(|it| it.is_alphanumeric() || "_.:".contains(it));

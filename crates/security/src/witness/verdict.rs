@@ -8,7 +8,7 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::Trial;
-use super::output::{ASSERTION, MEMORY, NO_TESTS, PROCESSES, breakages, skipped_tests};
+use super::output::{ASSERTION, MEMORY, PROCESSES, breakages, ran_no_test, skipped_tests};
 use super::sandbox::Sandbox;
 use super::stage::Stage;
 use super::watch::{End, Ran};
@@ -61,7 +61,7 @@ impl Expectation {
             [Seen::FailedAsExpected, _] if has_passed && skips_more => {
                 [Seen::FailedAsExpected, Seen::PassedFewer]
             }
-            [Seen::Passed, Seen::Passed] if NO_TESTS.is_match(&fixed.output) => {
+            [Seen::Passed, Seen::Passed] if ran_no_test(&fixed.output) => {
                 [Seen::Passed, Seen::Broken("no test ran".into())]
             }
             seen => seen,

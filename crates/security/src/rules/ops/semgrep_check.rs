@@ -1,5 +1,6 @@
 //! `semgrep_check`: runs each rule's Semgrep form on its fixtures, with the `semgrep` that is on
-//! PATH. Its metrics and its version check are turned off.
+//! PATH. Its metrics and its version check are turned off. After you upgrade Semgrep, pass
+//! `--force` with the node's name to check again.
 //!
 //! `rule` is a map as for `rule_file`, with `fixtures` too. The op adds `problem`, which is null if
 //! Semgrep fires on the vulnerable fixture and on no other. A rule that Semgrep cannot say is filtered.
@@ -74,7 +75,13 @@ fn findings(cases: &[&Case], folder: &Path) -> Result<HashSet<[String; 2]>> {
     }
     let mut command = Command::new("semgrep");
     command.args(["scan", "--metrics=off", "--disable-version-check", "--no-git-ignore", "--json"]);
-    command.args(["--project-root=.", "--no-rewrite-rule-ids", "--config=rules.json", "."]);
+    command.args([
+        "--project-root=.",
+        "--timeout=0",
+        "--no-rewrite-rule-ids",
+        "--config=rules.json",
+        ".",
+    ]);
     let ran = command.current_dir(folder).stdin(Stdio::null()).output().map_err(|cause| {
         Error::failed(format!("cannot run semgrep: {cause}"))
             .hint("install it, as with `pip install semgrep`")
