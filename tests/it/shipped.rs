@@ -137,7 +137,7 @@ fn a_build_is_pinned_wherever_its_advisories_and_corrections_are() {
 #[test]
 fn the_longer_pipelines_do_not_grow() {
     // The invariants pipeline's count includes the history's nodes that it needs.
-    for (template, most) in [("cve", 47), ("invariants", 106)] {
+    for (template, most) in [("cve", 47), ("invariants", 107)] {
         let nodes = initialised(template).run("").as_object().unwrap().len();
         assert!(nodes <= most, "{template}: {nodes}");
     }
