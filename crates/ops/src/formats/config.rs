@@ -24,7 +24,8 @@ pub struct Config {
     pub(super) name: String,
     pub(super) columns: Vec<Column>,
     pub(super) splits: Vec<Split>,
-    /// The splits that have no file, each with its one class, or `None` if it has no row.
+    /// The splits that are left out. Each has the label that all its rows share, or `None` if it
+    /// has no rows.
     absent: Vec<(String, Option<Text>)>,
     pub(super) labels: Vec<Label>,
     /// The earliest and latest values in the first timestamp column.

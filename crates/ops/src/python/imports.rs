@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// It also matches within strings, which at worst adds a file that is not needed.
+/// Python's import statements. One inside a string matches too, which at worst adds a file to the
+/// step's cache key.
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     let names = r"(\([^)]*\)|(?:\\\r?\n|[^\n;])*)";
     let pattern =

@@ -7,7 +7,7 @@ const MAX_TITLE_CHARS: usize = 200;
 pub struct Section<'a> {
     /// It starts with its heading, and with any just above that have no text of their own.
     pub bytes: Range<usize>,
-    /// Its title, after those of the sections that it is in.
+    /// The titles of the enclosing sections, outermost first, and then this section's own.
     pub headings: Vec<&'a str>,
 }
 

@@ -12,8 +12,9 @@ pub struct Alignment<'a> {
     pub sides: [Code<'a>; 2],
     /// For each side, the counterpart of each token that the fix kept.
     kept: [HashMap<At, At>; 2],
-    /// For each side, its calls, indexes and other operations, by their anchors.
-    operations: [HashMap<At, At>; 2],
+    /// Each side's calls, indexes and other operations in order, with the counterpart of each that
+    /// the fix kept.
+    pub operations: [Vec<(At, Option<At>)>; 2],
 }
 
 /// The token that stands for an operation which a rule can point at. `None` for any other node.
@@ -48,27 +49,21 @@ impl<'a> Alignment<'a> {
         let unchanged = |side: usize| {
             leaves[side].iter().zip(&changed[side]).filter(|it| !it.1).map(|it| *it.0)
         };
-        let kept = [BEFORE, AFTER].map(|side| unchanged(side).zip(unchanged(1 - side)).collect());
-        let operations = sides
+        let kept: [HashMap<At, At>; 2] =
+            [BEFORE, AFTER].map(|side| unchanged(side).zip(unchanged(1 - side)).collect());
+        let by_anchor: [HashMap<At, At>; 2] = sides
             .each_ref()
             .map(|code| code.all().filter_map(|at| Some((anchor(code, at)?, at))).collect());
+        let operations = [BEFORE, AFTER].map(|side| {
+            let counterpart =
+                |anchor: &At| by_anchor[1 - side].get(kept[side].get(anchor)?).copied();
+            let mut all = Vec::from_iter(
+                by_anchor[side].iter().map(|(anchor, at)| (*at, counterpart(anchor))),
+            );
+            all.sort_unstable();
+            all
+        });
         Self { sides, kept, operations }
-    }
-
-    /// Each operation of a side, in order, with its counterpart if the fix kept it.
-    pub fn operations(&self, side: usize) -> Vec<(At, Option<At>)> {
-        let paired = |(anchor, at): (&At, &At)| {
-            (
-                *at,
-                self.kept[side]
-                    .get(anchor)
-                    .and_then(|it| self.operations[1 - side].get(it))
-                    .copied(),
-            )
-        };
-        let mut all = Vec::from_iter(self.operations[side].iter().map(paired));
-        all.sort_unstable();
-        all
     }
 
     pub fn is_touched(&self, side: usize, at: At) -> bool {

@@ -120,7 +120,8 @@ fn define_after(name: &str, what: Json, syntax: Syntax, utils: &mut Json) -> Jso
     json!({"matches": after})
 }
 
-/// Whether `$VALUE` would stand for an `argument` node, which is not equal to the variable in it.
+/// Whether `$VALUE` is a whole argument in C# or PHP. It would then bind the grammar's `argument`
+/// node, which ast-grep does not take to equal the same variable elsewhere.
 fn has_value_in_wrapper(pattern: &Pattern, syntax: Syntax) -> bool {
     let is_whole = |(head, tail): (&str, &str)| {
         head.ends_with(['(', '[']) && tail.starts_with([')', ',', ']'])

@@ -163,13 +163,8 @@ fn mine(trial: &mut Trial<'_>) -> Result<Outcome, Fault> {
         all.iter().take(MAX_CANDIDATES).take_while(|_| stop_if_interrupted().is_ok())
     {
         let matcher = Value::from(ast_grep(candidate, sides[BEFORE].syntax));
-        if searches == MAX_SEARCHES
-            || !seen.insert((
-                sides[BEFORE].file.as_ptr(),
-                sides[BEFORE].span.start,
-                matcher.to_json(),
-            ))
-        {
+        let function = (sides[BEFORE].file.as_ptr(), sides[BEFORE].span.start);
+        if !seen.insert((function, matcher.to_json())) {
             continue;
         }
         let Some(rule) = telling(trial, candidate, &sides[BEFORE], &matcher)? else { continue };
@@ -187,7 +182,7 @@ fn mine(trial: &mut Trial<'_>) -> Result<Outcome, Fault> {
         if progress >= most {
             (most, furthest) = (progress, Some((candidate, rule, tried)));
         }
-        if is_qualified {
+        if is_qualified || searches == MAX_SEARCHES {
             break;
         }
     }

@@ -57,7 +57,7 @@ fn new_checks(pair: &Alignment<'_>) -> Vec<At> {
     after.iter().for_each(|it| *gained.entry(&it.1).or_default() += 1);
     before.iter().for_each(|it| *gained.entry(&it.1).or_default() -= 1);
     let kept: HashSet<At> =
-        pair.operations(AFTER).into_iter().filter(|it| it.1.is_some()).map(|it| it.0).collect();
+        pair.operations[AFTER].iter().copied().filter(|it| it.1.is_some()).map(|it| it.0).collect();
     let is_new = |it: &&(At, Vec<&str>)| {
         let is_old_call = kept.contains(&it.0) && !is_in_condition(&pair.sides[AFTER], it.0);
         gained[&*it.1] > 0 && pair.is_touched(AFTER, it.0) && !is_old_call
@@ -152,9 +152,9 @@ fn guarded_by(pair: &Alignment<'_>, check: At) -> Vec<Repair> {
             doubt,
         })
     };
-    let later = pair
-        .operations(AFTER)
-        .into_iter()
+    let later = pair.operations[AFTER]
+        .iter()
+        .copied()
         .filter(|it| it.0 > start && !new.within(check).contains(&it.0));
     let mut found = Vec::from_iter(later.take(MAX_REACH).filter_map(repair));
     found.sort_by_key(|it| it.doubt);

@@ -203,7 +203,7 @@ fn changed_output(pair: &Alignment<'_>, sink: [At; 2]) -> Vec<Repair> {
 /// The operations that are still there, but whose operands changed or whose result is now wrapped.
 fn changed_sinks(pair: &Alignment<'_>) -> Vec<Repair> {
     let [old, new] = &pair.sides;
-    let (mut found, operations) = (Vec::new(), pair.operations(AFTER));
+    let (mut found, operations) = (Vec::new(), &pair.operations[AFTER]);
     let added: HashSet<At> = operations.iter().filter(|it| it.1.is_none()).map(|it| it.0).collect();
     for (after, before) in operations.iter().filter_map(|it| Some((it.0, it.1?))) {
         let (sink, doubt) = ([before, after], doubt_of_sink(old, before));
@@ -263,7 +263,7 @@ fn replaced_calls(pair: &Alignment<'_>) -> Vec<Repair> {
     let [old, new] = &pair.sides;
     let [gone, added] = [BEFORE, AFTER].map(|side| {
         let code = &pair.sides[side];
-        let alone = pair.operations(side).into_iter().filter(|it| it.1.is_none());
+        let alone = pair.operations[side].iter().copied().filter(|it| it.1.is_none());
         let calls = alone.filter_map(|it| Some((it.0, code.callee(it.0)?)));
         Vec::from_iter(calls.filter(|it| !is_incidental(it.1)).take(MAX_REACH))
     });

@@ -53,8 +53,7 @@ pub fn semgrep(candidate: &Candidate, sides: &[Code<'_>; 2]) -> Option<Json> {
     let (syntax, sink) = (sides[AFTER].syntax, candidate.repair.sink);
     // To Semgrep, a Ruby block is part of its call, and `echo a, b` has two operands.
     let is_misread = |at: At| {
-        let is_inner_block = sides[BEFORE].has_field(at, "block");
-        is_inner_block || sides[BEFORE].is(at, "sequence_expression")
+        sides[BEFORE].has_field(at, "block") || sides[BEFORE].is(at, "sequence_expression")
     };
     let own = sides[BEFORE].within(sink[BEFORE]);
     let end = sides[BEFORE].child(sink[BEFORE], "block").unwrap_or(own.end);

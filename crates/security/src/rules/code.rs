@@ -10,7 +10,8 @@ const MAX_FUNCTION_BYTES: usize = 128 << 10;
 const MAX_DEPTH: usize = 250;
 /// Of a longer expression, only so many tokens are compared.
 const MAX_TOKENS: usize = 150;
-/// Node kinds whose children without a field are statements.
+/// Node kinds that hold statements. A child that the grammar labels, such as the value of a `case`,
+/// is not one of them.
 const BLOCKS: &str = "compound_statement block statement_block statement_list constructor_body body_statement then \
     else do block_body colon_block switch_block switch_body case_statement expression_switch_statement match_block \
     preproc_if preproc_ifdef preproc_else";
@@ -172,7 +173,7 @@ impl<'a> Code<'a> {
         self.children(at).any(|it| !self.nodes[it].is_named && listed(tokens, self.nodes[it].kind))
     }
 
-    /// Looks through the nodes that only wrap another, such as C#'s `argument`.
+    /// The innermost node that spans the same text. C#, for one, wraps each argument in an extra node.
     pub fn unwrapped(&self, at: At) -> At {
         self.within(at)
             .take_while(|it| self.nodes[*it].bytes == self.nodes[at].bytes)

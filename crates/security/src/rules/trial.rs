@@ -231,10 +231,12 @@ impl<'a> Trial<'a> {
                     && rule.predicate.syntax.reads(&file.path)
                     && rule.predicate.may_fire(&file.text.bytes)
                 {
-                    // A file in which the rule runs out of steps counts as one hit.
-                    let is_parsed = self.lines(rule, file.blob)?.is_ok()
-                        || self.source(file.blob, rule.predicate.syntax)?.is_ok();
-                    let lines = self.lines(rule, file.blob)?.unwrap_or(vec![0; is_parsed.into()]);
+                    let lines = match self.lines(rule, file.blob)? {
+                        Ok(lines) => lines,
+                        // A file in which the rule runs out of steps counts as one hit.
+                        Err(_) if self.source(file.blob, rule.predicate.syntax)?.is_ok() => vec![0],
+                        Err(_) => Vec::new(),
+                    };
                     noise.hits += lines
                         .iter()
                         .filter(|line| !changed.iter().any(|it| it.1.contains(line)))
