@@ -65,8 +65,10 @@ fn files_lines_and_expressions_are_short() {
 #[test]
 fn every_template_passes_its_own_cases_and_prints_a_short_first_run() {
     for template in TEMPLATES {
-        let project = initialised(template);
+        let mut project = initialised(template);
         project.ok("test").prints(&["passed"]);
+        // The warning about a missing sandbox counts too.
+        project.keep_only_git();
         let printed = project.ok("run").stderr;
         assert!(printed.lines().count() <= 20, "{template}: {printed}");
     }

@@ -86,6 +86,17 @@ impl Project {
         project
     }
 
+    /// Leaves git as the only program on PATH, as on a machine without bubblewrap.
+    pub fn keep_only_git(&mut self) {
+        let git = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+            .map(|it| it.join("git"))
+            .find(|it| it.exists());
+        self.write("bin/.keep", "");
+        std::os::unix::fs::symlink(git.unwrap(), self.path("bin/git")).unwrap();
+        let path = self.path("bin").display().to_string();
+        self.variables.push(("PATH".into(), path));
+    }
+
     pub fn copy(&self, from: &Path, to: &str) {
         files_in(from)
             .into_iter()

@@ -101,20 +101,14 @@ fn bounded() -> String {
 #[test]
 fn with_no_sandbox_nothing_runs_and_each_record_says_why() {
     let mut example = Example::sandboxed();
-    let git = std::env::split_paths(&std::env::var_os("PATH").unwrap())
-        .map(|it| it.join("git"))
-        .find(|it| it.exists());
-    example.write("bin/.keep", "");
-    std::os::unix::fs::symlink(git.unwrap(), example.path("bin/git")).unwrap();
-    let path = example.path("bin").display().to_string();
-    example.variables.push(("PATH".into(), path));
+    example.keep_only_git();
 
     example.ok("run --offline");
     assert_has(
         &example.row("depth of an outline"),
         json!({"witness_reason": "the project's tests run only with --allow-witnesses"}),
     );
-    example.ok("run --offline --allow-witnesses").exits(0, &["no sandbox"]);
+    example.ok("run --offline --allow-witnesses").exits(0, &["no witness runs", "no sandbox"]);
     for (subject, kind) in [("depth of an outline", "project-test"), ("number of parts", "fixture")]
     {
         let row = example.row(subject);

@@ -85,7 +85,7 @@ impl Bench {
             let found = Sandbox::find(&self.runner, &cx.store.scratch())?;
             if let Err(reason) = &found {
                 cx.observer
-                    .warn(&Error::failed(reason).hint("no witness runs, and each record says so"));
+                    .warn(&Error::failed(format!("no witness runs, since there is {reason}")));
             }
             Ok(found)
         })
