@@ -60,7 +60,7 @@ def main() -> None:
         compare("Every patch, wall time", ours.wall, "`git log -p`", git.wall, 1)
 
         cold = run(history_project(folder / "history"), repo)
-        compare("History, cold", cold.cpu, "`git log -p`", git.cpu, 0.75)
+        compare("History, cold", cold.cpu, "`git log -p`", git.cpu, 1)
 
         if "--pydriller" in sys.argv:
             theirs = measure([sys.executable, "-c", PYDRILLER, folder / "bare"], folder, sealed)

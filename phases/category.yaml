@@ -24,4 +24,4 @@ nodes:
       language: "[changes.language]"
     label: "{{ args.label }}"
     weights: "{{ args.weights }}"
-    penalty: 10
+    penalty: 20

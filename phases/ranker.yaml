@@ -7,7 +7,7 @@ args:
   condition: {default: null, doc: Which of them to score.}
   needs_diff: {default: true, doc: Which of them are also judged by their diffs.}
   is_masked: {default: false, doc: Whether the ids of advisories are hidden from the ranker.}
-  label: {default: null, doc: "To train, whether a commit is a known fix."}
+  label: {default: null, doc: "To train, whether a commit is a fix."}
   message_weights: {default: null, doc: "To score, the weights of the model that sees no diff."}
   diff_weights: {default: null, doc: Those of the model that sees the diff too.}
 
@@ -45,7 +45,8 @@ nodes:
     over: rule_signals
     features: &message_features
       subject: ranked_subject
-      body: ranked_body
+      # With the subject's words here too, what is learnt of a word in one place counts in the others.
+      message: "[ranked_subject, ranked_body, ranked_notes] | select | join(' ')"
       notes: ranked_notes
       paths: path_words
       signal: rule_signals.signals | reject('in', id_signals) | list if is_masked else rule_signals.signals

@@ -2,7 +2,7 @@
 version: 1
 
 params:
-  min_score: {type: share, default: 0.2, doc: "The ranker's score from which a commit is flagged."}
+  min_score: {type: share, default: 0.3, doc: "The ranker's score from which a commit is flagged."}
   threshold: {type: float, doc: "If set, the rules alone decide, and flag a message from this score. They need 3."}
   refine: {default: false, doc: Adjusts the ranker to your corrections and the cited fixes.}
   mask_ids: {default: false, doc: "Hides advisories' ids from the ranker, to measure it without them."}
@@ -17,6 +17,10 @@ define:
   ranker_score: first_of(diff_scores, message_scores).score
   ranker_reasons: first_of(diff_scores, message_scores).reasons
   is_ranked_high: uses_ranker and changes.source_files and ranker_score >= params.min_score
+  # Without source, a flagged commit is mostly a dependency's update, but may mend a template or a setting.
+  is_overruled: >-
+    params.model == 'rules' and uses_ranker and rule_signals.is_security_fix and changes.source_files == 0
+    and commits.subject is not matching(patterns.routine) and ranker_score < params.min_score
   # With `refine`, no commit is scored by a model that saw its label, or that of the same change.
   fold_group: (commits.brings | first) or twins.group or commits.sha
   # A merge repeats the changes that it brings, which may be in other folds.

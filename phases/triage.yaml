@@ -4,7 +4,7 @@ version: 1
 include: [scoring.yaml]
 
 params:
-  min_triage_score: {type: share, default: 0.006, doc: "The ranker's score from which a hosted model is asked."}
+  min_triage_score: {type: share, default: 0.0045, doc: "The ranker's score from which a hosted model is asked."}
   generic_words: {type: data, default: ../rules/generic-words.yaml, doc: Words that do not tell two subjects apart.}
 
 define:

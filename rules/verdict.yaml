@@ -1,14 +1,14 @@
 version: 1
 doc: >
-  Flags a commit if the rules of triage.yaml do, or else the ranker. Where these rules only stand in for a hosted
-  model, the ranker's less certain flags are left out.
+  Flags a commit if the rules of triage.yaml do, or else the ranker. If it changes no source, both must. Where these
+  rules only stand in for a hosted model, the ranker has no say.
 
 inputs:
-  by_rules: rule_signals.is_security_fix
+  by_rules: rule_signals.is_security_fix and not is_overruled
   by_ranker: ranker_score if params.model == 'rules' and is_ranked_high
   fired: rule_signals.signals
-  category: rule_signals.category
-  cwe: rule_signals.cwe
+  category: rule_signals.category if not is_overruled
+  cwe: rule_signals.cwe if not is_overruled
   confidence: rule_signals.confidence
 
 answer:

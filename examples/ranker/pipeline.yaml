@@ -9,17 +9,22 @@ params:
     doc: Clones, or a .txt file that lists them. The default is a small history that is made up.
   known_fixes: {type: path, doc: "A file with a `sha` column, and perhaps `repo` and `cwe`."}
   advisories: {type: path, doc: "OSV's zip files, a folder of them or of records. Cited commits are known fixes."}
-  others: {default: 1000, doc: How many commits of each project stand for those that are no fix.}
-  min_projects: {default: 8, doc: "A word of fewer projects is not used, so that none of their own names is learnt."}
-  penalty: {type: float, default: 15, doc: How strongly the weights are kept small.}
+  corrections: {type: path, doc: "A file like the history's corrections, for commits that were read and labelled."}
+  others: {default: 1500, doc: How many commits of each project stand for those that are no fix.}
+  min_projects: {default: 12, doc: "A word of fewer projects is not used, so that none of their own names is learnt."}
+  penalty: {type: float, default: 20, doc: How strongly the weights are kept small.}
   threshold: {type: float, default: 3, doc: The score at which the rules flag a message.}
   categories: {type: data, default: ../../rules/categories.yaml, doc: The categories and their CWEs.}
 
 define:
-  is_known: known.found or cited.found
-  known_cwe: "'CWE-' ~ ((known.cwes + (cited.cwes or [])) | join(' ') | regex_findall('\\d+') | first)"
+  is_known: (known.found or cited.found) and corrected.is_fix is not false
+  is_fix: is_known or corrected.is_fix is true
+  is_labelled: is_known or corrected.found
+  known_cwe: >-
+    corrected.cwe or 'CWE-' ~ ((known.cwes + (cited.cwes or [])) | join(' ') | regex_findall('\d+') | first)
   # Of two categories that list a CWE, the later is the broader.
   known_category: params.categories | selectattr('cwe', 'containing', known_cwe) | map(attribute='name') | list | last
+  given_category: "[corrected.category, known_category] | select | reject('eq', 'other') | first"
 
 defaults:
   fit:
@@ -28,7 +33,7 @@ defaults:
     min_groups: "{{ params.min_projects }}"
     penalty: "{{ params.penalty }}"
     # A project with many known fixes must not outweigh the others.
-    weight: "[3, 90 / (projects.fixes + 10)] | min if is_known else 1"
+    weight: "[3, 90 / (projects.fixes + 10)] | min if is_known else 2.5 if is_fix else 1"
   export: {formats: jsonl}
 
 nodes:
@@ -61,6 +66,36 @@ nodes:
   flaws: {op: osv_merge, over: records}
   cited: {op: osv_cited, over: commits, from: flaws, repo: commits.repo}
 
+  catalogue:
+    op: cwe_catalogue
+    catalogue: ../../schema/cwe.json
+    other_labels: "{{ ['true', 'false'] + params.categories | map(attribute='name') | list }}"
+
+  corrections_file:
+    op: read
+    path: "{{ params.corrections }}"
+    key: sha
+    types: {sha: string, label: string, repo: string}
+    optional: [repo]
+    repeats: true
+
+  corrections_found:
+    op: git_resolve
+    over: corrections_file
+    where: {no label: corrections_file.label | trim}
+    from: commits
+    commit: corrections_file.sha
+    project: corrections_file.repo
+    max_failed: 0.999
+
+  corrected:
+    doc: Labels for commits that score well teach the ranker the most, since no advisory says which of those are wrong.
+    op: git_corrections
+    over: commits
+    from: corrections_found
+    label: corrections_file.label
+    known: catalogue.labels
+
   projects:
     op: projects
     over: commits
@@ -68,16 +103,16 @@ nodes:
     columns: {fixes: {count: is_known}}
 
   drawn:
-    doc: The commits that are not known to be fixes are unlabelled, and a few of them are fixes.
+    doc: The unlabelled commits count as no fixes, though a few of them are.
     op: sample
     over: commits
     per: commits.project
     size: "{{ params.others }}"
-    always: is_known
+    always: is_labelled
 
   changes: {op: git_changes, over: drawn, repo: "{{ params.repo }}", max_failed: 1}
 
-  patches: {op: git_patch, over: drawn, where: is_known, repo: "{{ params.repo }}", max_failed: 1}
+  patches: {op: git_patch, over: drawn, where: is_fix, repo: "{{ params.repo }}", max_failed: 1}
 
   message_weights:
     op: export
@@ -102,13 +137,13 @@ nodes:
     over: commits
     by: commits.project
     members: false
-    columns: {root: {first: commits.sha if not commits.parents}, until: {max: commits.date if is_known}}
+    columns: {root: {first: commits.sha if not commits.parents}, until: {max: commits.date if is_labelled}}
 
   trained_on:
     doc: With this, `quality` knows a project that the ranker has seen.
     op: export
     over: roots
-    where: {no known fix: roots.root and roots.until}
+    where: {no label: roots.root and roots.until}
     file: ranker-projects
     columns: {root: roots.root, repo: roots._key, until: {value: roots.until, type: timestamp}}
 
@@ -120,10 +155,10 @@ phases:
       rows: drawn
       # Half of the commits lose their ids, so that the ranker learns to do without them.
       is_masked: commits.sha < '8'
-      label: is_known
+      label: is_fix
   train_category:
     doc: Fit the model that gives a fix its category.
     file: ../../phases/category.yaml
-    with: {rows: patches, label: known_category}
+    with: {rows: patches, label: given_category}
 
 default: [message_weights, diff_weights, category_weights, trained_on]

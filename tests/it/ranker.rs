@@ -50,7 +50,7 @@ fn quiet_fix() -> (Project, Repo, String) {
         .write("view.php", "<?php\necho htmlspecialchars($_GET['name']);\n")
         .commit("Fix escaping of the name");
     repo.write("README.md", "Shop\n").commit("Update the README");
-    project.ok("set repo=repo min_score=0.1");
+    project.ok("set repo=repo min_score=0.15");
     (project, repo, fix)
 }
 
@@ -74,6 +74,48 @@ fn it_flags_what_the_rules_miss_unless_threshold_is_set() {
     for setting in ["threshold=3", "min_score=0.99"] {
         assert_eq!(project.run(&format!("--set {setting}"))["security_commits"]["rows"], 0);
     }
+}
+
+#[test]
+fn a_commit_that_changes_no_source_needs_both_the_rules_and_the_ranker() {
+    let (project, repo, _) = quiet_fix();
+    let update = repo.write("pom.xml", "<a/>\n").commit("Exclude a vulnerable dependency");
+    let template = repo.write("page.twig", "{{ name|e }}\n").commit("Fix XSS in the page");
+    let flagged = |settings: &str| {
+        project.run(settings);
+        let rows = project.column("security_commits", "sha");
+        [&update, &template].map(|it| rows.as_array().unwrap().contains(&json!(it)))
+    };
+    assert_eq!(flagged("--set threshold=3"), [true, true]);
+    project.ok("set --unset min_score");
+    assert_eq!(flagged("--set negatives_per_fix=9"), [false, true]);
+    project.ok(&format!("why {update}")).prints(&["it changes no source", "nearly flagged"]);
+}
+
+#[test]
+fn training_learns_fixes_and_categories_from_corrections() {
+    let project = Project::history();
+    project.copy(&in_checkout("examples/ranker"), "examples/ranker");
+    let repo = Repo::new(&project, "repo");
+    let mut corrections = String::from("sha,label\n");
+    for (word, label) in [("Frob", "xss"), ("Twiddle", "CWE-89"), ("Polish", "no")].repeat(4) {
+        let sha = repo.write("a.py", &corrections).commit(word);
+        corrections += &format!("{sha},{label}\n");
+    }
+    project.write("labels.csv", corrections);
+    let settings =
+        "--set repo=repo --set corrections=labels.csv --set min_projects=1 --set penalty=1";
+    project.ok(&format!("-f examples/ranker/pipeline.yaml run --out new {settings}"));
+    let weight = |name: &str, feature: &str, label: &str| {
+        let text = project.read(&format!("new/ranker-{name}.jsonl"));
+        let mut rows = text.lines().map(|it| serde_json::from_str::<Value>(it).unwrap());
+        let row = rows.find(|it| it["feature"] == feature && it["label"] == label);
+        row.unwrap()["weight"].as_f64().unwrap()
+    };
+    assert!(weight("message", "subject:frob", "true") > 0.0);
+    assert!(weight("message", "subject:polish", "true") < 0.0);
+    assert!(weight("category", "subject:frob", "xss") > 0.0);
+    assert!(weight("category", "subject:twiddle", "sql-injection") > 0.0);
 }
 
 #[test]
@@ -127,7 +169,7 @@ fn corrections_refine_it_without_a_commit_seeing_its_own() {
             .map(|sha| rows.iter().find(|it| it["sha"] == *sha).unwrap()["score"].as_f64().unwrap())
     };
     let (plain, refined) = (scores(&habits[..24], false), scores(&habits[..24], true));
-    assert!(plain[0] < 0.2 && refined[0] > 0.2 && refined[1] < 0.2, "{plain:?} {refined:?}");
+    assert!(plain[0] < 0.3 && refined[0] > 0.3 && refined[1] < 0.3, "{plain:?} {refined:?}");
     assert_eq!(scores(&habits, true)[0], refined[0]);
 }
 
