@@ -8,7 +8,7 @@ use crate::releases::{Release, Releases};
 
 /// A release has the flaw if it descends from introducers with this much of the probability.
 const INTRODUCED: f64 = 0.35;
-/// Less likely introducers are not worth a walk over the history.
+/// Introducers with a smaller share of the probability are not worth a walk over the history.
 const LEAST_CHANCE: f64 = 0.002;
 /// The share of a fix's added lines that shows a backport, in a release from after the fix was
 /// written, and the share that shows that a release needs no fix.
@@ -48,6 +48,12 @@ struct Facts {
 }
 
 impl Facts {
+    /// Whether it lacks the fix, and has some of the code that the fix changes.
+    fn may_have_flaw(&self) -> bool {
+        let Shares { deleted, context, .. } = self.shares;
+        !self.has_commit && deleted != Some(0.0) && context.is_some_and(|it| it > REWRITTEN)
+    }
+
     fn state(self) -> State {
         let Shares { deleted, added, context } = self.shares;
         let has_old_lines = deleted.is_some_and(|it| it >= NEARLY_ALL);
@@ -142,33 +148,42 @@ impl History {
         Ok([own, copies].concat())
     }
 
-    /// Each release's probability of descending from the introducer.
+    /// Each release's probability of descending from the introducer. If the flaw is known to be in
+    /// one of the commits `shipped`, only an introducer that reached one of them counts.
     fn introduced(
         &self,
         Attribution { primary, candidates, .. }: &Attribution,
         releases: &[Release],
+        shipped: Option<&[Number]>,
     ) -> Vec<f64> {
         let named = primary
             .as_ref()
             .filter(|it| it.evidence == "message")
             .map(|it| vec![(&it.commit, 1.0)]);
-        let likely = || {
-            candidates.iter().map(|it| (&it.0, it.1)).filter(|it| it.1 >= LEAST_CHANCE).collect()
-        };
+        let all = || candidates.iter().map(|it| (&it.0, it.1)).collect();
         let mut sums = vec![0.0; releases.len()];
-        for (id, chance) in named.unwrap_or_else(likely) {
+        let mut total = if shipped.is_some() { 0.0 } else { 1.0 };
+        for (id, chance) in named.unwrap_or_else(all) {
+            if chance < LEAST_CHANCE * total {
+                break;
+            }
             let Some(commit) = parse_id(id).and_then(|it| self.index.log.find(&it)) else {
                 continue;
             };
             // The flaw may have been backported too.
             let reached = self.index.log.descendants(&self.index.cherry_picks(commit));
+            match shipped {
+                Some(shipped) if shipped.iter().any(|it| reached[*it as usize]) => total += chance,
+                Some(_) => continue,
+                None => {}
+            }
             releases
                 .iter()
                 .zip(&mut sums)
                 .filter(|it| reached[it.0.commit as usize])
                 .for_each(|it| *it.1 += chance);
         }
-        sums
+        sums.into_iter().map(|it| it / f64::max(total, f64::MIN_POSITIVE)).collect()
     }
 
     fn states_for(
@@ -184,7 +199,7 @@ impl History {
         let has_commit = log.descendants(&self.copies(fix, flaw, &is_before, objects)?);
         let written = commit.author_seconds().unwrap_or_default().saturating_sub(EMBARGO_SECONDS);
         let last_fixed = releases.iter().rfind(|it| has_commit[it.commit as usize]);
-        let state = |(release, introduced): (&Release, f64)| {
+        let facts = |release: &Release| {
             let at = release.commit as usize;
             let is_beside = !is_before[at] && log.seconds(release.commit) >= written;
             let shares = fix.signature.shares_at(
@@ -193,10 +208,17 @@ impl History {
                 objects,
             )?;
             let is_newer = last_fixed.is_some_and(|it| it.version < release.version);
-            Ok(Facts { has_commit: has_commit[at], is_beside, is_newer, introduced, shares }
-                .state())
+            Ok(Facts { has_commit: has_commit[at], is_beside, is_newer, shares, introduced: 0.0 })
         };
-        releases.iter().zip(self.introduced(&fix.attribution, releases)).map(state).collect()
+        let facts: Vec<Facts> = releases.iter().map(facts).collect::<Result<_, Fault>>()?;
+        // A flaw that has an id was nearly always released, if only in a release candidate.
+        let was_released = !flaw.is_empty() && facts.iter().any(Facts::may_have_flaw);
+        let tagged = releases.iter().chain(self.releases.own()).map(|it| it.commit);
+        let unfixed = Vec::from_iter(tagged.filter(|it| !has_commit[*it as usize]));
+        let introduced =
+            self.introduced(&fix.attribution, releases, was_released.then_some(&*unfixed));
+        let state = |(facts, introduced)| Facts { introduced, ..facts }.state();
+        Ok(facts.into_iter().zip(introduced).map(state).collect())
     }
 
     /// A release is fixed if it has a fix, unless it lacks a later one that completes that fix.
