@@ -14,6 +14,17 @@ cases:
     expect:
       candidates: {fix: ok, feature: filtered}
 
+  a commit that changes no source needs the ranker as well as the rules:
+    given:
+      commits:
+        update: {subject: Exclude a vulnerable dependency}
+        template: {subject: Fix XSS in the page}
+      changes:
+        update: {source_files: 0, paths: [pom.xml]}
+        template: {source_files: 0, paths: [page.twig]}
+    expect:
+      candidates: {update: filtered, template: ok}
+
   a routine subject is re-gated, and any other is not:
     given:
       commits:

@@ -37,7 +37,7 @@ nodes:
     over: commits
     where:
       outside `since`, `until` or `paths`: is_in_period and is_in_paths
-      flagged, or kin of a flagged commit: is_exempt or not (triage.is_security_fix or kin.has_flagged)
+      flagged by triage, or kin of such a commit: is_exempt or not (triage.is_security_fix or kin.has_flagged)
       may be an advisory's fix: is_exempt or not kin.has_link_candidate
       not triaged: is_exempt or triage._status == 'ok' or is_skipped
       nearly flagged: is_exempt or not is_doubtful

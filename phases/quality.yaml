@@ -9,7 +9,7 @@ params:
 
 define:
   is_seen_by_ranker: uses_ranker and params.model == 'rules' and (commits.date <= ranker_seen.until) is true
-  is_fair: not is_seen_by_ranker or rule_signals.is_security_fix is true
+  has_fair_flag: (rule_signals.is_security_fix if is_seen_by_ranker else triage.is_security_fix) is true
   has_fair_twin: >-
     (leads.has_rules_flag if is_seen_by_ranker else leads.has_flag) and changes.source_files and not is_routine
   fair_category: >-
@@ -85,9 +85,9 @@ nodes:
       corrected to no fix: corrected.is_fix is not false
     columns:
       is_known: known_listed.found or candidates.is_cited_fix is true
-      triage: triage.is_security_fix is true and is_fair
-      regate: is_flagged and is_fair
-      twins: (not is_denied and (is_flagged and is_fair or has_fair_twin)) | bool
+      triage: has_fair_flag
+      regate: has_fair_flag and not is_denied
+      twins: (not is_denied and (has_fair_flag or has_fair_twin)) | bool
 
   known:
     op: select

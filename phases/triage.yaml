@@ -87,7 +87,7 @@ nodes:
       flagged:
         first: commits.sha if (is_flagged or has_advisory or corrected.is_fix) and corrected.is_fix is not false
       has_flag: {any: is_flagged and corrected.is_fix is not false}
-      has_rules_flag: {any: is_flagged and rule_signals.is_security_fix and corrected.is_fix is not false}
+      has_rules_flag: {any: rule_signals.is_security_fix and not is_denied and corrected.is_fix is not false}
       # Lists are ordered by their first item, so the greatest is the surest.
       category: {max: "[flag_confidence, triage.category] if is_flagged and triage.category not in ['other', none]"}
 

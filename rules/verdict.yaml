@@ -7,8 +7,8 @@ inputs:
   by_rules: rule_signals.is_security_fix and not is_overruled
   by_ranker: ranker_score if params.model == 'rules' and is_ranked_high
   fired: rule_signals.signals
-  category: rule_signals.category if not is_overruled
-  cwe: rule_signals.cwe if not is_overruled
+  category: rule_signals.category
+  cwe: rule_signals.cwe
   confidence: rule_signals.confidence
 
 answer:

@@ -94,6 +94,7 @@ class PagesTest(ProjectTest):
             r"\bSHA\b|\b[0-9a-f]{8}\b": FIX,
             rf"\bOSV\b|{OSV}": ROOT / "examples/cve/advisories",
             r"(?<=ecosystems=)[\w.,]+": "PyPI",
+            r"(?<=min_projects=)\d+": "1",
             "s3://BUCKET/FOLDER": (self.folder / "remote").as_uri(),
             "SCHEDULER:8786": f"127.0.0.1:{self.port}",
             r"(?<=_API_KEY=)\.\.\.": "not-a-secret",

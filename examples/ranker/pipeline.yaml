@@ -7,11 +7,11 @@ params:
     type: path
     default: ../sample-history/made-up-history.bundle
     doc: Clones, or a .txt file that lists them. The default is a small history that is made up.
-  known_fixes: {type: path, doc: "A file with a `sha` column, and perhaps `repo` and `cwe`."}
+  known_fixes: {type: path, doc: "A file with the columns `sha` and `cwe`, and perhaps `repo`."}
   advisories: {type: path, doc: "OSV's zip files, a folder of them or of records. Cited commits are known fixes."}
   corrections: {type: path, doc: "A file like the history's corrections, for commits that were read and labelled."}
   others: {default: 1500, doc: How many commits of each project stand for those that are no fix.}
-  min_projects: {default: 12, doc: "A word of fewer projects is not used, so that none of their own names is learnt."}
+  min_projects: {default: 12, doc: "A feature of fewer projects is unused, so that no project's own names are learnt."}
   penalty: {type: float, default: 20, doc: How strongly the weights are kept small.}
   threshold: {type: float, default: 3, doc: The score at which the rules flag a message.}
   categories: {type: data, default: ../../rules/categories.yaml, doc: The categories and their CWEs.}

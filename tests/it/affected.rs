@@ -173,6 +173,10 @@ fn a_newer_line_that_never_got_the_fix_stays_affected_and_a_namesake_is_not_its_
 
 #[test]
 fn a_flaw_with_an_id_was_released_if_a_release_has_the_code_around_its_fix() {
+    ["v", "src/v"].into_iter().for_each(assert_taken_as_released);
+}
+
+fn assert_taken_as_released(prefix: &str) {
     let project = Project::history();
     let repo = Repo::new(&project, "repo");
     let mut list = String::from("int is_allowed(char *name)\n{\n");
@@ -183,19 +187,23 @@ fn a_flaw_with_an_id_was_released_if_a_release_has_the_code_around_its_fix() {
     deny("first", "Start");
     deny("second", "Refuse one more");
     load(&repo, "", "Load files");
-    release(&repo, "v1.0");
+    release(&repo, "v0.1");
+    release(&repo, &format!("{prefix}1.0"));
     deny("third", "Refuse a kind of pool");
     let addition = deny("fourth", "Refuse another kind of pool");
     load(&repo, COPY, "Copy the name");
     let edit = load(&repo, BOUNDED, "Bound the copy");
-    release(&repo, "v2.0");
+    release(&repo, &format!("{prefix}2.0"));
     let affected = |fix: &str, id: &str| {
         project.write("fixes.csv", format!("sha,cve\n{fix},{id}\n"));
         project.ok("set repo=repo fixes=fixes.csv");
         found(&project)[0]["affected_tags"].clone()
     };
     assert_eq!(affected(&addition, ""), json!([]));
-    assert_eq!(affected(&addition, "CVE-2099-0001"), json!(["v1.0"]));
+    let tags = affected(&addition, "CVE-2099-0001");
+    assert_eq!(tags.as_array().unwrap().last(), Some(&json!(format!("{prefix}1.0"))));
     // No release has the line that this fix replaces.
     assert_eq!(affected(&edit, "CVE-2099-0001"), json!([]));
+    repo.git(&["tag", &format!("{prefix}2.0-rc1"), &format!("{addition}^")]);
+    assert_eq!(affected(&addition, "CVE-2099-0001"), json!([]));
 }

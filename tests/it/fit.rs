@@ -81,3 +81,11 @@ fn with_folds_no_row_is_scored_by_a_model_that_saw_it() {
     project.edit("pipeline.yaml", "folds: 5", "folds: 1");
     project.try_to("run areas").exits(2, &["from 2 to 20"]);
 }
+
+#[test]
+fn weights_without_any_feature_are_refused() {
+    let nodes = FIT.replace("op: fit,", "op: fit, gives: weights, min_groups: 61,");
+    Project::over_notes(&reviews(90), &nodes)
+        .try_to("run")
+        .exits(1, &["no feature is in 61 groups"]);
+}

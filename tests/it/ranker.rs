@@ -90,6 +90,30 @@ fn a_commit_that_changes_no_source_needs_both_the_rules_and_the_ranker() {
     project.ok("set --unset min_score");
     assert_eq!(flagged("--set negatives_per_fix=9"), [false, true]);
     project.ok(&format!("why {update}")).prints(&["it changes no source", "nearly flagged"]);
+
+    project.write("known.csv", format!("sha\n{update}\n"));
+    let seen = json!({"root": "0", "repo": "repo", "until": "2030-01-01T00:00:00Z"});
+    for (projects, found) in
+        [(project.read("rules/ranker-projects.jsonl"), 0), (seen.to_string(), 1)]
+    {
+        project.write("rules/ranker-projects.jsonl", projects);
+        project.run("quality --set known_fixes=known.csv");
+        assert_eq!(recall(&project), found);
+    }
+}
+
+#[test]
+fn a_correction_keeps_the_rules_category_for_a_commit_that_the_ranker_overruled() {
+    let (project, repo, _) = quiet_fix();
+    let sha = repo.write("pom.xml", "<a/>\n").commit("Drop the test dependency with a ReDoS");
+    project.ok("set min_score=0.99");
+    assert_eq!(project.run("")["security_commits"]["rows"], 0);
+    project.write("corrections.csv", format!("sha,label\n{sha},true\n"));
+    project.run("");
+    assert_has(
+        &project.rows("security_commits")[0],
+        json!({"category": "redos", "cwe": "CWE-1333"}),
+    );
 }
 
 #[test]

@@ -107,6 +107,10 @@
 - {server: llama.cpp, case: parallel requests fill the context that they share, status: 500, means: passing,
    source: "https://github.com/ggml-org/llama.cpp/issues/19774, https://github.com/ggml-org/llama.cpp/issues/23652",
    body: {error: {message: "Context size has been exceeded.", type: server_error, code: 500}}}
+- {server: llama.cpp, case: a text is too long for one batch, status: 500, means: too-large,
+   source: "ggml-org/llama.cpp tools/server",
+   body: {error: {message: "input is too large to process. increase the physical batch size", type: server_error,
+     code: 500}}}
 - {server: llama.cpp, case: loading, status: 503, means: passing,
    source: "ggml-org/llama.cpp tools/server/server-http.cpp",
    body: {error: {message: Loading model, type: unavailable_error, code: 503}}}

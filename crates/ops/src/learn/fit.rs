@@ -25,7 +25,7 @@ use std::sync::OnceLock;
 
 use super::features::{self, Features};
 use super::training::{self, Examples};
-use super::weights::Weights;
+use super::weights::{BIAS, Weights};
 use oraclebuild_core::error::{Error, Result};
 use oraclebuild_core::input::read_definition;
 use oraclebuild_core::table::{Digest, Encoder, Text, Value, typed};
@@ -264,6 +264,12 @@ impl TableOp for Trainer {
         let models: Vec<_> =
             (0..self.folds).map(|it| self.train(&summaries, it)).collect::<Result<_>>()?;
         if self.gives_weights {
+            if models.iter().flatten().all(|it| it.by_feature.keys().all(|name| name == BIAS)) {
+                let groups = self.settings.min_groups;
+                let cause = format!("no feature is in {groups} groups, so nothing was learnt");
+                return Err(Error::failed(cause)
+                    .hint("add rows of more groups, or lower what sets `min_groups`"));
+            }
             return models.iter().flatten().flat_map(Weights::lines).try_for_each(
                 |(feature, label, weight)| {
                     let key = serde_json::json!([feature, label]).to_string();

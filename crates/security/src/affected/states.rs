@@ -191,6 +191,7 @@ impl History {
         fix: &mut Fix,
         flaw: &str,
         releases: &[Release],
+        with_prereleases: &[Release],
         objects: &mut Objects,
     ) -> Result<Vec<State>, Fault> {
         let (log, commit) = (&self.index.log, objects.commit(&fix.id)?);
@@ -213,7 +214,7 @@ impl History {
         let facts: Vec<Facts> = releases.iter().map(facts).collect::<Result<_, Fault>>()?;
         // A flaw that has an id was nearly always released, if only in a release candidate.
         let was_released = !flaw.is_empty() && facts.iter().any(Facts::may_have_flaw);
-        let tagged = releases.iter().chain(self.releases.own()).map(|it| it.commit);
+        let tagged = with_prereleases.iter().map(|it| it.commit);
         let unfixed = Vec::from_iter(tagged.filter(|it| !has_commit[*it as usize]));
         let introduced =
             self.introduced(&fix.attribution, releases, was_released.then_some(&*unfixed));
@@ -230,9 +231,10 @@ impl History {
         objects: &mut Objects,
     ) -> Result<Vec<State>, Fault> {
         let log = &self.index.log;
+        let with_prereleases = self.releases_for(fixes, true);
         let each = fixes
             .iter_mut()
-            .map(|it| self.states_for(it, flaw, releases, objects))
+            .map(|it| self.states_for(it, flaw, releases, &with_prereleases, objects))
             .collect::<Result<Vec<_>, _>>()?;
         let numbers: Vec<Option<Number>> = fixes.iter().map(|it| log.find(&it.id)).collect();
         let sequels = |own: &Option<Number>| {
