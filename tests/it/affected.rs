@@ -207,3 +207,19 @@ fn assert_taken_as_released(prefix: &str) {
     repo.git(&["tag", &format!("{prefix}2.0-rc1"), &format!("{addition}^")]);
     assert_eq!(affected(&addition, "CVE-2099-0001"), json!([]));
 }
+
+#[test]
+fn a_check_that_is_added_to_a_function_which_no_release_has_affects_none() {
+    let (project, repo, _) = started();
+    let old = SAFE.replace("  return", &format!("{BOUNDED}  return"));
+    // It shares most of its lines with the old function, but not those beside the check.
+    let new = old
+        .replace("load", "reload")
+        .replace("  memcpy", "  lock(cache);\n  evict(cache);\n  memcpy");
+    repo.write("src/load.c", format!("{old}{new}")).commit("Reload files");
+    let checked = new.replace("  evict", "  refuse_if_busy(cache);\n  evict");
+    let fix = repo.write("src/load.c", format!("{old}{checked}")).commit("Check the name");
+    release(&repo, "v3.0");
+    project.write("fixes.csv", format!("sha,cve\n{fix},CVE-2099-0001\n"));
+    assert_has(&found(&project)[0], json!({"affected_tags": [], "fixed_tags": ["v3.0"]}));
+}

@@ -48,14 +48,16 @@ struct Facts {
 }
 
 impl Facts {
-    /// Whether it lacks the fix, and has some of the code that the fix changes.
+    /// Whether it lacks the fix, and has some of the code that the fix changes. If the fix only
+    /// adds lines, it must have the place for them, since other functions may look alike.
     fn may_have_flaw(&self) -> bool {
-        let Shares { deleted, context, .. } = self.shares;
-        !self.has_commit && deleted != Some(0.0) && context.is_some_and(|it| it > REWRITTEN)
+        let Shares { deleted, context, enclosing, .. } = self.shares;
+        let has_place = deleted.map_or(enclosing.is_none_or(|it| it == 1.0), |it| it > 0.0);
+        !self.has_commit && has_place && context.is_some_and(|it| it > REWRITTEN)
     }
 
     fn state(self) -> State {
-        let Shares { deleted, added, context } = self.shares;
+        let Shares { deleted, added, context, .. } = self.shares;
         let has_old_lines = deleted.is_some_and(|it| it >= NEARLY_ALL);
         let has_new_lines = |least: f64| added.is_some_and(|it| it >= least) && !has_old_lines;
         match () {
@@ -276,7 +278,7 @@ mod tests {
             (false, false, 1.0, [0.0, 1.0], Unaffected),
             (false, false, 0.1, [0.0, 0.0], Unaffected),
         ] {
-            let shares = Shares { deleted: Some(deleted), added: Some(added), context: None };
+            let shares = Shares { deleted: Some(deleted), added: Some(added), ..Shares::default() };
             assert_eq!(
                 Facts { has_commit, is_beside, introduced, shares, is_newer: false }.state(),
                 expected

@@ -17,7 +17,7 @@ const CONTEXT_LINES: u32 = 6;
 const MAX_FAILED_SEARCHES: usize = 12;
 
 /// How many of a signature's lines a file has: of each kind in `Shares`.
-type Counts = [usize; 3];
+type Counts = [usize; 4];
 
 struct File {
     path: Vec<u8>,
@@ -25,7 +25,7 @@ struct File {
     other_paths: Vec<Vec<u8>>,
     failed_searches: usize,
     /// The lines of each kind in `Shares`.
-    lines: [HashSet<Vec<u8>>; 3],
+    lines: [HashSet<Vec<u8>>; 4],
 }
 
 pub struct Signature {
@@ -42,6 +42,8 @@ pub struct Shares {
     pub added: Option<f64>,
     /// The share of the old lines in and around the fix.
     pub context: Option<f64>,
+    /// The share of the lines that open the functions and blocks which the fix is in.
+    pub enclosing: Option<f64>,
 }
 
 fn lines_in(code: &Code, lines: impl Iterator<Item = u32>) -> HashSet<Vec<u8>> {
@@ -53,6 +55,27 @@ fn lines_in(code: &Code, lines: impl Iterator<Item = u32>) -> HashSet<Vec<u8>> {
 
 fn lines_of(code: &Code) -> HashSet<Vec<u8>> {
     lines_in(code, 0..code.line_count())
+}
+
+/// The lines that open the blocks around each place, going by indentation. A place is a line of
+/// `code` and the indentation of what is put before it. The places must be in order.
+fn enclosing(code: &Code, places: impl Iterator<Item = (u32, usize)>) -> HashSet<Vec<u8>> {
+    let (mut open, mut next, mut found) = (Vec::<(u32, usize)>::new(), 0, BTreeSet::new());
+    for (place, indent) in places {
+        // Neither a lone brace nor a preprocessor's line says which block it is.
+        let is_telling = |it: &u32| {
+            let tokens = code.line(*it);
+            tokens.iter().any(|it| is_word(&it[0])) && tokens[0] != b"#"
+        };
+        for line in (next..place).filter(is_telling) {
+            let own = code.indent(line..line + 1).unwrap_or_default();
+            open.truncate(open.partition_point(|it| it.1 < own));
+            open.push((line, own));
+        }
+        next = place;
+        found.extend(open.iter().filter(|it| it.1 < indent).map(|it| it.0));
+    }
+    lines_in(code, found.into_iter())
 }
 
 impl File {
@@ -95,11 +118,19 @@ impl Signature {
             let around = edit.hunks.iter().flat_map(|it| {
                 it.before.start.saturating_sub(CONTEXT_LINES)..it.before.end + CONTEXT_LINES
             });
+            let places = edit.hunks.iter();
+            let places =
+                places.filter_map(|it| Some((it.before.start, edit.new.indent(it.after.clone())?)));
             File {
                 path: edit.before.path.to_vec(),
                 other_paths: Vec::new(),
                 failed_searches: 0,
-                lines: [&old - &new, &new - &old, lines_in(&edit.old, around)],
+                lines: [
+                    &old - &new,
+                    &new - &old,
+                    lines_in(&edit.old, around),
+                    enclosing(&edit.old, places),
+                ],
             }
         });
         Ok(Self {
@@ -119,7 +150,7 @@ impl Signature {
         may_search: bool,
         objects: &mut Objects,
     ) -> Result<Shares, Fault> {
-        let (mut found, mut all) = ([0; 3], [0; 3]);
+        let (mut found, mut all) = ([0; 4], [0; 4]);
         for (at, file) in self.files.iter_mut().enumerate() {
             let Some(blob) = file.blob_at(commit, self.parent.filter(|_| may_search), objects)?
             else {
@@ -132,13 +163,29 @@ impl Signature {
                 let own = lines_of(&code);
                 entry.insert(file.lines.each_ref().map(|it| it.intersection(&own).count()));
             }
-            for side in 0..3 {
+            for side in 0..4 {
                 found[side] += self.counted[&(at, blob)][side];
                 all[side] += file.lines[side].len();
             }
         }
-        let [deleted, added, context] =
-            [0, 1, 2].map(|it| (all[it] > 0).then(|| found[it] as f64 / all[it] as f64));
-        Ok(Shares { deleted, added, context })
+        let [deleted, added, context, enclosing] =
+            [0, 1, 2, 3].map(|it| (all[it] > 0).then(|| found[it] as f64 / all[it] as f64));
+        Ok(Shares { deleted, added, context, enclosing })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_place_is_enclosed_by_the_lines_that_are_indented_less() {
+        let source = "int earlier(void)\n{\n}\nint load(int one,\n         int other)\n{\n#ifdef WIDE\n  if (is_open) {\n    read_all();\n";
+        let code = Code::read(source.into(), b"a.c", 100);
+        let around = |indent| BTreeSet::from_iter(enclosing(&code, [(9, indent)].into_iter()));
+        let (function, block) = (Vec::from("intload(intone,"), Vec::from("if(is_open){"));
+        assert_eq!(around(4), [function.clone(), block].into());
+        assert_eq!(around(2), [function].into());
+        assert!(around(0).is_empty());
     }
 }
