@@ -46,7 +46,7 @@ pub fn breakages(output: &str) -> impl Iterator<Item = &str> {
 /// Whether a test runner found no test, although it may have exited with success.
 pub fn ran_no_test(output: &str) -> bool {
     static SAID: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        let none = r"^(?:Ran 0 tests|0 runs, 0 assertions|0 examples,|(?:#|ℹ) tests 0$| +0 passing|running 0 tests)|\[no tests to run\]";
+        let none = r"^(?:Ran 0 tests|0 runs, 0 assertions|0 examples,|(?:#|ℹ) tests 0$| +0 passing|running 0 tests|testing: warning: no tests)|\[no tests to run\]";
         // Go and Cargo report on each package apart.
         let some = r"^(?:running [1-9]|--- PASS|ok +\t.*(?:s|\(cached\))$)";
         [none, some].map(|it| pattern(it).expect("a valid pattern"))
@@ -62,6 +62,7 @@ mod tests {
     fn a_run_with_no_test_is_told_from_one_in_which_some_package_has_none() {
         let (go, cargo) = ("ok  \ta\t0.1s [no tests to run]\n", "running 0 tests\n");
         assert!([go, cargo, "Ran 0 tests in 0.0s\n\nOK"].into_iter().all(ran_no_test));
+        assert!(ran_no_test("testing: warning: no tests to run\nPASS\n"));
         assert!(!ran_no_test(&format!("{go}ok  \tb\t0.2s\n")));
         assert!(!ran_no_test(&format!("running 3 tests\n{cargo}")));
     }

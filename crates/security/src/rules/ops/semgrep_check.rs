@@ -66,8 +66,30 @@ impl Check {
     }
 }
 
-/// Each rule's id and file name for which Semgrep has a finding.
-fn findings(cases: &[&Case], folder: &Path) -> Result<HashSet<[String; 2]>> {
+#[derive(Default)]
+struct Scan {
+    /// Each rule's id and file name for which Semgrep has a finding.
+    findings: HashSet<[String; 2]>,
+    /// The rules that Semgrep gave up on for some file. It then reports no finding there.
+    timed_out: HashSet<String>,
+}
+
+impl Scan {
+    /// Reads Semgrep's JSON output, unless it scanned nothing.
+    fn of(report: &Json) -> Option<Self> {
+        report["paths"]["scanned"].get(0)?;
+        let text = |it: &Json| it.as_str().unwrap_or_default().to_owned();
+        let results = report["results"].as_array()?.iter();
+        let errors = report["errors"].as_array().into_iter().flatten();
+        let timeouts = errors.filter(|it| it["type"] == "Timeout");
+        Some(Self {
+            findings: results.map(|it| [text(&it["check_id"]), text(&it["path"])]).collect(),
+            timed_out: timeouts.map(|it| text(&it["rule_id"])).collect(),
+        })
+    }
+}
+
+fn scan(cases: &[&Case], folder: &Path) -> Result<Scan> {
     let config = json!({"rules": Vec::from_iter(cases.iter().map(|it| &it.rule))}).to_string();
     let files = cases.iter().flat_map(|it| &it.fixtures).map(|it| (&*it.0, &it.1));
     for (name, text) in files.chain([("rules.json", &config)]) {
@@ -77,7 +99,7 @@ fn findings(cases: &[&Case], folder: &Path) -> Result<HashSet<[String; 2]>> {
     command.args(["scan", "--metrics=off", "--disable-version-check", "--no-git-ignore", "--json"]);
     command.args([
         "--project-root=.",
-        "--timeout=0",
+        "--timeout=60",
         "--no-rewrite-rule-ids",
         "--config=rules.json",
         ".",
@@ -87,23 +109,22 @@ fn findings(cases: &[&Case], folder: &Path) -> Result<HashSet<[String; 2]>> {
             .hint("install it, as with `pip install semgrep`")
     })?;
     let report: Json = serde_json::from_slice(&ran.stdout).unwrap_or_default();
-    let results =
-        report["results"].as_array().filter(|_| report["paths"]["scanned"].get(0).is_some());
-    let results = results.ok_or_else(|| {
+    Scan::of(&report).ok_or_else(|| {
         let said = [ran.stderr, ran.stdout].concat();
         Error::failed(format!(
             "semgrep scanned nothing: {}",
             excerpt(&String::from_utf8_lossy(&said), 300)
         ))
-    })?;
-    let pair =
-        |it: &Json| ["check_id", "path"].map(|key| it[key].as_str().unwrap_or_default().to_owned());
-    Ok(results.iter().map(pair).collect())
+    })
 }
 
-fn problem(case: &Case, found: &HashSet<[String; 2]>) -> Option<&'static str> {
+fn problem(case: &Case, scan: &Scan) -> Option<&'static str> {
     let id = case.rule["id"].as_str().unwrap_or_default();
-    let mut fires = case.fixtures.iter().map(|it| found.contains(&[id.into(), it.0.clone()]));
+    if scan.timed_out.contains(id) {
+        return Some("Semgrep takes too long on a fixture");
+    }
+    let mut fires =
+        case.fixtures.iter().map(|it| scan.findings.contains(&[id.into(), it.0.clone()]));
     match fires.next() {
         Some(true) => {
             fires.any(|it| it).then_some("Semgrep fires on a fixture that is not vulnerable")
@@ -118,10 +139,10 @@ impl RowOp for Check {
             Vec::from_iter(rows.iter().enumerate().map(|(number, row)| self.case(number, row)));
         let (said, scratch) =
             (Vec::from_iter(cases.iter().flatten().flatten()), cx.store.scratch());
-        let mut found = HashSet::new();
+        let mut found = Scan::default();
         if !said.is_empty() {
             let folder = tempfile::tempdir_in(&scratch).on_file("write to", &scratch)?;
-            found = findings(&said, folder.path())?;
+            found = scan(&said, folder.path())?;
         }
         let outcome = |case: Result<Option<Case>, String>| match case {
             Ok(Some(case)) => Outcome::Row(vec![problem(&case, &found).into()]),
@@ -139,5 +160,26 @@ impl RowOp for Check {
 impl ExternalOp for Check {
     fn capture(&self) -> Capture {
         Capture::Fixed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fixture_that_semgrep_gave_up_on_does_not_count_as_clean() {
+        let fixtures = ["flawed.py", "fixed.py"].map(|it| (it.to_owned(), String::new()));
+        let case = Case { rule: json!({"id": "rule0"}), fixtures: fixtures.into() };
+        let with_timeout_of = |rule: &str| {
+            let report = json!({
+                "paths": {"scanned": ["flawed.py", "fixed.py"]},
+                "results": [{"check_id": "rule0", "path": "flawed.py"}],
+                "errors": [{"type": "Timeout", "rule_id": rule, "path": "fixed.py"}],
+            });
+            problem(&case, &Scan::of(&report).unwrap())
+        };
+        assert_eq!(with_timeout_of("rule0"), Some("Semgrep takes too long on a fixture"));
+        assert_eq!(with_timeout_of("rule1"), None);
     }
 }
