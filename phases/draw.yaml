@@ -30,6 +30,7 @@ nodes:
       cve: (commits.cve if commits.cve | length == 1 else []) + (cited.flaws if cited.flaws | length == 1 else [])
     columns:
       has_flagged: {any: triage.is_security_fix or is_candidate}
+      has_overruled: {any: is_overruled}
       has_link_candidate: {any: cited.is_link_candidate}
 
   drawn:
@@ -40,7 +41,7 @@ nodes:
       flagged by triage, or kin of such a commit: is_exempt or not (triage.is_security_fix or kin.has_flagged)
       may be an advisory's fix: is_exempt or not kin.has_link_candidate
       not triaged: is_exempt or triage._status == 'ok' or is_skipped
-      nearly flagged: is_exempt or not is_doubtful
+      nearly flagged: is_exempt or not (is_doubtful or kin.has_overruled)
       large merge: not commits.is_large_merge
     match: is_candidate
     ratio: "{{ params.negatives_per_fix }}"

@@ -15,6 +15,7 @@ define:
   fair_category: >-
     ([triage.category, judged.category] | select | reject('eq', 'other') | first) or 'other'
     if is_seen_by_ranker else labellers_category
+  is_lost_at_diff: reached.twins and is_candidate
   measured_count: measures.item[3]
   measured_total: measures.item[4]
   measured_value: measures.item[5]
@@ -147,12 +148,12 @@ nodes:
         type: list<string>
         doc: What it is known to fix.
       missed_by:
-        value: "'diff' if reached.twins else 'regate' if is_denied else 'triage'"
+        value: "'diff' if is_lost_at_diff else 'regate' if is_denied else 'triage'"
         type: string
         doc: triage or regate, if it was not flagged; diff if it was, and its diff was not confirmed.
       reason:
         value: >-
-          diff_failure if reached.twins
+          diff_failure if is_lost_at_diff
           else regate.reason or regate._reason if is_denied else triage._reason
         type: string
         doc: The re-gate's reason, or why a pass gave no answer.

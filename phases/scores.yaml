@@ -3,7 +3,9 @@ version: 1
 
 nodes:
   scores:
-    doc: How much each commit looks like the fixes that advisories cite, by a linear model. Nobody checked a row.
+    doc: >
+      How much each commit looks like a fix, by a linear model that learned from cited fixes and model-labelled commits.
+      Nobody checked a row.
     op: export
     over: message_scores
     file: commit-scores

@@ -99,7 +99,25 @@ fn a_commit_that_changes_no_source_needs_both_the_rules_and_the_ranker() {
         project.write("rules/ranker-projects.jsonl", projects);
         project.run("quality --set known_fixes=known.csv");
         assert_eq!(recall(&project), found);
+        assert_eq!(project.column("missed_fixes", "missed_by"), json!(["triage"]));
     }
+}
+
+#[test]
+fn the_merge_of_a_commit_that_the_ranker_overruled_is_no_negative() {
+    let (project, repo, _) = quiet_fix();
+    repo.write("list.php", "<?php\necho 1;\n").commit("Fix XSS vulnerability (CVE-2099-0001)");
+    let merged = |branch: &str, subject: &str| {
+        repo.git(&["switch", "--quiet", "--create", branch]);
+        repo.write("pom.xml", branch).commit(subject);
+        repo.git(&["switch", "--quiet", "main"]);
+        repo.git(&["merge", "--quiet", "--no-ff", branch]);
+        json!(repo.git(&["rev-parse", "HEAD"]))
+    };
+    let merges = [merged("one", "Exclude a vulnerable dependency"), merged("two", "Sort the list")];
+    project.run("--set min_score=0.99 --set negatives_per_fix=20");
+    let negatives = project.column("negatives", "sha");
+    assert_eq!(merges.map(|it| negatives.as_array().unwrap().contains(&it)), [false, true]);
 }
 
 #[test]

@@ -3,7 +3,8 @@ version: 1
 
 define:
   # Where no fix has a CWE, a mined rule takes the first that its sink suggests, or else its shape's.
-  sink_name: backed.invariant.sink | lower if backed.rule.shape else ''
+  sink_name: >-
+    backed.invariant.sink | lower | regex_replace('jquery|queryselector', 'html') if backed.rule.shape else ''
   cwe_of_injection: >-
     'CWE-89' if sink_name is matching('sql|query|execute') else 'CWE-78' if sink_name is matching('system|exec')
     else 'CWE-79' if sink_name is matching('html|render|echo') else 'CWE-601' if sink_name is matching('redirect')

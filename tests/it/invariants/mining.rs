@@ -120,6 +120,20 @@ fn each_shape_of_repair_gives_a_rule_in_each_language_that_finds_its_variant() {
     assert_eq!(files_with_findings(&example), every_flawed_file());
 }
 
+#[test]
+fn a_rule_whose_fix_has_no_cwe_takes_one_from_its_sink() {
+    for (sink, cwe) in [("run_query", "CWE-89"), ("jQuery", "CWE-79")] {
+        let example = Example::new();
+        let repo = Repo::new(&example, "repo");
+        for (argument, subject) in [("text", "Start"), ("escape(text)", "Fix a vulnerability")] {
+            repo.write("a.js", source("js", FILES[5].1, &format!("{sink}({argument})")))
+                .commit(subject);
+        }
+        example.run("--set repo=repo");
+        assert_eq!(example.rows("rule_index")[0]["cwes"], json!([cwe]));
+    }
+}
+
 fn path_with_semgrep() -> String {
     let program = std::env::var("SEMGREP").unwrap();
     format!("{}:{}", program.trim_end_matches("/semgrep"), std::env::var("PATH").unwrap())
