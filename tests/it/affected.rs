@@ -208,18 +208,66 @@ fn assert_taken_as_released(prefix: &str) {
     assert_eq!(affected(&addition, "CVE-2099-0001"), json!([]));
 }
 
+/// The tags affected by a flaw with an id, where each change writes these files and only the first
+/// is released before the fix, which is the last.
+fn affected_after(changes: [&[(&str, &str)]; 3]) -> Value {
+    let project = Project::history();
+    let repo = Repo::new(&project, "repo");
+    let commit = |at: usize| {
+        for (path, text) in changes[at] {
+            repo.write(path, *text);
+        }
+        repo.commit(["Start", "Extend", "Check the name"][at])
+    };
+    commit(0);
+    release(&repo, "v1.0");
+    commit(1);
+    let fix = commit(2);
+    release(&repo, "v2.0");
+    project.write("fixes.csv", format!("sha,cve\n{fix},CVE-2099-0001\n"));
+    project.ok("set repo=repo fixes=fixes.csv");
+    found(&project)[0]["affected_tags"].clone()
+}
+
 #[test]
 fn a_check_that_is_added_to_a_function_which_no_release_has_affects_none() {
-    let (project, repo, _) = started();
     let old = SAFE.replace("  return", &format!("{BOUNDED}  return"));
+    let python = "def load(\n  name,\n) -> bytes:\n  log_request(name)\n  memcpy(buffer, name)\n  return open_file(name)\n";
     // It shares most of its lines with the old function, but not those beside the check.
-    let new = old
-        .replace("load", "reload")
-        .replace("  memcpy", "  lock(cache);\n  evict(cache);\n  memcpy");
-    repo.write("src/load.c", format!("{old}{new}")).commit("Reload files");
-    let checked = new.replace("  evict", "  refuse_if_busy(cache);\n  evict");
-    let fix = repo.write("src/load.c", format!("{old}{checked}")).commit("Check the name");
-    release(&repo, "v3.0");
-    project.write("fixes.csv", format!("sha,cve\n{fix},CVE-2099-0001\n"));
-    assert_has(&found(&project)[0], json!({"affected_tags": [], "fixed_tags": ["v3.0"]}));
+    let copy = |old: &str, label: &str| {
+        let lines = format!("{label}  lock(cache);\n  evict(cache);\n  memcpy");
+        old.replace("load", "reload").replace("  memcpy", &lines)
+    };
+    let checked = |new: &str, check: &str| new.replace("  evict", &format!("{check}  evict"));
+    let check = "  refuse_if_busy(cache);\n";
+    for (path, old, label, check) in [
+        ("a.c", &*old, "", check),
+        ("a.c", &old, "retry:\n", check),
+        ("a.c", &old, "", &format!("#ifdef THREADS\n{check}#endif\n")),
+        ("a.py", python, "", check),
+    ] {
+        let new = copy(old, label);
+        let [new, fixed] = [&new, &checked(&new, check)].map(|it| format!("{old}{it}"));
+        let tags = affected_after([&[(path, old)], &[(path, &new)], &[(path, &fixed)]]);
+        assert_eq!(tags, json!([]), "{fixed}");
+    }
+
+    let (new, header) = (copy(&old, ""), "int load(char *name);\nint open_file(char *name);\n");
+    let declared = format!("{header}int refuse_if_busy(void *cache);\n");
+    let fix = [("b.c", &*checked(&new, check)), ("a.h", &declared)];
+    let tags = affected_after([&[("a.c", &old), ("a.h", header)], &[("b.c", &new)], &fix]);
+    assert_eq!(tags, json!([]));
+}
+
+#[test]
+fn a_function_whose_signature_changed_since_the_last_release_was_still_released() {
+    let list = |qualifier: &str, names: &[&str]| {
+        let lines = names.iter().map(|it| format!("  refuse_gadget(name, \"{it}\");\n"));
+        format!("int is_allowed({qualifier}char *name)\n{{\n{}}}\n", String::from_iter(lines))
+    };
+    let names = ["first", "second", "third", "fourth"];
+    let [old, new, fixed] =
+        [("", 2), ("const ", 3), ("const ", 4)].map(|it| list(it.0, &names[..it.1]));
+    let tags = affected_after([&[("a.c", &old)], &[("a.c", &new)], &[("a.c", &fixed)]]);
+    assert_eq!(tags, json!(["v1.0"]));
 }

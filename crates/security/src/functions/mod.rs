@@ -280,10 +280,17 @@ pub fn untouched_functions(files: &[[Parsed; 2]]) -> Vec<Pair<'_>> {
         .collect()
 }
 
-/// The lines of each function in a file of source, counted from 0. A huge file gives none.
-pub fn function_lines(path: &str, text: &[u8]) -> Vec<Range<u32>> {
+/// Each function in a file of source: its lines, counted from 0, and the bytes of its name. A huge
+/// file gives none.
+pub fn function_places(path: &str, text: &[u8]) -> Vec<(Range<u32>, Range<usize>)> {
     let is_read = FileKind::of(path) == FileKind::Source && text.len() <= 1 << 20;
     let parsed = is_read.then(|| parse_both(path, [text.into(), Vec::new()])).flatten();
-    let lines = parsed.iter().flat_map(|it| &it[0].functions).map(|it| it.lines);
-    lines.map(|[first, last]| first as u32 - 1..last as u32).collect()
+    let functions = parsed.iter().flat_map(|it| &it[0].functions);
+    functions
+        .map(|it| (it.lines[0] as u32 - 1..it.lines[1] as u32, it.name_bytes.clone()))
+        .collect()
+}
+
+pub fn function_lines(path: &str, text: &[u8]) -> Vec<Range<u32>> {
+    function_places(path, text).into_iter().map(|it| it.0).collect()
 }

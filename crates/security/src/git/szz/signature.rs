@@ -2,10 +2,14 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+
+use gix_imara_diff::Hunk;
 
 use super::code::{Code, is_word};
-use super::effort::Effort;
+use super::effort::{Edit, Effort};
 use super::suspects::suspects;
+use crate::functions::function_places;
 use crate::git::blame::Ancestry;
 use crate::git::objects::{Fault, Id, Objects};
 
@@ -16,8 +20,12 @@ const CONTEXT_LINES: u32 = 6;
 /// A file that so many revisions lack is sought in no more of them.
 const MAX_FAILED_SEARCHES: usize = 12;
 
-/// How many of a signature's lines a file has: of each kind in `Shares`.
-type Counts = [usize; 4];
+/// What one version of a file has of a signature.
+struct Counts {
+    /// How many lines, of each kind in `Shares`.
+    lines: [usize; 3],
+    has_function: bool,
+}
 
 struct File {
     path: Vec<u8>,
@@ -25,7 +33,9 @@ struct File {
     other_paths: Vec<Vec<u8>>,
     failed_searches: usize,
     /// The lines of each kind in `Shares`.
-    lines: [HashSet<Vec<u8>>; 4],
+    lines: [HashSet<Vec<u8>>; 3],
+    /// The names of the functions that the fix changes.
+    functions: HashSet<Vec<u8>>,
 }
 
 pub struct Signature {
@@ -42,8 +52,8 @@ pub struct Shares {
     pub added: Option<f64>,
     /// The share of the old lines in and around the fix.
     pub context: Option<f64>,
-    /// The share of the lines that open the functions and blocks which the fix is in.
-    pub enclosing: Option<f64>,
+    /// Whether the fix changes functions, and the revision's files name none of them.
+    pub lacks_functions: bool,
 }
 
 fn lines_in(code: &Code, lines: impl Iterator<Item = u32>) -> HashSet<Vec<u8>> {
@@ -57,25 +67,23 @@ fn lines_of(code: &Code) -> HashSet<Vec<u8>> {
     lines_in(code, 0..code.line_count())
 }
 
-/// The lines that open the blocks around each place, going by indentation. A place is a line of
-/// `code` and the indentation of what is put before it. The places must be in order.
-fn enclosing(code: &Code, places: impl Iterator<Item = (u32, usize)>) -> HashSet<Vec<u8>> {
-    let (mut open, mut next, mut found) = (Vec::<(u32, usize)>::new(), 0, BTreeSet::new());
-    for (place, indent) in places {
-        // Neither a lone brace nor a preprocessor's line says which block it is.
-        let is_telling = |it: &u32| {
-            let tokens = code.line(*it);
-            tokens.iter().any(|it| is_word(&it[0])) && tokens[0] != b"#"
+/// The name of the innermost named function around each change. `text` is the file before them.
+fn enclosing_names(edit: &Edit, text: &[u8]) -> HashSet<Vec<u8>> {
+    let functions = function_places(&String::from_utf8_lossy(&edit.before.path), text);
+    let name_around = |hunk: &Hunk| {
+        let (at, indent) = (hunk.before.start, edit.new.indent(hunk.after.clone()));
+        // Without braces, only its indentation shows that a line is added to a function's end.
+        let is_inside = |lines: &Range<u32>| {
+            lines.start < at
+                && (at < lines.end || at == lines.end && indent > edit.old.indent(lines.clone()))
         };
-        for line in (next..place).filter(is_telling) {
-            let own = code.indent(line..line + 1).unwrap_or_default();
-            open.truncate(open.partition_point(|it| it.1 < own));
-            open.push((line, own));
-        }
-        next = place;
-        found.extend(open.iter().filter(|it| it.1 < indent).map(|it| it.0));
-    }
-    lines_in(code, found.into_iter())
+        let named = functions.iter().filter(|it| is_inside(&it.0)).filter_map(|(lines, name)| {
+            let word = text[name.clone()].split(|it| !is_word(it)).rfind(|it| !it.is_empty())?;
+            Some((lines.start, word))
+        });
+        named.max().map(|it| it.1.to_vec())
+    };
+    edit.hunks.iter().filter_map(name_around).collect()
 }
 
 impl File {
@@ -113,31 +121,23 @@ impl File {
 impl Signature {
     pub fn of(fix: Id, ancestry: &Ancestry, objects: &mut Objects) -> Result<Self, Fault> {
         let (_, edits) = suspects(fix, ancestry, &mut Effort::default(), objects)?;
-        let files = edits.iter().map(|edit| {
+        let mut files = Vec::new();
+        for edit in &edits {
             let [old, new] = [&edit.old, &edit.new].map(lines_of);
             let around = edit.hunks.iter().flat_map(|it| {
                 it.before.start.saturating_sub(CONTEXT_LINES)..it.before.end + CONTEXT_LINES
             });
-            let places = edit.hunks.iter();
-            let places =
-                places.filter_map(|it| Some((it.before.start, edit.new.indent(it.after.clone())?)));
-            File {
+            let text = objects.blob_if_any(&edit.before.blob)?.unwrap_or_default();
+            files.push(File {
                 path: edit.before.path.to_vec(),
                 other_paths: Vec::new(),
                 failed_searches: 0,
-                lines: [
-                    &old - &new,
-                    &new - &old,
-                    lines_in(&edit.old, around),
-                    enclosing(&edit.old, places),
-                ],
-            }
-        });
-        Ok(Self {
-            parent: edits.first().map(|it| it.before.commit.id),
-            files: files.collect(),
-            counted: HashMap::new(),
-        })
+                lines: [&old - &new, &new - &old, lines_in(&edit.old, around)],
+                functions: enclosing_names(edit, &text),
+            });
+        }
+        let parent = edits.first().map(|it| it.before.commit.id);
+        Ok(Self { parent, files, counted: HashMap::new() })
     }
 
     pub fn paths(&self) -> BTreeSet<Vec<u8>> {
@@ -150,7 +150,7 @@ impl Signature {
         may_search: bool,
         objects: &mut Objects,
     ) -> Result<Shares, Fault> {
-        let (mut found, mut all) = ([0; 4], [0; 4]);
+        let (mut found, mut all, mut has_function) = ([0; 3], [0; 3], false);
         for (at, file) in self.files.iter_mut().enumerate() {
             let Some(blob) = file.blob_at(commit, self.parent.filter(|_| may_search), objects)?
             else {
@@ -161,31 +161,24 @@ impl Signature {
                     continue;
                 };
                 let own = lines_of(&code);
-                entry.insert(file.lines.each_ref().map(|it| it.intersection(&own).count()));
+                let names_one =
+                    |line| code.line(line).iter().any(|it| file.functions.contains(*it));
+                entry.insert(Counts {
+                    lines: file.lines.each_ref().map(|it| it.intersection(&own).count()),
+                    has_function: !file.functions.is_empty()
+                        && (0..code.line_count()).any(names_one),
+                });
             }
-            for side in 0..4 {
-                found[side] += self.counted[&(at, blob)][side];
+            let counts = &self.counted[&(at, blob)];
+            has_function |= counts.has_function;
+            for side in 0..3 {
+                found[side] += counts.lines[side];
                 all[side] += file.lines[side].len();
             }
         }
-        let [deleted, added, context, enclosing] =
-            [0, 1, 2, 3].map(|it| (all[it] > 0).then(|| found[it] as f64 / all[it] as f64));
-        Ok(Shares { deleted, added, context, enclosing })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_place_is_enclosed_by_the_lines_that_are_indented_less() {
-        let source = "int earlier(void)\n{\n}\nint load(int one,\n         int other)\n{\n#ifdef WIDE\n  if (is_open) {\n    read_all();\n";
-        let code = Code::read(source.into(), b"a.c", 100);
-        let around = |indent| BTreeSet::from_iter(enclosing(&code, [(9, indent)].into_iter()));
-        let (function, block) = (Vec::from("intload(intone,"), Vec::from("if(is_open){"));
-        assert_eq!(around(4), [function.clone(), block].into());
-        assert_eq!(around(2), [function].into());
-        assert!(around(0).is_empty());
+        let [deleted, added, context] =
+            [0, 1, 2].map(|it| (all[it] > 0).then(|| found[it] as f64 / all[it] as f64));
+        let lacks_functions = !has_function && self.files.iter().any(|it| !it.functions.is_empty());
+        Ok(Shares { deleted, added, context, lacks_functions })
     }
 }
