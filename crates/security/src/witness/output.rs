@@ -45,13 +45,16 @@ pub fn breakages(output: &str) -> impl Iterator<Item = &str> {
 
 /// Whether a test runner found no test, although it may have exited with success.
 pub fn ran_no_test(output: &str) -> bool {
-    static SAID: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        let none = r"^(?:Ran 0 tests|0 runs, 0 assertions|0 examples,|(?:#|ℹ) tests 0$| +0 passing|running 0 tests|testing: warning: no tests)|\[no tests to run\]";
+    static SAID: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        let none = r"^(?:Ran 0 tests|0 runs, 0 assertions|0 examples,|(?:#|ℹ) tests 0$| +0 passing|running 0 tests|testing: warning: no tests|\? +\t.*\[no test files\])|\[no tests to run\]";
         // Go and Cargo report on each package apart.
         let some = r"^(?:running [1-9]|--- PASS|ok +\t.*(?:s|\(cached\))$)";
-        [none, some].map(|it| pattern(it).expect("a valid pattern"))
+        // Run in a package's own folder, Go says "ok" even after its warning.
+        let empty_pass = r"^testing: warning: no tests.*\nPASS\n(?:coverage: .*\n)?ok .*";
+        [none, some, empty_pass].map(|it| pattern(it).expect("a valid pattern"))
     });
-    SAID[0].is_match(output) && !SAID[1].is_match(output)
+    let [none, some, empty_pass] = &*SAID;
+    none.is_match(output) && !some.is_match(&empty_pass.replace_all(output, ""))
 }
 
 #[cfg(test)]
@@ -62,7 +65,14 @@ mod tests {
     fn a_run_with_no_test_is_told_from_one_in_which_some_package_has_none() {
         let (go, cargo) = ("ok  \ta\t0.1s [no tests to run]\n", "running 0 tests\n");
         assert!([go, cargo, "Ran 0 tests in 0.0s\n\nOK"].into_iter().all(ran_no_test));
-        assert!(ran_no_test("testing: warning: no tests to run\nPASS\n"));
+        let warned = "testing: warning: no tests to run\nPASS\n";
+        assert!(ran_no_test(warned));
+        for empty in [&format!("{warned}ok  \ta\t0.008s\n"), "?   \ta\t[no test files]\n"] {
+            assert!(ran_no_test(empty), "{empty}");
+            for passed in ["0.2s", "(cached)", "0.2s\tcoverage: 50.0% of statements"] {
+                assert!(!ran_no_test(&format!("{empty}ok  \tb\t{passed}\n")), "{empty}{passed}");
+            }
+        }
         assert!(!ran_no_test(&format!("{go}ok  \tb\t0.2s\n")));
         assert!(!ran_no_test(&format!("running 3 tests\n{cargo}")));
     }
