@@ -21,7 +21,7 @@ use oraclebuild_lang::{Expr, Key, Row, Settings, Takes};
 pub const KIND: OpKind = OpKind {
     name: "semgrep_check",
     doc: "Tries rules on their fixtures with the real Semgrep.",
-    version: 1,
+    version: 2,
     is_source: false,
     keys: &[Key::needed("rule", Takes::Expr, "The rule.")],
     build,
