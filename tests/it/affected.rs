@@ -232,7 +232,8 @@ fn affected_after(changes: [&[(&str, &str)]; 3]) -> Value {
 #[test]
 fn a_check_that_is_added_to_a_function_which_no_release_has_affects_none() {
     let old = SAFE.replace("  return", &format!("{BOUNDED}  return"));
-    let python = "def load(\n  name,\n) -> bytes:\n  log_request(name)\n  memcpy(buffer, name)\n  return open_file(name)\n";
+    let body = "  log_request(name)\n  memcpy(buffer, name)\n  return open_file(name)\n";
+    let python = &format!("def load(\n  name,\n) -> bytes:\n{body}");
     // It shares most of its lines with the old function, but not those beside the check.
     let copy = |old: &str, label: &str| {
         let lines = format!("{label}  lock(cache);\n  evict(cache);\n  memcpy");
@@ -244,7 +245,11 @@ fn a_check_that_is_added_to_a_function_which_no_release_has_affects_none() {
         ("a.c", &*old, "", check),
         ("a.c", &old, "retry:\n", check),
         ("a.c", &old, "", &format!("#ifdef THREADS\n{check}#endif\n")),
+        ("a.c", &old.replace("request(name", "request(\"cannot reload\""), "", check),
         ("a.py", python, "", check),
+        ("a.py", &format!("class loader:\n def __init__(self, name):\n{body}"), "", check),
+        ("a.js", &format!("app.get('/load', (name) => {{\n{body}}});\n"), "", check),
+        ("a.pl", &format!("sub load {{\n{body}}}\n"), "", check),
     ] {
         let new = copy(old, label);
         let [new, fixed] = [&new, &checked(&new, check)].map(|it| format!("{old}{it}"));
@@ -269,5 +274,17 @@ fn a_function_whose_signature_changed_since_the_last_release_was_still_released(
     let [old, new, fixed] =
         [("", 2), ("const ", 3), ("const ", 4)].map(|it| list(it.0, &names[..it.1]));
     let tags = affected_after([&[("a.c", &old)], &[("a.c", &new)], &[("a.c", &fixed)]]);
+    assert_eq!(tags, json!(["v1.0"]));
+}
+
+#[test]
+fn a_released_table_is_affected_although_the_fix_also_adds_to_a_new_function() {
+    let [old, new, fixed] = [2, 3, 4].map(|count| {
+        let entries = (0..count).map(|it| format!("  \"gadget.number{it}\",\n"));
+        format!("const char *denied[] = {{\n{}}};\n", String::from_iter(entries))
+    });
+    let checked = SAFE.replace("  return", "  refuse_if_busy(cache);\n  return");
+    let fix = [("a.c", &*fixed), ("b.c", &checked)];
+    let tags = affected_after([&[("a.c", &old)], &[("a.c", &new), ("b.c", SAFE)], &fix]);
     assert_eq!(tags, json!(["v1.0"]));
 }

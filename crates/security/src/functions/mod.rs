@@ -280,15 +280,15 @@ pub fn untouched_functions(files: &[[Parsed; 2]]) -> Vec<Pair<'_>> {
         .collect()
 }
 
-/// Each function in a file of source: its lines, counted from 0, and the bytes of its name. A huge
-/// file gives none.
-pub fn function_places(path: &str, text: &[u8]) -> Vec<(Range<u32>, Range<usize>)> {
+/// Each function in a file of source: its lines, counted from 0, and its qualified name if it has
+/// one. A huge file gives none.
+pub fn function_places(path: &str, text: &[u8]) -> Vec<(Range<u32>, Option<String>)> {
     let is_read = FileKind::of(path) == FileKind::Source && text.len() <= 1 << 20;
     let parsed = is_read.then(|| parse_both(path, [text.into(), Vec::new()])).flatten();
-    let functions = parsed.iter().flat_map(|it| &it[0].functions);
-    functions
-        .map(|it| (it.lines[0] as u32 - 1..it.lines[1] as u32, it.name_bytes.clone()))
-        .collect()
+    let place = |Function { lines: [first, last], name, .. }: &Function| {
+        (*first as u32 - 1..*last as u32, (!name.ends_with(ANONYMOUS)).then(|| name.clone()))
+    };
+    parsed.iter().flat_map(|it| &it[0].functions).map(place).collect()
 }
 
 pub fn function_lines(path: &str, text: &[u8]) -> Vec<Range<u32>> {

@@ -30,7 +30,7 @@ use oraclebuild_lang::{Expr, Key, Keys, Part, Row, Settings, Takes, Yaml};
 pub const KIND: OpKind = OpKind {
     name: "git_affected",
     doc: "A child row for each of a flaw's `shas`, with the releases that the flaw affects.",
-    version: 4,
+    version: 5,
     is_source: false,
     keys: &[
         repo::REPO,

@@ -16,6 +16,8 @@ use crate::git::objects::{Fault, Id, Objects};
 /// Shorter lines, such as `break;`, are found everywhere.
 const MIN_LINE_BYTES: usize = 8;
 const CONTEXT_LINES: u32 = 6;
+/// Finding a change's place may read the whole file, so only so many are found in each.
+const MAX_PLACES: usize = 50;
 
 /// A file that so many revisions lack is sought in no more of them.
 const MAX_FAILED_SEARCHES: usize = 12;
@@ -24,7 +26,15 @@ const MAX_FAILED_SEARCHES: usize = 12;
 struct Counts {
     /// How many lines, of each kind in `Shares`.
     lines: [usize; 3],
-    has_function: bool,
+    has_place: bool,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Place {
+    /// The innermost named function, by its qualified name.
+    Function(String),
+    /// Outside named functions, the nearest line above that is indented less.
+    Block(Vec<u8>),
 }
 
 struct File {
@@ -34,8 +44,7 @@ struct File {
     failed_searches: usize,
     /// The lines of each kind in `Shares`.
     lines: [HashSet<Vec<u8>>; 3],
-    /// The names of the functions that the fix changes.
-    functions: HashSet<Vec<u8>>,
+    places: HashSet<Place>,
 }
 
 pub struct Signature {
@@ -52,8 +61,8 @@ pub struct Shares {
     pub added: Option<f64>,
     /// The share of the old lines in and around the fix.
     pub context: Option<f64>,
-    /// Whether the fix changes functions, and the revision's files name none of them.
-    pub lacks_functions: bool,
+    /// Whether the fix adds to functions or blocks, and the revision has none of them.
+    pub lacks_places: bool,
 }
 
 fn lines_in(code: &Code, lines: impl Iterator<Item = u32>) -> HashSet<Vec<u8>> {
@@ -67,23 +76,30 @@ fn lines_of(code: &Code) -> HashSet<Vec<u8>> {
     lines_in(code, 0..code.line_count())
 }
 
-/// The name of the innermost named function around each change. `text` is the file before them.
-fn enclosing_names(edit: &Edit, text: &[u8]) -> HashSet<Vec<u8>> {
-    let functions = function_places(&String::from_utf8_lossy(&edit.before.path), text);
-    let name_around = |hunk: &Hunk| {
-        let (at, indent) = (hunk.before.start, edit.new.indent(hunk.after.clone()));
-        // Without braces, only its indentation shows that a line is added to a function's end.
-        let is_inside = |lines: &Range<u32>| {
-            lines.start < at
-                && (at < lines.end || at == lines.end && indent > edit.old.indent(lines.clone()))
-        };
-        let named = functions.iter().filter(|it| is_inside(&it.0)).filter_map(|(lines, name)| {
-            let word = text[name.clone()].split(|it| !is_word(it)).rfind(|it| !it.is_empty())?;
-            Some((lines.start, word))
-        });
-        named.max().map(|it| it.1.to_vec())
-    };
-    edit.hunks.iter().filter_map(name_around).collect()
+/// The lines and the name of each named function in a version of a file.
+fn functions_of(
+    blob: &Id,
+    path: &[u8],
+    objects: &mut Objects,
+) -> Result<Vec<(Range<u32>, String)>, Fault> {
+    let text = objects.blob_if_any(blob)?.unwrap_or_default();
+    let functions = function_places(&String::from_utf8_lossy(path), &text);
+    Ok(functions.into_iter().filter_map(|it| Some((it.0, it.1?))).collect())
+}
+
+/// Where a change is made. One at the top level of a file, such as a declaration, has no place.
+fn place_of(hunk: &Hunk, edit: &Edit, functions: &[(Range<u32>, String)]) -> Option<Place> {
+    let (at, indent) = (hunk.before.start, edit.new.indent(hunk.after.clone()));
+    let is_outside = |lines: Range<u32>| edit.old.indent(lines) < indent;
+    // Without braces, only its indentation shows that a line is added to a function's end.
+    let around = functions.iter().filter(|(lines, _)| {
+        lines.start < at && (at < lines.end || at == lines.end && is_outside(lines.clone()))
+    });
+    if let Some((_, name)) = around.max_by_key(|it| it.0.start) {
+        return Some(Place::Function(name.clone()));
+    }
+    let mut openers = (0..at).rev().filter(|it| is_outside(*it..it + 1));
+    openers.find_map(|it| lines_in(&edit.old, it..it + 1).into_iter().next()).map(Place::Block)
 }
 
 impl File {
@@ -127,13 +143,14 @@ impl Signature {
             let around = edit.hunks.iter().flat_map(|it| {
                 it.before.start.saturating_sub(CONTEXT_LINES)..it.before.end + CONTEXT_LINES
             });
-            let text = objects.blob_if_any(&edit.before.blob)?.unwrap_or_default();
+            let functions = functions_of(&edit.before.blob, &edit.before.path, objects)?;
+            let hunks = edit.hunks.iter().take(MAX_PLACES);
             files.push(File {
                 path: edit.before.path.to_vec(),
                 other_paths: Vec::new(),
                 failed_searches: 0,
                 lines: [&old - &new, &new - &old, lines_in(&edit.old, around)],
-                functions: enclosing_names(edit, &text),
+                places: hunks.filter_map(|it| place_of(it, edit, &functions)).collect(),
             });
         }
         let parent = edits.first().map(|it| it.before.commit.id);
@@ -150,7 +167,7 @@ impl Signature {
         may_search: bool,
         objects: &mut Objects,
     ) -> Result<Shares, Fault> {
-        let (mut found, mut all, mut has_function) = ([0; 3], [0; 3], false);
+        let (mut found, mut all, mut has_place) = ([0; 3], [0; 3], false);
         for (at, file) in self.files.iter_mut().enumerate() {
             let Some(blob) = file.blob_at(commit, self.parent.filter(|_| may_search), objects)?
             else {
@@ -161,16 +178,17 @@ impl Signature {
                     continue;
                 };
                 let own = lines_of(&code);
-                let names_one =
-                    |line| code.line(line).iter().any(|it| file.functions.contains(*it));
-                entry.insert(Counts {
-                    lines: file.lines.each_ref().map(|it| it.intersection(&own).count()),
-                    has_function: !file.functions.is_empty()
-                        && (0..code.line_count()).any(names_one),
-                });
+                let lines = file.lines.each_ref().map(|it| it.intersection(&own).count());
+                let mut places: HashSet<Place> = own.into_iter().map(Place::Block).collect();
+                // Parsing is slow, and the deleted lines say more.
+                if file.lines[0].is_empty() && !file.places.is_empty() {
+                    let functions = functions_of(&blob, &file.path, objects)?;
+                    places.extend(functions.into_iter().map(|it| Place::Function(it.1)));
+                }
+                entry.insert(Counts { lines, has_place: !places.is_disjoint(&file.places) });
             }
             let counts = &self.counted[&(at, blob)];
-            has_function |= counts.has_function;
+            has_place |= counts.has_place;
             for side in 0..3 {
                 found[side] += counts.lines[side];
                 all[side] += file.lines[side].len();
@@ -178,7 +196,7 @@ impl Signature {
         }
         let [deleted, added, context] =
             [0, 1, 2].map(|it| (all[it] > 0).then(|| found[it] as f64 / all[it] as f64));
-        let lacks_functions = !has_function && self.files.iter().any(|it| !it.functions.is_empty());
-        Ok(Shares { deleted, added, context, lacks_functions })
+        let lacks_places = !has_place && self.files.iter().any(|it| !it.places.is_empty());
+        Ok(Shares { deleted, added, context, lacks_places })
     }
 }
