@@ -9,7 +9,6 @@ use gix_imara_diff::Hunk;
 use super::code::{Code, is_word};
 use super::effort::{Edit, Effort};
 use super::suspects::suspects;
-use crate::functions::function_places;
 use crate::git::blame::Ancestry;
 use crate::git::objects::{Fault, Id, Objects};
 
@@ -21,6 +20,9 @@ const MAX_PLACES: usize = 50;
 
 /// A file that so many revisions lack is sought in no more of them.
 const MAX_FAILED_SEARCHES: usize = 12;
+
+/// Given a file's path and text, gives the lines of each function, and its name if it has one.
+type Outline = fn(&str, &[u8]) -> Vec<(Range<u32>, Option<String>)>;
 
 /// What one version of a file has of a signature.
 struct Counts {
@@ -48,6 +50,7 @@ struct File {
 }
 
 pub struct Signature {
+    outline: Outline,
     parent: Option<Id>,
     files: Vec<File>,
     counted: HashMap<(usize, Id), Counts>,
@@ -78,12 +81,13 @@ fn lines_of(code: &Code) -> HashSet<Vec<u8>> {
 
 /// The lines and the name of each named function in a version of a file.
 fn functions_of(
+    outline: Outline,
     blob: &Id,
     path: &[u8],
     objects: &mut Objects,
 ) -> Result<Vec<(Range<u32>, String)>, Fault> {
     let text = objects.blob_if_any(blob)?.unwrap_or_default();
-    let functions = function_places(&String::from_utf8_lossy(path), &text);
+    let functions = outline(&String::from_utf8_lossy(path), &text);
     Ok(functions.into_iter().filter_map(|it| Some((it.0, it.1?))).collect())
 }
 
@@ -135,7 +139,12 @@ impl File {
 }
 
 impl Signature {
-    pub fn of(fix: Id, ancestry: &Ancestry, objects: &mut Objects) -> Result<Self, Fault> {
+    pub fn of(
+        fix: Id,
+        outline: Outline,
+        ancestry: &Ancestry,
+        objects: &mut Objects,
+    ) -> Result<Self, Fault> {
         let (_, edits) = suspects(fix, ancestry, &mut Effort::default(), objects)?;
         let mut files = Vec::new();
         for edit in &edits {
@@ -143,7 +152,7 @@ impl Signature {
             let around = edit.hunks.iter().flat_map(|it| {
                 it.before.start.saturating_sub(CONTEXT_LINES)..it.before.end + CONTEXT_LINES
             });
-            let functions = functions_of(&edit.before.blob, &edit.before.path, objects)?;
+            let functions = functions_of(outline, &edit.before.blob, &edit.before.path, objects)?;
             let hunks = edit.hunks.iter().take(MAX_PLACES);
             files.push(File {
                 path: edit.before.path.to_vec(),
@@ -154,7 +163,7 @@ impl Signature {
             });
         }
         let parent = edits.first().map(|it| it.before.commit.id);
-        Ok(Self { parent, files, counted: HashMap::new() })
+        Ok(Self { outline, parent, files, counted: HashMap::new() })
     }
 
     pub fn paths(&self) -> BTreeSet<Vec<u8>> {
@@ -182,7 +191,7 @@ impl Signature {
                 let mut places: HashSet<Place> = own.into_iter().map(Place::Block).collect();
                 // Parsing is slow, and the deleted lines say more.
                 if file.lines[0].is_empty() && !file.places.is_empty() {
-                    let functions = functions_of(&blob, &file.path, objects)?;
+                    let functions = functions_of(self.outline, &blob, &file.path, objects)?;
                     places.extend(functions.into_iter().map(|it| Place::Function(it.1)));
                 }
                 entry.insert(Counts { lines, has_place: !places.is_disjoint(&file.places) });
