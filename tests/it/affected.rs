@@ -208,8 +208,8 @@ fn assert_taken_as_released(prefix: &str) {
     assert_eq!(affected(&addition, "CVE-2099-0001"), json!([]));
 }
 
-/// The tags affected by a flaw with an id, where each change writes these files and only the first
-/// is released before the fix, which is the last.
+/// Makes three commits, each from its paths and texts, and returns the affected tags. The first is
+/// released as v1.0. The last fixes a flaw with an id, and is released as v2.0.
 fn affected_after(changes: [&[(&str, &str)]; 3]) -> Value {
     let project = Project::history();
     let repo = Repo::new(&project, "repo");
@@ -226,7 +226,9 @@ fn affected_after(changes: [&[(&str, &str)]; 3]) -> Value {
     release(&repo, "v2.0");
     project.write("fixes.csv", format!("sha,cve\n{fix},CVE-2099-0001\n"));
     project.ok("set repo=repo fixes=fixes.csv");
-    found(&project)[0]["affected_tags"].clone()
+    let rows = found(&project);
+    assert_has(&rows[0], json!({"fixed_tags": ["v2.0"]}));
+    rows[0]["affected_tags"].clone()
 }
 
 #[test]

@@ -49,7 +49,7 @@ struct Facts {
 
 impl Facts {
     /// Whether it lacks the fix, and has some of the code that the fix changes. If the fix only
-    /// adds lines, it must have a place that gets them, since other functions may look alike.
+    /// adds lines, it must have a function or block that they go into, since others look alike.
     fn may_have_flaw(&self) -> bool {
         let Shares { deleted, context, lacks_places, .. } = self.shares;
         let has_place = deleted.map_or(!lacks_places, |it| it > 0.0);

@@ -282,15 +282,11 @@ pub fn untouched_functions(files: &[[Parsed; 2]]) -> Vec<Pair<'_>> {
 
 /// Each function in a file of source: its lines, counted from 0, and its qualified name if it has
 /// one. A huge file gives none.
-pub fn function_places(path: &str, text: &[u8]) -> Vec<(Range<u32>, Option<String>)> {
+pub fn function_lines(path: &str, text: &[u8]) -> Vec<(Range<u32>, Option<String>)> {
     let is_read = FileKind::of(path) == FileKind::Source && text.len() <= 1 << 20;
     let parsed = is_read.then(|| parse_both(path, [text.into(), Vec::new()])).flatten();
-    let place = |Function { lines: [first, last], name, .. }: &Function| {
+    let entry = |Function { lines: [first, last], name, .. }: &Function| {
         (*first as u32 - 1..*last as u32, (!name.ends_with(ANONYMOUS)).then(|| name.clone()))
     };
-    parsed.iter().flat_map(|it| &it[0].functions).map(place).collect()
-}
-
-pub fn function_lines(path: &str, text: &[u8]) -> Vec<Range<u32>> {
-    function_places(path, text).into_iter().map(|it| it.0).collect()
+    parsed.iter().flat_map(|it| &it[0].functions).map(entry).collect()
 }

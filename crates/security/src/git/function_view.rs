@@ -9,8 +9,9 @@ use super::view::Viewer;
 /// The most lines of a function that is shown whole, in each try at fitting the limit.
 const MAX_LINES: [usize; 3] = [usize::MAX, 200, 50];
 
-/// Finds the lines of each function, counted from 0, given a file's path and its text.
-pub type FunctionLines = fn(&str, &[u8]) -> Vec<Range<u32>>;
+/// A parser that lists the functions in a file, given its path and text. Each has its lines,
+/// counted from 0, and its qualified name unless it is anonymous.
+pub type FunctionLines = fn(&str, &[u8]) -> Vec<(Range<u32>, Option<String>)>;
 
 /// `None` if it would be longer than `limit` characters even with only the short functions whole.
 pub fn function_view(
@@ -26,7 +27,7 @@ pub fn function_view(
                 if viewer.wants(&change) {
                     let blocks = |text: &[u8]| {
                         let all = functions_in(&change.path_text(), text).into_iter();
-                        all.filter(|it| it.len() <= max_lines).collect()
+                        all.map(|it| it.0).filter(|it| it.len() <= max_lines).collect()
                     };
                     wide_sections(objects, &change, &blocks)?
                         .iter()

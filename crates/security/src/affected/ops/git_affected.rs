@@ -13,7 +13,7 @@ use crate::advisories::links::CommitLink;
 use crate::advisories::osv::Range;
 use crate::affected::ranges::{contains, events, own_ranges, version_of};
 use crate::affected::states::{Fix, History, State};
-use crate::functions::function_places;
+use crate::functions::function_lines;
 use crate::git::ops::repo::{self, with_access};
 use crate::git::ops::row_commits::{RowCommits, still_lacks};
 use crate::git::ops::szz::attribution;
@@ -144,7 +144,7 @@ impl Flaw {
         let (ancestry, mut fixes) = (repo::ancestry(cx)?, Vec::new());
         for &id in &self.fixes {
             let found = attribution(id, objects, cx)?
-                .and_then(|it| Ok((it, Signature::of(id, function_places, &ancestry, objects)?)));
+                .and_then(|it| Ok((it, Signature::of(id, function_lines, &ancestry, objects)?)));
             match found {
                 Ok((attribution, signature)) => fixes.push(Fix { id, attribution, signature }),
                 Err(fault) => return Ok(Err(fault)),

@@ -7,35 +7,36 @@ use std::ops::Range;
 use gix_imara_diff::Hunk;
 
 use super::code::{Code, is_word};
-use super::effort::{Edit, Effort};
+use super::effort::Effort;
 use super::suspects::suspects;
 use crate::git::blame::Ancestry;
+use crate::git::function_view::FunctionLines;
 use crate::git::objects::{Fault, Id, Objects};
 
 /// Shorter lines, such as `break;`, are found everywhere.
 const MIN_LINE_BYTES: usize = 8;
 const CONTEXT_LINES: u32 = 6;
-/// Finding a change's place may read the whole file, so only so many are found in each.
+/// The most hunks of one file whose function or block is sought. Each search may scan the file.
 const MAX_PLACES: usize = 50;
 
 /// A file that so many revisions lack is sought in no more of them.
 const MAX_FAILED_SEARCHES: usize = 12;
 
-/// Given a file's path and text, gives the lines of each function, and its name if it has one.
-type Outline = fn(&str, &[u8]) -> Vec<(Range<u32>, Option<String>)>;
-
-/// What one version of a file has of a signature.
+/// How much of a fix is found in one version of a file that the fix changes.
 struct Counts {
-    /// How many lines, of each kind in `Shares`.
+    /// How many of the deleted, the added and the surrounding lines it has.
     lines: [usize; 3],
+    /// Whether it has a function or block that the fix changes.
     has_place: bool,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+/// The function or block that one hunk of a fix changes.
+#[derive(Debug, PartialEq, Eq, Hash)]
 enum Place {
     /// The innermost named function, by its qualified name.
     Function(String),
-    /// Outside named functions, the nearest line above that is indented less.
+    /// A block that is in no named function, such as a table, by the line that opens it. That is
+    /// taken to be the nearest line above the hunk that is indented less than the hunk.
     Block(Vec<u8>),
 }
 
@@ -50,7 +51,7 @@ struct File {
 }
 
 pub struct Signature {
-    outline: Outline,
+    functions_in: FunctionLines,
     parent: Option<Id>,
     files: Vec<File>,
     counted: HashMap<(usize, Id), Counts>,
@@ -64,7 +65,8 @@ pub struct Shares {
     pub added: Option<f64>,
     /// The share of the old lines in and around the fix.
     pub context: Option<f64>,
-    /// Whether the fix adds to functions or blocks, and the revision has none of them.
+    /// Whether the revision has none of the functions and blocks that the fix changes. It is false
+    /// if the fix changes none, and reliable only where `deleted` is `None`.
     pub lacks_places: bool,
 }
 
@@ -79,22 +81,28 @@ fn lines_of(code: &Code) -> HashSet<Vec<u8>> {
     lines_in(code, 0..code.line_count())
 }
 
-/// The lines and the name of each named function in a version of a file.
+/// Parses a blob, and returns the lines and the name of each function that is not anonymous.
 fn functions_of(
-    outline: Outline,
+    functions_in: FunctionLines,
     blob: &Id,
     path: &[u8],
     objects: &mut Objects,
 ) -> Result<Vec<(Range<u32>, String)>, Fault> {
     let text = objects.blob_if_any(blob)?.unwrap_or_default();
-    let functions = outline(&String::from_utf8_lossy(path), &text);
+    let functions = functions_in(&String::from_utf8_lossy(path), &text);
     Ok(functions.into_iter().filter_map(|it| Some((it.0, it.1?))).collect())
 }
 
-/// Where a change is made. One at the top level of a file, such as a declaration, has no place.
-fn place_of(hunk: &Hunk, edit: &Edit, functions: &[(Range<u32>, String)]) -> Option<Place> {
-    let (at, indent) = (hunk.before.start, edit.new.indent(hunk.after.clone()));
-    let is_outside = |lines: Range<u32>| edit.old.indent(lines) < indent;
+/// The function or block of the old file that a hunk changes, given that file's `functions`.
+/// `None` for a hunk at the top level of the file, such as a new declaration.
+fn place_of(
+    hunk: &Hunk,
+    old: &Code,
+    new: &Code,
+    functions: &[(Range<u32>, String)],
+) -> Option<Place> {
+    let (at, indent) = (hunk.before.start, new.indent(hunk.after.clone()));
+    let is_outside = |lines: Range<u32>| old.indent(lines) < indent;
     // Without braces, only its indentation shows that a line is added to a function's end.
     let around = functions.iter().filter(|(lines, _)| {
         lines.start < at && (at < lines.end || at == lines.end && is_outside(lines.clone()))
@@ -103,7 +111,7 @@ fn place_of(hunk: &Hunk, edit: &Edit, functions: &[(Range<u32>, String)]) -> Opt
         return Some(Place::Function(name.clone()));
     }
     let mut openers = (0..at).rev().filter(|it| is_outside(*it..it + 1));
-    openers.find_map(|it| lines_in(&edit.old, it..it + 1).into_iter().next()).map(Place::Block)
+    openers.find_map(|it| lines_in(old, it..it + 1).into_iter().next()).map(Place::Block)
 }
 
 impl File {
@@ -141,7 +149,7 @@ impl File {
 impl Signature {
     pub fn of(
         fix: Id,
-        outline: Outline,
+        functions_in: FunctionLines,
         ancestry: &Ancestry,
         objects: &mut Objects,
     ) -> Result<Self, Fault> {
@@ -152,18 +160,21 @@ impl Signature {
             let around = edit.hunks.iter().flat_map(|it| {
                 it.before.start.saturating_sub(CONTEXT_LINES)..it.before.end + CONTEXT_LINES
             });
-            let functions = functions_of(outline, &edit.before.blob, &edit.before.path, objects)?;
+            let functions =
+                functions_of(functions_in, &edit.before.blob, &edit.before.path, objects)?;
             let hunks = edit.hunks.iter().take(MAX_PLACES);
             files.push(File {
                 path: edit.before.path.to_vec(),
                 other_paths: Vec::new(),
                 failed_searches: 0,
                 lines: [&old - &new, &new - &old, lines_in(&edit.old, around)],
-                places: hunks.filter_map(|it| place_of(it, edit, &functions)).collect(),
+                places: hunks
+                    .filter_map(|it| place_of(it, &edit.old, &edit.new, &functions))
+                    .collect(),
             });
         }
         let parent = edits.first().map(|it| it.before.commit.id);
-        Ok(Self { outline, parent, files, counted: HashMap::new() })
+        Ok(Self { functions_in, parent, files, counted: HashMap::new() })
     }
 
     pub fn paths(&self) -> BTreeSet<Vec<u8>> {
@@ -188,13 +199,17 @@ impl Signature {
                 };
                 let own = lines_of(&code);
                 let lines = file.lines.each_ref().map(|it| it.intersection(&own).count());
-                let mut places: HashSet<Place> = own.into_iter().map(Place::Block).collect();
-                // Parsing is slow, and the deleted lines say more.
-                if file.lines[0].is_empty() && !file.places.is_empty() {
-                    let functions = functions_of(self.outline, &blob, &file.path, objects)?;
-                    places.extend(functions.into_iter().map(|it| Place::Function(it.1)));
-                }
-                entry.insert(Counts { lines, has_place: !places.is_disjoint(&file.places) });
+                // Parsing is slow, and a fix that deletes lines is recognised by those instead.
+                let functions = if file.lines[0].is_empty() && !file.places.is_empty() {
+                    functions_of(self.functions_in, &blob, &file.path, objects)?
+                } else {
+                    Vec::new()
+                };
+                let has_place = file.places.iter().any(|place| match place {
+                    Place::Function(name) => functions.iter().any(|it| it.1 == *name),
+                    Place::Block(line) => own.contains(line),
+                });
+                entry.insert(Counts { lines, has_place });
             }
             let counts = &self.counted[&(at, blob)];
             has_place |= counts.has_place;
@@ -207,5 +222,25 @@ impl Signature {
             [0, 1, 2].map(|it| (all[it] > 0).then(|| found[it] as f64 / all[it] as f64));
         let lacks_places = !has_place && self.files.iter().any(|it| !it.places.is_empty());
         Ok(Shares { deleted, added, context, lacks_places })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_added_line_is_in_its_innermost_function_or_else_in_the_block_above() {
+        let source = "denied = [\n  first,\n]\ndef outer():\n  def inner():\n    read_all()\n";
+        let read = |text: &str| Code::read(text.into(), b"a.py", 100);
+        let functions = [(3..6, "outer".into()), (4..6, "outer.inner".into())];
+        let place = |at: u32, added: &str| {
+            place_of(&Hunk { before: at..at, after: 0..1 }, &read(source), &read(added), &functions)
+        };
+        assert_eq!(place(2, "  second,"), Some(Place::Block("denied=[".into())));
+        assert_eq!(place(5, "    check()"), Some(Place::Function("outer.inner".into())));
+        assert_eq!(place(6, "    check()"), Some(Place::Function("outer.inner".into())));
+        assert_eq!(place(6, "  check()"), Some(Place::Function("outer".into())));
+        assert_eq!(place(6, "check()"), None);
     }
 }
