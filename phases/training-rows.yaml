@@ -9,9 +9,9 @@ patterns:
     does_not_match: [Merge the two parsers]
   security_tag:
     doc: A tag before a subject, which only fixes have.
-    any: '(?i)^(\[security\]:?|(\w+\()?security\)?!?:) *'
-    matches: ["security: escape it", "[Security] Escape it", "fix(security): escape it"]
-    does_not_match: [Security is documented]
+    any: '(?i)^(\[(sec|security|vuln|vulnerability)\]:?|(\w+\()?(sec|security|vuln|vulnerability)\)?!?:) *'
+    matches: ["security: escape it", "[Security] Escape it", "fix(security): escape it", "sec: cap it", "[VULN] cap it"]
+    does_not_match: [Security is documented, "section: add one"]
   bare_subject:
     doc: What is left of a subject that only named an advisory.
     any: '(?i)^(\W|_|fix(e[sd])?|for|of|to|security|patch|address(e[sd])?|resolve[sd]?|issue|advisory|and)*$'
