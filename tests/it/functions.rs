@@ -154,3 +154,14 @@ fn no_function_is_the_only_one_while_a_change_lies_in_text_that_was_not_parsed()
     let stumbles = changed(&[("a.java", "class A { void a() { b(OLD ]; } }")], |it| it.into());
     assert_has(&stumbles[0], json!({"has_syntax_error": true, "is_only_function": false}));
 }
+
+#[test]
+fn minified_javascript_is_left_out_whatever_its_name() {
+    let statements = (0..50).map(|it| format!("function m{it}(t){{t.go();return OLD}}"));
+    let minified = format!("/*! A licence */\n{}\n", String::from_iter(statements));
+    let data = format!("var logo = '{}';\nfunction show() {{ return OLD; }}\n", "A".repeat(9000));
+    let files = [("static/app.0943.js", &*minified), ("src/logo.js", &*data)];
+    let rows = changed(&files, |it| it.into());
+    assert_eq!(rows.len(), 1);
+    assert_has(&rows[0], json!({"name": "show", "is_only_function": true}));
+}

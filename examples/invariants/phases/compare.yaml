@@ -22,7 +22,8 @@ define:
   function_before: >-
     {'before_blob': fix_functions.before_blob, 'before_start_line': fix_functions.before_start_line,
      'before_end_line': fix_functions.before_end_line}
-  delta_lines: (fix_lines.lines or []) | unique | list
+  # A rewrite can change more lines than one expression may read.
+  delta_lines: (fix_lines.lines or [])[:5000] | unique | list
 
   # A mixed commit does more than fix one flaw.
   why_mixed: >-
@@ -34,7 +35,7 @@ define:
   why_empty: >-
     ('no guard, bound or call changed' if not fix_lines.lines) if changed.functions
     else 'no function changed' if fix_patches.patch_sha256 else 'its functions could not be read'
-  only_removes: fix_lines.lines and not fix_lines.lines | reject('startingwith', 'removed') | list
+  only_removes: delta_lines and not delta_lines | reject('startingwith', 'removed') | list
   only_adds_functions: changed.functions and not changed.functions | rejectattr('change', 'eq', 'added') | list
   why_ambiguous: >-
     [why_empty, 'it only removes' if only_removes, 'it only adds functions' if only_adds_functions,

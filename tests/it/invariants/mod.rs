@@ -391,3 +391,14 @@ fn a_file_of_witnesses_adds_a_fix_and_its_mistakes_are_named() {
         run(text).exits(code, &[words]);
     }
 }
+
+#[test]
+fn a_huge_delta_is_cut() {
+    let example = Example::new();
+    let repo = Repo::new(&example, "repo");
+    let calls = String::from_iter((0..5100).map(|it| format!("    step_{it}()\n")));
+    let after = format!("def f():\n{calls}");
+    fix(&repo, "a.py", "def f():\n    pass\n", &after, "Rewrite f to fix a vulnerability");
+    example.run("--set repo=repo");
+    assert_eq!(example.row("Rewrite")["delta"].as_array().unwrap().len(), 5000);
+}

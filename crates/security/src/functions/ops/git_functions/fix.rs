@@ -75,6 +75,16 @@ pub fn is_code(path: &[u8]) -> bool {
     language_of(&String::from_utf8_lossy(path)).is_some() && kind(path) != FileKind::Generated
 }
 
+/// Bundlers give their output any name, so it is told by its long lines of many statements. A long
+/// line of data has few.
+fn is_minified(path: &str, text: &[u8]) -> bool {
+    let count = |byte: u8| text.iter().filter(|it| **it == byte).count();
+    let lines = || 1 + count(b'\n').max(count(b'\r'));
+    language_of(path) == Some("JavaScript")
+        && text.len() > 200 * lines()
+        && count(b';') > 3 * lines()
+}
+
 struct Commit {
     id: Id,
     files: Vec<Edited>,
@@ -118,6 +128,9 @@ impl Fix {
                 let sides = objects.texts(&file)?;
                 let is_recoded = sides.iter().any(|it| is_utf16(it));
                 let sides = sides.map(source_text);
+                if sides.iter().any(|it| is_minified(&path, it)) {
+                    continue;
+                }
                 room = room.checked_sub(sides[0].len() + sides[1].len()).ok_or_else(too_large)?;
                 let parsed = match sides.iter().any(|it| it.len() > MAX_FILE_MIB << 20) {
                     true => Err(format!("too-large: the file is over {MAX_FILE_MIB} MiB")),
