@@ -157,11 +157,13 @@ fn no_function_is_the_only_one_while_a_change_lies_in_text_that_was_not_parsed()
 
 #[test]
 fn minified_javascript_is_left_out_whatever_its_name() {
-    let statements = (0..50).map(|it| format!("function m{it}(t){{t.go();return OLD}}"));
-    let minified = format!("/*! A licence */\n{}\n", String::from_iter(statements));
-    let data = format!("var logo = '{}';\nfunction show() {{ return OLD; }}\n", "A".repeat(9000));
-    let files = [("static/app.0943.js", &*minified), ("src/logo.js", &*data)];
+    let [classic, arrows] = ["function m@(t){t.go();return OLD}", "export const m@=t=>t.go(OLD);"]
+        .map(|it| String::from_iter((0..50).map(|at| it.replace('@', &at.to_string()))));
+    let (classic, arrows) = (format!("/*! A licence */\n{classic}\n"), arrows + &"\n".repeat(99));
+    let style = "a { color: red; }".repeat(500);
+    let data = format!("var style = '{style}';\nfunction show() {{ return OLD; }}\n");
+    let files = [("app.0943.js", &*classic), ("core-07a.js", &*arrows), ("style.js", &*data)];
     let rows = changed(&files, |it| it.into());
     assert_eq!(rows.len(), 1);
-    assert_has(&rows[0], json!({"name": "show", "is_only_function": true}));
+    assert_has(&rows[0], json!({"name": "show", "is_only_function": false}));
 }

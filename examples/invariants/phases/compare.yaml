@@ -28,6 +28,7 @@ define:
   # A mixed commit does more than fix one flaw.
   why_mixed: >-
     ['over 3 source files' if changes.source_files > 3, 'over 8 functions' if changed.functions | length > 8,
+     'over 5,000 changes' if (fix_lines.lines or []) | length > 5000,
      'several CVEs' if fixes.cves | length > 1, 'a large merge' if commits.is_large_merge,
      'the subject names other work' if commits.subject is matching(patterns.other_work)] | select | list
 
@@ -35,7 +36,8 @@ define:
   why_empty: >-
     ('no guard, bound or call changed' if not fix_lines.lines) if changed.functions
     else 'no function changed' if fix_patches.patch_sha256 else 'its functions could not be read'
-  only_removes: delta_lines and not delta_lines | reject('startingwith', 'removed') | list
+  only_removes: >-
+    delta_lines and fix_lines.lines | length <= 5000 and not delta_lines | reject('startingwith', 'removed') | list
   only_adds_functions: changed.functions and not changed.functions | rejectattr('change', 'eq', 'added') | list
   why_ambiguous: >-
     [why_empty, 'it only removes' if only_removes, 'it only adds functions' if only_adds_functions,

@@ -494,3 +494,18 @@ fn edits_that_repair_nothing_give_no_rule() {
     example.run("--set repo=repo");
     assert_eq!(example.column("qualifications", "is_qualified"), json!(vec![false; 6]));
 }
+
+#[test]
+fn a_rule_with_a_php_class_constant_is_for_ast_grep_alone() {
+    let example = Example::new();
+    let repo = Repo::new(&example, "repo");
+    let [before, after] = ["view", "create"].map(|it| {
+        format!("<?php\nclass A {{\n function copy() {{\n  $this->authorize('{it}', Asset::class);\n }}\n}}\n")
+    });
+    // These would match a pattern that left the class open.
+    repo.write("b.php", before.replace("Asset", "Report").replace("copy", "show"));
+    fix(&repo, "a.php", &before, &after, "Fix an authorization vulnerability");
+    example.run("--set repo=repo");
+    assert!(example.read("out/rules/project.yml").contains("Asset::class)"));
+    assert_has(&example.rows("rule_index")[0], json!({"is_in_semgrep": false}));
+}

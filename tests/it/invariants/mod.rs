@@ -398,7 +398,9 @@ fn a_huge_delta_is_cut() {
     let repo = Repo::new(&example, "repo");
     let calls = String::from_iter((0..5100).map(|it| format!("    step_{it}()\n")));
     let after = format!("def f():\n{calls}");
-    fix(&repo, "a.py", "def f():\n    pass\n", &after, "Rewrite f to fix a vulnerability");
+    fix(&repo, "a.py", "def f():\n    pass\n", &after, "Fix a vulnerability in steps");
     example.run("--set repo=repo");
-    assert_eq!(example.row("Rewrite")["delta"].as_array().unwrap().len(), 5000);
+    let row = example.row("in steps");
+    assert_eq!(row["delta"].as_array().unwrap().len(), 5000);
+    assert_has(&row, json!({"delta_status": "mixed", "delta_flags": ["over 5,000 changes"]}));
 }

@@ -32,7 +32,7 @@ use oraclebuild_lang::Settings;
 pub const KIND: OpKind = OpKind {
     name: "git_mine",
     doc: "Derives a rule from a fix, and tries it.",
-    version: 1,
+    version: 2,
     is_source: false,
     keys: &[
         repo::REPO,

@@ -13,7 +13,7 @@ use crate::rules::{At, Code};
 const IFS: &str = "if_statement if_expression if unless if_modifier unless_modifier";
 
 /// Semgrep does not match a pattern with one of these as ast-grep does.
-const UNSAYABLE: [&str; 6] = ["::<", ")[", "static::", "<>", "vec!", "typeof "];
+const UNSAYABLE: [&str; 7] = ["::<", ")[", "static::", "::class", "<>", "vec!", "typeof "];
 
 /// Go's `if err := check(x); err != nil`, if `check` lies in one. `...` does not reach into it.
 fn go_initializer(code: &Code<'_>, check: At, holding: &str) -> Option<String> {

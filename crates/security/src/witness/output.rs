@@ -49,8 +49,9 @@ pub fn ran_no_test(output: &str) -> bool {
         let none = r"^(?:Ran 0 tests|0 runs, 0 assertions|0 examples,|(?:#|ℹ) tests 0$| +0 passing|running 0 tests|testing: warning: no tests|\? +\t.*\[no test files\]|\t\S+\t\tcoverage: )|\[no tests to run\]";
         // Go and Cargo report on each package apart.
         let some = r"^(?:running [1-9]|--- PASS|ok +\t)";
-        // Go says "ok" of a package in which it ran no test, too.
-        let empty_pass = r"^testing: warning: no tests.*\nPASS\n(?:coverage: .*\n)?ok .*|^ok .*\[no tests to run\]";
+        // Go says "ok" of a package in which it ran no test, too, and passes the parents of a
+        // subtest that it did not find.
+        let empty_pass = r"^(?:(?:=== RUN|--- PASS).*\n)*testing: warning: no tests.*\nPASS\n(?:coverage: .*\n)?ok .*|^ok .*\[no tests to run\]";
         [none, some, empty_pass].map(|it| pattern(it).expect("a valid pattern"))
     });
     let [none, some, empty_pass] = &*SAID;
@@ -67,7 +68,9 @@ mod tests {
         assert!([go, cargo, "Ran 0 tests in 0.0s\n\nOK"].into_iter().all(ran_no_test));
         let warned = "testing: warning: no tests to run\nPASS\n";
         assert!([warned, "\ta\t\tcoverage: 0.0% of statements\n"].into_iter().all(ran_no_test));
-        for empty in [&format!("{warned}ok  \ta\t0.008s\n"), "?   \ta\t[no test files]\n"] {
+        let parent = format!("=== RUN   TestF\n--- PASS: TestF (0.00s)\n{warned}{go}");
+        for empty in [&format!("{warned}ok  \ta\t0.008s\n"), &parent, "?   \ta\t[no test files]\n"]
+        {
             assert!(ran_no_test(empty), "{empty}");
             for passed in ["0.2s", "(cached)", "0.2s\tcoverage: 50.0% of statements in ./..."] {
                 assert!(!ran_no_test(&format!("{empty}ok  \tb\t{passed}\n")), "{empty}{passed}");

@@ -17,7 +17,7 @@ use oraclebuild_lang::{Expr, Key, Part, Row, Settings, Takes};
 pub const KIND: OpKind = OpKind {
     name: "fixture_witness",
     doc: "Runs a rule's own fixture, in a sandbox.",
-    version: 3,
+    version: 4,
     is_source: false,
     keys: &[
         Key::needed("rule", Takes::Expr, "As `families` gives it."),

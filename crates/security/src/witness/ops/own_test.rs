@@ -20,7 +20,7 @@ use oraclebuild_lang::{Expr, Key, Part, Row, Settings, Takes};
 pub const KIND: OpKind = OpKind {
     name: "git_witness",
     doc: "Runs a fix's tests before and after it, in a sandbox.",
-    version: 3,
+    version: 4,
     is_source: false,
     keys: &[
         repo::REPO,

@@ -75,14 +75,17 @@ pub fn is_code(path: &[u8]) -> bool {
     language_of(&String::from_utf8_lossy(path)).is_some() && kind(path) != FileKind::Generated
 }
 
-/// Bundlers give their output any name, so it is told by its long lines of many statements. A long
-/// line of data has few.
+/// Bundlers give their output any name, so it is told by its text: most of it lies in long lines
+/// that hold several functions. A long line of data holds none.
 fn is_minified(path: &str, text: &[u8]) -> bool {
-    let count = |byte: u8| text.iter().filter(|it| **it == byte).count();
-    let lines = || 1 + count(b'\n').max(count(b'\r'));
+    let is_dense = |line: &&[u8]| {
+        let marks = (0..line.len()).map(|at| &line[at..]);
+        let mut marks = marks.filter(|it| it.starts_with(b"function") || it.starts_with(b"=>"));
+        line.len() > 400 && marks.nth(1).is_some()
+    };
+    let dense = text.split(|it| b"\r\n".contains(it)).filter(is_dense);
     language_of(path) == Some("JavaScript")
-        && text.len() > 200 * lines()
-        && count(b';') > 3 * lines()
+        && 2 * dense.map(<[u8]>::len).sum::<usize>() > text.len()
 }
 
 struct Commit {
@@ -129,6 +132,8 @@ impl Fix {
                 let is_recoded = sides.iter().any(|it| is_utf16(it));
                 let sides = sides.map(source_text);
                 if sides.iter().any(|it| is_minified(&path, it)) {
+                    // Part of the file may be written by hand.
+                    fix.is_incomplete |= is_source;
                     continue;
                 }
                 room = room.checked_sub(sides[0].len() + sides[1].len()).ok_or_else(too_large)?;
