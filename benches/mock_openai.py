@@ -13,10 +13,18 @@ PROBED = {"name": "Jason", "age": 25}
 
 
 class Mock:
-    """`answer` gives the JSON to reply with, or None for a request that is only a client's probe."""
+    """`answer` gives the JSON to reply with, or None for a request that is only a client's probe.
 
-    def __init__(self, answer: Callable[[str], object], latency: float = 0) -> None:
-        self.answer, self.latency, self.requests = answer, latency, 0
+    `tokens` gives the input and output tokens of a request and its reply.
+    """
+
+    def __init__(
+        self,
+        answer: Callable[[str], object],
+        latency: float = 0,
+        tokens: Callable[[str, str], tuple[int, int]] = lambda _request, _reply: (400, 20),
+    ) -> None:
+        self.answer, self.latency, self.tokens, self.requests = answer, latency, tokens, 0
         loop = asyncio.new_event_loop()
         server = loop.run_until_complete(
             asyncio.start_server(self.serve, "127.0.0.1", 0, backlog=4096)
@@ -44,16 +52,22 @@ class Mock:
             length = re.findall(
                 rb"content-length: *(\d+)", (await reader.readuntil(b"\r\n\r\n")).lower()
             )
-            answer = self.answer((await reader.readexactly(int(length[0]))).decode())
+            request = (await reader.readexactly(int(length[0]))).decode()
+            answer = self.answer(request)
             self.requests += answer is not None
             await asyncio.sleep(self.latency)
             message = {"role": "assistant", "content": json.dumps(answer or PROBED)}
+            read, written = self.tokens(request, message["content"])
             reply = {
                 "id": "mock",
                 "object": "chat.completion",
                 "model": MODEL,
                 "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-                "usage": {"prompt_tokens": 400, "completion_tokens": 20, "total_tokens": 420},
+                "usage": {
+                    "prompt_tokens": read,
+                    "completion_tokens": written,
+                    "total_tokens": read + written,
+                },
             }
             body = json.dumps(reply).encode()
             writer.write(

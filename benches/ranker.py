@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from measuring import PROGRAM, ROOT, history_project, measure
+from measuring import PROGRAM, ROOT, history_project, measure, require
 
 Row = dict[str, Any]
 # The name of no real model. `plan` sends nothing.
@@ -33,6 +33,22 @@ def categories_of(cwe: str) -> set[str]:
     text = (ROOT / "rules/categories.yaml").read_text()
     entries = re.findall(r"^- name: (\S+)\n  cwe: \[(.*?)\]", text, re.MULTILINE | re.DOTALL)
     return {name for name, cwes in entries if cwe in re.findall(r"CWE-\d+", cwes)}
+
+
+def flagged_without_ids(folder: Path) -> list[Row]:
+    """`mask_ids` hides the ids from the ranker only, so this hides them from the rules as well."""
+    path = folder / "rules/triage.yaml"
+    rules = path.read_text()
+    masked, count = re.subn(
+        r"(?m)^  (subject|body|notes): (.*)",
+        r"  \1: >-\n    ((\2) or '') | regex_replace(patterns.advisory_id, '')",
+        rules,
+    )
+    require(count == 3, "rules/triage.yaml no longer has the inputs subject, body and notes")
+    path.write_text(masked.replace("cves: commits.cve | length", "cves: 0"))
+    flagged = built(folder, "candidates", "by_twin", "mask_ids=true")
+    path.write_text(rules)
+    return flagged
 
 
 def figures(folder: Path, cwes: dict[str, str]) -> dict[str, float]:
@@ -60,7 +76,11 @@ def figures(folder: Path, cwes: dict[str, str]) -> dict[str, float]:
     )
     by_rules = built(folder, "candidates", "by_twin", "threshold=3")
     found["fixes skipped"] = 1 - recall([it for it in rows if it["score"] >= least] + by_rules)
-    for name, flagged in [("rules", by_rules), ("default", built(folder, "candidates", "by_twin"))]:
+    for name, flagged in [
+        ("rules", by_rules),
+        ("default", built(folder, "candidates", "by_twin")),
+        ("default, ids masked", flagged_without_ids(folder)),
+    ]:
         found |= {f"{name}, flagged": len(flagged) / len(rows), f"{name}, recall": recall(flagged)}
 
     (folder / "corrections.csv").write_text("sha,label\n" + "".join(f"{it},true\n" for it in known))
