@@ -160,7 +160,7 @@ fn minified_javascript_is_left_out_whatever_its_name() {
     let [classic, arrows] = ["function m@(t){t.go();return OLD}", "export const m@=t=>t.go(OLD);"]
         .map(|it| String::from_iter((0..50).map(|at| it.replace('@', &at.to_string()))));
     let (classic, arrows) = (format!("/*! A licence */\n{classic}\n"), arrows + &"\n".repeat(99));
-    let style = "a { color: red; }".repeat(500);
+    let style = "a.function { color: red; }".repeat(500);
     let data = format!("var style = '{style}';\nfunction show() {{ return OLD; }}\n");
     let files = [("app.0943.js", &*classic), ("core-07a.js", &*arrows), ("style.js", &*data)];
     let rows = changed(&files, |it| it.into());

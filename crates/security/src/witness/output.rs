@@ -51,7 +51,7 @@ pub fn ran_no_test(output: &str) -> bool {
         let some = r"^(?:running [1-9]|--- PASS|ok +\t)";
         // Go says "ok" of a package in which it ran no test, too, and passes the parents of a
         // subtest that it did not find.
-        let empty_pass = r"^(?:(?:=== RUN|--- PASS).*\n)*testing: warning: no tests.*\nPASS\n(?:coverage: .*\n)?ok .*|^ok .*\[no tests to run\]";
+        let empty_pass = r"^(?:(?:=== RUN| *--- PASS).*\n)*testing: warning: no tests.*\nPASS\n(?:coverage: .*\n)?ok .*|^ok .*\[no tests to run\]";
         [none, some, empty_pass].map(|it| pattern(it).expect("a valid pattern"))
     });
     let [none, some, empty_pass] = &*SAID;
@@ -68,7 +68,9 @@ mod tests {
         assert!([go, cargo, "Ran 0 tests in 0.0s\n\nOK"].into_iter().all(ran_no_test));
         let warned = "testing: warning: no tests to run\nPASS\n";
         assert!([warned, "\ta\t\tcoverage: 0.0% of statements\n"].into_iter().all(ran_no_test));
-        let parent = format!("=== RUN   TestF\n--- PASS: TestF (0.00s)\n{warned}{go}");
+        let parent = format!(
+            "=== RUN   TestF\n--- PASS: TestF (0.00s)\n    --- PASS: TestF/a\n{warned}{go}"
+        );
         for empty in [&format!("{warned}ok  \ta\t0.008s\n"), &parent, "?   \ta\t[no test files]\n"]
         {
             assert!(ran_no_test(empty), "{empty}");

@@ -76,12 +76,10 @@ pub fn is_code(path: &[u8]) -> bool {
 }
 
 /// Bundlers give their output any name, so it is told by its text: most of it lies in long lines
-/// that hold several functions. A long line of data holds none.
+/// that open several functions or blocks. A long line of data or prose opens none.
 fn is_minified(path: &str, text: &[u8]) -> bool {
     let is_dense = |line: &&[u8]| {
-        let marks = (0..line.len()).map(|at| &line[at..]);
-        let mut marks = marks.filter(|it| it.starts_with(b"function") || it.starts_with(b"=>"));
-        line.len() > 400 && marks.nth(1).is_some()
+        line.len() > 400 && line.windows(2).filter(|it| matches!(*it, b"){" | b"=>")).count() > 2
     };
     let dense = text.split(|it| b"\r\n".contains(it)).filter(is_dense);
     language_of(path) == Some("JavaScript")

@@ -28,7 +28,7 @@ use oraclebuild_lang::{Expr, Key, Keys, Row, Settings, Takes, WHOLE_ROW, Yaml};
 pub const KIND: OpKind = OpKind {
     name: "git_functions",
     doc: "A child row for each function that a fix changes.",
-    version: 2,
+    version: 3,
     is_source: false,
     keys: &[
         Key::new(
