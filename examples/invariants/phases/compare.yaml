@@ -24,20 +24,21 @@ define:
      'before_end_line': fix_functions.before_end_line}
   # A rewrite can change more lines than one expression may read.
   delta_lines: (fix_lines.lines or [])[:5000] | unique | list
+  is_delta_cut: (fix_lines.lines or []) | length > 5000
 
   # A mixed commit does more than fix one flaw.
-  why_mixed: >-
+  why_large: >-
     ['over 3 source files' if changes.source_files > 3, 'over 8 functions' if changed.functions | length > 8,
-     'over 5,000 changes' if (fix_lines.lines or []) | length > 5000,
-     'several CVEs' if fixes.cves | length > 1, 'a large merge' if commits.is_large_merge,
+     'over 5,000 changes' if is_delta_cut] | select | list
+  why_mixed: >-
+    why_large + ['several CVEs' if fixes.cves | length > 1, 'a large merge' if commits.is_large_merge,
      'the subject names other work' if commits.subject is matching(patterns.other_work)] | select | list
 
   # An ambiguous delta does not show what the fix is.
   why_empty: >-
     ('no guard, bound or call changed' if not fix_lines.lines) if changed.functions
     else 'no function changed' if fix_patches.patch_sha256 else 'its functions could not be read'
-  only_removes: >-
-    delta_lines and fix_lines.lines | length <= 5000 and not delta_lines | reject('startingwith', 'removed') | list
+  only_removes: delta_lines and not is_delta_cut and not delta_lines | reject('startingwith', 'removed') | list
   only_adds_functions: changed.functions and not changed.functions | rejectattr('change', 'eq', 'added') | list
   why_ambiguous: >-
     [why_empty, 'it only removes' if only_removes, 'it only adds functions' if only_adds_functions,
