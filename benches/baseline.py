@@ -1,6 +1,8 @@
 """Trains a simple baseline on a release of the history pipeline, and prints its AUC on `eval`.
 
 Usage: python3 benches/baseline.py RELEASE
+
+It needs datasets 5.2 and scikit-learn 1.9.
 """
 
 import sys

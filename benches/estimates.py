@@ -4,6 +4,7 @@ Usage: python3 benches/estimates.py TOKENIZER.json CLONE...
 
 The model is a mock that bills by a real tokenizer. It flags the commits that a build with no key
 flags. It fills an answer with the schema's examples, and any other text with one fixed sentence.
+The script needs tokenizers 1.0.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from measuring import PROGRAM, history_project, measure
+from measuring import PROGRAM, built, history_project, measure
 from mock_openai import MODEL, Mock
 from tokenizers import CompiledTokenizer, Tokenizer  # type: ignore[import-not-found]
 
@@ -39,13 +40,11 @@ def example(schema: Json) -> object:
 
 def subjects(folder: Path, node: str) -> Counter[str]:
     """The first line of each commit's prompt."""
-    shown = measure([PROGRAM, "show", "--json", "--columns", "subject", node], folder).stdout
-    return Counter(f"Subject: {json.loads(it)['subject'][:300]}" for it in shown.split("\n") if it)
+    return Counter(f"Subject: {it['subject'][:300]}" for it in built(folder, node, "subject"))
 
 
 def share_planned(clone: Path, tokenizer: CompiledTokenizer, folder: Path) -> float:
     measure([PROGRAM, "set", f"repo={clone.resolve()}"], folder)
-    measure([PROGRAM, "run"], folder)
     fixes, every = subjects(folder, "security_commits"), subjects(folder, "commits")
     # The mock sees no sha, so a subject that many commits share is judged by most of them.
     flagged = {it for it, count in fixes.items() if 2 * count >= every[it]}
@@ -86,16 +85,15 @@ def share_planned(clone: Path, tokenizer: CompiledTokenizer, folder: Path) -> fl
     with (folder / "pipeline.yaml").open("a") as pipeline:
         pipeline.write(PRICED)
     variables = Mock(answer, tokens=tokens).variables(folder)
-    totals = []
-    for command in ("plan", "run"):
+
+    def cost(command: str) -> float:
         arguments = [command, "--json", f"--set=model=openai:{MODEL}"]
         nodes = measure([PROGRAM, *arguments], folder, variables).nodes().values()
-        totals.append(
-            [sum(it.get(f"{side}_tokens", 0) for it in nodes) for side in ("input", "output")]
-        )
-    planned, used = ((read + 5 * written) / 1e6 for read, written in totals)
-    print(f"{clone}: ${planned:.2f} planned, ${used:.2f} used; tokens {totals}", flush=True)
-    return float(planned / used)
+        return float(sum(it["cost_usd"] for it in nodes))
+
+    planned, used = cost("plan"), cost("run")
+    print(f"{clone}: ${planned:.2f} planned, ${used:.2f} used", flush=True)
+    return planned / used
 
 
 def main() -> None:

@@ -73,6 +73,12 @@ def run(folder: Path, *arguments: str) -> Cost:
     return measure([PROGRAM, "run", "--json", *arguments], folder)
 
 
+def built(folder: Path, node: str, columns: str, *settings: str) -> list[dict[str, Any]]:
+    measure([PROGRAM, "run", node, *(f"--set={it}" for it in settings)], folder)
+    shown = measure([PROGRAM, "show", "--json", "--columns", columns, node], folder).stdout
+    return [json.loads(it) for it in shown.split("\n") if it]
+
+
 def history_project(folder: Path) -> Path:
     subprocess.run([PROGRAM, "init", "history", folder], check=True, capture_output=True)
     return folder

@@ -15,18 +15,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from measuring import PROGRAM, ROOT, history_project, measure, require
+from measuring import PROGRAM, ROOT, built, history_project, measure, require
 
 Row = dict[str, Any]
 # The name of no real model. `plan` sends nothing.
 PRICED = "\nmodels:\n  anthropic:priced:\n    price: {input: 1, output: 5}\n"
 COST = "dollars for 100,000 commits"
-
-
-def built(folder: Path, node: str, columns: str, *settings: str) -> list[Row]:
-    measure([PROGRAM, "run", node, *(f"--set={it}" for it in settings)], folder)
-    shown = measure([PROGRAM, "show", "--json", "--columns", columns, node], folder).stdout
-    return [json.loads(it) for it in shown.split("\n") if it]
 
 
 def categories_of(cwe: str) -> set[str]:
